@@ -1,1 +1,25 @@
-//! process
+//! Runs child processes within limits and ends everything that they started.
+//!
+//! A process group is not enough for that: agents run each shell command in a session of its own. So every
+//! descendant carries a [`Marker`] in its environment, by which any process can find it later.
+//! All that differs between Linux and macOS, and all unsafe code, is in the `platform` module.
+
+mod background;
+mod hunt;
+mod lock;
+mod machine;
+mod marker;
+mod output;
+mod platform;
+mod run;
+mod spec;
+
+pub use background::{Awake, Background, keep_awake, spawn_detached};
+pub use hunt::{adopt_orphans, end_descendants, kill, terminate};
+pub use lock::Lock;
+pub use machine::{config_dir, free_bytes, hostname, is_root, shell_quote, state_dir, terminal_width, which};
+pub use marker::Marker;
+pub use output::{Stream, plain_text};
+pub use platform::{awake_clock, boot_id, is_being_written};
+pub use run::{End, Finished, run, run_lines};
+pub use spec::{Signal, Spec};

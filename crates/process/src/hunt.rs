@@ -1,0 +1,162 @@
+//! Finding a family of processes and ending it.
+
+use std::collections::{HashMap, HashSet};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rustix::process::{self as os, Pid, Signal, WaitOptions};
+
+use crate::Marker;
+use crate::platform::{self, Process};
+
+/// How long to go on after SIGKILL. Only a process stuck in the kernel, or another user's, outlasts it.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) enum Quarry {
+    /// Those that carry the marker or are in the process group, and their unmarked descendants.
+    Marked { marker: Marker, group: Option<u32> },
+    /// Everything below the calling process.
+    Descendants,
+}
+
+/// Remembers whom it has seen, since an unmarked child cannot be traced once its parent has died.
+pub(crate) struct Hunt {
+    quarry: Quarry,
+    /// Process ids with start times, so that an id that is used again is not mistaken for the old process.
+    seen: HashSet<(u32, u64)>,
+}
+
+impl Hunt {
+    pub fn new(quarry: Quarry) -> Self {
+        Self { quarry, seen: HashSet::new() }
+    }
+
+    /// Who is alive now.
+    pub fn look(&mut self) -> Vec<u32> {
+        let me = std::process::id();
+        let found = match &self.quarry {
+            Quarry::Descendants => self.family(|process| process.parent == me, |_| true),
+            Quarry::Marked { marker, group } => {
+                let scopes: HashMap<_, _> =
+                    survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
+                let marked = |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
+                let group = group.filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
+                if self.seen.is_empty() && group.is_none() && !scopes.keys().any(|&pid| marked(pid)) {
+                    return Vec::new();
+                }
+                self.family(
+                    |process| marked(process.pid) || Some(process.group) == group,
+                    |child| !scopes.contains_key(&child.pid),
+                )
+            }
+        };
+        self.seen.extend(found.iter().map(|process| (process.pid, process.started)));
+        found.iter().map(|process| process.pid).collect()
+    }
+
+    /// The roots and those seen before, then such descendants of theirs as `belongs` accepts.
+    fn family(&self, is_root: impl Fn(&Process) -> bool, belongs: impl Fn(&Process) -> bool) -> Vec<Process> {
+        let me = std::process::id();
+        let live = survey(platform::process).into_iter().filter(|process| !process.zombie && process.pid != me);
+        let (mut found, mut others): (Vec<_>, Vec<_>) =
+            live.partition(|process| is_root(process) || self.seen.contains(&(process.pid, process.started)));
+        let mut next = 0;
+        while let Some(parent) = found.get(next).map(|process| process.pid) {
+            found.extend(others.extract_if(.., |child| child.parent == parent && belongs(child)));
+            next += 1;
+        }
+        found
+    }
+
+    /// Signals until none is left, and returns how many were signalled.
+    pub fn end(&mut self, grace: Duration) -> usize {
+        let start = Instant::now();
+        let mut signalled = HashSet::new();
+        loop {
+            let alive = self.look();
+            let waited = start.elapsed();
+            if alive.is_empty() {
+                return signalled.len();
+            }
+            for pid in alive {
+                if signalled.insert(pid) {
+                    terminate(pid);
+                }
+                if waited >= grace {
+                    kill(pid);
+                }
+            }
+            if waited > grace.saturating_add(KILL_PATIENCE) {
+                return signalled.len();
+            }
+            sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(40)));
+        }
+    }
+}
+
+/// Reads every process. The list is taken again for newcomers: a daemon forks and exits between two looks.
+fn survey<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
+    let mut visited = HashSet::new();
+    let mut found = Vec::new();
+    for _ in 0..4 {
+        let fresh: Vec<u32> = platform::pids().into_iter().filter(|&pid| visited.insert(pid)).collect();
+        if fresh.is_empty() {
+            break;
+        }
+        found.extend(fresh.into_iter().filter_map(&read));
+    }
+    found
+}
+
+fn scope_of(pid: u32, name: &str) -> Option<String> {
+    let environment = platform::environment(pid)?;
+    let mut entries = environment.split(|&byte| byte == 0);
+    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(String::from_utf8_lossy(value).into_owned())
+}
+
+/// Refuses 0, 1 and what would turn negative: `kill` reads those as whole groups, or as everyone.
+fn pid(id: u32) -> Option<Pid> {
+    Pid::from_raw(i32::try_from(id).ok().filter(|&id| id > 1)?)
+}
+
+fn send(id: u32, signal: Signal) {
+    if let Some(pid) = pid(id) {
+        let _ = os::kill_process(pid, signal);
+    }
+}
+
+pub(crate) fn signal_group(group: u32, signal: Signal) {
+    if let Some(group) = pid(group) {
+        let _ = os::kill_process_group(group, signal);
+    }
+}
+
+/// Sends SIGTERM, and wakes the process in case it is stopped. One that is already gone is no error.
+pub fn terminate(pid: u32) {
+    send(pid, Signal::TERM);
+    send(pid, Signal::CONT);
+}
+
+/// Sends SIGKILL. A process that is already gone is no error.
+pub fn kill(pid: u32) {
+    send(pid, Signal::KILL);
+}
+
+/// On Linux, makes the caller the parent of every orphan below it, so that [`end_descendants`] finds even one
+/// that cleared its environment and left its session. macOS has no such thing.
+pub fn adopt_orphans() {
+    platform::become_subreaper();
+}
+
+/// Ends every process below the caller, whichever thread started it, and returns how many there were.
+pub fn end_descendants(grace: Duration) -> usize {
+    let ended = Hunt::new(Quarry::Descendants).end(grace);
+    let me = std::process::id();
+    for orphan in survey(platform::process).iter().filter(|process| process.zombie && process.parent == me) {
+        if let Some(pid) = pid(orphan.pid) {
+            let _ = os::waitpid(Some(pid), WaitOptions::NOHANG);
+        }
+    }
+    ended
+}

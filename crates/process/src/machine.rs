@@ -1,0 +1,72 @@
+//! Facts about this machine and its user.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::Access;
+
+use crate::platform;
+
+/// The machine's name.
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Whether this process runs as root.
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// The space left to an ordinary user on the disk that holds `path`, or would hold it once made.
+pub fn free_bytes(path: impl AsRef<Path>) -> Result<u64> {
+    let path = path.as_ref();
+    let existing = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
+    let disk = rustix::fs::statvfs(existing)
+        .with_context(|| format!("cannot read the free space at {}; check that it is mounted", path.display()))?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Relay's folder under `$XDG_STATE_HOME`, or else in the platform's usual place.
+pub fn state_dir() -> PathBuf {
+    user_dir("XDG_STATE_HOME", platform::STATE_DIR)
+}
+
+/// Relay's folder under `$XDG_CONFIG_HOME`, or else in the platform's usual place.
+pub fn config_dir() -> PathBuf {
+    user_dir("XDG_CONFIG_HOME", platform::CONFIG_DIR)
+}
+
+fn user_dir(variable: &str, below_home: &str) -> PathBuf {
+    let chosen = env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    chosen.unwrap_or_else(|| env::home_dir().unwrap_or_else(|| "/".into()).join(below_home)).join("relay")
+}
+
+/// The absolute path of an executable: looked up on `PATH`, unless `program` holds a slash.
+pub fn which(program: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let program = Path::new(&program);
+    let runnable = |file: &PathBuf| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok();
+    let found = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
+        Some(program.to_owned()).filter(runnable)
+    } else {
+        env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(runnable)
+    };
+    path::absolute(found?).ok()
+}
+
+/// `text` as one word of a POSIX shell command.
+pub fn shell_quote(text: &str) -> String {
+    let harmless = |c: char| c.is_ascii_alphanumeric() || "_-./:@+".contains(c);
+    if !text.is_empty() && text.chars().all(harmless) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// The columns of the terminal on standard output, if it is one.
+pub fn terminal_width() -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    Some(usize::from(size.ws_col)).filter(|&columns| columns > 0)
+}

@@ -1,0 +1,63 @@
+//! The mark that every descendant of a command carries in its environment.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::hunt::{Hunt, Quarry};
+use crate::platform;
+
+/// Names a family of processes: one Relay home, and a scope in it such as `build/62`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub(crate) name: String,
+    scope: String,
+}
+
+impl Marker {
+    /// The empty scope covers every other scope of that home.
+    pub fn new(home_key: &str, scope: &str) -> Self {
+        // The key is in the name so that a Relay inside a Relay adds a variable instead of replacing one.
+        // Shells drop variables whose names are not identifiers, hence the escaping.
+        let escape = |byte: u8| match byte.is_ascii_alphanumeric() {
+            true => char::from(byte).to_string(),
+            false => format!("_{byte:02x}"),
+        };
+        let key: String = home_key.bytes().map(escape).collect();
+        Self { name: format!("RELAY_MARK_{key}"), scope: scope.trim_matches('/').to_owned() }
+    }
+
+    /// A scope below this one: `review` and `serve` make `review/serve`.
+    #[must_use]
+    pub fn child(&self, name: &str) -> Self {
+        let scope = format!("{}/{name}", self.scope).trim_matches('/').to_owned();
+        Self { name: self.name.clone(), scope }
+    }
+
+    /// The name and value to put into a process's environment.
+    pub fn variable(&self) -> (String, String) {
+        (self.name.clone(), self.scope.clone())
+    }
+
+    /// The live processes in this scope or below it, with any of their children that dropped the mark.
+    /// Never the caller.
+    pub fn alive(&self) -> Vec<u32> {
+        Hunt::new(Quarry::Marked { marker: self.clone(), group: None }).look()
+    }
+
+    /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how many there were.
+    pub fn sweep(&self, grace: Duration) -> usize {
+        Hunt::new(Quarry::Marked { marker: self.clone(), group: None }).end(grace)
+    }
+
+    /// A scope below this one that no other run has.
+    pub(crate) fn unique_child(&self) -> Self {
+        static RUNS: AtomicU64 = AtomicU64::new(0);
+        let serial = RUNS.fetch_add(1, Ordering::Relaxed);
+        self.child(&format!("run-{}-{}-{serial}", std::process::id(), platform::awake_clock().as_millis()))
+    }
+
+    pub(crate) fn covers(&self, scope: &str) -> bool {
+        self.scope.is_empty()
+            || scope.strip_prefix(&self.scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}

@@ -1,0 +1,81 @@
+//! Linux, where nearly everything is read from `/proc`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Process;
+
+pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+pub const STATE_DIR: &str = ".local/state";
+pub const CONFIG_DIR: &str = ".config";
+pub const STAY_AWAKE: (&str, &[&str]) =
+    ("systemd-inhibit", &["--what=idle:sleep", "--who=Relay", "--why=Agents are at work"]);
+
+pub fn pids() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// `/proc/PID/stat` from its third field on. The second is a name that may hold spaces and brackets.
+struct Stat(String);
+
+impl Stat {
+    fn read(pid: u32) -> Option<Self> {
+        let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        Some(Self(String::from_utf8_lossy(&bytes).rsplit_once(") ")?.1.to_owned()))
+    }
+
+    /// The field with this number in proc_pid_stat(5).
+    fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
+        self.0.split(' ').nth(number - 3)?.parse().ok()
+    }
+}
+
+pub fn process(pid: u32) -> Option<Process> {
+    let stat = Stat::read(pid)?;
+    // A process shows as a zombie while its other threads still hold its ports and locks.
+    let zombie = stat.0.starts_with(['Z', 'X']) && stat.field::<u32>(20)? <= 1;
+    Some(Process { pid, parent: stat.field(4)?, group: stat.field(5)?, started: stat.field(22)?, zombie })
+}
+
+/// The environment that the process was started with, as NUL-separated entries.
+pub fn environment(pid: u32) -> Option<Vec<u8>> {
+    let read = || fs::read(format!("/proc/{pid}/environ")).ok();
+    let first = read()?;
+    if !first.is_empty() {
+        return Some(first);
+    }
+    // It also reads as empty in the middle of an exec, when the process has memory but no code yet.
+    for _ in 0..100 {
+        let stat = Stat::read(pid)?;
+        match (stat.field::<u64>(23)?, stat.field::<u64>(26)?) {
+            (0, _) => return None,
+            (_, 0) => std::thread::sleep(Duration::from_millis(1)),
+            _ => break,
+        }
+    }
+    read()
+}
+
+pub fn become_subreaper() {
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+}
+
+/// Changes with each boot. Empty if the system will not say.
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
+/// Whether a process that we may look at has the file open for writing. Always false on macOS.
+pub fn is_being_written(path: impl AsRef<Path>) -> bool {
+    let Ok(path) = path.as_ref().canonicalize() else { return false };
+    let mut open =
+        pids().into_iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().flatten();
+    // The mode of each link says how its descriptor was opened.
+    open.any(|fd| {
+        fs::read_link(fd.path()).is_ok_and(|target| target == path)
+            && fd.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
+    })
+}
