@@ -1,1 +1,33 @@
-//! config
+//! Relay's settings: `relay.yaml`, and the variables that it refers to.
+//!
+//! [`Config::parse`] does no I/O. Whatever it returns has been checked, so its users need not check again.
+
+mod budget;
+mod error;
+mod field;
+mod probes;
+mod read;
+mod secrets;
+mod settings;
+mod sinks;
+mod values;
+mod variables;
+mod yaml;
+
+pub use budget::{Budget, Window};
+pub use chrono_tz::Tz;
+pub use error::Error;
+pub use probes::{Probe, Revision, UrlProbe};
+pub use secrets::References;
+pub use settings::{
+    Agent, Backup, Canary, Ci, Config, Deliver, Forge, NoChange, OnHold, OnTimeout, Provider, Retry, RetryFrom, Review,
+    Scope, Watchdog, WhenAbsent,
+};
+pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
+pub use variables::Variables;
+
+/// The name of the settings file, at the top of the owner's checkout.
+pub const FILE_NAME: &str = "relay.yaml";
+
+/// The largest settings or env file that is read, in bytes.
+pub const MAX_SIZE: usize = 1024 * 1024;

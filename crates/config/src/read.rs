@@ -1,0 +1,201 @@
+//! From the YAML tree to a [`Config`], section by section.
+
+use crate::error::{Error, Result};
+use crate::field::{Context, Field, Section};
+use crate::settings::*;
+use crate::{Budget, MAX_SIZE, Variables, budget, probes, sinks, yaml};
+
+#[rustfmt::skip]
+const KEYS: &[&str] = &[
+    "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "ci",
+    "parallel", "poll", "no_change", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
+    "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts",
+];
+
+impl Config {
+    /// Reads the text of `relay.yaml`.
+    pub fn parse(text: &str, variables: &Variables) -> Result<Self> {
+        if text.len() > MAX_SIZE {
+            return Err(Error::at(1, "the file is larger than 1 MB", "check that it holds only Relay's settings"));
+        }
+        let tree = yaml::parse(text.trim_start_matches('\u{feff}'))?;
+        let context = Context { variables, references: Default::default() };
+        let top = Field::root(&tree, &context).section(KEYS)?;
+        let config = read(&top)?;
+        check_branches(&config, &top)?;
+        Ok(Self { references: context.references.take(), ..config })
+    }
+}
+
+fn read(top: &Section) -> Result<Config> {
+    let usual = Config::default();
+    let deliver = [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
+    let forges = [("auto", Forge::Auto), ("none", Forge::None), ("github", Forge::Github), ("gitea", Forge::Gitea)];
+    let no_change = [("fail", NoChange::Fail), ("done", NoChange::Done)];
+    Ok(Config {
+        base: top.get("base", Field::branch)?,
+        remote: top.get("remote", Field::remote)?,
+        deliver: top.or("deliver", |field| field.choice(&deliver), usual.deliver)?,
+        on_hold: top.get("on_hold", |field| field.choice(&[("flag", OnHold::Flag), ("wait", OnHold::Wait)]))?,
+        integration_branch: top.or("integration_branch", Field::branch, usual.integration_branch)?,
+        paperwork: top.get("paperwork", Field::branch)?,
+        branch_prefix: top.or("branch_prefix", Field::branch_prefix, usual.branch_prefix)?,
+        forge: top.or("forge", |field| field.choice(&forges), usual.forge)?,
+        ci: top.or("ci", ci, usual.ci)?,
+        parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
+        poll: top.or("poll", Field::duration, usual.poll)?,
+        no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
+        setup: top.or("setup", Field::optional_shell, None)?,
+        setup_timeout: top.or("setup_timeout", Field::duration, usual.setup_timeout)?,
+        test: top.or("test", Field::optional_shell, None)?,
+        test_timeout: top.or("test_timeout", Field::duration, usual.test_timeout)?,
+        copy: top.list("copy", Field::inner_path)?,
+        keep_logs: top.or("keep_logs", Field::duration, usual.keep_logs)?,
+        agent: top.or("agent", agent, usual.agent)?,
+        retry: top.or("retry", retry, usual.retry)?,
+        scope: top.or("scope", scope, usual.scope)?,
+        review: top.or("review", review, usual.review)?,
+        canary: top.or("canary", canary, usual.canary)?,
+        budget: top.or("budget", budget::read, Budget::default())?,
+        watchdog: top.or("watchdog", watchdog, usual.watchdog)?,
+        backup: top.or("backup", backup, usual.backup)?,
+        alerts: top.list("alerts", sinks::read)?,
+        references: usual.references,
+    })
+}
+
+fn check_branches(config: &Config, top: &Section) -> Result<()> {
+    for (key, branch) in [("base", &config.base), ("paperwork", &config.paperwork)] {
+        if branch.as_ref() == Some(&config.integration_branch)
+            && let Some(field) = top.field("integration_branch").or(top.field(key))
+        {
+            let hint = "give integration_branch a name of its own; to land changes on the base, set `deliver: merge`";
+            return Err(field.error(format!("makes integration_branch and {key} the same branch"), hint));
+        }
+    }
+    Ok(())
+}
+
+fn ci(field: &Field) -> Result<Ci> {
+    let (section, usual) = (field.section(&["when_absent", "on_timeout"])?, Ci::default());
+    let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
+    let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed)];
+    Ok(Ci {
+        when_absent: section.or("when_absent", |field| field.choice(&absent), usual.when_absent)?,
+        on_timeout: section.or("on_timeout", |field| field.choice(&late), usual.on_timeout)?,
+    })
+}
+
+fn agent(field: &Field) -> Result<Agent> {
+    let (section, usual) = (field.section(&["provider", "command", "models", "timeout", "silence"])?, Agent::default());
+    let provider = section.or("provider", provider, usual.provider)?;
+    let command = section.or("command", Field::optional_shell, None)?;
+    if provider == Provider::Command && command.is_none() {
+        let field = section.field("provider").unwrap_or(field);
+        return Err(
+            field.error("is \"command\", but agent.command is not set", "add `command: ./my-agent.sh` beside it")
+        );
+    }
+    let usual_models = if provider == Provider::Claude { usual.models } else { Vec::new() };
+    Ok(Agent {
+        provider,
+        command,
+        models: section.or("models", |field| field.list(Field::argument), usual_models)?,
+        timeout: section.or("timeout", Field::duration, usual.timeout)?,
+        silence: section.or("silence", Field::duration, usual.silence)?,
+    })
+}
+
+fn provider(field: &Field) -> Result<Provider> {
+    if let name @ ("codex" | "pi") = field.text()?.to_lowercase().trim() {
+        let hint = format!("use claude, or run {name} through `provider: command`");
+        return Err(field.error(format!("is {name:?}, which is not supported yet"), hint));
+    }
+    field.choice(&[("claude", Provider::Claude), ("command", Provider::Command)])
+}
+
+fn retry(field: &Field) -> Result<Retry> {
+    let (section, usual) =
+        (field.section(&["attempts", "delay", "from", "halt_after", "conflicts"])?, Retry::default());
+    let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
+    Ok(Retry {
+        attempts: section.or("attempts", Field::count, usual.attempts)?,
+        delay: section.or("delay", Field::delay, usual.delay)?,
+        from: section.or("from", |field| field.choice(&from), usual.from)?,
+        halt_after: section.or("halt_after", Field::count, usual.halt_after)?,
+        conflicts: section.or("conflicts", Field::count, usual.conflicts)?,
+    })
+}
+
+fn scope(field: &Field) -> Result<Scope> {
+    let section = field.section(&["allow", "protected"])?;
+    Ok(Scope { allow: section.list("allow", Field::glob)?, protected: section.list("protected", Field::glob)? })
+}
+
+fn review(field: &Field) -> Result<Review> {
+    let section = field.section(&["serve", "pages", "webdriver", "browser", "driver", "patience", "serve_timeout"])?;
+    let usual = Review::default();
+    Ok(Review {
+        serve: section.or("serve", Field::optional_shell, None)?,
+        pages: section.or("pages", |field| field.list(page), usual.pages)?,
+        webdriver: section.get("webdriver", Field::url)?,
+        browser: section.get("browser", Field::path)?,
+        driver: section.get("driver", Field::path)?,
+        patience: section.or("patience", Field::duration, usual.patience)?,
+        serve_timeout: section.or("serve_timeout", Field::duration, usual.serve_timeout)?,
+    })
+}
+
+fn page(field: &Field) -> Result<String> {
+    let page = field.text()?;
+    if page.starts_with("//") || url::Url::parse(&page).is_ok() || page.contains(char::is_control) {
+        return Err(field.bad("a path on the served site", "leave out the host, as in /pricing"));
+    }
+    Ok(format!("/{}", page.trim_start_matches('/')))
+}
+
+fn canary(field: &Field) -> Result<Canary> {
+    let keys = ["probes", "revision", "deploy_timeout", "down_for", "interval", "failures", "watch_for", "settle"];
+    let (section, usual) = (field.section(&keys)?, Canary::default());
+    let probes = section.list("probes", probes::read)?;
+    let revision = section.get("revision", probes::read_revision)?;
+    if let Some(field) = section.field("revision").filter(|_| probes.is_empty()) {
+        let hint = "add canary.probes, such as [{url: \"https://example.com/\"}]";
+        return Err(field.error("is set, but there are no probes to judge that revision by", hint));
+    }
+    Ok(Canary {
+        probes,
+        revision,
+        deploy_timeout: section.or("deploy_timeout", Field::duration, usual.deploy_timeout)?,
+        down_for: section.or("down_for", Field::duration, usual.down_for)?,
+        interval: section.or("interval", Field::duration, usual.interval)?,
+        failures: section.or("failures", Field::count, usual.failures)?,
+        watch_for: section.or("watch_for", Field::delay, usual.watch_for)?,
+        settle: section.get("settle", Field::delay)?,
+    })
+}
+
+fn watchdog(field: &Field) -> Result<Watchdog> {
+    let (section, usual) = (field.section(&["silent_after", "ping", "every", "min_free"])?, Watchdog::default());
+    Ok(Watchdog {
+        silent_after: section.or("silent_after", Field::duration, usual.silent_after)?,
+        ping: section.get("ping", |field| field.private().url())?,
+        every: section.or("every", Field::duration, usual.every)?,
+        min_free: section.or("min_free", min_free, usual.min_free)?,
+    })
+}
+
+/// `min_free: 5` would mean five bytes, and so quietly turn the check off.
+fn min_free(field: &Field) -> Result<u64> {
+    if field.count().is_ok() { Err(field.bad("a size with its unit", "write one such as 1GB")) } else { field.size() }
+}
+
+fn backup(field: &Field) -> Result<Backup> {
+    let (section, usual) = (field.section(&["dir", "every", "keep", "mirror"])?, Backup::default());
+    Ok(Backup {
+        dir: section.get("dir", Field::path)?,
+        every: section.or("every", Field::duration, usual.every)?,
+        keep: section.or("keep", Field::duration, usual.keep)?,
+        mirror: section.get("mirror", |field| field.private().argument())?,
+    })
+}

@@ -1,0 +1,107 @@
+//! Which values must never be shown, and which variables the settings' commands need.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use crate::{Channel, Config, Probe, Revision, Variables};
+
+const SECRET_WORDS: [&str; 10] =
+    ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL", "HOOK", "COOKIE", "PRIVATE", "DSN"];
+/// A sink's command may well name these, and no agent can work without them.
+const ORDINARY: [&str; 9] = ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
+/// Hiding a shorter value wherever it occurs, on a guess, would garble ordinary text.
+const SHORTEST_GUESS: usize = 6;
+
+/// What the settings took from [`Variables`]; [`Config`]'s methods give it out.
+#[derive(Clone, Default)]
+pub struct References {
+    command_env: BTreeMap<String, String>,
+    private_names: BTreeSet<String>,
+    secret_values: BTreeSet<String>,
+}
+
+impl References {
+    pub(crate) fn note(&mut self, name: &str, value: &str, private: bool) {
+        let private = private && !ORDINARY.contains(&name);
+        if private {
+            self.private_names.insert(name.to_owned());
+        }
+        if (private || sounds_secret(name)) && value.len() >= SHORTEST_GUESS {
+            self.secret_values.insert(value.to_owned());
+        }
+        self.secret_values.extend(password_in(value));
+    }
+
+    pub(crate) fn note_in_command(&mut self, name: &str, private: bool, variables: &Variables) {
+        if let Some(value) = variables.only_in_file(name) {
+            self.command_env.insert(name.to_owned(), value.to_owned());
+        }
+        if let Some(value) = variables.get(name) {
+            self.note(name, value, private);
+        }
+    }
+}
+
+impl fmt::Debug for References {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("References").finish_non_exhaustive()
+    }
+}
+
+impl Config {
+    /// The env file's pairs that the shell commands name, to add to their environment.
+    ///
+    /// The sinks' commands count too, so take [`Self::secret_variables`] out before a build gets them.
+    pub fn command_env(&self) -> Vec<(String, String)> {
+        self.references.command_env.clone().into_iter().collect()
+    }
+
+    /// The variables that `alerts`, `watchdog.ping` and `backup.mirror` refer to. No agent should inherit them.
+    pub fn secret_variables(&self) -> Vec<String> {
+        self.references.private_names.iter().cloned().collect()
+    }
+
+    /// Every value that must never be shown, longest first.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets = self.references.secret_values.clone();
+        secrets.extend(self.watchdog.ping.clone());
+        for sink in &self.alerts {
+            match &sink.channel {
+                Channel::Webhook(url) | Channel::Slack(url) | Channel::Discord(url) => secrets.extend([url.clone()]),
+                Channel::Ntfy { url, token } => secrets.extend(token.iter().chain([url]).cloned()),
+                Channel::Email(email) => secrets.extend(email.password.clone()),
+                Channel::Command(_) => {}
+            }
+        }
+        let mut requests = Vec::new();
+        for probe in &self.canary.probes {
+            if let Probe::Url(probe) = probe {
+                requests.push((&probe.url, &probe.headers));
+            }
+        }
+        if let Some(Revision::Url { url, headers }) = &self.canary.revision {
+            requests.push((url, headers));
+        }
+        for (url, headers) in requests {
+            secrets.extend(password_in(url));
+            let hidden = headers.iter().filter(|(name, value)| sounds_secret(name) && value.len() >= SHORTEST_GUESS);
+            secrets.extend(hidden.map(|(_, value)| value.clone()));
+        }
+        secrets.extend(self.backup.mirror.iter().chain(&self.review.webdriver).filter_map(|url| password_in(url)));
+        let mut secrets: Vec<_> = secrets.into_iter().collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets
+    }
+}
+
+fn sounds_secret(name: &str) -> bool {
+    let name = name.to_uppercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// The password in an address, or the token that stands where an https address has its user.
+fn password_in(address: &str) -> Option<String> {
+    let url = url::Url::parse(address).ok()?;
+    let token = Some(url.username()).filter(|user| url.scheme().starts_with("http") && user.len() >= 16);
+    url.password().or(token).map(str::to_owned)
+}

@@ -1,0 +1,303 @@
+//! The settings and their defaults. Fields are named as their keys; `docs/settings.md` says what each means.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::{Budget, Probe, References, Revision, Sink};
+
+const DAY: Duration = Duration::from_hours(24);
+
+/// All of `relay.yaml`.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Unset: the remote's default branch.
+    pub base: Option<String>,
+    /// Unset: `origin`, if there is one. The word `none` is kept, and means that nothing is pushed.
+    pub remote: Option<String>,
+    pub deliver: Deliver,
+    /// As written; [`Self::on_hold()`] gives the one in force.
+    pub on_hold: Option<OnHold>,
+    pub integration_branch: String,
+    /// Unset: the base, or `relay/paperwork` with no remote.
+    pub paperwork: Option<String>,
+    pub branch_prefix: String,
+    pub forge: Forge,
+    pub ci: Ci,
+    pub parallel: usize,
+    pub poll: Duration,
+    pub no_change: NoChange,
+    pub setup: Option<String>,
+    pub setup_timeout: Duration,
+    pub test: Option<String>,
+    pub test_timeout: Duration,
+    /// Ignored files to copy into worktrees, from the top of the checkout.
+    pub copy: Vec<String>,
+    pub keep_logs: Duration,
+    pub agent: Agent,
+    pub retry: Retry,
+    pub scope: Scope,
+    pub review: Review,
+    pub canary: Canary,
+    pub budget: Budget,
+    pub watchdog: Watchdog,
+    pub backup: Backup,
+    pub alerts: Vec<Sink>,
+    /// Not a key: what reading the file took from its variables.
+    pub references: References,
+}
+
+impl Config {
+    /// What becomes of a held change: as set, or else as `deliver` implies.
+    pub fn on_hold(&self) -> OnHold {
+        self.on_hold.unwrap_or(match self.deliver {
+            Deliver::Integrate | Deliver::Pr => OnHold::Flag,
+            Deliver::Merge => OnHold::Wait,
+        })
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            base: None,
+            remote: None,
+            deliver: Deliver::default(),
+            on_hold: None,
+            integration_branch: "relay/integrated".into(),
+            paperwork: None,
+            branch_prefix: "relay/".into(),
+            forge: Forge::default(),
+            ci: Ci::default(),
+            parallel: 1,
+            poll: Duration::from_secs(60),
+            no_change: NoChange::default(),
+            setup: None,
+            setup_timeout: Duration::from_mins(15),
+            test: None,
+            test_timeout: Duration::from_mins(30),
+            copy: Vec::new(),
+            keep_logs: 30 * DAY,
+            agent: Agent::default(),
+            retry: Retry::default(),
+            scope: Scope::default(),
+            review: Review::default(),
+            canary: Canary::default(),
+            budget: Budget::default(),
+            watchdog: Watchdog::default(),
+            backup: Backup::default(),
+            alerts: Vec::new(),
+            references: References::default(),
+        }
+    }
+}
+
+/// Where a reviewed change goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Deliver {
+    #[default]
+    Integrate,
+    Merge,
+    Pr,
+}
+
+/// Whether a held change lands with a flag, or waits for a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnHold {
+    Flag,
+    Wait,
+}
+
+/// The service that hosts the remote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Forge {
+    #[default]
+    Auto,
+    None,
+    Github,
+    Gitea,
+}
+
+/// What to do when CI gives no answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ci {
+    pub when_absent: WhenAbsent,
+    pub on_timeout: OnTimeout,
+}
+
+/// With no CI: Relay's own run of `test` stands in, or the change is held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WhenAbsent {
+    #[default]
+    Test,
+    Hold,
+}
+
+/// When CI does not finish.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnTimeout {
+    #[default]
+    Hold,
+    Proceed,
+}
+
+/// What an attempt that changed nothing counts as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NoChange {
+    #[default]
+    Fail,
+    Done,
+}
+
+/// The kind of agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Provider {
+    #[default]
+    Claude,
+    Command,
+}
+
+/// The executor.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub provider: Provider,
+    /// Always set for [`Provider::Command`]; otherwise the program to run in place of the usual one.
+    pub command: Option<String>,
+    pub models: Vec<String>,
+    pub timeout: Duration,
+    pub silence: Duration,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            provider: Provider::Claude,
+            command: None,
+            models: vec!["sonnet".into(), "opus".into()],
+            timeout: Duration::from_hours(1),
+            silence: Duration::from_mins(15),
+        }
+    }
+}
+
+/// What follows a failed attempt.
+#[derive(Clone, Debug)]
+pub struct Retry {
+    pub attempts: u32,
+    pub delay: Duration,
+    pub from: RetryFrom,
+    pub halt_after: u32,
+    pub conflicts: u32,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { attempts: 3, delay: Duration::from_secs(30), from: RetryFrom::Branch, halt_after: 3, conflicts: 5 }
+    }
+}
+
+/// Whether the next attempt has the work of the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RetryFrom {
+    #[default]
+    Branch,
+    Fresh,
+}
+
+/// Globs, from the top of the checkout, of what a change may and may not touch without a hold.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub allow: Vec<String>,
+    pub protected: Vec<String>,
+}
+
+/// The review in a browser.
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub serve: Option<String>,
+    /// Each starts with a slash.
+    pub pages: Vec<String>,
+    pub webdriver: Option<String>,
+    pub browser: Option<PathBuf>,
+    pub driver: Option<PathBuf>,
+    pub patience: Duration,
+    pub serve_timeout: Duration,
+}
+
+impl Default for Review {
+    fn default() -> Self {
+        Self {
+            serve: None,
+            pages: vec!["/".into()],
+            webdriver: None,
+            browser: None,
+            driver: None,
+            patience: Duration::from_secs(5),
+            serve_timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+/// How production is watched.
+#[derive(Clone, Debug)]
+pub struct Canary {
+    pub probes: Vec<Probe>,
+    pub revision: Option<Revision>,
+    pub deploy_timeout: Duration,
+    pub down_for: Duration,
+    pub interval: Duration,
+    pub failures: u32,
+    pub watch_for: Duration,
+    /// With no `revision`: how long a deploy is given before it is judged.
+    pub settle: Option<Duration>,
+}
+
+impl Default for Canary {
+    fn default() -> Self {
+        Self {
+            probes: Vec::new(),
+            revision: None,
+            deploy_timeout: Duration::from_mins(10),
+            down_for: Duration::from_mins(2),
+            interval: Duration::from_secs(5),
+            failures: 3,
+            watch_for: Duration::from_mins(1),
+            settle: None,
+        }
+    }
+}
+
+/// How silence is noticed.
+#[derive(Clone, Debug)]
+pub struct Watchdog {
+    pub silent_after: Duration,
+    pub ping: Option<String>,
+    pub every: Duration,
+    /// In bytes.
+    pub min_free: u64,
+}
+
+impl Default for Watchdog {
+    fn default() -> Self {
+        Self {
+            silent_after: Duration::from_mins(3),
+            ping: None,
+            every: Duration::from_mins(1),
+            min_free: 1_000_000_000,
+        }
+    }
+}
+
+/// Snapshots.
+#[derive(Clone, Debug)]
+pub struct Backup {
+    pub dir: Option<PathBuf>,
+    pub every: Duration,
+    pub keep: Duration,
+    pub mirror: Option<String>,
+}
+
+impl Default for Backup {
+    fn default() -> Self {
+        Self { dir: None, every: Duration::from_mins(5), keep: 30 * DAY, mirror: None }
+    }
+}
