@@ -1,9 +1,13 @@
 //! What Relay's tests stand on: waiting, real parts, loopback servers and a scripted model.
 
+mod model;
 mod parts;
 mod server;
+mod user;
 mod wait;
 
+pub use model::{Model, Step};
 pub use parts::{require, tools_dir};
 pub use server::{Reply, Request, Server};
+pub use user::{User, as_ordinary_user};
 pub use wait::{wait_for, wait_until};

@@ -1,0 +1,184 @@
+//! A scripted model on loopback that speaks enough of the Anthropic Messages API for the real `claude`.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::{Reply, Request, Server};
+
+/// The model's answer to one request.
+#[derive(Clone, Debug)]
+pub struct Step {
+    answer: Answer,
+    headers: Vec<(String, String)>,
+    tokens: (u64, u64),
+}
+
+#[derive(Clone, Debug)]
+enum Answer {
+    Text(String),
+    Tool { name: String, input: Value },
+    Error { status: u16, kind: String, message: String },
+}
+
+impl Step {
+    fn new(answer: Answer) -> Self {
+        Self { answer, headers: Vec::new(), tokens: (100, 20) }
+    }
+
+    /// Says this and ends the turn.
+    pub fn text(text: &str) -> Self {
+        Self::new(Answer::Text(text.to_owned()))
+    }
+
+    /// Has the CLI run a shell command.
+    pub fn shell(command: &str) -> Self {
+        Self::tool("Bash", json!({ "command": command }))
+    }
+
+    /// Calls any of the CLI's tools.
+    pub fn tool(name: &str, input: Value) -> Self {
+        Self::new(Answer::Tool { name: name.to_owned(), input })
+    }
+
+    /// Fails with this HTTP status and API error type.
+    pub fn error(status: u16, kind: &str, message: &str) -> Self {
+        Self::new(Answer::Error { status, kind: kind.to_owned(), message: message.to_owned() })
+    }
+
+    /// A 401.
+    pub fn unauthorized() -> Self {
+        Self::error(401, "authentication_error", "invalid x-api-key")
+    }
+
+    /// A used-up five-hour window. The CLI takes it as one only under [`Model::subscription_env`].
+    pub fn usage_limit(resets_at_epoch: i64) -> Self {
+        Self::error(429, "rate_limit_error", "This request would exceed your account's rate limit.")
+            .window(1.0, resets_at_epoch)
+    }
+
+    /// Also reports the share of the five-hour window that is used.
+    #[must_use]
+    pub fn window(mut self, share: f64, resets_at_epoch: i64) -> Self {
+        let status = if share < 1.0 { "allowed" } else { "rejected" };
+        let (reset, share) = (resets_at_epoch.to_string(), share.to_string());
+        let headers = [
+            ("status", status),
+            ("reset", &reset),
+            ("representative-claim", "five_hour"),
+            ("5h-status", status),
+            ("5h-reset", &reset),
+            ("5h-utilization", &share),
+        ];
+        self.headers.extend(headers.map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.into())));
+        self
+    }
+
+    /// Reports these token counts instead of 100 and 20.
+    #[must_use]
+    pub fn tokens(mut self, input: u64, output: u64) -> Self {
+        self.tokens = (input, output);
+        self
+    }
+
+    fn reply(&self, request: &Value, serial: u64) -> Reply {
+        let mut reply = match &self.answer {
+            Answer::Error { status, kind, message } => {
+                Reply::json(*status, &json!({"type": "error", "error": {"type": kind, "message": message}}))
+            }
+            Answer::Text(text) => {
+                let delta = json!({"type": "text_delta", "text": text});
+                self.stream(request, serial, json!({"type": "text", "text": ""}), delta, "end_turn")
+            }
+            Answer::Tool { name, input } => {
+                let block = json!({"type": "tool_use", "id": format!("toolu_{serial}"), "name": name, "input": {}});
+                let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
+                self.stream(request, serial, block, delta, "tool_use")
+            }
+        };
+        reply.headers.extend(self.headers.clone());
+        reply
+    }
+
+    /// One content block as server-sent events. Like the real API, it counts output tokens only at the end.
+    fn stream(&self, request: &Value, serial: u64, block: Value, delta: Value, stop: &str) -> Reply {
+        let (input, output) = self.tokens;
+        let message = json!({
+            "id": format!("msg_{serial}"), "type": "message", "role": "assistant", "model": request["model"],
+            "content": [], "stop_reason": null, "usage": {"input_tokens": input, "output_tokens": 1},
+        });
+        let events = [
+            ("message_start", json!({"message": message})),
+            ("content_block_start", json!({"index": 0, "content_block": block})),
+            ("content_block_delta", json!({"index": 0, "delta": delta})),
+            ("content_block_stop", json!({"index": 0})),
+            ("message_delta", json!({"delta": {"stop_reason": stop}, "usage": {"output_tokens": output}})),
+            ("message_stop", json!({})),
+        ];
+        let body = events.map(|(name, mut data)| {
+            data["type"] = name.into();
+            format!("event: {name}\ndata: {data}\n\n")
+        });
+        Reply::new(200, body.concat()).header("content-type", "text/event-stream")
+    }
+}
+
+/// Answers each model request with the next step. The last step repeats, so an error outlasts any retries.
+pub struct Model {
+    server: Server,
+    steps: Arc<Mutex<VecDeque<Step>>>,
+}
+
+impl Model {
+    pub fn start(steps: impl IntoIterator<Item = Step>) -> Self {
+        let steps = Arc::new(Mutex::new(VecDeque::from_iter(steps)));
+        let (script, served) = (steps.clone(), AtomicU64::new(0));
+        let server = Server::start(move |request| {
+            if !asks_the_model(request) {
+                return Step::error(404, "not_found_error", "no such route").reply(&Value::Null, 0);
+            }
+            let mut script = script.lock().unwrap();
+            let step = if script.len() > 1 { script.pop_front() } else { script.front().cloned() };
+            step.expect("a script with a step").reply(&request.json(), served.fetch_add(1, Ordering::Relaxed))
+        });
+        Self { server, steps }
+    }
+
+    /// Replaces the steps that are left.
+    pub fn set_steps(&self, steps: impl IntoIterator<Item = Step>) {
+        *self.steps.lock().unwrap() = steps.into_iter().collect();
+    }
+
+    /// The body of each model request so far, oldest first.
+    pub fn requests(&self) -> Vec<Value> {
+        self.server.requests().iter().filter(|request| asks_the_model(request)).map(Request::json).collect()
+    }
+
+    /// The environment that points `claude` at this server alone, with a dummy API key.
+    pub fn env(&self) -> Vec<(OsString, OsString)> {
+        self.env_with("ANTHROPIC_API_KEY")
+    }
+
+    /// The same with a dummy subscription token, under which `claude` reports usage windows and limits.
+    pub fn subscription_env(&self) -> Vec<(OsString, OsString)> {
+        self.env_with("CLAUDE_CODE_OAUTH_TOKEN")
+    }
+
+    fn env_with(&self, credential: &str) -> Vec<(OsString, OsString)> {
+        let variables = [
+            (credential, "dummy"),
+            ("ANTHROPIC_BASE_URL", &self.server.url()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("DISABLE_TELEMETRY", "1"),
+        ];
+        variables.map(|(name, value)| (name.into(), value.into())).into()
+    }
+}
+
+fn asks_the_model(request: &Request) -> bool {
+    request.method == "POST" && request.path().ends_with("/messages")
+}
