@@ -1,0 +1,129 @@
+//! The real CLI, as an ordinary user, against a scripted model.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use chrono::Utc;
+use night_relay_agent::{Ending, Provider, Request, preflight};
+use relay_testkit::{Model, Step, as_ordinary_user};
+use serde_json::json;
+
+use crate::{request, run};
+
+fn with_claude(steps: Vec<Step>, test: impl FnOnce(&Model, Request)) {
+    as_ordinary_user(&["claude"], || {
+        let model = Model::start(steps);
+        let (_folder, request) = request(Provider::Claude);
+        test(&model, Request { env: model.env(), ..request });
+    });
+}
+
+#[test]
+fn commits_and_leaves_no_process() {
+    let work = Step::shell("git init -q && git commit -q --allow-empty -m built; nohup sleep 600 >/dev/null 2>&1 &");
+    with_claude(vec![work, Step::text("Done.")], |model, mut request| {
+        request.prompt = "/usage of the footer is broken".into();
+        request.model = Some("sonnet".into());
+        let outcome = run(&request);
+        assert_eq!((outcome.ending, outcome.last_words.as_str()), (Ending::Finished, "Done."));
+        assert!(outcome.usage.usd > 0.0 && !outcome.usage.estimated);
+        assert_eq!((outcome.usage.input_tokens, outcome.usage.output_tokens), (200, 40));
+        let log = Command::new("git").args(["log", "--format=%s"]).current_dir(&request.dir).output().unwrap();
+        assert_eq!(log.stdout, b"built\n");
+        let asked = &model.requests()[0];
+        assert!(asked["model"].as_str().unwrap().contains("sonnet"));
+        assert!(asked["messages"].to_string().contains(&request.prompt));
+    });
+}
+
+#[test]
+fn a_usage_limit_gives_its_reset_and_so_does_a_window_past_the_cap() {
+    let reset = Utc::now().timestamp() + 7200;
+    with_claude(vec![Step::usage_limit(reset)], |model, mut request| {
+        request.env = model.subscription_env();
+        let limited = |request: &Request| match run(request).ending {
+            Ending::UsageLimit { resets_at, message } if resets_at.unwrap().timestamp() == reset => message,
+            other => panic!("{other:?}"),
+        };
+        assert!(limited(&request).contains("5-hour limit"));
+
+        model.set_steps([Step::shell("true").window(0.9, reset)]);
+        request.max_usage = Some(0.8);
+        assert!(limited(&request).starts_with("90%"));
+    });
+}
+
+#[test]
+fn a_401_ends_before_the_retries_run_out() {
+    with_claude(vec![Step::unauthorized()], |model, request| {
+        let ending = run(&request).ending;
+        assert!(matches!(&ending, Ending::LoginExpired(message) if message.contains("auth login")), "{ending:?}");
+        assert!(model.requests().len() < 11);
+    });
+}
+
+#[test]
+fn the_spending_cap_ends_a_run_at_its_true_cost() {
+    with_claude(vec![Step::shell("true").tokens(100, 50_000)], |_, request| {
+        let outcome = run(&Request { max_usd: Some(0.05), ..request });
+        assert_eq!(outcome.ending, Ending::OverBudget);
+        assert!(outcome.usage.usd > 0.05 && !outcome.usage.estimated, "{outcome:?}");
+    });
+}
+
+#[test]
+fn cancelling_ends_the_running_command() {
+    with_claude(vec![Step::shell("touch started; sleep 600")], |_, request| {
+        let outcome = night_relay_agent::run(&request, &|| request.dir.join("started").exists(), &mut |_| {});
+        assert_eq!(outcome.ending, Ending::Cancelled);
+        assert!(outcome.usage.usd > 0.0);
+        assert_eq!(request.marker.alive(), [0; 0]);
+    });
+}
+
+#[test]
+fn the_guard_denies_and_fails_closed_whatever_the_worktree_says() {
+    with_claude(Vec::new(), |model, mut request| {
+        fs::create_dir(request.dir.join(".claude")).unwrap();
+        let off = json!({"disableAllHooks": true, "env": {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"}});
+        fs::write(request.dir.join(".claude/settings.json"), off.to_string()).unwrap();
+        for (guard, told) in [
+            ("if grep -q 'touch ran'; then echo 'not tonight' >&2; exit 2; fi", Some("not tonight")),
+            ("./missing-guard", Some("missing-guard")),
+            ("cat >/dev/null", None),
+        ] {
+            model.set_steps([Step::shell("touch ran"), Step::text("Done.")]);
+            request.guard = Some(guard.into());
+            let outcome = run(&request);
+            assert_eq!(outcome.ending, Ending::Finished);
+            assert_eq!(request.dir.join("ran").exists(), told.is_none(), "{guard}");
+            assert_eq!(outcome.denied, Vec::from_iter(told.map(|_| "Bash")));
+            let conversation = model.requests().pop().unwrap()["messages"].to_string();
+            assert!(conversation.contains(told.unwrap_or("tool_result")), "{conversation}");
+        }
+    });
+}
+
+#[test]
+fn preflight_asks_for_the_login_and_calls_no_model() {
+    with_claude(vec![Step::text("unused")], |model, request| {
+        // Preflight goes by its own environment, so a script supplies the model's.
+        let check = |name: &str, variables: &[_]| {
+            let script = request.dir.join(name);
+            let set = variables
+                .iter()
+                .map(|(key, value): &(OsString, OsString)| format!("{}={} ", key.display(), value.display()));
+            fs::write(&script, format!("#!/bin/sh\n{}exec claude \"$@\"\n", set.collect::<String>())).unwrap();
+            fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+            preflight(Provider::Claude, script.to_str())
+        };
+        let mut variables = model.env();
+        assert!(check("with-key", &variables).unwrap().ends_with("logged in (api_key)"));
+        variables.retain(|(key, _)| key != "ANTHROPIC_API_KEY");
+        assert!(check("without", &variables).unwrap_err().to_string().contains("not logged in"));
+        assert!(model.requests().is_empty());
+        assert!(preflight(Provider::Claude, Some("no-claude")).unwrap_err().to_string().contains("npm install"));
+    });
+}
