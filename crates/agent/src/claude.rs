@@ -10,6 +10,8 @@ pub(crate) const PROGRAM: &str = "claude";
 pub(crate) const LONGEST_PROMPT: usize = 10_000_000;
 /// A prompt that starts with a slash would run as a slash command, and succeed with no model call.
 const PREAMBLE: &str = "Your task:\n\n";
+/// Either of these in the CLI's environment turns every hook off, without a word.
+const HOOKS_OFF: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 
 pub(crate) fn spec(request: &Request) -> Spec {
     let fixed = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"];
@@ -26,6 +28,9 @@ pub(crate) fn spec(request: &Request) -> Spec {
     spec.first_signal = Signal::Interrupt;
     // A background task would keep it alive after its result.
     spec.env.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()));
+    if request.guard.is_some() {
+        spec.env.extend(HOOKS_OFF.map(|name| (name.into(), "0".into())));
+    }
     spec
 }
 

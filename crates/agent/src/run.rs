@@ -76,7 +76,8 @@ fn spec(request: &Request) -> Result<Spec, Ending> {
             Spec { stdin: Some(request.prompt.clone().into_bytes()), ..spec }
         }
     };
-    spec.env.extend(request.env.iter().cloned());
+    // The provider's own variables come last, and so win.
+    spec.env.splice(..0, request.env.iter().cloned());
     spec.env_remove.extend(request.env_remove.iter().cloned());
     Ok(Spec { silence: Some(request.silence), log: Some(request.log.clone()), end_with_parent: true, ..spec })
 }

@@ -36,22 +36,27 @@ impl Hunt {
         let me = std::process::id();
         let found = match &self.quarry {
             Quarry::Descendants => self.family(|process| process.parent == me, |_| true),
-            Quarry::Marked { marker, group } => {
-                let scopes: HashMap<_, _> =
-                    survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
-                let marked = |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
-                let group = group.filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
-                if self.seen.is_empty() && group.is_none() && !scopes.keys().any(|&pid| marked(pid)) {
-                    return Vec::new();
-                }
-                self.family(
-                    |process| marked(process.pid) || Some(process.group) == group,
-                    |child| !scopes.contains_key(&child.pid),
-                )
-            }
+            Quarry::Marked { marker, group } => (0..16).find_map(|_| self.marked(marker, *group)).unwrap_or_default(),
         };
         self.seen.extend(found.iter().map(|process| (process.pid, process.started)));
         found.iter().map(|process| process.pid).collect()
+    }
+
+    /// `None` if the marked ones all exited during the look: they may have forked first, so it proves nothing.
+    fn marked(&self, marker: &Marker, group: Option<u32>) -> Option<Vec<Process>> {
+        let me = std::process::id();
+        let scopes: HashMap<_, _> = survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
+        let marked = |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
+        let any_marked = scopes.keys().any(|&pid| marked(pid));
+        let group = group.filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
+        if !any_marked && group.is_none() && self.seen.is_empty() {
+            return Some(Vec::new());
+        }
+        let found = self.family(
+            |process| marked(process.pid) || Some(process.group) == group,
+            |child| !scopes.contains_key(&child.pid),
+        );
+        (!found.is_empty() || !any_marked).then_some(found)
     }
 
     /// The roots and those seen before, then such descendants of theirs as `belongs` accepts.
@@ -98,7 +103,7 @@ impl Hunt {
 fn survey<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
     let mut visited = HashSet::new();
     let mut found = Vec::new();
-    for _ in 0..4 {
+    for _ in 0..16 {
         let fresh: Vec<u32> = platform::pids().into_iter().filter(|&pid| visited.insert(pid)).collect();
         if fresh.is_empty() {
             break;

@@ -94,6 +94,16 @@ fn every_way_out_ends_strays_that_hold_the_pipe() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs the setsid program")]
+fn a_daemon_that_is_still_forking_does_not_slip_through() {
+    let scene = Scene::new();
+    for _ in 0..100 {
+        run(&scene.shell("setsid sh -c 'setsid sleep 30 &' &"), &|| false).unwrap();
+    }
+    assert_eq!(scene.marker.sweep(LONG), 0);
+}
+
+#[test]
 fn ends_one_that_ignores_signals_and_dropped_the_marker() {
     let scene = Scene::new();
     let spec = scene.shell(&format!("env -i PATH=\"$PATH\" {} & wait", stray("a", r#"$SIG{TERM} = "IGNORE""#)));

@@ -89,6 +89,7 @@ fn the_guard_denies_and_fails_closed_whatever_the_worktree_says() {
         fs::create_dir(request.dir.join(".claude")).unwrap();
         let off = json!({"disableAllHooks": true, "env": {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"}});
         fs::write(request.dir.join(".claude/settings.json"), off.to_string()).unwrap();
+        request.env.extend(["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"].map(|name| (name.into(), "1".into())));
         for (guard, told) in [
             ("if grep -q 'touch ran'; then echo 'not tonight' >&2; exit 2; fi", Some("not tonight")),
             ("./missing-guard", Some("missing-guard")),

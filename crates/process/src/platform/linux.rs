@@ -1,6 +1,7 @@
 //! Linux, where nearly everything is read from `/proc`.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -42,21 +43,35 @@ pub fn process(pid: u32) -> Option<Process> {
 
 /// The environment that the process was started with, as NUL-separated entries.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
-    let read = || fs::read(format!("/proc/{pid}/environ")).ok();
-    let first = read()?;
-    if !first.is_empty() {
-        return Some(first);
-    }
-    // It also reads as empty in the middle of an exec, when the process has memory but no code yet.
-    for _ in 0..100 {
-        let stat = Stat::read(pid)?;
-        match (stat.field::<u64>(23)?, stat.field::<u64>(26)?) {
-            (0, _) => return None,
-            (_, 0) => std::thread::sleep(Duration::from_millis(1)),
-            _ => break,
+    // It reads as empty in the middle of an exec, so an empty answer has to be borne out by the process's layout.
+    for _ in 0..200 {
+        let entries = read_at_once(&format!("/proc/{pid}/environ"))?;
+        if !entries.is_empty() {
+            return Some(entries);
         }
+        let stat = Stat::read(pid)?;
+        let [memory, code, start, end] = [23, 26, 50, 51].map(|number| stat.field::<u64>(number).unwrap_or(0));
+        if memory == 0 || code != 0 && start == end {
+            return None;
+        }
+        std::thread::sleep(Duration::from_millis(1));
     }
-    read()
+    None
+}
+
+/// Reads a file with one system call. An exec between two calls would cut an environment short without a sign.
+fn read_at_once(path: &str) -> Option<Vec<u8>> {
+    let mut room = 16 * 1024;
+    loop {
+        let mut file = fs::File::open(path).ok()?;
+        let mut bytes = vec![0; room];
+        let length = file.read(&mut bytes).ok()?;
+        if length < room {
+            bytes.truncate(length);
+            return Some(bytes);
+        }
+        room *= 8;
+    }
 }
 
 pub fn become_subreaper() {
