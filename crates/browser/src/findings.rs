@@ -1,0 +1,259 @@
+//! What the browser saw on each side, and the judgement of it. No I/O.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use relay_checks::Viewport;
+use serde::{Deserialize, Serialize};
+
+use crate::one_line;
+
+/// The most lines of one kind that [`Findings::markdown`] lists.
+const LISTED: usize = 8;
+
+/// Everything that one review saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    pub(crate) visits: Vec<Visit>,
+}
+
+/// With the change, or without it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Candidate,
+    Control,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Candidate { "candidate" } else { "control" })
+    }
+}
+
+/// The screen as a visit left it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Screenshot {
+    /// The check's name, or the page's path where there was no check.
+    pub subject: String,
+    pub viewport: Viewport,
+    pub side: Side,
+    pub path: PathBuf,
+}
+
+/// One load of one page, with the steps of a check if it has one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Visit {
+    pub side: Side,
+    pub viewport: Viewport,
+    pub page: String,
+    pub check: Option<String>,
+    pub regression: bool,
+    /// Why the visit did not reach its end.
+    pub stopped: Option<Stop>,
+    pub faults: Vec<Fault>,
+    pub screenshot: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stop {
+    pub cause: Cause,
+    /// The step's number from 1, and its wording. None while loading.
+    pub step: Option<(usize, String)>,
+    pub seen: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// A step did not hold.
+    Step,
+    /// An error status, or a redirect off the site.
+    Status,
+    /// The server gave no answer, so nothing is known about the page.
+    Unreachable,
+    /// The page hung, crashed its tab or opened a dialog.
+    Broke,
+}
+
+/// Something wrong with a page, whatever its check says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fault {
+    /// Equal for the same fault on both sides.
+    pub identity: String,
+    /// For overflow, how far it reaches.
+    pub width: Option<u32>,
+    pub text: String,
+}
+
+impl Visit {
+    fn loaded(&self) -> bool {
+        self.stopped.as_ref().is_none_or(|stop| stop.step.is_some())
+    }
+
+    fn cause(&self) -> Option<Cause> {
+        self.stopped.as_ref().map(|stop| stop.cause)
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.step {
+            Some((number, step)) => write!(f, "step {number} ({step}): {}", self.seen),
+            None => f.write_str(&self.seen),
+        }
+    }
+}
+
+impl Findings {
+    /// What counts against the change, one line each.
+    pub fn failures(&self) -> Vec<String> {
+        self.complaints(false)
+    }
+
+    /// What is wrong with the candidate and with the control too.
+    pub fn inherited(&self) -> Vec<String> {
+        self.complaints(true)
+    }
+
+    /// The checks that pass without showing that the change is the reason.
+    pub fn holds(&self) -> Vec<String> {
+        let hold = |name: &str| {
+            let control: Vec<_> = self.runs(name, Side::Control).collect();
+            let failed = |visit: &&Visit| visit.cause().is_some_and(|cause| cause != Cause::Unreachable);
+            if control.first()?.regression || !self.passes(name) || control.iter().any(failed) {
+                return None;
+            }
+            Some(match control.iter().find_map(|visit| visit.stopped.as_ref()) {
+                Some(stop) => format!("check {name:?} could not be tried without the change: {stop}"),
+                None => format!(
+                    "check {name:?} passes without the change too, so it proves nothing; \
+                     sharpen it, or mark it `regression: true`"
+                ),
+            })
+        };
+        self.check_names().into_iter().filter_map(hold).collect()
+    }
+
+    /// Every screenshot, in the order in which they were taken.
+    pub fn screenshots(&self) -> Vec<Screenshot> {
+        let shot = |visit: &Visit| {
+            let subject = visit.check.as_ref().unwrap_or(&visit.page).clone();
+            Some(Screenshot { subject, viewport: visit.viewport, side: visit.side, path: visit.screenshot.clone()? })
+        };
+        self.visits.iter().filter_map(shot).collect()
+    }
+
+    /// A short list for a phone, the worst first.
+    pub fn markdown(&self) -> String {
+        let passed = self.check_names().into_iter().filter(|name| self.passes(name)).map(|name| {
+            let viewports = names(self.runs(name, Side::Candidate).map(|visit| visit.viewport));
+            let mut stops = self.runs(name, Side::Control).filter_map(|visit| visit.stopped.as_ref());
+            let control = match stops.find(|stop| stop.cause != Cause::Unreachable) {
+                Some(Stop { step: Some((number, _)), .. }) => format!("; without the change it fails at step {number}"),
+                Some(stop) => format!("; without the change {stop}"),
+                None => String::new(),
+            };
+            format!("{name:?} on {viewports}{control}")
+        });
+        let pages = distinct(self.on(Side::Candidate).filter(|visit| visit.loaded()).map(|visit| visit.page.as_str()));
+        let examined = (!pages.is_empty()).then(|| pages.join(", "));
+        let mut list = String::new();
+        for (label, lines) in [
+            ("**Failed:**", self.failures()),
+            ("**Held:**", self.holds()),
+            ("Passed:", passed.collect()),
+            ("Already on the target:", self.inherited()),
+            ("Examined for overflow, script errors and failed loads:", examined.into_iter().collect()),
+        ] {
+            list.extend(lines.iter().take(LISTED).map(|line| format!("- {label} {}\n", escaped(line))));
+            if lines.len() > LISTED {
+                list += &format!("- {label} {} more\n", lines.len() - LISTED);
+            }
+        }
+        list
+    }
+
+    fn on(&self, side: Side) -> impl Iterator<Item = &Visit> {
+        self.visits.iter().filter(move |visit| visit.side == side)
+    }
+
+    fn runs(&self, name: &str, side: Side) -> impl Iterator<Item = &Visit> {
+        self.on(side).filter(move |visit| visit.check.as_deref() == Some(name))
+    }
+
+    fn passes(&self, name: &str) -> bool {
+        self.runs(name, Side::Candidate).all(|visit| visit.stopped.is_none())
+    }
+
+    fn check_names(&self) -> Vec<&str> {
+        distinct(self.visits.iter().filter_map(|visit| visit.check.as_deref()))
+    }
+
+    /// The candidate's complaints that the control shares, or those that it does not. Viewports share a line.
+    fn complaints(&self, inherited: bool) -> Vec<String> {
+        let mut found = Vec::new();
+        for visit in self.on(Side::Candidate) {
+            let page = format!("page {}", visit.page);
+            if let Some(stop) = visit.stopped.as_ref().filter(|stop| self.control_stops(visit, stop) == inherited) {
+                let subject = visit.check.as_ref().map_or(page.clone(), |name| format!("check {name:?}"));
+                found.push(((subject, stop.to_string()), visit.viewport));
+            }
+            let faults = visit.faults.iter().filter(|fault| self.control_has(visit, fault) == inherited);
+            found.extend(faults.map(|fault| ((page.clone(), fault.text.clone()), visit.viewport)));
+        }
+        let line = |complaint: &(String, String)| {
+            let viewports = found.iter().filter(|(other, _)| other == complaint).map(|(_, viewport)| *viewport);
+            one_line(&format!("{} on {}: {}", complaint.0, names(viewports), complaint.1), 600)
+        };
+        distinct(found.iter().map(|(complaint, _)| complaint)).into_iter().map(line).collect()
+    }
+
+    /// A check must pass whatever the control does, and two silent servers are not a page that was examined.
+    fn control_stops(&self, visit: &Visit, stop: &Stop) -> bool {
+        let same = |control: &Visit| control.page == visit.page && control.stopped.as_ref() == Some(stop);
+        visit.check.is_none() && stop.cause != Cause::Unreachable && self.on(Side::Control).any(same)
+    }
+
+    fn control_has(&self, visit: &Visit, fault: &Fault) -> bool {
+        let is_new_page = !self.on(Side::Control).any(|control| control.page == visit.page && control.loaded());
+        let comparable = |control: &&Visit| match fault.width {
+            Some(_) => control.page == visit.page && control.viewport == visit.viewport,
+            // A new page takes over the errors of the scripts that the whole site loads.
+            None => control.page == visit.page || is_new_page,
+        };
+        let mut known = self.on(Side::Control).filter(comparable).flat_map(|control| &control.faults);
+        known.any(|known| known.identity == fault.identity && known.width >= fault.width)
+    }
+}
+
+fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+fn names(viewports: impl Iterator<Item = Viewport>) -> String {
+    let mut viewports = distinct(viewports);
+    viewports.sort();
+    viewports.into_iter().map(Viewport::name).collect::<Vec<_>>().join(", ")
+}
+
+/// A page's words must not become links, images or HTML in the report.
+fn escaped(line: &str) -> String {
+    let mut text = String::new();
+    for c in one_line(line, 300).chars() {
+        if "\\`*_[]<&~".contains(c) {
+            text.push('\\');
+        }
+        text.push(c);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,216 @@
+//! The order of a review's visits, and what happens when one of them breaks the browser.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use relay_checks::{Check, Viewport};
+use relay_process::Marker;
+use url::Url;
+
+use crate::findings::{Cause, Findings, Side, Visit};
+use crate::session::{Session, TICK, Trouble};
+use crate::visit::{Errand, Visitor, unwritable};
+use crate::{Plan, Settings, Unavailable};
+
+/// Runs the plan's checks and examines its pages, on both sides.
+///
+/// `cancel` is called on this thread every 50 ms, whatever the browser is doing.
+pub fn review(
+    settings: &Settings,
+    plan: &Plan,
+    marker: &Marker,
+    cancel: &dyn Fn() -> bool,
+) -> Result<Findings, Unavailable> {
+    let stop = AtomicBool::new(cancel());
+    let caller = thread::current();
+    thread::scope(|scope| {
+        let worker = scope.spawn(|| {
+            let findings = Browser { settings, marker, stop: &stop, session: None, origins: Vec::new() }.review(plan);
+            caller.unpark();
+            findings
+        });
+        while !worker.is_finished() {
+            stop.fetch_or(cancel(), Ordering::Relaxed);
+            thread::park_timeout(TICK * 2);
+        }
+        let findings = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        // A stop may have ended the servers first, and what the browser then saw is no verdict.
+        if stop.load(Ordering::Relaxed) || cancel() { Err(Unavailable::Cancelled) } else { findings }
+    })
+}
+
+/// Starts the browser, proves that it can see, and gives its version.
+pub fn preflight(settings: &Settings, marker: &Marker) -> Result<String, Unavailable> {
+    let stop = AtomicBool::new(false);
+    let session = start(settings, marker, &stop)?;
+    let version = session.client.capabilities().and_then(|all| all.get("browserVersion")?.as_str());
+    Ok(version.unwrap_or("of unknown version").to_owned())
+}
+
+fn start<'a>(settings: &Settings, marker: &Marker, stop: &'a AtomicBool) -> Result<Session<'a>, Unavailable> {
+    if stop.load(Ordering::Relaxed) {
+        return Err(Unavailable::Cancelled);
+    }
+    let session = Session::start(settings, marker, stop)?;
+    session.pulse().map_err(Trouble::blame_browser)?;
+    Ok(session)
+}
+
+/// A check, or a page on the viewports where no check loads it.
+struct Subject<'a> {
+    page: String,
+    check: Option<&'a Check>,
+    viewports: Vec<Viewport>,
+}
+
+fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
+    let path =
+        |page: &str| relay_checks::page_path(page).map_err(|cause| Unavailable::new(cause, "mend `review.pages`"));
+    let mut subjects = Vec::new();
+    for check in &plan.checks {
+        subjects.push(Subject { page: path(&check.page)?, check: Some(check), viewports: check.viewports.clone() });
+    }
+    for page in plan.pages.iter().chain(plan.checks.iter().map(|check| &check.page)) {
+        let (page, mut viewports) = (path(page)?, Viewport::ALL.to_vec());
+        viewports
+            .retain(|viewport| !subjects.iter().any(|known| known.page == page && known.viewports.contains(viewport)));
+        subjects.push(Subject { page, check: None, viewports });
+    }
+    subjects.retain(|subject| !subject.viewports.is_empty());
+    Ok(subjects)
+}
+
+/// The first step that need not be waited for, given the subject's `earlier` visits.
+///
+/// Only a wait that can change the verdict is sat out in full: until the check has failed once on the candidate,
+/// which fails the change, or once on the control, which proves the check.
+fn hurry_from(side: Side, regression: bool, earlier: &[Visit]) -> usize {
+    let stops =
+        |side| earlier.iter().filter(move |visit| visit.side == side).filter_map(|visit| visit.stopped.as_ref());
+    match side {
+        Side::Candidate => stops(side).filter_map(|stop| Some(stop.step.as_ref()?.0)).min().unwrap_or(usize::MAX),
+        Side::Control if stops(Side::Candidate).next().is_some() => 0,
+        // A regression check is expected to pass there, and must get far enough to meet the faults that it inherits.
+        Side::Control if !regression && stops(side).any(|stop| stop.cause != Cause::Unreachable) => {
+            stops(side).map(|stop| stop.step.as_ref().map_or(0, |step| step.0)).min().unwrap_or_default()
+        }
+        Side::Control => usize::MAX,
+    }
+}
+
+/// A part of a file name, whatever `name` holds.
+fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(48).collect();
+    if slug.is_empty() { "page".into() } else { slug }
+}
+
+/// The session, which is replaced when a page has broken it.
+struct Browser<'a> {
+    settings: &'a Settings,
+    marker: &'a Marker,
+    stop: &'a AtomicBool,
+    session: Option<Session<'a>>,
+    /// The origins that may have stored something.
+    origins: Vec<String>,
+}
+
+impl<'a> Browser<'a> {
+    fn review(mut self, plan: &Plan) -> Result<Findings, Unavailable> {
+        let mut sides = vec![(Side::Candidate, base(&plan.candidate)?)];
+        sides.extend(plan.control.as_deref().map(base).transpose()?.map(|base| (Side::Control, base)));
+        std::fs::create_dir_all(&plan.evidence).map_err(|error| unwritable(&plan.evidence, &error))?;
+        let mut findings = Findings::default();
+        for (number, subject) in (1..).zip(subjects(plan)?) {
+            let name = subject.check.map(|check| check.name.clone());
+            let regression = subject.check.is_some_and(|check| check.regression);
+            let (mut visits, mut times) = (Vec::<Visit>::new(), Vec::new());
+            for (side, base) in &sides {
+                for &viewport in &subject.viewports {
+                    let file =
+                        format!("{number:02}-{}-{viewport}-{side}.png", slug(name.as_ref().unwrap_or(&subject.page)));
+                    let counterpart =
+                        visits.iter().zip(times.iter().copied()).find(|(visit, _)| visit.viewport == viewport);
+                    let errand = Errand {
+                        base,
+                        steps: subject.check.map_or(&[], |check| &check.steps),
+                        patience: self.settings.patience,
+                        hurry_from: hurry_from(*side, regression, &visits),
+                        counterpart,
+                        screenshot: &plan.evidence.join(file),
+                    };
+                    let (side, page, check) = (*side, subject.page.clone(), name.clone());
+                    let blank = Visit {
+                        side,
+                        viewport,
+                        page,
+                        check,
+                        regression,
+                        stopped: None,
+                        faults: vec![],
+                        screenshot: None,
+                    };
+                    let (visit, time) = self.visit(&errand, blank)?;
+                    let broke = visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
+                    visits.push(visit);
+                    times.push(time);
+                    // Each further viewport would cost the full time limit and a new browser.
+                    if broke {
+                        break;
+                    }
+                }
+            }
+            findings.visits.extend(visits);
+        }
+        Ok(findings)
+    }
+
+    /// Makes a visit, and tells how long its page was open.
+    ///
+    /// A page is blamed for a hang or a crash only when it does it again in a new browser that has shown it can see.
+    fn visit(&mut self, errand: &Errand, blank: Visit) -> Result<(Visit, Duration), Unavailable> {
+        let mut second_try = false;
+        loop {
+            let session = self.fresh_tab(blank.viewport)?;
+            self.origins = vec![errand.base.origin().ascii_serialization()];
+            let (start, mut visitor) = (Instant::now(), Visitor::new(&session, errand, blank.clone()));
+            let seen = match visitor.run() {
+                Ok(()) => {
+                    let visit = visitor.visit;
+                    self.session = Some(session);
+                    return Ok((visit, start.elapsed()));
+                }
+                Err(Trouble::Unavailable(unavailable)) => return Err(unavailable),
+                Err(Trouble::Dialog(seen)) => seen,
+                Err(Trouble::Stuck(seen)) if second_try => seen,
+                Err(Trouble::Refused(why)) if second_try => format!("the page cannot be examined: {why}"),
+                Err(Trouble::Stuck(_) | Trouble::Refused(_)) => {
+                    second_try = true;
+                    continue;
+                }
+            };
+            visitor.stop(Cause::Broke, seen);
+            return Ok((visitor.visit, Duration::ZERO));
+        }
+    }
+
+    fn fresh_tab(&mut self, viewport: Viewport) -> Result<Session<'a>, Unavailable> {
+        if let Some(session) = self.session.take() {
+            match session.reset(viewport, &self.origins) {
+                Ok(()) => return Ok(session),
+                Err(Trouble::Unavailable(unavailable)) => return Err(unavailable),
+                // The last page may have gone wrong after its visit.
+                Err(_) => {}
+            }
+        }
+        let session = start(self.settings, self.marker, self.stop)?;
+        session.reset(viewport, &[]).map_err(Trouble::blame_browser)?;
+        Ok(session)
+    }
+}
+
+fn base(address: &str) -> Result<Url, Unavailable> {
+    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Unavailable::new(format!("{address:?} is not a site's address"), "it must start with http://"))
+}

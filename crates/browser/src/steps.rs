@@ -1,0 +1,183 @@
+//! Carries out one step of a check, with the input that a visitor's hand would give.
+
+use std::time::{Duration, Instant};
+
+use relay_checks::{Scroll, Step, UrlMatch};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::page::{ELEMENTS, STATE};
+use crate::session::{Session, Trouble};
+
+const BACKSPACE: char = '\u{e003}';
+
+/// The outcome of a step, or of one look at the page.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    pub ok: bool,
+    /// What stood in the way.
+    pub seen: String,
+    /// Waiting cannot change it.
+    r#final: bool,
+    point: (i64, i64),
+}
+
+impl Answer {
+    fn done() -> Self {
+        Self { ok: true, ..Self::default() }
+    }
+}
+
+/// Whether `step` does something, as opposed to expecting something.
+pub fn acts(step: &Step) -> bool {
+    matches!(step, Step::Tap(_) | Step::Type { .. } | Step::Press(_) | Step::Scroll(_))
+}
+
+/// A visitor's hand and eye on the open page.
+pub struct Hand<'a> {
+    pub session: &'a Session<'a>,
+    pub base: &'a Url,
+    pub touch: bool,
+    pub patience: Duration,
+    /// `visible` may scroll to its element. After an action it may not: the action must have brought it on screen.
+    pub seek: bool,
+}
+
+impl Hand<'_> {
+    pub fn perform(&self, step: &Step) -> Result<Answer, Trouble> {
+        match step {
+            Step::Tap(selector) => self.tap(selector),
+            Step::Type { into, text } => self.fill(into, text),
+            Step::Press(key) => {
+                let down = key.codes.iter().map(|&code| stroke("keyDown", code));
+                self.keys(down.chain(key.codes.iter().rev().map(|&code| stroke("keyUp", code))).collect())
+            }
+            Step::Scroll(Scroll::To(selector)) => self.expect("reveal", json!({"selector": selector})),
+            Step::Scroll(Scroll::By(pixels)) => self.scroll(json!({"by": pixels})),
+            Step::Scroll(Scroll::Top) => self.scroll(json!({"to": "top"})),
+            Step::Scroll(Scroll::Bottom) => self.scroll(json!({"to": "bottom"})),
+            Step::Visible(selector) => self.expect("visible", json!({"selector": selector, "seek": self.seek})),
+            Step::Hidden(selector) => self.expect("hidden", json!({"selector": selector})),
+            Step::Text { within, has } => self.expect("text", json!({"selector": within, "has": has})),
+            Step::Count { of, at_least, at_most } => {
+                self.expect("count", json!({"selector": of, "least": at_least, "most": at_most}))
+            }
+            Step::Url(wanted) => self.poll(|| {
+                let here = self.session.wait(self.session.client.current_url())?;
+                let shown = shown(&here, self.base);
+                Ok(Answer { ok: is_at(wanted, &here, self.base), seen: format!("it is {shown}"), ..Answer::default() })
+            }),
+        }
+    }
+
+    /// Looks until the answer is yes. A no stands only if the look began after the patience had run out.
+    fn poll(&self, look: impl Fn() -> Result<Answer, Trouble>) -> Result<Answer, Trouble> {
+        let start = Instant::now();
+        loop {
+            let last = start.elapsed() >= self.patience;
+            let answer = look()?;
+            if answer.ok || answer.r#final || last {
+                return Ok(answer);
+            }
+            self.session.pause()?;
+            self.session.pause()?;
+        }
+    }
+
+    fn expect(&self, function: &str, input: Value) -> Result<Answer, Trouble> {
+        self.poll(|| self.session.ask(&ELEMENTS, function, input.clone()))
+    }
+
+    fn scroll(&self, input: Value) -> Result<Answer, Trouble> {
+        self.session.ask::<()>(&STATE, "scroll", input).map(|()| Answer::done())
+    }
+
+    /// The driver calls any tap a success, so the page is asked first what lies there, and afterwards what was hit.
+    fn tap(&self, selector: &str) -> Result<Answer, Trouble> {
+        let aim = self.expect("aim", json!({"selector": selector}))?;
+        if !aim.ok {
+            return Ok(aim);
+        }
+        let kind = if self.touch { "touch" } else { "mouse" };
+        let actions = json!([
+            {"type": "pointerMove", "x": aim.point.0, "y": aim.point.1, "duration": 0},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        self.act(json!({"type": "pointer", "id": kind, "parameters": {"pointerType": kind}, "actions": actions}))?;
+        self.expect("landed", Value::Null)
+    }
+
+    fn fill(&self, selector: &str, text: &str) -> Result<Answer, Trouble> {
+        let mut ready = self.tap(selector)?;
+        if ready.ok {
+            ready = self.expect("select", json!({"selector": selector}))?;
+        }
+        if !ready.ok {
+            return Ok(ready);
+        }
+        let keys = text.chars().chain(text.is_empty().then_some(BACKSPACE));
+        self.keys(keys.flat_map(|key| [stroke("keyDown", key), stroke("keyUp", key)]).collect())
+    }
+
+    fn keys(&self, strokes: Vec<Value>) -> Result<Answer, Trouble> {
+        // In batches, so that a long text is not taken for a page that hangs.
+        for batch in strokes.chunks(40) {
+            self.act(json!({"type": "key", "id": "keyboard", "actions": batch}))?;
+        }
+        Ok(Answer::done())
+    }
+
+    fn act(&self, source: Value) -> Result<(), Trouble> {
+        self.session.post("actions", json!({"actions": [source]})).map(drop)
+    }
+}
+
+fn stroke(kind: &str, key: char) -> Value {
+    json!({"type": kind, "value": if key == '\n' { '\u{e006}' } else { key }})
+}
+
+/// An address without the site's own origin, whose port differs between the two sides.
+pub fn shown<'a>(address: &'a Url, base: &Url) -> &'a str {
+    if address.origin() == base.origin() { &address[url::Position::BeforePath..] } else { address.as_str() }
+}
+
+/// The address of the path `page` on the site at `base`.
+pub fn address(base: &Url, page: &str) -> String {
+    format!("{}{page}", base.as_str().trim_end_matches('/'))
+}
+
+fn is_at(wanted: &UrlMatch, here: &Url, base: &Url) -> bool {
+    match wanted {
+        UrlMatch::Has(part) => {
+            let encoded = base.join(&format!("/{part}")).map(|url| shown(&url, base)[1..].to_owned());
+            let here = shown(here, base);
+            here.contains(part) || (!part.is_ascii() && encoded.is_ok_and(|part| here.contains(&part)))
+        }
+        UrlMatch::Is(page) => Url::parse(&address(base, page)).is_ok_and(|wanted| {
+            wanted.origin() == here.origin()
+                && wanted.path().trim_end_matches('/') == here.path().trim_end_matches('/')
+                && wanted.query().is_none_or(|query| here.query() == Some(query))
+                && wanted.fragment().is_none_or(|fragment| here.fragment() == Some(fragment))
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_compared_in_the_parts_that_the_check_gives() {
+        let base = Url::parse("http://127.0.0.1:4000").unwrap();
+        let here = base.join("/café/?q=1#top").unwrap();
+        for (page, expected) in [("/café", true), ("/café#top", true), ("/café?q=2", false), ("/", false)] {
+            assert_eq!(is_at(&UrlMatch::Is(page.into()), &here, &base), expected, "{page}");
+        }
+        for (part, expected) in [("q=1", true), ("café", true), ("4000", false)] {
+            assert_eq!(is_at(&UrlMatch::Has(part.into()), &here, &base), expected, "{part}");
+        }
+    }
+}

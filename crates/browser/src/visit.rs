@@ -1,0 +1,203 @@
+//! One visit: load a page in a fresh tab, examine it, go through a check's steps, take a screenshot.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use relay_checks::Step;
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use crate::findings::{Cause, Fault, Stop, Visit};
+use crate::logs::{self, Requests};
+use crate::page::{OVERFLOW, Pulse};
+use crate::session::{Session, Trouble};
+use crate::steps::{self, Hand};
+use crate::{Unavailable, one_line};
+
+/// A page that logs an error on every frame says nothing new after this many.
+const MAX_FAULTS: usize = 50;
+
+/// What a visit is to do.
+pub struct Errand<'a> {
+    pub base: &'a Url,
+    pub steps: &'a [Step],
+    pub patience: Duration,
+    /// From this step on (counted from 1) the verdict is already known, so there is little reason to wait.
+    pub hurry_from: usize,
+    /// The candidate's visit and how long its page was open. The control gets as long to show the same errors.
+    pub counterpart: Option<(&'a Visit, Duration)>,
+    pub screenshot: &'a Path,
+}
+
+/// A visit under way.
+pub struct Visitor<'a> {
+    session: &'a Session<'a>,
+    errand: &'a Errand<'a>,
+    requests: Requests,
+    /// The page never came to rest, so waiting for that again would be in vain.
+    restless: bool,
+    /// The step in hand.
+    step: Option<(usize, String)>,
+    pub visit: Visit,
+}
+
+#[derive(Deserialize)]
+struct Overflow {
+    kind: String,
+    reach: u32,
+    culprit: Option<String>,
+    section: Option<String>,
+}
+
+impl<'a> Visitor<'a> {
+    pub fn new(session: &'a Session<'a>, errand: &'a Errand<'a>, visit: Visit) -> Self {
+        Self { session, errand, requests: Requests::default(), restless: false, step: None, visit }
+    }
+
+    pub fn run(&mut self) -> Result<(), Trouble> {
+        let start = Instant::now();
+        match self.session.wait(self.session.client.goto(&steps::address(self.errand.base, &self.visit.page))) {
+            Err(Trouble::Refused(why)) if why.contains("net::") => {
+                self.stop(Cause::Unreachable, format!("the server gave no answer ({why})"));
+                return Ok(());
+            }
+            other => other?,
+        }
+        if self.examine()? {
+            self.follow_steps()?;
+            self.linger(start)?;
+        }
+        let (png, path) = (self.session.screenshot()?, self.errand.screenshot);
+        std::fs::write(path, png).map_err(|error| Trouble::Unavailable(unwritable(path, &error)))?;
+        self.visit.screenshot = Some(path.to_owned());
+        Ok(())
+    }
+
+    pub fn stop(&mut self, cause: Cause, seen: String) {
+        self.visit.stopped = Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
+    }
+
+    fn follow_steps(&mut self) -> Result<(), Trouble> {
+        let Errand { base, patience, hurry_from, .. } = *self.errand;
+        let touch = self.visit.viewport.touch();
+        let mut hand = Hand { session: self.session, base, touch, patience, seek: true };
+        for (number, step) in (1..).zip(self.errand.steps) {
+            self.step = Some((number, one_line(&step.to_string(), 150)));
+            hand.patience = if number < hurry_from { patience } else { patience / 10 };
+            let answer = hand.perform(step)?;
+            if !answer.ok {
+                // A page that has stopped drawing fails steps that it would pass.
+                self.session.pulse()?;
+                self.stop(Cause::Step, answer.seen);
+                break;
+            }
+            hand.seek &= !steps::acts(step);
+            // The last look is for what came late, while an expectation waited.
+            if (steps::acts(step) || number == self.errand.steps.len()) && !self.examine()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the page come to rest, then records its faults. False if there is no page to go on with.
+    fn examine(&mut self) -> Result<bool, Trouble> {
+        let pulse = self.settle()?;
+        let (base, loading) = (self.errand.base, self.step.is_none());
+        let here = match Url::parse(&pulse.address) {
+            Ok(here) if here.scheme() != "chrome-error" => here,
+            _ => self.session.wait(self.session.client.current_url())?,
+        };
+        let shown = steps::shown(&here, base);
+        if here.origin() != base.origin() && !loading {
+            // A link may lead off the site, but what is there is not the change's doing.
+            return self.session.log("browser").map(|_| true);
+        } else if here.origin() != base.origin() {
+            self.stop(Cause::Status, format!("it leads off the served site, to {shown}"));
+        } else if pulse.status >= 400 {
+            self.stop(Cause::Status, format!("{shown} answers with status {}", pulse.status));
+        } else if pulse.address.starts_with("chrome-error:") {
+            self.stop(Cause::Unreachable, format!("the server gave no answer for {shown}"));
+        } else {
+            self.measure()?;
+            return self.read_console().map(|()| true);
+        }
+        // The faults of an error page are not the site's, and on the control they would excuse real ones.
+        self.session.log("browser").map(|_| false)
+    }
+
+    fn settle(&mut self) -> Result<Pulse, Trouble> {
+        let start = Instant::now();
+        let limit = if self.restless { self.errand.patience / 10 } else { self.errand.patience };
+        loop {
+            // Quiet on both sides of a pulse, since one request's answer often starts the next.
+            let quiet = self.read_network()?;
+            let pulse = self.session.pulse()?;
+            if self.read_network()? && quiet && pulse.still {
+                return Ok(pulse);
+            }
+            if start.elapsed() > limit {
+                self.restless = true;
+                return Ok(pulse);
+            }
+        }
+    }
+
+    /// Whether no request is open.
+    fn read_network(&mut self) -> Result<bool, Trouble> {
+        self.session.log("performance")?.iter().for_each(|entry| self.requests.note(entry));
+        Ok(self.requests.is_empty())
+    }
+
+    fn read_console(&mut self) -> Result<(), Trouble> {
+        let origin = self.errand.base.origin().ascii_serialization();
+        let entries = self.session.log("browser")?;
+        entries.iter().filter_map(|entry| logs::fault(entry, &origin)).for_each(|fault| self.record(fault));
+        Ok(())
+    }
+
+    fn measure(&mut self) -> Result<(), Trouble> {
+        let width = self.visit.viewport.size().0;
+        let found: Vec<Overflow> = self.session.ask(&OVERFLOW, "overflow", json!({"width": width}))?;
+        for Overflow { kind, reach, culprit, section } in found {
+            let mut text = match kind.as_str() {
+                "meta" => format!("laid out {reach} px wide: it needs a viewport meta tag with width=device-width"),
+                "cut" => format!("overflow: content is cut off, reaching {reach} px on a {width} px screen"),
+                _ => format!("overflow: {reach} px wide on a {width} px screen"),
+            };
+            text.extend(culprit.map(|culprit| format!(" ({})", one_line(&culprit, 60))));
+            text.extend(section.map(|section| format!(" once {} is opened", one_line(&section, 60))));
+            text.extend(self.step.as_ref().map(|(_, step)| format!(" after {step}")));
+            self.record(Fault { identity: kind, width: Some(reach), text });
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, fault: Fault) {
+        let faults = &mut self.visit.faults;
+        let known = faults.iter().any(|known| known.identity == fault.identity && known.width >= fault.width);
+        if !known && faults.len() < MAX_FAULTS {
+            faults.push(fault);
+        }
+    }
+
+    /// Reads the last errors, and waits for those that the candidate had, which a timer may yet throw here too.
+    fn linger(&mut self, start: Instant) -> Result<(), Trouble> {
+        self.read_console()?;
+        let Some((other, open_for)) = self.errand.counterpart else { return Ok(()) };
+        let awaited = |seen: &[Fault]| {
+            let mut errors = other.faults.iter().filter(|fault| fault.width.is_none());
+            errors.any(|error| seen.iter().all(|fault| fault.identity != error.identity))
+        };
+        while awaited(&self.visit.faults) && start.elapsed() < open_for + self.errand.patience / 4 {
+            self.session.pause()?;
+            self.read_console()?;
+        }
+        Ok(())
+    }
+}
+
+pub fn unwritable(path: &Path, error: &std::io::Error) -> Unavailable {
+    Unavailable::new(format!("cannot write {}: {error}", path.display()), "check the disk and the folder's permissions")
+}
