@@ -60,6 +60,7 @@ impl Session<'_> {
             }
             // A link may have opened another tab in front of this one.
             self.cdp("Page.bringToFront", json!({}))?;
+            self.pause()?;
         }
     }
 

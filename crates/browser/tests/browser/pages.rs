@@ -114,15 +114,15 @@ fn the_control_tells_what_the_change_did() {
         onpointerdown = e => (e.pointerType == kind && e.isTrusted) || console.error('wrong pointer');\
         old()</script>";
     let candidate = site(pages(&[("", &format!("{common}BUTTON"))]));
-    let dead = "<button>open</button>";
+    let dead = "<button>open</button><script>setTimeout(() => document.body.append('Upcoming'), 700)</script>";
     let control = site(pages(&[("", &format!("{common}{dead}"))]));
     let checks = "- {name: ../opens, steps: [tap: button, visible: '#out']}\n\
-        - {name: idle, viewports: phone, steps: [text: Site]}\n\
+        - {name: slow there, viewports: phone, steps: [tap: button, text: Upcoming]}\n\
         - {name: guard, viewports: phone, regression: true, steps: [text: Site]}";
     let plan = world.plan(&candidate.url(), Some(&control.url()), checks);
     let findings = world.review(&plan);
     assert_lines(&findings.failures(), &[]);
-    assert_lines(&findings.holds(), &[("\"idle\"", "proves nothing")]);
+    assert_lines(&findings.holds(), &[("\"slow there\"", "proves nothing")]);
     assert_lines(&findings.inherited(), &[("page / on phone, tablet, desktop", "old is not defined")]);
 
     let shots: Vec<_> = findings.screenshots().into_iter().filter(|shot| shot.subject == "../opens").collect();
