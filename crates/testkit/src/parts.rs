@@ -19,7 +19,12 @@ pub fn require(program: &str) -> Option<PathBuf> {
         assert!(env::var_os("CI").is_none(), "{program} is missing; scripts/test installs it");
         // Written past the harness's capture, which hides the output of tests that pass.
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {program} is missing; scripts/test installs it");
+        let line = format!("SKIPPED {test}: {program} is missing; scripts/test installs it\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
+        // nextest hides even that, so `scripts/test` prints this file at the end.
+        if let Some(list) = env::var_os("RELAY_TEST_SKIPS") {
+            let _ = std::fs::File::options().append(true).open(list).and_then(|mut f| f.write_all(line.as_bytes()));
+        }
     }
     found
 }
