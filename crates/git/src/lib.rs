@@ -1,1 +1,21 @@
-//! git
+//! The one door to git. Everything here works in a bare repository, and on git 2.39.
+
+mod command;
+mod history;
+mod merge;
+mod objects;
+#[cfg(test)]
+mod tests;
+
+pub use command::{Git, Limit, Output};
+pub use history::Commit;
+pub use merge::Merge;
+pub use objects::{Change, Edit, Entry};
+
+/// The full id of an object, in hex.
+pub type Oid = String;
+
+/// The start of an id, as people read it.
+pub fn short(id: &str) -> &str {
+    id.get(..8).unwrap_or(id)
+}

@@ -143,6 +143,11 @@ pub fn terminate(pid: u32) {
     send(pid, Signal::CONT);
 }
 
+/// Sends SIGTERM to the process group that `leader` started.
+pub fn terminate_group(leader: u32) {
+    signal_group(leader, Signal::TERM);
+}
+
 /// Sends SIGKILL. A process that is already gone is no error.
 pub fn kill(pid: u32) {
     send(pid, Signal::KILL);

@@ -1,0 +1,195 @@
+//! Reads and writes blobs, trees and commits with no checkout.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use crate::{Git, Oid};
+
+const TREE: &str = "040000";
+
+/// One name in a tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub path: String,
+    pub mode: String,
+    pub id: Oid,
+}
+
+/// A path to set to a mode and an object, or to remove.
+pub type Edit = (String, Option<(String, Oid)>);
+
+/// One file that differs between two trees. A side is `None` where the file is absent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Entry {
+    /// Whether it is a plain file, rather than a folder, a link or a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    pub fn is_tree(&self) -> bool {
+        self.mode == TREE
+    }
+
+    /// The edit that puts it into a tree.
+    pub fn edit(&self) -> Edit {
+        (self.path.clone(), Some((self.mode.clone(), self.id.clone())))
+    }
+}
+
+impl Change {
+    /// Where the file is now, or was if it is gone.
+    pub fn path(&self) -> &str {
+        self.new.as_ref().or(self.old.as_ref()).map_or("", |entry| &entry.path)
+    }
+}
+
+impl Git {
+    /// The commit that `revision` names, if there is one.
+    pub fn commit_id(&self, revision: &str) -> Result<Option<Oid>> {
+        self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+    }
+
+    /// The tree of a commit or tree.
+    pub fn tree_id(&self, id: &str) -> Result<Oid> {
+        self.run(&["rev-parse", "--verify", "--end-of-options", &format!("{id}^{{tree}}")])
+    }
+
+    /// The entries at these exact paths of a commit or tree. A path that ends in `/` lists that folder.
+    pub fn entries(&self, id: &str, paths: &[&str]) -> Result<Vec<Entry>> {
+        let args = [&["--literal-pathspecs", "ls-tree", "-z", "--full-tree", id, "--"], paths].concat();
+        Ok(self.fields(&args)?.iter().filter_map(|line| parse_entry(line)).collect())
+    }
+
+    /// The bytes of the plain file at `path` in a commit or tree.
+    pub fn file(&self, id: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        let entry = self.entries(id, &[path])?.into_iter().find(|entry| entry.path == path && entry.is_file());
+        entry.map(|entry| Ok(self.feed(&["cat-file", "blob", &entry.id], &[])?.stdout)).transpose()
+    }
+
+    /// The bytes of each blob, in order.
+    pub fn blobs(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let output = self.feed(&["cat-file", "--batch"], format!("{}\n", ids.join("\n")).as_bytes())?;
+        let mut rest = output.stdout.as_slice();
+        let next = |id: &&str| {
+            let (blob, after) = split_batch(rest).with_context(|| format!("{} lacks {id}", self.dir().display()))?;
+            rest = after;
+            Ok(blob.to_vec())
+        };
+        ids.iter().map(next).collect()
+    }
+
+    /// Stores the bytes as they are.
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(self.feed(&["hash-object", "-w", "--stdin"], bytes)?.text())
+    }
+
+    pub fn empty_tree(&self) -> Result<Oid> {
+        self.run(&["mktree"])
+    }
+
+    /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does not matter.
+    pub fn edit_tree(&self, id: Option<&str>, edits: &[Edit]) -> Result<Oid> {
+        self.edit_folder(id, edits)?.map_or_else(|| self.empty_tree(), Ok)
+    }
+
+    /// Makes a commit as the configured user, now.
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<Oid> {
+        let mut args = vec!["commit-tree", "--no-gpg-sign", tree];
+        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        Ok(self.feed(&args, format!("{}\n", message.replace('\0', "").trim()).as_bytes())?.text())
+    }
+
+    /// The same repository, making commits dated `seconds` after 1970, so that making one twice gives one id.
+    #[must_use]
+    pub fn dated(&self, seconds: i64) -> Self {
+        let date = format!("@{seconds} +0000");
+        self.with_env("GIT_AUTHOR_DATE", &date).with_env("GIT_COMMITTER_DATE", &date)
+    }
+
+    /// The same repository, making commits under Relay's own name: for those that are never pushed.
+    #[must_use]
+    pub fn as_relay(&self) -> Self {
+        let git = self.with_env("GIT_AUTHOR_NAME", "Relay").with_env("GIT_AUTHOR_EMAIL", "relay@localhost");
+        git.with_env("GIT_COMMITTER_NAME", "Relay").with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
+    }
+
+    /// The files that differ between two commits or trees, with renames found.
+    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let mut fields = self.fields(&["diff-tree", "-r", "-z", "-M", "--raw", from, to, "--"])?.into_iter();
+        let mut changes = Vec::new();
+        while let (Some(line), Some(old_path)) = (fields.next(), fields.next()) {
+            let words: Vec<&str> = line.trim_start_matches(':').split(' ').collect();
+            let [old_mode, new_mode, old_id, new_id, kind] = words[..] else { anyhow::bail!("git printed {line:?}") };
+            let new_path = if kind.starts_with('R') { fields.next().unwrap_or_default() } else { old_path.clone() };
+            let side = |path: String, mode: &str, id: &str| {
+                (mode != "000000").then(|| Entry { path, mode: mode.into(), id: id.into() })
+            };
+            changes.push(Change { old: side(old_path, old_mode, old_id), new: side(new_path, new_mode, new_id) });
+        }
+        Ok(changes)
+    }
+
+    /// `None` is a folder with nothing left in it. Names stay bytes, since not all are UTF-8.
+    fn edit_folder(&self, id: Option<&str>, edits: &[Edit]) -> Result<Option<Oid>> {
+        let listing = id.map(|id| self.feed(&["ls-tree", "-z", "--full-tree", id], &[])).transpose()?;
+        let mut names: BTreeMap<&[u8], String> = BTreeMap::new();
+        for line in listing.iter().flat_map(|listing| listing.stdout.split(|&byte| byte == 0)) {
+            if let Some(tab) = line.iter().position(|&byte| byte == b'\t') {
+                names.insert(&line[tab + 1..], String::from_utf8_lossy(&line[..tab]).into_owned());
+            }
+        }
+        let mut folders: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
+        for (path, object) in edits {
+            match (path.split_once('/'), object) {
+                (Some((folder, rest)), _) => folders.entry(folder).or_default().push((rest.into(), object.clone())),
+                (None, Some((mode, id))) => drop(names.insert(path.as_bytes(), format!("{mode} {} {id}", kind(mode)))),
+                (None, None) => drop(names.remove(path.as_bytes())),
+            }
+        }
+        for (folder, edits) in folders {
+            let old = names.get(folder.as_bytes()).cloned();
+            let old_tree = old.as_deref().and_then(|line| line.strip_prefix("040000 tree "));
+            match self.edit_folder(old_tree, &edits)? {
+                Some(_) if old.is_some() && old_tree.is_none() => {
+                    anyhow::bail!("cannot write into {folder}/, since a file has that name; rename that file")
+                }
+                Some(id) => drop(names.insert(folder.as_bytes(), format!("{TREE} tree {id}"))),
+                None if old_tree.is_some() => drop(names.remove(folder.as_bytes())),
+                None => {}
+            }
+        }
+        let input: Vec<u8> =
+            names.iter().flat_map(|(name, line)| [line.as_bytes(), b"\t", name, b"\0"].concat()).collect();
+        (!names.is_empty()).then(|| Ok(self.feed(&["mktree", "-z"], &input)?.text())).transpose()
+    }
+}
+
+fn kind(mode: &str) -> &'static str {
+    match mode {
+        TREE => "tree",
+        "160000" => "commit",
+        _ => "blob",
+    }
+}
+
+fn parse_entry(line: &str) -> Option<Entry> {
+    let (object, path) = line.split_once('\t')?;
+    let (mode, id) = (object.split(' ').next()?, object.split(' ').nth(2)?);
+    Some(Entry { path: path.into(), mode: mode.into(), id: id.into() })
+}
+
+/// One object of `cat-file --batch`, and what follows it.
+fn split_batch(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let start = bytes.iter().position(|&byte| byte == b'\n')? + 1;
+    let size: usize = str::from_utf8(&bytes[..start]).ok()?.trim().rsplit(' ').next()?.parse().ok()?;
+    Some((bytes.get(start..start + size)?, bytes.get(start + size + 1..)?))
+}

@@ -1,0 +1,62 @@
+use super::*;
+
+fn repository() -> (tempfile::TempDir, Git) {
+    let dir = tempfile::tempdir().unwrap();
+    Git::at(dir.path()).run(&["init", "--quiet", "--bare"]).unwrap();
+    let git = Git::bare(dir.path()).as_relay();
+    (dir, git)
+}
+
+fn tree(git: &Git, from: Option<&str>, files: &[(&str, Option<&str>)]) -> Oid {
+    let blob = |text: &str| ("100644".to_owned(), git.write_blob(text.as_bytes()).unwrap());
+    let edits: Vec<Edit> = files.iter().map(|(path, text)| (path.to_string(), text.map(blob))).collect();
+    git.edit_tree(from, &edits).unwrap()
+}
+
+#[test]
+fn editing_a_tree_adds_and_prunes_folders() {
+    let (_dir, git) = repository();
+    let plain = tree(&git, None, &[("a.txt", Some("a"))]);
+    let deep = tree(&git, Some(&plain), &[("queue/done/é *.md", Some("x"))]);
+    assert_eq!(git.file(&deep, "queue/done/é *.md").unwrap().unwrap(), b"x");
+    assert_eq!(git.file(&deep, "queue").unwrap(), None);
+    assert_eq!(tree(&git, Some(&deep), &[("queue/done/é *.md", None)]), plain);
+    let clash = git.edit_tree(Some(&plain), &[("a.txt/b".into(), Some(("040000".into(), plain.clone())))]);
+    assert!(clash.unwrap_err().to_string().contains("a file has that name"));
+}
+
+#[test]
+fn a_revert_keeps_later_work_and_a_conflict_names_its_file() {
+    let (_dir, git) = repository();
+    let before = tree(&git, None, &[("a", Some("1\n"))]);
+    let bad = tree(&git, Some(&before), &[("a", Some("2\n"))]);
+    let later = tree(&git, Some(&bad), &[("b", Some("b\n"))]);
+    let wanted = tree(&git, Some(&before), &[("b", Some("b\n"))]);
+    assert_eq!(git.merge_trees(&bad, &later, &before).unwrap(), Merge::Clean(wanted));
+    let rewritten = tree(&git, Some(&bad), &[("a", Some("3\n"))]);
+    let Merge::Conflict { paths, .. } = git.merge_trees(&bad, &rewritten, &before).unwrap() else { panic!("clean") };
+    assert_eq!(paths, ["a"]);
+    assert!(git.merge("nothing", "here").is_err());
+}
+
+#[test]
+fn changes_show_renames_and_only_the_last_paragraph_holds_trailers() {
+    let (_dir, git) = repository();
+    let old = tree(&git, None, &[("a", Some("same text\n")), ("gone", Some("x\n"))]);
+    let new = tree(&git, None, &[("b", Some("same text\n"))]);
+    let changes = git.changes(&old, &new).unwrap();
+    let sides: Vec<_> =
+        changes.iter().map(|change| (change.old.as_ref().unwrap().path.as_str(), change.path())).collect();
+    assert_eq!(sides, [("a", "b"), ("gone", "gone")]);
+    let id = git.commit(&new, &[], "Mark: subject\n\nMark: body\n\nMark: real").unwrap();
+    assert_eq!(git.log(&[&id]).unwrap()[0].trailers("Mark").collect::<Vec<_>>(), ["real"]);
+}
+
+#[test]
+fn a_command_that_hangs_is_ended_at_its_limit() {
+    let (_dir, git) = repository();
+    let limit = Limit { timeout: std::time::Duration::from_millis(100), cancel: &|| false };
+    let error = git.within(&["-c", "alias.hang=!sleep 60", "hang"], limit).unwrap_err();
+    assert!(error.to_string().contains("git hang got no answer"), "{error}");
+    assert!(git.within(&["version"], Limit { timeout: std::time::Duration::from_secs(60), ..limit }).unwrap().ok());
+}
