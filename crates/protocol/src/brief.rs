@@ -1,0 +1,102 @@
+//! A brief: the owner's words, with Relay's header lines above them and its record below.
+
+mod body;
+mod header;
+mod read;
+mod record;
+mod values;
+
+use relay_checks::Check;
+
+use crate::id::write_name;
+use crate::label::key;
+use crate::text::{digest, one_line};
+use crate::{BriefId, Ledger, Problem, Sections, Status};
+
+/// The most bytes that the owner's part of a brief may have.
+pub const MAX_BRIEF: usize = 1024 * 1024;
+/// The most bytes that a brief's file may have, with Relay's ledger and record.
+pub const MAX_BRIEF_FILE: usize = 3 * MAX_BRIEF;
+
+/// A request for one change. [`Brief::render`] writes the first five fields; the others only tell of the owner's words.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Brief {
+    pub id: Option<BriefId>,
+    pub title: String,
+    pub status: Status,
+    pub ledger: Ledger,
+    pub record: Sections,
+    pub model: Option<String>,
+    pub specialist: Option<String>,
+    pub blocked_by: Vec<BriefId>,
+    pub owns: Vec<String>,
+    pub target_pr: Option<u64>,
+    pub checks: Vec<Check>,
+    /// The boxes of the Completion Signal, each on one line.
+    pub signal: Vec<String>,
+    /// The file without `Status`, `Brief`, the ledger and the record.
+    words: String,
+    places: Places,
+}
+
+/// The key and line of each header line. They are no part of what a brief says, so any two are equal.
+#[derive(Clone, Debug, Default)]
+struct Places(Vec<(String, usize)>);
+
+impl PartialEq for Places {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// A line of the file, and its number there.
+#[derive(Clone, Debug)]
+struct Line {
+    number: usize,
+    text: String,
+}
+
+impl Brief {
+    /// Reads a brief. `path` names the file in a problem, and gives the title when nothing else does.
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, Problem> {
+        read::brief(path, bytes).map_err(|problem| Problem { file: path.into(), ..problem })
+    }
+
+    /// The file as Relay keeps it.
+    pub fn render(&self) -> String {
+        self.with_lines(&self.ledger.render()) + &record::render(&self.record)
+    }
+
+    /// The `Status` and `Brief` lines and the owner's words, without the ledger and the record.
+    pub fn text(&self) -> String {
+        self.with_lines("")
+    }
+
+    /// A short digest of the title and the owner's words, which nothing that Relay writes changes.
+    pub fn edition(&self) -> String {
+        // Editors strip the ends of lines unasked, and that is no reason to build again.
+        let lines: Vec<&str> = self.words.lines().map(str::trim_end).collect();
+        digest(&format!("{}\n{}", one_line(&self.title, usize::MAX), lines.join("\n")))
+    }
+
+    /// The brief as a person may hand it in: with no ledger and no record.
+    pub fn into_drop(self) -> Self {
+        Self { ledger: Ledger::default(), record: Sections::default(), ..self }
+    }
+
+    /// The line, in the file that was parsed, of the first header line with this name.
+    pub fn line_of(&self, name: &str) -> Option<usize> {
+        let wanted = key(name);
+        self.places.0.iter().find(|(key, _)| *key == wanted).map(|(_, line)| *line)
+    }
+
+    fn with_lines(&self, ledger: &str) -> String {
+        let name = write_name(self.id.as_ref(), &one_line(&self.title, usize::MAX));
+        let header = format!("Status: {}\nBrief: {name}\n{ledger}", self.status);
+        if self.words.is_empty() {
+            return header;
+        }
+        let gap = if header::starts_with_setting(&self.words) { "" } else { "\n" };
+        format!("{header}{gap}{}\n", self.words)
+    }
+}

@@ -1,0 +1,130 @@
+//! From a file's bytes to a brief.
+
+use super::header::{self, Field};
+use super::{Brief, Line, MAX_BRIEF, MAX_BRIEF_FILE, body, record, values};
+use crate::id::read_name;
+use crate::label::{Label, key, unwrapped};
+use crate::markdown::{Page, heading, is_prose};
+use crate::text::{MAX_VALUE, one_line, unix};
+use crate::{Problem, Status};
+
+pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
+    let (mut lines, record) = record::split(&decode(bytes)?);
+    header::loosen_top(&mut lines);
+    let header = header::scan(&lines);
+    let mut brief = Brief { record, ..Brief::default() };
+    let mut taken = vec![false; lines.len()];
+    for field in &header.fields {
+        let line = &mut lines[field.lines.start];
+        match take(&mut brief, field, &line.text).map_err(|problem| problem.at(line.number))? {
+            Fate::Kept => {}
+            Fate::Taken => taken[field.lines.clone()].fill(true),
+            Fate::Reworded(text) => line.text = text,
+        }
+        if brief.line_of(&field.key).is_none() && brief.places.0.len() < 100 {
+            brief.places.0.push((field.key.clone(), line.number));
+        }
+    }
+    let lines = remaining(lines, &taken);
+    brief.words = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n").trim_end().into();
+    if brief.words.len() + brief.title.len().saturating_sub(MAX_VALUE) > MAX_BRIEF {
+        return Err(too_large());
+    }
+    if brief.words.is_empty() && brief.title.is_empty() && brief.id.is_none() && brief.status == Status::Open {
+        return Err(Problem::new("the brief is empty", "write what should change, or delete the file"));
+    }
+    let page = Page::read(&brief.words);
+    (brief.checks, brief.signal) = (body::checks(&page, &lines)?, body::signal(&page));
+    if brief.title.is_empty() {
+        let field = header.fields.iter().find(|field| field.key == "title").map(|field| field.parts.join(" "));
+        brief.title = title(path, header.title.or(field), &page);
+    }
+    Ok(brief)
+}
+
+fn decode(bytes: &[u8]) -> Result<String, Problem> {
+    const HINT: &str = "save it as UTF-8 text";
+    // Only a file that Relay wrote may be larger, by its ledger and record.
+    if bytes.len() > if bytes.starts_with(b"Status: ") { MAX_BRIEF_FILE } else { MAX_BRIEF } {
+        return Err(too_large());
+    }
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] = bytes {
+        return Err(Problem::new("the file is UTF-16, not UTF-8", HINT).at(1));
+    }
+    let line_at = |at: usize| bytes[..at].iter().filter(|byte| **byte == b'\n').count() + 1;
+    let text = str::from_utf8(bytes)
+        .map_err(|error| Problem::new("the file is not UTF-8", HINT).at(line_at(error.valid_up_to())))?;
+    match text.find('\0') {
+        Some(at) => Err(Problem::new("the file is not text: it holds a NUL byte", HINT).at(line_at(at))),
+        None => Ok(unix(text)),
+    }
+}
+
+fn too_large() -> Problem {
+    Problem::new("the brief is over 1 MB", "put long logs and data in files of their own, and name them in the brief")
+}
+
+/// What becomes of a header line among the owner's words.
+enum Fate {
+    Kept,
+    /// Relay writes it afresh.
+    Taken,
+    Reworded(String),
+}
+
+fn take(brief: &mut Brief, field: &Field, line: &str) -> Result<Fate, Problem> {
+    let value = field.parts.join(" ");
+    match field.key.as_str() {
+        "status" | "brief" if brief.line_of(&field.key).is_some() => Ok(Fate::Kept),
+        "status" => {
+            let (status, remark) = Status::read(&value)?;
+            brief.status = status;
+            let worded = remark.contains(char::is_alphanumeric) && field.parts.len() == 1;
+            Ok(if worded { Fate::Reworded(format!("Note: {remark}")) } else { Fate::Taken })
+        }
+        "brief" => {
+            (brief.id, brief.title) = read_name(&value)?;
+            Ok(Fate::Taken)
+        }
+        key if brief.ledger.take(key, &field.parts[0]) => Ok(Fate::Taken),
+        "source" => Ok(Fate::Reworded(line.replacen(&field.name, "Origin", 1))),
+        _ => values::take(brief, field).map(|()| Fate::Kept),
+    }
+}
+
+/// The lines that were not taken, arranged so that they read the same without the others.
+fn remaining(lines: Vec<Line>, taken: &[bool]) -> Vec<Line> {
+    let is_blank = |line: &Line| line.text.trim().is_empty();
+    let mut kept: Vec<Line> = Vec::new();
+    let mut gap = false;
+    for (line, taken) in lines.into_iter().zip(taken) {
+        let after_blank = kept.last().is_none_or(is_blank);
+        if *taken || is_blank(&line) && (kept.is_empty() || gap && after_blank) {
+            gap = true;
+            continue;
+        }
+        // What followed a line that is gone must not become the wrapped value of the line before that.
+        let starts_afresh = is_blank(&line) || Label::read(&line.text).is_some() && line.text.trim_start() == line.text;
+        if gap && !after_blank && !starts_afresh {
+            kept.push(Line { number: line.number, text: String::new() });
+        }
+        gap = false;
+        kept.push(line);
+    }
+    kept
+}
+
+/// The title of a brief whose `Brief:` line gives none.
+fn title(path: &str, written: Option<String>, page: &Page) -> String {
+    let is_file_name = |text: &str| ["nextsteps", "nextstepsmd"].contains(&key(text).as_str());
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let written = written.map(|title| one_line(unwrapped(&title), 200)).filter(|title| !is_file_name(title));
+    // `NEXT-STEPS` says nothing about the work, so its first words serve instead.
+    let opening = || {
+        let mut said = (0..page.lines.len()).filter_map(|at| page.said(at));
+        let first = said.find(|line| is_prose(line) && heading(line).is_none() && !header::starts_with_setting(line));
+        first.filter(|_| is_file_name(stem)).map(|line| one_line(line, 60))
+    };
+    written.filter(|title| !title.is_empty()).or_else(opening).unwrap_or_else(|| one_line(stem, 200))
+}

@@ -1,0 +1,53 @@
+//! Which files are paperwork, and in which order briefs are taken.
+
+use std::cmp::Ordering;
+
+/// The folder of unfinished briefs.
+pub const QUEUE: &str = "queue";
+/// The folder of finished briefs.
+pub const DONE: &str = "queue/done";
+/// The copy of the brief that the slot is about.
+pub const NEXT_STEPS: &str = "NEXT-STEPS.md";
+/// The slot.
+pub const COWORK_STATUS: &str = "COWORK-STATUS.md";
+/// The switch that ends all work.
+pub const HALT: &str = ".halt";
+/// The switch that also forbids every push.
+pub const STOP: &str = ".stop";
+
+/// Whether a file of this name is a brief, and not a README or an editor's swap, backup or lock file.
+pub fn is_brief_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    // Emacs's `#x.md#` and the `x.md~` of many editors fail on their ending, so `#62 fix.md` can be a brief.
+    let Some(stem) = name.strip_suffix(".md") else { return false };
+    let readme = stem.split('.').next() == Some("readme");
+    !(readme || name.starts_with('.') || name.starts_with("~$") || name.contains('/'))
+}
+
+/// Whether a path from the top of the repository is paperwork rather than product.
+pub fn is_paperwork(path: &str) -> bool {
+    match path.rsplit_once('/') {
+        Some((folder, name)) => [QUEUE, DONE].contains(&folder) && is_brief_name(name),
+        None => [NEXT_STEPS, COWORK_STATUS, HALT, STOP].contains(&path),
+    }
+}
+
+/// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare equal.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    pieces(a).cmp(&pieces(b)).then_with(|| a.cmp(b))
+}
+
+/// A piece for each character, but one for a whole number, which sorts by its length and then its digits.
+fn pieces(name: &str) -> Vec<(char, usize, String)> {
+    let chars: Vec<char> = name.to_lowercase().chars().collect();
+    let piece = |run: &[char]| match run[0] {
+        '0'..='9' => {
+            let digits: String = run.iter().skip_while(|c| **c == '0').collect();
+            ('0', digits.len(), digits)
+        }
+        // The end of a stem comes first, so that `fix.md` runs before `fix-2.md`.
+        '.' => ('\0', 0, String::new()),
+        other => (other, 0, String::new()),
+    };
+    chars.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(piece).collect()
+}

@@ -1,0 +1,106 @@
+//! What an executor's report says: its verdict, its question, its evidence and its ticks.
+
+use crate::Verification;
+use crate::label::{DASHES, Label, is_nothing, key, unwrapped};
+use crate::markdown::{Item, Page, bullet, heading};
+use crate::text::{MAX_VALUE, one_line, unix};
+
+/// The parts of a report that Relay acts on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// PASS or FAIL, never PENDING.
+    pub verdict: Option<Verification>,
+    /// The text of a `Question:` or `Blocked:` line.
+    pub question: Option<String>,
+    /// It pastes some output.
+    pub evidence: bool,
+    boxes: Vec<Item>,
+}
+
+impl Report {
+    /// Reads the lines outside code blocks, comments and quotations.
+    pub fn parse(text: &str) -> Self {
+        let text = unix(text);
+        let page = Page::read(&text);
+        let mut verdicts = Vec::new();
+        let mut question = None;
+        for at in 0..page.lines.len() {
+            let Some(label) = page.said(at).and_then(Label::read) else { continue };
+            match label.key.as_str() {
+                // With nothing after it, the label may be only a heading over the evidence.
+                "verification" if label.value.is_empty() => {
+                    verdicts.extend(Verification::read(&value(&page, at, "")).map(Some));
+                }
+                "verification" => verdicts.push(Verification::read(&one_line(label.value, MAX_VALUE))),
+                "question" | "blocked" if question.is_none() && !is_no_question(label.value, true) => {
+                    question = Some(value(&page, at, label.value)).filter(|text| !is_no_question(text, false));
+                }
+                _ => {}
+            }
+        }
+        let failure = verdicts.iter().flatten().find(|verdict| matches!(verdict, Verification::Fail(_))).cloned();
+        let passed = !verdicts.is_empty() && verdicts.iter().all(|verdict| *verdict == Some(Verification::Pass));
+        let verdict = failure.or(passed.then_some(Verification::Pass));
+        Self { verdict, question, evidence: pastes_output(&page), boxes: page.boxes(0..page.lines.len()) }
+    }
+
+    /// The boxes of a Completion Signal that the report does not tick.
+    pub fn unticked(&self, signal: &[String]) -> Vec<String> {
+        crate::ticks::unticked(signal, &self.boxes)
+    }
+}
+
+/// Whether the text has a code block with more in it than a template's placeholder.
+pub fn has_evidence(text: &str) -> bool {
+    pastes_output(&Page::read(&unix(text)))
+}
+
+fn pastes_output(page: &Page) -> bool {
+    let filled = |line: &str| !is_placeholder(line.trim().trim_start_matches("$ "));
+    page.code.iter().any(|code| !is_placeholder(&one_line(&code.text, 400)) && code.text.lines().any(filled))
+}
+
+/// A label's value with its wrapped lines; for a label alone on its line, the paragraph or list under it.
+fn value(page: &Page, at: usize, first: &str) -> String {
+    let lines: Vec<&str> = if first.is_empty() {
+        let below = (at + 1..).map_while(|next| page.said(next)).skip_while(|line| line.trim().is_empty());
+        below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect()
+    } else {
+        page.wrapped(at).collect()
+    };
+    let own = lines.into_iter().take_while(|line| Label::read(line).is_none_or(|label| !is_report_name(&label.key)));
+    one_line(&own.fold(first.to_owned(), |text, line| text + " " + bullet(line).unwrap_or(line)), MAX_VALUE)
+}
+
+fn is_report_name(key: &str) -> bool {
+    ["question", "blocked", "evidence", "summary"].contains(&key) || crate::slot::is_header_name(key)
+}
+
+/// Whether the text asks nothing. The label's own line may be empty, with the question below it.
+fn is_no_question(text: &str, first_line: bool) -> bool {
+    if text.is_empty() {
+        return !first_line;
+    }
+    let text = unwrapped(text);
+    // "None — all went well" asks nothing; "No key for the API" and "No: which one?" do.
+    let opening = text.split(|c| DASHES[3..].contains(&c) || ".(".contains(c)).next().unwrap_or_default();
+    let opening = opening.split(" - ").next().unwrap_or_default();
+    let denies = !key(opening).is_empty() && is_nothing(opening) && !text.contains('?');
+    is_nothing(text) || denies || is_placeholder(text) || ["noquestions", "notblocked"].contains(&key(text).as_str())
+}
+
+/// Whether the text is nothing, dots, or words in brackets that stand for what should be there.
+fn is_placeholder(text: &str) -> bool {
+    const PROMPTS: [&str; 12] =
+        ["paste", "output", "command", "here", "your", "only", "question", "what", "why", "reason", "if", "optional"];
+    let prompts = |inner: &str| {
+        let prompt = |word: &str| PROMPTS.contains(&word.to_lowercase().as_str());
+        !inner.contains(['<', '>', '[', ']', '"', '=']) && inner.split(|c: char| !c.is_alphabetic()).any(prompt)
+    };
+    let bracketed = [("<!--", "-->"), ("<", ">"), ("[", "]"), ("{{", "}}")]
+        .iter()
+        .any(|(open, close)| text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).is_some_and(prompts));
+    let bare = key(text);
+    let instruction = bare.starts_with("paste") && (bare.ends_with("here") || bare.ends_with("output"));
+    bracketed || instruction || ["", "...", "…", "$", "TODO"].contains(&text)
+}

@@ -1,0 +1,84 @@
+//! Matches the boxes in a report with those of the brief, which agents shorten, reword and add evidence to.
+
+use std::collections::BTreeSet;
+
+use crate::markdown::Item;
+
+/// The share of words that must be common to a box and its copy.
+const ENOUGH: f64 = 0.6;
+const FILLERS: [&str; 19] = [
+    "a", "an", "the", "is", "are", "was", "be", "of", "to", "in", "on", "at", "and", "with", "for", "it", "that",
+    "has", "still",
+];
+
+/// Each item speaks for the one box that it is most like, so ticking a box twice never ticks its neighbour.
+pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
+    let boxes: Vec<Wording> = signal.iter().map(|text| Wording::of(text)).collect();
+    let (mut ticked, mut denied) = (vec![false; boxes.len()], vec![false; boxes.len()]);
+    for item in items {
+        let wording = Wording::of(&item.text);
+        let scores: Vec<f64> = boxes.iter().map(|wanted| wanted.likeness(&wording)).collect();
+        let best = scores.iter().copied().fold(0.0, f64::max);
+        let marks = if item.ticked { &mut ticked } else { &mut denied };
+        if let Some(at) = (0..boxes.len()).find(|at| best > 0.0 && scores[*at] == best && !marks[*at]) {
+            marks[at] = true;
+        }
+    }
+    (0..boxes.len()).filter(|at| !ticked[*at] || denied[*at]).map(|at| signal[at].clone()).collect()
+}
+
+struct Wording {
+    all: BTreeSet<String>,
+    /// The words before the first dash, colon or bracket: what is left when detail or evidence is taken off.
+    lead: BTreeSet<String>,
+}
+
+impl Wording {
+    fn of(text: &str) -> Self {
+        let lead = ["—", "–", " - ", " -- ", ": ", " (", "→"].iter().filter_map(|mark| text.find(mark)).min();
+        Self { all: stems(text), lead: stems(&text[..lead.unwrap_or(text.len())]) }
+    }
+
+    /// Zero unless `copy` could be a copy of this box; else higher the closer it is.
+    fn likeness(&self, copy: &Self) -> f64 {
+        let covered = share(&self.all, &copy.all);
+        let shortened = share(&copy.lead, &self.all) >= ENOUGH && self.all.intersection(&copy.lead).count() >= 2;
+        let same_lead = !self.lead.is_empty() && self.lead == copy.lead;
+        if covered >= ENOUGH || shortened || same_lead {
+            covered + share(&copy.lead, &self.all) + share(&copy.all, &self.all) / 2.0
+        } else {
+            0.0
+        }
+    }
+}
+
+/// How much of `words` is among `others`.
+fn share(words: &BTreeSet<String>, others: &BTreeSet<String>) -> f64 {
+    words.intersection(others).count() as f64 / words.len().max(1) as f64
+}
+
+/// The words that carry meaning, without their endings; the text itself if it has none.
+fn stems(text: &str) -> BTreeSet<String> {
+    let text = text.to_lowercase();
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && !FILLERS.contains(word));
+    let stems: BTreeSet<String> = words.flat_map(pieces).collect();
+    if stems.is_empty() { BTreeSet::from([text.trim().to_owned()]) } else { stems }
+}
+
+fn pieces(word: &str) -> Vec<String> {
+    if word.starts_with(|c: char| c.is_ascii_digit()) {
+        // `390px`, `390x844` and `390×844` all speak of 390.
+        return word.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).map(Into::into).collect();
+    }
+    if word.contains(|c| ('\u{3040}'..='\u{9fff}').contains(&c)) {
+        // Chinese and Japanese put no spaces between words.
+        return word.chars().map(Into::into).collect();
+    }
+    let stem = ["ing", "ed"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+    let stem = stem.trim_end_matches(['e', 's']);
+    vec![match word {
+        "zero" => "no".into(),
+        _ if stem.len() < 3 => word.into(),
+        _ => stem.into(),
+    }]
+}

@@ -1,0 +1,126 @@
+//! The three verdicts of the slot. A value that is not plainly one of them is no verdict.
+
+use std::fmt;
+
+use crate::label::{DASHES, after_separator, first_word, unwrapped};
+use crate::status::write_with_reason;
+use crate::text::is_hex_id;
+
+/// Whether the build passed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verification {
+    Pending,
+    Pass,
+    Fail(String),
+}
+
+/// What the reviewer decided.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Review {
+    Pass,
+    Fail(String),
+    Hold(String),
+}
+
+/// What became of a merge in production.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Canary {
+    Healthy,
+    /// Holds the full id of the commit that reverts the merge.
+    Reverted(String),
+    Unknown(String),
+    Skipped(String),
+}
+
+impl Verification {
+    /// Whether a good verdict still stands with this line after it.
+    pub(crate) fn stands_with(line: &str) -> bool {
+        is_plain_remark(&format!("— {line}"))
+    }
+
+    pub(crate) fn read(value: &str) -> Option<Self> {
+        let (word, rest) = chosen(value)?;
+        match word.as_str() {
+            "PENDING" => Some(Self::Pending),
+            "PASS" | "PASSED" => is_plain_remark(rest).then_some(Self::Pass),
+            "FAIL" | "FAILED" | "FAILS" | "FAILURE" | "FAILING" => Some(Self::Fail(after_separator(rest).into())),
+            _ => None,
+        }
+    }
+}
+
+impl Review {
+    pub(crate) fn read(value: &str) -> Option<Self> {
+        let (word, rest) = chosen(value)?;
+        match word.as_str() {
+            "PASS" | "PASSED" => is_plain_remark(rest).then_some(Self::Pass),
+            "FAIL" | "FAILED" => Some(Self::Fail(after_separator(rest).into())),
+            "HOLD" => Some(Self::Hold(after_separator(rest).into())),
+            _ => None,
+        }
+    }
+}
+
+impl Canary {
+    pub(crate) fn read(value: &str) -> Option<Self> {
+        let (word, rest) = chosen(value)?;
+        let reason = after_separator(rest);
+        match word.as_str() {
+            "HEALTHY" => is_plain_remark(rest).then_some(Self::Healthy),
+            "REVERTED" => {
+                let commit = unwrapped(reason.split_whitespace().next()?);
+                is_hex_id(commit).then(|| Self::Reverted(commit.into()))
+            }
+            "UNKNOWN" => Some(Self::Unknown(reason.into())),
+            "SKIPPED" => Some(Self::Skipped(reason.into())),
+            _ => None,
+        }
+    }
+}
+
+/// The first word and the rest, unless the value is still a template's list of choices.
+fn chosen(value: &str) -> Option<(String, &str)> {
+    let (word, rest) = first_word(value);
+    (!rest.starts_with(['|', '/']) && !rest.to_lowercase().starts_with("or ")).then_some((word, rest))
+}
+
+/// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no reservation.
+fn is_plain_remark(rest: &str) -> bool {
+    const RESERVATIONS: [&str; 9] =
+        ["except", "but", "however", "unless", "although", "apart", "mostly", "partial", "partially"];
+    let rest = rest.trim_start_matches(['.', '!', '✅', '✓', '✔', '\u{fe0f}', ' ']);
+    let reserved = |word: &str| word == "FAIL" || RESERVATIONS.contains(&word.to_lowercase().as_str());
+    let set_off = rest.starts_with(DASHES) || rest.starts_with(['(', ':']);
+    rest.is_empty() || set_off && !rest.split(|c: char| !c.is_alphanumeric()).any(reserved)
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pending => f.pad("PENDING"),
+            Self::Pass => f.pad("PASS"),
+            Self::Fail(reason) => write_with_reason(f, "FAIL", reason),
+        }
+    }
+}
+
+impl fmt::Display for Review {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pass => f.pad("PASS"),
+            Self::Fail(reason) => write_with_reason(f, "FAIL", reason),
+            Self::Hold(reason) => write_with_reason(f, "HOLD", reason),
+        }
+    }
+}
+
+impl fmt::Display for Canary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Healthy => f.pad("HEALTHY"),
+            Self::Reverted(commit) => f.pad(&format!("REVERTED {}", crate::one_line(commit, 64))),
+            Self::Unknown(reason) => write_with_reason(f, "UNKNOWN", reason),
+            Self::Skipped(reason) => write_with_reason(f, "SKIPPED", reason),
+        }
+    }
+}
