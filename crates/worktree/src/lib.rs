@@ -1,1 +1,27 @@
-//! worktree
+//! Pooled worktrees, each a repository of its own with no remote, borrowing objects from Relay's bare clone.
+//!
+//! An agent may do anything to its worktree, `.git` included, so all that Relay relies on is kept beside it:
+//!
+//! ```text
+//! POOL/N.lock        held by whoever uses the worktree
+//! POOL/N/work/       the worktree
+//! POOL/N/claim.json  present while the files are work that must be saved
+//! POOL/N/state.json  what was checked out, and what `setup` made
+//! POOL/N/indexes/    Relay's own index of the files, and of each submodule's
+//! ```
+//!
+//! Nothing here pushes, and nothing is removed while it is claimed and unsaved.
+
+mod checkout;
+mod copies;
+mod history;
+mod pool;
+mod save;
+mod submodules;
+mod sweep;
+mod worktree;
+
+pub use checkout::Extras;
+pub use pool::{Listed, Pool};
+pub use save::Saved;
+pub use worktree::{Claim, Worktree};

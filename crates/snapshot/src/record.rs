@@ -1,0 +1,101 @@
+//! Reads what a repository holds besides its working files: refs, stash, index, and an operation in progress.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use relay_git::{Git, Oid};
+
+use crate::files::{self, Item};
+use crate::{disk, objects};
+
+/// Copied as they are from the git folder. The config is not among them, since it may hold credentials.
+const STATE: [&str; 10] = [
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "MERGE_AUTOSTASH",
+    "SQUASH_MSG",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+const SHARED_STATE: [&str; 2] = ["shallow", "info/exclude"];
+
+/// A repository's state, read without changing it.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub objects: PathBuf,
+    /// The small files of the snapshot's `git` folder, by name.
+    pub texts: BTreeMap<String, Vec<u8>>,
+    pub index: Vec<Item>,
+    /// The objects that refs, the stash and the state name.
+    pub tips: BTreeSet<Oid>,
+    /// Ignore rules from outside the working files.
+    pub ignore: Vec<u8>,
+}
+
+impl Record {
+    /// Reads the repository whose files are in `root`, and never one above it.
+    pub fn of_worktree(root: &Path) -> Result<Self> {
+        let git = Git::split(&root.join(".git"), root);
+        let path = |which| git.run(&["rev-parse", "--path-format=absolute", which]).map(PathBuf::from);
+        let (own, common) = (path("--git-dir")?, path("--git-common-dir")?);
+        let mut record = Self::of_refs(&git, &common, "refs/")?;
+        record.index = files::items(&git, &["ls-files", "--stage", "-z"])?;
+        let head = match git.ask(&["symbolic-ref", "--quiet", "HEAD"])? {
+            Some(branch) => format!("ref: {branch}\n"),
+            None => git.run(&["rev-parse", "HEAD"])? + "\n",
+        };
+        record.note("state/HEAD", head.into());
+        if record.texts.get("refs").is_some_and(|refs| String::from_utf8_lossy(refs).contains(" refs/stash\n")) {
+            let stash = git.feed(&["log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--"], &[])?;
+            record.note("stash", stash.stdout);
+        }
+        // Git lists a path given to `add --intent-to-add` as if an empty file were staged.
+        let intended = git.feed(&["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"], &[])?;
+        record.note("intent-to-add", intended.stdout);
+        STATE.iter().try_for_each(|name| record.copy_state(&own, name))?;
+        if let Some(file) = git.ask(&["config", "--type=path", "core.excludesFile"])? {
+            record.ignore = [fs::read(root.join(file)).unwrap_or_default(), b"\n".into()].concat();
+        }
+        record.ignore.extend(record.texts.get("state/info/exclude").into_iter().flatten());
+        Ok(record)
+    }
+
+    /// Reads the refs under `prefix`.
+    pub fn of_refs(git: &Git, common: &Path, prefix: &str) -> Result<Self> {
+        let mut record = Self { objects: common.join("objects"), ..Self::default() };
+        let format = "--format=%(objectname) %(refname)%(if)%(symref)%(then) %(symref)%(end)";
+        record.note("refs", git.feed(&["for-each-ref", format, prefix], &[])?.stdout);
+        SHARED_STATE.iter().try_for_each(|name| record.copy_state(common, name))?;
+        Ok(record)
+    }
+
+    /// The commits at which a shallow clone's history ends.
+    pub fn shallow(&self) -> Vec<Oid> {
+        self.texts.get("state/shallow").map(|text| objects::ids_in(text)).unwrap_or_default()
+    }
+
+    fn note(&mut self, name: &str, text: Vec<u8>) {
+        if !text.is_empty() || name.starts_with("state/") {
+            self.tips.extend(objects::ids_in(&text));
+            self.texts.insert(name.into(), text);
+        }
+    }
+
+    fn copy_state(&mut self, git_dir: &Path, name: &str) -> Result<()> {
+        let path = git_dir.join(name);
+        if disk::is_folder(&path) {
+            for entry in fs::read_dir(&path).with_context(|| format!("cannot read {}", path.display()))? {
+                self.copy_state(git_dir, &format!("{name}/{}", entry?.file_name().to_string_lossy()))?;
+            }
+        } else if let Some(text) = disk::read(&path)? {
+            self.note(&format!("state/{name}"), text);
+        }
+        Ok(())
+    }
+}

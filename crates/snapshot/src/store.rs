@@ -1,0 +1,143 @@
+//! The store's folder, its lock, and the list of snapshots.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use chrono::{DateTime, Utc};
+use relay_git::{Git, Limit, Oid};
+use relay_process::Lock;
+
+use crate::{disk, objects};
+
+pub(crate) const SNAPSHOTS: &str = "refs/snapshots/";
+
+/// Files are stored byte for byte, whatever the project's attributes or the user's settings say.
+const ATTRIBUTES: &[u8] = b"* -text -filter -ident -working-tree-encoding\n";
+
+/// A folder of snapshots. Any number of processes may use it at once.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(crate) dir: PathBuf,
+    pub(crate) git: Git,
+}
+
+/// One saved moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    /// Its number, then the time in UTC: `000042-20270105T031500Z`.
+    pub id: String,
+    pub time: DateTime<Utc>,
+    /// What it holds, in a line.
+    pub summary: String,
+    pub commit: Oid,
+    pub(crate) tree: Oid,
+}
+
+impl Snapshot {
+    /// Snapshots are ordered by this, since the clock may be set back.
+    pub(crate) fn number(&self) -> u64 {
+        self.id.split('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+}
+
+impl Store {
+    /// The store in `dir`, which the first snapshot makes.
+    pub fn new(dir: &Path) -> Self {
+        let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
+        Self { git: objects::careful(&Git::bare(&dir.join("store.git"))).as_relay(), dir }
+    }
+
+    /// The snapshots, oldest first.
+    pub fn list(&self) -> Result<Vec<Snapshot>> {
+        if !self.git.dir().try_exists().with_context(|| format!("cannot read {}", self.dir.display()))? {
+            return Ok(Vec::new());
+        }
+        let format = "--format=%(refname:lstrip=2) %(objectname) %(tree) %(committerdate:unix) %(subject)";
+        let parse = |line: &str| {
+            let [id, commit, tree, time, summary] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
+            let time = DateTime::from_timestamp(time.parse().ok()?, 0)?;
+            Some(Snapshot { id: id.into(), time, summary: summary.into(), commit: commit.into(), tree: tree.into() })
+        };
+        let mut all: Vec<_> = self.git.run(&["for-each-ref", format, SNAPSHOTS])?.lines().filter_map(parse).collect();
+        all.sort_by_key(Snapshot::number);
+        Ok(all)
+    }
+
+    /// When a take last succeeded, whether or not anything had changed.
+    pub fn last_checked(&self) -> Option<DateTime<Utc>> {
+        fs::read_to_string(self.dir.join("checked")).ok()?.trim().parse().ok()
+    }
+
+    /// Drops the snapshots older than `keep`, never the newest, and frees their space. Returns how many went.
+    pub fn prune(&self, keep: Duration, now: DateTime<Utc>) -> Result<usize> {
+        let _lock = self.lock()?;
+        let mut old = self.list()?;
+        if old.pop().is_none() {
+            return Ok(0);
+        }
+        old.retain(|snapshot| (now - snapshot.time).to_std().is_ok_and(|age| age > keep));
+        // The kept indexes may name objects that are about to go.
+        disk::remove(&self.dir.join("cache"))?;
+        let deletions = objects::lines(old.iter().map(|snapshot| format!("delete {SNAPSHOTS}{}", snapshot.id)));
+        self.git.feed(&["update-ref", "--stdin"], deletions.as_bytes())?;
+        self.git.run(&["pack-refs", "--all"])?;
+        self.git.run(&["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"])?;
+        self.git.run(&["prune", "--expire=now"])?;
+        Ok(old.len())
+    }
+
+    /// Pushes the snapshots that the remote lacks. It deletes nothing there, so losing the store cannot empty it.
+    pub fn mirror(&self, url: &str, limit: Limit) -> Result<()> {
+        let refspec = format!("{SNAPSHOTS}*:{SNAPSHOTS}*");
+        let pushed = self.git.within(&["push", "--quiet", "--no-signed", "--", url, &refspec], limit)?;
+        if !pushed.ok() {
+            // The address may hold a password.
+            let why = pushed.complaint().replace(url, "the mirror");
+            bail!("cannot push the snapshots to the mirror: {why}; check backup.mirror and the right to push there");
+        }
+        Ok(())
+    }
+
+    /// Waits for the store's lock, and clears what a killed holder left.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.dir);
+        made.with_context(|| disk::unwritable(&self.dir))?;
+        let lock = Lock::take(self.dir.join("lock"))?;
+        // A git that outlived its parent may still be writing here; the next holder will finish the job.
+        let _ = disk::remove(&self.scratch());
+        for folder in ["", SNAPSHOTS] {
+            for entry in fs::read_dir(self.git.dir().join(folder)).into_iter().flatten().flatten() {
+                if entry.path().extension().is_some_and(|ending| ending == "lock" || ending == "new") {
+                    disk::remove(&entry.path())?;
+                }
+            }
+        }
+        Ok(lock)
+    }
+
+    /// Makes the repository if there is none, with the same kind of object ids as `checkout`.
+    pub(crate) fn create(&self, checkout: &Path) -> Result<()> {
+        if !self.git.dir().exists() {
+            let format = Git::at(checkout).run(&["rev-parse", "--show-object-format"])?;
+            let draft = self.scratch().join(format!("new-{}", std::process::id()));
+            init(&draft, &format, true)?;
+            fs::rename(&draft, self.git.dir()).with_context(|| disk::unwritable(self.git.dir()))?;
+        }
+        disk::write(&self.git.dir().join("info/attributes"), ATTRIBUTES)
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.dir.join("tmp")
+    }
+}
+
+/// Makes an empty repository with no hooks, whose refs are plain files.
+pub fn init(dir: &Path, object_format: &str, bare: bool) -> Result<()> {
+    fs::create_dir_all(dir).with_context(|| disk::unwritable(dir))?;
+    let format = format!("--object-format={object_format}");
+    let args = ["init", "--quiet", "--template=", &format, if bare { "--bare" } else { "--no-bare" }];
+    Git::at(dir).with_env("GIT_DEFAULT_REF_FORMAT", "files").run(&args).map(drop)
+}

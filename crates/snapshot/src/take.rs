@@ -1,0 +1,206 @@
+//! Takes a snapshot.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::Utc;
+use relay_git::{Git, Oid};
+
+use crate::files::{self, Index, Item, Rules};
+use crate::record::Record;
+use crate::store::{SNAPSHOTS, Snapshot};
+use crate::{Store, disk, objects, shallow};
+
+/// The version of the layout in `docs/backups.md`.
+pub(crate) const FORMAT: &[u8] = b"1\n";
+const TREE: &str = "040000";
+
+/// What came of a take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Taken {
+    pub id: String,
+    /// False if nothing had changed, and `id` is the snapshot before.
+    pub new: bool,
+    /// What could not be read, and so is not in the snapshot.
+    pub gaps: Vec<String>,
+}
+
+/// One repository's folder in a snapshot.
+#[derive(Default)]
+pub(crate) struct Part {
+    pub git: Option<Oid>,
+    pub files: Option<Oid>,
+    commits: BTreeSet<Oid>,
+    gaps: Vec<String>,
+}
+
+impl Store {
+    /// Saves the checkout, each named build, and the refs under `refs/relay/` in Relay's bare clone.
+    pub fn take(&self, checkout: &Path, builds: &[(String, PathBuf)], clone: Option<&Git>) -> Result<Taken> {
+        let _lock = self.lock()?;
+        let checkout = checkout.canonicalize().with_context(|| format!("cannot back up {}", checkout.display()))?;
+        let inside = self.dir.canonicalize()?.starts_with(&checkout);
+        ensure!(
+            !inside,
+            "the backups in {} would be inside the checkout; set backup.dir elsewhere",
+            self.dir.display()
+        );
+        self.create(&checkout)?;
+        let last = self.list()?.pop();
+        let read = |name: &str, root: &Path| self.worktree(name, root, last.as_ref(), true);
+        let mut parts = vec![("checkout".to_owned(), read("checkout", &checkout)?)];
+        for (name, root) in builds {
+            let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+            ensure!(plain && !name.starts_with('.') && !name.is_empty(), "{name:?} cannot name a build in a backup");
+            let name = format!("builds/{name}");
+            match read(&name, &std::path::absolute(root)?) {
+                Err(_) if !root.exists() => {}
+                part => parts.push((name, part?)),
+            }
+        }
+        if let Some(clone) = clone.filter(|clone| clone.dir().exists()) {
+            let record = || Record::of_refs(clone, &std::path::absolute(clone.dir())?, "refs/relay/");
+            parts.push(("clone".into(), self.history("clone", record, last.as_ref())?.0));
+        }
+        let taken = self.commit(&parts, last)?;
+        if parts[0].1.git.is_none() {
+            bail!(
+                "snapshot {} has the checkout's files but not its history: {}; run `git fsck` there, and \
+                 `git fetch --refetch --no-filter` if it is a partial clone",
+                taken.id,
+                parts[0].1.gaps.join("; ")
+            );
+        }
+        disk::replace(&self.dir.join("checked"), format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
+        Ok(taken)
+    }
+
+    /// Saves a repository that has working files. They are saved even if its `.git` is gone or broken.
+    pub(crate) fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>, cached: bool) -> Result<Part> {
+        let (mut part, record) = self.history(name, || Record::of_worktree(root), last)?;
+        let tracked = record.index.into_iter().map(|item| item.path).collect();
+        let kept = cached.then(|| self.dir.join("cache").join(name));
+        let index = Index::open(self.git.dir(), root, &self.scratch(), kept.as_deref())?;
+        let captured = index.capture(&Rules { tracked, ignore: record.ignore, ..Rules::default() })?;
+        kept.map_or(Ok(()), |kept| index.keep(&kept))?;
+        part.gaps.extend(captured.unreadable.iter().map(|path| format!("{name}: no permission to read {path}")));
+        Ok(Part { files: Some(captured.tree), ..part })
+    }
+
+    /// Saves all but the working files. A source that cannot be read is a gap; a store that cannot be written, an error.
+    fn history(
+        &self,
+        name: &str,
+        read: impl Fn() -> Result<Record>,
+        last: Option<&Snapshot>,
+    ) -> Result<(Part, Record)> {
+        let attempt = || {
+            let record = read()?;
+            let listed = self.describe(name, &record, last);
+            anyhow::Ok((record, listed))
+        };
+        // Once more, since someone may have been packing or resetting the repository.
+        let (record, listed) = match attempt() {
+            Ok((record, Ok(listed))) => (record, Ok(listed)),
+            _ => attempt().unwrap_or_else(|error| (Record::default(), Err(error))),
+        };
+        let copied =
+            listed.and_then(|(part, listing)| objects::copy(&self.git, &record.objects, &listing).map(|()| part));
+        let gap = |error| Part { gaps: vec![format!("{name}: {error:#}")], ..Part::default() };
+        Ok((copied.unwrap_or_else(gap), record))
+    }
+
+    /// Writes the `git` folder, and lists the objects that it needs from the source.
+    fn describe(&self, name: &str, record: &Record, last: Option<&Snapshot>) -> Result<(Part, String)> {
+        shallow::admit(&self.git, &record.objects, &record.shallow())?;
+        let both = objects::borrowing(&self.git, &record.objects);
+        let (mut part, mut texts, mut edits) = (Part::default(), record.texts.clone(), Vec::new());
+        let mut tips = objects::resolve(&both, &record.tips)?;
+        let mut named = objects::ids_in(texts.get("refs").map_or(&[], Vec::as_slice)).into_iter();
+        let found: BTreeSet<&Oid> = tips.iter().map(|(id, _)| id).collect();
+        ensure!(named.all(|id| found.contains(&id)), "a ref names a missing object");
+        while !tips.is_empty() {
+            let mut tags = Vec::new();
+            for (id, kind) in tips {
+                match kind.as_str() {
+                    "commit" => drop(part.commits.insert(id)),
+                    "tag" => tags.push(id),
+                    "tree" => edits.push((format!("objects/{id}"), Some((TREE.into(), id)))),
+                    _ => edits.push((format!("objects/{id}"), Some(("100644".into(), id)))),
+                }
+            }
+            // Neither a commit nor a tree can point at a tag, so each is kept as text.
+            let bodies = both.blobs(&tags.iter().map(Oid::as_str).collect::<Vec<_>>())?;
+            let targets: Vec<Oid> = bodies.iter().filter_map(|body| objects::ids_in(body).into_iter().next()).collect();
+            texts.extend(tags.iter().map(|id| format!("tags/{id}")).zip(bodies));
+            tips = if targets.is_empty() { Vec::new() } else { objects::resolve(&both, targets)? };
+        }
+        texts.insert("commits".into(), objects::lines(&part.commits).into());
+        let index = Index::open(self.git.dir(), self.git.dir(), &self.scratch(), None)?;
+        let staged = record.index.iter().map(|item| {
+            let folder = if item.stage == 0 { "staged/".into() } else { format!("conflicts/{}/", item.stage) };
+            Item::new(&item.mode, &item.id, [folder.as_bytes(), &item.path].concat())
+        });
+        let written = self.write_texts(texts.values())?;
+        let texts = texts.keys().zip(&written).map(|(name, id)| Item::new("100644", id, name.as_str()));
+        let mut items: Vec<Item> = staged.chain(texts).collect();
+        items.sort_by(|a, b| a.path.cmp(&b.path));
+        files::put(&index.git, &items)?;
+        let mut tree = index.git.run(&["write-tree", "--missing-ok"])?;
+        if !edits.is_empty() {
+            tree = both.edit_tree(Some(&tree), &edits)?;
+        }
+        let before = last.map(|last| self.git.entries(&last.tree, &[&format!("{name}/git")])).transpose()?;
+        let unchanged = before.is_some_and(|before| before.iter().any(|entry| entry.id == tree));
+        let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
+        let tips: Vec<Oid> = part.commits.iter().chain([&tree]).cloned().collect();
+        let listing = if unchanged { String::new() } else { objects::reach(&both, &tips, &known)? };
+        Ok((Part { git: Some(tree), ..part }, listing))
+    }
+
+    /// Stores many small texts with one command.
+    fn write_texts<'a>(&self, texts: impl Iterator<Item = &'a Vec<u8>>) -> Result<Vec<Oid>> {
+        let dir = tempfile::tempdir_in(self.scratch())?;
+        let mut paths = Vec::new();
+        for (number, text) in texts.enumerate() {
+            paths.push(number.to_string());
+            fs::write(dir.path().join(number.to_string()), text).with_context(|| disk::unwritable(dir.path()))?;
+        }
+        let git = objects::careful(&Git::split(self.git.dir(), dir.path()));
+        let ids =
+            git.feed(&["hash-object", "-w", "--no-filters", "--stdin-paths"], objects::lines(paths).as_bytes())?;
+        Ok(objects::ids_in(&ids.stdout))
+    }
+
+    fn commit(&self, parts: &[(String, Part)], last: Option<Snapshot>) -> Result<Taken> {
+        let mut edits = vec![("format".to_owned(), Some(("100644".to_owned(), self.git.write_blob(FORMAT)?)))];
+        for (name, part) in parts {
+            for (folder, tree) in [("git", &part.git), ("files", &part.files)] {
+                edits.extend(tree.iter().map(|tree| (format!("{name}/{folder}"), Some((TREE.into(), tree.clone())))));
+            }
+        }
+        let tree = self.git.edit_tree(None, &edits)?;
+        let gaps = parts.iter().flat_map(|(_, part)| part.gaps.clone()).collect();
+        if let Some(last) = last.as_ref().filter(|last| last.tree == tree) {
+            return Ok(Taken { id: last.id.clone(), new: false, gaps });
+        }
+        // Written by hand, since a repository may have more refs than a command line has room for.
+        let commit = |tree: &str, parents: BTreeSet<&Oid>, time: i64, message: &str| {
+            let parents = objects::lines(parents.iter().map(|id| format!("parent {id}")));
+            let who = format!("Relay <relay@localhost> {time} +0000");
+            let text = format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n");
+            anyhow::Ok(self.git.feed(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())?.text())
+        };
+        let tips = parts.iter().flat_map(|(_, part)| &part.commits).collect();
+        let history = commit(&self.git.empty_tree()?, tips, 0, "History")?;
+        let (now, names) = (Utc::now(), parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        let snapshot = commit(&tree, [&history].into(), now.timestamp(), &names.join(", "))?;
+        let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
+        objects::reach(&self.git, std::slice::from_ref(&snapshot), &known).context("the new snapshot is not whole")?;
+        let id = format!("{:06}-{}", last.map_or(0, |last| last.number()) + 1, now.format("%Y%m%dT%H%M%SZ"));
+        self.git.set_ref(&format!("{SNAPSHOTS}{id}"), &snapshot)?;
+        Ok(Taken { id, new: true, gaps })
+    }
+}

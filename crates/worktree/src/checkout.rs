@@ -1,0 +1,177 @@
+//! Makes a worktree ready for its next user: the check-out, a merge, and the note of what `setup` did.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use relay_git::Limit;
+use relay_snapshot::files;
+use relay_snapshot::{disk, objects};
+
+use crate::history::OURS;
+use crate::submodules::Origin;
+use crate::worktree::{State, repository};
+use crate::{Worktree, copies, sweep};
+
+/// What a check-out needs besides the commit.
+#[derive(Clone, Copy)]
+pub struct Extras<'a> {
+    /// The owner's checkout.
+    pub checkout: &'a Path,
+    /// Ignored files or folders to copy from it. A missing one is skipped.
+    pub copy: &'a [String],
+    /// What relative submodule addresses start from.
+    pub remote_url: &'a str,
+    /// Bounds each fetch of a submodule.
+    pub limit: Limit<'a>,
+}
+
+impl Worktree {
+    /// Leaves a fresh repository on `branch` at `commit`, with nothing of the last user's but ignored caches.
+    /// Work that is still claimed is saved first, and the claim ends.
+    pub fn check_out(&mut self, commit: &str, branch: &str, extras: &Extras) -> Result<()> {
+        let copied = extras.copy.iter().map(|path| copies::normal(path)).collect::<Result<Vec<_>>>()?;
+        let commit = self.known(commit)?;
+        let valid = self.clone.ask(&["check-ref-format", &format!("refs/heads/{branch}")])?.is_some();
+        ensure!(valid, "{branch:?} cannot name a branch");
+        self.settle()?;
+        let (caches, checkout) = (self.state.caches.clone(), std::path::absolute(extras.checkout)?);
+        let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
+        self.state = State { copied, caches, checkout, remote_url, timeout, ..State::default() };
+        self.write_state()?;
+        self.place("", &commit, Some(branch))?;
+        self.place_submodules("", &commit, &Origin::top(&self.state), extras.limit)?;
+        self.copy_in()?;
+        self.state.base = Some(commit);
+        self.write_state()
+    }
+
+    /// Merges `commit`. A clean merge is committed; conflicts are left in progress, and their paths returned.
+    pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
+        let (git, commit) = (self.git(), self.known(commit)?);
+        self.base()?;
+        // The flags overrule the user's own merge settings.
+        let args = ["merge", "--ff", "--commit", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", &commit];
+        let output =
+            git.attempt(&[&["-c", "submodule.recurse=false", "-c", "rerere.enabled=false"], &args[..]].concat(), &[])?;
+        let conflicts = git.fields(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+        let why = output.complaint();
+        ensure!(output.ok() || !conflicts.is_empty(), "cannot merge {commit} in {}: {why}", self.path.display());
+        let head = git.run(&["rev-parse", "HEAD"])?;
+        let objects = self.path.join(".git/objects");
+        let new = objects::reach(&git, std::slice::from_ref(&head), &[self.base()?, commit.clone()])?;
+        objects::copy(&self.clone, &objects, &new)?;
+        self.state.merging = (!conflicts.is_empty()).then_some(commit);
+        self.state.base = Some(head);
+        self.follow_submodules()?;
+        (self.state.start, self.state.set_up) = (Some(self.capture("")?.tree), None);
+        self.write_state()?;
+        Ok(conflicts)
+    }
+
+    /// Notes what `setup` made or changed, so that it is saved only if the agent changes it further.
+    pub fn after_setup(&mut self) -> Result<()> {
+        self.base()?;
+        let (mut caches, mut unignored) = (Vec::new(), Vec::new());
+        for at in [""].into_iter().chain(self.state.submodules.keys().map(String::as_str)) {
+            let index = self.index(at)?;
+            let folders = |args: &[&str]| {
+                let listed = index.list(&[], &[&["--others", "--directory"], args].concat())?.text();
+                anyhow::Ok(listed.split('\0').filter_map(|path| path.strip_suffix('/')).map(String::from).collect())
+            };
+            let (ignored, others): (Vec<_>, Vec<_>) = (folders(&["--ignored"])?, folders(&[])?);
+            caches.extend(sweep::ignored(&index, &ignored)?.iter().map(|path| crate::worktree::join(at, path)));
+            if at.is_empty() {
+                unignored.extend(others.into_iter().filter(|path| sweep::is_cache(path)));
+            }
+        }
+        caches.retain(|path| !self.is_copied(path.as_bytes()));
+        self.state.caches = caches.into_iter().collect();
+        // Ignoring them spares reading thousands of files, and keeps them out of the agent's `git add -A`.
+        self.state.unignored = unignored;
+        self.write_ignore()?;
+        self.state.set_up = Some(self.capture("")?.tree);
+        self.write_state()
+    }
+
+    /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its submodules' folders alone.
+    pub(crate) fn place(&self, at: &str, commit: &str, branch: Option<&str>) -> Result<()> {
+        let root = self.root(at);
+        if !disk::is_folder(&root) {
+            disk::remove(&root)?;
+            fs::create_dir_all(&root).with_context(|| disk::unwritable(&root))?;
+        }
+        let wanted = files::items(&self.clone, &["ls-tree", "-r", "-t", "-z", commit])?;
+        let inside = |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
+        let spared = sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
+        let fill = || {
+            let index = self.index(at)?;
+            // Without this, a file that was only touched would be written again.
+            index.git.attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
+            index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
+        };
+        let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;
+        let ignored = sweep::ignored(&index, &spared)?;
+        for folder in spared {
+            if !ignored.contains(&folder) || self.is_copied(crate::worktree::join(at, &folder).as_bytes()) {
+                disk::remove(&root.join(folder))?;
+            }
+        }
+        index.keep(&self.kept_index(at))?;
+        self.init(&root, commit, branch)?;
+        let index = root.join(".git/index");
+        fs::copy(self.kept_index(at), &index).with_context(|| disk::unwritable(&index))?;
+        // By this time git spots a file that changed in the same second as the check-out.
+        let written = fs::metadata(self.kept_index(at))?.modified()?;
+        Ok(fs::File::options().write(true).open(index)?.set_modified(written)?)
+    }
+
+    fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
+        let (git, dir) = (repository(root), root.join(".git"));
+        relay_snapshot::init(root, object_format(commit), false)?;
+        let objects = self.clone.dir().join("objects");
+        disk::write(&dir.join("objects/info/alternates"), &[objects.as_os_str().as_bytes(), b"\n"].concat())?;
+        if let Some(shallow) = disk::read(&self.clone.dir().join("shallow"))? {
+            disk::write(&dir.join("shallow"), &shallow)?;
+        }
+        for (key, fallback) in [("user.name", "Relay"), ("user.email", "relay@localhost")] {
+            let value = self.clone.ask(&["config", key])?.filter(|value| !value.is_empty());
+            git.run(&["config", "--", key, value.as_deref().unwrap_or(fallback)])?;
+        }
+        // Nobody is there to unlock a signing key, and a background gc would outlive the build.
+        let mut config = fs::read(dir.join("config"))?;
+        config.extend(b"[commit]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
+        config.extend(b"[submodule]\n\tactive = .\n");
+        disk::write(&dir.join("config"), &config)?;
+        disk::write(&dir.join(OURS), &config)?;
+        let Some(branch) = branch else { return disk::write(&dir.join("HEAD"), format!("{commit}\n").as_bytes()) };
+        disk::write(&dir.join("refs/heads").join(branch), format!("{commit}\n").as_bytes())?;
+        disk::write(&dir.join("HEAD"), format!("ref: refs/heads/{branch}\n").as_bytes())
+    }
+
+    pub(crate) fn copy_in(&self) -> Result<()> {
+        // First, so that a backup taken meanwhile does not see them.
+        self.write_ignore()?;
+        self.state.copied.iter().try_for_each(|path| copies::copy_in(&self.state.checkout, &self.path, path))
+    }
+
+    /// Whether the path, from the top of the worktree, is or is in something that was copied in.
+    pub(crate) fn is_copied(&self, path: &[u8]) -> bool {
+        let within = |rest: &[u8]| rest.is_empty() || rest.starts_with(b"/");
+        self.state.copied.iter().any(|copied| path.strip_prefix(copied.as_bytes()).is_some_and(within))
+    }
+
+    fn write_ignore(&self) -> Result<()> {
+        let patterns = copies::patterns(self.state.copied.iter().chain(&self.state.unignored));
+        disk::write(&self.path.join(".git/info/exclude"), &patterns)
+    }
+
+    fn known(&self, commit: &str) -> Result<String> {
+        self.clone.commit_id(commit)?.with_context(|| format!("Relay's clone has no commit {commit}"))
+    }
+}
+
+fn object_format(id: &str) -> &'static str {
+    if id.len() == 64 { "sha256" } else { "sha1" }
+}

@@ -1,0 +1,64 @@
+//! Copies the owner's ignored files, such as `.env`, into a worktree.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use relay_snapshot::disk;
+
+/// A path from the settings as git would print it.
+pub(crate) fn normal(path: &str) -> Result<String> {
+    let mut names = Vec::new();
+    for component in Path::new(path).components() {
+        match component {
+            Component::CurDir => {}
+            Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => names.push(name.to_string_lossy()),
+            _ => bail!("cannot copy {path:?} into a worktree; name a path inside the checkout, and outside .git"),
+        }
+    }
+    ensure!(!names.is_empty() && !path.contains('\n'), "cannot copy {path:?} into a worktree; name a file or folder");
+    Ok(names.join("/"))
+}
+
+/// Copies `path` from the checkout, if it is there. What the commit already has stays as it is.
+pub(crate) fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
+    let (from, to) = (checkout.join(path), worktree.join(path));
+    if !from.exists() {
+        return Ok(());
+    }
+    let linked = to.ancestors().skip(1).take_while(|folder| *folder != worktree).any(Path::is_symlink);
+    ensure!(!linked, "cannot copy {path} into the worktree, where its folder is a link; name the real path instead");
+    // The named path is followed if it is a link: an edit in the worktree must not reach the owner's file.
+    let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| copy(&from.canonicalize()?, &to));
+    copied.with_context(|| format!("cannot copy {} into the worktree; check that it is readable", from.display()))
+}
+
+/// Lines of an ignore file that match exactly these paths.
+pub(crate) fn patterns<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u8> {
+    let escape = |letter: char| if "\\*?[ ".contains(letter) { format!("\\{letter}") } else { letter.into() };
+    paths
+        .into_iter()
+        .flat_map(|path| format!("/{}\n", path.chars().map(escape).collect::<String>()).into_bytes())
+        .collect()
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let (source, taken) = (fs::symlink_metadata(from)?, fs::symlink_metadata(to).is_ok());
+    if source.is_dir() && (!taken || disk::is_folder(to)) {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            // A copied repository would bring its remote along.
+            if name != ".git" {
+                copy(&from.join(&name), &to.join(&name))?;
+            }
+        }
+    } else if source.is_symlink() && !taken {
+        symlink(fs::read_link(from)?, to)?;
+    } else if source.is_file() && !taken {
+        fs::copy(from, to)?;
+    }
+    Ok(())
+}

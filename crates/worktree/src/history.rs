@@ -1,0 +1,107 @@
+//! Reads what the agent left in a `.git`, which may be anything, and copies its commits into the clone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use relay_git::{Git, Oid};
+use relay_snapshot::files::{self, Item};
+use relay_snapshot::{disk, objects};
+
+use crate::worktree::repository;
+
+/// A copy of the config in each `.git` that Relay made. It also tells that one from a replacement.
+pub(crate) const OURS: &str = "relay-config";
+
+/// Files that name commits which no ref may reach.
+const TRACES: [&str; 7] = [
+    "logs/refs/stash",
+    "logs/HEAD",
+    "MERGE_AUTOSTASH",
+    "rebase-merge/autostash",
+    "rebase-apply/autostash",
+    "rebase-merge/orig-head",
+    "rebase-apply/orig-head",
+];
+
+/// What could be read of a repository.
+#[derive(Default)]
+pub(crate) struct Left {
+    pub head: Option<Oid>,
+    pub merging: Vec<Oid>,
+    /// Branches, tags, the stash, and where HEAD has been.
+    pub others: Vec<Oid>,
+    pub index: Vec<Item>,
+    /// Whether the index descends from the one that Relay made, so that a path missing from it was taken out.
+    pub ours: bool,
+    objects: PathBuf,
+}
+
+impl Left {
+    pub fn read(root: &Path) -> Result<Self> {
+        let (git, own) = (repository(root), root.join(".git"));
+        if !own.exists() {
+            return Ok(Self::default());
+        }
+        let locate = || git.attempt(&["rev-parse", "--path-format=absolute", "--git-common-dir"], &[]);
+        let mut found = locate()?;
+        if disk::is_folder(&own) {
+            // Git passes over refs that it may not read without a word.
+            let _ = disk::grant_all(&own, 0o500, 0o400);
+            if !found.ok() {
+                repair(&own);
+                found = locate()?;
+            }
+        }
+        if !found.ok() {
+            return Ok(Self::default());
+        }
+        let dir = PathBuf::from(found.text());
+        let ids = |name: &str| objects::ids_in(&fs::read(dir.join(name)).unwrap_or_default());
+        // Unlike for-each-ref, this goes on past a ref whose object is missing.
+        let mut others = objects::ids_in(&git.attempt(&["rev-parse", "--all"], &[])?.stdout);
+        others.extend(TRACES.iter().flat_map(|name| ids(name)));
+        let index = files::items(&git, &["ls-files", "--stage", "-z"]).ok();
+        Ok(Self {
+            head: git.commit_id("HEAD").ok().flatten(),
+            merging: ids("MERGE_HEAD"),
+            others,
+            ours: index.is_some() && dir.join(OURS).exists() && dir.join("index").exists(),
+            index: index.unwrap_or_default(),
+            objects: dir.join("objects"),
+        })
+    }
+
+    /// Copies these commits into the clone, which has `known` whole. Returns them in order, less any that are broken.
+    pub fn rescue(&self, clone: &Git, wanted: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let both = objects::borrowing(clone, &self.objects);
+        let mut commits = Vec::new();
+        for (id, _) in objects::resolve(&both, wanted.iter().map(|id| format!("{id}^{{commit}}")))? {
+            if !commits.contains(&id) {
+                commits.push(id);
+            }
+        }
+        let listing = objects::reach(&both, &commits, known).or_else(|_| {
+            commits.retain(|id| objects::reach(&both, std::slice::from_ref(id), known).is_ok());
+            objects::reach(&both, &commits, known)
+        })?;
+        objects::copy(clone, &self.objects, &listing)?;
+        Ok(commits)
+    }
+}
+
+/// Makes git open the repository again, so that its commits can be read.
+fn repair(dir: &Path) {
+    let _ = disk::grant(dir, 0o700);
+    let rewrite =
+        |name: &str, text: &[u8]| disk::remove(&dir.join(name)).and_then(|()| disk::write(&dir.join(name), text));
+    let _ = rewrite("config", &fs::read(dir.join(OURS)).unwrap_or_default());
+    let head = fs::read(dir.join("HEAD")).unwrap_or_default();
+    if !head.starts_with(b"ref: refs/") && objects::ids_in(&head).is_empty() {
+        let _ = rewrite("HEAD", b"ref: refs/heads/unknown\n");
+    }
+    let _ = fs::create_dir(dir.join("refs"));
+}

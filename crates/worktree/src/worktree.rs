@@ -1,0 +1,165 @@
+//! A held worktree, its claim, and what Relay remembers about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use relay_git::{Git, Oid};
+use relay_process::Lock;
+use relay_snapshot::files::Index;
+use relay_snapshot::{disk, objects};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const CLAIM: &str = "claim.json";
+pub(crate) const WORK: &str = "work";
+const STATE: &str = "state.json";
+
+/// Where a worktree's files are to be saved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    /// A full ref in the clone.
+    pub reference: String,
+    /// The message of the saving commit.
+    pub message: String,
+}
+
+/// A worktree that this process holds. Dropping it frees the lock and keeps the claim.
+#[derive(Debug)]
+pub struct Worktree {
+    name: String,
+    slot: PathBuf,
+    pub(crate) path: PathBuf,
+    pub(crate) clone: Git,
+    pub(crate) state: State,
+    _lock: Lock,
+}
+
+/// What was put into the worktree, as opposed to what the agent did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    /// The commit checked out or made by a clean merge. None until a check-out has finished.
+    pub base: Option<Oid>,
+    /// A commit whose merge was left with conflicts.
+    pub merging: Option<Oid>,
+    /// The files before `setup`, if not those of `base`.
+    pub start: Option<Oid>,
+    /// The files after `setup`.
+    pub set_up: Option<Oid>,
+    /// The commit checked out in each submodule, at any depth.
+    pub submodules: BTreeMap<String, Oid>,
+    pub copied: Vec<String>,
+    /// Ignored folders that `setup` made.
+    pub caches: BTreeSet<String>,
+    /// Dependency folders that `setup` made, and the project does not ignore.
+    pub unignored: Vec<String>,
+    pub checkout: PathBuf,
+    /// Kept off the disk, since it may hold a password.
+    #[serde(skip)]
+    pub remote_url: String,
+    #[serde(skip)]
+    pub timeout: std::time::Duration,
+}
+
+impl Worktree {
+    pub(crate) fn open(name: String, slot: PathBuf, clone: &Git, lock: Lock) -> Result<Self> {
+        fs::create_dir_all(&slot).with_context(|| disk::unwritable(&slot))?;
+        // A git that outlived its parent may still be writing here; the next holder will finish the job.
+        let _ = disk::remove(&slot.join("tmp"));
+        let state = read_json(&slot.join(STATE)).ok().flatten().unwrap_or_default();
+        Ok(Self { name, path: slot.join(WORK), slot, clone: objects::careful(clone), state, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Unique in its pool.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The worktree's own repository, and never one above it.
+    pub fn git(&self) -> Git {
+        repository(&self.path)
+    }
+
+    /// From now on the files are work, which is saved before the worktree is used again, even after a crash.
+    pub fn claim(&mut self, claim: &Claim) -> Result<()> {
+        let name = &claim.reference;
+        let valid = name.starts_with("refs/") && self.clone.ask(&["check-ref-format", name])?.is_some();
+        ensure!(valid, "cannot save work at {name:?}, which is not the full name of a ref");
+        self.base()?;
+        disk::replace(&self.slot.join(CLAIM), &serde_json::to_vec(claim)?)
+    }
+
+    /// Drops the claim without saving, and frees the worktree.
+    pub fn release(self) -> Result<()> {
+        self.drop_claim()
+    }
+
+    /// Saves claimed work and drops the claim. Returns whether there was any.
+    pub(crate) fn settle(&mut self) -> Result<bool> {
+        if !self.is_claimed()? {
+            return Ok(false);
+        }
+        // With the folder gone there is nothing to save, and an empty tree would hide the save before.
+        if disk::is_folder(&self.path) {
+            self.save()?;
+        }
+        self.drop_claim().map(|()| true)
+    }
+
+    pub(crate) fn is_claimed(&self) -> Result<bool> {
+        Ok(disk::read(&self.slot.join(CLAIM))?.is_some())
+    }
+
+    pub(crate) fn read_claim(&self) -> Result<Claim> {
+        read_json(&self.slot.join(CLAIM))?.context("the worktree has no claim")
+    }
+
+    pub(crate) fn base(&self) -> Result<Oid> {
+        self.state.base.clone().with_context(|| format!("nothing is checked out in {}", self.path.display()))
+    }
+
+    pub(crate) fn write_state(&self) -> Result<()> {
+        disk::replace(&self.slot.join(STATE), &serde_json::to_vec(&self.state)?)
+    }
+
+    /// The folder of the submodule `at`; the empty path is the worktree itself.
+    pub(crate) fn root(&self, at: &str) -> PathBuf {
+        if at.is_empty() { self.path.clone() } else { self.path.join(at) }
+    }
+
+    /// Relay's index of the files in `at`. It writes objects straight into the clone.
+    pub(crate) fn index(&self, at: &str) -> Result<Index> {
+        Index::open(self.clone.dir(), &self.root(at), &self.slot.join("tmp"), Some(&self.kept_index(at)))
+    }
+
+    pub(crate) fn kept_index(&self, at: &str) -> PathBuf {
+        self.slot.join("indexes").join(at).join(".index")
+    }
+
+    fn drop_claim(&self) -> Result<()> {
+        disk::remove(&self.slot.join(CLAIM))?;
+        // A claim that came back after a power cut would save the next user's files as this work.
+        Ok(fs::File::open(&self.slot)?.sync_all()?)
+    }
+}
+
+/// The repository whose files are in `root`.
+pub(crate) fn repository(root: &Path) -> Git {
+    Git::split(&root.join(".git"), root)
+}
+
+/// The path `path` of the submodule `at`, from the top of the worktree.
+pub(crate) fn join(at: &str, path: &str) -> String {
+    if at.is_empty() { path.into() } else { format!("{at}/{path}") }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let parsed = disk::read(path)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    parsed.with_context(|| format!("{} is damaged", path.display()))
+}
