@@ -6,6 +6,8 @@ mod read;
 mod record;
 mod values;
 
+use std::collections::BTreeMap;
+
 use relay_checks::Check;
 
 use crate::id::write_name;
@@ -41,7 +43,7 @@ pub struct Brief {
 
 /// The key and line of each header line. They are no part of what a brief says, so any two are equal.
 #[derive(Clone, Debug, Default)]
-struct Places(Vec<(String, usize)>);
+struct Places(BTreeMap<String, usize>);
 
 impl PartialEq for Places {
     fn eq(&self, _: &Self) -> bool {
@@ -86,8 +88,7 @@ impl Brief {
 
     /// The line, in the file that was parsed, of the first header line with this name.
     pub fn line_of(&self, name: &str) -> Option<usize> {
-        let wanted = key(name);
-        self.places.0.iter().find(|(key, _)| *key == wanted).map(|(_, line)| *line)
+        self.places.0.get(&key(name)).copied()
     }
 
     fn with_lines(&self, ledger: &str) -> String {

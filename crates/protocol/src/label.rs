@@ -72,8 +72,10 @@ pub(crate) fn first_word(value: &str) -> (String, &str) {
 
 /// Whether a value says that there is nothing: `none`, `n/a`, a dash.
 pub(crate) fn is_nothing(value: &str) -> bool {
-    ["", "none", "na", "no", "nothing", "null", "nil"].contains(&key(value).as_str()) && !value.contains(['*', '?'])
-        || ["none", "na"].contains(&key(value).as_str()) && unwrapped(value) != value
+    match key(value).as_str() {
+        "" => !value.contains(['*', '?', '#']),
+        word => ["none", "na", "no", "nothing", "null", "nil"].contains(&word) && !value.contains('?'),
+    }
 }
 
 /// A pull request's number, from `#23`, `23` or its address, with any remark after it.

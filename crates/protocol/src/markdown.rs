@@ -9,7 +9,8 @@ use crate::one_line;
 /// A code block. Its lines are counted from 0 and include the fences.
 pub(crate) struct Code {
     pub lines: Range<usize>,
-    pub language: String,
+    /// What follows the opening fence, in lower case.
+    pub info: String,
     pub text: String,
 }
 
@@ -38,12 +39,12 @@ impl<'a> Page<'a> {
         for (event, bytes) in Parser::new(text).into_offset_iter() {
             match event {
                 Event::Start(Tag::CodeBlock(kind)) => {
-                    let language = match kind {
-                        CodeBlockKind::Fenced(info) => info.split_whitespace().next().unwrap_or("").to_lowercase(),
+                    let info = match kind {
+                        CodeBlockKind::Fenced(info) => info.to_lowercase(),
                         CodeBlockKind::Indented => String::new(),
                     };
                     page.inert[span(bytes.clone())].fill(true);
-                    open = Some(Code { lines: span(bytes), language, text: String::new() });
+                    open = Some(Code { lines: span(bytes), info, text: String::new() });
                 }
                 Event::Text(piece) => open.iter_mut().for_each(|code| code.text.push_str(&piece)),
                 Event::End(TagEnd::CodeBlock) => page.code.extend(open.take()),
@@ -113,7 +114,7 @@ pub(crate) fn fence_marks(line: &str) -> Option<&str> {
     let line = line.trim();
     let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let (marks, info) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-    (marks.len() >= 3 && !info.contains('`')).then_some(marks)
+    (marks.len() >= 3 && (mark == '~' || !info.contains('`'))).then_some(marks)
 }
 
 /// Whether a line is plain words, which could carry on the line above it.

@@ -3,7 +3,8 @@
 use crate::Verification;
 use crate::label::{DASHES, Label, is_nothing, key, unwrapped};
 use crate::markdown::{Item, Page, bullet, heading};
-use crate::text::{MAX_VALUE, one_line, unix};
+use crate::text::{MAX_VALUE, one_line, printable};
+use crate::verdict::has_reservation;
 
 /// The parts of a report that Relay acts on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,18 +21,26 @@ pub struct Report {
 impl Report {
     /// Reads the lines outside code blocks, comments and quotations.
     pub fn parse(text: &str) -> Self {
-        let text = unix(text);
+        let text = printable(text);
         let page = Page::read(&text);
         let mut verdicts = Vec::new();
         let mut question = None;
         for at in 0..page.lines.len() {
-            let Some(label) = page.said(at).and_then(Label::read) else { continue };
+            let Some(line) = page.said(at) else { continue };
+            if key(line) == "verification" {
+                // It may be only a heading over the evidence, so just a verdict in capitals counts below it.
+                let below = (at + 1..).map_while(|next| page.said(next)).find(|line| !line.trim().is_empty());
+                let below = below.filter(|line| line.contains("PASS") || line.contains("FAIL"));
+                verdicts.extend(below.and_then(Verification::read).map(Some));
+                continue;
+            }
+            let Some(label) = Label::read(line) else { continue };
             match label.key.as_str() {
-                // With nothing after it, the label may be only a heading over the evidence.
-                "verification" if label.value.is_empty() => {
-                    verdicts.extend(Verification::read(&value(&page, at, "")).map(Some));
+                "verification" => {
+                    let next = page.wrapped(at).next().filter(|next| next.starts_with(char::is_lowercase));
+                    let reservation = next.filter(|next| has_reservation(next)).unwrap_or_default();
+                    verdicts.push(Verification::read(&one_line(&format!("{} {reservation}", label.value), MAX_VALUE)));
                 }
-                "verification" => verdicts.push(Verification::read(&one_line(label.value, MAX_VALUE))),
                 "question" | "blocked" if question.is_none() && !is_no_question(label.value, true) => {
                     question = Some(value(&page, at, label.value)).filter(|text| !is_no_question(text, false));
                 }
@@ -52,7 +61,7 @@ impl Report {
 
 /// Whether the text has a code block with more in it than a template's placeholder.
 pub fn has_evidence(text: &str) -> bool {
-    pastes_output(&Page::read(&unix(text)))
+    pastes_output(&Page::read(&printable(text)))
 }
 
 fn pastes_output(page: &Page) -> bool {
@@ -64,7 +73,11 @@ fn pastes_output(page: &Page) -> bool {
 fn value(page: &Page, at: usize, first: &str) -> String {
     let lines: Vec<&str> = if first.is_empty() {
         let below = (at + 1..).map_while(|next| page.said(next)).skip_while(|line| line.trim().is_empty());
-        below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect()
+        let below: Vec<&str> = below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect();
+        // After a gap, plain statements are the report going on under a label that was left empty.
+        let adjacent = page.said(at + 1).is_some_and(|line| !line.trim().is_empty());
+        let headed = heading(page.lines[at]).is_some();
+        if adjacent || headed || below.iter().any(|line| line.contains('?')) { below } else { Vec::new() }
     } else {
         page.wrapped(at).collect()
     };

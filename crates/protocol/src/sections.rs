@@ -2,10 +2,13 @@
 
 use crate::label::{Label, key};
 use crate::markdown::{Page, bullet, fence_marks, heading, is_prose};
-use crate::text::{one_line, trim_lines, unix};
+use crate::text::{one_line, printable, trim_lines};
 
 /// The most bytes that a section holds; a longer text loses its middle.
 pub const MAX_SECTION: usize = 60 * 1024;
+
+/// More sections than this are not Relay's work, and are read as plain text.
+pub(crate) const MAX_SECTIONS: usize = 32;
 
 /// The names of Relay's sections.
 pub mod section {
@@ -109,19 +112,6 @@ pub(crate) fn unquoted(line: &str) -> Option<&str> {
 fn plain_name(name: &str) -> String {
     let name = one_line(&name.replace([':', '：'], " "), 80);
     if name.is_empty() { "Notes".into() } else { name }
-}
-
-/// Whatever any reader takes for a line break becomes one, so that each line gets its quote mark.
-fn printable(text: &str) -> String {
-    let text = unix(text).replace(['\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
-    let mut pieces = text.split("\u{1b}[");
-    let first = pieces.next().unwrap_or_default();
-    let uncoloured = pieces.map(|piece| {
-        let end = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?');
-        end.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(piece)
-    });
-    let chars = [first].into_iter().chain(uncoloured).flat_map(str::chars);
-    chars.filter(|c| matches!(c, '\n' | '\t') || !(c.is_control() || *c == '\u{feff}')).collect()
 }
 
 /// Leaves out the middle of a long text, and closes and reopens the code blocks that the cut runs through.

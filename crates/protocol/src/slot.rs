@@ -5,7 +5,7 @@ mod read;
 use chrono::{DateTime, Utc};
 
 use crate::id::write_name;
-use crate::text::{MAX_VALUE, one_line, write_time};
+use crate::text::{MAX_VALUE, one_line, printable, write_time};
 use crate::{BriefId, Canary, Deliver, Review, Sections, Verification};
 
 pub(crate) use read::{is_halt, is_header_name};
@@ -73,7 +73,7 @@ pub fn deliver_name(deliver: Deliver) -> &'static str {
 impl Slot {
     /// Reads any file at all. A line that cannot be read gives no verdict, and is kept in the Report section.
     pub fn parse(bytes: &[u8]) -> Self {
-        read::slot(&crate::text::unix(&String::from_utf8_lossy(bytes)))
+        read::slot(&printable(&String::from_utf8_lossy(bytes)))
     }
 
     /// The file: header lines, then the sections.

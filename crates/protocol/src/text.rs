@@ -64,6 +64,19 @@ pub(crate) fn unix(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// The text without colour codes and control characters. Whatever any reader takes for a line break becomes `\n`.
+pub(crate) fn printable(text: &str) -> String {
+    let text = unix(text).replace(['\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    let mut pieces = text.split("\u{1b}[");
+    let first = pieces.next().unwrap_or_default();
+    let uncoloured = pieces.map(|piece| {
+        let end = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?');
+        end.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(piece)
+    });
+    let chars = [first].into_iter().chain(uncoloured).flat_map(str::chars);
+    chars.filter(|c| matches!(c, '\n' | '\t') || !(c.is_control() || *c == '\u{feff}')).collect()
+}
+
 /// The text without the blank lines before it and the white space after it.
 pub(crate) fn trim_lines(text: &str) -> &str {
     let blank = &text[..text.len() - text.trim_start().len()];

@@ -44,7 +44,16 @@ impl Wording {
         let covered = share(&self.all, &copy.all);
         let shortened = share(&copy.lead, &self.all) >= ENOUGH && self.all.intersection(&copy.lead).count() >= 2;
         let same_lead = !self.lead.is_empty() && self.lead == copy.lead;
-        if covered >= ENOUGH || shortened || same_lead {
+        // "… at 1440px" is another box than "… at 768px", however alike the rest.
+        let numbers = |words: &BTreeSet<String>| {
+            words.iter().filter(|word| word.parse::<u64>().is_ok()).cloned().collect::<BTreeSet<_>>()
+        };
+        let (wanted, given) = (numbers(&self.all), numbers(&copy.lead));
+        let renumbered = !wanted.is_empty()
+            && !given.is_empty()
+            && wanted.is_disjoint(&copy.all)
+            && copy.lead.len() <= self.all.len();
+        if (covered >= ENOUGH || shortened || same_lead) && !renumbered {
             covered + share(&copy.lead, &self.all) + share(&copy.all, &self.all) / 2.0
         } else {
             0.0

@@ -33,11 +33,6 @@ pub enum Canary {
 }
 
 impl Verification {
-    /// Whether a good verdict still stands with this line after it.
-    pub(crate) fn stands_with(line: &str) -> bool {
-        is_plain_remark(&format!("— {line}"))
-    }
-
     pub(crate) fn read(value: &str) -> Option<Self> {
         let (word, rest) = chosen(value)?;
         match word.as_str() {
@@ -80,18 +75,28 @@ impl Canary {
 
 /// The first word and the rest, unless the value is still a template's list of choices.
 fn chosen(value: &str) -> Option<(String, &str)> {
-    let (word, rest) = first_word(value);
+    // A cross may adorn a bad verdict, but it contradicts a good one.
+    let uncrossed = value.trim_start_matches(['❌', '✗', '✘']);
+    let (word, rest) = first_word(uncrossed);
+    if uncrossed != value && !word.starts_with("FAIL") {
+        return None;
+    }
     (!rest.starts_with(['|', '/']) && !rest.to_lowercase().starts_with("or ")).then_some((word, rest))
 }
 
 /// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no reservation.
 fn is_plain_remark(rest: &str) -> bool {
-    const RESERVATIONS: [&str; 9] =
-        ["except", "but", "however", "unless", "although", "apart", "mostly", "partial", "partially"];
     let rest = rest.trim_start_matches(['.', '!', '✅', '✓', '✔', '\u{fe0f}', ' ']);
-    let reserved = |word: &str| word == "FAIL" || RESERVATIONS.contains(&word.to_lowercase().as_str());
     let set_off = rest.starts_with(DASHES) || rest.starts_with(['(', ':']);
-    rest.is_empty() || set_off && !rest.split(|c: char| !c.is_alphanumeric()).any(reserved)
+    rest.is_empty() || set_off && !has_reservation(rest)
+}
+
+/// Whether words after a good verdict take some of it back.
+pub(crate) fn has_reservation(text: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["except", "but", "however", "unless", "although", "apart", "mostly", "partial", "partially"];
+    text.split(|c: char| !c.is_alphanumeric())
+        .any(|word| word == "FAIL" || WORDS.contains(&word.to_lowercase().as_str()))
 }
 
 impl fmt::Display for Verification {

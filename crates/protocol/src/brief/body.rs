@@ -11,7 +11,9 @@ use crate::problem::{Problem, quoted};
 pub(super) fn checks(page: &Page, lines: &[Line]) -> Result<Vec<Check>, Problem> {
     const HINT: &str = "correct the checks block; `relay check` tries it";
     let mut checks: Vec<Check> = Vec::new();
-    for code in page.code.iter().filter(|code| code.language == "checks") {
+    for code in
+        page.code.iter().filter(|code| code.info.split_whitespace().any(|word| word == "checks" || word == "check"))
+    {
         let number = |within: usize| lines[(code.lines.start + within).min(code.lines.end - 1)].number;
         let block = relay_checks::parse(&code.text)
             .map_err(|problem| Problem::new(format!("bad checks: {}", problem.cause), HINT).at(number(problem.line)))?;

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::Line;
 use crate::label::{DASHES, Label, first_word, key, unwrapped};
-use crate::markdown::{bullet, heading, is_prose, is_rule};
+use crate::markdown::{bullet, fence_marks, heading, is_prose, is_rule};
 use crate::{Ledger, Status};
 
 /// The header lines that the owner writes and Relay leaves as they are.
 const SETTINGS: [&str; 5] = ["model", "specialist", "blockedby", "owns", "targetpr"];
+/// Those of them whose value may be a bulleted list.
+pub(super) const LISTS: [&str; 2] = ["blockedby", "owns"];
 const SECTIONS: [&str; 4] = ["why", "thework", "completionsignal", "iterationlimit"];
 /// A line this long may have been wrapped by its writer.
 const FULL_LINE: usize = 60;
@@ -64,7 +66,8 @@ pub(super) fn loosen_top(lines: &mut Vec<Line>) {
     let close = lines.iter().skip(1).position(|line| ["---", "..."].contains(&line.text.trim_end()));
     let opening = lines.iter().skip(1).find(|line| !is_blank(line) && !line.text.starts_with('#'));
     let fields_follow = opening.is_some_and(|line| label(&line.text).is_some());
-    if let Some(close) = close.filter(|_| first == "---" && fields_follow) {
+    let in_body = |line: &Line| line.text.starts_with("## ") || fence_marks(&line.text).is_some();
+    if let Some(close) = close.filter(|close| first == "---" && fields_follow && !lines[..*close].iter().any(in_body)) {
         lines[close + 1].text.clear();
         lines.remove(0);
         let mut at = 0;
@@ -138,10 +141,18 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
     let (first, last, next) = (&lines[field.lines.start], &lines[at - 1], lines.get(at)?);
     let text = next.text.trim();
     let opens_list = field.parts[0].is_empty();
-    let listed = ["owns", "blockedby"].contains(&field.key.as_str());
+    let listed = LISTS.contains(&field.key.as_str());
+    let word =
+        field.parts.get(usize::from(opens_list)).filter(|_| field.key == "status").map(|part| first_word(part).0);
+    if word.is_some_and(|word| word == "OPEN" || word == "DRAFT") {
+        // They have no reason that could wrap.
+        return None;
+    }
     if text.is_empty() {
         let item = lines.get(at + 1).and_then(|line| bullet(&line.text));
-        return (listed && opens_list && item.is_some_and(|item| !item.contains([' ', ':']))).then_some(at + 1);
+        let fits =
+            |item: &str| is_prose(item) && label(item).is_none() && (field.parts.len() == 1 || !item.contains(' '));
+        return (listed && opens_list && item.is_some_and(fits)).then_some(at + 1);
     }
     let deeper = indent(next) > indent(first);
     if label(text).is_some() {
@@ -153,10 +164,11 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
         return ((deeper || opens_list) && is_prose(item)).then_some(at);
     }
     let so_far = field.parts.last().map_or("", String::as_str);
-    let dangles =
-        so_far.is_empty() || so_far.ends_with([',', '&']) || so_far.ends_with(DASHES) || so_far.ends_with(" and");
+    let dangles = so_far.is_empty()
+        || so_far.ends_with([',', '&'])
+        || so_far.ends_with(DASHES) && !listed
+        || so_far.ends_with(" and");
     let goes_on = match field.key.as_str() {
-        "status" if ["OPEN", "DRAFT"].contains(&first_word(&field.parts[0]).0.as_str()) => false,
         "model" | "specialist" | "targetpr" => so_far.is_empty() && !text.contains(' '),
         "status" | "brief" => {
             let full = last.text.chars().count() >= FULL_LINE && !so_far.ends_with(['.', '!', '?']);
@@ -166,7 +178,8 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
             let mid_sentence = text.starts_with(char::is_lowercase) && last.text.len() >= FULL_LINE / 2;
             deeper || dangles || worded && (enclosed || mid_sentence || full && !sentence)
         }
-        "blockedby" => deeper || dangles && !so_far.is_empty() || text.starts_with('#') || text.starts_with("and #"),
+        // Whatever stands right under an empty `Blocked-by:` is its value: prose there is an error, never "none".
+        "blockedby" => deeper || dangles || text.starts_with('#') || text.starts_with("and #"),
         "owns" => deeper || dangles && !so_far.is_empty() || text.split(", ").all(is_path),
         _ => true,
     };

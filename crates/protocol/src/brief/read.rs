@@ -4,7 +4,7 @@ use super::header::{self, Field};
 use super::{Brief, Line, MAX_BRIEF, MAX_BRIEF_FILE, body, record, values};
 use crate::id::read_name;
 use crate::label::{Label, key, unwrapped};
-use crate::markdown::{Page, heading, is_prose};
+use crate::markdown::{Page, bullet, is_prose};
 use crate::text::{MAX_VALUE, one_line, unix};
 use crate::{Problem, Status};
 
@@ -14,18 +14,22 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
     let header = header::scan(&lines);
     let mut brief = Brief { record, ..Brief::default() };
     let mut taken = vec![false; lines.len()];
+    let mut note = None;
     for field in &header.fields {
         let line = &mut lines[field.lines.start];
-        match take(&mut brief, field, &line.text).map_err(|problem| problem.at(line.number))? {
+        match take(&mut brief, field).map_err(|problem| problem.at(line.number))? {
             Fate::Kept => {}
             Fate::Taken => taken[field.lines.clone()].fill(true),
-            Fate::Reworded(text) => line.text = text,
+            Fate::Renamed => line.text = line.text.replacen(&field.name, "Origin", 1),
+            Fate::Noted(remark) => {
+                line.text = format!("Note: {remark}");
+                note = Some(line.number);
+                taken[field.lines.start + 1..field.lines.end].fill(true);
+            }
         }
-        if brief.line_of(&field.key).is_none() && brief.places.0.len() < 100 {
-            brief.places.0.push((field.key.clone(), line.number));
-        }
+        brief.places.0.entry(field.key.clone()).or_insert(line.number);
     }
-    let lines = remaining(lines, &taken);
+    let lines = remaining(lines, &taken, note);
     brief.words = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n").trim_end().into();
     if brief.words.len() + brief.title.len().saturating_sub(MAX_VALUE) > MAX_BRIEF {
         return Err(too_large());
@@ -69,46 +73,59 @@ enum Fate {
     Kept,
     /// Relay writes it afresh.
     Taken,
-    Reworded(String),
+    /// A person's own `Source`, which must make way for the ledger's.
+    Renamed,
+    /// Relay writes it afresh but for this remark.
+    Noted(String),
 }
 
-fn take(brief: &mut Brief, field: &Field, line: &str) -> Result<Fate, Problem> {
+fn take(brief: &mut Brief, field: &Field) -> Result<Fate, Problem> {
     let value = field.parts.join(" ");
     match field.key.as_str() {
         "status" | "brief" if brief.line_of(&field.key).is_some() => Ok(Fate::Kept),
         "status" => {
             let (status, remark) = Status::read(&value)?;
             brief.status = status;
-            let worded = remark.contains(char::is_alphanumeric) && field.parts.len() == 1;
-            Ok(if worded { Fate::Reworded(format!("Note: {remark}")) } else { Fate::Taken })
+            Ok(if remark.contains(char::is_alphanumeric) { Fate::Noted(remark) } else { Fate::Taken })
         }
         "brief" => {
             (brief.id, brief.title) = read_name(&value)?;
             Ok(Fate::Taken)
         }
         key if brief.ledger.take(key, &field.parts[0]) => Ok(Fate::Taken),
-        "source" => Ok(Fate::Reworded(line.replacen(&field.name, "Origin", 1))),
+        "source" => Ok(Fate::Renamed),
         _ => values::take(brief, field).map(|()| Fate::Kept),
     }
 }
 
 /// The lines that were not taken, arranged so that they read the same without the others.
-fn remaining(lines: Vec<Line>, taken: &[bool]) -> Vec<Line> {
+/// `note` is the number of a line that stands in for one that was taken.
+fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line> {
     let is_blank = |line: &Line| line.text.trim().is_empty();
     let mut kept: Vec<Line> = Vec::new();
-    let mut gap = false;
+    let (mut gap, mut list_above) = (false, false);
     for (line, taken) in lines.into_iter().zip(taken) {
         let after_blank = kept.last().is_none_or(is_blank);
         if *taken || is_blank(&line) && (kept.is_empty() || gap && after_blank) {
             gap = true;
             continue;
         }
+        if is_blank(&line) {
+            kept.push(line);
+            continue;
+        }
         // What followed a line that is gone must not become the wrapped value of the line before that.
-        let starts_afresh = is_blank(&line) || Label::read(&line.text).is_some() && line.text.trim_start() == line.text;
+        let label = Label::read(&line.text);
+        let starts_afresh = label.is_some() && line.text.trim_start() == line.text;
         if gap && !after_blank && !starts_afresh {
             kept.push(Line { number: line.number, text: String::new() });
         }
-        gap = false;
+        // A list reaches over one blank line, but not two.
+        if gap && list_above && label.is_none() && bullet(&line.text).is_some() {
+            kept.push(Line { number: line.number, text: String::new() });
+        }
+        list_above |= label.is_some_and(|label| header::LISTS.contains(&label.key.as_str()) && label.value.len() <= 2);
+        gap = note == Some(line.number);
         kept.push(line);
     }
     kept
@@ -123,7 +140,7 @@ fn title(path: &str, written: Option<String>, page: &Page) -> String {
     // `NEXT-STEPS` says nothing about the work, so its first words serve instead.
     let opening = || {
         let mut said = (0..page.lines.len()).filter_map(|at| page.said(at));
-        let first = said.find(|line| is_prose(line) && heading(line).is_none() && !header::starts_with_setting(line));
+        let first = said.find(|line| is_prose(line) && !header::starts_with_setting(line));
         first.filter(|_| is_file_name(stem)).map(|line| one_line(line, 60))
     };
     written.filter(|title| !title.is_empty()).or_else(opening).unwrap_or_else(|| one_line(stem, 200))

@@ -4,7 +4,7 @@ use super::Line;
 use crate::Sections;
 use crate::copy::copy_digest;
 use crate::markdown::fence_marks;
-use crate::sections::{is_relays_own, section_name, unquoted};
+use crate::sections::{MAX_SECTIONS, is_relays_own, section_name, unquoted};
 
 const START: &str = "<!-- relay:record -->";
 const END: &str = "<!-- /relay:record -->";
@@ -42,8 +42,9 @@ fn bounds(lines: &[Line]) -> Option<(usize, usize)> {
 /// Fills the record, and returns the lines that Relay cannot have written.
 fn read(lines: &[Line], record: &mut Sections) -> Vec<Line> {
     let mut strays = Vec::new();
-    for part in lines.chunk_by(|_, next| section_name(&next.text).is_none()) {
+    for (count, part) in lines.chunk_by(|_, next| section_name(&next.text).is_none()).enumerate() {
         let name = section_name(&part[0].text)
+            .filter(|_| count <= MAX_SECTIONS)
             .filter(|name| is_relays_own(name) || part.iter().any(|line| unquoted(&line.text).is_some()));
         let mut text = Vec::new();
         for line in &part[usize::from(name.is_some())..] {

@@ -9,7 +9,7 @@ use crate::label::{DASHES, is_nothing, pr_number, uncommented, unwrapped};
 use crate::problem::{Problem, quoted};
 
 const MAX_GLOB: usize = 300;
-const MAX_GLOBS: usize = 200;
+const MAX_LIST: usize = 200;
 
 /// Takes a header line into the brief. One that is not ours is left alone, unless it looks like a slip for one.
 pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
@@ -23,7 +23,7 @@ pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
         "targetpr" => once(&mut brief.target_pr, target_pr(&value)?, "Target-PR"),
         "blockedby" => parts.iter().try_for_each(|part| blockers(part, &mut brief.blocked_by)),
         "owns" => globs(&value, &mut brief.owns),
-        _ => match meant(&field.key, &value) {
+        _ => match meant(&field.key, parts.first().unwrap_or(&"")) {
             Some(name) => {
                 let hint = format!("did you mean `{name}:`? If not, give the line another name");
                 Err(Problem::new(format!("unknown header line {}", quoted(&field.name)), hint))
@@ -124,6 +124,9 @@ fn blockers(value: &str, ids: &mut Vec<BriefId>) -> Result<(), Problem> {
                 "name briefs by number, as in `Blocked-by: #60, #61`; to wait for anything else, use `Status: DRAFT`";
             return Err(Problem::new(format!("Blocked-by {} is not a list of briefs", quoted(value)), hint));
         };
+        if ids.len() >= MAX_LIST {
+            return Err(Problem::new(format!("Blocked-by names over {MAX_LIST} briefs"), "name only the last to land"));
+        }
         if !ids.contains(&id) {
             ids.push(id);
         }
@@ -141,7 +144,7 @@ fn globs(value: &str, globs: &mut Vec<String>) -> Result<(), Problem> {
         let glob = if glob.is_empty() { "**" } else { glob };
         let fault = match Glob::new(glob) {
             _ if glob.len() > MAX_GLOB => format!("it is over {MAX_GLOB} bytes"),
-            _ if globs.len() >= MAX_GLOBS => format!("a brief may own {MAX_GLOBS} globs; name their folders instead"),
+            _ if globs.len() >= MAX_LIST => format!("a brief may own {MAX_LIST} globs; name their folders instead"),
             _ if glob.split('/').any(|part| part == "..") => "it leaves the repository".into(),
             _ if glob.starts_with('!') => "Owns has no exceptions".into(),
             _ if glob.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric)) => {

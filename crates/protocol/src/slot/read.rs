@@ -5,8 +5,9 @@ use crate::id::read_name;
 use crate::label::{DASHES, Label, after_separator, first_word, key, pr_number, unwrapped};
 use crate::ledger::word;
 use crate::markdown::{Page, bullet, heading, is_prose, is_rule};
-use crate::sections::{is_relays_own, section, section_name, unquoted};
+use crate::sections::{MAX_SECTIONS, is_relays_own, section, section_name, unquoted};
 use crate::text::{is_hex_id, one_line, read_time};
+use crate::verdict::has_reservation;
 use crate::{Canary, Deliver, Review, Sections, Verification};
 
 const NAMES: &str = "brief branch pr commit deliver verification review merged canary flagged approved mends outcome \
@@ -80,7 +81,7 @@ fn sections(parts: Vec<(Option<&str>, Vec<&str>)>) -> Sections {
         let (name, text) = match (known, name) {
             (Some(known), _) if quoted || is_relays_own(known) => (known, plain()),
             (Some(known), _) => (known, lines.join("\n")),
-            (None, Some(name)) if all_quoted => (name, plain()),
+            (None, Some(name)) if all_quoted && texts.len() < MAX_SECTIONS => (name, plain()),
             (None, Some(name)) => (section::REPORT, format!("## {name}\n{}", lines.join("\n"))),
             (None, None) if first.is_none() => continue,
             (None, None) => (section::REPORT, lines.join("\n")),
@@ -139,14 +140,15 @@ impl Header {
                     let free_text = label.key == "brief" || !is_header_name(&label.key);
                     let carries_on = run > 0 && lines[end].starts_with(|c: char| c.is_lowercase() || c == ' ');
                     let verdict = ["verification", "review", "canary"].contains(&label.key.as_str());
-                    let reserved = verdict && carries_on && !Verification::stands_with(lines[end]);
+                    let reserved = verdict && carries_on && has_reservation(lines[end]);
                     if free_text && (enclosed || carries_on) || reserved {
                         end += run;
                     }
                     let value = lines[at + 1..end].iter().fold(label.value.to_owned(), |all, line| all + " " + line);
                     header.fields.push((label.key, one_line(&value, usize::MAX), at..end));
                 }
-                None if line.trim().is_empty() || is_rule(line) => header.used[at] = true,
+                None if line.trim().is_empty() => {}
+                None if is_rule(line) => header.used[at] = true,
                 None if is_halt(line) || line.starts_with("<!--") && line.trim_end().ends_with("-->") => {}
                 None if !titled && (level == Some(1) || at == 0 && is_prose(line)) => {
                     titled = true;
