@@ -1,1 +1,14 @@
-//! paperwork
+//! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart from the product.
+
+mod halts;
+mod landing;
+mod product;
+mod read;
+mod write;
+
+pub use halts::{halt, lift, sound_halts};
+pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
+pub use landing::{find_landing, landing_lock, landings_since, revert_of, subject};
+pub use product::{graft, merge_change, product};
+pub use read::{Filed, Papers};
+pub use write::{Revision, update};

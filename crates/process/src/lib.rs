@@ -17,9 +17,11 @@ mod spec;
 pub use background::{Awake, Background, keep_awake, spawn_detached};
 pub use hunt::{adopt_orphans, end_descendants, kill, terminate, terminate_group};
 pub use lock::Lock;
-pub use machine::{config_dir, free_bytes, hostname, is_root, shell_quote, state_dir, terminal_width, which};
+pub use machine::{
+    config_dir, free_bytes, hostname, is_root, shared_dir, shell_quote, state_dir, terminal_width, which,
+};
 pub use marker::Marker;
 pub use output::{Stream, plain_text};
-pub use platform::{awake_clock, boot_id, is_being_written};
+pub use platform::{awake_clock, boot_id, ignores_hangup, is_being_written};
 pub use run::{End, Finished, run, run_lines};
 pub use spec::{Signal, Spec};

@@ -2,6 +2,8 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -36,6 +38,14 @@ pub fn state_dir() -> PathBuf {
 /// Relay's folder under `$XDG_CONFIG_HOME`, or else in the platform's usual place.
 pub fn config_dir() -> PathBuf {
     user_dir("XDG_CONFIG_HOME", platform::CONFIG_DIR)
+}
+
+/// A private folder that all of this user's processes share, whatever their `HOME` or `TMPDIR`.
+pub fn shared_dir() -> Result<PathBuf> {
+    let dir = PathBuf::from(format!("/tmp/relay-{}", rustix::process::geteuid().as_raw()));
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
+    made.with_context(|| format!("cannot make {}; check that /tmp is writable", dir.display()))?;
+    Ok(dir)
 }
 
 fn user_dir(variable: &str, below_home: &str) -> PathBuf {

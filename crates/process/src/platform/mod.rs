@@ -33,6 +33,15 @@ pub fn awake_clock() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// Whether this process was started with SIGHUP ignored, as `nohup` does.
+pub fn ignores_hangup() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Waits until one of `fds` can be read without blocking, and says which can.
 pub(crate) fn readable(fds: &[BorrowedFd], wait: Duration) -> Vec<bool> {
     let mut polled: Vec<_> =

@@ -1,0 +1,46 @@
+//! The only ways in which the clone changes the owner's checkout: both are fast-forwards that git may refuse.
+
+use anyhow::Result;
+use relay_git::Output;
+
+use crate::{BRANCHES, Repository};
+
+/// Files in a git folder that show a merge, rebase or the like under way.
+const UNDER_WAY: [&str; 6] =
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
+
+impl Repository {
+    /// Moves the checkout up to `tip` of `branch`, if it is on that branch, behind it, and has no edits.
+    pub fn fast_forward_checkout(&self, branch: &str, tip: &str) -> Result<bool> {
+        let (Some(remote), checkout) = (&self.remote.name, &self.checkout) else { return Ok(false) };
+        let Some(head) = checkout.commit_id("HEAD")?.filter(|head| head != tip) else { return Ok(false) };
+        if checkout.current_branch()?.as_deref() != Some(branch)
+            || self.git.commit_id(&head)?.is_none()
+            || !self.git.is_ancestor(&head, tip)?
+            || !checkout.run(&["status", "--porcelain", "--untracked-files=no"])?.is_empty()
+        {
+            return Ok(false);
+        }
+        let git_dir = std::path::PathBuf::from(checkout.run(&["rev-parse", "--absolute-git-dir"])?);
+        if UNDER_WAY.iter().any(|name| git_dir.join(name).exists()) {
+            return Ok(false);
+        }
+        // Without this, `git status` would call the checkout ahead of its remote.
+        self.bring(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
+        Ok(self.advance_checkout(tip)?.ok())
+    }
+
+    /// Git refuses if that would overwrite an edit or an untracked or ignored file.
+    pub(crate) fn advance_checkout(&self, commit: &str) -> Result<Output> {
+        self.bring(commit)?;
+        let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
+        self.checkout.attempt(&args, &[])
+    }
+
+    fn bring(&self, refspec: &str) -> Result<Output> {
+        let options = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
+        let clone = self.git.dir().display().to_string();
+        // Version 2 of the protocol lets a commit be fetched by its id.
+        self.checkout.attempt(&[&["-c", "protocol.version=2"], &options[..], &[&clone, refspec]].concat(), &[])
+    }
+}

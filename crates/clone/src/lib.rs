@@ -1,0 +1,127 @@
+//! Relay's own bare clone. Its copy of the remote's branches moves only by a fetch, or by a push that took effect.
+
+mod checkout;
+mod locks;
+mod push;
+mod remote;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use relay_git::{Git, Limit, Oid};
+use relay_process::Lock;
+
+pub use crate::push::Push;
+pub use crate::remote::Remote;
+
+/// Where the clone keeps the remote's branches.
+pub const BRANCHES: &str = "refs/remotes/origin/";
+
+/// The first fetch brings the whole history.
+const FIRST_FETCH: Duration = Duration::from_mins(30);
+const TRANSFER: Duration = Duration::from_mins(5);
+
+/// Asked many times a second while Relay waits for the remote; true ends the wait.
+pub type Cancel<'a> = &'a dyn Fn() -> bool;
+
+/// A handle on the clone. Any number of threads and processes may hold one.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    git: Git,
+    remote: Remote,
+    checkout: Git,
+}
+
+impl Repository {
+    /// Touches nothing: the first fetch makes the clone.
+    pub fn new(dir: &Path, checkout: &Git, remote: Remote) -> Result<Self> {
+        Ok(Self { git: remote::with_owners_settings(Git::bare(dir), checkout)?, remote, checkout: checkout.clone() })
+    }
+
+    pub fn git(&self) -> &Git {
+        &self.git
+    }
+
+    pub fn remote(&self) -> &Remote {
+        &self.remote
+    }
+
+    /// How long ago the remote last answered a fetch; `None` if it never has.
+    pub fn age(&self) -> Option<Duration> {
+        Some(fs::metadata(self.stamp()).ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX))
+    }
+
+    /// Where a branch was at the last fetch or push. `None` means that the remote did not have it.
+    pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
+        self.ensure_fetched()?;
+        self.git.commit_id(&format!("{BRANCHES}{branch}"))
+    }
+
+    /// Every branch of the remote, as last seen.
+    pub fn branches(&self) -> Result<BTreeMap<String, Oid>> {
+        self.ensure_fetched()?;
+        self.git.refs(BRANCHES)
+    }
+
+    /// Brings every branch up to date.
+    pub fn fetch(&self, cancel: Cancel) -> Result<()> {
+        let _lock = self.lock(cancel)?;
+        self.fetch_locked(cancel)
+    }
+
+    /// Packs loose objects once there are many. Nothing is pruned: worktrees borrow objects from the clone.
+    pub fn pack(&self, cancel: Cancel) -> Result<()> {
+        let args = ["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--prune=never"];
+        self.git.within(&args, Limit { timeout: FIRST_FETCH, cancel }).map(drop)
+    }
+
+    /// A clone that has not been filled must not pass for a remote with no branches.
+    fn ensure_fetched(&self) -> Result<()> {
+        ensure!(self.age().is_some(), "{} has not been reached yet; check the network and `git fetch`", self.remote);
+        Ok(())
+    }
+
+    fn fetch_locked(&self, cancel: Cancel) -> Result<()> {
+        let timeout = if self.age().is_some() { TRANSFER } else { FIRST_FETCH };
+        self.create()?;
+        let refspec = format!("+refs/heads/*:{BRANCHES}*");
+        let options = ["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+        // A remote that is the owner's own repository may be shallow.
+        let args = [&options[..], &["--update-shallow", "--", &self.remote.url, &refspec]].concat();
+        let unreachable = || format!("cannot fetch from {}; check that `git fetch` works with no prompt", self.remote);
+        let output = self.git.within(&args, Limit { timeout, cancel }).with_context(unreachable)?;
+        ensure!(output.ok(), "{}: {}", unreachable(), output.complaint());
+        fs::write(self.stamp(), "\n").context("cannot write to Relay's clone; check that the disk has room")
+    }
+
+    fn create(&self) -> Result<()> {
+        let dir = self.git.dir();
+        if dir.join("HEAD").exists() && dir.join("objects").exists() && dir.join("refs").exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(dir).with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
+        let format = format!("--object-format={}", self.checkout.run(&["rev-parse", "--show-object-format"])?);
+        self.git.run(&["init", "--quiet", "--bare", "--template=", &format]).map(drop)
+    }
+
+    /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could move a ref back.
+    fn lock(&self, cancel: Cancel) -> Result<Lock> {
+        loop {
+            if let Some(lock) = Lock::try_take(self.git.dir().with_extension("lock"))? {
+                locks::clear_stale(self.git.dir());
+                return Ok(lock);
+            }
+            if cancel() {
+                bail!("stopped while waiting for Relay's clone");
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn stamp(&self) -> PathBuf {
+        self.git.dir().join("fetched")
+    }
+}

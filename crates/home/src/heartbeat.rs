@@ -1,0 +1,137 @@
+//! Heartbeats: moved only by a loop that is working, and each stating when the next is due.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use relay_process::{Lock, awake_clock, boot_id};
+use serde::{Deserialize, Serialize};
+
+use crate::{Home, read_json, write_json};
+
+/// The last sign of life of a role or a build.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub pid: u32,
+    pub at: DateTime<Utc>,
+    pub doing: String,
+    /// Whether what it is doing is waiting for something that has no known end.
+    pub stuck: bool,
+    /// Set by a process that ends in good order.
+    pub left: bool,
+    /// Whether it was started to stay, rather than for one pass.
+    pub follow: bool,
+    pub boot: String,
+    /// When the next beat is due, on the clock that stands still while the machine sleeps.
+    pub due: Duration,
+}
+
+/// Whether a role or a build is at work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    NeverRan,
+    Running(Heartbeat),
+    /// Its process lives, but has missed its own deadline.
+    Frozen(Heartbeat),
+    /// Its process is gone, and did not take its leave.
+    Dead(Heartbeat),
+    Left(Heartbeat),
+}
+
+impl Heartbeat {
+    /// Whether the deadline that it states has passed.
+    pub fn is_overdue(&self) -> bool {
+        self.boot != boot_id() || awake_clock() > self.due
+    }
+}
+
+impl Liveness {
+    pub(crate) fn of(lock: &std::path::Path, heartbeat: &std::path::Path) -> Self {
+        // The lock first: a process takes its leave before it lets go.
+        let holder = Lock::holder(lock);
+        match read_json::<Heartbeat>(heartbeat) {
+            None => Self::NeverRan,
+            Some(beat) if beat.left => Self::Left(beat),
+            Some(beat) if holder.is_none() && !Lock::is_held(lock) => Self::Dead(beat),
+            Some(beat) if holder == Some(beat.pid) && beat.is_overdue() => Self::Frozen(beat),
+            Some(beat) => Self::Running(beat),
+        }
+    }
+
+    pub fn heartbeat(&self) -> Option<&Heartbeat> {
+        match self {
+            Self::NeverRan => None,
+            Self::Running(beat) | Self::Frozen(beat) | Self::Dead(beat) | Self::Left(beat) => Some(beat),
+        }
+    }
+}
+
+impl Home {
+    pub fn liveness(&self, role: &str) -> Liveness {
+        Liveness::of(&self.lock(role), &self.heartbeat(role))
+    }
+
+    /// The writer of a role's heartbeat. Each beat promises the next within `patience`.
+    pub fn pulse(&self, role: &str, patience: Duration, follow: bool) -> Pulse {
+        Pulse::new(self.heartbeat(role), patience, follow)
+    }
+
+    fn heartbeat(&self, role: &str) -> PathBuf {
+        self.path("heartbeats").join(format!("{role}.json"))
+    }
+}
+
+/// Writes a heartbeat. One that cannot be written is left to grow stale, which is its way of reporting.
+#[derive(Debug)]
+pub struct Pulse {
+    path: PathBuf,
+    patience: Duration,
+    state: Mutex<(Heartbeat, Instant)>,
+}
+
+/// The least patience: one local git command or probe can take this long on a busy machine.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+impl Pulse {
+    pub(crate) fn new(path: PathBuf, patience: Duration, follow: bool) -> Self {
+        let (pid, at, doing, boot) = (std::process::id(), Utc::now(), "starting".into(), boot_id());
+        let beat = Heartbeat { pid, at, doing, stuck: false, left: false, follow, boot, due: Duration::ZERO };
+        let pulse = Self { path, patience: patience.max(LEAST_PATIENCE), state: Mutex::new((beat, Instant::now())) };
+        pulse.write(Duration::ZERO, |_| true);
+        pulse
+    }
+
+    /// Beats, if it is time to. Cheap enough for the innermost loop.
+    pub fn tick(&self) {
+        self.write(Duration::ZERO, |_| false);
+    }
+
+    /// Says what the loop is doing now.
+    pub fn doing(&self, doing: &str, stuck: bool) {
+        self.write(Duration::ZERO, |beat| {
+            let news = beat.doing != doing || beat.stuck != stuck;
+            (beat.doing, beat.stuck) = (doing.into(), stuck);
+            news
+        });
+    }
+
+    /// Announces one step that cannot beat and may take `time`.
+    pub fn allow(&self, time: Duration) {
+        self.write(time, |_| true);
+    }
+
+    /// Marks the end as an orderly one.
+    pub fn leave(&self) {
+        self.write(Duration::ZERO, |beat| !std::mem::replace(&mut beat.left, true));
+    }
+
+    fn write(&self, extra: Duration, change: impl FnOnce(&mut Heartbeat) -> bool) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (beat, written) = &mut *state;
+        if change(beat) || written.elapsed() > (self.patience / 8).min(Duration::from_secs(5)) {
+            (beat.at, beat.due, *written) = (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
+            let _ = write_json(&self.path, beat);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The proof, in the target's own history, that a change landed or was reverted.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use relay_git::{Commit, Git, Merge, Oid};
+use relay_project::Project;
+use relay_protocol::{BriefId, one_line};
+
+use crate::{merge_change, product};
+
+/// On each commit that Relay publishes on a brief's branch: the brief.
+pub const BRIEF_TRAILER: &str = "Relay-Brief";
+/// On a landing: the brief, and the commit that was reviewed.
+pub const CHANGE_TRAILER: &str = "Relay-Change";
+/// On a landing: each hold that it landed with.
+pub const FLAG_TRAILER: &str = "Relay-Flag";
+/// On a landing that a person let through to mend production.
+pub const MENDS_TRAILER: &str = "Relay-Mends";
+/// On the canary's revert: the landing that it undoes.
+pub const REVERT_TRAILER: &str = "Relay-Revert";
+
+/// How a change came to be on a branch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Landing {
+    /// The commit of that branch which brought it, as far as history shows.
+    pub commit: Commit,
+    /// Whether the reviewer landed it, rather than a person.
+    pub by_relay: bool,
+    /// The commit that undid it.
+    pub reverted: Option<Oid>,
+}
+
+/// The lock held from the last look at the slot until a landing is recorded. Watch takes it to empty a slot early.
+pub fn landing_lock(project: &Project) -> PathBuf {
+    project.home.lock("landing")
+}
+
+/// Whether the branch of `brief`, at `change`, has landed in the history of `tip`: by trailer, ancestry or content.
+pub fn find_landing(git: &Git, tip: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+    if git.commit_id(change)?.is_none() {
+        // The branch is gone and this clone never had it, so only a trailer can tell.
+        return by_trailer(git, tip, tip, brief, change);
+    }
+    if let Some(landing) = by_trailer(git, tip, &format!("{change}..{tip}"), brief, change)? {
+        return Ok(Some(landing));
+    }
+    let commit = if git.is_ancestor(change, tip)? {
+        let later = git.log(&["--first-parent", "--ancestry-path", &format!("{change}..{tip}")])?;
+        later.into_iter().last().filter(|first| first.parents.first().is_none_or(|parent| parent != change))
+    } else if git.merge_base(tip, change)?.is_some()
+        && merge_change(git, tip, change)? == Merge::Clean(product(git, tip)?)
+    {
+        // A person's squash or rebase leaves no mark but this: merging the change would change nothing.
+        git.log(&["-1", tip])?.pop()
+    } else {
+        return Ok(None);
+    };
+    let Some(commit) = commit.or(git.log(&["-1", change])?.pop()) else { return Ok(None) };
+    Ok(Some(Landing { reverted: revert_of(git, tip, &commit.id)?, commit, by_relay: false }))
+}
+
+/// The commit in the history of `tip` that reverts `landing`: the canary's, or a person's `git revert`.
+pub fn revert_of(git: &Git, tip: &str, landing: &str) -> Result<Option<Oid>> {
+    let (ours, theirs) =
+        (format!("--grep=^{REVERT_TRAILER}: {landing}$"), format!("--grep=^This reverts commit {landing}"));
+    Ok(git.log(&[&ours, &theirs, &format!("{landing}..{tip}")])?.pop().map(|commit| commit.id))
+}
+
+/// How many changes the reviewer has landed in the history of `tip` since a time.
+pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usize> {
+    let (grep, since) = (format!("--grep=^{CHANGE_TRAILER}: "), format!("--since={}", since.to_rfc3339()));
+    Ok(git.log(&[&grep, &since, tip])?.len())
+}
+
+/// The subject of a commit of product code. No title can make it skip CI or a deploy, or close an issue.
+pub fn subject(brief: &BriefId, title: &str) -> String {
+    let title = one_line(title, 100).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ");
+    format!("{title} (brief {brief})").trim().to_owned()
+}
+
+fn by_trailer(git: &Git, tip: &str, range: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+    let names = |value: &str| {
+        value
+            .rsplit_once(' ')
+            .is_some_and(|(id, commit)| commit == change && BriefId::parse(id).as_ref() == Some(brief))
+    };
+    let found = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: .* {change}$"), range])?;
+    let Some(commit) = found.into_iter().find(|commit| commit.trailers(CHANGE_TRAILER).any(names)) else {
+        return Ok(None);
+    };
+    Ok(Some(Landing { reverted: revert_of(git, tip, &commit.id)?, commit, by_relay: true }))
+}

@@ -1,0 +1,94 @@
+//! Commits paperwork. A writer that loses the race reads again and decides again.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use chrono::Utc;
+use relay_git::Edit;
+use relay_project::{Cancel, Project, Push};
+use relay_protocol::{Brief, COWORK_STATUS, Slot, one_line};
+
+use crate::Papers;
+
+/// Four writers at once have been seen to need 13.
+const TRIES: u64 = 40;
+
+/// The changes of one paperwork commit.
+#[derive(Clone, Debug, Default)]
+pub struct Revision {
+    /// A line for each thing that it records; the first is the commit's subject.
+    pub notes: Vec<String>,
+    /// The new text of each path, or `None` to remove it.
+    pub files: BTreeMap<String, Option<String>>,
+}
+
+impl Revision {
+    pub fn new(note: impl Into<String>) -> Self {
+        Self { notes: vec![note.into()], files: BTreeMap::new() }
+    }
+
+    /// Also writes the slot, dated now.
+    #[must_use]
+    pub fn slot(mut self, slot: &Slot) -> Self {
+        self.files.insert(COWORK_STATUS.into(), Some(Slot { written: Some(Utc::now()), ..slot.clone() }.render()));
+        self
+    }
+
+    /// Also writes a brief.
+    #[must_use]
+    pub fn brief(mut self, path: &str, brief: &Brief) -> Self {
+        self.files.insert(path.into(), Some(brief.render()));
+        self
+    }
+
+    /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone then has the news.
+    pub fn commit(&self, project: &Project, on: &Papers, cancel: Cancel) -> Result<bool> {
+        let (git, tip) = (project.git(), on.tip.as_deref());
+        let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
+            let blob = text.as_ref().map(|text| git.write_blob(text.as_bytes())).transpose()?;
+            Ok((path.clone(), blob.map(|blob| ("100644".into(), blob))))
+        };
+        let tree = git.edit_tree(tip, &self.files.iter().map(edit).collect::<Result<Vec<_>>>()?)?;
+        if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
+            return Ok(true);
+        }
+        let commit = git.commit(&tree, tip.as_slice(), &project.redact(&self.message()))?;
+        match project.push(&commit, &project.paperwork, tip, cancel)? {
+            Push::Landed => Ok(true),
+            Push::Raced => Ok(false),
+            Push::Refused(reason) => bail!(
+                "{} refuses paperwork on {}; if that branch is protected, set `paperwork: relay/paperwork` in \
+                 relay.yaml: {reason}",
+                project.clone.remote(),
+                project.paperwork
+            ),
+        }
+    }
+
+    fn message(&self) -> String {
+        let subject = one_line(self.notes.first().map_or("update the paperwork", String::as_str), 100);
+        let body: String = self.notes.iter().skip(1).map(|note| format!("- {}\n", one_line(note, 200))).collect();
+        format!("relay: {subject} [skip ci]\n\n{body}")
+    }
+}
+
+/// Commits what `decide` makes of the paperwork, asking again after each lost race. Says whether it wrote anything.
+///
+/// It starts from the last fetch. Text from outside Relay must go through [`Project::redact`] first.
+pub fn update(
+    project: &Project,
+    cancel: Cancel,
+    mut decide: impl FnMut(&Papers) -> Result<Option<Revision>>,
+) -> Result<bool> {
+    for tried in 0..TRIES {
+        let papers = Papers::read(project)?;
+        let Some(revision) = decide(&papers)? else { return Ok(false) };
+        if revision.commit(project, &papers, cancel)? {
+            return Ok(true);
+        }
+        thread::sleep(Duration::from_millis(fastrand::u64(0..=20 * tried)));
+    }
+    bail!("{} moved {TRIES} times while Relay tried to write to it; look for what keeps pushing", project.paperwork)
+}

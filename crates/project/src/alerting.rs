@@ -1,0 +1,45 @@
+//! Alerts that follow from a state, so that a crash can neither lose one nor leave one open.
+
+use anyhow::Result;
+use relay_alerts::Level;
+
+use crate::Project;
+
+/// Something that is wrong now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alarm {
+    /// Tells it from the others of its family, whatever numbers the text holds.
+    pub key: String,
+    pub level: Level,
+    pub text: String,
+}
+
+impl Alarm {
+    pub fn urgent(key: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { key: key.into(), level: Level::Urgent, text: text.into() }
+    }
+
+    pub fn normal(key: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { key: key.into(), level: Level::Normal, text: text.into() }
+    }
+}
+
+impl Project {
+    /// Makes `alarms` the open alerts of `family`: raises the new ones, and clears those that are over.
+    pub fn sound(&self, family: &str, alarms: &[Alarm]) -> Result<()> {
+        let (prefix, open) = (format!("{family}:"), self.alerts.open());
+        for alarm in alarms {
+            let cause = format!("{prefix}{}", alarm.key);
+            if !open.iter().any(|open| open.cause == cause && open.level >= alarm.level) {
+                self.alerts.raise(&cause, alarm.level, &self.redact(&alarm.text))?;
+            }
+        }
+        for open in open {
+            if open.cause.strip_prefix(&prefix).is_some_and(|key| alarms.iter().all(|alarm| alarm.key != key)) {
+                let what = relay_protocol::one_line(open.text.lines().next().unwrap_or_default(), 200);
+                self.alerts.clear(&open.cause, &format!("No longer so: {what}"))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! One checkout as every role sees it: its settings, its branches, Relay's clone, the switches and the alerts.
+
+mod alerting;
+mod base;
+mod policy;
+mod programs;
+mod switches;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use relay_alerts::Alerts;
+pub use relay_clone::{Cancel, Push};
+use relay_clone::{Remote, Repository};
+use relay_config::{Config, Deliver, Variables};
+use relay_git::{Git, Oid};
+use relay_home::Home;
+use relay_process::Marker;
+use relay_worktree::Pool;
+
+pub use crate::alerting::Alarm;
+pub use crate::base::default_branch;
+use crate::policy::Policy;
+pub use crate::programs::{program, role_command};
+pub use crate::switches::Switch;
+
+/// The paperwork branch of a repository with no remote.
+pub const LOCAL_PAPERWORK: &str = "relay/paperwork";
+
+/// Everything that follows from a checkout and its `relay.yaml`.
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The top of the owner's checkout.
+    pub checkout: PathBuf,
+    pub config: Config,
+    pub home: Home,
+    pub clone: Repository,
+    pub base: String,
+    /// The name of the paperwork branch.
+    pub paperwork: String,
+    pub alerts: Alerts,
+    /// Stands for the paperwork itself, so it is the same for every checkout and home that shares it.
+    pub key: String,
+    policy: Policy,
+    secrets: Vec<String>,
+}
+
+/// The top of the checkout that holds `dir`.
+pub fn find_checkout(dir: &Path) -> Result<PathBuf> {
+    let top = Git::at(dir).attempt(&["rev-parse", "--show-toplevel"], &[])?;
+    ensure!(top.ok(), "{} is not in a git checkout ({})\nhint: run Relay inside one", dir.display(), top.complaint());
+    Ok(top.text().into())
+}
+
+/// Reads the text of a `relay.yaml`, with variables from the environment and the owner's env file.
+pub fn read_settings(text: &str) -> Result<Config> {
+    Ok(Config::parse(text, &Variables::load(&relay_process::config_dir().join("env"))?)?)
+}
+
+impl Project {
+    /// Opens the checkout that holds `dir`. An error is a fault in the settings or the repository.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let checkout = find_checkout(dir)?;
+        let git = Git::at(&checkout);
+        let policy = Policy::of(&git)?;
+        let missing = || format!("{} has no relay.yaml\nhint: run `relay init` there", checkout.display());
+        let config = read_settings(&policy.read(&git, relay_config::FILE_NAME)?.with_context(missing)?)?;
+        let home = Home::of(&checkout, config.paperwork.as_deref());
+        let remote = Remote::of(&git, config.remote.as_deref())?;
+        let base = config.base.clone().map_or_else(|| default_branch(&git, &remote), Ok)?;
+        let usual = if remote.is_checkout() { LOCAL_PAPERWORK } else { &base };
+        let paperwork = config.paperwork.clone().unwrap_or_else(|| usual.into());
+        ensure!(
+            config.integration_branch != base,
+            "relay.yaml: integration_branch is the base, {base}\nhint: to land on the base, set `deliver: merge`"
+        );
+        let key = relay_home::digest(&format!("{}\n{paperwork}", remote.url));
+        let name = checkout.file_name().unwrap_or_default().to_string_lossy();
+        let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&key, "alerts"));
+        let mut secrets = config.secrets();
+        secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
+        let (alerts, clone) = (alerts.run_commands_in(&checkout), Repository::new(&home.path("clone"), &git, remote)?);
+        Ok(Self { checkout, config, home, clone, base, paperwork, alerts, key, policy, secrets })
+    }
+
+    /// Git in Relay's clone.
+    pub fn git(&self) -> &Git {
+        self.clone.git()
+    }
+
+    /// Git in the owner's checkout.
+    pub fn owners_git(&self) -> Git {
+        Git::at(&self.checkout)
+    }
+
+    /// The branch that changes are built on and meant for.
+    pub fn target(&self) -> &str {
+        if self.config.deliver == Deliver::Integrate { &self.config.integration_branch } else { &self.base }
+    }
+
+    /// Where the base was at the last fetch.
+    pub fn base_tip(&self) -> Result<Oid> {
+        let (base, remote) = (&self.base, self.clone.remote());
+        let missing = || format!("{remote} has no branch {base}; commit and push it, or set `base` in relay.yaml");
+        self.clone.tip(base)?.with_context(missing)
+    }
+
+    /// Where the target was at the last fetch. An integration branch that is missing would start at the base.
+    pub fn target_tip(&self) -> Result<Oid> {
+        self.clone.tip(self.target())?.map_or_else(|| self.base_tip(), Ok)
+    }
+
+    /// Fetches, and lets running builds see any switch that was pushed.
+    pub fn fetch(&self, cancel: Cancel) -> Result<()> {
+        self.clone.fetch(cancel)?;
+        self.mirror_switches()
+    }
+
+    /// Pushes as a compare-and-swap, unless `.stop` forbids it.
+    pub fn push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
+        ensure!(self.switch() != Some(Switch::Stop), "nothing is pushed while .stop is set; `relay resume` lifts it");
+        let push = self.clone.push(commit, branch, expected, cancel)?;
+        self.mirror_switches()?;
+        Ok(push)
+    }
+
+    /// The mark of the processes in a scope such as `build/62`, `review` or `canary`.
+    pub fn marker(&self, scope: &str) -> Marker {
+        Marker::new(&self.key, scope)
+    }
+
+    /// The worktrees that agents work in.
+    pub fn build_pool(&self) -> Pool {
+        Pool::new(&self.home.path("worktrees"), self.git())
+    }
+
+    /// The worktrees that no agent has touched.
+    pub fn review_pool(&self) -> Pool {
+        Pool::new(&self.home.path("review"), self.git())
+    }
+
+    /// Where snapshots go: by default beside the home, so that losing one does not lose the other.
+    pub fn backup_dir(&self) -> PathBuf {
+        let home = self.home.root();
+        let beside = || {
+            let mut dir = home.parent().unwrap_or(home).as_os_str().to_owned();
+            dir.push("-backups");
+            PathBuf::from(dir)
+        };
+        let dir = self.config.backup.dir.as_ref().map_or_else(beside, |dir| self.checkout.join(dir));
+        dir.join(home.file_name().unwrap_or_default())
+    }
+
+    /// The owner's version of a template, from `.relay/templates/`.
+    pub fn template(&self, name: &str) -> Result<Option<String>> {
+        self.policy.read(&self.owners_git(), &format!(".relay/templates/{name}"))
+    }
+
+    /// The text with every known secret taken out: for paperwork, logs and messages.
+    pub fn redact(&self, text: &str) -> String {
+        relay_alerts::redact(text, &self.secrets)
+    }
+}
+
+/// The password in an address, or the token that stands where a user's name would.
+fn credential_in(address: &str) -> Option<String> {
+    let url = url::Url::parse(address).ok().filter(|url| url.scheme().starts_with("http"))?;
+    url.password().or(Some(url.username()).filter(|name| name.len() >= 20)).map(str::to_owned)
+}

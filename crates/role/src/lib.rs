@@ -1,0 +1,74 @@
+//! Runs a role: one pass, or pass after pass, under a lock and with a heartbeat.
+//!
+//! A file event only brings the next pass forward. Each pass opens the project again and reads what is really there.
+
+mod locks;
+mod log;
+mod runner;
+mod shift;
+mod signals;
+mod wake;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+
+pub use crate::log::start_logging;
+pub use crate::runner::{Options, Report, Runner, with_courier};
+pub use crate::shift::Shift;
+pub use crate::signals::Signals;
+pub use crate::wake::nudge;
+
+/// One of Relay's programs.
+pub trait Role: Send {
+    /// As on the command line.
+    fn name(&self) -> &'static str;
+
+    /// Reads, decides and acts, once. After an error the pass is tried again, so it must be safe to repeat.
+    fn pass(&mut self, shift: &Shift) -> Result<Rest>;
+
+    /// True for a role that goes by the clock alone: no file event wakes it, and nothing is fetched for it.
+    fn on_timer(&self) -> bool {
+        false
+    }
+}
+
+/// Why a pass ended, and so when the next is due. Each text says what the role is waiting for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rest {
+    /// It changed something, and there may be more to do at once.
+    Again,
+    /// Nothing is its turn.
+    Idle,
+    /// Work that it started is under way in other processes; something else falls due at the time given.
+    Busy(Option<DateTime<Utc>>, String),
+    /// A wait with a known end, which `relay run` sits out.
+    Until(DateTime<Utc>, String),
+    /// A wait with no known end, at which `relay run` gives up. It is looked at again on each poll.
+    Stuck(String),
+    /// A switch or a `Halt:` line forbids its work.
+    Halted(String),
+}
+
+impl Rest {
+    /// Whether something more will happen with no help from anyone.
+    pub fn is_moving(&self) -> bool {
+        matches!(self, Self::Again | Self::Busy(..) | Self::Until(..))
+    }
+
+    /// What the role is doing meanwhile, for `relay status`.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Again => "working".into(),
+            Self::Idle => "idle".into(),
+            Self::Busy(_, text) | Self::Stuck(text) => text.clone(),
+            Self::Until(time, text) => format!("{text}, until {}", local_time(*time)),
+            Self::Halted(text) => format!("halted: {text}"),
+        }
+    }
+}
+
+/// A time as the owner's clock shows it, with the day unless it is today.
+pub fn local_time(time: DateTime<Utc>) -> String {
+    let (time, today) = (time.with_timezone(&chrono::Local), chrono::Local::now().date_naive());
+    time.format(if time.date_naive() == today { "%H:%M:%S" } else { "%a %-d %b %H:%M" }).to_string()
+}

@@ -1,0 +1,224 @@
+//! The loop around a role's pass.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_home::Pulse;
+use relay_project::{Alarm, Project};
+
+use crate::locks::Locks;
+use crate::wake::Wake;
+use crate::{Rest, Role, Shift, Signals};
+
+/// How a role is run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub follow: bool,
+    pub take_over: bool,
+}
+
+/// Where a following role stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub rest: Rest,
+    /// The remote's branches as they were before the pass; if they differ now, another pass is coming.
+    pub saw: Option<String>,
+}
+
+/// A role that holds its lock.
+pub struct Runner {
+    role: Box<dyn Role>,
+    project: Project,
+    options: Options,
+    signals: Signals,
+    pulse: Pulse,
+    locks: Locks,
+    /// What keeps going wrong, and since when.
+    failing: Option<(String, Instant)>,
+    /// Whether the remote has answered this runner.
+    fetched: bool,
+}
+
+impl Runner {
+    /// Fails if the role is running already.
+    pub fn new(role: Box<dyn Role>, project: &Project, options: Options, signals: &Signals) -> Result<Self> {
+        let locks = Locks::take(project, role.name(), !role.on_timer(), options.take_over)?;
+        let pulse = project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
+        let (project, signals) = (project.clone(), signals.clone());
+        Ok(Self { role, project, options, signals, pulse, locks, failing: None, fetched: false })
+    }
+
+    /// Does all that can be done now.
+    pub fn once(mut self) -> Result<Rest> {
+        crate::log::ROLE.set(self.role.name());
+        let mut rest = Ok(Rest::Again);
+        while matches!(rest, Ok(Rest::Again)) && !self.signals.ending() {
+            rest = self.pass();
+        }
+        match &rest {
+            Ok(rest) => self.pulse.doing(&rest.describe(), matches!(rest, Rest::Stuck(_))),
+            Err(error) => {
+                tracing::error!("{error:#}");
+                self.pulse.doing(&self.project.redact(&format!("failing: {error:#}")), true);
+            }
+        }
+        self.pulse.leave();
+        rest
+    }
+
+    /// Runs pass after pass until a signal, telling `report` where it stands.
+    pub fn follow(mut self, report: &dyn Fn(Report)) {
+        crate::log::ROLE.set(self.role.name());
+        let mut wake = Wake::new(&self.project, !self.role.on_timer());
+        let mut said = Rest::Idle;
+        while !self.signals.ending() {
+            report(Report { rest: Rest::Again, saw: None });
+            wake.arm(&self.project);
+            let saw = Report::branches(&self.project);
+            let rest = self.reopen().and_then(|()| self.pass());
+            if self.signals.ending() {
+                break;
+            }
+            let rest = self.digest(rest);
+            if rest == Rest::Again || (!self.role.on_timer() && self.failing.is_none() && saw.is_none()) {
+                continue;
+            }
+            if rest != said && self.failing.is_none() && !self.role.on_timer() {
+                match &rest {
+                    Rest::Stuck(text) => tracing::warn!("{text}"),
+                    Rest::Until(..) => tracing::info!("{}", rest.describe()),
+                    _ => {}
+                }
+            }
+            let stuck = self.failing.is_some() || matches!(rest, Rest::Stuck(_));
+            self.pulse.doing(&self.project.redact(&rest.describe()), stuck);
+            report(Report { rest: rest.clone(), saw });
+            self.rest(&rest, &wake);
+            said = rest;
+        }
+        self.pulse.leave();
+    }
+
+    fn pass(&mut self) -> Result<Rest> {
+        let (project, role) = (&self.project, self.role.name());
+        let shift =
+            Shift { project, take_over: self.options.take_over, role, pulse: &self.pulse, signals: &self.signals };
+        if !self.role.on_timer() {
+            let fresh = project.clone.age().is_some_and(|age| age < project.config.poll);
+            if !(fresh && self.fetched && self.failing.is_none()) {
+                shift.fetch()?;
+                self.fetched = true;
+            }
+        }
+        let rest = self.role.pass(&shift)?;
+        self.options.take_over = false;
+        Ok(rest)
+    }
+
+    /// Settings that have gone wrong leave the last good ones in force.
+    fn reopen(&mut self) -> Result<()> {
+        let opened = Project::open(&self.project.checkout);
+        let fault = opened.as_ref().err().map(|error| format!("The last good settings stay in force. {error:#}"));
+        if let Ok(project) = opened {
+            if project.home != self.project.home {
+                self.pulse.leave();
+                self.pulse = project.home.pulse(self.role.name(), project.config.watchdog.silent_after, true);
+            }
+            self.project = project;
+        }
+        self.project.sound("settings", fault.map(|text| Alarm::normal("unreadable", text)).as_slice())?;
+        self.locks.renew(&self.project, self.role.name(), !self.role.on_timer())
+    }
+
+    /// Turns an error into a wait: a short one at first, and one with no end once it has lasted.
+    fn digest(&mut self, rest: Result<Rest>) -> Rest {
+        let (role, config) = (self.role.name(), &self.project.config);
+        let error = match rest {
+            Ok(rest) => {
+                if self.failing.take().is_some() {
+                    tracing::info!("working again");
+                }
+                let _ = self.project.sound(&format!("failing {role}"), &[]);
+                return rest;
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        if let Some(switch) = self.project.switch().filter(|_| !self.role.on_timer()) {
+            self.failing = Some((error, Instant::now()));
+            return Rest::Halted(switch.to_string());
+        }
+        let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
+        if last != error {
+            tracing::error!("{error}");
+        }
+        self.failing = Some((error.clone(), since));
+        // A remote that has never answered is more likely a mistake than an outage.
+        if since.elapsed() < config.watchdog.silent_after && (self.fetched || self.options.follow) {
+            let delay = since.elapsed().clamp(Duration::from_millis(250), Duration::from_secs(30)).min(config.poll);
+            return Rest::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
+        }
+        // The three roles that fetch would all say the same of a remote that is gone.
+        if role == "watch" || self.role.on_timer() || self.project.clone.age().is_some_and(|age| age < since.elapsed())
+        {
+            let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
+            let _ = self.project.sound(&format!("failing {role}"), &[alarm]);
+        }
+        Rest::Stuck(format!("failing: {error}"))
+    }
+
+    fn rest(&self, rest: &Rest, wake: &Wake) {
+        let (started, poll) = (Instant::now(), self.project.config.poll);
+        // The next fetch is due one poll after the last, whichever role made it.
+        let age = self.project.clone.age().filter(|_| self.failing.is_none()).unwrap_or_default();
+        let longest = match rest {
+            Rest::Until(..) if self.role.on_timer() => Duration::MAX,
+            _ if self.role.on_timer() => poll,
+            _ => poll.saturating_sub(age),
+        };
+        // A build that is killed leaves no file to wake on.
+        let running = if matches!(rest, Rest::Busy(..)) { self.project.home.builds() } else { Vec::new() };
+        loop {
+            thread::sleep(Duration::from_millis(25));
+            self.pulse.tick();
+            let timed = matches!(rest, Rest::Until(time, _) | Rest::Busy(Some(time), _) if Utc::now() >= *time);
+            let due = timed || started.elapsed() >= longest;
+            if due || wake.woken() || self.signals.ending() || running.iter().any(|build| !build.is_running()) {
+                return;
+            }
+        }
+    }
+}
+
+impl Report {
+    /// The remote's branches as Relay's clone has them now.
+    pub fn branches(project: &Project) -> Option<String> {
+        project.clone.branches().ok().map(|branches| format!("{branches:?}"))
+    }
+}
+
+/// Runs `work` while a thread delivers alerts, and delivers what is left before it returns.
+pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
+    let finished = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let courier = scope.spawn(|| {
+            let mut alerts = project.alerts.clone();
+            while !finished.load(Ordering::SeqCst) {
+                // The owner may have mended a sink's address since.
+                if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
+                    alerts = Project::open(&project.checkout).map_or(alerts, |project| project.alerts);
+                }
+                alerts.flush();
+                thread::park_timeout(Duration::from_millis(500));
+            }
+            alerts.flush();
+        });
+        // Also on a panic, which would otherwise wait here for ever.
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        finished.store(true, Ordering::SeqCst);
+        courier.thread().unpark();
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

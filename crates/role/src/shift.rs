@@ -1,0 +1,71 @@
+//! What a pass is given.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_home::{Event, Pulse};
+use relay_project::Project;
+
+use crate::Signals;
+
+/// One pass's view of the world. Asking it whether to end is also what moves the heartbeat.
+#[derive(Debug)]
+pub struct Shift<'a> {
+    pub project: &'a Project,
+    /// Whether this runner may take the paperwork from another machine.
+    pub take_over: bool,
+    pub(crate) role: &'static str,
+    pub(crate) pulse: &'a Pulse,
+    pub(crate) signals: &'a Signals,
+}
+
+impl Shift<'_> {
+    /// Whether the process has been asked to end.
+    pub fn ending(&self) -> bool {
+        self.pulse.tick();
+        self.signals.ending()
+    }
+
+    /// Whether work must end now: on a signal, `.halt` or `.stop`.
+    pub fn interrupted(&self) -> bool {
+        self.ending() || self.project.switch().is_some()
+    }
+
+    /// Says what the role is doing, for `relay status`.
+    pub fn doing(&self, text: &str) {
+        self.pulse.doing(&self.project.redact(text), false);
+    }
+
+    /// Announces a step that asks neither question above and may take `time`, so that it is not taken for a freeze.
+    pub fn allow(&self, time: Duration) {
+        self.pulse.allow(time);
+    }
+
+    /// Fetches now.
+    pub fn fetch(&self) -> Result<()> {
+        self.project.fetch(&|| self.ending())
+    }
+
+    /// Waits. False if `cancel` cut that short.
+    pub fn sleep(&self, time: Duration, cancel: &dyn Fn() -> bool) -> bool {
+        let started = Instant::now();
+        while !cancel() {
+            self.pulse.tick();
+            let Some(left) = time.checked_sub(started.elapsed()) else { return true };
+            thread::sleep(left.min(Duration::from_millis(25)));
+        }
+        false
+    }
+
+    /// Logs what happened, and adds it to `events.jsonl`. `brief` is an identity without its `#`.
+    pub fn tell(&self, kind: &str, brief: Option<&dyn std::fmt::Display>, text: &str) {
+        let (brief, text) = (brief.map(ToString::to_string), self.project.redact(text));
+        match &brief {
+            Some(brief) => tracing::info!("#{brief} {text}"),
+            None => tracing::info!("{text}"),
+        }
+        self.project.home.record(&Event { time: Utc::now(), role: self.role.into(), kind: kind.into(), brief, text });
+    }
+}
