@@ -1,1 +1,89 @@
-//! backup
+//! The backup role: takes a snapshot, prunes old ones, and mirrors the rest.
+//!
+//! It never writes to the owner's repository, needs no remote, and runs whatever switch is set.
+
+mod commands;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_git::Limit;
+use relay_project::{Alarm, Project, Switch};
+use relay_role::{Rest, Role, Shift};
+use relay_snapshot::Store;
+
+pub use crate::commands::{list, restore, verify};
+
+/// How long one step may take. The first snapshot of a large repository copies all its history.
+const STEP: Duration = Duration::from_mins(30);
+
+/// The role.
+pub struct Backup;
+
+impl Role for Backup {
+    fn name(&self) -> &'static str {
+        "backup"
+    }
+
+    fn on_timer(&self) -> bool {
+        true
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let (project, store) = (shift.project, store(shift.project));
+        shift.doing("taking a snapshot");
+        shift.allow(STEP);
+        let builds: Vec<_> = project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
+        let taken = store.take(&project.checkout, &builds, Some(project.git()))?;
+        if taken.new {
+            let gaps =
+                if taken.gaps.is_empty() { String::new() } else { format!(", without {}", taken.gaps.join("; ")) };
+            shift.tell("backup", None, &format!("took snapshot {}{gaps}", taken.id));
+        }
+        prune(shift, &store)?;
+        let next = Utc::now() + project.config.backup.every;
+        if let Some(url) = &project.config.backup.mirror {
+            mirror(shift, &store, url)?;
+        }
+        Ok(Rest::Until(next, "waiting for the next snapshot".into()))
+    }
+}
+
+fn store(project: &Project) -> Store {
+    Store::new(&project.backup_dir())
+}
+
+fn prune(shift: &Shift, store: &Store) -> Result<()> {
+    let (keep, now) = (shift.project.config.backup.keep, Utc::now());
+    shift.allow(STEP);
+    // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and go together.
+    let age = store.list()?.iter().filter_map(|snapshot| (now - snapshot.time).to_std().ok()).max();
+    let pruned = if age > Some(keep + keep / 30) { store.prune(keep, now)? } else { 0 };
+    if pruned > 0 {
+        shift.tell("prune", None, &format!("dropped {} older than backup.keep", commands::count(pruned, "snapshot")));
+    }
+    store.compact()
+}
+
+/// A mirror that fails is an alert of its own and no failed pass, since the snapshot was taken.
+fn mirror(shift: &Shift, store: &Store, url: &str) -> Result<()> {
+    let project = shift.project;
+    let cancel = || shift.ending() || project.switch() == Some(Switch::Stop);
+    if cancel() {
+        return Ok(());
+    }
+    shift.doing("pushing to the mirror");
+    // As git reads an address: with no colon before its first slash, it is a path.
+    let is_path = !url.split('/').next().unwrap_or_default().contains(':');
+    let url = if is_path { project.checkout.join(url).to_string_lossy().into_owned() } else { url.into() };
+    let failure = store.mirror(&url, Limit { timeout: STEP, cancel: &cancel }).err();
+    if cancel() {
+        return Ok(());
+    }
+    let failure = failure.map(|error| format!("Snapshots are safe on this machine, but are not mirrored: {error:#}"));
+    if let Some(text) = &failure {
+        shift.tell("mirror", None, text);
+    }
+    project.sound("mirror", failure.map(|text| Alarm::normal("push", text)).as_slice())
+}

@@ -7,6 +7,7 @@ pub mod disk;
 pub mod files;
 pub mod objects;
 mod record;
+mod restore;
 mod shallow;
 mod store;
 mod take;

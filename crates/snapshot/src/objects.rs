@@ -71,3 +71,8 @@ pub fn ids_in(text: &[u8]) -> Vec<Oid> {
 pub fn lines(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().fold(String::new(), |text, item| text + item.as_ref() + "\n")
 }
+
+/// The name of the hash function that made an id.
+pub fn format_of(id: &str) -> &'static str {
+    if id.len() == 64 { "sha256" } else { "sha1" }
+}

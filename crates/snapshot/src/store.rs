@@ -75,10 +75,11 @@ impl Store {
     pub fn prune(&self, keep: Duration, now: DateTime<Utc>) -> Result<usize> {
         let _lock = self.lock()?;
         let mut old = self.list()?;
-        if old.pop().is_none() {
+        old.pop();
+        old.retain(|snapshot| (now - snapshot.time).to_std().is_ok_and(|age| age > keep));
+        if old.is_empty() {
             return Ok(0);
         }
-        old.retain(|snapshot| (now - snapshot.time).to_std().is_ok_and(|age| age > keep));
         // The kept indexes may name objects that are about to go.
         disk::remove(&self.dir.join("cache"))?;
         let deletions = objects::lines(old.iter().map(|snapshot| format!("delete {SNAPSHOTS}{}", snapshot.id)));
@@ -89,10 +90,26 @@ impl Store {
         Ok(old.len())
     }
 
+    /// Packs loose objects once there are many, which stores each version of a file as a difference.
+    pub fn compact(&self) -> Result<()> {
+        let _lock = self.lock()?;
+        let counts = self.git.run(&["count-objects", "-v"])?;
+        let count = |name| counts.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok()).unwrap_or(0);
+        if count("count: ") > 2000 || count("packs: ") > 30 {
+            self.git.run(&["pack-refs", "--all"])?;
+            self.git.run(&["repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index"])?;
+        }
+        Ok(())
+    }
+
     /// Pushes the snapshots that the remote lacks. It deletes nothing there, so losing the store cannot empty it.
     pub fn mirror(&self, url: &str, limit: Limit) -> Result<()> {
         let refspec = format!("{SNAPSHOTS}*:{SNAPSHOTS}*");
-        let pushed = self.git.within(&["push", "--quiet", "--no-signed", "--", url, &refspec], limit)?;
+        // Snapshots do not descend from each other, so git would send every file each time. Only in a shallow
+        // repository does it look into all that the remote has, and an empty list of ends makes this one so.
+        let shallow = self.git.dir().join("shallow").exists();
+        let git = if shallow { self.git.clone() } else { self.git.with_env("GIT_SHALLOW_FILE", "/dev/null") };
+        let pushed = git.within(&["push", "--quiet", "--no-signed", "--", url, &refspec], limit)?;
         if !pushed.ok() {
             // The address may hold a password.
             let why = pushed.complaint().replace(url, "the mirror");
@@ -126,7 +143,13 @@ impl Store {
             init(&draft, &format, true)?;
             fs::rename(&draft, self.git.dir()).with_context(|| disk::unwritable(self.git.dir()))?;
         }
-        disk::write(&self.git.dir().join("info/attributes"), ATTRIBUTES)
+        self.keep_bytes()
+    }
+
+    /// Done at each use, since a store cloned from the mirror comes without the file.
+    pub(crate) fn keep_bytes(&self) -> Result<()> {
+        let file = self.git.dir().join("info/attributes");
+        if disk::read(&file)?.as_deref() == Some(ATTRIBUTES) { Ok(()) } else { disk::write(&file, ATTRIBUTES) }
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {

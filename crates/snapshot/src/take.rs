@@ -49,7 +49,7 @@ impl Store {
         );
         self.create(&checkout)?;
         let last = self.list()?.pop();
-        let read = |name: &str, root: &Path| self.worktree(name, root, last.as_ref(), true);
+        let read = |name: &str, root: &Path| self.worktree(name, root, last.as_ref());
         let mut parts = vec![("checkout".to_owned(), read("checkout", &checkout)?)];
         for (name, root) in builds {
             let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
@@ -62,7 +62,7 @@ impl Store {
         }
         if let Some(clone) = clone.filter(|clone| clone.dir().exists()) {
             let record = || Record::of_refs(clone, &std::path::absolute(clone.dir())?, "refs/relay/");
-            parts.push(("clone".into(), self.history("clone", record, last.as_ref())?.0));
+            parts.push(("clone".into(), self.history("clone", record, last.as_ref()).0));
         }
         let taken = self.commit(&parts, last)?;
         if parts[0].1.git.is_none() {
@@ -78,42 +78,32 @@ impl Store {
     }
 
     /// Saves a repository that has working files. They are saved even if its `.git` is gone or broken.
-    pub(crate) fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>, cached: bool) -> Result<Part> {
-        let (mut part, record) = self.history(name, || Record::of_worktree(root), last)?;
+    fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Part> {
+        let (mut part, record) = self.history(name, || Record::of_worktree(root), last);
         let tracked = record.index.into_iter().map(|item| item.path).collect();
-        let kept = cached.then(|| self.dir.join("cache").join(name));
-        let index = Index::open(self.git.dir(), root, &self.scratch(), kept.as_deref())?;
+        let kept = self.dir.join("cache").join(name);
+        let index = Index::open(self.git.dir(), root, &self.scratch(), Some(&kept))?;
         let captured = index.capture(&Rules { tracked, ignore: record.ignore, ..Rules::default() })?;
-        kept.map_or(Ok(()), |kept| index.keep(&kept))?;
+        index.keep(&kept)?;
         part.gaps.extend(captured.unreadable.iter().map(|path| format!("{name}: no permission to read {path}")));
         Ok(Part { files: Some(captured.tree), ..part })
     }
 
-    /// Saves all but the working files. A source that cannot be read is a gap; a store that cannot be written, an error.
-    fn history(
-        &self,
-        name: &str,
-        read: impl Fn() -> Result<Record>,
-        last: Option<&Snapshot>,
-    ) -> Result<(Part, Record)> {
-        let attempt = || {
-            let record = read()?;
-            let listed = self.describe(name, &record, last);
-            anyhow::Ok((record, listed))
+    /// Saves all but the working files. A failure is noted as a gap, so that the files are still saved.
+    fn history(&self, name: &str, read: impl Fn() -> Result<Record>, last: Option<&Snapshot>) -> (Part, Record) {
+        let mut record = Record::default();
+        let mut attempt = || {
+            record = read()?;
+            let (part, listing) = self.describe(name, &record, last)?;
+            objects::copy(&self.git, &record.objects, &listing).map(|()| part)
         };
-        // Once more, since someone may have been packing or resetting the repository.
-        let (record, listed) = match attempt() {
-            Ok((record, Ok(listed))) => (record, Ok(listed)),
-            _ => attempt().unwrap_or_else(|error| (Record::default(), Err(error))),
-        };
-        let copied =
-            listed.and_then(|(part, listing)| objects::copy(&self.git, &record.objects, &listing).map(|()| part));
-        let gap = |error| Part { gaps: vec![format!("{name}: {error:#}")], ..Part::default() };
-        Ok((copied.unwrap_or_else(gap), record))
+        // Twice, since someone may have been packing or resetting the repository.
+        let part = attempt().or_else(|_| attempt());
+        (part.unwrap_or_else(|error| Part { gaps: vec![format!("{name}: {error:#}")], ..Part::default() }), record)
     }
 
     /// Writes the `git` folder, and lists the objects that it needs from the source.
-    fn describe(&self, name: &str, record: &Record, last: Option<&Snapshot>) -> Result<(Part, String)> {
+    pub(crate) fn describe(&self, name: &str, record: &Record, last: Option<&Snapshot>) -> Result<(Part, String)> {
         shallow::admit(&self.git, &record.objects, &record.shallow())?;
         let both = objects::borrowing(&self.git, &record.objects);
         let (mut part, mut texts, mut edits) = (Part::default(), record.texts.clone(), Vec::new());
@@ -143,7 +133,7 @@ impl Store {
             let folder = if item.stage == 0 { "staged/".into() } else { format!("conflicts/{}/", item.stage) };
             Item::new(&item.mode, &item.id, [folder.as_bytes(), &item.path].concat())
         });
-        let written = self.write_texts(texts.values())?;
+        let written = self.write_objects(&self.git, "blob", texts.values())?;
         let texts = texts.keys().zip(&written).map(|(name, id)| Item::new("100644", id, name.as_str()));
         let mut items: Vec<Item> = staged.chain(texts).collect();
         items.sort_by(|a, b| a.path.cmp(&b.path));
@@ -160,18 +150,22 @@ impl Store {
         Ok((Part { git: Some(tree), ..part }, listing))
     }
 
-    /// Stores many small texts with one command.
-    fn write_texts<'a>(&self, texts: impl Iterator<Item = &'a Vec<u8>>) -> Result<Vec<Oid>> {
-        let dir = tempfile::tempdir_in(self.scratch())?;
+    /// Stores many small objects in the bare repository `into` with one command.
+    pub(crate) fn write_objects<'a>(
+        &self,
+        into: &Git,
+        kind: &str,
+        bodies: impl Iterator<Item = &'a Vec<u8>>,
+    ) -> Result<Vec<Oid>> {
+        let dir = tempfile::tempdir_in(self.scratch()).with_context(|| disk::unwritable(&self.scratch()))?;
         let mut paths = Vec::new();
-        for (number, text) in texts.enumerate() {
+        for (number, body) in bodies.enumerate() {
             paths.push(number.to_string());
-            fs::write(dir.path().join(number.to_string()), text).with_context(|| disk::unwritable(dir.path()))?;
+            fs::write(dir.path().join(number.to_string()), body).with_context(|| disk::unwritable(dir.path()))?;
         }
-        let git = objects::careful(&Git::split(self.git.dir(), dir.path()));
-        let ids =
-            git.feed(&["hash-object", "-w", "--no-filters", "--stdin-paths"], objects::lines(paths).as_bytes())?;
-        Ok(objects::ids_in(&ids.stdout))
+        let git = objects::careful(&Git::split(into.dir(), dir.path()));
+        let args = ["hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths"];
+        Ok(objects::ids_in(&git.feed(&args, objects::lines(paths).as_bytes())?.stdout))
     }
 
     fn commit(&self, parts: &[(String, Part)], last: Option<Snapshot>) -> Result<Taken> {

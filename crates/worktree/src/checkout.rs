@@ -36,6 +36,9 @@ impl Worktree {
         let valid = self.clone.ask(&["check-ref-format", &format!("refs/heads/{branch}")])?.is_some();
         ensure!(valid, "{branch:?} cannot name a branch");
         self.settle()?;
+        if self.state.base.is_none() {
+            self.set_aside()?;
+        }
         let (caches, checkout) = (self.state.caches.clone(), std::path::absolute(extras.checkout)?);
         let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
         self.state = State { copied, caches, checkout, remote_url, timeout, ..State::default() };
@@ -50,7 +53,7 @@ impl Worktree {
     /// Merges `commit`. A clean merge is committed; conflicts are left in progress, and their paths returned.
     pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
         let (git, commit) = (self.git(), self.known(commit)?);
-        self.base()?;
+        let base = self.base()?;
         // The flags overrule the user's own merge settings.
         let args = ["merge", "--ff", "--commit", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", &commit];
         let output =
@@ -60,12 +63,16 @@ impl Worktree {
         ensure!(output.ok() || !conflicts.is_empty(), "cannot merge {commit} in {}: {why}", self.path.display());
         let head = git.run(&["rev-parse", "HEAD"])?;
         let objects = self.path.join(".git/objects");
-        let new = objects::reach(&git, std::slice::from_ref(&head), &[self.base()?, commit.clone()])?;
+        let new = objects::reach(&git, std::slice::from_ref(&head), &[base.clone(), commit.clone()])?;
         objects::copy(&self.clone, &objects, &new)?;
         self.state.merging = (!conflicts.is_empty()).then_some(commit);
+        self.state.start.get_or_insert(base);
         self.state.base = Some(head);
         self.follow_submodules()?;
-        (self.state.start, self.state.set_up) = (Some(self.capture("")?.tree), None);
+        // If `setup` has run already, what it did stays its own.
+        let merged = self.capture("")?.tree;
+        self.state.start = Some(self.without_setup(&merged)?);
+        self.state.set_up = Some(merged);
         self.write_state()?;
         Ok(conflicts)
     }
@@ -92,6 +99,8 @@ impl Worktree {
         self.state.unignored = unignored;
         self.write_ignore()?;
         self.state.set_up = Some(self.capture("")?.tree);
+        let inside = self.state.submodules.keys().map(|at| Ok((at.clone(), self.capture(at)?.tree)));
+        self.state.submodules_set_up = inside.collect::<Result<_>>()?;
         self.write_state()
     }
 
@@ -129,7 +138,7 @@ impl Worktree {
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
         let (git, dir) = (repository(root), root.join(".git"));
-        relay_snapshot::init(root, object_format(commit), false)?;
+        relay_snapshot::init(root, objects::format_of(commit), false)?;
         let objects = self.clone.dir().join("objects");
         disk::write(&dir.join("objects/info/alternates"), &[objects.as_os_str().as_bytes(), b"\n"].concat())?;
         if let Some(shallow) = disk::read(&self.clone.dir().join("shallow"))? {
@@ -170,8 +179,4 @@ impl Worktree {
     fn known(&self, commit: &str) -> Result<String> {
         self.clone.commit_id(commit)?.with_context(|| format!("Relay's clone has no commit {commit}"))
     }
-}
-
-fn object_format(id: &str) -> &'static str {
-    if id.len() == 64 { "sha256" } else { "sha1" }
 }

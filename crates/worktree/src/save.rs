@@ -142,7 +142,7 @@ impl Worktree {
                 Some(_) => git.tree_id("HEAD").ok(),
                 None => placed.as_ref().map(|placed| self.clone.tree_id(placed)).transpose()?,
             };
-            if committed || clean.as_ref() != Some(&files.tree) {
+            if committed || ![clean.as_ref(), self.state.submodules_set_up.get(path)].contains(&Some(&files.tree)) {
                 let wanted: Vec<Oid> = left.head.iter().chain(&left.others).cloned().collect();
                 let parents = left.rescue(&self.clone, &wanted, known)?;
                 commits.push(self.commit(&files.tree, &parents, &format!("Edits inside the submodule {path}"))?);
@@ -153,7 +153,7 @@ impl Worktree {
     }
 
     /// Undoes in `tree` each change of `setup`'s that the agent left as it was.
-    fn without_setup(&self, tree: &str) -> Result<Oid> {
+    pub(crate) fn without_setup(&self, tree: &str) -> Result<Oid> {
         let Some(set_up) = &self.state.set_up else { return Ok(tree.into()) };
         let start = self.state.start.clone().map_or_else(|| self.base(), Ok)?;
         let mut undo = self.differences(&start, set_up)?;

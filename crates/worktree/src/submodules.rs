@@ -127,8 +127,6 @@ impl Worktree {
         }
         let _lock = Lock::take(self.clone.dir().join("submodules-lock"))?;
         disk::remove(&self.clone.dir().join(format!("{reference}.lock")))?;
-        // Run from the checkout, since its remote's address may be a relative path.
-        let git = Git::at(&self.state.checkout).with_env("GIT_DIR", self.clone.dir());
         let (local, refspec) = (self.state.checkout.join(path).join(".git"), format!("{commit}:{reference}"));
         let local = local.exists().then(|| local.to_string_lossy().into_owned());
         let mut why = String::new();
@@ -136,7 +134,7 @@ impl Worktree {
             let flags =
                 ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];
             let args = [&["-c", "protocol.version=2", "fetch"], &flags[..], &["--", url, &refspec]].concat();
-            why = git.within(&args, limit)?.complaint().replace(url, "its remote");
+            why = self.clone.within(&args, limit)?.complaint().replace(url, "its remote");
             if arrived()? {
                 return Ok(());
             }

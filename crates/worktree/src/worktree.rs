@@ -50,6 +50,8 @@ pub(crate) struct State {
     pub set_up: Option<Oid>,
     /// The commit checked out in each submodule, at any depth.
     pub submodules: BTreeMap<String, Oid>,
+    /// The files of each submodule after `setup`.
+    pub submodules_set_up: BTreeMap<String, Oid>,
     pub copied: Vec<String>,
     /// Ignored folders that `setup` made.
     pub caches: BTreeSet<String>,
@@ -140,6 +142,21 @@ impl Worktree {
 
     pub(crate) fn kept_index(&self, at: &str) -> PathBuf {
         self.slot.join("indexes").join(at).join(".index")
+    }
+
+    /// Gets rid of a check-out that never finished. Its git may have outlived a killed parent and still be writing
+    /// files; once the folder has another name, those cannot land in the next check-out.
+    pub(crate) fn set_aside(&self) -> Result<()> {
+        if disk::is_folder(&self.path) {
+            let scratch = self.slot.join("tmp");
+            let bin = fs::create_dir_all(&scratch).and_then(|()| tempfile::tempdir_in(&scratch));
+            let moved = bin.and_then(|bin| {
+                disk::grant(&self.path, 0o700)?;
+                fs::rename(&self.path, bin.path().join(WORK))
+            });
+            moved.with_context(|| disk::unwritable(&self.slot))?;
+        }
+        Ok(())
     }
 
     fn drop_claim(&self) -> Result<()> {
