@@ -1,0 +1,66 @@
+//! What `relay init` finds in a folder. It reads files and runs nothing.
+
+mod folder;
+mod node;
+mod settings;
+mod site;
+#[cfg(test)]
+mod tests;
+mod toolchains;
+
+use std::path::Path;
+
+use folder::Folder;
+pub use settings::settings_text;
+
+const LOCAL_FILES: [&str; 8] = [
+    ".env",
+    ".env.local",
+    ".env.development",
+    ".env.development.local",
+    ".env.test",
+    ".env.test.local",
+    ".dev.vars",
+    "config/master.key",
+];
+
+/// How a project seems to be built.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    pub setup: Option<String>,
+    pub test: Option<String>,
+    /// Serves the site on 127.0.0.1 and `$PORT`.
+    pub serve: Option<String>,
+    /// Files of local settings that exist. The caller keeps those that git ignores.
+    pub copy: Vec<String>,
+    /// The service that seems to deploy the repository.
+    pub host: Option<&'static str>,
+    /// What the owner should know about these guesses, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// One toolchain's commands.
+#[derive(Default)]
+struct Commands {
+    setup: Option<String>,
+    test: Option<String>,
+    serve: Option<String>,
+}
+
+/// Looks at the top of `dir`. Where several toolchains share it, their commands are chained.
+pub fn survey(dir: &Path) -> Survey {
+    let (folder, mut notes) = (Folder(dir), Vec::new());
+    let mut found = vec![node::commands(&folder, &mut notes)];
+    found.extend(toolchains::commands(&folder));
+    let chain = |pick: fn(&Commands) -> Option<&str>| {
+        Some(found.iter().filter_map(pick).collect::<Vec<_>>().join(" && ")).filter(|chain| !chain.is_empty())
+    };
+    let setup = chain(|commands| commands.setup.as_deref());
+    let test = toolchains::own_test(&folder).or_else(|| chain(|commands| commands.test.as_deref()));
+    let serve = found.iter().find_map(|commands| commands.serve.clone()).or_else(|| site::serve(&folder));
+    if test.is_none() {
+        notes.push("Found no tests. Set `test`: a change that Relay can check in no way is held.".into());
+    }
+    let copy = LOCAL_FILES.into_iter().filter(|name| folder.has(name)).map(str::to_owned).collect();
+    Survey { setup, test, serve, copy, host: site::host(&folder), notes }
+}

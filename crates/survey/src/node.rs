@@ -1,0 +1,117 @@
+//! Projects with a package.json.
+
+use serde_json::Value;
+
+use crate::{Commands, Folder};
+
+const LOCKFILES: [(&str, &str); 6] = [
+    ("pnpm-lock.yaml", "pnpm"),
+    ("yarn.lock", "yarn"),
+    ("bun.lock", "bun"),
+    ("bun.lockb", "bun"),
+    ("package-lock.json", "npm"),
+    ("npm-shrinkwrap.json", "npm"),
+];
+
+/// A dependency, and the command that serves its sites. Those that are built on Vite come before it.
+const SERVERS: [(&str, &str); 10] = [
+    ("next", "next dev --hostname 127.0.0.1 --port $PORT"),
+    ("astro", "astro dev --host 127.0.0.1 --port $PORT"),
+    ("nuxt", "nuxt dev --host 127.0.0.1 --port $PORT"),
+    ("gatsby", "gatsby develop --host 127.0.0.1 --port $PORT"),
+    ("@angular/cli", "ng serve --host 127.0.0.1 --port $PORT"),
+    ("@docusaurus/core", "docusaurus start --no-open --host 127.0.0.1 --port $PORT"),
+    ("@vue/cli-service", "vue-cli-service serve --host 127.0.0.1 --port $PORT"),
+    ("react-scripts", "react-scripts start"),
+    ("webpack-dev-server", "webpack serve --host 127.0.0.1 --port $PORT"),
+    ("vite", "vite --host 127.0.0.1 --port $PORT --strictPort"),
+];
+
+pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
+    if !folder.has("package.json") {
+        return Commands::default();
+    }
+    let package: Value = match serde_json::from_str(&folder.text("package.json")) {
+        Ok(package) => package,
+        Err(error) => {
+            notes.push(format!("package.json is not valid JSON ({error}). Mend it, then set `setup` and `test`."));
+            return Commands::default();
+        }
+    };
+    let declared = package["packageManager"].as_str().unwrap_or_default();
+    let named = LOCKFILES.iter().map(|(_, name)| *name).find(|name| declared.split('@').next() == Some(name));
+    let locked = LOCKFILES.iter().find(|(file, name)| folder.has(file) && named.is_none_or(|named| named == *name));
+    let manager = named.or(locked.map(|(_, name)| *name)).unwrap_or("npm");
+    let is_new_yarn = folder.has(".yarnrc.yml") || folder.text("yarn.lock").contains("__metadata:");
+    let install = match (manager, locked.is_some()) {
+        ("npm", true) => "npm ci".to_owned(),
+        ("yarn", true) if is_new_yarn => "yarn install --immutable".to_owned(),
+        (_, true) => format!("{manager} install --frozen-lockfile"),
+        // A lockfile made by `setup` would become part of every change.
+        ("npm", false) => "npm install --no-package-lock".to_owned(),
+        (_, false) => format!("{manager} install"),
+    };
+    let lists = ["dependencies", "devDependencies"].map(|key| package[key].as_object());
+    let has_packages = lists.iter().flatten().any(|list| !list.is_empty())
+        || !package["workspaces"].is_null()
+        || folder.has("pnpm-workspace.yaml");
+    if has_packages && !folder.text(".gitignore").contains("node_modules") {
+        notes.push("Add node_modules to .gitignore, or each change will include it.".into());
+    }
+    let uses = |name: &str| lists.iter().flatten().any(|list| list.contains_key(name));
+    Commands {
+        setup: has_packages.then_some(install),
+        test: test(&package["scripts"], manager, notes),
+        serve: serve(folder, &uses, manager),
+    }
+}
+
+fn run(manager: &str, script: &str) -> String {
+    // `bun test` would be Bun's own runner, not the script.
+    if script == "test" && manager != "bun" { format!("{manager} test") } else { format!("{manager} run {script}") }
+}
+
+fn exec(manager: &str, command: &str) -> String {
+    match manager {
+        "npm" => format!("npx --no -- {command}"),
+        "pnpm" => format!("pnpm exec {command}"),
+        _ => format!("{manager} run {command}"),
+    }
+}
+
+/// Runners that watch by default, such as Vitest and react-scripts, stop doing so under the `CI=1` that Relay sets.
+fn test(scripts: &Value, manager: &str, notes: &mut Vec<String>) -> Option<String> {
+    let is_real = |text: &&str| !text.contains("no test specified") && !matches!(text.trim(), "" | "true" | "exit 0");
+    let names = ["test", "test:ci", "test:run", "test:unit"];
+    let real: Vec<_> = names.iter().filter_map(|name| Some((*name, scripts[name].as_str().filter(is_real)?))).collect();
+    let is_watch =
+        |word: &str| matches!(word.trim_end_matches("=true"), "--watch" | "--watchAll" | "watch" | "--ui" | "nodemon");
+    let is_angular = |text: &str| text.starts_with("ng test") && !text.contains("watch");
+    let stays = |text: &str| text.split_whitespace().any(is_watch) || is_angular(text);
+    if let Some((name, _)) = real.iter().find(|(_, text)| !stays(text)) {
+        return Some(run(manager, name));
+    }
+    let (name, text) = real.first()?;
+    if text.contains(['&', '|', ';']) || text.contains("nodemon") || text.split(' ').next()?.contains('=') {
+        notes.push(format!("The script \"{name}\" watches files and never ends. Set `test` to a command that does."));
+        return None;
+    }
+    notes.push(format!("The script \"{name}\" watches files and never ends, so `test` runs its command once."));
+    let mut once = text.split(' ').filter(|word| !is_watch(word)).collect::<Vec<_>>().join(" ");
+    if once.starts_with("ng test") {
+        once.push_str(" --watch=false");
+    }
+    Some(if once.starts_with("node ") || once.starts_with("bun ") { once } else { exec(manager, &once) })
+}
+
+fn serve(folder: &Folder, uses: &dyn Fn(&str) -> bool, manager: &str) -> Option<String> {
+    let (name, command) = SERVERS.iter().find(|(name, _)| uses(name))?;
+    let has_pages =
+        folder.has_any(&["index.html", "src/index.html"]) || uses("@sveltejs/kit") || uses("@react-router/dev");
+    match *name {
+        // A library has Vite only to build or test itself.
+        "vite" if !has_pages => None,
+        "react-scripts" => Some(format!("HOST=127.0.0.1 PORT=$PORT BROWSER=none {}", exec(manager, command))),
+        _ => Some(exec(manager, command)),
+    }
+}

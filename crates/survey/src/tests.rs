@@ -1,0 +1,127 @@
+use std::fs;
+
+use relay_config::{Config, Deliver, Variables};
+
+use super::*;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+const JEST: (&str, &str) = ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}"#);
+const VENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q";
+
+/// Surveys a folder of these files, and checks that the settings written for it read back the same.
+fn of(files: Files) -> Survey {
+    let dir = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = dir.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let found = survey(dir.path());
+    let config = Config::parse(&settings_text(&found, "main", None), &Variables::default()).unwrap();
+    assert_eq!((&config.setup, &config.test, &config.review.serve), (&found.setup, &found.test, &found.serve));
+    assert_eq!(config.copy, found.copy);
+    found
+}
+
+#[test]
+fn setup_and_test_follow_the_toolchain() {
+    let pytest = ("pyproject.toml", "[project]\n[project.optional-dependencies]\ndev = ['pytest']");
+    let table: &[(Files, &str, &str)] = &[
+        (&[], "", ""),
+        (&[JEST, ("package-lock.json", "")], "npm ci", "npm test"),
+        (&[JEST], "npm install --no-package-lock", "npm test"),
+        (&[JEST, ("pnpm-lock.yaml", "")], "pnpm install --frozen-lockfile", "pnpm test"),
+        (&[JEST, ("yarn.lock", "")], "yarn install --frozen-lockfile", "yarn test"),
+        (&[JEST, ("yarn.lock", "__metadata:")], "yarn install --immutable", "yarn test"),
+        (&[JEST, ("bun.lock", "")], "bun install --frozen-lockfile", "bun run test"),
+        (&[("Cargo.toml", "")], "cargo fetch", "cargo test --workspace"),
+        (&[JEST, ("package-lock.json", ""), ("go.mod", "")], "npm ci && go mod download", "npm test && go test ./..."),
+        (&[pytest, ("uv.lock", "")], "uv sync --locked --all-extras", "uv run python -m pytest"),
+        (&[pytest, ("poetry.lock", "")], "poetry install", "poetry run python -m pytest"),
+        (&[pytest], &format!("{VENV} -e '.[dev]' pytest"), ".venv/bin/python -m pytest"),
+        (&[("requirements.txt", "flask")], &format!("{VENV} -r requirements.txt"), ""),
+        (&[("test_a.py", "def test_a(): pass")], &format!("{VENV} pytest"), ".venv/bin/python -m pytest"),
+        (&[("tests/test_a.py", "import unittest")], "", "python3 -m unittest discover -s tests"),
+        (&[("Gemfile", "gem 'rspec'")], "bundle install", "bundle exec rspec"),
+        (&[("go.mod", ""), ("Makefile", "test: all\r\n\tgo test\r\n")], "go mod download", "make test"),
+        (&[("Makefile", ".PHONY: test\ntest := 1\n# test: later\n")], "", ""),
+        (&[("run-tests.sh", "#!/usr/bin/env bash\n")], "", "bash run-tests.sh"),
+    ];
+    for (files, setup, test) in table {
+        let found = of(files);
+        assert_eq!((&*found.setup.unwrap_or_default(), &*found.test.unwrap_or_default()), (*setup, *test), "{files:?}");
+    }
+}
+
+#[test]
+fn a_test_script_must_test_and_end() {
+    for (scripts, test, note) in [
+        (r#""test": "echo \"Error: no test specified\" && exit 1""#, None, "Found no tests"),
+        (r#""test": "jest --watchAll --coverage""#, Some("npx --no -- jest --coverage"), "once"),
+        (r#""test": "node --test --watch""#, Some("node --test"), "once"),
+        (r#""test": "ng test""#, Some("npx --no -- ng test --watch=false"), "once"),
+        (r#""test": "jest --watch", "test:ci": "jest""#, Some("npm run test:ci"), ""),
+        (r#""test": "tsc && mocha --watch""#, None, "never ends"),
+        (r#""test": "jest","#, None, "not valid JSON"),
+    ] {
+        let found = of(&[("package.json", &format!("\u{feff}{{\"scripts\": {{{scripts}}}}}"))]);
+        assert_eq!(found.test.as_deref(), test);
+        assert!(found.notes.concat().contains(note), "{:?}", found.notes);
+    }
+}
+
+#[test]
+fn sites_are_served_on_loopback() {
+    let (vite, page) = (("package.json", r#"{"devDependencies": {"vite": "8"}}"#), ("index.html", ""));
+    let astro = ("package.json", r#"{"dependencies": {"astro": "5", "vite": "8"}}"#);
+    let next = ("package.json", r#"{"dependencies": {"next": "16"}}"#);
+    let table: &[(Files, Option<&str>)] = &[
+        (&[vite, page], Some("npx --no -- vite --host 127.0.0.1 --port $PORT --strictPort")),
+        (&[vite], None),
+        (&[astro, ("pnpm-lock.yaml", "")], Some("pnpm exec astro dev --host 127.0.0.1 --port $PORT")),
+        (&[next, ("yarn.lock", "")], Some("yarn run next dev --hostname 127.0.0.1 --port $PORT")),
+        (&[JEST, page], Some("python3 -m http.server $PORT --bind 127.0.0.1")),
+        (&[("www/index.html", "")], Some("python3 -m http.server $PORT --bind 127.0.0.1 --directory www")),
+    ];
+    for (files, serve) in table {
+        assert_eq!(of(files).serve.as_deref(), *serve);
+    }
+}
+
+#[test]
+fn hosts_and_local_files_are_noticed() {
+    for (file, text, host) in [
+        ("netlify.toml", "", Some("Netlify")),
+        ("vercel.json", "", Some("Vercel")),
+        ("wrangler.toml", "", Some("Cloudflare Pages")),
+        (".github/workflows/a.yml", "uses: actions/deploy-pages@v4", Some("GitHub Pages")),
+        (".github/workflows/a.yml", "run: npm test", None),
+    ] {
+        assert_eq!(of(&[(file, text)]).host, host);
+    }
+    assert_eq!(of(&[(".env", ""), (".env.local", ""), (".env.example", "")]).copy, [".env", ".env.local"]);
+    assert!(of(&[(".env/pyvenv.cfg", "")]).copy.is_empty());
+}
+
+#[test]
+fn odd_names_stay_text() {
+    let survey = Survey { test: Some("a: \"b\" # ${C}\n[d]".into()), ..Survey::default() };
+    for branch in ["1.10", "null", "#1", "a${B}", "größe/{x}"] {
+        let config = Config::parse(&settings_text(&survey, branch, Some(branch)), &Variables::default()).unwrap();
+        assert_eq!((config.base.as_deref(), config.paperwork.as_deref()), (Some(branch), Some(branch)));
+        assert_eq!(config.test, survey.test);
+    }
+}
+
+#[test]
+fn the_commented_examples_work() {
+    let text = settings_text(&Survey::default(), "main", None);
+    let is_example =
+        |line: &&str| line.starts_with("#   ") || line.split(' ').nth(1).is_some_and(|key| key.ends_with(':'));
+    let examples = text.lines().filter(|line| line.starts_with('#') && !line.contains("integrate")).filter(is_example);
+    let examples: String = examples.map(|line| format!("{}\n", &line[2..])).collect();
+    let config = Config::parse(&(text + &examples), &Variables::from([("NTFY_TOPIC", "a")])).unwrap();
+    assert_eq!((config.deliver, config.budget.usd_per_day), (Deliver::Integrate, Some(50.0)));
+    assert_eq!((config.canary.probes.len(), config.alerts.len(), config.review.serve.is_some()), (1, 1, true));
+}
