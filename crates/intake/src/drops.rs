@@ -1,0 +1,189 @@
+//! The files that a person has handed in, and their removal once the paperwork holds them.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use relay_git::{Entry, Git, Oid};
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_protocol::{MAX_BRIEF_FILE, NEXT_STEPS, Problem, QUEUE, is_brief_name, is_next_steps_copy, natural_order};
+
+/// How long a file must stand unchanged, and how long if it was written in several goes.
+const SETTLE: Duration = Duration::from_millis(400);
+const SETTLE_AFTER_PIECES: Duration = Duration::from_secs(2);
+/// A file that is held open for longer than this is reported.
+const HELD_OPEN: Duration = Duration::from_mins(1);
+
+/// A file that was handed in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dropped {
+    pub path: String,
+    pub blob: Oid,
+    pub bytes: Vec<u8>,
+    pub origin: Origin,
+}
+
+/// Where a drop is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// In the checkout, untracked or edited.
+    Checkout,
+    /// Committed, on a branch that is not the paperwork's.
+    Committed,
+    /// `NEXT-STEPS.md` on the paperwork branch.
+    Pushed,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Found {
+    pub drops: Vec<Dropped>,
+    pub problems: Vec<Problem>,
+    pub unsettled: Option<Duration>,
+}
+
+pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
+    let git = project.owners_git();
+    let mut found = Found { drops: pushed_next_steps(papers).into_iter().collect(), ..Found::default() };
+    let paths = candidates(&project.checkout, &mut found.problems);
+    if paths.is_empty() {
+        return Ok(found);
+    }
+    let head = git.commit_id("HEAD")?;
+    let committed = listing(&git, head.as_deref())?;
+    let unedited = unedited(&git, &committed, &paths)?;
+    let pushed = pushed_from(project, head.as_deref())?;
+    for path in paths {
+        let entry = committed.iter().find(|entry| entry.path == path).filter(|_| unedited.contains(&path));
+        let origin = match entry {
+            None => Origin::Checkout,
+            Some(_) if project.paperwork != project.base => Origin::Committed,
+            Some(entry) => {
+                let taken = papers.queue.iter().any(|filed| filed.blob == entry.id);
+                if pushed.as_ref().is_some_and(|pushed| !pushed.contains(entry)) && !taken {
+                    found.problems.push(problem(
+                        &path,
+                        "is committed but not pushed",
+                        "run `git pull --rebase && git push`",
+                    ));
+                }
+                continue;
+            }
+        };
+        match read_settled(&project.checkout.join(&path)) {
+            Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
+            Ok(Ok(bytes)) => found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin }),
+            Ok(Err(wait)) => found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "mend that")),
+        }
+    }
+    Ok(found)
+}
+
+/// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken.
+pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
+    let (git, path, file) = (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
+    if dropped.origin != Origin::Checkout {
+        return Ok(());
+    }
+    let tracked = listing(&git, git.commit_id("HEAD")?.as_deref())?.iter().any(|entry| entry.path == path);
+    let staged = !git.run(&["--literal-pathspecs", "ls-files", "--", path])?.is_empty();
+    if read(&file).ok().as_ref() != Some(&dropped.bytes) || relay_process::is_being_written(&file) {
+        return Ok(());
+    }
+    if tracked {
+        git.run(&["--literal-pathspecs", "restore", "--source=HEAD", "--staged", "--worktree", "--", path]).map(drop)
+    } else if staged {
+        git.run(&["--literal-pathspecs", "rm", "--quiet", "--force", "--", path]).map(drop)
+    } else {
+        fs::remove_file(&file).with_context(|| format!("{path} is queued, but cannot be removed; remove it by hand"))
+    }
+}
+
+pub(crate) fn pushed_next_steps(papers: &Papers) -> Option<Dropped> {
+    let (blob, bytes) = papers.next_steps.clone().filter(|(_, bytes)| is_a_persons(bytes))?;
+    Some(Dropped { path: NEXT_STEPS.into(), blob, bytes, origin: Origin::Pushed })
+}
+
+fn is_a_persons(next_steps: &[u8]) -> bool {
+    !next_steps.trim_ascii().is_empty() && !is_next_steps_copy(next_steps)
+}
+
+/// The folder is listed rather than git asked, so that a `queue/` which git ignores still works.
+fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
+    let mut paths = Vec::new();
+    for name in fs::read_dir(checkout.join(QUEUE)).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+        let path = format!("{QUEUE}/{}", name.to_string_lossy());
+        match name.to_str() {
+            _ if !is_brief_name(&name.to_string_lossy()) => {}
+            Some(name) if !name.contains(char::is_control) => paths.push(path),
+            _ => problems.push(problem(&path, "has a name that is not plain UTF-8 text", "rename it")),
+        }
+    }
+    paths.sort_by(|a, b| natural_order(a, b));
+    [NEXT_STEPS.to_owned()].into_iter().chain(paths).filter(|path| checkout.join(path).is_file()).collect()
+}
+
+fn listing(git: &Git, commit: Option<&str>) -> Result<Vec<Entry>> {
+    commit.map_or_else(|| Ok(Vec::new()), |commit| git.entries(commit, &[NEXT_STEPS, "queue/"]))
+}
+
+/// Those of `paths` that hold what HEAD has. `git diff` would say the same, but writes to the owner's index.
+fn unedited(git: &Git, committed: &[Entry], paths: &[String]) -> Result<Vec<String>> {
+    let tracked: Vec<&Entry> = committed.iter().filter(|entry| paths.contains(&entry.path)).collect();
+    let names: Vec<&str> = tracked.iter().map(|entry| entry.path.as_str()).collect();
+    // With and without the checkout's filters: a file that was committed with CRLF is left so by `autocrlf`.
+    let hashes = |options: &[&str]| git.run(&[&["hash-object"], options, &["--"], &names].concat());
+    let (filtered, raw) = (hashes(&[])?, hashes(&["--no-filters"])?);
+    let pairs = tracked.iter().zip(filtered.lines().zip(raw.lines()));
+    Ok(pairs.filter(|(entry, (a, b))| entry.id == *a || entry.id == *b).map(|(entry, _)| entry.path.clone()).collect())
+}
+
+/// The briefs as of the last commit that the checkout shares with the remote, if it is on the paperwork branch.
+fn pushed_from(project: &Project, head: Option<&str>) -> Result<Option<Vec<Entry>>> {
+    let git = project.owners_git();
+    let (Some(head), Some(remote)) = (head, &project.clone.remote().name) else { return Ok(None) };
+    if git.current_branch()?.as_ref() != Some(&project.paperwork) || project.git().commit_id(head)?.is_some() {
+        return Ok(None);
+    }
+    let Some(known) = git.commit_id(&format!("refs/remotes/{remote}/{}", project.paperwork))? else { return Ok(None) };
+    listing(&git, git.merge_base(head, &known)?.as_deref()).map(Some)
+}
+
+/// The file's bytes, or how long to wait for its writer.
+fn read_settled(file: &Path) -> io::Result<Result<Vec<u8>, Duration>> {
+    let bytes = read(file)?;
+    let metadata = fs::metadata(file)?;
+    // A time in the future was set by a copy, which has finished.
+    let age = metadata.modified()?.elapsed().unwrap_or(HELD_OPEN);
+    let wanted = if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE };
+    match wanted.checked_sub(age) {
+        Some(wait) => Ok(Err(wait)),
+        None if !relay_process::is_being_written(file) && read(file)? == bytes => Ok(Ok(bytes)),
+        None if age <= HELD_OPEN => Ok(Err(SETTLE)),
+        None => Err(io::Error::other("a program has held it open for writing for over a minute")),
+    }
+}
+
+fn written_in_pieces(metadata: &Metadata) -> bool {
+    let took = metadata.created().ok().and_then(|created| metadata.modified().ok()?.duration_since(created).ok());
+    took.is_some_and(|took| took > Duration::from_millis(50) && took < HELD_OPEN)
+}
+
+/// One byte past the limit is enough for the reader to refuse it.
+fn read(file: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(MAX_BRIEF_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn blob_id(git: &Git, path: &str, bytes: &[u8]) -> Result<Oid> {
+    Ok(git.feed(&["hash-object", "--stdin", &format!("--path={path}")], bytes)?.text())
+}
+
+fn problem(path: &str, cause: &str, hint: &str) -> Problem {
+    Problem { file: path.into(), line: None, cause: cause.into(), hint: hint.into() }
+}

@@ -1,0 +1,80 @@
+//! Finds the briefs that people hand in, and works out the queue that they make. Only [`consume`] changes anything.
+
+mod drops;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_protocol::{Brief, BriefId, Problem, Status};
+
+pub use crate::drops::{Dropped, Origin, consume};
+pub use crate::merge::free_path;
+
+/// A brief of the queue. It always has an identity.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    pub path: String,
+    pub id: BriefId,
+    pub brief: Brief,
+}
+
+/// The queue as it will be once what was handed in is committed.
+#[derive(Clone, Debug, Default)]
+pub struct Intake {
+    /// In the order in which they start.
+    pub items: Vec<Item>,
+    /// What was taken in, a line each.
+    pub news: Vec<(BriefId, String)>,
+    /// Files that the paperwork will then hold, and that may go from the checkout.
+    pub taken: Vec<Dropped>,
+    /// Paths of the paperwork whose briefs have moved.
+    pub vacated: Vec<String>,
+    /// Files that cannot be taken. They are kept where they are.
+    pub problems: Vec<Problem>,
+    /// Drafts in the checkout or without a number, which are left alone.
+    pub drafts: Vec<String>,
+    /// Whether the pushed `NEXT-STEPS.md` holds a person's words that are in no brief yet.
+    pub keep_next_steps: bool,
+    /// When to look again at files that are still being written.
+    pub unsettled: Option<Duration>,
+}
+
+/// Reads what has been handed in, in the checkout and on the paperwork branch.
+pub fn look(project: &Project, papers: &Papers) -> Result<Intake> {
+    let found = drops::find(project, papers)?;
+    let mut intake = merge::merge(papers, &found.drops, &overwritten(project, papers)?);
+    intake.problems.extend(found.problems);
+    intake.unsettled = found.unsettled;
+    Ok(intake)
+}
+
+/// The queue as it is on the paperwork branch, with nothing taken from the checkout.
+pub fn as_pushed(papers: &Papers) -> Intake {
+    let mut intake = merge::merge(papers, &[], &BTreeMap::new());
+    let untouched = |item: &Item| papers.find(&item.id).is_some_and(|(_, brief)| *brief == item.brief);
+    intake.items.retain(untouched);
+    let keep_next_steps = drops::pushed_next_steps(papers).is_some();
+    Intake { items: intake.items, problems: intake.problems, keep_next_steps, ..Intake::default() }
+}
+
+/// Relay's last version of each file that a person has since replaced whole, taking Relay's lines with it.
+fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
+    let (git, mut earlier) = (project.git(), BTreeMap::new());
+    let Some(tip) = &papers.tip else { return Ok(earlier) };
+    for filed in &papers.queue {
+        if filed.brief.as_ref().is_ok_and(|brief| brief.ledger.source.is_some() || brief.status == Status::Draft) {
+            continue;
+        }
+        let path = format!(":(literal){}", filed.path);
+        let commit = git.run(&["log", "-1", "--since=90.days", "--format=%H", "--grep=^relay: ", tip, "--", &path])?;
+        let bytes = if commit.is_empty() { None } else { git.file(&commit, &filed.path)? };
+        earlier.extend(bytes.and_then(|bytes| Some((filed.path.clone(), Brief::parse(&filed.path, &bytes).ok()?))));
+    }
+    Ok(earlier)
+}

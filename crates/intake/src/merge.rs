@@ -1,0 +1,268 @@
+//! Works out the queue from the paperwork and the drops. No I/O.
+
+use std::collections::BTreeMap;
+
+use relay_paperwork::Papers;
+use relay_protocol::{Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug};
+
+use crate::{Dropped, Intake, Item, Origin};
+
+struct Merger<'a> {
+    papers: &'a Papers,
+    /// Relay's last version of files that were overwritten on the paperwork branch.
+    earlier: &'a BTreeMap<String, Brief>,
+    intake: Intake,
+    /// The drop that each item came from, and the line of its `Blocked-by`.
+    came_from: BTreeMap<BriefId, (usize, Option<usize>)>,
+    last_number: u64,
+}
+
+pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<String, Brief>) -> Intake {
+    let mut read: Vec<Result<Brief, Problem>> =
+        drops.iter().map(|dropped| Brief::parse(&dropped.path, &dropped.bytes).map(Brief::into_drop)).collect();
+    let filed = papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.id());
+    let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
+    let last_number = filed.chain(named).filter_map(BriefId::number).max().unwrap_or(0);
+    refuse_twins(drops, &mut read);
+    // A drop that would wait for ever stays where it is, which may leave another without its blocker.
+    loop {
+        let mut merger = Merger { papers, earlier, intake: Intake::default(), came_from: BTreeMap::new(), last_number };
+        merger.take_pushed();
+        for (index, (dropped, brief)) in drops.iter().zip(&read).enumerate() {
+            if let Err(problem) = merger.take(index, dropped, brief) {
+                merger.intake.keep_next_steps |= dropped.origin == Origin::Pushed;
+                merger.intake.problems.push(problem);
+            }
+        }
+        let refused = merger.check_blockers(drops);
+        if refused.is_empty() {
+            let first = |item: &Item| item.brief.ledger.source.as_ref().is_some_and(|source| source.path == NEXT_STEPS);
+            merger.intake.items.sort_by(|a, b| first(b).cmp(&first(a)).then_with(|| natural_order(&a.path, &b.path)));
+            return merger.intake;
+        }
+        for (index, problem) in refused {
+            read[index] = Err(problem);
+        }
+    }
+}
+
+/// `path`, or else the first like it that is not `used`.
+pub fn free_path(path: &str, used: impl Fn(&str) -> bool) -> String {
+    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    let mut names = [path.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}.md")));
+    names.find(|name| !used(name)).unwrap_or_default()
+}
+
+/// Two files that each pass for an edit of the other: taking both would lose one.
+fn refuse_twins(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
+    let briefs = read.to_vec();
+    for (index, dropped) in drops.iter().enumerate() {
+        let Ok(brief @ Brief { id: Some(id), .. }) = &briefs[index] else { continue };
+        let twin = drops.iter().zip(&briefs).find(|(other, twin)| {
+            let alike =
+                |twin: &Brief| twin.id == brief.id && twin.status != Status::Draft && twin.text() != brief.text();
+            let edits = |twin: &Brief| may_edit(dropped, brief, twin) || may_edit(other, twin, brief);
+            let local = other.origin == Origin::Checkout && dropped.origin == Origin::Checkout;
+            local && other.path != dropped.path && twin.as_ref().is_ok_and(|twin| alike(twin) && edits(twin))
+        });
+        if let Some((other, _)) = twin.filter(|_| brief.status != Status::Draft) {
+            read[index] = Err(duplicate(&dropped.path, brief, id, &other.path));
+        }
+    }
+}
+
+/// Whether a drop under another name, with the same number, is meant as an edit. Another title says that it is not.
+fn may_edit(dropped: &Dropped, new: &Brief, old: &Brief) -> bool {
+    let untitled = Brief::parse(&dropped.path, b"x").is_ok_and(|bare| bare.title == new.title);
+    untitled || dropped.path == NEXT_STEPS || slug(&new.title) == slug(&old.title)
+}
+
+fn duplicate(path: &str, brief: &Brief, id: &BriefId, other: &str) -> Problem {
+    let cause = format!("duplicate number: #{id} is also {other}");
+    let hint = "give it another number, or write #N for the next free one".into();
+    Problem { file: path.into(), line: brief.line_of("Brief"), cause, hint }
+}
+
+impl Merger<'_> {
+    fn take_pushed(&mut self) {
+        let papers = self.papers;
+        let (known, new): (Vec<_>, Vec<_>) = papers.queue.iter().partition(|filed| {
+            let chosen = filed.id().and_then(|id| papers.find(id));
+            chosen.is_some_and(|(path, brief)| path == filed.path && brief.ledger.source.is_some())
+        });
+        for filed in known {
+            if let (Ok(brief), Some(id)) = (&filed.brief, filed.id()) {
+                self.intake.items.push(Item { path: filed.path.clone(), id: id.clone(), brief: (**brief).clone() });
+            }
+        }
+        for filed in new {
+            let taken = filed.brief.clone().and_then(|brief| self.adopt(&filed.path, &filed.blob, (*brief).clone()));
+            self.intake.problems.extend(taken.err());
+        }
+        for filed in &papers.done {
+            let (Ok(brief), Some(id)) = (&filed.brief, filed.id()) else { continue };
+            if brief.status == Status::Open && brief.ledger.ended.is_some() && self.position(id).is_none() {
+                let name = filed.path.rsplit('/').next().unwrap_or_default();
+                let path = self.free(&format!("{QUEUE}/{name}"));
+                self.intake.vacated.push(filed.path.clone());
+                self.intake.items.push(Item { path, id: id.clone(), brief: (**brief).clone() });
+            }
+        }
+    }
+
+    /// Takes in a file that a person pushed into `queue/`.
+    fn adopt(&mut self, path: &str, blob: &str, mut brief: Brief) -> Result<(), Problem> {
+        if let Some((id, other)) = brief.id.as_ref().and_then(|id| Some((id, self.holder(id)?))) {
+            return Err(duplicate(path, &brief, id, &other));
+        }
+        if brief.status == Status::Draft {
+            match brief.id.clone() {
+                Some(id) => self.intake.items.push(Item { path: path.into(), id, brief }),
+                None => self.intake.drafts.push(path.into()),
+            }
+            return Ok(());
+        }
+        if brief.id.is_none() {
+            brief = brief.into_drop();
+        }
+        self.add(path.into(), path, blob, brief);
+        Ok(())
+    }
+
+    fn take(&mut self, index: usize, dropped: &Dropped, brief: &Result<Brief, Problem>) -> Result<(), Problem> {
+        if self.was_taken(dropped) {
+            self.intake.taken.push(dropped.clone());
+            return Ok(());
+        }
+        let brief = brief.clone()?;
+        let line = brief.line_of("Blocked-by");
+        let id = match self.edited_by(dropped, &brief)? {
+            Some(at) => self.edit(at, dropped, brief),
+            None if brief.status == Status::Draft => {
+                self.intake.keep_next_steps |= dropped.origin == Origin::Pushed;
+                self.intake.drafts.push(dropped.path.clone());
+                return Ok(());
+            }
+            None => {
+                let path = self.place(dropped, &brief);
+                self.add(path, &dropped.path, &dropped.blob, brief)
+            }
+        };
+        self.came_from.insert(id, (index, line));
+        self.intake.taken.push(dropped.clone());
+        Ok(())
+    }
+
+    fn was_taken(&self, dropped: &Dropped) -> bool {
+        let holds =
+            |brief: &Brief| brief.ledger.source.as_ref().is_some_and(|source| source.blobs.contains(&dropped.blob));
+        let mut done = self.papers.done.iter().filter_map(|filed| filed.brief.as_deref().ok());
+        let mut readable = self.papers.queue.iter().filter(|filed| filed.brief.is_ok());
+        self.intake.items.iter().any(|item| holds(&item.brief))
+            || done.any(holds)
+            || readable.any(|filed| filed.blob == dropped.blob && filed.path == dropped.path)
+    }
+
+    /// The item that a drop is an edit of, if any.
+    fn edited_by(&self, dropped: &Dropped, brief: &Brief) -> Result<Option<usize>, Problem> {
+        let same_path = |item: &Item| {
+            let source = item.brief.ledger.source.as_ref().is_some_and(|source| source.path == dropped.path);
+            // People write one brief after another into NEXT-STEPS.md, so there the path alone says nothing.
+            let again = brief.id.is_none() && item.brief.title == brief.title && brief.title != "NEXT-STEPS";
+            if dropped.path == NEXT_STEPS { source && again } else { source || item.path == dropped.path }
+        };
+        if let Some((id, other)) = brief.id.as_ref().and_then(|id| Some((id, self.holder(id)?))) {
+            let edits = |at: &usize| {
+                let item = &self.intake.items[*at];
+                same_path(item) || may_edit(dropped, brief, &item.brief)
+            };
+            return self
+                .position(id)
+                .filter(edits)
+                .map(Some)
+                .ok_or_else(|| duplicate(&dropped.path, brief, id, &other));
+        }
+        Ok(self.intake.items.iter().position(same_path))
+    }
+
+    fn edit(&mut self, at: usize, dropped: &Dropped, mut new: Brief) -> BriefId {
+        let item = &mut self.intake.items[at];
+        let id = new.id.get_or_insert_with(|| item.id.clone()).clone();
+        new.ledger.source = item.brief.ledger.source.clone();
+        if id == item.id {
+            (new.ledger, new.record) = (item.brief.ledger.clone(), item.brief.record.clone());
+        }
+        let source = new.ledger.source.get_or_insert_with(|| Source { path: dropped.path.clone(), blobs: Vec::new() });
+        source.blobs.push(dropped.blob.clone());
+        (item.id, item.brief) = (id.clone(), new);
+        self.intake.news.push((id.clone(), format!("is edited, from {}", dropped.path)));
+        id
+    }
+
+    /// A drop replaces a pushed file of its name only if that is no brief of the queue: a draft, or unreadable.
+    fn place(&mut self, dropped: &Dropped, brief: &Brief) -> String {
+        if dropped.path == NEXT_STEPS {
+            let number = brief.id.as_ref().map_or_else(|| self.last_number.saturating_add(1).to_string(), BriefId::key);
+            return self
+                .free(&format!("{QUEUE}/{}.md", format!("{number}-{}", slug(&brief.title)).trim_end_matches('-')));
+        }
+        self.intake.problems.retain(|problem| problem.file != dropped.path);
+        dropped.path.clone()
+    }
+
+    fn add(&mut self, path: String, from: &str, blob: &str, mut brief: Brief) -> BriefId {
+        let free = |old: &&Brief| old.id.as_ref().is_some_and(|id| self.holder(id).is_none());
+        let old = self.earlier.get(&path).filter(|old| brief.id.is_none() || brief.id == old.id).filter(free);
+        if let Some(old) = old {
+            (brief.id, brief.ledger, brief.record) = (old.id.clone(), old.ledger.clone(), old.record.clone());
+        }
+        let news = if old.is_some() { "is edited".into() } else { format!("is queued: {}", brief.title) };
+        let id = brief.id.get_or_insert_with(|| {
+            self.last_number = self.last_number.saturating_add(1);
+            BriefId::from_number(self.last_number)
+        });
+        let id = id.clone();
+        let source = brief.ledger.source.get_or_insert_with(|| Source { path: from.into(), blobs: Vec::new() });
+        source.blobs.push(blob.into());
+        self.intake.news.push((id.clone(), news));
+        self.intake.items.push(Item { path, id: id.clone(), brief });
+        id
+    }
+
+    /// Reports the pushed briefs that would wait for ever, and returns the drops that would.
+    fn check_blockers(&mut self, drops: &[Dropped]) -> Vec<(usize, Problem)> {
+        let waits = |item: &Item| {
+            let open = item.brief.status == Status::Open;
+            (item.id.clone(), if open { item.brief.blocked_by.clone() } else { Vec::new() })
+        };
+        let open: Vec<_> = self.intake.items.iter().map(waits).collect();
+        let mut refused = Vec::new();
+        for (id, fault) in blocker_faults(&open, &self.papers.done_ids()) {
+            let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
+            let (cause, hint) = (fault.to_string(), "mend its Blocked-by line".into());
+            let problem = Problem { file: item.path.clone(), line: item.brief.line_of("Blocked-by"), cause, hint };
+            match self.came_from.get(&id) {
+                Some(&(index, line)) => {
+                    refused.push((index, Problem { file: drops[index].path.clone(), line, ..problem }))
+                }
+                None => self.intake.problems.push(problem),
+            }
+        }
+        refused
+    }
+
+    fn position(&self, id: &BriefId) -> Option<usize> {
+        self.intake.items.iter().position(|item| item.id == *id)
+    }
+
+    /// The file of the brief that has this identity already.
+    fn holder(&self, id: &BriefId) -> Option<String> {
+        let done = || self.papers.done.iter().find(|filed| filed.id() == Some(id)).map(|filed| filed.path.clone());
+        self.position(id).map(|at| self.intake.items[at].path.clone()).or_else(done)
+    }
+
+    fn free(&self, path: &str) -> String {
+        let filed = |name: &str| self.papers.queue.iter().any(|filed| filed.path == name);
+        free_path(path, |name| filed(name) || self.intake.items.iter().any(|item| item.path == name))
+    }
+}
