@@ -18,6 +18,8 @@ pub struct Heartbeat {
     pub doing: String,
     /// Whether what it is doing is waiting for something that has no known end.
     pub stuck: bool,
+    /// The known end of what it is waiting for.
+    pub until: Option<DateTime<Utc>>,
     /// Set by a process that ends in good order.
     pub left: bool,
     /// Whether it was started to stay, rather than for one pass.
@@ -96,7 +98,8 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 impl Pulse {
     pub(crate) fn new(path: PathBuf, patience: Duration, follow: bool) -> Self {
         let (pid, at, doing, boot) = (std::process::id(), Utc::now(), "starting".into(), boot_id());
-        let beat = Heartbeat { pid, at, doing, stuck: false, left: false, follow, boot, due: Duration::ZERO };
+        let due = Duration::ZERO;
+        let beat = Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };
         let pulse = Self { path, patience: patience.max(LEAST_PATIENCE), state: Mutex::new((beat, Instant::now())) };
         pulse.write(Duration::ZERO, |_| true);
         pulse
@@ -109,9 +112,14 @@ impl Pulse {
 
     /// Says what the loop is doing now.
     pub fn doing(&self, doing: &str, stuck: bool) {
+        self.waiting(doing, stuck, None);
+    }
+
+    /// The same, for a wait that may have a known end. The watchdog leaves it alone until then.
+    pub fn waiting(&self, doing: &str, stuck: bool, until: Option<DateTime<Utc>>) {
         self.write(Duration::ZERO, |beat| {
-            let news = beat.doing != doing || beat.stuck != stuck;
-            (beat.doing, beat.stuck) = (doing.into(), stuck);
+            let news = beat.doing != doing || beat.stuck != stuck || beat.until != until;
+            (beat.doing, beat.stuck, beat.until) = (doing.into(), stuck, until);
             news
         });
     }

@@ -55,6 +55,14 @@ impl Rest {
         matches!(self, Self::Again | Self::Busy(..) | Self::Until(..))
     }
 
+    /// When the wait ends, if that is known.
+    pub fn until(&self) -> Option<DateTime<Utc>> {
+        match self {
+            Self::Until(time, _) | Self::Busy(Some(time), _) => Some(*time),
+            _ => None,
+        }
+    }
+
     /// What the role is doing meanwhile, for `relay status`.
     pub fn describe(&self) -> String {
         match self {

@@ -59,7 +59,7 @@ impl Runner {
             rest = self.pass();
         }
         match &rest {
-            Ok(rest) => self.pulse.doing(&rest.describe(), matches!(rest, Rest::Stuck(_))),
+            Ok(rest) => self.pulse.waiting(&rest.describe(), matches!(rest, Rest::Stuck(_)), rest.until()),
             Err(error) => {
                 tracing::error!("{error:#}");
                 self.pulse.doing(&self.project.redact(&format!("failing: {error:#}")), true);
@@ -94,7 +94,7 @@ impl Runner {
                 }
             }
             let stuck = self.failing.is_some() || matches!(rest, Rest::Stuck(_));
-            self.pulse.doing(&self.project.redact(&rest.describe()), stuck);
+            self.pulse.waiting(&self.project.redact(&rest.describe()), stuck, rest.until());
             report(Report { rest: rest.clone(), saw });
             self.rest(&rest, &wake);
             said = rest;
