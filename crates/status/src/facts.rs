@@ -1,0 +1,161 @@
+//! What the roles have left to be read, as plain values.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use relay_alerts::Open;
+use relay_home::{Heartbeat, Liveness, Progress};
+use relay_intake::{Intake, Item};
+use relay_paperwork::Papers;
+use relay_project::{Project, Switch};
+use relay_protocol::{Brief, BriefId, Problem, Slot, Turn};
+
+/// The roles that have a heartbeat and a log.
+pub const ROLES: [&str; 5] = ["watch", "reviewer", "canary", "watchdog", "backup"];
+
+/// One moment of a Relay.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub now: DateTime<Utc>,
+    pub switch: Option<Switch>,
+    /// When `budget.window` opens, if it is closed.
+    pub closed_until: Option<DateTime<Utc>>,
+    pub parallel: usize,
+    pub roles: Vec<(&'static str, Liveness)>,
+    pub builds: Vec<Build>,
+    /// The paperwork, or why it cannot be read.
+    pub queue: Result<Queue, String>,
+    pub alerts: Vec<Open>,
+}
+
+/// A build that watch has ordered and not yet recorded.
+#[derive(Clone, Debug)]
+pub struct Build {
+    pub key: String,
+    pub liveness: Liveness,
+    pub progress: Option<Progress>,
+    /// Whether it has left a result.
+    pub ended: bool,
+}
+
+/// The paperwork, with what has been handed in since.
+#[derive(Clone, Debug, Default)]
+pub struct Queue {
+    pub slot: Slot,
+    /// In the order in which they start.
+    pub items: Vec<Item>,
+    /// Those among them that watch has yet to take in, new or edited.
+    pub dropped: Vec<BriefId>,
+    pub drafts: Vec<String>,
+    pub problems: Vec<Problem>,
+    /// The briefs filed in `queue/done/`.
+    pub done: Vec<Arc<Brief>>,
+    pub done_ids: Vec<BriefId>,
+}
+
+impl Queue {
+    /// As of the last fetch, with the drops in the checkout.
+    pub(crate) fn read(project: &Project) -> Result<Self> {
+        let papers = Papers::read(project)?;
+        let mut intake = relay_intake::look(project, &papers)?;
+        // A file saved a moment ago is in no list yet, and the queue would pass for empty.
+        if let Some(wait) = intake.unsettled {
+            std::thread::sleep(wait.min(std::time::Duration::from_secs(2)));
+            intake = relay_intake::look(project, &papers)?;
+        }
+        Ok(Self::of(papers, intake))
+    }
+
+    /// As of the last fetch, with no look at the checkout.
+    pub(crate) fn pushed(project: &Project) -> Result<Self> {
+        let papers = Papers::read(project)?;
+        let intake = relay_intake::as_pushed(&papers);
+        Ok(Self::of(papers, intake))
+    }
+
+    fn of(papers: Papers, intake: Intake) -> Self {
+        Self {
+            done: papers.done.iter().filter_map(|filed| filed.brief.clone().ok()).collect(),
+            done_ids: papers.done_ids(),
+            slot: papers.slot,
+            items: intake.items,
+            dropped: intake.news.into_iter().map(|(id, _)| id).collect(),
+            drafts: intake.drafts,
+            problems: intake.problems,
+        }
+    }
+
+    /// The brief that holds the slot, and the role whose turn it is.
+    pub fn turn(&self) -> Option<(&BriefId, &'static str)> {
+        let role = match self.slot.turn() {
+            Turn::Free => return None,
+            Turn::Reviewer => "reviewer",
+            Turn::Canary => "canary",
+            Turn::Watch => "watch",
+        };
+        Some((self.slot.brief.as_ref()?, role))
+    }
+}
+
+impl Facts {
+    /// Reads everything, and asks no remote.
+    pub fn gather(project: &Project) -> Self {
+        let queue = Queue::read(project).map_err(|error| project.redact(&format!("{error:#}")));
+        Self { alerts: project.alerts.open(), ..Self::around(project, queue) }
+    }
+
+    /// What can be read with no git, around a queue that was read before.
+    pub(crate) fn around(project: &Project, queue: Result<Queue, String>) -> Self {
+        let (home, now) = (&project.home, Utc::now());
+        let builds = home.builds().into_iter().map(|build| Build {
+            liveness: build.liveness(),
+            progress: build.progress(),
+            ended: build.result().exists(),
+            key: build.key,
+        });
+        Self {
+            now,
+            switch: project.switch(),
+            closed_until: project.config.budget.closed_until(now),
+            parallel: project.config.parallel,
+            roles: ROLES.map(|role| (role, home.liveness(role))).into(),
+            builds: builds.collect(),
+            queue,
+            alerts: Vec::new(),
+        }
+    }
+
+    pub fn role(&self, name: &str) -> &Liveness {
+        self.roles.iter().find(|(role, _)| *role == name).map_or(&Liveness::NeverRan, |(_, liveness)| liveness)
+    }
+
+    pub fn build(&self, id: &BriefId) -> Option<&Build> {
+        let key = id.key();
+        self.builds.iter().find(|build| build.key == key)
+    }
+
+    /// Whether a switch or a `Halt:` line is set.
+    pub fn is_halted(&self) -> bool {
+        self.switch.is_some() || self.queue.as_ref().is_ok_and(|queue| !queue.slot.halts.is_empty())
+    }
+
+    /// The role's heartbeat, if it says that the role is waiting for something.
+    pub fn stated_wait(&self, role: &str) -> Option<&Heartbeat> {
+        match self.role(role) {
+            // A process that stayed and has left waits for nothing; a timer's pass speaks for the next.
+            Liveness::Left(beat) if beat.follow => None,
+            Liveness::Running(beat) | Liveness::Left(beat) => {
+                (beat.stuck || beat.until.is_some_and(|until| until > self.now)).then_some(beat)
+            }
+            _ => None,
+        }
+    }
+
+    /// What a running role says of this brief, after its number.
+    pub fn says_of(&self, role: &str, id: &BriefId) -> Option<&str> {
+        let Liveness::Running(beat) = self.role(role) else { return None };
+        let (word, rest) = beat.doing.split_once(' ').unwrap_or((&beat.doing, ""));
+        (BriefId::parse(word.strip_prefix('#')?.trim_end_matches([':', ','])).as_ref() == Some(id)).then_some(rest)
+    }
+}

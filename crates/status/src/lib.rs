@@ -1,0 +1,46 @@
+//! What a Relay is doing, for people and programs: the overview, the logs and the live screen.
+//!
+//! It only reads. The watchdog judges the same [`Facts`], so the two agree on what each brief is waiting for.
+
+mod display;
+mod facts;
+mod headline;
+mod logs;
+mod overview;
+mod rows;
+mod screen;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use relay_project::Project;
+
+pub use crate::facts::{Build, Facts, Queue, ROLES};
+pub use crate::logs::logs;
+pub use crate::overview::{Overview, State};
+pub use crate::screen::Screen;
+pub use crate::stage::Stage;
+pub use crate::words::span;
+
+/// How long a person will wait for the remote.
+const FETCH_LIMIT: Duration = Duration::from_secs(5);
+
+/// Asks the remote, and describes everything. A remote that does not answer is part of the answer.
+pub fn status(project: &Project) -> Result<Overview> {
+    let unreachable = fetch_within(project, FETCH_LIMIT, &|| false);
+    Ok(Overview::of(project, &Facts::gather(project), unreachable.as_deref()))
+}
+
+/// Fetches, and says what went wrong if that did not work within `limit`.
+pub fn fetch_within(project: &Project, limit: Duration, cancel: &dyn Fn() -> bool) -> Option<String> {
+    let started = Instant::now();
+    let error = project.fetch(&|| cancel() || started.elapsed() > limit).err()?;
+    Some(match started.elapsed() > limit {
+        true => format!("no answer from {} within {}", project.clone.remote(), span(limit)),
+        false => project.redact(&format!("{error:#}")),
+    })
+}

@@ -1,0 +1,170 @@
+//! `relay logs`: an agent's output, or a role's, as a person reads it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use relay_project::Project;
+use relay_protocol::BriefId;
+
+use crate::ROLES;
+use crate::words::{safe, safe_line};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Whose logs are wanted.
+enum Subject {
+    Role(&'static str),
+    Brief(BriefId),
+    /// The build whose log is this one, and any that start after it.
+    BuildsFrom(Option<PathBuf>),
+}
+
+/// Writes the logs of a brief or a role, or with `None` of the newest build. With `follow`, goes on until `cancel`.
+///
+/// `raw` leaves an agent's events as the JSON that they are. A reader that has gone away is no error.
+pub fn logs(
+    project: &Project,
+    what: Option<&str>,
+    follow: bool,
+    raw: bool,
+    out: &mut dyn Write,
+    cancel: &dyn Fn() -> bool,
+) -> Result<()> {
+    let subject = Subject::named(project, what)?;
+    if !follow && subject.files(project).is_empty() {
+        bail!("{}", subject.nothing_yet(project));
+    }
+    let titled = !raw && !matches!(subject, Subject::Role(_));
+    let mut reader = Reader { project, follow, raw, titled, out, cancel, offsets: BTreeMap::new(), last: None };
+    loop {
+        for file in subject.files(project) {
+            match reader.catch_up(&file) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+                // Pruned since it was listed.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                shown => shown.with_context(|| format!("cannot show {}", file.display()))?,
+            }
+        }
+        if !follow || cancel() {
+            return Ok(());
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+impl Subject {
+    fn named(project: &Project, what: Option<&str>) -> Result<Self> {
+        let Some(what) = what.map(str::trim) else { return Ok(Self::BuildsFrom(builds(project).pop())) };
+        let role = ROLES.into_iter().find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
+        role.map(Self::Role).or_else(|| BriefId::parse(what).map(Self::Brief)).with_context(|| {
+            format!("\"{}\" is neither a brief nor a role\nhint: {}", safe_line(project, what), choices(project))
+        })
+    }
+
+    /// Oldest first.
+    fn files(&self, project: &Project) -> Vec<PathBuf> {
+        match self {
+            Self::Role(role) => Vec::from_iter(Some(project.home.role_log(role)).filter(|file| file.exists())),
+            Self::Brief(id) => listing(&project.home.brief_logs(&id.key())),
+            Self::BuildsFrom(first) => builds(project)
+                .into_iter()
+                .filter(|file| first.as_ref().is_none_or(|first| age(file) >= age(first)))
+                .collect(),
+        }
+    }
+
+    fn nothing_yet(&self, project: &Project) -> String {
+        match self {
+            Self::Role(role) => {
+                format!("{role} has logged nothing on this machine\nhint: `relay status` shows if it ran")
+            }
+            Self::Brief(id) => format!("#{id} has no log on this machine\nhint: {}", choices(project)),
+            Self::BuildsFrom(_) => "nothing has been built on this machine\nhint: `relay run` starts the queue".into(),
+        }
+    }
+}
+
+fn choices(project: &Project) -> String {
+    let mut keys: Vec<String> = Vec::new();
+    for key in builds(project).iter().rev().map(|file| brief_of(file)) {
+        if keys.len() < 10 && !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+    let briefs = if keys.is_empty() { String::new() } else { format!(" ({})", keys.join(", ")) };
+    format!("name a brief that has been built{briefs} or a role ({})", ROLES.join(", "))
+}
+
+fn listing(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The log of every attempt at any brief, oldest first.
+fn builds(project: &Project) -> Vec<PathBuf> {
+    let all = listing(&project.home.brief_logs("")).into_iter().flat_map(|folder| listing(&folder));
+    let mut builds: Vec<_> = all.filter(|file| name(file).contains("-attempt-")).collect();
+    builds.sort_by_cached_key(|file| age(file));
+    builds
+}
+
+/// Names start with the time; the brief only breaks a tie.
+fn age(file: &Path) -> (String, String) {
+    (name(file), brief_of(file))
+}
+
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn brief_of(file: &Path) -> String {
+    file.parent().map(name).unwrap_or_default()
+}
+
+struct Reader<'a> {
+    project: &'a Project,
+    follow: bool,
+    raw: bool,
+    /// Whether a line names each file before its text.
+    titled: bool,
+    out: &'a mut dyn Write,
+    cancel: &'a dyn Fn() -> bool,
+    offsets: BTreeMap<PathBuf, u64>,
+    last: Option<PathBuf>,
+}
+
+impl Reader<'_> {
+    fn catch_up(&mut self, path: &Path) -> io::Result<()> {
+        let mut file = BufReader::new(File::open(path)?);
+        let length = file.get_ref().metadata()?.len();
+        let mut offset = self.offsets.get(path).copied().filter(|offset| *offset <= length).unwrap_or(0);
+        file.seek(SeekFrom::Start(offset))?;
+        let mut line = Vec::new();
+        // Half a line could be half a secret, so a follower waits for the rest.
+        while file.read_until(b'\n', &mut line)? > 0 && (line.ends_with(b"\n") || !self.follow) && !(self.cancel)() {
+            offset += line.len() as u64;
+            self.show(path, String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']))?;
+            line.clear();
+        }
+        self.offsets.insert(path.into(), offset);
+        self.out.flush()
+    }
+
+    fn show(&mut self, path: &Path, line: &str) -> io::Result<()> {
+        // Secrets go first: rendering shortens lines, and half of one would not be recognised.
+        let line = self.project.redact(line);
+        let Some(text) = (if self.raw { Some(line) } else { relay_agent::render_log_line(&line) }) else {
+            return Ok(());
+        };
+        if self.titled && self.last.as_deref() != Some(path) {
+            let gap = if self.last.replace(path.into()).is_some() { "\n" } else { "" };
+            writeln!(self.out, "{gap}--- #{} {} ---", brief_of(path), name(path).trim_end_matches(".log"))?;
+        }
+        writeln!(self.out, "{}", safe(self.project, &text))
+    }
+}

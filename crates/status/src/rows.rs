@@ -1,0 +1,188 @@
+//! A line for each brief: the same values in the overview and on the live screen.
+
+use chrono::{DateTime, Utc};
+use relay_intake::Item;
+use relay_protocol::{Brief, BriefId, Status};
+use relay_role::local_time;
+use serde::Serialize;
+
+use crate::words::{dollars, fit, since};
+use crate::{Facts, Queue, Stage};
+
+/// Makes other people's text fit to show.
+pub(crate) type Clean<'a> = &'a dyn Fn(&str) -> String;
+
+/// An unfinished brief.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BriefRow {
+    pub id: String,
+    pub title: String,
+    pub path: String,
+    pub status: &'static str,
+    pub stage: &'static str,
+    /// What it is doing or waiting for.
+    pub detail: String,
+    pub attempt: Option<u32>,
+    pub model: Option<String>,
+    pub since: Option<DateTime<Utc>>,
+    pub usd: f64,
+    pub estimated: bool,
+    pub branch: Option<String>,
+    pub next: Option<String>,
+}
+
+/// A finished brief.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DoneRow {
+    pub id: Option<String>,
+    pub title: String,
+    pub reason: String,
+    /// It landed flagged or unverified.
+    pub attention: bool,
+    pub ended: Option<DateTime<Utc>>,
+    pub usd: f64,
+    pub estimated: bool,
+}
+
+impl BriefRow {
+    /// Every brief of the queue that is not DONE.
+    pub(crate) fn all(facts: &Facts, clean: Clean) -> Vec<Self> {
+        let Ok(queue) = &facts.queue else { return Vec::new() };
+        let unfinished = facts.stages().into_iter().filter(|(item, _)| !matches!(item.brief.status, Status::Done(_)));
+        unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, clean)).collect()
+    }
+
+    fn of(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage, clean: Clean) -> Self {
+        let (brief, ledger) = (&item.brief, &item.brief.ledger);
+        let progress = facts.build(&item.id).and_then(|build| build.progress.as_ref());
+        let (word, detail) = describe(facts, queue, item, stage);
+        let spent = ledger.spent.unwrap_or_default();
+        let passed = ledger.verified.as_ref().map(|verified| verified.at);
+        let (attempt, since) = match stage {
+            Stage::Parked => (Some(ledger.attempts).filter(|failed| *failed > 0), ledger.ended),
+            Stage::Passed | Stage::Slot(_) => (Some(ledger.attempts + 1), passed),
+            _ => (ledger.branch.as_ref().map(|_| ledger.attempts + 1), None),
+        };
+        Self {
+            id: item.id.to_string(),
+            title: clean(&brief.title),
+            path: clean(&item.path),
+            status: brief.status.word(),
+            stage: word,
+            detail: clean(&detail),
+            attempt: progress.map(|progress| progress.attempt).or(attempt),
+            model: progress.and_then(|progress| progress.model.as_deref()).map(clean),
+            since: progress.map(|progress| progress.started).or(since),
+            usd: spent.usd + progress.map_or(0.0, |progress| progress.usd),
+            estimated: spent.estimated || progress.is_some_and(|progress| progress.estimated),
+            branch: ledger.branch.as_deref().map(clean),
+            next: match word {
+                "blocked" => Some(format!("relay retry {}", item.id)),
+                "held" => Some(format!("relay approve {}", item.id)),
+                _ => None,
+            },
+        }
+    }
+
+    /// Number, title, stage, attempt, time and cost.
+    pub(crate) fn cells(&self, now: DateTime<Utc>, title_width: usize) -> Vec<String> {
+        vec![
+            format!("#{}", self.id),
+            fit(&self.title, title_width),
+            self.stage.into(),
+            self.attempt.map(|attempt| format!("attempt {attempt}")).unwrap_or_default(),
+            self.since.map(|time| since(time, now)).unwrap_or_default(),
+            if self.usd > 0.0 { dollars(self.usd, self.estimated) } else { String::new() },
+        ]
+    }
+}
+
+/// The stage's word in the JSON, and a phrase for a person.
+fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'static str, String) {
+    let unless_held_up = |role: &str, usual: &str| match (facts.closed_until, facts.stated_wait(role)) {
+        _ if facts.is_halted() => "waits for the halt to be lifted".into(),
+        (Some(time), _) => format!("waits for the working window, at {}", local_time(time)),
+        (_, Some(beat)) => beat.doing.clone(),
+        _ => usual.to_owned(),
+    };
+    match stage {
+        Stage::Parked => parked(&item.brief.status),
+        Stage::Dropped => ("dropped", "waits for watch to take it in".into()),
+        Stage::Ready => ("queued", unless_held_up("watch", "waits for watch to start it")),
+        Stage::Queued => ("queued", "waits for its turn".into()),
+        Stage::Blockers(ids) => ("queued", format!("waits for {}", numbers(ids))),
+        Stage::Overlaps(id) => ("queued", format!("waits for #{id}, which owns the same files")),
+        Stage::Retry(time) => ("queued", format!("tries again at {}", local_time(*time))),
+        Stage::Starting => ("preparing", String::new()),
+        Stage::Building => match facts.build(&item.id).and_then(|build| build.progress.as_ref()) {
+            Some(progress) if progress.stage == "agent" => ("agent", progress.action.clone()),
+            Some(progress) if progress.stage == "setup" => ("setup", String::new()),
+            Some(progress) if progress.stage == "test" => ("test", String::new()),
+            _ => ("preparing", String::new()),
+        },
+        Stage::Frozen => ("frozen", "its build lives, but has missed its deadline".into()),
+        Stage::Died => ("died", unless_held_up("watch", "its build left no result; watch starts it again")),
+        Stage::Built => ("built", "waits for watch to record the result".into()),
+        Stage::Passed => match queue.turn() {
+            Some((holder, _)) => ("passed", format!("waits for the slot, which #{holder} holds")),
+            None => ("passed", unless_held_up("watch", "waits for the slot")),
+        },
+        Stage::Slot(role) => {
+            let word = match *role {
+                "reviewer" => "review",
+                "canary" => "canary",
+                _ => "filing",
+            };
+            let said = facts.says_of(role, &item.id).map(str::to_owned);
+            (word, said.unwrap_or_else(|| unless_held_up(role, &format!("waits for {role}"))))
+        }
+    }
+}
+
+fn parked(status: &Status) -> (&'static str, String) {
+    let word = match status {
+        Status::Waiting(reason) if reason.starts_with("reviewed") => "delivered",
+        Status::Waiting(_) => "held",
+        Status::Blocked(_) => "blocked",
+        _ => "draft",
+    };
+    (word, status.reason().into())
+}
+
+pub(crate) fn numbers<'a>(ids: impl IntoIterator<Item = &'a BriefId>) -> String {
+    const NAMED: usize = 5;
+    let all: Vec<String> = ids.into_iter().map(|id| format!("#{id}")).collect();
+    match all.len().saturating_sub(NAMED) {
+        0 => all.join(", "),
+        more => format!("{} and {more} more", all[..NAMED].join(", ")),
+    }
+}
+
+impl DoneRow {
+    /// Newest first: the last few, and any of the last week that deserve a look.
+    pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, clean: Clean) -> Vec<Self> {
+        const LAST: usize = 5;
+        let unfiled =
+            queue.items.iter().map(|item| &item.brief).filter(|brief| matches!(brief.status, Status::Done(_)));
+        let reopened = |brief: &&Brief| brief.id.as_ref().is_some_and(|id| !queue.done_ids.contains(id));
+        let filed = queue.done.iter().map(|brief| &**brief).filter(|brief| !reopened(brief));
+        let mut rows: Vec<Self> = filed.chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
+        rows.sort_by_key(|row| row.ended);
+        let fresh = |row: &Self| row.ended.is_some_and(|ended| (now - ended).num_days() < 7);
+        let wanted = rows.into_iter().rev().enumerate().filter(|(at, row)| *at < LAST || (row.attention && fresh(row)));
+        wanted.map(|(_, row)| row).collect()
+    }
+
+    fn of(brief: &Brief, clean: Clean) -> Self {
+        let (reason, spent) = (brief.status.reason(), brief.ledger.spent.unwrap_or_default());
+        Self {
+            id: brief.id.as_ref().map(ToString::to_string),
+            title: clean(&brief.title),
+            reason: clean(reason),
+            attention: reason.starts_with("unverified") || reason.starts_with("flagged"),
+            ended: brief.ledger.ended,
+            usd: spent.usd,
+            estimated: spent.estimated,
+        }
+    }
+}
