@@ -1,0 +1,195 @@
+//! The steps of one attempt, in order.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use relay_config::{NoChange, RetryFrom};
+use relay_git::{Limit, Oid};
+use relay_paperwork::product;
+use relay_process::Finished;
+use relay_project::Alarm;
+use relay_protocol::{Report, fence, one_line};
+use relay_snapshot::Store;
+use relay_worktree::{Claim, Extras, Worktree};
+
+use crate::job::Job;
+use crate::judge::{self, Left};
+use crate::work::{self, Work};
+use crate::{GRACE, Templates, Verdict, executor, prompt};
+
+pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
+    let (git, config, order) = (job.project.git(), &job.project.config, job.order);
+    job.stage("preparing");
+    job.allow_git();
+    let pool = job.project.build_pool();
+    // What a build that was killed left in its worktree is where this one starts.
+    pool.rescue()?;
+    let mut worktree = pool.take()?;
+    back_up(job)?;
+    let earlier = work::earlier(git, order, &job.brief, config.retry.from == RetryFrom::Fresh)?;
+    let (base, remarks) = prepare(job, &mut worktree, earlier.as_ref())?;
+    let prompt = prompt::write(job, templates, &remarks)?;
+    ensure!(!job.cancelled(), "stopped");
+
+    worktree.claim(&work::claim(order, &base, order.pushed.as_deref()))?;
+    job.stage("agent");
+    let outcome = executor::run(job, worktree.path(), prompt)?;
+    // Nothing may still be writing when the work is saved.
+    job.marker.sweep(GRACE);
+    relay_process::end_descendants(GRACE);
+    let text = executor::report(job, worktree.path());
+    job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
+    job.allow_git();
+    let tree = product(git, &worktree.save()?.tree)?;
+    // What `test` writes is no part of the work, even if this process dies meanwhile.
+    worktree
+        .claim(&Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() })?;
+
+    let report = text.as_deref().map(Report::parse);
+    let left = Left {
+        ending: &outcome.ending,
+        denied: &outcome.denied,
+        changed: tree != product(git, &base)?,
+        report: report.as_ref(),
+        signal: &job.brief.signal,
+        has_test: config.test.is_some(),
+        no_change_is_done: config.no_change == NoChange::Done,
+    };
+    let verdict = match judge::before_test(&left) {
+        // A halt may have killed the agent before the build saw the switch.
+        Some(Verdict::Failed { .. }) if job.cancelled() => Verdict::Interrupted,
+        Some(verdict) => verdict,
+        None => match test(job, &mut worktree)? {
+            Some(failure) => failure,
+            None if left.changed => Verdict::Passed(work::publish(git, order, &job.brief.title, &base, &tree)?),
+            None => Verdict::Unchanged,
+        },
+    };
+    worktree.release()?;
+    Ok(verdict)
+}
+
+/// Takes a snapshot before the worktree is reused and the agent starts. The night goes on without one, with an alert.
+fn back_up(job: &Job) -> Result<()> {
+    let project = job.project.clone();
+    // On a thread, since a first snapshot can take longer than a halt may.
+    let snapshot = thread::spawn(move || {
+        let builds: Vec<_> = project.build_pool().list().into_iter().map(|listed| (listed.name, listed.path)).collect();
+        Store::new(&project.backup_dir()).take(&project.checkout, &builds, Some(project.git()))
+    });
+    while !snapshot.is_finished() {
+        ensure!(!job.cancelled(), "stopped");
+        thread::sleep(Duration::from_millis(5));
+    }
+    let failure = snapshot.join().ok().and_then(Result::err);
+    let alarm =
+        failure.map(|error| Alarm::normal("build", format!("Agents are running with no fresh backup: {error:#}")));
+    job.project.sound("snapshot", alarm.as_slice())
+}
+
+/// Fills the worktree and runs `setup`. Returns the target's commit that it holds, and what the agent should know.
+fn prepare(job: &Job, worktree: &mut Worktree, earlier: Option<&Work>) -> Result<(Oid, Vec<String>)> {
+    let (mut base, mut conflicts) = check_out(job, worktree, earlier)?;
+    let mut remarks: Vec<String> =
+        earlier.iter().map(|_| "The worktree holds the work so far. Carry on from it.".into()).collect();
+    if let Some(failure) = setup(job, worktree)? {
+        // It is the agent's to mend only if the work so far is what broke it.
+        if earlier.is_none() || fails_on_target(job, worktree, setup)? {
+            bail!("`setup` {}: {}", failure.end, one_line(failure.tail.trim().lines().last().unwrap_or_default(), 300));
+        }
+        (base, conflicts) = check_out(job, worktree, earlier)?;
+        remarks.push(format!(
+            "The project's setup fails on that work. Mend that first.\n\n{}",
+            shown(job, "setup", &failure)
+        ));
+    }
+    worktree.after_setup()?;
+    if !conflicts.is_empty() {
+        let files = fence(&conflicts.join("\n"));
+        remarks.push(format!(
+            "What has landed meanwhile was merged in, and left conflict markers in these files. Resolve each \
+             conflict, keeping what both sides meant.\n\n{files}"
+        ));
+    }
+    Ok((base, remarks))
+}
+
+/// Returns the target's commit that the worktree then holds, and the files that conflict.
+fn check_out(job: &Job, worktree: &mut Worktree, work: Option<&Work>) -> Result<(Oid, Vec<String>)> {
+    let project = job.project;
+    let start = work::start(project.git(), work, &job.order.target)?;
+    let limit = Limit { timeout: project.config.setup_timeout, cancel: &|| job.cancelled() };
+    let (checkout, copy, remote_url) = (&project.checkout, &project.config.copy, &project.clone.remote().url);
+    job.allow_git();
+    worktree.check_out(&start.head, &job.order.branch, &Extras { checkout, copy, remote_url, limit })?;
+    let merged = start.merge.map(|target| worktree.merge(&target)).transpose()?;
+    Ok((
+        start.base,
+        work.into_iter().flat_map(|work| work.conflicts.clone()).chain(merged.into_iter().flatten()).collect(),
+    ))
+}
+
+/// How `setup` ended, if it failed.
+fn setup(job: &Job, worktree: &Worktree) -> Result<Option<Finished>> {
+    let config = &job.project.config;
+    Ok(step(job, worktree, "setup", config.setup.as_deref(), config.setup_timeout)?.filter(|run| !run.ok()))
+}
+
+/// The failure, if `test` fails.
+fn test(job: &Job, worktree: &mut Worktree) -> Result<Option<Verdict>> {
+    let config = &job.project.config;
+    let run_test =
+        |job: &Job, worktree: &Worktree| step(job, worktree, "test", config.test.as_deref(), config.test_timeout);
+    let Some(run) = run_test(job, worktree)? else { return Ok(None) };
+    job.add_to_report(&format!("Relay ran `test` itself:\n\n{}", shown(job, "test", &run)));
+    if run.ok() {
+        return Ok(None);
+    }
+    let on_target = |job: &Job, worktree: &Worktree| match setup(job, worktree)? {
+        None => Ok(run_test(job, worktree)?.filter(|run| !run.ok())),
+        Some(_) => Ok(None),
+    };
+    let target_fails = job.order.attempt >= config.retry.attempts && fails_on_target(job, worktree, on_target)?;
+    Ok(Some(Verdict::Failed { reason: format!("`test` {}", run.end), target_fails }))
+}
+
+fn fails_on_target(
+    job: &Job,
+    worktree: &mut Worktree,
+    run: impl Fn(&Job, &Worktree) -> Result<Option<Finished>>,
+) -> Result<bool> {
+    job.note("── the same, on the target without the change");
+    check_out(job, worktree, None)?;
+    Ok(run(job, worktree)?.is_some())
+}
+
+/// Runs a command, if it is set. One that a stop cut short says nothing, and is an error.
+fn step(
+    job: &Job,
+    worktree: &Worktree,
+    name: &str,
+    command: Option<&str>,
+    limit: Duration,
+) -> Result<Option<Finished>> {
+    let Some(command) = command else { return Ok(None) };
+    job.stage(name);
+    let run = job.shell(command, worktree.path(), limit)?;
+    ensure!(run.ok() || !job.cancelled(), "stopped");
+    Ok(Some(run))
+}
+
+/// A command and the end of its output, as a code block.
+fn shown(job: &Job, name: &str, run: &Finished) -> String {
+    let config = &job.project.config;
+    let command = if name == "setup" { &config.setup } else { &config.test };
+    let output = format!("$ {}\n{}", command.as_deref().unwrap_or(name), relay_process::plain_text(&run.tail));
+    fence(&format!("{}\n[{}]", output.trim_end(), run.end))
+}
+
+fn last_words(words: &str) -> String {
+    match words.trim() {
+        "" => "The agent wrote no report.".into(),
+        words => format!("The agent wrote no report. Its last words:\n\n{}", fence(words)),
+    }
+}

@@ -1,0 +1,96 @@
+//! Runs the agent in the worktree, and reads the report that it leaves.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+use relay_agent::{Outcome, Provider, Request};
+use relay_config::Config;
+use relay_home::{write_file, write_json};
+use relay_process::shell_quote;
+use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
+
+use crate::job::Job;
+
+/// The agent that the settings name.
+pub fn provider(config: &Config) -> Provider {
+    match config.agent.provider {
+        relay_config::Provider::Claude => Provider::Claude,
+        relay_config::Provider::Command => Provider::Command,
+    }
+}
+
+pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome> {
+    let (config, budget) = (&job.project.config, &job.project.config.budget);
+    let mut request = Request::new(provider(config), prompt, worktree, job.marker.clone(), &job.log);
+    request.command = config.agent.command.as_deref().map(|command| located(command, job, worktree));
+    request.model.clone_from(&job.order.model);
+    (request.timeout, request.silence) = (config.agent.timeout, config.agent.silence);
+    (request.env, request.env_remove) = ([job.env(), variables(job)?].concat(), job.withheld());
+    let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
+    let for_day = budget.usd_per_day.map(|cap| cap - job.project.home.spent(job.day));
+    request.max_usd = for_brief.into_iter().chain(for_day).reduce(f64::min);
+    request.max_usage = budget.usage;
+    let outcome =
+        relay_agent::run(&request, &|| job.cancelled(), &mut |progress| job.advance(&progress.action, progress.usage));
+    job.advance("", outcome.usage);
+    Ok(outcome)
+}
+
+/// The report, from where it was asked for or else from where the original system had it.
+pub(crate) fn report(job: &Job, worktree: &Path) -> Option<String> {
+    let read = |path: &Path| {
+        // Only a plain file: a link could bring in anything on the machine, and a pipe would never end.
+        path.symlink_metadata().ok().filter(|metadata| metadata.is_file())?;
+        let mut bytes = Vec::new();
+        File::open(path).ok()?.take(MAX_BRIEF as u64).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|text| !text.trim().is_empty())
+    };
+    read(&job.dir.report()).or_else(|| read(&worktree.join(COWORK_STATUS)))
+}
+
+fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
+    let (order, review) = (job.order, &job.project.config.review);
+    // `relay check` cannot read relay.yaml here, which may be untracked or name secrets that the agent lacks.
+    let settings = job.dir.brief().with_file_name("review.yaml");
+    let millis = |time: std::time::Duration| format!("{}ms", time.as_millis());
+    let mut keys = serde_json::json!({
+        "serve": review.serve, "pages": review.pages, "webdriver": review.webdriver, "browser": review.browser,
+        "driver": review.driver, "patience": millis(review.patience), "serve_timeout": millis(review.serve_timeout),
+    });
+    keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    write_json(&settings, &serde_json::json!({ "review": keys }))?;
+    write_file(&job.dir.brief(), job.brief.text().as_bytes())?;
+    let own = relay_project::program("relay").parent().map(Path::to_owned).filter(|dir| dir.is_absolute());
+    let path = env::join_paths(env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(own))?;
+    let variables: [(&str, OsString); 7] = [
+        ("RELAY_BRIEF", order.id.to_string().into()),
+        ("RELAY_ATTEMPT", order.attempt.to_string().into()),
+        ("RELAY_MODEL", order.model.clone().unwrap_or_default().into()),
+        ("RELAY_REPORT", job.dir.report().into()),
+        ("RELAY_BRIEF_FILE", job.dir.brief().into()),
+        ("RELAY_CHECK_SETTINGS", settings.into()),
+        ("PATH", path),
+    ];
+    Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// A script that the owner has not committed is missing from the worktree, and is run from the checkout.
+fn located(command: &str, job: &Job, worktree: &Path) -> String {
+    let checkout = &job.project.checkout;
+    let only_in_checkout =
+        |word: &str| !word.is_empty() && !worktree.join(word).exists() && checkout.join(word).is_file();
+    if provider(&job.project.config) != Provider::Command {
+        let relative = command.contains('/') && checkout.join(command).is_file();
+        return if relative { checkout.join(command).display().to_string() } else { command.into() };
+    }
+    let mut words: Vec<String> = command.split(' ').map(str::to_owned).collect();
+    // The program, or the script that an interpreter is given.
+    for word in words.iter_mut().take(2).filter(|word| word.contains(['/', '.']) && only_in_checkout(word)) {
+        *word = shell_quote(&checkout.join(&*word).display().to_string());
+    }
+    words.join(" ")
+}

@@ -1,0 +1,126 @@
+//! Judges an attempt by what happened, never by the agent's prose. No I/O.
+
+use relay_agent::Ending;
+use relay_protocol::{Report, Verification, one_line};
+
+use crate::Verdict;
+
+/// What an attempt left, before `test` is run.
+#[derive(Clone, Debug)]
+pub(crate) struct Left<'a> {
+    pub ending: &'a Ending,
+    pub denied: &'a [String],
+    /// Whether the product differs from the target's.
+    pub changed: bool,
+    pub report: Option<&'a Report>,
+    pub signal: &'a [String],
+    pub has_test: bool,
+    pub no_change_is_done: bool,
+}
+
+/// The verdict, unless only `test` stands between the attempt and a pass.
+pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
+    let failed = |reason: String| Some(Verdict::Failed { reason, target_fails: false });
+    let cut_short = match left.ending {
+        Ending::Cancelled | Ending::OverBudget => return Some(Verdict::Interrupted),
+        Ending::Finished | Ending::Failed(_) => String::new(),
+        Ending::TimedOut | Ending::Silent => format!("{}, and ", left.ending),
+        unavailable => return Some(Verdict::Unavailable(unavailable.clone())),
+    };
+    if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
+        return Some(Verdict::Blocked(format!("the agent asks: {question}")));
+    }
+    if !left.changed && !left.denied.is_empty() {
+        let tools = left.denied.join(", ");
+        return Some(Verdict::Blocked(format!(
+            "the agent changed nothing after it was denied {tools}; see `relay logs`"
+        )));
+    }
+    if let Ending::Failed(message) = left.ending {
+        return failed(message.clone());
+    }
+    let verdict = left.report.and_then(|report| report.verdict.as_ref());
+    if let Some(Verification::Fail(reason)) = verdict {
+        return failed(format!("the agent reports FAIL: {reason}").trim_end_matches([':', ' ']).into());
+    }
+    if !(left.changed || left.no_change_is_done && *left.ending == Ending::Finished) {
+        return failed(format!("{cut_short}no product file was changed"));
+    }
+    match (left.signal, left.report.map(|report| report.unticked(left.signal)).as_deref()) {
+        ([], _) | (_, Some([])) => {}
+        (_, None) => return failed(format!("{cut_short}no report ticks the Completion Signal")),
+        (_, Some(boxes)) => {
+            let boxes: Vec<String> = boxes.iter().map(|text| format!("\"{}\"", one_line(text, 80))).collect();
+            return failed(format!(
+                "{cut_short}the report leaves the Completion Signal unticked: {}",
+                boxes.join(", ")
+            ));
+        }
+    }
+    let vouched = verdict == Some(&Verification::Pass) && left.report.is_some_and(|report| report.evidence);
+    if left.changed && !left.has_test && !vouched {
+        return failed(format!(
+            "{cut_short}there is no evidence: no `test` is set, and no report says PASS with pasted output"
+        ));
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOOD: Left = Left {
+        ending: &Ending::Finished,
+        denied: &[],
+        changed: true,
+        report: None,
+        signal: &[],
+        has_test: true,
+        no_change_is_done: false,
+    };
+
+    #[track_caller]
+    fn fails(left: Left, wanted: &str) {
+        match before_test(&left) {
+            Some(Verdict::Failed { reason, .. }) => assert!(reason.contains(wanted), "{reason}"),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn an_agent_at_its_time_limit_is_judged_by_its_work() {
+        assert_eq!(before_test(&Left { ending: &Ending::TimedOut, ..GOOD }), None);
+        fails(Left { ending: &Ending::TimedOut, changed: false, no_change_is_done: true, ..GOOD }, "time limit");
+        assert_eq!(before_test(&Left { changed: false, no_change_is_done: true, ..GOOD }), None);
+        fails(Left { changed: false, ..GOOD }, "no product file");
+    }
+
+    #[test]
+    fn a_pass_needs_evidence_and_every_box() {
+        let report = |text| Report::parse(text);
+        let (bare, unfilled) = (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
+        let whole = report("Verification: PASS\n\n- [x] the page loads\n\n```\nok\n```");
+        assert_eq!(before_test(&Left { has_test: false, report: Some(&whole), ..GOOD }), None);
+        fails(Left { has_test: false, report: Some(&bare), ..GOOD }, "no evidence");
+        fails(Left { has_test: false, report: Some(&unfilled), ..GOOD }, "no evidence");
+        let signal = ["the page loads".to_owned(), "nothing overflows".to_owned()];
+        assert_eq!(before_test(&Left { signal: &signal[..1], report: Some(&whole), ..GOOD }), None);
+        fails(Left { signal: &signal, report: Some(&whole), ..GOOD }, "\"nothing overflows\"");
+        fails(Left { signal: &signal, ..GOOD }, "no report");
+        fails(Left { report: Some(&report("Verification: FAIL — the bar is dead")), ..GOOD }, "the bar is dead");
+    }
+
+    #[test]
+    fn waiting_and_asking_are_not_failing() {
+        let outage = Ending::Outage("529".into());
+        assert_eq!(before_test(&Left { ending: &outage, ..GOOD }), Some(Verdict::Unavailable(outage.clone())));
+        let asks = Report::parse("Verification: FAIL\nQuestion: which colour?");
+        let blocked = before_test(&Left { report: Some(&asks), ..GOOD });
+        assert_eq!(blocked, Some(Verdict::Blocked("the agent asks: which colour?".into())));
+        let denied = ["Bash".to_owned()];
+        assert_eq!(before_test(&Left { denied: &denied, ..GOOD }), None);
+        let blocked = before_test(&Left { denied: &denied, changed: false, ..GOOD });
+        assert!(matches!(blocked, Some(Verdict::Blocked(reason)) if reason.contains("denied Bash")));
+    }
+}

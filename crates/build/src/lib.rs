@@ -1,0 +1,62 @@
+//! One attempt at a brief, as a process that outlives the watcher: prepare a worktree, run `setup`, run the agent,
+//! save what it left, run `test`, leave a result. It never pushes and never writes paperwork.
+
+mod attempt;
+mod executor;
+mod job;
+mod judge;
+mod order;
+mod prompt;
+mod work;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_home::{read_json, write_json};
+use relay_process::{Lock, Marker};
+use relay_project::Project;
+
+pub use crate::executor::provider;
+use crate::job::Job;
+pub use crate::order::{Order, Outcome, Verdict};
+pub use crate::prompt::Templates;
+
+/// How long a process has between SIGTERM and SIGKILL.
+pub const GRACE: Duration = Duration::from_secs(2);
+
+/// The mark of a brief's build and of all that it starts.
+pub fn marker(project: &Project, key: &str) -> Marker {
+    project.marker("build").child(key)
+}
+
+/// Carries out the order with this serial, unless it has been withdrawn. `signalled` acts like `.halt`.
+pub fn run(
+    project: &Project,
+    key: &str,
+    serial: &str,
+    templates: Templates,
+    signalled: &dyn Fn() -> bool,
+) -> Result<()> {
+    let dir = project.home.build(key);
+    let current = || read_json::<Order>(&dir.order()).filter(|order| order.serial == serial && !dir.result().exists());
+    if current().is_none() {
+        return Ok(());
+    }
+    let _lock = Lock::take(dir.lock())?;
+    let Some(order) = current() else { return Ok(()) };
+    relay_process::adopt_orphans();
+    let job = Job::new(project, &dir, &order, signalled)?;
+    // Whatever an earlier build of this brief left alive goes first: never two agents on one brief.
+    job.marker.sweep(GRACE);
+    let verdict = attempt::run(&job, templates).unwrap_or_else(|error| match job.cancelled() {
+        true => Verdict::Interrupted,
+        false => Verdict::Broken(format!("{error:#}")),
+    });
+    job.marker.sweep(GRACE);
+    relay_process::end_descendants(GRACE);
+    let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now() };
+    write_json(&dir.result(), &outcome)?;
+    job.leave();
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! A brief's work between attempts: where the next one starts, and the one commit that is published.
+
+use anyhow::{Context, Result};
+use relay_git::{Git, Merge, Oid};
+use relay_paperwork::{BRIEF_TRAILER, graft, product, subject};
+use relay_protocol::Brief;
+use relay_worktree::Claim;
+
+use crate::Order;
+
+/// On saved work: the commit of the target that it holds, the pushed commit that it follows, and its attempt.
+const BASE: &str = "Relay-Base";
+const FOLLOWS: &str = "Relay-Follows";
+const ATTEMPT: &str = "Relay-Attempt";
+
+/// A product tree, and the commit of the target that it was built on.
+#[derive(Clone, Debug)]
+pub(crate) struct Work {
+    pub base: Oid,
+    pub tree: Oid,
+    /// Files that were given conflict markers in putting it together.
+    pub conflicts: Vec<String>,
+}
+
+/// The commits that a worktree starts from. None of them holds paperwork, and none is ever pushed.
+#[derive(Clone, Debug)]
+pub(crate) struct Start {
+    pub head: Oid,
+    /// The target, where its product has moved since the work was built.
+    pub merge: Option<Oid>,
+    /// The commit of the target that the worktree holds after that merge.
+    pub base: Oid,
+}
+
+/// The ref in Relay's clone that keeps a branch's work and the agents' own commits.
+fn reference(order: &Order) -> String {
+    format!("refs/relay/work/{}", order.branch)
+}
+
+/// Says where work is saved, and what it rests on.
+pub(crate) fn claim(order: &Order, base: &str, follows: Option<&str>) -> Claim {
+    let follows = follows.map(|commit| format!("\n{FOLLOWS}: {commit}")).unwrap_or_default();
+    let message = format!("Work on brief {}\n\n{BASE}: {base}\n{ATTEMPT}: {}{follows}", order.id, order.attempt);
+    Claim { reference: reference(order), message }
+}
+
+/// What earlier attempts, a person's push, or a reverted landing give this attempt to start from.
+pub(crate) fn earlier(git: &Git, order: &Order, brief: &Brief, fresh: bool) -> Result<Option<Work>> {
+    let saved = git.commit_id(&reference(order))?.map(|id| git.log(&["-1", &id])).transpose()?;
+    let saved = saved.into_iter().flatten().next();
+    let trailer = |name| saved.as_ref().and_then(|commit| commit.trailers(name).next());
+    if fresh && order.attempt > 1 && trailer(ATTEMPT) != Some(&order.attempt.to_string()) {
+        return Ok(None);
+    }
+    let pushed = order.pushed.as_deref().map(|tip| pushed_work(git, tip, &order.target)).transpose()?;
+    let (Some(saved), Some(base)) = (&saved, trailer(BASE)) else {
+        return match (pushed, &brief.ledger.reverted) {
+            (None, Some(landing)) => applied_again(git, landing, &order.target),
+            (pushed, _) => Ok(pushed),
+        };
+    };
+    let own = Work { base: base.into(), tree: product(git, &saved.id)?, conflicts: Vec::new() };
+    let follows = trailer(FOLLOWS).unwrap_or(base);
+    let (Some(tip), Some(pushed)) = (&order.pushed, pushed) else { return Ok(Some(own)) };
+    if git.is_ancestor(tip, follows)? {
+        return Ok(Some(own));
+    }
+    // Someone has pushed to the branch since: keep both their work and the agent's.
+    let common = git.merge_base(follows, tip)?.unwrap_or_else(|| own.base.clone());
+    let base = if git.is_ancestor(&own.base, &pushed.base)? { pushed.base } else { own.base };
+    Ok(Some(Work::of(base, git.merge_trees(&product(git, &common)?, &own.tree, &pushed.tree)?)))
+}
+
+fn pushed_work(git: &Git, tip: &str, target: &str) -> Result<Work> {
+    let base = git.merge_base(tip, target)?.context("the brief's branch shares no history with the target")?;
+    Ok(Work { base, tree: product(git, tip)?, conflicts: Vec::new() })
+}
+
+/// A merge of the old branch would bring nothing back, since the target's history has it already.
+fn applied_again(git: &Git, landing: &str, target: &str) -> Result<Option<Work>> {
+    let Some(before) = git.commit_id(&format!("{landing}^"))? else { return Ok(None) };
+    let merge = git.merge_trees(&product(git, &before)?, &product(git, target)?, &product(git, landing)?)?;
+    Ok(Some(Work::of(target.into(), merge)))
+}
+
+impl Work {
+    fn of(base: Oid, merge: Merge) -> Self {
+        match merge {
+            Merge::Clean(tree) => Self { base, tree, conflicts: Vec::new() },
+            Merge::Conflict { tree, paths } => Self { base, tree, conflicts: paths },
+        }
+    }
+}
+
+/// Makes the commits that put `work` into a worktree, up to date with `target`.
+pub(crate) fn start(git: &Git, work: Option<&Work>, target: &str) -> Result<Start> {
+    let git = &git.as_relay();
+    let without_paperwork = |commit: &str| -> Result<Oid> {
+        let tree = product(git, commit)?;
+        if tree == git.tree_id(commit)? {
+            Ok(commit.into())
+        } else {
+            git.commit(&tree, &[commit], "Set paperwork aside")
+        }
+    };
+    let Some(work) = work else {
+        return Ok(Start { head: without_paperwork(target)?, merge: None, base: target.into() });
+    };
+    let before = without_paperwork(&work.base)?;
+    let head = git.commit(&work.tree, &[&before], "Work so far on this brief")?;
+    let now = product(git, target)?;
+    if now == git.tree_id(&before)? && git.is_ancestor(&work.base, target)? {
+        return Ok(Start { head, merge: None, base: work.base.clone() });
+    }
+    let merge = git.commit(&now, &[&before, target], "What has landed since")?;
+    Ok(Start { head, merge: Some(merge), base: target.into() })
+}
+
+/// Makes the commit to push: one, on the pushed tip, with the target as second parent where it was merged in.
+pub(crate) fn publish(git: &Git, order: &Order, title: &str, base: &str, tree: &str) -> Result<Oid> {
+    let whole = graft(git, tree, base)?;
+    let parents = match order.pushed.as_deref() {
+        None => vec![base],
+        Some(tip) if !git.is_ancestor(base, tip)? => vec![tip, base],
+        Some(tip) if git.tree_id(tip)? == whole => return Ok(tip.into()),
+        Some(tip) => vec![tip],
+    };
+    let commit =
+        git.commit(&whole, &parents, &format!("{}\n\n{BRIEF_TRAILER}: #{}", subject(&order.id, title), order.id))?;
+    // From now on the saved work follows this commit, whether or not its push happens.
+    let claim = claim(order, base, Some(&commit));
+    git.set_ref(&claim.reference, &git.as_relay().commit(tree, &[&claim.reference, &commit], &claim.message)?)?;
+    Ok(commit)
+}
