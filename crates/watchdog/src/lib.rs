@@ -1,1 +1,106 @@
-//! watchdog
+//! Notices silence, from a process apart from what it watches.
+//!
+//! A pass gathers facts, has them judged, and makes the open alerts match. It knows the other roles only by the files
+//! that they leave. It never restarts one, and changes no paperwork but its own `Halt:` line.
+
+mod disk;
+mod errors;
+mod judge;
+mod memory;
+mod ping;
+mod production;
+mod stalls;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_paperwork::sound_halts;
+use relay_process::{awake_clock, boot_id};
+use relay_project::{Alarm, Project};
+use relay_role::{Rest, Role, Shift};
+use relay_status::{Facts, fetch_within};
+
+use crate::judge::{FAMILY, Seen, judge};
+use crate::memory::Memory;
+
+/// The watchdog.
+#[derive(Debug, Default)]
+pub struct Watchdog {
+    /// Also kept here, for when the disk is too full to hold it.
+    memory: Option<Memory>,
+}
+
+impl Role for Watchdog {
+    fn name(&self) -> &'static str {
+        "watchdog"
+    }
+
+    fn on_timer(&self) -> bool {
+        true
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let project = shift.project;
+        let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
+        shift.doing("looking");
+        let well = look(shift, memory);
+        let saved = memory.save(&project.home);
+        let well = well?;
+        // A full disk has its own alert.
+        saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
+        let text = if well { "all is well" } else { "not all is well" };
+        Ok(Rest::Until(Utc::now() + project.config.watchdog.every, text.into()))
+    }
+}
+
+/// Says whether all is well. A step that fails does not keep the others from being taken.
+fn look(shift: &Shift, memory: &mut Memory) -> Result<bool> {
+    let project = shift.project;
+    // Before the fetch, which may hang; and after it, since it may bring a switch.
+    sweep::under_a_switch(shift);
+    let unreachable = fetch_within(project, remote_patience(project), &|| shift.ending());
+    sweep::under_a_switch(shift);
+    let disk = disk::guard(shift);
+    let production = production::probe(shift);
+    if shift.ending() {
+        return Ok(true);
+    }
+    // A `Halt:` line whose writer died before the alert. Paperwork that cannot be read is judged below.
+    let _ = sound_halts(project);
+    let seen = Seen {
+        facts: Facts::gather(project),
+        awake: awake_clock(),
+        boot: boot_id(),
+        unreachable,
+        low_disk: disk.as_ref().is_ok_and(|low| *low),
+        production,
+        last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
+        undelivered: project.alerts.oldest_undelivered(),
+        failing_sinks: project.alerts.failing_sinks(),
+    };
+    let verdict = judge(&seen, &project.config, &memory.history);
+    memory.history = verdict.history;
+    let sounded = sound(shift, &seen, FAMILY, &verdict.alarms);
+    let probed = verdict.production.map_or(Ok(()), |alarms| sound(shift, &seen, production::FAMILY, &alarms));
+    let news = memory.errors.report(project, &seen.facts);
+    let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
+    ping::tell(shift, well, &mut memory.ping_failing)?;
+    Ok(well)
+}
+
+/// Logs each new alarm as well, for an owner who has set no sink.
+fn sound(shift: &Shift, seen: &Seen, family: &str, alarms: &[Alarm]) -> Result<()> {
+    for alarm in alarms.iter().filter(|alarm| !seen.is_open(family, &alarm.key)) {
+        shift.tell("alarm", None, &alarm.text);
+    }
+    shift.project.sound(family, alarms)
+}
+
+/// How long a pass waits for the remote, which must not keep it from everything else.
+fn remote_patience(project: &Project) -> Duration {
+    project.config.watchdog.silent_after.clamp(Duration::from_secs(10), Duration::from_mins(1))
+}

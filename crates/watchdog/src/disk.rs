@@ -1,0 +1,50 @@
+//! Halts while the disk is low, and lifts that halt when it has passed.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use relay_paperwork::{Papers, halt, lift};
+use relay_project::Alarm;
+use relay_role::Shift;
+
+const KIND: &str = "low disk";
+/// The alert for when the `Halt:` line, which has one of its own, cannot be committed.
+const UNCOMMITTED: &str = "disk:low";
+
+/// Whether the disk counts as low. It must gain a tenth over the floor to recover, or each log line could flip it.
+pub(crate) fn is_low(free: u64, floor: u64, was_low: bool) -> bool {
+    free < floor.saturating_add(if was_low { floor / 10 } else { 0 })
+}
+
+/// Says whether the disk is low.
+pub(crate) fn guard(shift: &Shift) -> Result<bool> {
+    let (project, floor) = (shift.project, shift.project.config.watchdog.min_free);
+    let measure = |place| relay_process::free_bytes(place).map(|free| (free, place));
+    let (free, place) = measure(project.home.root())?.min(measure(&project.checkout)?);
+    let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
+    let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
+    let low = is_low(free, floor, halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED));
+    let started = Instant::now();
+    let cancel = || shift.ending() || started.elapsed() > crate::remote_patience(project);
+    if !low {
+        // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass tries again.
+        if halted && lift(project, "watchdog", KIND, &cancel).is_ok() {
+            shift.tell("resumed", None, "the disk has room again");
+        }
+        project.sound("disk", &[])?;
+    } else if !halted {
+        let cause = format!(
+            "{} MB free for {}, and watchdog.min_free is {} MB. Free some space, and Relay carries on by itself.",
+            free / 1_000_000,
+            place.display(),
+            floor / 1_000_000
+        );
+        if halt(project, "watchdog", KIND, &cause, &cancel).is_ok() {
+            shift.tell("halted", None, &format!("{KIND}: {cause}"));
+            project.alerts.forget(UNCOMMITTED)?;
+        } else {
+            project.sound("disk", &[Alarm::urgent("low", format!("Relay starts no build, for {KIND}: {cause}"))])?;
+        }
+    }
+    Ok(low)
+}

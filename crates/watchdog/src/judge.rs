@@ -1,0 +1,250 @@
+//! Decides which alarms to sound, from plain values. Every wait is measured on the clock that stops during sleep.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use relay_alerts::Level;
+use relay_config::Config;
+use relay_home::{Heartbeat, Liveness};
+use relay_project::Alarm;
+use relay_role::local_time;
+use relay_status::Facts;
+use serde::{Deserialize, Serialize};
+
+use crate::production::{self, Production};
+use crate::stalls;
+
+/// The family of the judge's own alerts.
+pub(crate) const FAMILY: &str = "watchdog";
+
+/// All that one pass found.
+#[derive(Clone, Debug)]
+pub(crate) struct Seen {
+    pub facts: Facts,
+    pub awake: Duration,
+    pub boot: String,
+    /// Why the fetch failed.
+    pub unreachable: Option<String>,
+    pub low_disk: bool,
+    pub production: Production,
+    pub last_backup: Option<DateTime<Utc>>,
+    /// When the oldest message in the outbox was written.
+    pub undelivered: Option<DateTime<Utc>>,
+    pub failing_sinks: Vec<(String, String)>,
+}
+
+/// What the judge knows of earlier passes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct History {
+    /// Since when each symptom has lasted, on the awake clock.
+    pub since: BTreeMap<String, Duration>,
+    /// Whether production has been healthy since the canary's present halt.
+    pub recovered: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Verdict {
+    pub alarms: Vec<Alarm>,
+    /// `None` leaves production's alert as it is.
+    pub production: Option<Vec<Alarm>>,
+    pub well: bool,
+    pub history: History,
+}
+
+/// Something that is an alarm once it has lasted. Several may share one alarm's key.
+#[derive(Debug)]
+pub(crate) struct Symptom {
+    pub alarm: Alarm,
+    /// Changes with any progress, which starts the wait again.
+    pub mark: String,
+    pub patience: Duration,
+    /// Something else tells of it, or the owner wants it so. It raises nothing, but is not called over either.
+    pub explained: bool,
+}
+
+impl Seen {
+    pub fn is_open(&self, family: &str, key: &str) -> bool {
+        self.facts.alerts.iter().any(|open| open.cause == format!("{family}:{key}"))
+    }
+
+    /// Why nothing can be known of the paperwork as it is now.
+    pub fn remote_trouble(&self) -> Option<&String> {
+        self.unreachable.as_ref().or(self.facts.queue.as_ref().err())
+    }
+
+    /// Whether the role is dead, frozen or failing, each of which has an alert of its own.
+    pub fn is_broken(&self, role: &str) -> bool {
+        let liveness = self.facts.role(role);
+        let ended = matches!(liveness, Liveness::Left(beat) if beat.follow);
+        matches!(liveness, Liveness::Dead(_) | Liveness::Frozen(_))
+            || self.is_open(&format!("failing {role}"), "pass")
+            || (!ended && liveness.heartbeat().and_then(failure).is_some())
+    }
+
+    /// Every role but the watchdog, whose own silence only the ping can show.
+    fn others(&self) -> impl Iterator<Item = &(&'static str, Liveness)> {
+        self.facts.roles.iter().filter(|(role, _)| *role != "watchdog")
+    }
+}
+
+/// The error with which a role's last pass ended.
+pub(crate) fn failure(beat: &Heartbeat) -> Option<&str> {
+    beat.doing.strip_prefix("failing: ")
+}
+
+pub(crate) fn judge(seen: &Seen, config: &Config, before: &History) -> Verdict {
+    let patience = config.watchdog.silent_after;
+    let mut symptoms = silent_roles(seen, patience);
+    symptoms.extend(frozen_builds(seen));
+    symptoms.extend(failing_timers(seen, patience));
+    symptoms.extend(stalls::symptoms(seen, config));
+    symptoms.extend([remote(seen, patience), backups(seen, config), outbox(seen, patience)].into_iter().flatten());
+
+    let mut history = History::default();
+    let mut lasted = |symptom: &Symptom| {
+        let name = format!("{} {}", symptom.alarm.key, symptom.mark);
+        let since = before.since.get(&name).copied().unwrap_or(seen.awake);
+        history.since.extend((!symptom.explained).then_some((name, since)));
+        !symptom.explained && seen.awake.saturating_sub(since) >= symptom.patience
+    };
+    let (ripe, unripe): (Vec<_>, Vec<_>) = symptoms.iter().partition(|symptom| lasted(symptom));
+    let mut alarms: Vec<Alarm> = Vec::new();
+    let still_open = unripe.into_iter().filter(|symptom| seen.is_open(FAMILY, &symptom.alarm.key));
+    for symptom in ripe.into_iter().chain(still_open) {
+        if alarms.iter().all(|alarm| alarm.key != symptom.alarm.key) {
+            alarms.push(symptom.alarm.clone());
+        }
+    }
+
+    let canary_halt = seen.facts.queue.iter().flat_map(|queue| &queue.slot.halts).any(|halt| halt.role == "canary");
+    let told_by_canary = (canary_halt && !before.recovered) || seen.is_open("canary", "unfinished");
+    let production = match &seen.production {
+        Production::Unasked => None,
+        Production::Healthy => Some(Vec::new()),
+        Production::Failing(failures) => {
+            let symptom = sick_production(seen, failures, patience, told_by_canary);
+            lasted(&symptom).then(|| vec![symptom.alarm])
+        }
+    };
+    history.recovered = canary_halt && (before.recovered || seen.production == Production::Healthy);
+
+    let judged_here = |cause: &str| {
+        cause
+            .split(':')
+            .next()
+            .is_some_and(|family| family == FAMILY || (family == production::FAMILY && production.is_some()))
+    };
+    let urgent = seen.facts.alerts.iter().any(|open| open.level == Level::Urgent && !judged_here(&open.cause));
+    let sick = seen.low_disk || seen.remote_trouble().is_some() || matches!(seen.production, Production::Failing(_));
+    Verdict { well: alarms.is_empty() && !urgent && !sick, alarms, production, history }
+}
+
+/// One symptom for each process, since `relay run` holds every role in one.
+fn silent_roles(seen: &Seen, patience: Duration) -> Vec<Symptom> {
+    let mut processes: BTreeMap<u32, Vec<(&str, &Liveness, &Heartbeat)>> = BTreeMap::new();
+    for (role, liveness) in seen.others() {
+        if let Liveness::Dead(beat) | Liveness::Frozen(beat) = liveness {
+            processes.entry(beat.pid).or_default().push((role, liveness, beat));
+        }
+    }
+    let symptom = |(pid, roles): (u32, Vec<(&str, &Liveness, &Heartbeat)>)| {
+        let names = roles.iter().map(|(role, ..)| *role).collect::<Vec<_>>().join(", ");
+        let (role, liveness, beat) = roles[0];
+        let last = format!("Its last sign was at {} ({})", local_time(beat.at), beat.doing);
+        let text = match liveness {
+            Liveness::Frozen(_) => format!(
+                "{names}: frozen. Process {pid} lives, but has missed its own deadline.\n{last}. End it with \
+                 `kill -9 {pid}`, and start Relay again."
+            ),
+            _ => format!(
+                "{names}: dead. Process {pid} is gone, and nothing has started another.\n{last}. See `relay logs \
+                 {role}`, and start Relay again."
+            ),
+        };
+        let level = if names == "backup" { Level::Normal } else { Level::Urgent };
+        // Otherwise a service manager gets its chance to start it again, after a boot too.
+        let overdue = roles.iter().any(|(.., beat)| beat.boot == seen.boot && seen.awake > beat.due);
+        Symptom {
+            alarm: Alarm { key: format!("process {pid}"), level, text },
+            mark: String::new(),
+            patience: if overdue { Duration::ZERO } else { patience },
+            explained: seen.facts.switch.is_some() && names != "backup",
+        }
+    };
+    processes.into_iter().map(symptom).collect()
+}
+
+fn frozen_builds(seen: &Seen) -> impl Iterator<Item = Symptom> {
+    seen.facts.builds.iter().filter_map(|build| {
+        let (Liveness::Frozen(beat), key) = (&build.liveness, &build.key) else { return None };
+        let text = format!(
+            "The build of #{key} is frozen.\nIts last sign was at {}. End it with `kill -9 {}`; watch then starts it \
+             again, on the same work.",
+            local_time(beat.at),
+            beat.pid
+        );
+        let (alarm, explained) = (Alarm::urgent(format!("build {key}"), text), seen.facts.switch.is_some());
+        Some(Symptom { alarm, mark: String::new(), patience: Duration::ZERO, explained })
+    })
+}
+
+/// A role that stays reports its own failures. One that a timer runs cannot know how long they have lasted.
+fn failing_timers(seen: &Seen, patience: Duration) -> impl Iterator<Item = Symptom> {
+    seen.others().filter_map(move |(role, liveness)| {
+        let error = failure(liveness.heartbeat().filter(|beat| beat.left && !beat.follow)?)?;
+        let level = if *role == "backup" { Level::Normal } else { Level::Urgent };
+        let alarm =
+            Alarm { key: format!("failing {role}"), level, text: format!("{role} cannot do its work: {error}") };
+        let held_up = *role != "backup" && (seen.facts.switch.is_some() || seen.remote_trouble().is_some());
+        Some(Symptom { alarm, mark: String::new(), patience, explained: held_up || seen.low_disk })
+    })
+}
+
+fn remote(seen: &Seen, patience: Duration) -> Option<Symptom> {
+    let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {}", seen.remote_trouble()?);
+    // A watch that stays says so itself, and one at its first fetch may rightly take long.
+    let watch_tells = seen.is_open("failing watch", "pass")
+        || matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
+    // A frozen role may hold the clone's lock.
+    let frozen = seen.others().any(|(_, liveness)| matches!(liveness, Liveness::Frozen(_)));
+    let explained = watch_tells || frozen || seen.low_disk || seen.facts.switch.is_some();
+    Some(Symptom { alarm: Alarm::urgent("remote", text), mark: String::new(), patience, explained })
+}
+
+fn backups(seen: &Seen, config: &Config) -> Option<Symptom> {
+    let last =
+        seen.last_backup.map_or("There is none yet".into(), |time| format!("The last was at {}", local_time(time)));
+    let text =
+        format!("Backups are not being taken.\n{last}. Run `relay backup` to see why, or `relay service install`.");
+    let patience = 2 * config.backup.every + config.watchdog.silent_after;
+    let fresh =
+        seen.last_backup.and_then(|time| (seen.facts.now - time).to_std().ok()).is_some_and(|age| age < patience);
+    if fresh && seen.is_open(FAMILY, "backup") {
+        return None;
+    }
+    let stopped = matches!(seen.facts.role("backup"), Liveness::Left(beat) if beat.follow);
+    let explained = stopped || seen.is_broken("backup") || seen.low_disk;
+    Some(Symptom { alarm: Alarm::normal("backup", text), mark: format!("{:?}", seen.last_backup), patience, explained })
+}
+
+/// This alert reaches the sinks that still work. If none does, the missing ping tells of it.
+fn outbox(seen: &Seen, patience: Duration) -> Option<Symptom> {
+    let oldest = seen.undelivered?;
+    let sinks: String = seen.failing_sinks.iter().map(|(sink, why)| format!("\n{sink}: {why}")).collect();
+    let text = format!(
+        "Alerts have not been delivered since {}.{sinks}\nCheck `alerts` in relay.yaml; `relay doctor` tries each sink.",
+        local_time(oldest)
+    );
+    Some(Symptom { alarm: Alarm::normal("outbox", text), mark: oldest.to_string(), patience, explained: false })
+}
+
+fn sick_production(seen: &Seen, failures: &[String], patience: Duration, explained: bool) -> Symptom {
+    // With the remote gone too, the likelier cause is this machine's network, which is slow to return after sleep.
+    let (patience, doubt) = match seen.unreachable {
+        Some(_) => (patience, " The remote does not answer either, so this machine may be offline."),
+        None => (Duration::ZERO, ""),
+    };
+    let text = format!("Production fails its probes: {}\nLook at it now.{doubt}", failures.join("; "));
+    Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained }
+}

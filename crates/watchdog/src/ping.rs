@@ -1,0 +1,45 @@
+//! Tells an outside service that all is well, so that it notices when nobody does.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use relay_process::awake_clock;
+use relay_project::Alarm;
+use relay_role::Shift;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Pings if all is well. A service that was never reached raises no alarm, so pings that keep failing are an alert.
+pub(crate) fn tell(shift: &Shift, well: bool, failing: &mut Option<Duration>) -> Result<()> {
+    let (project, settings) = (shift.project, &shift.project.config.watchdog);
+    let sent = match &settings.ping {
+        Some(_) if !well => return Ok(()),
+        Some(url) => {
+            shift.allow(2 * TIMEOUT);
+            send(url)
+        }
+        None => Ok(()),
+    };
+    let Err(error) = sent else {
+        *failing = None;
+        return project.sound("ping", &[]);
+    };
+    let text = format!("watchdog.ping does not work: {error:#}. Check its address.");
+    if failing.is_none() {
+        tracing::warn!("{text}");
+    }
+    if awake_clock().saturating_sub(*failing.get_or_insert_with(awake_clock)) < settings.silent_after {
+        return Ok(());
+    }
+    project.sound("ping", &[Alarm::normal("failing", text)])
+}
+
+/// No error holds the address or the answer's body, which may repeat it.
+fn send(url: &str) -> Result<()> {
+    let response = relay_http::send(relay_http::Options::for_url(url, TIMEOUT).client()?.get(url))?;
+    ensure!(response.status().is_success(), "it answers {}", response.status());
+    // Some versions of Healthchecks answer 200 for a check that they do not have.
+    let body = relay_http::read(response, 100, TIMEOUT)?;
+    ensure!(!body.bytes.starts_with(b"OK (not found)"), "the service knows no such check");
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Probes production between merges.
+
+use std::time::Duration;
+
+use relay_home::Liveness;
+use relay_paperwork::Papers;
+use relay_probe::Place;
+use relay_project::{Project, Switch};
+use relay_protocol::Turn;
+use relay_role::Shift;
+
+/// Shared with the reviewer, so that one outage gives one alert.
+pub(crate) const FAMILY: &str = "production";
+
+/// The longest wait for the round that tells a blip from an outage.
+const BLIP: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Production {
+    /// The canary is judging, or the probes were cut short.
+    Unasked,
+    /// Or there are no probes, which ends an alert that they raised.
+    Healthy,
+    /// Twice running.
+    Failing(Vec<String>),
+}
+
+pub(crate) fn probe(shift: &Shift) -> Production {
+    let (project, cancel) = (shift.project, || shift.ending());
+    let settings = &project.config.canary;
+    if settings.probes.is_empty() {
+        return Production::Healthy;
+    }
+    if canary_is_judging(project) {
+        return Production::Unasked;
+    }
+    let (dir, env) = (project.checkout.clone(), project.config.command_env());
+    let place = Place { dir, marker: project.marker("watchdog"), env };
+    let mut round = relay_probe::round(&settings.probes, &place, &cancel);
+    if !round.ok() && shift.sleep(settings.interval.min(BLIP), &cancel) {
+        round = relay_probe::round(&settings.probes, &place, &cancel);
+    }
+    match round.ok() {
+        true => Production::Healthy,
+        // A merge may have landed during the rounds.
+        false if round.cancelled || cancel() || canary_is_judging(project) => Production::Unasked,
+        false => Production::Failing(round.failures()),
+    }
+}
+
+/// Also between a timer's passes, but not where no verdict can be expected.
+fn canary_is_judging(project: &Project) -> bool {
+    let able = match project.home.liveness("canary") {
+        Liveness::Running(_) => true,
+        Liveness::Left(beat) => !beat.follow,
+        _ => false,
+    };
+    able && project.switch() != Some(Switch::Stop)
+        && Papers::read(project).is_ok_and(|papers| papers.slot.turn() == Turn::Canary)
+}

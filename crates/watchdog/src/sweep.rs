@@ -1,0 +1,32 @@
+//! Makes the kill switch hold when the processes that should obey it cannot.
+
+use std::thread;
+use std::time::Duration;
+
+use relay_home::{BuildDir, Liveness};
+use relay_role::Shift;
+
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Ends what a dead or frozen build or reviewer has left running. A healthy one is left to save its work and end.
+pub(crate) fn under_a_switch(shift: &Shift) {
+    let project = shift.project;
+    let Some(switch) = project.switch() else { return };
+    let helpless = |build: &BuildDir| !build.is_running() || matches!(build.liveness(), Liveness::Frozen(_));
+    let builds = project.home.builds().into_iter().filter(helpless).map(|build| format!("build/{}", build.key));
+    let review = (!matches!(project.home.liveness("reviewer"), Liveness::Running(_))).then(|| "review".into());
+    let scopes: Vec<String> = builds.chain(review).collect();
+    shift.allow(2 * GRACE);
+    thread::scope(|threads| {
+        let sweeps: Vec<_> = scopes.iter().map(|scope| threads.spawn(|| project.marker(scope).sweep(GRACE))).collect();
+        for (scope, sweep) in scopes.iter().zip(sweeps) {
+            if let Ok(ended @ 1..) = sweep.join() {
+                shift.tell(
+                    "swept",
+                    None,
+                    &format!("ended what {scope} left running ({ended}), as {} is set", switch.file()),
+                );
+            }
+        }
+    });
+}
