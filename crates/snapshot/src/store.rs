@@ -1,18 +1,21 @@
 //! The store's folder, its lock, and the list of snapshots.
 
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, Utc};
 use relay_git::{Git, Limit, Oid};
-use relay_process::Lock;
+use relay_process::{Lock, Marker};
 
 use crate::{disk, objects};
 
 pub(crate) const SNAPSHOTS: &str = "refs/snapshots/";
+
+/// A file that is there while git may be deleting objects.
+const PACKING: &str = "packing";
 
 /// Files are stored byte for byte, whatever the project's attributes or the user's settings say.
 const ATTRIBUTES: &[u8] = b"* -text -filter -ident -working-tree-encoding\n";
@@ -84,9 +87,7 @@ impl Store {
         disk::remove(&self.dir.join("cache"))?;
         let deletions = objects::lines(old.iter().map(|snapshot| format!("delete {SNAPSHOTS}{}", snapshot.id)));
         self.git.feed(&["update-ref", "--stdin"], deletions.as_bytes())?;
-        self.git.run(&["pack-refs", "--all"])?;
-        self.git.run(&["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"])?;
-        self.git.run(&["prune", "--expire=now"])?;
+        self.repack(&[&["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"], &["prune", "--expire=now"]])?;
         Ok(old.len())
     }
 
@@ -96,8 +97,7 @@ impl Store {
         let counts = self.git.run(&["count-objects", "-v"])?;
         let count = |name| counts.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok()).unwrap_or(0);
         if count("count: ") > 2000 || count("packs: ") > 30 {
-            self.git.run(&["pack-refs", "--all"])?;
-            self.git.run(&["repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index"])?;
+            self.repack(&[&["repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index"]])?;
         }
         Ok(())
     }
@@ -118,11 +118,31 @@ impl Store {
         Ok(())
     }
 
+    /// Runs commands that delete objects, marked so that the next holder of the lock can end them if we are killed.
+    fn repack(&self, commands: &[&[&str]]) -> Result<()> {
+        let (name, value) = self.packers()?.variable();
+        let git = self.git.with_env(&name, value);
+        disk::write(&self.dir.join(PACKING), b"")?;
+        git.run(&["pack-refs", "--all"])?;
+        commands.iter().try_for_each(|args| git.run(args).map(drop))?;
+        disk::remove(&self.dir.join(PACKING))
+    }
+
+    fn packers(&self) -> Result<Marker> {
+        let folder = fs::metadata(&self.dir)?;
+        Ok(Marker::new(&format!("store{}x{}", folder.dev(), folder.ino()), PACKING))
+    }
+
     /// Waits for the store's lock, and clears what a killed holder left.
     pub(crate) fn lock(&self) -> Result<Lock> {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.dir);
         made.with_context(|| disk::unwritable(&self.dir))?;
         let lock = Lock::take(self.dir.join("lock"))?;
+        if self.dir.join(PACKING).exists() {
+            // Left running, they would delete the objects of a snapshot that has no ref yet.
+            self.packers()?.sweep(Duration::from_secs(1));
+            disk::remove(&self.dir.join(PACKING))?;
+        }
         // A git that outlived its parent may still be writing here; the next holder will finish the job.
         let _ = disk::remove(&self.scratch());
         for folder in ["", SNAPSHOTS] {

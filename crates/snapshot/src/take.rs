@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -49,16 +51,12 @@ impl Store {
         );
         self.create(&checkout)?;
         let last = self.list()?.pop();
-        let read = |name: &str, root: &Path| self.worktree(name, root, last.as_ref());
-        let mut parts = vec![("checkout".to_owned(), read("checkout", &checkout)?)];
+        let mut parts = vec![("checkout".to_owned(), self.worktree("checkout", &checkout, last.as_ref())?)];
         for (name, root) in builds {
             let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
             ensure!(plain && !name.starts_with('.') && !name.is_empty(), "{name:?} cannot name a build in a backup");
             let name = format!("builds/{name}");
-            match read(&name, &std::path::absolute(root)?) {
-                Err(_) if !root.exists() => {}
-                part => parts.push((name, part?)),
-            }
+            parts.extend(self.build(&name, &std::path::absolute(root)?, last.as_ref())?.map(|part| (name, part)));
         }
         if let Some(clone) = clone.filter(|clone| clone.dir().exists()) {
             let record = || Record::of_refs(clone, &std::path::absolute(clone.dir())?, "refs/relay/");
@@ -75,6 +73,21 @@ impl Store {
         }
         disk::replace(&self.dir.join("checked"), format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
         Ok(taken)
+    }
+
+    /// `None` if the pool has removed or replaced the folder, which it does only to one that holds no work.
+    fn build(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Option<Part>> {
+        // Held open, so that a new folder cannot get the same inode.
+        let folder = match fs::File::open(root) {
+            Ok(folder) => folder,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Ok(Some(Part { gaps: vec![format!("{name}: {error}")], ..Part::default() })),
+        };
+        let inode = folder.metadata()?.ino();
+        match self.worktree(name, root, last) {
+            Err(_) if !fs::metadata(root).is_ok_and(|now| now.ino() == inode) => Ok(None),
+            part => part.map(Some),
+        }
     }
 
     /// Saves a repository that has working files. They are saved even if its `.git` is gone or broken.

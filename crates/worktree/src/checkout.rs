@@ -43,8 +43,8 @@ impl Worktree {
         let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
         self.state = State { copied, caches, checkout, remote_url, timeout, ..State::default() };
         self.write_state()?;
-        self.place("", &commit, Some(branch))?;
-        self.place_submodules("", &commit, &Origin::top(&self.state), extras.limit)?;
+        let items = self.place("", &commit, Some(branch))?;
+        self.place_submodules("", &items, &Origin::top(&self.state), extras.limit)?;
         self.copy_in()?;
         self.state.base = Some(commit);
         self.write_state()
@@ -105,7 +105,8 @@ impl Worktree {
     }
 
     /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its submodules' folders alone.
-    pub(crate) fn place(&self, at: &str, commit: &str, branch: Option<&str>) -> Result<()> {
+    /// Returns what the commit holds.
+    pub(crate) fn place(&self, at: &str, commit: &str, branch: Option<&str>) -> Result<Vec<files::Item>> {
         let root = self.root(at);
         if !disk::is_folder(&root) {
             disk::remove(&root)?;
@@ -133,7 +134,8 @@ impl Worktree {
         fs::copy(self.kept_index(at), &index).with_context(|| disk::unwritable(&index))?;
         // By this time git spots a file that changed in the same second as the check-out.
         let written = fs::metadata(self.kept_index(at))?.modified()?;
-        Ok(fs::File::options().write(true).open(index)?.set_modified(written)?)
+        fs::File::options().write(true).open(index)?.set_modified(written)?;
+        Ok(wanted)
     }
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {

@@ -72,12 +72,6 @@ pub(crate) fn declared(clone: &Git, root: &Path) -> Vec<Declared> {
 }
 
 impl Worktree {
-    /// Checks out the submodules of `commit`, which is in the folder `at`.
-    pub(crate) fn place_submodules(&mut self, at: &str, commit: &str, origin: &Origin, limit: Limit) -> Result<()> {
-        let items = files::items(&self.clone, &["ls-tree", "-r", "-z", commit])?;
-        self.place_links(at, &items, origin, limit)
-    }
-
     /// Brings the submodules to what the worktree's index says after a merge; our side, where it conflicts.
     pub(crate) fn follow_submodules(&mut self) -> Result<()> {
         let mut items = files::items(&self.git(), &["ls-files", "--stage", "-z"])?;
@@ -93,11 +87,12 @@ impl Worktree {
             }
         }
         let limit = Limit { timeout: self.state.timeout, cancel: &|| false };
-        self.place_links("", &items, &Origin::top(&self.state), limit)?;
+        self.place_submodules("", &items, &Origin::top(&self.state), limit)?;
         self.copy_in()
     }
 
-    fn place_links(&mut self, at: &str, items: &[Item], origin: &Origin, limit: Limit) -> Result<()> {
+    /// Checks out the submodules among `items`, which are in the folder `at`.
+    pub(crate) fn place_submodules(&mut self, at: &str, items: &[Item], origin: &Origin, limit: Limit) -> Result<()> {
         let declared = declared(&self.clone, &self.root(at));
         for link in items.iter().filter(|item| item.mode == GITLINK) {
             let path = join(at, &String::from_utf8_lossy(&link.path));
@@ -111,9 +106,9 @@ impl Worktree {
             };
             let origin = origin.resolve(&section.url);
             self.fetch(&path, &link.id, &origin, limit)?;
-            self.place(&path, &link.id, None)?;
+            let inner = self.place(&path, &link.id, None)?;
             self.state.submodules.insert(path.clone(), link.id.clone());
-            self.place_submodules(&path, &link.id, &origin, limit)?;
+            self.place_submodules(&path, &inner, &origin, limit)?;
         }
         Ok(())
     }

@@ -25,6 +25,9 @@ fn work(dir: &Path) -> anyhow::Result<()> {
         if fastrand::u8(..4) == 0 {
             let builds: Vec<_> = pool.list().into_iter().map(|listed| (listed.name, listed.path)).collect();
             store.take(&owner, &builds, Some(&clone))?;
+            if fastrand::bool() {
+                store.prune(Duration::ZERO, std::time::SystemTime::now().into())?;
+            }
         }
         worktree.save()?;
         worktree.release()?;
