@@ -57,13 +57,17 @@ impl Site {
         limit: Duration,
         cancel: &dyn Fn() -> bool,
     ) -> Result<Self, ServeError> {
+        Self::start(Spec::shell(command, dir, marker, Duration::MAX), limit, cancel)
+    }
+
+    /// The same, for a command with an environment of its own.
+    pub fn start(mut spec: Spec, limit: Duration, cancel: &dyn Fn() -> bool) -> Result<Self, ServeError> {
         let unstarted =
             |why| ServeError::Failed { cause: format!("`review.serve` cannot start: {why}"), tail: String::new() };
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = free.map_err(|error| unstarted(format!("no free port: {error}")))?.port();
-        let mut spec = Spec::shell(command, dir, marker, Duration::MAX);
         // Development servers open the owner's browser unless told not to.
-        spec.env = vec![("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())];
+        spec.env.extend([("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())]);
         spec.end_with_parent = true;
         let server = Background::start(&spec).map_err(|error| unstarted(format!("{error:#}")))?;
         let (start, mut asked) = (Instant::now(), None);
