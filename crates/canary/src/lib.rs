@@ -1,1 +1,90 @@
-//! canary
+//! Judges a merge in production, and reverts it if it broke something.
+//!
+//! It reverts only Relay's own merges, each at most once, and never a revert. Only `.stop` or a signal ends a watch
+//! without a verdict.
+
+mod machine;
+mod observe;
+mod record;
+mod revert;
+mod vigil;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use relay_git::{Commit, short};
+use relay_paperwork::{Papers, revert_of, sound_halts};
+use relay_project::{Alarm, Cancel, Project, Switch};
+use relay_protocol::{BriefId, Slot, Turn};
+use relay_role::{Rest, Role, Shift};
+
+use crate::record::{Finding, record};
+use crate::vigil::Vigil;
+
+/// The canary. It keeps nothing between passes: what it did is in the base's history.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Canary {}
+
+impl Role for Canary {
+    fn name(&self) -> &'static str {
+        "canary"
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let project = shift.project;
+        project.marker("canary").sweep(Duration::from_secs(2));
+        sound_halts(project)?;
+        if project.switch() == Some(Switch::Stop) {
+            return Ok(Rest::Halted(Switch::Stop.to_string()));
+        }
+        let slot = Papers::read(project)?.slot;
+        let (Turn::Canary, Some(id)) = (slot.turn(), &slot.brief) else {
+            project.sound("canary", &[])?;
+            return Ok(Rest::Idle);
+        };
+        let cancel = || shift.ending() || project.switch() == Some(Switch::Stop);
+        let Some(finding) = judge(shift, id, &slot, &cancel)? else { return Ok(Rest::Again) };
+        let recorded = record(shift, id, &slot, &finding, &cancel);
+        let bad = matches!(finding.verdict, relay_protocol::Canary::Reverted(_) | relay_protocol::Canary::Unknown(_));
+        if recorded.is_err() && bad && !cancel() {
+            // A remote that refuses a revert may refuse the `Halt:` line too, and with it would go the alert.
+            project.sound("canary", &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))])?;
+        }
+        recorded.map(|()| Rest::Again)
+    }
+}
+
+fn judge(shift: &Shift, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Option<Finding>> {
+    use relay_protocol::Canary::{Skipped, Unknown};
+    let (project, git) = (shift.project, shift.project.git());
+    let merged = slot.merged.as_deref().unwrap_or_default();
+    let skipped = |why: &str| {
+        let summary = format!("was not watched: {why}.");
+        Ok(Some(Finding { verdict: Skipped(why.into()), summary, details: String::new() }))
+    };
+    if commit_on(project, &project.base, merged)?.is_none() {
+        project.fetch(cancel)?;
+    }
+    let Some(merge) = commit_on(project, &project.base, merged)? else {
+        if commit_on(project, &project.config.integration_branch, merged)?.is_some() {
+            return skipped("it landed on the integration branch, which is not deployed");
+        }
+        let why = format!("its merge, {}, is not on {}", short(merged), project.base);
+        let summary = format!("is not verified: {why}. Find out what became of it.");
+        return Ok(Some(Finding { verdict: Unknown(why), summary, details: String::new() }));
+    };
+    if project.config.canary.probes.is_empty() && revert_of(git, &project.base_tip()?, &merge.id)?.is_none() {
+        return skipped("no probes are set");
+    }
+    shift.doing(&format!("#{id}: waiting for the deploy"));
+    Vigil { shift, id, slot, merge: &merge, cancel }.keep()
+}
+
+fn commit_on(project: &Project, branch: &str, id: &str) -> Result<Option<Commit>> {
+    let git = project.git();
+    match (git.commit_id(id)?, project.clone.tip(branch)?) {
+        (Some(id), Some(tip)) if git.is_ancestor(&id, &tip)? => Ok(git.log(&["-1", &id])?.pop()),
+        _ => Ok(None),
+    }
+}

@@ -1,10 +1,30 @@
 //! Says whether a change may merge. It changes nothing.
 
+mod answer;
 pub mod diff;
+mod gather;
+mod judge;
 pub mod scope;
 mod shell;
+mod texts;
 pub mod weakening;
 
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_project::Project;
+
+pub use answer::{Answer, Candidate, Verdict};
 pub use diff::{FileChange, conflict_markers};
 pub use scope::scope_holds;
 pub use weakening::weakenings;
+
+/// Judges the change in the slot, as of the last fetch. `what` is the branch, or the pull request as `#N` or `N`,
+/// that the caller means to merge: a verdict for any other is refused.
+pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Answer> {
+    let slot = &papers.slot;
+    // By its exact name, since git would read `main~1` as a commit.
+    let head = project.clone.branches()?.remove(slot.branch.as_deref().unwrap_or_default());
+    let gather = |head: String| gather::branch(project.git(), &project.config, &project.target_tip()?, &head);
+    let branch = head.map(gather).transpose()?;
+    Ok(judge::judge(&judge::Facts { slot, asked: what, target: project.target(), branch }))
+}

@@ -1,1 +1,101 @@
-//! reviewer
+//! Asks the gate, tests the candidate, drives the browser, and lands what passes. It never writes code.
+//!
+//! What lands is exactly the product tree that was examined, as one commit. Each pass first looks at what really
+//! happened, so that nothing lands twice.
+
+mod bench;
+mod browse;
+mod case;
+mod examine;
+mod integration;
+mod land;
+mod limits;
+mod production;
+mod record;
+mod recover;
+mod review;
+mod rollup;
+mod verdict;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use relay_paperwork::{Papers, sound_halts};
+use relay_project::{Alarm, Switch};
+use relay_protocol::Turn;
+use relay_role::{Rest, Role, Shift};
+
+pub use crate::browse::check_folder;
+
+/// The reviewer. What it remembers between passes only saves time.
+#[derive(Debug, Default)]
+pub struct Reviewer {
+    upkeep: integration::Upkeep,
+    memory: review::Memory,
+}
+
+/// Why a step got no result. None of these says anything about the change.
+#[derive(Debug)]
+enum Pause {
+    /// A switch or a signal.
+    Interrupted,
+    /// A stall for a person to end, with its one alert.
+    Stalled(Alarm),
+    Rest(Rest),
+    Failed(anyhow::Error),
+}
+
+type Step<T> = Result<T, Pause>;
+
+impl From<anyhow::Error> for Pause {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Role for Reviewer {
+    fn name(&self) -> &'static str {
+        "reviewer"
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let project = shift.project;
+        project.marker("review").sweep(Duration::from_secs(2));
+        sound_halts(project)?;
+        let interrupted = || project.switch().map_or(Rest::Again, |switch| Rest::Halted(switch.to_string()));
+        match self.work(shift) {
+            Ok(rest) => project.sound("review", &[]).map(|()| rest),
+            Err(Pause::Rest(rest)) => Ok(rest),
+            Err(Pause::Interrupted) => Ok(interrupted()),
+            // What went wrong may be only that its processes were ended.
+            Err(_) if shift.interrupted() => Ok(interrupted()),
+            Err(Pause::Failed(error)) => Err(error),
+            Err(Pause::Stalled(alarm)) => {
+                project.sound("review", std::slice::from_ref(&alarm))?;
+                Ok(Rest::Stuck(project.redact(alarm.text.lines().next().unwrap_or_default())))
+            }
+        }
+    }
+}
+
+impl Reviewer {
+    fn work(&mut self, shift: &Shift) -> Step<Rest> {
+        let project = shift.project;
+        if project.switch() == Some(Switch::Stop) {
+            return Err(Pause::Interrupted);
+        }
+        limits::lift_spent_budget(shift)?;
+        let upkeep = self.upkeep.run(shift);
+        if recover::record_landing(shift)? {
+            return Ok(Rest::Again);
+        }
+        upkeep?;
+        let papers = Papers::read(project)?;
+        if papers.slot.turn() != Turn::Reviewer {
+            self.memory.forget_change();
+            production::look_again(shift)?;
+            return Ok(papers.halted(project).map_or(Rest::Idle, Rest::Halted));
+        }
+        review::review(shift, &papers, &mut self.memory)
+    }
+}

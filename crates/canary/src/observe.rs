@@ -1,0 +1,97 @@
+//! Looks at production: which build it runs, and whether the probes pass.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use relay_git::{Git, Oid, short};
+use relay_paperwork::product;
+use relay_probe::{Place, Round};
+use relay_project::{Cancel, Project};
+
+use crate::machine::{Live, Observation};
+
+/// One round, with what a person would want to read of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Look {
+    pub seen: Observation,
+    pub round: Round,
+    /// The live commit, or why it is not known.
+    pub revision: String,
+}
+
+/// Watches production for one commit.
+pub(crate) struct Observer<'a> {
+    project: &'a Project,
+    commit: &'a str,
+    place: Place,
+    cancel: Cancel<'a>,
+    /// Ids that a fetch did not explain, and that are not worth another.
+    strangers: HashSet<String>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(project: &'a Project, commit: &'a str, cancel: Cancel<'a>) -> Self {
+        let (dir, env) = (project.checkout.clone(), project.config.command_env());
+        let place = Place { dir, marker: project.marker("canary"), env };
+        Self { project, commit, place, cancel, strangers: HashSet::new() }
+    }
+
+    /// `None` if it was cut short, and so says nothing.
+    pub fn look(&mut self) -> Result<Option<Look>> {
+        let (mut live, mut revision) = self.live()?;
+        let round = relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
+        if !round.ok() && live == Live::Ours {
+            // Another deploy may have arrived during the round, and the failure would be that one's.
+            let after = self.live()?;
+            if after.0 != Live::Unreadable {
+                (live, revision) = after;
+            }
+        }
+        let offline = !round.ok() && live == Live::Unreadable && self.project.fetch(self.cancel).is_err();
+        let seen = Observation { live, passed: round.ok(), offline };
+        Ok((!round.cancelled && !(self.cancel)()).then_some(Look { seen, round, revision }))
+    }
+
+    fn live(&mut self) -> Result<(Live, String)> {
+        let Some(source) = &self.project.config.canary.revision else {
+            return Ok((Live::Unreadable, "not known, since `canary.revision` is not set".into()));
+        };
+        let ids = match relay_probe::revision(source, &self.place, self.cancel) {
+            Ok(ids) => ids,
+            Err(error) => return Ok((Live::Unreadable, format!("{error:#}"))),
+        };
+        Ok(match self.first_commit(&ids)? {
+            Some(live) => (place_of(self.project.git(), self.commit, &live)?, short(&live).into()),
+            None => (Live::Unreadable, format!("no commit of this repository: {}", ids.join(", "))),
+        })
+    }
+
+    fn first_commit(&mut self, ids: &[String]) -> Result<Option<Oid>> {
+        let (git, mut fetched) = (self.project.git(), None);
+        for id in ids {
+            let mut commit = git.commit_id(id)?;
+            if commit.is_none()
+                && !self.strangers.contains(id)
+                && *fetched.get_or_insert_with(|| self.project.fetch(self.cancel).is_ok())
+            {
+                commit = git.commit_id(id)?;
+                self.strangers.insert(id.clone());
+            }
+            if commit.is_some() {
+                return Ok(commit);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Where the commit `live` stands in relation to `commit`.
+pub(crate) fn place_of(git: &Git, commit: &str, live: &str) -> Result<Live> {
+    Ok(if !git.is_ancestor(commit, live)? {
+        Live::Old
+    } else if product(git, commit)? == product(git, live)? {
+        Live::Ours
+    } else {
+        Live::Later
+    })
+}

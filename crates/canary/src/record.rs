@@ -1,0 +1,53 @@
+//! Writes the canary's verdict into the slot, with the halt that it causes.
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_paperwork::{Revision, sound_halts, update};
+use relay_project::Cancel;
+use relay_protocol::{BriefId, Canary, Halt, Slot, Turn, one_line, section};
+use relay_role::Shift;
+
+/// A verdict, and the words that go with it.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub verdict: Canary,
+    /// One line: what happened, and what the owner should do.
+    pub summary: String,
+    /// What the probes showed.
+    pub details: String,
+}
+
+/// Whether `now` still waits for a verdict on the merge that `then` was about.
+pub(crate) fn still_waits(now: &Slot, then: &Slot) -> bool {
+    now.turn() == Turn::Canary && (&now.brief, &now.commit, &now.merged) == (&then.brief, &then.commit, &then.merged)
+}
+
+pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Finding, cancel: Cancel) -> Result<()> {
+    let project = shift.project;
+    let summary = one_line(&project.redact(&finding.summary), 2000);
+    let (verdict, kind, halt) = match &finding.verdict {
+        Canary::Healthy => (Canary::Healthy, "healthy", None),
+        Canary::Skipped(why) => (Canary::Skipped(why.clone()), "skipped", None),
+        Canary::Reverted(commit) => (Canary::Reverted(commit.clone()), "reverted", Some("reverted")),
+        Canary::Unknown(why) => (Canary::Unknown(project.redact(why)), "unknown", Some("unverified")),
+    };
+    let halt = halt.map(|kind| Halt { role: "canary".into(), cause: format!("{kind}: #{id} {summary}") });
+    let wrote = update(project, cancel, |papers| {
+        let mut slot = papers.slot.clone();
+        if still_waits(&slot, judged) {
+            slot.canary = Some(verdict.clone());
+            slot.due = Some(Utc::now() + project.config.poll + project.config.watchdog.silent_after);
+            slot.sections.set(section::NOW, format!("Brief #{id} {summary}"));
+            slot.sections.set(section::CANARY, format!("It {summary}\n\n{}", project.redact(&finding.details)));
+        } else if !matches!(verdict, Canary::Reverted(_)) || slot.halts.iter().any(|old| Some(old) == halt.as_ref()) {
+            // Whatever has become of the slot, the owner must hear of a revert; of nothing else.
+            return Ok(None);
+        }
+        slot.halts.extend(halt.clone());
+        Ok(Some(Revision::new(format!("canary on brief {id}: {kind}")).slot(&slot)))
+    })?;
+    if wrote {
+        shift.tell(kind, Some(id), &summary);
+    }
+    sound_halts(project)
+}

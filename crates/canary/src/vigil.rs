@@ -1,0 +1,167 @@
+//! Stays with one merge until there is a verdict.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use relay_git::{Commit, short};
+use relay_paperwork::{MENDS_TRAILER, Papers, revert_of};
+use relay_process::awake_clock;
+use relay_project::{Alarm, Cancel};
+use relay_protocol::{BriefId, Canary, Slot, fence, one_line};
+use relay_role::Shift;
+
+use crate::machine::{Judgement, Live, Machine, rounds, settle};
+use crate::observe::{Look, Observer};
+use crate::record::{Finding, still_waits};
+use crate::revert::{Revert, by_hand, revert};
+
+const BLIND: &str = "Relay could not prove which build it saw, since `canary.revision` is not set.";
+
+/// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has moved on.
+pub(crate) struct Vigil<'a> {
+    pub shift: &'a Shift<'a>,
+    pub id: &'a BriefId,
+    pub slot: &'a Slot,
+    pub merge: &'a Commit,
+    pub cancel: Cancel<'a>,
+}
+
+impl Vigil<'_> {
+    pub fn keep(&self) -> Result<Option<Finding>> {
+        let (project, settings) = (self.shift.project, &self.shift.project.config.canary);
+        let mends = self.slot.mends || self.merge.trailers(MENDS_TRAILER).next().is_some();
+        let mut machine = Machine::new(settings, mends);
+        let mut observer = Observer::new(project, &self.merge.id, self.cancel);
+        let (started, mut last_bad) = (awake_clock(), None);
+        loop {
+            if !still_waits(&Papers::read(project)?.slot, self.slot) {
+                return Ok(None);
+            }
+            if let Some(revert) = revert_of(project.git(), &project.base_tip()?, &self.merge.id)? {
+                return self.after_revert(&revert, "was found already reverted", String::new());
+            }
+            let Some(look) = observer.look()? else { return Ok(None) };
+            let (elapsed, bad_before) = (awake_clock().saturating_sub(started), machine.bad_rounds);
+            let judgement = machine.step(look.seen, elapsed);
+            if machine.bad_rounds > bad_before {
+                last_bad = Some(look.clone());
+            }
+            match judgement {
+                Some(Judgement::Healthy) => return Ok(Some(self.healthy(&machine, &look, last_bad.as_ref()))),
+                Some(Judgement::Unknown(why)) => return Ok(Some(self.unknown(&with_failure(&why, &look), &look))),
+                Some(Judgement::Broken(why)) => return self.broken(&with_failure(&why, &look), &look),
+                None if look.seen.offline => self.doing("waiting for this machine's network"),
+                None if machine.has_arrived() => self.doing("watching production"),
+                None => self.doing("waiting for the deploy"),
+            }
+            if !self.pause() {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn healthy(&self, machine: &Machine, look: &Look, last_bad: Option<&Look>) -> Finding {
+        let settings = &self.shift.project.config.canary;
+        let mut summary = format!("is healthy in production after {} of probes", rounds(machine.rounds));
+        let mut details = self.shown(look);
+        if let Some(bad) = last_bad {
+            summary += &format!(", of which {} failed, never {} in a row", machine.bad_rounds, settings.failures);
+            details += &format!("\n\nThe last round that failed:\n\n{}", fence(&bad.round.lines().join("\n")));
+        }
+        if settings.revision.is_none() {
+            details += &format!("\n\nIt gave the deploy {:?} before it judged.", settle(settings));
+        }
+        Finding { verdict: Canary::Healthy, summary: summary + ".", details }
+    }
+
+    fn unknown(&self, why: &str, look: &Look) -> Finding {
+        let command = by_hand(self.shift.project, self.merge);
+        let summary =
+            format!("was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`");
+        Finding { verdict: Canary::Unknown(why.into()), summary, details: self.shown(look) }
+    }
+
+    fn broken(&self, why: &str, look: &Look) -> Result<Option<Finding>> {
+        let project = self.shift.project;
+        self.doing("reverting");
+        let attempt = || {
+            project.fetch(self.cancel)?;
+            let waits = still_waits(&Papers::read(project)?.slot, self.slot) && !(self.cancel)();
+            waits.then(|| revert(project, self.slot, self.merge, self.cancel)).transpose()
+        };
+        match attempt() {
+            Ok(Some(Revert::By(commit))) => {
+                self.after_revert(&commit, &format!("broke production ({why}) and was reverted"), self.shown(look))
+            }
+            Ok(Some(Revert::Impossible(obstacle))) => Ok(Some(self.unknown(&format!("{why}, but {obstacle}"), look))),
+            Ok(None) => Ok(None),
+            Err(_) if (self.cancel)() => Ok(None),
+            Err(error) => {
+                let text = format!(
+                    "#{} broke production ({why}), and Relay has not managed to revert it: {error:#}\nTo revert: `{}`",
+                    self.id,
+                    by_hand(project, self.merge)
+                );
+                project.sound("canary", &[Alarm::urgent("unfinished", text)])?;
+                Err(error)
+            }
+        }
+    }
+
+    /// Waits, for as long as a deploy may take, until the revert is live and the probes pass.
+    fn after_revert(&self, revert: &str, what: &str, before: String) -> Result<Option<Finding>> {
+        let (project, settings) = (self.shift.project, &self.shift.project.config.canary);
+        self.doing("reverted; waiting for production to recover");
+        let (mut observer, started) = (Observer::new(project, revert, self.cancel), awake_clock());
+        let limit =
+            settings.deploy_timeout.max(settings.revision.as_ref().map_or(settle(settings), |_| Duration::ZERO));
+        let (outcome, look) = loop {
+            let Some(look) = observer.look()? else { return Ok(None) };
+            let live = settings.revision.is_none() || matches!(look.seen.live, Live::Ours | Live::Later);
+            let late = awake_clock().saturating_sub(started) >= limit;
+            match (look.seen.passed, live) {
+                _ if settings.probes.is_empty() => break ("There are no probes to show whether it recovered", look),
+                (true, true) => break ("Production has recovered", look),
+                (true, false) if late => break ("The probes pass, but the revert was not seen live", look),
+                (false, _) if late => break ("Production has NOT recovered, so look at it now", look),
+                _ if !self.pause() => return Ok(None),
+                _ => {}
+            }
+        };
+        let (id, by) = (self.id, short(revert));
+        let summary = format!("{what} by {by}. {outcome}. Mend the brief, then run `relay retry {id}`.");
+        let details = format!("{before}\n\nAfter the revert:\n\n{}", self.shown(&look)).trim().to_owned();
+        Ok(Some(Finding { verdict: Canary::Reverted(revert.into()), summary, details }))
+    }
+
+    /// Waits for the next round. Nothing else may be fetching, and a `.stop` can come by a push.
+    fn pause(&self) -> bool {
+        let project = self.shift.project;
+        if project.clone.age().is_none_or(|age| age >= project.config.poll) {
+            // A remote that is away must not keep the canary from its probes.
+            let started = awake_clock();
+            let patience = project.config.canary.interval.max(Duration::from_secs(10));
+            let _ = project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
+        }
+        self.shift.sleep(project.config.canary.interval, self.cancel)
+    }
+
+    fn shown(&self, look: &Look) -> String {
+        let revision = match self.shift.project.config.canary.revision {
+            Some(_) => format!("Live revision: {}", one_line(&look.revision, 400)),
+            None => BLIND.into(),
+        };
+        format!("{revision}\n\n{}", fence(&look.round.lines().join("\n")))
+    }
+
+    fn doing(&self, what: &str) {
+        self.shift.doing(&format!("#{}: {what}", self.id));
+    }
+}
+
+fn with_failure(why: &str, look: &Look) -> String {
+    match look.round.failures().first() {
+        Some(failure) => format!("{why}; {failure}"),
+        None => why.into(),
+    }
+}

@@ -1,0 +1,66 @@
+//! What the gate says.
+
+use std::fmt;
+
+use relay_git::Oid;
+
+/// Whether the change may merge.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Pass,
+    /// Something is still running.
+    Wait(String),
+    /// The executor can mend it.
+    Refuse(String),
+    /// A person must decide.
+    Hold(Vec<String>),
+}
+
+/// The target with the change merged in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// The head of the change's branch.
+    pub change: Oid,
+    /// The tip of the target.
+    pub target: Oid,
+    /// The target's product.
+    pub before: Oid,
+    /// The product that would land.
+    pub tree: Oid,
+}
+
+/// The gate's answer about one change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub verdict: Verdict,
+    pub warnings: Vec<String>,
+    /// The change in a few words, such as `relay/62-split at 1a2b3c4d`.
+    pub subject: String,
+    /// What was judged; set with a pass and a hold.
+    pub candidate: Option<Candidate>,
+}
+
+impl Answer {
+    /// 0 for a pass, 1 for a refusal or a hold, 3 for a wait.
+    pub fn exit_code(&self) -> u8 {
+        match self.verdict {
+            Verdict::Pass => 0,
+            Verdict::Refuse(_) | Verdict::Hold(_) => 1,
+            Verdict::Wait(_) => 3,
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    /// A line with the verdict and its reason, then a line for each warning.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (word, reason) = match &self.verdict {
+            Verdict::Pass => ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject)),
+            Verdict::Wait(reason) => ("WAIT", reason.clone()),
+            Verdict::Refuse(reason) => ("REFUSE", reason.clone()),
+            Verdict::Hold(reasons) => ("HOLD", reasons.join("; ")),
+        };
+        write!(f, "{word} — {}", relay_protocol::one_line(&reason, 4000))?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {}", relay_protocol::one_line(warning, 1000)))
+    }
+}

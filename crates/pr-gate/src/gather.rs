@@ -1,0 +1,49 @@
+//! Asks git for the facts that the gate goes by.
+
+use anyhow::Result;
+use relay_config::{Config, WhenAbsent};
+use relay_git::{Git, Merge};
+use relay_paperwork::{merge_change, product};
+use relay_protocol::is_paperwork;
+
+use crate::answer::Candidate;
+use crate::judge::{Branch, Trial};
+use crate::{conflict_markers, scope_holds, texts, weakenings};
+
+/// What the commit `head` would do to the commit `target`.
+pub(crate) fn branch(git: &Git, config: &Config, target: &str, head: &str) -> Result<Branch> {
+    let Some(fork) = git.merge_base(target, head)? else {
+        return Ok(Branch { head: head.into(), paperwork: Vec::new(), trial: Trial::Unrelated });
+    };
+    let touched = git.fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", &fork, head, "--"])?;
+    let paperwork = touched.into_iter().filter(|path| is_paperwork(path)).collect();
+    let trial = match merge_change(git, target, head)? {
+        Merge::Conflict { paths, .. } => Trial::Conflict(paths),
+        Merge::Clean(tree) => {
+            let before = product(git, target)?;
+            inspect(git, config, Candidate { change: head.into(), target: target.into(), before, tree })?
+        }
+    };
+    Ok(Branch { head: head.into(), paperwork, trial })
+}
+
+/// Looks at what would really land, which a merge can make differ from what the branch shows.
+fn inspect(git: &Git, config: &Config, candidate: Candidate) -> Result<Trial> {
+    let (changes, unread) = texts::changes(git, &candidate.before, &candidate.tree)?;
+    let failure = std::cell::RefCell::new(None);
+    let read_target = |path: &str| {
+        texts::file(git, &candidate.before, path).unwrap_or_else(|error| {
+            failure.replace(Some(error));
+            None
+        })
+    };
+    let mut holds = scope_holds(&changes, config);
+    holds.extend(weakenings(&changes, config.test.as_deref(), &read_target));
+    // A file that could not be read must not pass for one that is not there.
+    failure.take().map_or(Ok(()), Err)?;
+    holds.extend(unread.iter().map(|path| format!("{path} is too much text for the gate to read")));
+    if config.ci.when_absent == WhenAbsent::Hold {
+        holds.push("no CI has run on it, and `ci.when_absent` is `hold`".into());
+    }
+    Ok(Trial::Clean { markers: conflict_markers(&changes), holds, candidate })
+}

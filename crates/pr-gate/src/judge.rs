@@ -1,0 +1,118 @@
+//! The gate's decision. No I/O.
+
+use relay_git::{Oid, short};
+use relay_protocol::{Slot, Verification, has_evidence, section};
+
+use crate::answer::{Answer, Candidate, Verdict};
+
+/// The most paths that a reason names.
+const NAMED: usize = 10;
+
+/// What git says of the slot's branch.
+#[derive(Clone, Debug)]
+pub(crate) struct Branch {
+    pub head: Oid,
+    /// The paperwork that it changes.
+    pub paperwork: Vec<String>,
+    pub trial: Trial,
+}
+
+/// What merging it into the target would give.
+#[derive(Clone, Debug)]
+pub(crate) enum Trial {
+    Unrelated,
+    Conflict(Vec<String>),
+    Clean { candidate: Candidate, markers: Vec<String>, holds: Vec<String> },
+}
+
+/// All that the gate goes by.
+#[derive(Clone, Debug)]
+pub(crate) struct Facts<'a> {
+    pub slot: &'a Slot,
+    /// The branch or pull request that was asked about.
+    pub asked: Option<&'a str>,
+    pub target: &'a str,
+    /// `None` if the remote has no such branch.
+    pub branch: Option<Branch>,
+}
+
+pub(crate) fn judge(facts: &Facts) -> Answer {
+    let (slot, mut warnings) = (facts.slot, Vec::new());
+    let name = slot.branch.clone().unwrap_or_default();
+    let (candidate, holds) = match admit(facts) {
+        Ok(admitted) => admitted,
+        Err(reason) => return Answer { verdict: Verdict::Refuse(reason), warnings, subject: name, candidate: None },
+    };
+    let subject = format!("{name} at {}", short(&candidate.change));
+    if slot.commit.is_none() {
+        warnings.push(format!(
+            "the verdict names no commit, so it may be about an earlier one; the reviewer will not merge until \
+             COWORK-STATUS.md has the line `Commit: {}`",
+            candidate.change
+        ));
+    }
+    // An approval is of one commit, so with none named it is of nothing.
+    let verdict = if holds.is_empty() || (slot.approved && slot.commit.is_some()) {
+        warnings.extend(holds.iter().map(|hold| format!("approved in spite of: {hold}")));
+        Verdict::Pass
+    } else {
+        Verdict::Hold(holds.to_vec())
+    };
+    Answer { verdict, warnings, subject, candidate: Some(candidate.clone()) }
+}
+
+/// The candidate and its holds, or the first reason to refuse it.
+fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]), String> {
+    let (slot, target) = (facts.slot, facts.target);
+    match &slot.verification {
+        Some(Verification::Pass) => {}
+        Some(other) => return Err(format!("COWORK-STATUS.md says `Verification: {other}`, not PASS")),
+        None => return Err("COWORK-STATUS.md has no line `Verification: PASS`".into()),
+    }
+    if let Some(asked) = facts.asked.filter(|asked| !names(slot, asked)) {
+        let about: Vec<String> = slot.branch.iter().cloned().chain(slot.pr.map(|pr| format!("#{pr}"))).collect();
+        let about = if about.is_empty() { "no named change".into() } else { about.join(", ") };
+        return Err(format!("the verdict in COWORK-STATUS.md is for {about}, not for {asked}"));
+    }
+    let name = slot.branch.as_deref().ok_or("the verdict names no branch; add a `Branch:` line to COWORK-STATUS.md")?;
+    let branch = facts.branch.as_ref().ok_or_else(|| format!("the branch {name} is gone, or was never pushed"))?;
+    if let Some(commit) = slot.commit.as_ref().filter(|commit| !branch.head.starts_with(&commit.to_lowercase())) {
+        let (old, new) = (short(commit), short(&branch.head));
+        return Err(format!(
+            "the verdict is for commit {old}, but {name} is at {new}; a new commit needs a new verdict"
+        ));
+    }
+    let ours = [section::NOW, section::REVIEW, section::CANARY, section::QUEUE];
+    if !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text)) {
+        return Err("the report pastes no evidence; put the output of the checks in a code block".into());
+    }
+    if !branch.paperwork.is_empty() {
+        return Err(format!("{name} changes paperwork ({}); take that off the branch", listed(&branch.paperwork)));
+    }
+    match &branch.trial {
+        Trial::Unrelated => Err(format!("{name} has no history in common with {target}; start it from there")),
+        Trial::Conflict(paths) => Err(format!("{name} conflicts with {target} in {}; merge that in", listed(paths))),
+        Trial::Clean { candidate, .. } if candidate.tree == candidate.before => {
+            Err(format!("{name} changes no product file of {target}"))
+        }
+        Trial::Clean { markers, .. } if !markers.is_empty() => {
+            Err(format!("conflict markers are left: {}; resolve them", listed(markers)))
+        }
+        Trial::Clean { candidate, holds, .. } => Ok((candidate, holds)),
+    }
+}
+
+/// Whether the slot is about this branch, or this `#N` or `N`.
+fn names(slot: &Slot, asked: &str) -> bool {
+    let asked = asked.trim();
+    let number = asked.strip_prefix('#').unwrap_or(asked).parse::<u64>().ok();
+    slot.branch.as_deref() == Some(asked.strip_prefix("refs/heads/").unwrap_or(asked))
+        || (number.is_some() && number == slot.pr)
+}
+
+fn listed(paths: &[String]) -> String {
+    match paths.split_at_checked(NAMED) {
+        Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => paths.join(", "),
+    }
+}

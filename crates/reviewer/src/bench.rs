@@ -1,0 +1,80 @@
+//! Worktrees that no agent has touched, and the owner's commands in them.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_config::Config;
+use relay_git::Limit;
+use relay_process::{Finished, Marker, Spec};
+use relay_protocol::BriefId;
+use relay_role::Shift;
+use relay_worktree::{Extras, Worktree};
+
+use crate::{Pause, Step};
+
+/// Where one review runs its commands.
+pub(crate) struct Bench<'a> {
+    pub shift: &'a Shift<'a>,
+    pub id: &'a BriefId,
+    pub log: PathBuf,
+}
+
+/// One of the owner's commands, with the variables that it names and without those of the alerts.
+pub(crate) fn shell(config: &Config, command: &str, dir: &Path, marker: &Marker, timeout: Duration) -> Spec {
+    let (mut spec, secret) = (Spec::shell(command, dir, marker, timeout), config.secret_variables());
+    let wanted = config.command_env().into_iter().filter(|(name, _)| !secret.contains(name));
+    spec.env = wanted.map(|(name, value)| (name.into(), value.into())).collect();
+    spec.env_remove = secret.into_iter().map(Into::into).collect();
+    spec.end_with_parent = true;
+    spec
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(shift: &'a Shift<'a>, id: &'a BriefId) -> Self {
+        let name = format!("{}-review.log", Utc::now().format("%Y%m%dT%H%M%S%3f"));
+        Self { shift, id, log: shift.project.home.brief_logs(&id.key()).join(name) }
+    }
+
+    pub fn doing(&self, what: &str) {
+        self.shift.doing(&format!("#{}: {what}", self.id));
+    }
+
+    pub fn worktree(&self) -> Result<Worktree> {
+        self.shift.project.review_pool().take()
+    }
+
+    /// Fills the worktree with the product `tree`, as a commit on `parent`, and runs `setup`. Gives that run if it failed.
+    pub fn prepare(&self, worktree: &mut Worktree, tree: &str, parent: &str) -> Step<Option<Finished>> {
+        let (project, config) = (self.shift.project, &self.shift.project.config);
+        let commit = project.git().as_relay().commit(tree, &[parent], &format!("Review brief {}", self.id))?;
+        let limit = Limit { timeout: config.setup_timeout, cancel: &|| self.shift.interrupted() };
+        let remote_url = &project.clone.remote().url;
+        // Writing a large tree asks nobody whether to stop.
+        self.shift.allow(config.setup_timeout);
+        worktree.check_out(
+            &commit,
+            "review",
+            &Extras { checkout: &project.checkout, copy: &config.copy, remote_url, limit },
+        )?;
+        let Some(setup) = &config.setup else { return Ok(None) };
+        let finished = self.run(setup, worktree.path(), config.setup_timeout)?;
+        if !finished.ok() {
+            return Ok(Some(finished));
+        }
+        worktree.after_setup()?;
+        Ok(None)
+    }
+
+    pub fn run(&self, command: &str, dir: &Path, timeout: Duration) -> Step<Finished> {
+        let project = self.shift.project;
+        let mut spec = shell(&project.config, command, dir, &project.marker("review"), timeout);
+        spec.log = Some(self.log.clone());
+        let finished = relay_process::run(&spec, &|| self.shift.interrupted())?;
+        if self.shift.interrupted() || finished.end == relay_process::End::Cancelled {
+            return Err(Pause::Interrupted);
+        }
+        Ok(finished)
+    }
+}

@@ -1,0 +1,151 @@
+//! Serves the candidate and the control, and has the browser compare them.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use relay_browser::{Check, Findings, Plan, ServeError, Settings, Site, Unavailable};
+use relay_config::Config;
+use relay_git::short;
+use relay_pr_gate::Candidate;
+use relay_process::Marker;
+use relay_project::Alarm;
+use relay_protocol::fence;
+
+use crate::bench::{Bench, shell};
+use crate::case::Case;
+use crate::verdict::Seen;
+use crate::{Pause, Step};
+
+/// The key of the alert for a browser that cannot be used.
+pub(crate) const BROWSER: &str = "browser";
+
+/// Serves `dir` as it is and runs the checks there, with no control. Screenshots go into `evidence`.
+pub fn check_folder(
+    config: &Config,
+    dir: &Path,
+    checks: &[Check],
+    evidence: &Path,
+    cancel: &dyn Fn() -> bool,
+) -> Result<Findings> {
+    let unset =
+        "there is no site to check\nhint: set `review.serve` in relay.yaml to a command that serves it on $PORT";
+    let command = config.review.serve.as_deref().context(unset)?;
+    let marker = Marker::new("check", &std::process::id().to_string());
+    let site = serve(config, command, dir, &marker, cancel)?;
+    Ok(relay_browser::review(&settings(config), &plan(config, &site, None, checks, evidence), &marker, cancel)?)
+}
+
+/// Finds out whether the browser starts and can see.
+pub(crate) fn preflight(bench: &Bench) -> Step<()> {
+    let project = bench.shift.project;
+    bench.doing("starting the browser");
+    bench.shift.allow(Duration::from_mins(2));
+    let started = relay_browser::preflight(&settings(&project.config), &project.marker("review"));
+    started.map(drop).map_err(|unavailable| no_browser(bench, &unavailable))
+}
+
+/// Adds to `seen` what the browser makes of the candidate in `dir`, beside the control.
+pub(crate) fn compare(
+    bench: &Bench,
+    case: &Case,
+    candidate: &Candidate,
+    command: &str,
+    dir: &Path,
+    seen: &mut Seen,
+) -> Step<()> {
+    let (project, config) = (bench.shift.project, &bench.shift.project.config);
+    let (marker, cancel) = (project.marker("review"), || bench.shift.interrupted());
+    let served = |dir: &Path| match serve(config, command, dir, &marker, &cancel) {
+        Err(ServeError::Cancelled) => Err(Pause::Interrupted),
+        site => Ok(site.map_err(|error| error.to_string())),
+    };
+    bench.doing("preparing the control");
+    let mut worktree = bench.worktree()?;
+    let control = match bench.prepare(&mut worktree, &candidate.before, &candidate.target)? {
+        Some(failed) => Err(format!("`setup` {}\n{}", failed.end, failed.tail)),
+        None => served(worktree.path())?,
+    };
+    bench.doing("serving the candidate");
+    let site = match (served(dir)?, &control) {
+        (Ok(site), _) => site,
+        (Err(why), Ok(_)) => {
+            seen.failures.push(format!("the candidate cannot be served, though the target can: {}", first_line(&why)));
+            seen.notes.push(format!("The candidate could not be served:\n\n{}", fence(&why)));
+            return Ok(());
+        }
+        (Err(why), Err(_)) => {
+            let text = format!("#{} waits: the site cannot be served, with the change or without it: {why}", bench.id);
+            return Err(Pause::Stalled(Alarm::urgent("serve", text)));
+        }
+    };
+    bench.doing("checking the candidate in the browser");
+    let evidence = project.home.evidence(&bench.id.key()).join(short(&candidate.change));
+    let plan = plan(config, &site, control.as_ref().ok(), case.checks(), &evidence);
+    let findings = relay_browser::review(&settings(config), &plan, &marker, &cancel);
+    let findings = findings.map_err(|unavailable| no_browser(bench, &unavailable))?;
+    seen.failures.extend(findings.failures());
+    seen.holds.extend(findings.holds());
+    seen.notes.push(format!("In the browser:\n\n{}\nScreenshots: {}", findings.markdown(), evidence.display()));
+    match &control {
+        Ok(control) if seen.failures.is_empty() => seen.holds.extend(outdated_markers(bench, control, &site)),
+        Ok(_) => {}
+        Err(why) => {
+            let unproved = case.checks().iter().filter(|check| !check.regression);
+            let hold = |check: &Check| format!("check {:?} is unproven: the target could not be served", check.name);
+            seen.holds.extend(unproved.map(hold));
+            seen.notes.push(format!("There was no control, so every fault counted. On the target:\n\n{}", fence(why)));
+        }
+    }
+    Ok(())
+}
+
+/// The holds for what the canary looks for and the change takes away.
+fn outdated_markers(bench: &Bench, control: &Site, candidate: &Site) -> Vec<String> {
+    let hold = |marker| format!("the canary would revert it; if this is meant, mend `canary.probes` first: {marker}");
+    let mut holds = Vec::new();
+    for probe in bench.shift.project.config.canary.probes.chunks(1).take_while(|_| !bench.shift.interrupted()) {
+        bench.shift.allow(Duration::from_mins(2));
+        match relay_probe::outdated_markers(probe, control.url(), candidate.url()) {
+            Ok(markers) => holds.extend(markers.into_iter().map(hold)),
+            Err(error) => holds.push(format!("{error:#}")),
+        }
+    }
+    holds
+}
+
+fn no_browser(bench: &Bench, unavailable: &Unavailable) -> Pause {
+    if unavailable.is_cancelled() {
+        return Pause::Interrupted;
+    }
+    Pause::Stalled(Alarm::urgent(BROWSER, format!("#{} waits for a browser: {unavailable}", bench.id)))
+}
+
+fn serve(
+    config: &Config,
+    command: &str,
+    dir: &Path,
+    marker: &Marker,
+    cancel: &dyn Fn() -> bool,
+) -> Result<Site, ServeError> {
+    Site::start(shell(config, command, dir, marker, Duration::MAX), config.review.serve_timeout, cancel)
+}
+
+fn settings(config: &Config) -> Settings {
+    let relay_config::Review { webdriver, browser, driver, patience, .. } = config.review.clone();
+    Settings { webdriver, browser, driver, patience }
+}
+
+fn plan(config: &Config, candidate: &Site, control: Option<&Site>, checks: &[Check], evidence: &Path) -> Plan {
+    Plan {
+        candidate: candidate.url().into(),
+        control: control.map(|site| site.url().into()),
+        pages: config.review.pages.clone(),
+        checks: checks.to_vec(),
+        evidence: evidence.into(),
+    }
+}
+
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}

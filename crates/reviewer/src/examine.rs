@@ -1,0 +1,84 @@
+//! Runs `setup` and `test` on the candidate, then hands it to the browser.
+
+use relay_config::Config;
+use relay_git::short;
+use relay_pr_gate::Candidate;
+use relay_process::Finished;
+use relay_project::Alarm;
+use relay_protocol::{fence, one_line};
+
+use crate::bench::Bench;
+use crate::case::Case;
+use crate::verdict::Seen;
+use crate::{Pause, Step, browse};
+
+pub(crate) fn examine(bench: &Bench, case: &Case, candidate: &Candidate) -> Step<Seen> {
+    let (project, config) = (bench.shift.project, &bench.shift.project.config);
+    let (change, target) = (short(&candidate.change), short(&candidate.target));
+    let mut seen = Seen { holds: unchecked(config, case), ..Seen::default() };
+    seen.notes.push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
+    if config.test.is_none() && config.review.serve.is_none() {
+        return Ok(seen);
+    }
+    bench.doing("preparing the candidate");
+    let mut worktree = bench.worktree()?;
+    if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
+        return blame_setup(bench, candidate, &failed, seen);
+    }
+    if let Some(test) = &config.test {
+        bench.doing("testing the candidate");
+        let finished = bench.run(test, worktree.path(), config.test_timeout)?;
+        if !finished.ok() {
+            return Ok(fail(bench, seen, "test", test, &finished));
+        }
+        let (took, last) = (finished.took.as_secs_f64(), last_lines(&finished.tail, 10));
+        seen.notes.push(format!("`test` passed in {took:.1} s:\n\n{}", fence(&format!("$ {test}\n{last}"))));
+    }
+    if let Some(serve) = &config.review.serve {
+        // What `test` wrote will not land, so it must not be served.
+        if config.test.is_some()
+            && let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)?
+        {
+            return blame_setup(bench, candidate, &failed, seen);
+        }
+        browse::compare(bench, case, candidate, serve, worktree.path(), &mut seen)?;
+    }
+    Ok(seen)
+}
+
+/// The holds for what the settings give no way to check.
+fn unchecked(config: &Config, case: &Case) -> Vec<String> {
+    let blind = config.review.serve.is_none();
+    let holds = [
+        (case.brief.is_none(), "its brief is in neither queue/ nor NEXT-STEPS.md, so no checks of the brief's ran"),
+        (blind && !case.checks().is_empty(), "the brief has browser checks, but `review.serve` is not set to run them"),
+        (blind && config.test.is_none(), "Relay could check it in no way; set `test` or `review.serve` in relay.yaml"),
+    ];
+    holds.into_iter().filter(|(applies, _)| *applies).map(|(_, hold)| hold.into()).collect()
+}
+
+/// A `setup` that fails is the change's fault only if it works without the change.
+fn blame_setup(bench: &Bench, candidate: &Candidate, failed: &Finished, seen: Seen) -> Step<Seen> {
+    bench.doing("trying `setup` without the change");
+    // The candidate's worktree is still held, so this is another, with nothing of the failed run in it.
+    if let Some(too) = bench.prepare(&mut bench.worktree()?, &candidate.before, &candidate.target)? {
+        let (id, target, tail) = (bench.id, bench.shift.project.target(), last_lines(&too.tail, 15));
+        let text = format!("#{id} waits: `setup` {} on {target} too, without the change; mend it\n{tail}", too.end);
+        return Err(Pause::Stalled(Alarm::urgent("setup", text)));
+    }
+    Ok(fail(bench, seen, "setup", bench.shift.project.config.setup.as_deref().unwrap_or_default(), failed))
+}
+
+fn fail(bench: &Bench, mut seen: Seen, name: &str, command: &str, finished: &Finished) -> Seen {
+    let what = format!("`{name}` {} on the candidate", finished.end);
+    let output = fence(&format!("$ {command}\n{}", finished.tail));
+    seen.notes.push(format!("{what}:\n\n{output}\n\nThe whole output is in {}", bench.log.display()));
+    let last = one_line(&last_lines(&finished.tail, 1), 200);
+    seen.failures.push(if last.is_empty() { what } else { format!("{what}: {last}") });
+    seen
+}
+
+fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<&str> = text.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

@@ -1,0 +1,83 @@
+//! Puts a reviewed candidate on the target, as one commit.
+
+use anyhow::{Result, anyhow};
+use relay_git::{Git, Oid};
+use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Papers, graft, product, subject};
+use relay_pr_gate::Candidate;
+use relay_project::{Alarm, Project, Push};
+use relay_protocol::{BriefId, one_line};
+use relay_role::{Rest, Shift};
+
+use crate::case::Case;
+use crate::{Pause, Step, limits};
+
+const TRIES: usize = 40;
+
+/// A candidate that passed, and what its commit must say.
+#[derive(Clone, Debug)]
+pub(crate) struct Approval<'a> {
+    pub id: &'a BriefId,
+    pub title: &'a str,
+    pub candidate: &'a Candidate,
+    pub flags: Vec<String>,
+    pub mends: bool,
+}
+
+/// Lands it, or asks for another pass if anything that the review rests on has moved. The caller holds the landing lock.
+pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid> {
+    let (project, cancel) = (shift.project, || shift.ending());
+    project.fetch(&|| shift.interrupted())?;
+    for _ in 0..TRIES {
+        // Read before the checks: another role's fetch may move the clone's refs at any time.
+        let expected = project.clone.tip(project.target())?;
+        let tip = expected.clone().map_or_else(|| project.base_tip(), Ok)?;
+        let papers = Papers::read(project)?;
+        project.mirror_switches()?;
+        limits::require_no_halt(project, &papers)?;
+        let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
+        if !case.stands(&papers)
+            || head.as_ref() != Some(&approval.candidate.change)
+            || product(project.git(), &tip)? != approval.candidate.before
+            || shift.interrupted()
+        {
+            return Err(Pause::Rest(Rest::Again));
+        }
+        let commit = commit(project.git(), &tip, approval)?;
+        match project.push(&commit, project.target(), expected.as_deref(), &cancel)? {
+            Push::Landed => return Ok(commit),
+            Push::Raced => {}
+            Push::Refused(reason) => {
+                let text = format!("#{} passed its review but cannot land: {}", case.id, refusal(project, &reason));
+                return Err(Pause::Stalled(Alarm::urgent("landing", text)));
+            }
+        }
+    }
+    Err(anyhow!("{} moved {TRIES} times while Relay tried to land; look for what keeps pushing", project.target())
+        .into())
+}
+
+/// Why a push to the target was refused, and what to do.
+pub(crate) fn refusal(project: &Project, reason: &str) -> String {
+    let (remote, target) = (project.clone.remote(), project.target());
+    if remote.is_checkout() {
+        format!("your edits to {target} in the checkout are in the way; commit or stash them. Git says: {reason}")
+    } else {
+        format!("{remote} refuses the push to {target}; allow it, or change `deliver`. Git says: {reason}")
+    }
+}
+
+/// The candidate's product with the paperwork of `tip`, as a commit on `tip`.
+pub(crate) fn commit(git: &Git, tip: &str, approval: &Approval) -> Result<Oid> {
+    let Approval { id, title, candidate, flags, mends } = approval;
+    let mut message = format!("{}\n\n{CHANGE_TRAILER}: #{id} {}\n", subject(id, title), candidate.change);
+    message.extend(flags.iter().map(|flag| format!("{FLAG_TRAILER}: {}\n", inert(flag))));
+    if *mends {
+        message += &format!("{MENDS_TRAILER}: yes\n");
+    }
+    git.commit(&graft(git, &candidate.tree, tip)?, &[tip], &message)
+}
+
+/// A file's or a check's name must not skip the deploy, close an issue or start a trailer.
+fn inert(text: &str) -> String {
+    one_line(text, 600).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ")
+}

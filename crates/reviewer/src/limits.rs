@@ -1,0 +1,57 @@
+//! What keeps a review from starting: halts, the working window and the day's deploys.
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_config::Deliver;
+use relay_paperwork::{Papers, halt, landings_since, lift};
+use relay_project::Project;
+use relay_protocol::Halt;
+use relay_role::{Rest, Shift, local_time};
+
+use crate::{Pause, Step};
+
+pub(crate) const ROLE: &str = "reviewer";
+const BUDGET: &str = "deploy budget";
+
+/// Whether the line is one of the reviewer's own, of this kind.
+pub(crate) fn is_own(halt: &Halt, kind: &str) -> bool {
+    halt.role == ROLE && halt.cause.starts_with(kind)
+}
+
+pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> Step<()> {
+    papers.halted(project).map_or(Ok(()), |cause| Err(Pause::Rest(Rest::Halted(cause))))
+}
+
+pub(crate) fn require_open_window(project: &Project) -> Step<()> {
+    let opens = project.config.budget.closed_until(Utc::now());
+    opens.map_or(Ok(()), |opens| Err(Pause::Rest(Rest::Until(opens, "outside the working window".into()))))
+}
+
+/// Halts if one more landing would pass the day's cap.
+pub(crate) fn require_budget(shift: &Shift) -> Step<()> {
+    let project = shift.project;
+    let Some(cap) = spent(project)? else { return Ok(()) };
+    let next = local_time(project.config.budget.next_day(Utc::now()));
+    let cause =
+        format!("the day's {cap} are used. Relay goes on at {next}, or once you raise `budget.deploys_per_day`.");
+    halt(project, ROLE, BUDGET, &cause, &|| shift.interrupted())?;
+    Err(Pause::Rest(Rest::Halted(format!("{BUDGET}: {cause}"))))
+}
+
+/// Lifts that halt once a new day has begun, or the cap has been raised.
+pub(crate) fn lift_spent_budget(shift: &Shift) -> Result<()> {
+    let project = shift.project;
+    let halted = Papers::read(project)?.slot.halts.iter().any(|halt| is_own(halt, BUDGET));
+    if halted && project.switch().is_none() && spent(project)?.is_none() {
+        lift(project, ROLE, BUDGET, &|| shift.interrupted())?;
+    }
+    Ok(())
+}
+
+/// The cap, if it has been reached.
+fn spent(project: &Project) -> Result<Option<u32>> {
+    let budget = &project.config.budget;
+    let Some(cap) = budget.deploys_per_day.filter(|_| project.config.deliver != Deliver::Pr) else { return Ok(None) };
+    let landed = landings_since(project.git(), &project.target_tip()?, budget.day_start(Utc::now()))?;
+    Ok((landed >= cap as usize).then_some(cap))
+}

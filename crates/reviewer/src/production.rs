@@ -1,0 +1,75 @@
+//! Makes sure that every merge has a healthy "before".
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use relay_config::Deliver;
+use relay_probe::Place;
+use relay_project::{Alarm, Project};
+use relay_protocol::BriefId;
+use relay_role::{Rest, Shift};
+
+use crate::{Pause, Step};
+
+/// The longest wait before a failed round is tried again, to tell a blip from an outage.
+const BLIP: Duration = Duration::from_secs(2);
+
+/// Whether the canary will watch what lands.
+pub(crate) fn is_watched(project: &Project) -> bool {
+    project.config.deliver == Deliver::Merge && !project.config.canary.probes.is_empty()
+}
+
+/// The first probe that fails, twice running. A pass ends the outage's alert.
+pub(crate) fn failure(shift: &Shift) -> Step<Option<String>> {
+    let (project, cancel) = (shift.project, || shift.interrupted());
+    let settings = &project.config.canary;
+    let place =
+        Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
+    if is_watched(project) {
+        let mut round = relay_probe::round(&settings.probes, &place, &cancel);
+        if !round.ok() && shift.sleep(settings.interval.min(BLIP), &cancel) {
+            round = relay_probe::round(&settings.probes, &place, &cancel);
+        }
+        if round.cancelled || cancel() {
+            return Err(Pause::Interrupted);
+        }
+        if let Some(failure) = round.failures().into_iter().next() {
+            return Ok(Some(project.redact(&failure)));
+        }
+    }
+    relay_home::remove_file(&outage(project))?;
+    project.sound("production", &[])?;
+    Ok(None)
+}
+
+/// Goes on only if production passes its probes.
+pub(crate) fn require_health(shift: &Shift, id: &BriefId) -> Step<()> {
+    let Some(failure) = failure(shift)? else { return Ok(()) };
+    let (project, now) = (shift.project, Utc::now());
+    let known: Option<DateTime<Utc>> = relay_home::read_json(&outage(project)).filter(|since| *since <= now);
+    if known.is_none() {
+        relay_home::write_json(&outage(project), &now)?;
+    }
+    let what = format!("#{id} waits, since production fails its probes without it ({failure})");
+    if now < known.unwrap_or(now) + project.config.canary.down_for {
+        return Err(Pause::Rest(Rest::Until(now + project.config.canary.interval, what)));
+    }
+    let text = format!("{what}. Mend production; or, if this brief mends it, run `relay approve {id}`.");
+    project.sound("production", &[Alarm::urgent("down", &text)])?;
+    Err(Pause::Rest(Rest::Stuck(text)))
+}
+
+/// With nothing to review, still notices the end of an outage, so that its alert ends too.
+pub(crate) fn look_again(shift: &Shift) -> Step<()> {
+    let project = shift.project;
+    if outage(project).exists() && project.switch().is_none() {
+        failure(shift)?;
+    }
+    Ok(())
+}
+
+/// Holds the time at which the probes began to fail. It is a file because a timer runs each pass as a new process.
+fn outage(project: &Project) -> PathBuf {
+    project.home.path("outage.json")
+}

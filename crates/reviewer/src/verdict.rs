@@ -1,0 +1,64 @@
+//! What a review comes to, and how it reads. No I/O.
+
+use relay_config::OnHold;
+
+/// The most holds or failures that are listed one by one.
+const LISTED: usize = 30;
+
+/// What examining a candidate showed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Seen {
+    /// One line each.
+    pub failures: Vec<String>,
+    pub holds: Vec<String>,
+    /// What ran and what it showed, in paragraphs of markdown.
+    pub notes: Vec<String>,
+}
+
+/// The reviewer's decision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    /// It goes on, with these holds as flags.
+    Pass(Vec<String>),
+    Fail(String),
+    Hold(Vec<String>),
+}
+
+/// A failure wins over any hold, and no approval lifts it.
+pub(crate) fn decide(seen: &Seen, approved: bool, on_hold: OnHold) -> Decision {
+    match (&seen.failures[..], on_hold) {
+        ([only], _) => Decision::Fail(only.clone()),
+        ([first, rest @ ..], _) => Decision::Fail(format!("{first} (and {} more)", rest.len())),
+        _ if approved || seen.holds.is_empty() => Decision::Pass(Vec::new()),
+        (_, OnHold::Flag) => Decision::Pass(capped(&seen.holds)),
+        (_, OnHold::Wait) => Decision::Hold(capped(&seen.holds)),
+    }
+}
+
+/// The Review section. `signal` is the brief's Completion Signal.
+pub(crate) fn section(seen: &Seen, decision: &Decision, signal: &[String]) -> String {
+    let held = match decision {
+        Decision::Fail(_) => "Besides the failure, a person would have to decide on:",
+        Decision::Hold(_) => "Held, for a person to decide:",
+        Decision::Pass(flags) if flags.is_empty() => "A person approved it in spite of:",
+        Decision::Pass(_) => "Flagged, for a person to look at:",
+    };
+    let unproved = match decision {
+        Decision::Fail(_) => &[],
+        _ => signal,
+    };
+    let word =
+        "These boxes of the Completion Signal rest on the executor's word alone, unless a check above shows them:";
+    let lists = [list(held, &seen.holds), list(word, unproved)];
+    seen.notes.iter().cloned().chain(lists.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn list(heading: &str, lines: &[String]) -> Option<String> {
+    let items: String = capped(lines).iter().map(|line| format!("\n- {line}")).collect();
+    (!lines.is_empty()).then(|| format!("{heading}\n{items}"))
+}
+
+fn capped(lines: &[String]) -> Vec<String> {
+    let more = (lines.len() > LISTED).then(|| format!("and {} more", lines.len() - LISTED));
+    lines.iter().take(LISTED).map(|line| relay_protocol::one_line(line, 600)).chain(more).collect()
+}
