@@ -7,6 +7,8 @@ mod machine;
 mod observe;
 mod record;
 mod revert;
+#[cfg(test)]
+mod tests;
 mod vigil;
 
 use std::time::Duration;

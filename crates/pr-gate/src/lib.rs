@@ -6,6 +6,8 @@ mod gather;
 mod judge;
 pub mod scope;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod texts;
 pub mod weakening;
 

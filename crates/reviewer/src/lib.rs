@@ -15,6 +15,8 @@ mod record;
 mod recover;
 mod review;
 mod rollup;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::time::Duration;
