@@ -10,13 +10,17 @@ use crate::answer::Candidate;
 use crate::judge::{Branch, Trial};
 use crate::{conflict_markers, scope_holds, texts, weakenings};
 
-/// What the commit `head` would do to the commit `target`.
-pub(crate) fn branch(git: &Git, config: &Config, target: &str, head: &str) -> Result<Branch> {
+/// What the commit `head` would do to the commit `target`. `base` is the base's tip.
+pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head: &str) -> Result<Branch> {
     let Some(fork) = git.merge_base(target, head)? else {
         return Ok(Branch { head: head.into(), paperwork: Vec::new(), trial: Trial::Unrelated });
     };
-    let touched = git.fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", &fork, head, "--"])?;
-    let paperwork = touched.into_iter().filter(|path| is_paperwork(path)).collect();
+    let mut paperwork = paperwork_since(git, &fork, head)?;
+    // A branch made from the base has newer paperwork than the integration branch, through no work of its own.
+    if let Some(fork) = git.merge_base(base, head)? {
+        let own = paperwork_since(git, &fork, head)?;
+        paperwork.retain(|path| own.contains(path));
+    }
     let trial = match merge_change(git, target, head)? {
         Merge::Conflict { paths, .. } => Trial::Conflict(paths),
         Merge::Clean(tree) => {
@@ -25,6 +29,11 @@ pub(crate) fn branch(git: &Git, config: &Config, target: &str, head: &str) -> Re
         }
     };
     Ok(Branch { head: head.into(), paperwork, trial })
+}
+
+fn paperwork_since(git: &Git, fork: &str, head: &str) -> Result<Vec<String>> {
+    let touched = git.fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", fork, head, "--"])?;
+    Ok(touched.into_iter().filter(|path| is_paperwork(path)).collect())
 }
 
 /// Looks at what would really land, which a merge can make differ from what the branch shows.

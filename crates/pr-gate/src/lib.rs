@@ -26,7 +26,8 @@ pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ans
     let slot = &papers.slot;
     // By its exact name, since git would read `main~1` as a commit.
     let head = project.clone.branches()?.remove(slot.branch.as_deref().unwrap_or_default());
-    let gather = |head: String| gather::branch(project.git(), &project.config, &project.target_tip()?, &head);
+    let (base, target) = (project.base_tip()?, project.target_tip()?);
+    let gather = |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
     let branch = head.map(gather).transpose()?;
     Ok(judge::judge(&judge::Facts { slot, asked: what, target: project.target(), branch }))
 }

@@ -119,7 +119,7 @@ fn commit(git: &Git, parent: Option<&str>, files: &[(&str, &str)]) -> Oid {
 }
 
 fn holds(git: &Git, config: &Config, target: &str, head: &str) -> Vec<String> {
-    match gather::branch(git, config, target, head).unwrap().trial {
+    match gather::branch(git, config, target, target, head).unwrap().trial {
         Trial::Clean { holds, .. } => holds,
         other => panic!("{other:?}"),
     }
@@ -132,10 +132,12 @@ fn the_targets_own_paperwork_and_edits_do_not_count_against_a_branch() {
     let start = commit(&git, None, &[("a", "1\n"), ("relay.yaml", "test: x\n"), ("queue/1.md", "one\n")]);
     let target = commit(&git, Some(&start), &[("relay.yaml", "test: y\n"), ("queue/1.md", "")]);
     let good = commit(&git, Some(&start), &[("a", "2\n")]);
-    assert!(gather::branch(&git, &config, &target, &good).unwrap().paperwork.is_empty());
+    assert!(gather::branch(&git, &config, &target, &target, &good).unwrap().paperwork.is_empty());
     assert!(holds(&git, &config, &target, &good).is_empty());
     let bad = commit(&git, Some(&good), &[("queue/1.md", ""), ("docs/1.md", "one\n")]);
-    assert_eq!(gather::branch(&git, &config, &target, &bad).unwrap().paperwork, ["queue/1.md"]);
+    assert_eq!(gather::branch(&git, &config, &target, &target, &bad).unwrap().paperwork, ["queue/1.md"]);
+    let from_base = commit(&git, Some(&target), &[("a", "2\n")]);
+    assert!(gather::branch(&git, &config, &target, &start, &from_base).unwrap().paperwork.is_empty());
     let mut strict = config;
     strict.ci.when_absent = WhenAbsent::Hold;
     assert!(holds(&git, &strict, &target, &good)[0].contains("ci.when_absent"));

@@ -45,7 +45,7 @@ impl<'a> Bench<'a> {
         self.shift.project.review_pool().take()
     }
 
-    /// Fills the worktree with the product `tree`, as a commit on `parent`, and runs `setup`. Gives that run if it failed.
+    /// Checks out the product `tree`, as a commit on `parent`, and runs `setup`. Gives that run if it failed.
     pub fn prepare(&self, worktree: &mut Worktree, tree: &str, parent: &str) -> Step<Option<Finished>> {
         let (project, config) = (self.shift.project, &self.shift.project.config);
         let commit = project.git().as_relay().commit(tree, &[parent], &format!("Review brief {}", self.id))?;

@@ -56,7 +56,7 @@ impl Upkeep {
                 }
             },
             Need::Conflict(paths) => Some(format!(
-                "{base} and {branch} conflict in {}. Merge {base} into {branch} and push; Relay then goes on by itself.",
+                "{base} and {branch} conflict in {}. Merge {base} into {branch} and push; Relay then goes on.",
                 relay_protocol::one_line(&paths.join(", "), 1000)
             )),
             Need::Unrelated => Some(format!(

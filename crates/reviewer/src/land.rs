@@ -23,7 +23,7 @@ pub(crate) struct Approval<'a> {
     pub mends: bool,
 }
 
-/// Lands it, or asks for another pass if anything that the review rests on has moved. The caller holds the landing lock.
+/// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the landing lock.
 pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid> {
     let (project, cancel) = (shift.project, || shift.ending());
     project.fetch(&|| shift.interrupted())?;

@@ -32,8 +32,9 @@ pub(crate) fn require_budget(shift: &Shift) -> Step<()> {
     let project = shift.project;
     let Some(cap) = spent(project)? else { return Ok(()) };
     let next = local_time(project.config.budget.next_day(Utc::now()));
-    let cause =
-        format!("the day's {cap} are used. Relay goes on at {next}, or once you raise `budget.deploys_per_day`.");
+    let cause = format!(
+        "the cap of {cap} a day is reached. Relay goes on at {next}, or once you raise `budget.deploys_per_day`."
+    );
     halt(project, ROLE, BUDGET, &cause, &|| shift.interrupted())?;
     Err(Pause::Rest(Rest::Halted(format!("{BUDGET}: {cause}"))))
 }

@@ -53,7 +53,7 @@ fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
 
 /// The branch's own commits, newest first, down to the last roll-up.
 ///
-/// One that was rolled up before must not serve again: if the base dropped it and later took it back, that would be lost.
+/// An earlier roll-up must not serve again: if the base dropped it and later took it back, that would be lost.
 fn unrolled(git: &Git, base: &str, tip: &str) -> Result<Vec<Commit>> {
     let commits = git.log(&["--first-parent", &format!("--max-count={SEARCHED}"), &format!("{base}..{tip}")])?;
     let floors: BTreeSet<Oid> =
