@@ -41,7 +41,8 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     let text = executor::report(job, worktree.path());
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     job.allow_git();
-    let tree = product(git, &worktree.save()?.tree)?;
+    let saved = worktree.save()?;
+    let tree = product(git, &saved.tree)?;
     // What `test` writes is no part of the work, even if this process dies meanwhile.
     worktree
         .claim(&Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() })?;
@@ -51,6 +52,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         ending: &outcome.ending,
         denied: &outcome.denied,
         changed: tree != product(git, &base)?,
+        edited_submodules: &saved.edited_submodules,
         report: report.as_ref(),
         signal: &job.brief.signal,
         has_test: config.test.is_some(),

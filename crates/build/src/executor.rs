@@ -11,6 +11,7 @@ use relay_agent::{Outcome, Provider, Request};
 use relay_config::Config;
 use relay_home::{write_file, write_json};
 use relay_process::shell_quote;
+use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
 
 use crate::job::Job;
@@ -26,7 +27,7 @@ pub fn provider(config: &Config) -> Provider {
 pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome> {
     let (config, budget) = (&job.project.config, &job.project.config.budget);
     let mut request = Request::new(provider(config), prompt, worktree, job.marker.clone(), &job.log);
-    request.command = config.agent.command.as_deref().map(|command| located(command, job, worktree));
+    request.command = agent_command(job.project, Some(worktree));
     request.model.clone_from(&job.order.model);
     (request.timeout, request.silence) = (config.agent.timeout, config.agent.silence);
     (request.env, request.env_remove) = ([job.env(), variables(job)?].concat(), job.withheld());
@@ -78,19 +79,19 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }
 
-/// A script that the owner has not committed is missing from the worktree, and is run from the checkout.
-fn located(command: &str, job: &Job, worktree: &Path) -> String {
-    let checkout = &job.project.checkout;
-    let only_in_checkout =
-        |word: &str| !word.is_empty() && !worktree.join(word).exists() && checkout.join(word).is_file();
-    if provider(&job.project.config) != Provider::Command {
+/// `agent.command`, in which a script that the worktree lacks, as the owner has not committed it, is the checkout's.
+pub fn agent_command(project: &Project, worktree: Option<&Path>) -> Option<String> {
+    let (command, checkout) = (project.config.agent.command.as_deref()?, &project.checkout);
+    if provider(&project.config) != Provider::Command {
         let relative = command.contains('/') && checkout.join(command).is_file();
-        return if relative { checkout.join(command).display().to_string() } else { command.into() };
+        return Some(if relative { checkout.join(command).display().to_string() } else { command.into() });
     }
+    let only_in_checkout =
+        |word: &str| checkout.join(word).is_file() && !worktree.is_some_and(|dir| dir.join(word).exists());
     let mut words: Vec<String> = command.split(' ').map(str::to_owned).collect();
     // The program, or the script that an interpreter is given.
     for word in words.iter_mut().take(2).filter(|word| word.contains(['/', '.']) && only_in_checkout(word)) {
         *word = shell_quote(&checkout.join(&*word).display().to_string());
     }
-    words.join(" ")
+    Some(words.join(" "))
 }

@@ -12,6 +12,7 @@ pub(crate) struct Left<'a> {
     pub denied: &'a [String],
     /// Whether the product differs from the target's.
     pub changed: bool,
+    pub edited_submodules: &'a [String],
     pub report: Option<&'a Report>,
     pub signal: &'a [String],
     pub has_test: bool,
@@ -29,6 +30,10 @@ pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
     };
     if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
         return Some(Verdict::Blocked(format!("the agent asks: {question}")));
+    }
+    if !left.edited_submodules.is_empty() {
+        let names = left.edited_submodules.join(", ");
+        return Some(Verdict::Blocked(format!("the agent edited the submodule {names}, which Relay cannot push to")));
     }
     if !left.changed && !left.denied.is_empty() {
         let tools = left.denied.join(", ");
@@ -74,6 +79,7 @@ mod tests {
         ending: &Ending::Finished,
         denied: &[],
         changed: true,
+        edited_submodules: &[],
         report: None,
         signal: &[],
         has_test: true,
@@ -118,6 +124,8 @@ mod tests {
         let asks = Report::parse("Verification: FAIL\nQuestion: which colour?");
         let blocked = before_test(&Left { report: Some(&asks), ..GOOD });
         assert_eq!(blocked, Some(Verdict::Blocked("the agent asks: which colour?".into())));
+        let blocked = before_test(&Left { edited_submodules: &["vendor/lib".into()], ..GOOD });
+        assert!(matches!(blocked, Some(Verdict::Blocked(reason)) if reason.contains("submodule vendor/lib")));
         let denied = ["Bash".to_owned()];
         assert_eq!(before_test(&Left { denied: &denied, ..GOOD }), None);
         let blocked = before_test(&Left { denied: &denied, changed: false, ..GOOD });

@@ -17,7 +17,7 @@ use relay_home::{read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
-pub use crate::executor::provider;
+pub use crate::executor::{agent_command, provider};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Verdict};
 pub use crate::prompt::Templates;

@@ -14,7 +14,6 @@ use relay_project::Project;
 use relay_protocol::{Brief, BriefId, Problem, Status};
 
 pub use crate::drops::{Dropped, Origin, consume};
-pub use crate::merge::free_path;
 
 /// A brief of the queue. It always has an identity.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relay_paperwork::Papers;
+use relay_paperwork::{Papers, free_path};
 use relay_protocol::{Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug};
 
 use crate::{Dropped, Intake, Item, Origin};
@@ -44,13 +44,6 @@ pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<Strin
             read[index] = Err(problem);
         }
     }
-}
-
-/// `path`, or else the first like it that is not `used`.
-pub fn free_path(path: &str, used: impl Fn(&str) -> bool) -> String {
-    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    let mut names = [path.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}.md")));
-    names.find(|name| !used(name)).unwrap_or_default()
 }
 
 /// Two files that each pass for an edit of the other: taking both would lose one.

@@ -35,7 +35,8 @@ pub fn sound_halts(project: &Project) -> Result<()> {
         let kind: String = halt.cause.split(':').next().unwrap_or_default().chars().take(80).collect();
         let text =
             format!("Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.", halt.role, halt.cause);
-        Alarm::urgent(format!("{} {kind}", halt.role), text)
+        // By kind alone: two roles that halt for low disk have one cause.
+        Alarm::urgent(kind, text)
     };
     project.sound("halt", &Papers::read(project)?.slot.halts.iter().map(alarm).collect::<Vec<_>>())
 }

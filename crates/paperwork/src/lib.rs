@@ -11,4 +11,4 @@ pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TR
 pub use landing::{find_landing, landing_lock, landings_since, revert_of, subject};
 pub use product::{graft, merge_change, product};
 pub use read::{Filed, Papers};
-pub use write::{Revision, update};
+pub use write::{Revision, free_path, update};

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use chrono::Utc;
 use relay_git::Edit;
 use relay_project::{Cancel, Project, Push};
-use relay_protocol::{Brief, COWORK_STATUS, Slot, one_line};
+use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot, one_line};
 
 use crate::Papers;
 
@@ -43,6 +43,15 @@ impl Revision {
         self
     }
 
+    /// Also moves a finished brief from `path` to `queue/done/`.
+    #[must_use]
+    pub fn file_away(mut self, papers: &Papers, path: &str, brief: &Brief) -> Self {
+        let used = |path: &str| papers.done.iter().any(|filed| filed.path == path) || self.files.contains_key(path);
+        let done = free_path(&format!("{DONE}/{}", path.rsplit('/').next().unwrap_or_default()), used);
+        self.files.insert(path.into(), None);
+        self.brief(&done, brief)
+    }
+
     /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone then has the news.
     pub fn commit(&self, project: &Project, on: &Papers, cancel: Cancel) -> Result<bool> {
         let (git, tip) = (project.git(), on.tip.as_deref());
@@ -72,6 +81,13 @@ impl Revision {
         let body: String = self.notes.iter().skip(1).map(|note| format!("- {}\n", one_line(note, 200))).collect();
         format!("relay: {subject} [skip ci]\n\n{body}")
     }
+}
+
+/// `path`, or else the first like it that is not `used`.
+pub fn free_path(path: &str, used: impl Fn(&str) -> bool) -> String {
+    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    let mut names = [path.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}.md")));
+    names.find(|name| !used(name)).unwrap_or_default()
 }
 
 /// Commits what `decide` makes of the paperwork, asking again after each lost race. Says whether it wrote anything.

@@ -143,6 +143,11 @@ pub fn terminate(pid: u32) {
     send(pid, Signal::CONT);
 }
 
+/// Whether the process exists and has not ended.
+pub fn is_alive(pid: u32) -> bool {
+    platform::process(pid).is_some_and(|process| !process.zombie)
+}
+
 /// Sends SIGTERM to the process group that `leader` started.
 pub fn terminate_group(leader: u32) {
     signal_group(leader, Signal::TERM);

@@ -15,7 +15,7 @@ mod run;
 mod spec;
 
 pub use background::{Awake, Background, keep_awake, spawn_detached};
-pub use hunt::{adopt_orphans, end_descendants, kill, terminate, terminate_group};
+pub use hunt::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use lock::Lock;
 pub use machine::{
     config_dir, free_bytes, hostname, is_root, shared_dir, shell_quote, state_dir, terminal_width, which,

@@ -41,6 +41,7 @@ pub struct Project {
     pub alerts: Alerts,
     /// Stands for the paperwork itself, so it is the same for every checkout and home that shares it.
     pub key: String,
+    despite_stop: bool,
     policy: Policy,
     secrets: Vec<String>,
 }
@@ -80,7 +81,27 @@ impl Project {
         let mut secrets = config.secrets();
         secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
         let (alerts, clone) = (alerts.run_commands_in(&checkout), Repository::new(&home.path("clone"), &git, remote)?);
-        Ok(Self { checkout, config, home, clone, base, paperwork, alerts, key, policy, secrets })
+        Ok(Self { checkout, config, home, clone, base, paperwork, alerts, key, despite_stop: false, policy, secrets })
+    }
+
+    /// The same project with a throwaway home in `dir`, whose clone borrows the checkout's objects.
+    pub fn in_scratch_home(&self, dir: &Path) -> Result<Self> {
+        let (home, git) = (Home::at(dir.into()), self.owners_git());
+        if git.run(&["rev-parse", "--is-shallow-repository"])? == "false" {
+            let objects = git.run(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
+            relay_home::write_file(&home.path("clone/objects/info/alternates"), objects.as_bytes())?;
+        }
+        Ok(Self {
+            clone: Repository::new(&home.path("clone"), &git, self.clone.remote().clone())?,
+            home,
+            ..self.clone()
+        })
+    }
+
+    /// For `relay resume` alone, which must push to lift a `.stop` that was pushed.
+    #[must_use]
+    pub fn despite_stop(self) -> Self {
+        Self { despite_stop: true, ..self }
     }
 
     /// Git in Relay's clone.
@@ -118,7 +139,8 @@ impl Project {
 
     /// Pushes as a compare-and-swap, unless `.stop` forbids it.
     pub fn push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
-        ensure!(self.switch() != Some(Switch::Stop), "nothing is pushed while .stop is set; `relay resume` lifts it");
+        let stopped = self.switch() == Some(Switch::Stop) && !self.despite_stop;
+        ensure!(!stopped, "nothing is pushed while .stop is set; `relay resume` lifts it");
         let push = self.clone.push(commit, branch, expected, cancel)?;
         self.mirror_switches()?;
         Ok(push)

@@ -1,7 +1,21 @@
 //! Finds Relay's own programs, which are installed side by side.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
+
+use relay_process::Marker;
+
+use crate::Project;
+
+impl Project {
+    /// What to add to the environment of one of Relay's own programs, so that it has this mark and this home.
+    pub fn child_env(&self, marker: &Marker) -> Vec<(OsString, OsString)> {
+        let (name, value) = marker.variable();
+        let homes = self.home.root().parent().map(OsString::from).unwrap_or_default();
+        vec![(name.into(), value.into()), ("RELAY_HOME".into(), homes)]
+    }
+}
 
 /// The program called `name` beside the running one, or else just that name, for `PATH` to find.
 pub fn program(name: &str) -> PathBuf {

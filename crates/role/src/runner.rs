@@ -74,7 +74,8 @@ impl Runner {
         crate::log::ROLE.set(self.role.name());
         let mut wake = Wake::new(&self.project, !self.role.on_timer());
         let mut said = Rest::Idle;
-        while !self.signals.ending() {
+        // With the checkout gone there is nobody left to work for.
+        while !self.signals.ending() && self.project.checkout.exists() {
             report(Report { rest: Rest::Again, saw: None });
             wake.arm(&self.project);
             let saw = Report::branches(&self.project);
@@ -83,7 +84,8 @@ impl Runner {
                 break;
             }
             let rest = self.digest(rest);
-            if rest == Rest::Again || (!self.role.on_timer() && self.failing.is_none() && saw.is_none()) {
+            let moved = || !self.role.on_timer() && Report::branches(&self.project) != saw;
+            if rest == Rest::Again || (self.failing.is_none() && moved()) {
                 continue;
             }
             if rest != said && self.failing.is_none() && !self.role.on_timer() {

@@ -1,1 +1,72 @@
-//! watch
+//! watch: takes briefs in, schedules and runs builds, fills the slot, and files what has ended. It never merges.
+//!
+//! A pass gathers a [`world::World`], lets `decide` make a [`desk::Desk`] of it with no I/O, commits that as one
+//! paperwork commit, and only then acts on it. A crash at any point leaves the next pass the same facts or later ones.
+
+mod act;
+mod alarms;
+mod builds;
+mod decide;
+mod desk;
+mod facts;
+mod rehearse;
+mod setbacks;
+mod tidy;
+mod world;
+
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_process::Awake;
+use relay_project::{Project, Switch};
+use relay_role::{Rest, Role, Shift};
+
+pub use crate::builds::end_builds;
+pub use crate::desk::is_delivered;
+pub use crate::rehearse::rehearse;
+pub use crate::setbacks::forget_setbacks;
+
+/// The role.
+#[derive(Default)]
+pub struct Watch {
+    landings: facts::Landings,
+    awake: Option<Awake>,
+}
+
+impl Role for Watch {
+    fn name(&self) -> &'static str {
+        "watch"
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let project = shift.project;
+        let papers = Papers::read(project)?;
+        if let Some(refusal) = other_runner(project, &papers).filter(|_| !shift.take_over) {
+            end_builds(project);
+            return Ok(Rest::Stuck(refusal));
+        }
+        if project.switch().is_some() {
+            end_builds(project);
+        }
+        if project.switch() == Some(Switch::Stop) {
+            return Ok(Rest::Halted(Switch::Stop.to_string()));
+        }
+        let (world, _landing_lock) = facts::gather(shift, &papers, &mut self.landings)?;
+        let desk = decide::decide(&world);
+        if !act::commit(shift, &papers, &world, &desk)? {
+            return Ok(Rest::Again);
+        }
+        act::carry_out(shift, &world, &desk)?;
+        alarms::sound(project, &world, &desk)?;
+        tidy::tidy(shift, &desk);
+        let at_work = desk.rest.is_moving() || desk.slot_is_taken();
+        self.awake = self.awake.take().or_else(|| at_work.then(relay_process::keep_awake)?).filter(|_| at_work);
+        Ok(desk.rest)
+    }
+}
+
+/// Why this machine may not run the paperwork, if another one does.
+pub fn other_runner(project: &Project, papers: &Papers) -> Option<String> {
+    let runner = papers.slot.runner.as_ref().filter(|runner| **runner != relay_process::hostname())?;
+    let branch = &project.paperwork;
+    Some(format!("{runner} is the runner of the paperwork on {branch}; to run it here instead, pass --take-over"))
+}

@@ -1,0 +1,68 @@
+//! The alerts that follow from the queue. Each lasts as long as its cause.
+
+use anyhow::Result;
+use chrono::TimeDelta;
+use relay_agent::Ending;
+use relay_project::{Alarm, Project};
+use relay_protocol::Status;
+use relay_role::local_time;
+
+use crate::desk::{Desk, REVERTED, is_delivered};
+use crate::setbacks::ALERT_AFTER;
+use crate::world::World;
+
+/// With no working window, a wait longer than this is taken to outlast the night.
+const NIGHT: TimeDelta = TimeDelta::hours(6);
+
+pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()> {
+    relay_paperwork::sound_halts(project)?;
+    if world.switch.is_some() {
+        return Ok(());
+    }
+    let unreadable = world.intake.problems.iter().map(|problem| Alarm::normal(&problem.file, problem.to_string()));
+    project.sound("unreadable", &unreadable.collect::<Vec<_>>())?;
+    project.sound("brief", &briefs(desk))?;
+    project.sound("agent", agent(world, desk).as_slice())
+}
+
+fn briefs(desk: &Desk) -> Vec<Alarm> {
+    let mut alarms = Vec::new();
+    for item in &desk.items {
+        let (id, brief) = (&item.id, &item.brief);
+        let name = format!("#{id} ({})", relay_protocol::one_line(&brief.title, 80));
+        let death = desk.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
+        let text = match (&brief.status, death) {
+            (Status::Open, Some(death)) => {
+                let text = format!("Builds of {name} keep coming to nothing: {}\nSee `relay logs {id}`.", death.cause);
+                alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
+                continue;
+            }
+            // A status that a person set is no news to them, and a revert has its halt's alert.
+            (status, _) if brief.ledger.ended.is_none() || is_delivered(status) => continue,
+            (Status::Blocked(reason), _) if !reason.starts_with(REVERTED) => {
+                format!("{name} is BLOCKED: {reason}\nSee `relay logs {id}`; `relay retry {id}` starts it again.")
+            }
+            (Status::Waiting(reason), _) => format!("{name} is WAITING: {reason}"),
+            _ => continue,
+        };
+        alarms.push(Alarm::normal(id.key(), text));
+    }
+    alarms
+}
+
+fn agent(world: &World, desk: &Desk) -> Option<Alarm> {
+    let pause =
+        desk.setbacks.pause.as_ref().filter(|_| desk.items.iter().any(|item| item.brief.status == Status::Open))?;
+    let morning = world.config.budget.window_ends(world.now).unwrap_or(world.now + NIGHT);
+    match &pause.ending {
+        Ending::UsageLimit { .. } if pause.until > morning => {
+            let until = local_time(pause.until);
+            Some(Alarm::urgent("limit", format!("Nothing is built until the agent's usage limit resets, at {until}.")))
+        }
+        Ending::Outage(cause) if pause.count >= ALERT_AFTER => {
+            Some(Alarm::normal("outage", format!("The agent's service keeps failing. Relay goes on trying: {cause}")))
+        }
+        ending if pause.needs_a_person() => Some(Alarm::urgent("paused", format!("Relay is paused: {ending}"))),
+        _ => None,
+    }
+}

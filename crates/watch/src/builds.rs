@@ -1,0 +1,134 @@
+//! Starts builds, adopts those of an earlier watcher, and clears up after those that died.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use chrono::Utc;
+use relay_agent::Usage;
+use relay_build::{GRACE, Order, Outcome, Verdict, marker};
+use relay_home::{BuildDir, Liveness, read_json, write_file, write_json};
+use relay_intake::Item;
+use relay_process::Lock;
+use relay_project::{Project, Push};
+use relay_protocol::Status;
+use relay_role::Shift;
+
+use crate::world::{Build, State};
+
+/// How long a build has to save its work after it is told to end, before it is ended from outside.
+const SAVING: Duration = Duration::from_secs(20);
+/// How long a new build has to take its lock.
+const STARTING: Duration = Duration::from_secs(30);
+
+/// Every build and what has become of it. One that has passed is pushed to its branch first.
+pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
+    let project = shift.project;
+    let mut builds = Vec::new();
+    for dir in project.home.builds() {
+        if matches!(dir.liveness(), Liveness::Frozen(_)) {
+            tracing::warn!("the build of #{} is frozen, and is ended", dir.key);
+            marker(project, &dir.key).sweep(GRACE);
+        }
+        // The lock before the result: a build writes its result before it lets go.
+        let running = dir.is_running() && !dir.result().exists();
+        let Some(order) = read_json::<Order>(&dir.order()) else {
+            dir.remove()?;
+            continue;
+        };
+        let state = match read_json::<Outcome>(&dir.result()) {
+            _ if running => State::Running,
+            Some(outcome) => State::Ended(publish(shift, items, &order, outcome)?),
+            None => State::Died(bury(project, &dir)),
+        };
+        builds.push(Build { order, state });
+    }
+    Ok(builds)
+}
+
+/// Pushing the same commit again does nothing, so a crash before the record is harmless.
+fn publish(shift: &Shift, items: &[Item], order: &Order, mut outcome: Outcome) -> Result<Outcome> {
+    let wanted = |item: &Item| {
+        let (brief, ledger) = (&item.brief, &item.brief.ledger);
+        let current = brief.edition() == order.edition && ledger.branch.as_ref() == Some(&order.branch);
+        item.id == order.id && brief.status == Status::Open && current && ledger.build.as_ref() != Some(&order.serial)
+    };
+    let (Verdict::Passed(commit), true) = (&outcome.verdict, items.iter().any(wanted)) else { return Ok(outcome) };
+    let push = match shift.project.git().commit_id(commit)? {
+        Some(_) => shift.project.push(commit, &order.branch, order.pushed.as_deref(), &|| shift.ending())?,
+        None => Push::Raced,
+    };
+    match push {
+        Push::Landed => {}
+        Push::Raced => outcome.verdict = Verdict::Interrupted,
+        Push::Refused(why) => outcome.verdict = Verdict::Blocked(format!("the remote refuses {}: {why}", order.branch)),
+    }
+    Ok(outcome)
+}
+
+/// Ends what a dead build left running, and saves its work. Returns what it had spent.
+fn bury(project: &Project, dir: &BuildDir) -> Usage {
+    marker(project, &dir.key).sweep(GRACE);
+    if let Err(error) = project.build_pool().rescue() {
+        tracing::error!("the work of #{} is still in its worktree, unsaved: {error:#}", dir.key);
+    }
+    let progress = dir.progress().unwrap_or_default();
+    Usage { usd: progress.usd, estimated: progress.usd > 0.0, ..Usage::default() }
+}
+
+/// Starts a build, and returns once it holds its lock, so that no pass takes it for dead.
+pub(crate) fn start(shift: &Shift, item: &Item) -> Result<()> {
+    let (project, ledger) = (shift.project, &item.brief.ledger);
+    let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
+    let order = Order {
+        serial: format!("{:012x}", fastrand::u64(..1 << 48)),
+        id: item.id.clone(),
+        brief: item.brief.render(),
+        edition: item.brief.edition(),
+        attempt: ledger.attempts + 1,
+        model: crate::decide::model(&project.config, &item.brief),
+        target: project.target_tip()?,
+        pushed: project.clone.tip(&branch)?,
+        branch,
+        started: Utc::now(),
+    };
+    dir.remove()?;
+    write_json(&dir.order(), &order)?;
+    let (program, mut args) = relay_project::role_command("watch");
+    args.extend(["build".into(), "--".into(), dir.key.clone(), order.serial]);
+    let env = project.child_env(&marker(project, &dir.key));
+    let pid = relay_process::spawn_detached(program, args, &project.checkout, &env, &project.home.role_log("build"))?;
+    let started = Instant::now();
+    while !dir.is_running() && !dir.result().exists() && relay_process::is_alive(pid) {
+        ensure!(started.elapsed() < STARTING, "the build of #{} does not start; see the machine's load", item.id);
+        shift.sleep(Duration::from_millis(5), &|| false);
+    }
+    Ok(())
+}
+
+/// Tells a build to save its work and end.
+pub(crate) fn cancel(dir: &BuildDir) {
+    // Either will do: the disk may be full, and the process stopped.
+    let _ = write_file(&dir.cancel(), b"");
+    Lock::holder(dir.lock()).into_iter().for_each(relay_process::terminate);
+}
+
+/// Ends every build and all that it started, with its work saved. No attempt is spent.
+pub fn end_builds(project: &Project) {
+    let builds = project.home.builds();
+    let (running, ended): (Vec<_>, Vec<_>) = builds.iter().partition(|dir| dir.is_running());
+    running.iter().copied().for_each(cancel);
+    thread::scope(|scope| {
+        for dir in ended.into_iter().filter(|dir| !dir.result().exists()) {
+            scope.spawn(|| bury(project, dir));
+        }
+        let started = Instant::now();
+        while running.iter().any(|dir| dir.is_running()) && started.elapsed() < SAVING {
+            thread::sleep(Duration::from_millis(10));
+        }
+    });
+    // Also those whose records were lost with the home.
+    if project.marker("build").sweep(GRACE) > 0 {
+        let _ = project.build_pool().rescue();
+    }
+}

@@ -1,0 +1,136 @@
+//! Records what builds have left.
+
+use std::time::Duration;
+
+use relay_agent::{Ending, Usage};
+use relay_build::{Order, Outcome, Verdict};
+use relay_protocol::{Spent, Status, Verification, Verified, section};
+
+use crate::desk::{Desk, EDITED};
+use crate::setbacks::{BLOCK_AFTER, Death, Pause, growing};
+use crate::world::{State, World};
+
+/// How long to wait after a usage limit that names no reset.
+const UNKNOWN_RESET: Duration = Duration::from_mins(15);
+/// The least first wait for the agent, so that no setting has Relay hammer a service that is down.
+const LEAST_WAIT: Duration = Duration::from_secs(1);
+
+pub(crate) fn record(world: &World, desk: &mut Desk) {
+    for build in &world.builds {
+        let order = &build.order;
+        let at =
+            desk.position(&order.id).filter(|&at| desk.items[at].brief.ledger.build.as_ref() != Some(&order.serial));
+        let current = at.filter(|&at| {
+            let brief = &desk.items[at].brief;
+            brief.status == Status::Open && brief.ledger.branch.as_ref() == Some(&order.branch)
+        });
+        let wanted = current.filter(|&at| desk.items[at].brief.edition() == order.edition);
+        let usage = match &build.state {
+            State::Running => {
+                desk.unwanted.extend(wanted.is_none().then(|| order.id.clone()));
+                continue;
+            }
+            State::Ended(outcome) => outcome.usage,
+            State::Died(usage) => *usage,
+        };
+        let Some(at) = at else { continue };
+        let before = desk.items[at].brief.clone();
+        add_cost(desk, at, usage);
+        match (&build.state, wanted) {
+            (State::Ended(outcome), Some(_)) => judged(world, desk, at, order, outcome),
+            (_, Some(_)) if world.switch.is_some() => {}
+            (_, Some(_)) => died(world, desk, at, "its build died with no result", true),
+            (_, None) if current.is_some() => desk.send_round(at, "it was edited", EDITED),
+            (_, None) => {}
+        }
+        // The serial keeps a crash from counting this twice. With nothing to count, no commit is spent on it.
+        let brief = &mut desk.items[at].brief;
+        if *brief != before {
+            brief.ledger.build = Some(order.serial.clone());
+        }
+    }
+}
+
+fn add_cost(desk: &mut Desk, at: usize, Usage { usd, estimated, input_tokens, output_tokens }: Usage) {
+    if usd > 0.0 || input_tokens > 0 || output_tokens > 0 {
+        *desk.items[at].brief.ledger.spent.get_or_insert_default() +=
+            Spent { usd, estimated, input_tokens, output_tokens };
+    }
+}
+
+fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Outcome) {
+    let verification = match &outcome.verdict {
+        Verdict::Interrupted => {
+            return desk.tell("interrupted", at, "was stopped; its work is saved, and no attempt is spent");
+        }
+        Verdict::Broken(cause) => return died(world, desk, at, cause, false),
+        Verdict::Unavailable(ending) => return pause(world, desk, at, ending),
+        Verdict::Passed(commit) => {
+            let brief = &mut desk.items[at].brief;
+            brief.ledger.verified =
+                Some(Verified { commit: commit.clone(), edition: order.edition.clone(), at: outcome.ended });
+            brief.record.remove(section::FEEDBACK);
+            desk.tell("passed", at, format!("passed attempt {}, as {}", order.attempt, relay_git::short(commit)));
+            None
+        }
+        Verdict::Unchanged => {
+            desk.end(at, Status::Done("it needed no change".into()), world.now);
+            Some(Verification::Pass)
+        }
+        Verdict::Failed { reason, target_fails } => {
+            desk.fail(world, at, reason, &outcome.report, *target_fails);
+            Some(Verification::Fail(reason.clone()))
+        }
+        Verdict::Blocked(reason) => {
+            desk.items[at].brief.record.set(section::FEEDBACK, format!("The last attempt stopped, since {reason}"));
+            desk.end(at, Status::Blocked(reason.clone()), world.now);
+            Some(Verification::Fail(reason.clone()))
+        }
+    };
+    desk.setbacks.deaths.remove(&order.id.key());
+    // A build that began before the pause and got through says nothing about the time after it.
+    desk.setbacks
+        .pause
+        .take_if(|pause| pause.until <= order.started || pause.needs_a_person() && pause.pid != world.pid);
+    // What a failed attempt reported is in the feedback already.
+    let report = if matches!(outcome.verdict, Verdict::Failed { .. }) { "" } else { &outcome.report };
+    desk.items[at].brief.record.set(section::REPORT, report);
+    if let Some(verification) = verification {
+        super::display::ended(world, desk, at, verification, &outcome.report);
+    }
+}
+
+/// `killed`: nothing suggests that it will happen again, so the first wait is short.
+fn died(world: &World, desk: &mut Desk, at: usize, cause: &str, killed: bool) {
+    let key = desk.items[at].id.key();
+    let count = desk.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
+    if count >= BLOCK_AFTER {
+        desk.setbacks.deaths.remove(&key);
+        return desk.end(at, Status::Blocked(format!("{count} builds in a row came to nothing: {cause}")), world.now);
+    }
+    let delay = growing(world.config.retry.delay, count);
+    let delay = if killed && count == 1 { delay.min(LEAST_WAIT) } else { delay };
+    desk.setbacks.deaths.insert(key, Death { count, until: world.now + delay, cause: cause.into() });
+    desk.tell("died", at, format!("will start again, with no attempt spent: {cause}"));
+}
+
+fn pause(world: &World, desk: &mut Desk, at: usize, ending: &Ending) {
+    if let Ending::NoCredit(message) = ending {
+        return desk.halt(format!("the agent has no credit: {message}"));
+    }
+    let same = |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
+    let count = desk.setbacks.pause.as_ref().filter(same).map_or(0, |pause| pause.count) + 1;
+    let soon = world.now + growing(world.config.retry.delay.max(LEAST_WAIT), count);
+    let until = match ending {
+        Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => *reset + LEAST_WAIT,
+        Ending::UsageLimit { resets_at: None, .. } => world.now + UNKNOWN_RESET,
+        Ending::LoginExpired(_) | Ending::CannotStart(_) => {
+            world.now + growing(world.config.poll.max(LEAST_WAIT), count.min(3))
+        }
+        _ => soon,
+    };
+    desk.setbacks.pause = Some(Pause { ending: ending.clone(), until, count, pid: world.pid });
+    if count == 1 {
+        desk.tell("paused", at, format!("waits, with no attempt spent: {ending}"));
+    }
+}

@@ -1,0 +1,159 @@
+//! Which briefs start now, and when to look again.
+
+use chrono::{DateTime, Utc};
+use relay_config::Config;
+use relay_intake::Item;
+use relay_protocol::{Brief, Status, owns_overlap};
+use relay_role::Rest;
+
+use crate::desk::Desk;
+use crate::world::{Obstacle, State, World};
+
+/// The halts that watch lifts by itself, once their cause has passed.
+const DAILY_BUDGET: &str = "daily budget";
+const LOW_DISK: &str = "low disk";
+
+/// The model of the next attempt: each failed one moves it to the right, unless the brief names one that is not listed.
+pub(crate) fn model(config: &Config, brief: &Brief) -> Option<String> {
+    let models = &config.agent.models;
+    let first = match &brief.model {
+        None => 0,
+        Some(named) => match models.iter().position(|model| model.eq_ignore_ascii_case(named)) {
+            Some(position) => position,
+            None => return Some(named.clone()),
+        },
+    };
+    models.get(first.saturating_add(brief.ledger.attempts as usize)).or(models.last()).cloned()
+}
+
+pub(crate) fn is_building(world: &World, desk: &Desk, item: &Item) -> bool {
+    let running = world.builds.iter().any(|build| build.order.id == item.id && matches!(build.state, State::Running));
+    running || desk.starts.contains(&item.id)
+}
+
+pub(crate) fn start(world: &World, desk: &mut Desk) {
+    let (config, budget) = (&world.config, &world.config.budget);
+    let out_of_money = budget.usd_per_day.filter(|cap| world.spent_today >= *cap);
+    let passing =
+        [(DAILY_BUDGET, out_of_money.is_some()), (LOW_DISK, matches!(world.obstacle, Some(Obstacle::LowDisk(_))))];
+    for (kind, lasts) in passing {
+        desk.slot.halts.retain(|halt| lasts || halt.role != "watch" || !halt.cause.starts_with(kind));
+    }
+    let running = world.builds.iter().filter(|build| matches!(build.state, State::Running)).count();
+    let halted = world.switch.is_some() || !desk.slot.halts.is_empty();
+    let mut waits: Vec<Rest> = Vec::new();
+    waits.extend(
+        world.intake.unsettled.map(|wait| Rest::Busy(Some(world.now + wait), "a brief is being written".into())),
+    );
+    for at in 0..desk.items.len() {
+        if halted || !is_ready(world, desk, at) || is_spent(world, desk, at) {
+            continue;
+        }
+        if let Some(cap) = out_of_money {
+            // A halt also stops merges, so what has been paid for lands first.
+            if running == 0 && !desk.slot_is_taken() {
+                let spent = world.spent_today;
+                desk.halt(format!(
+                    "{DAILY_BUDGET}: ${spent:.2} of ${cap:.2} is spent; work resumes on the next budget day"
+                ));
+            }
+        } else if let Some(Obstacle::LowDisk(cause)) = &world.obstacle {
+            desk.halt(format!("{LOW_DISK}: {cause}"));
+        } else if let Some(wait) = wait(world, desk, &desk.items[at]) {
+            waits.push(wait);
+        } else if running + desk.starts.len() < config.parallel {
+            begin(world, desk, at);
+        }
+    }
+    desk.rest = rest(world, desk, running + desk.starts.len(), waits);
+}
+
+/// Whether only time, money or room could keep the brief from starting.
+fn is_ready(world: &World, desk: &Desk, at: usize) -> bool {
+    let item = &desk.items[at];
+    let passed = |item: &Item| item.brief.ledger.verified.is_some() || desk.holds_slot(&item.id);
+    let in_the_way = |other: &Item| {
+        // One that is between attempts keeps its paths from newcomers, but two such must not wait for each other.
+        let between = other.brief.ledger.branch.is_some() && item.brief.ledger.branch.is_none();
+        let open = other.brief.status == Status::Open && desk.blockers(world, other).is_empty();
+        let under_way =
+            is_building(world, desk, other) || desk.holds_slot(&other.id) || open && (passed(other) || between);
+        other.id != item.id && under_way && owns_overlap(&item.brief.owns, &other.brief.owns)
+    };
+    item.brief.status == Status::Open
+        && !passed(item)
+        && !is_building(world, desk, item)
+        && desk.blockers(world, item).is_empty()
+        && !desk.items.iter().any(in_the_way)
+}
+
+/// Blocks a brief that may not be built at all, and says whether it did.
+fn is_spent(world: &World, desk: &mut Desk, at: usize) -> bool {
+    let (item, config) = (&desk.items[at], &world.config);
+    let spent = item.brief.ledger.spent.unwrap_or_default().usd;
+    let reason = if let Some(cap) = config.budget.usd_per_brief.filter(|cap| spent >= *cap) {
+        format!(
+            "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; `relay retry {}` grants that again",
+            item.id
+        )
+    } else if let Some(number) = item.brief.target_pr {
+        format!("Target-PR #{number} needs a forge, and this repository has none; remove that line")
+    } else if item.brief.ledger.attempts >= config.retry.attempts {
+        desk.exhaust(world, at, "retry.attempts allows no more");
+        return true;
+    } else {
+        return false;
+    };
+    desk.end(at, Status::Blocked(reason), world.now);
+    true
+}
+
+fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
+    let ahead = |time: &DateTime<Utc>| *time > world.now;
+    if let Some(opens) = world.config.budget.closed_until(world.now) {
+        return Some(Rest::Until(opens, "waiting for the working window".into()));
+    }
+    match desk.setbacks.pause.as_ref().filter(|pause| ahead(&pause.until)) {
+        Some(pause) if !pause.needs_a_person() => return Some(Rest::Until(pause.until, pause.describe())),
+        Some(pause) if pause.pid == world.pid => return Some(Rest::Stuck(pause.describe())),
+        _ => {}
+    }
+    if world.obstacle == Some(Obstacle::StaleTarget) {
+        return Some(Rest::Idle);
+    }
+    let restart = desk.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
+    let until = item.brief.ledger.retry_at.max(restart).filter(ahead)?;
+    Some(Rest::Until(until, format!("#{} waits to be tried again", item.id)))
+}
+
+fn begin(world: &World, desk: &mut Desk, at: usize) {
+    if desk.items[at].brief.ledger.branch.is_none() {
+        desk.new_branch(world, at);
+    }
+    let brief = &desk.items[at].brief;
+    let on = model(&world.config, brief).map(|model| format!(", on {model}")).unwrap_or_default();
+    let text = format!("starts attempt {} of {}{on}", brief.ledger.attempts + 1, world.config.retry.attempts);
+    // Trying whether the agent is back is no news.
+    if desk.setbacks.pause.as_ref().is_none_or(|pause| !pause.needs_a_person() || pause.pid != world.pid) {
+        desk.tell("started", at, text);
+    }
+    desk.starts.push(desk.items[at].id.clone());
+}
+
+fn rest(world: &World, desk: &Desk, building: usize, waits: Vec<Rest>) -> Rest {
+    let time = |wait: &Rest| match wait {
+        Rest::Until(time, _) | Rest::Busy(Some(time), _) => Some(*time),
+        _ => None,
+    };
+    let soonest = waits.iter().filter(|wait| time(wait).is_some()).min_by_key(|wait| time(wait));
+    let causes = world.switch.iter().map(ToString::to_string).chain(desk.slot.halts.iter().map(ToString::to_string));
+    let causes: Vec<String> = causes.collect();
+    if building > 0 {
+        let names = desk.items.iter().filter(|item| is_building(world, desk, item)).map(|item| format!("#{}", item.id));
+        Rest::Busy(soonest.and_then(time), format!("building {}", names.collect::<Vec<_>>().join(", ")))
+    } else if !causes.is_empty() {
+        Rest::Halted(causes.join("; "))
+    } else {
+        soonest.or(waits.iter().find(|wait| matches!(wait, Rest::Stuck(_)))).cloned().unwrap_or(Rest::Idle)
+    }
+}

@@ -1,0 +1,192 @@
+use std::time::Duration;
+
+use chrono::{TimeZone, Utc};
+use relay_agent::{Ending, Usage};
+use relay_build::{Order, Outcome, Verdict};
+use relay_intake::Item;
+use relay_protocol::{Brief, BriefId, Canary, Review, Status, Turn};
+use relay_role::Rest;
+
+use super::{decide, model};
+use crate::desk::Desk;
+use crate::world::{Build, Refusal, State, World};
+
+const COMMIT: &str = "1111111111111111111111111111111111111111";
+const MERGED: &str = "2222222222222222222222222222222222222222";
+
+/// A world with a brief for each text, numbered from 1.
+fn world(texts: &[&str]) -> World {
+    let mut world =
+        World { now: Utc.timestamp_opt(1_800_000_000, 0).unwrap(), target: "main".into(), ..World::default() };
+    for (number, text) in (1..).zip(texts) {
+        let brief = Brief::parse("b.md", format!("Brief: #{number} — Title\n{text}\n\nWork.").as_bytes()).unwrap();
+        world.intake.items.push(Item { path: format!("queue/{number}.md"), id: BriefId::from_number(number), brief });
+    }
+    world
+}
+
+/// Decides, and makes the world what it would be after that pass.
+fn pass(world: &mut World) -> Desk {
+    let desk = decide(world);
+    (world.slot, world.setbacks, world.intake.items) = (desk.slot.clone(), desk.setbacks.clone(), desk.items.clone());
+    world.builds.retain(|build| matches!(build.state, State::Running));
+    for Item { id, brief, .. } in desk.items.iter().filter(|item| desk.starts.contains(&item.id)) {
+        let order = Order {
+            serial: fastrand::u64(..).to_string(),
+            id: id.clone(),
+            brief: brief.render(),
+            edition: brief.edition(),
+            branch: brief.ledger.branch.clone().unwrap(),
+            attempt: brief.ledger.attempts + 1,
+            model: model(&world.config, brief),
+            target: COMMIT.into(),
+            pushed: None,
+            started: world.now,
+        };
+        world.builds.push(Build { order, state: State::Running });
+    }
+    desk
+}
+
+fn end(world: &mut World, verdict: Verdict) -> Desk {
+    world.builds[0].state =
+        State::Ended(Outcome { verdict, usage: Usage::default(), report: "log".into(), ended: world.now });
+    pass(world)
+}
+
+fn failed(target_fails: bool) -> Verdict {
+    Verdict::Failed { reason: "red".into(), target_fails }
+}
+
+fn started(desk: &Desk) -> Vec<String> {
+    desk.starts.iter().map(ToString::to_string).collect()
+}
+
+fn later(world: &mut World) -> Desk {
+    world.now += Duration::from_hours(1);
+    pass(world)
+}
+
+#[test]
+fn blockers_and_overlapping_paths_wait_while_the_rest_start() {
+    let mut world = world(&["Owns: src/", "Owns: src/a.js", "Blocked-by: #1", "Owns: docs/", "Status: DRAFT", ""]);
+    world.config.parallel = 8;
+    assert_eq!(started(&pass(&mut world)), ["1", "4", "6"]);
+    assert!(end(&mut world, Verdict::Passed(COMMIT.into())).starts.is_empty());
+    (world.slot.review, world.slot.merged, world.slot.canary) =
+        (Some(Review::Pass), Some(MERGED.into()), Some(Canary::Healthy));
+    assert_eq!(started(&pass(&mut world)), ["2", "3"]);
+}
+
+#[test]
+fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
+    let mut world = world(&[""]);
+    let mut seen = Vec::new();
+    for _ in 0..3 {
+        later(&mut world);
+        let model = world.builds[0].order.model.clone().unwrap();
+        let wait = match end(&mut world, failed(false)).rest {
+            Rest::Until(time, _) => (time - world.now).num_seconds(),
+            _ => 0,
+        };
+        seen.push(format!("{model} {wait}"));
+    }
+    assert_eq!(seen, ["sonnet 30", "opus 60", "opus 0"]);
+    assert_eq!(world.intake.items[0].brief.status, Status::Blocked("3 attempts failed: red".into()));
+    assert!(world.slot.halts.is_empty());
+    world.intake.items[0].brief.status = Status::Open;
+    assert_eq!((started(&pass(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
+}
+
+#[test]
+fn a_model_that_is_not_listed_is_kept() {
+    let mut world = world(&["Model: fable\nAttempts: 2", "Model: opus"]);
+    world.config.agent.models.push("mythic".into());
+    let models: Vec<_> = world.intake.items.iter().map(|item| model(&world.config, &item.brief).unwrap()).collect();
+    assert_eq!(models, ["fable", "opus"]);
+}
+
+#[test]
+fn briefs_that_keep_running_out_halt_and_so_does_the_first_if_the_target_is_red() {
+    for (target_fails, briefs, cause) in [(false, 3, "briefs keep failing"), (true, 1, "the tests are red")] {
+        let mut world = world(&["", "", "", ""]);
+        world.config.retry.attempts = 1;
+        pass(&mut world);
+        for _ in 0..briefs {
+            assert!(world.slot.halts.is_empty());
+            end(&mut world, failed(target_fails));
+        }
+        assert!(world.slot.halts[0].cause.starts_with(cause) && world.builds.is_empty(), "{:?}", world.slot.halts);
+    }
+}
+
+#[test]
+fn a_usage_limit_holds_every_brief_until_the_reset_and_spends_nothing() {
+    let mut world = world(&["", ""]);
+    pass(&mut world);
+    let reset = world.now + Duration::from_mins(30);
+    let desk =
+        end(&mut world, Verdict::Unavailable(Ending::UsageLimit { resets_at: Some(reset), message: "limit".into() }));
+    assert!(desk.starts.is_empty() && matches!(desk.rest, Rest::Until(time, _) if time >= reset));
+    assert_eq!((started(&later(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
+}
+
+#[test]
+fn the_tenth_death_in_a_row_blocks_and_none_spends_an_attempt() {
+    let mut world = world(&[""]);
+    for _ in 0..10 {
+        assert_eq!(started(&later(&mut world)), ["1"]);
+        world.builds[0].state = State::Died(Usage::default());
+        pass(&mut world);
+    }
+    let brief = &world.intake.items[0].brief;
+    assert!(brief.status.reason().starts_with("10 builds in a row") && brief.ledger.attempts == 0, "{}", brief.status);
+}
+
+#[test]
+fn a_result_that_is_seen_twice_counts_once() {
+    let mut world = world(&[""]);
+    pass(&mut world);
+    let build = world.builds[0].clone();
+    end(&mut world, failed(false));
+    world.builds = vec![build];
+    end(&mut world, failed(false));
+    assert_eq!(world.intake.items[0].brief.ledger.attempts, 1);
+}
+
+#[test]
+fn a_conflict_or_a_push_spends_no_attempt_and_another_refusal_does() {
+    for (refusal, spent) in
+        [(Some(Refusal::Conflict(vec!["a".into()])), (0, 1)), (Some(Refusal::BranchMoved), (0, 0)), (None, (1, 0))]
+    {
+        let mut world = world(&[""]);
+        pass(&mut world);
+        end(&mut world, Verdict::Passed(COMMIT.into()));
+        assert_eq!(world.slot.turn(), Turn::Reviewer);
+        (world.slot.review, world.refusal) = (Some(Review::Fail("no".into())), refusal);
+        pass(&mut world);
+        let ledger = &world.intake.items[0].brief.ledger;
+        assert_eq!(((ledger.attempts, ledger.conflicts), world.slot.turn()), (spent, Turn::Free));
+    }
+}
+
+#[test]
+fn a_brief_cannot_name_the_branch_that_its_work_goes_to() {
+    let mut world = world(&[&format!("Branch: main\nApproved: {COMMIT}")]);
+    pass(&mut world);
+    assert_eq!(world.builds[0].order.branch, "relay/1-title");
+    assert_eq!(world.intake.items[0].brief.ledger.approved, None);
+}
+
+#[test]
+fn a_brief_opened_again_after_a_revert_gets_a_new_branch() {
+    let mut world = world(&[""]);
+    pass(&mut world);
+    end(&mut world, Verdict::Passed(COMMIT.into()));
+    (world.slot.review, world.slot.merged) = (Some(Review::Pass), Some(MERGED.into()));
+    world.slot.canary = Some(Canary::Reverted(COMMIT.into()));
+    assert!(pass(&mut world).items[0].brief.status.reason().starts_with("reverted"));
+    world.intake.items[0].brief.status = Status::Open;
+    assert_eq!(pass(&mut world).items[0].brief.ledger.reverted.as_deref(), Some(MERGED));
+    assert_eq!(world.builds[0].order.branch, "relay/1-title-2");
+}

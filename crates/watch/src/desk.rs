@@ -1,0 +1,160 @@
+//! What a pass has decided: the paperwork as it should be, and what to do once that is committed.
+
+use chrono::{DateTime, Utc};
+use relay_git::Oid;
+use relay_intake::Item;
+use relay_protocol::{BriefId, Halt, Slot, Status, Turn, one_line, section};
+use relay_role::Rest;
+
+use crate::setbacks::{Setbacks, growing};
+use crate::world::World;
+
+/// How a reason starts, where others go by it.
+pub(crate) const DELIVERED: &str = "reviewed";
+pub(crate) const REVERTED: &str = "reverted";
+/// What the next attempt is told after an edit.
+pub(crate) const EDITED: &str =
+    "The brief was edited after the work so far was begun. Bring that work in line with it.";
+
+/// Whether the status is that of a change which passed its review and only waits for a person's merge.
+pub fn is_delivered(status: &Status) -> bool {
+    matches!(status, Status::Waiting(reason) if reason.starts_with(DELIVERED))
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Desk {
+    /// The queue, in order. Those that are DONE are filed when this is committed.
+    pub items: Vec<Item>,
+    pub slot: Slot,
+    pub setbacks: Setbacks,
+    pub told: Vec<Told>,
+    /// Builds to start, and builds that nobody wants any more.
+    pub starts: Vec<BriefId>,
+    pub unwanted: Vec<BriefId>,
+    /// Branches whose change is proved to have landed, at these commits.
+    pub spent_branches: Vec<(String, Oid)>,
+    pub rest: Rest,
+}
+
+/// Something that happened, for the log and the commit message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Told {
+    pub kind: &'static str,
+    pub id: BriefId,
+    pub text: String,
+}
+
+impl Desk {
+    pub fn new(world: &World) -> Self {
+        let told = |(id, text): &(BriefId, String)| Told { kind: "queued", id: id.clone(), text: text.clone() };
+        Self {
+            items: world.intake.items.clone(),
+            slot: world.slot.clone(),
+            setbacks: world.setbacks.clone(),
+            told: world.intake.news.iter().map(told).collect(),
+            starts: Vec::new(),
+            unwanted: Vec::new(),
+            spent_branches: Vec::new(),
+            rest: Rest::Idle,
+        }
+    }
+
+    pub fn position(&self, id: &BriefId) -> Option<usize> {
+        self.items.iter().position(|item| item.id == *id)
+    }
+
+    pub fn slot_is_taken(&self) -> bool {
+        self.slot.turn() != Turn::Free
+    }
+
+    pub fn holds_slot(&self, id: &BriefId) -> bool {
+        self.slot_is_taken() && self.slot.brief.as_ref() == Some(id)
+    }
+
+    pub fn is_done(&self, world: &World, id: &BriefId) -> bool {
+        let done = |at: usize| matches!(self.items[at].brief.status, Status::Done(_));
+        self.position(id).map_or_else(|| world.done.contains(id), done) && !self.holds_slot(id)
+    }
+
+    /// The blockers of a brief that are not done.
+    pub fn blockers<'a>(&self, world: &World, item: &'a Item) -> Vec<&'a BriefId> {
+        item.brief.blocked_by.iter().filter(|id| !self.is_done(world, id)).collect()
+    }
+
+    pub fn tell(&mut self, kind: &'static str, at: usize, text: impl AsRef<str>) {
+        self.told.push(Told { kind, id: self.items[at].id.clone(), text: one_line(text.as_ref(), 600) });
+    }
+
+    pub fn halt(&mut self, cause: String) {
+        let kind = cause.split(':').next().unwrap_or_default();
+        if !self.slot.halts.iter().any(|halt| halt.role == "watch" && halt.cause.starts_with(kind)) {
+            self.slot.halts.push(Halt { role: "watch".into(), cause: one_line(&cause, 600) });
+        }
+    }
+
+    /// Gives a brief a status that Relay does not leave by itself.
+    pub fn end(&mut self, at: usize, status: Status, now: DateTime<Utc>) {
+        let reason = one_line(status.reason(), 600);
+        let (kind, status) = match status {
+            Status::Done(_) => ("done", Status::Done(reason)),
+            Status::Waiting(_) => ("waiting", Status::Waiting(reason)),
+            _ => ("blocked", Status::Blocked(reason)),
+        };
+        self.tell(kind, at, format!("is {status}"));
+        let brief = &mut self.items[at].brief;
+        (brief.status, brief.ledger.ended, brief.ledger.retry_at) = (status, Some(now), None);
+    }
+
+    /// Has a brief built again, with no attempt spent.
+    pub fn send_round(&mut self, at: usize, why: &str, feedback: &str) {
+        self.tell("again", at, format!("goes round again: {why}"));
+        let brief = &mut self.items[at].brief;
+        (brief.ledger.verified, brief.ledger.approved, brief.ledger.retry_at) = (None, None, None);
+        brief.record.set(section::FEEDBACK, feedback);
+    }
+
+    /// Spends an attempt. After the last, the brief is blocked, and a run of such briefs is a halt.
+    pub fn fail(&mut self, world: &World, at: usize, reason: &str, details: &str, target_fails: bool) {
+        let (retry, id) = (&world.config.retry, self.items[at].id.clone());
+        let brief = &mut self.items[at].brief;
+        (brief.ledger.verified, brief.ledger.approved) = (None, None);
+        brief.ledger.attempts = brief.ledger.attempts.saturating_add(1);
+        let attempts = brief.ledger.attempts;
+        brief.record.set(section::FEEDBACK, format!("Attempt {attempts} failed: {reason}\n\n{details}"));
+        if attempts < retry.attempts {
+            brief.ledger.retry_at = Some(world.now + growing(retry.delay, attempts));
+            return self.tell("failed", at, format!("failed attempt {attempts} of {}: {reason}", retry.attempts));
+        }
+        self.exhaust(world, at, reason);
+        self.slot.exhausted += 1;
+        if target_fails {
+            let target = &world.target;
+            self.halt(format!(
+                "the tests are red: #{id} ran out of attempts, and `test` fails on {target} without it too"
+            ));
+        } else if self.slot.exhausted >= retry.halt_after {
+            let count = self.slot.exhausted;
+            self.halt(format!("briefs keep failing: {count} in a row ran out of attempts; see `relay logs {id}`"));
+        }
+    }
+
+    pub fn exhaust(&mut self, world: &World, at: usize, reason: &str) {
+        let attempts = self.items[at].brief.ledger.attempts;
+        let plural = if attempts == 1 { "" } else { "s" };
+        self.end(at, Status::Blocked(format!("{attempts} attempt{plural} failed: {reason}")), world.now);
+    }
+
+    /// Gives a brief a branch that is new: neither on the remote nor one that it had before.
+    pub fn new_branch(&mut self, world: &World, at: usize) {
+        let item = &mut self.items[at];
+        let title = relay_protocol::slug(&item.brief.title);
+        let name = format!("{}{}-{title}", world.config.branch_prefix, item.id.key()).trim_end_matches('-').to_owned();
+        let old = item.brief.ledger.branch.as_deref();
+        let round = |old: &str| old.strip_prefix(&name)?.strip_prefix('-')?.parse::<u32>().ok();
+        let first = old.map_or(1, |old| round(old).unwrap_or(1).saturating_add(1));
+        let names = (first..).map(|round| if round == 1 { name.clone() } else { format!("{name}-{round}") });
+        let reserved = [Some(&world.config.integration_branch), world.config.paperwork.as_ref()];
+        let mut free = names.filter(|name| !world.branches.contains_key(name) && !reserved.contains(&Some(name)));
+        (item.brief.ledger.branch, item.brief.ledger.pr) = (free.next(), None);
+    }
+}

@@ -1,0 +1,140 @@
+//! Gathers the world of one pass.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_config::Deliver;
+use relay_git::{Merge, Oid};
+use relay_intake::Item;
+use relay_paperwork::{BRIEF_TRAILER, Papers, find_landing, landing_lock, merge_change, product, revert_of};
+use relay_process::Lock;
+use relay_project::Project;
+use relay_protocol::{Review, Status, Turn};
+use relay_role::Shift;
+
+use crate::decide::{owns_branch, should_leave};
+use crate::setbacks::Setbacks;
+use crate::world::{Obstacle, Refusal, World};
+
+/// For each commit of a brief, the target's product in which it was last looked for in vain.
+#[derive(Debug, Default)]
+pub(crate) struct Landings(HashMap<Oid, Oid>);
+
+/// Also returns the lock, if one is needed, that keeps the change in the slot from landing during this pass.
+pub(crate) fn gather(shift: &Shift, papers: &Papers, landings: &mut Landings) -> Result<(World, Option<Lock>)> {
+    let project = shift.project;
+    let mut world = look(project, papers)?;
+    world.builds = crate::builds::collect(shift, &world.intake.items)?;
+    let (git, target) = (project.git(), project.target_tip()?);
+    for item in world.intake.items.iter().filter(|item| owns_branch(&project.config, item)) {
+        let in_slot = papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(&item.id);
+        match &item.brief.ledger.merged {
+            Some(merged) if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() => {
+                world.reverted.extend(revert_of(git, &target, merged)?.map(|_| item.id.clone()));
+            }
+            None if !in_slot && item.brief.status != Status::Draft => {
+                let landing = landings.find(project, &target, item, &world)?;
+                world.landed.extend(landing.map(|commit| (item.id.clone(), commit)));
+            }
+            _ => {}
+        }
+    }
+    world.refusal = refusal(shift, papers)?;
+    let lock = match should_leave(&papers.slot, &world.intake.items) {
+        Some(_) => Lock::try_take(landing_lock(project))?,
+        None => None,
+    };
+    if let (Some(_), Some(id), Some(commit)) = (&lock, &papers.slot.brief, &papers.slot.commit) {
+        // A reviewer may have died between its push and its record.
+        shift.fetch()?;
+        world.slot_is_still = find_landing(git, &project.target_tip()?, id, commit)?.is_none();
+    }
+    world.branches = project.clone.branches()?;
+    Ok((world, lock))
+}
+
+/// The part of the world that can be seen without touching anything.
+pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
+    let (switch, now) = (project.switch(), Utc::now());
+    Ok(World {
+        config: project.config.clone(),
+        now,
+        machine: relay_process::hostname(),
+        pid: std::process::id(),
+        switch,
+        slot: papers.slot.clone(),
+        intake: if switch.is_some() { relay_intake::as_pushed(papers) } else { relay_intake::look(project, papers)? },
+        done: papers.done_ids(),
+        setbacks: Setbacks::read(&project.home),
+        target: project.target().into(),
+        branches: project.clone.branches()?,
+        spent_today: project.home.spent(project.config.budget.day_start(now)),
+        obstacle: obstacle(project)?,
+        ..World::default()
+    })
+}
+
+impl Landings {
+    /// The commit that brought the brief's change to the target, if a person has merged it.
+    fn find(&mut self, project: &Project, target: &str, item: &Item, world: &World) -> Result<Option<Oid>> {
+        let (git, ledger) = (project.git(), &item.brief.ledger);
+        let verified = ledger.verified.as_ref().map(|verified| &verified.commit);
+        let tip = ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
+        for commit in verified.into_iter().chain(tip) {
+            let now = product(git, target)?;
+            if self.0.get(commit) == Some(&now) {
+                continue;
+            }
+            // A branch that a person has emptied, or reset to the target, has not landed.
+            let built = || -> Result<bool> {
+                let Some(verified) = verified else {
+                    return Ok(git
+                        .log(&["-1", commit])?
+                        .iter()
+                        .any(|tip| tip.trailers(BRIEF_TRAILER).next().is_some()));
+                };
+                Ok(git.commit_id(verified)?.is_some() && git.is_ancestor(verified, commit)?)
+            };
+            let landing =
+                if Some(commit) == verified || built()? { find_landing(git, target, &item.id, commit)? } else { None };
+            match landing.filter(|landing| landing.reverted.is_none()) {
+                Some(landing) => return Ok(Some(landing.commit.id)),
+                None => self.0.insert(commit.clone(), now),
+            };
+        }
+        Ok(None)
+    }
+}
+
+/// Goes by git rather than by the reviewer's words.
+fn refusal(shift: &Shift, papers: &Papers) -> Result<Option<Refusal>> {
+    let (project, slot) = (shift.project, &papers.slot);
+    let (Turn::Watch, Some(Review::Fail(_)), Some(branch)) = (slot.turn(), &slot.review, &slot.branch) else {
+        return Ok(None);
+    };
+    let Some(tip) = project.clone.tip(branch)?.filter(|tip| slot.commit.as_ref() == Some(tip)) else {
+        return Ok(Some(Refusal::BranchMoved));
+    };
+    Ok(match merge_change(project.git(), &project.target_tip()?, &tip)? {
+        Merge::Conflict { paths, .. } => Some(Refusal::Conflict(paths)),
+        Merge::Clean(_) => None,
+    })
+}
+
+fn obstacle(project: &Project) -> Result<Option<Obstacle>> {
+    let (git, floor) = (project.git(), project.config.watchdog.min_free);
+    let free = relay_process::free_bytes(project.home.root())?;
+    if free < floor {
+        let home = project.home.root().display();
+        let text = format!("{home} has less than watchdog.min_free left; work resumes once there is room");
+        return Ok(Some(Obstacle::LowDisk(text)));
+    }
+    let base = project.base_tip()?;
+    if project.config.deliver != Deliver::Integrate {
+        return Ok(None);
+    }
+    let fork = git.merge_base(&base, &project.target_tip()?)?;
+    let current = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &base)?);
+    Ok((!current).then_some(Obstacle::StaleTarget))
+}

@@ -1,0 +1,30 @@
+//! `relay run --dry-run`: what a pass would do.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_protocol::{Problem, section};
+
+/// Decides as a real pass would, and says what it decided. Also returns the briefs that cannot be read.
+pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
+    let papers = Papers::read(project)?;
+    let mut world = crate::facts::look(project, &papers)?;
+    if let Some(wait) = world.intake.unsettled {
+        std::thread::sleep(wait);
+        world = crate::facts::look(project, &papers)?;
+    }
+    let desk = crate::decide::decide(&world);
+    let mut text = String::from("A run would begin like this:\n");
+    for told in &desk.told {
+        writeln!(text, "  #{} {}", told.id, told.text)?;
+    }
+    if desk.starts.is_empty() {
+        writeln!(text, "  nothing starts ({})", desk.rest.describe())?;
+    }
+    if let Some(queue) = desk.slot.sections.get(section::QUEUE) {
+        writeln!(text, "\nThe queue would then be:\n{queue}")?;
+    }
+    Ok((text, world.intake.problems))
+}

@@ -1,0 +1,77 @@
+//! Waits that spend no attempt. They belong to this machine, so they are kept in the home and not in the paperwork.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use relay_agent::Ending;
+use relay_home::Home;
+use serde::{Deserialize, Serialize};
+
+const FILE: &str = "setbacks.json";
+
+/// How many setbacks in a row raise an alert, and how many builds in a row may die before their brief is blocked.
+pub(crate) const ALERT_AFTER: u32 = 3;
+pub(crate) const BLOCK_AFTER: u32 = 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setbacks {
+    /// Set from the time that the agent was last unavailable until it next works.
+    pub pause: Option<Pause>,
+    /// By the key of the brief.
+    pub deaths: BTreeMap<String, Death>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pause {
+    pub ending: Ending,
+    pub until: DateTime<Utc>,
+    pub count: u32,
+    /// The watcher that met it. Another one tries a login again at once, since a person has probably started it.
+    pub pid: u32,
+}
+
+/// Builds in a row that came to no judgement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Death {
+    pub count: u32,
+    pub until: DateTime<Utc>,
+    pub cause: String,
+}
+
+impl Pause {
+    /// Whether only a person can end it.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(self.ending, Ending::LoginExpired(_) | Ending::CannotStart(_))
+    }
+
+    /// The same for each try, so that the paperwork is not written again for each.
+    pub fn describe(&self) -> String {
+        match &self.ending {
+            Ending::UsageLimit { .. } => "waiting for the agent's usage limit to reset".into(),
+            Ending::Outage(_) => "waiting for the agent's service to answer".into(),
+            ending => format!("paused: {ending}"),
+        }
+    }
+}
+
+impl Setbacks {
+    pub fn read(home: &Home) -> Self {
+        relay_home::read_json(&home.path(FILE)).unwrap_or_default()
+    }
+
+    pub fn write(&self, home: &Home) -> Result<()> {
+        relay_home::write_json(&home.path(FILE), self)
+    }
+}
+
+/// Has the next pass try again at once whatever was being waited for.
+pub fn forget_setbacks(home: &Home) -> Result<()> {
+    relay_home::remove_file(&home.path(FILE))
+}
+
+/// The delay after the `count`th setback in a row: it doubles, up to 32 times the first.
+pub(crate) fn growing(first: Duration, count: u32) -> Duration {
+    first.saturating_mul(1 << count.saturating_sub(1).min(5))
+}

@@ -1,0 +1,77 @@
+//! Housekeeping after a pass. None of it is needed for the next, so a failure is only a warning.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use relay_project::{Project, Switch};
+use relay_role::Shift;
+
+use crate::desk::Desk;
+
+/// How often old files are looked for.
+const SWEEP_EVERY: Duration = Duration::from_hours(6);
+/// A role's log is set aside at this size, and then ages like any other.
+const LONGEST_LOG: u64 = 20_000_000;
+
+pub(crate) fn tidy(shift: &Shift, desk: &Desk) {
+    let project = shift.project;
+    if shift.interrupted() {
+        return;
+    }
+    let delete = |(branch, commit): &(String, String)| match project.clone.tip(branch)? {
+        Some(tip) if tip == *commit => project.clone.delete(branch, commit, &|| shift.interrupted()).map(drop),
+        _ => Ok(()),
+    };
+    let results = desk.spent_branches.iter().map(delete).chain([bring_checkout_forward(project), sweep(shift)]);
+    for error in results.filter_map(Result::err) {
+        tracing::warn!("{error:#}");
+    }
+}
+
+fn bring_checkout_forward(project: &Project) -> Result<()> {
+    let tip = project.base_tip()?;
+    if project.git().entries(&tip, &Switch::ALL.map(Switch::file))?.is_empty() {
+        project.clone.fast_forward_checkout(&project.base, &tip)?;
+    }
+    Ok(())
+}
+
+fn sweep(shift: &Shift) -> Result<()> {
+    let (project, home) = (shift.project, &shift.project.home);
+    let stamp = home.path("swept");
+    if age(&stamp).is_some_and(|age| age < SWEEP_EVERY) {
+        return Ok(());
+    }
+    relay_home::write_file(&stamp, b"")?;
+    for log in fs::read_dir(home.path("logs")).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if log.extension().is_some_and(|extension| extension == "log") && fs::metadata(&log)?.len() > LONGEST_LOG {
+            fs::rename(&log, log.with_extension("old"))?;
+        }
+    }
+    // A budget day's spending must outlast the day, whatever the setting.
+    prune(&home.path("spending"), project.config.keep_logs.max(Duration::from_hours(48)));
+    prune(&home.path("logs"), project.config.keep_logs);
+    prune(&home.path("evidence"), project.config.keep_logs);
+    shift.allow(Duration::from_mins(10));
+    project.build_pool().trim(project.config.parallel)?;
+    project.clone.pack(&|| shift.interrupted())
+}
+
+/// Removes the files below `folder` that are older than `keep`, and the old folders that this leaves empty.
+fn prune(folder: &Path, keep: Duration) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, old) = (entry.path(), age(&entry.path()).is_some_and(|age| age > keep));
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            prune(&path, keep);
+            let _ = old.then(|| fs::remove_dir(&path));
+        } else if old {
+            let _ = fs::remove_file(&path);
+        }
+    }
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
+}

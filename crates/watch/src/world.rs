@@ -1,0 +1,72 @@
+//! All that one pass of watch knows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+use relay_agent::Usage;
+use relay_build::{Order, Outcome};
+use relay_config::Config;
+use relay_git::Oid;
+use relay_intake::Intake;
+use relay_project::Switch;
+use relay_protocol::{BriefId, Slot};
+
+use crate::setbacks::Setbacks;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct World {
+    pub config: Config,
+    pub now: DateTime<Utc>,
+    pub machine: String,
+    pub pid: u32,
+    pub switch: Option<Switch>,
+    pub slot: Slot,
+    pub intake: Intake,
+    /// The briefs that are finished.
+    pub done: Vec<BriefId>,
+    pub builds: Vec<Build>,
+    pub setbacks: Setbacks,
+    /// The name of the target, and every branch of the remote.
+    pub target: String,
+    pub branches: BTreeMap<String, Oid>,
+    /// Briefs outside the slot whose change is on the target, and the commit that brought it.
+    pub landed: BTreeMap<BriefId, Oid>,
+    /// Briefs that were opened again after a person reverted their landing.
+    pub reverted: BTreeSet<BriefId>,
+    /// What git shows about a change that the review refused.
+    pub refusal: Option<Refusal>,
+    /// Whether the change in the slot is known not to have landed, and cannot land during this pass.
+    pub slot_is_still: bool,
+    pub spent_today: f64,
+    /// Why no build may start just now.
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Build {
+    pub order: Order,
+    pub state: State,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum State {
+    Running,
+    /// A pass has been pushed to its branch by now, unless its brief has changed.
+    Ended(Outcome),
+    /// It left no result, after spending this.
+    Died(Usage),
+}
+
+/// Causes of a refusal that are not the executor's failure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    BranchMoved,
+    Conflict(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    LowDisk(String),
+    /// The reviewer has yet to merge the base into the integration branch.
+    StaleTarget,
+}

@@ -1,0 +1,184 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use relay_protocol::BriefId;
+
+/// Runs coding agents on a repository while its owner sleeps.
+#[derive(Debug, Parser)]
+#[command(name = "relay", version, propagate_version = true)]
+pub(crate) struct Cli {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Write relay.yaml from what is in the repository, and say what will be pushed where
+    Init(InitArgs),
+    /// Queue one brief
+    Add(AddArgs),
+    /// Run all roles until nothing more can move
+    #[command(after_help = "Exit codes: 0 all delivered; 1 something is blocked, held or unreadable; \
+                            2 bad usage or settings; 3 halted, stopped or out of budget; 130, 143 signals.")]
+    Run(RunArgs),
+    /// Say what is happening
+    Status {
+        /// Print it for programs
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show an agent's output, or a role's log
+    Logs {
+        /// A brief's number or a role's name; by default the newest build
+        #[arg(value_name = "BRIEF|ROLE")]
+        what: Option<String>,
+        /// Go on printing as it grows
+        #[arg(short, long)]
+        follow: bool,
+        /// Show the agent's events as it printed them
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Open a brief again, with fresh attempts
+    Retry {
+        #[arg(value_parser = brief_id)]
+        brief: BriefId,
+    },
+    /// Lift the holds on a brief's present commit, or let it through to mend production
+    Approve {
+        #[arg(value_parser = brief_id)]
+        brief: BriefId,
+    },
+    /// File a brief as DONE, landing nothing
+    Done {
+        #[arg(value_parser = brief_id)]
+        brief: BriefId,
+    },
+    /// End agents and reviews now, with their work saved; nothing starts or merges until `relay resume`
+    Halt {
+        /// Set .stop instead of .halt: nothing at all is pushed, not even a revert
+        #[arg(long)]
+        stop: bool,
+    },
+    /// Remove .halt, .stop and every Halt line, here and on the remote
+    Resume,
+    /// Run a brief's browser checks on the current folder
+    #[command(after_help = "Exit codes: 0 pass; 1 fail; 2 could not run.")]
+    Check {
+        /// A brief's file or number; inside a build, by default the brief being built
+        brief: Option<String>,
+    },
+    /// One pass of the role that takes briefs in, runs builds and fills the slot
+    #[command(args_conflicts_with_subcommands = true)]
+    Watch {
+        #[command(subcommand)]
+        action: Option<WatchAction>,
+        #[command(flatten)]
+        role: RoleArgs,
+    },
+    /// Say whether the change in the slot may merge, and why
+    #[command(after_help = "Exit codes: 0 pass; 1 refuse or hold; 2 could not run; 3 wait.")]
+    PrGate {
+        /// The branch or pull request to ask about; by default the one in the slot
+        #[arg(value_name = "PR|BRANCH")]
+        what: Option<String>,
+        /// Stay, and print the answer each time it changes
+        #[arg(long)]
+        follow: bool,
+    },
+    /// One pass of the role that tests the candidate, drives the browser and merges
+    Reviewer(RoleArgs),
+    /// One pass of the role that judges a merge in production, and reverts it
+    Canary(RoleArgs),
+    /// One pass of the role that notices silence
+    Watchdog(RoleArgs),
+    /// Take a snapshot; or list, verify or restore them
+    #[command(args_conflicts_with_subcommands = true)]
+    Backup {
+        #[command(subcommand)]
+        action: Option<BackupAction>,
+        #[command(flatten)]
+        role: RoleArgs,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct InitArgs {
+    /// Replace a relay.yaml that exists
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct AddArgs {
+    /// What to do; its first line is the title. `-` reads it from standard input
+    #[arg(required = true)]
+    pub text: Vec<String>,
+    /// The model of the first attempt
+    #[arg(long)]
+    pub model: Option<String>,
+    /// Briefs that must be DONE first
+    #[arg(long, value_name = "BRIEF", value_delimiter = ',', value_parser = brief_id)]
+    pub blocked_by: Vec<BriefId>,
+    /// Paths that no other brief may work on meanwhile
+    #[arg(long, value_name = "GLOB")]
+    pub owns: Vec<String>,
+    /// Write a DRAFT from the brief template, to fill in by hand
+    #[arg(long, conflicts_with_all = ["model", "blocked_by", "owns"])]
+    pub draft: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub role: RoleArgs,
+    /// Say what would be taken in and started, and touch nothing
+    #[arg(long, conflicts_with_all = ["follow", "take_over"])]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct RoleArgs {
+    /// Stay, and act on whatever comes
+    #[arg(long)]
+    pub follow: bool,
+    /// Take the paperwork from another runner, on this machine or another
+    #[arg(long)]
+    pub take_over: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum WatchAction {
+    /// Carry out one attempt that watch has ordered; watch starts this itself
+    Build { key: String, serial: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum BackupAction {
+    /// List the snapshots
+    List,
+    /// Restore the newest snapshot to a scratch folder, and compare
+    Verify,
+    /// Restore a snapshot to a new folder: the checkout in DIR/checkout, builds beside it
+    Restore {
+        /// By default the newest
+        snapshot: Option<String>,
+        #[arg(long, value_name = "DIR")]
+        to: PathBuf,
+    },
+}
+
+impl From<&RoleArgs> for relay_role::Options {
+    fn from(args: &RoleArgs) -> Self {
+        Self { follow: args.follow, take_over: args.take_over }
+    }
+}
+
+fn brief_id(text: &str) -> Result<BriefId, &'static str> {
+    BriefId::parse(text).ok_or("write the brief's number, such as 62")
+}

@@ -1,0 +1,82 @@
+//! The command line of Relay: `relay`, and the six role binaries that are shorthands for its subcommands.
+
+mod add;
+mod check;
+mod cli;
+mod decisions;
+mod exit;
+mod init;
+mod roles;
+mod run;
+mod switches;
+mod templates;
+
+use std::env;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use relay_project::Project;
+use relay_role::Signals;
+
+use crate::cli::{BackupAction, Cli, Command, WatchAction};
+use crate::exit::{Exit, Usage};
+
+/// Runs the command line. `role` is the subcommand that a role's own binary stands for.
+pub fn main(role: Option<&str>) -> ExitCode {
+    let words = ["relay"].into_iter().chain(role).map(Into::into).chain(env::args_os().skip(1));
+    exit::report(dispatch(Cli::parse_from(words)))
+}
+
+fn dispatch(cli: Cli) -> Exit {
+    if let Some(dir) = &cli.dir {
+        env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display())).usage()?;
+    }
+    match cli.command {
+        Command::Init(args) => init::init(&args),
+        Command::Add(args) => add::add(&open()?, &args),
+        Command::Run(args) => run::run(&open()?, &args),
+        Command::Status { json } => {
+            let overview = relay_status::status(&open()?)?;
+            say(&if json { serde_json::to_string_pretty(&overview)? } else { overview.to_string() })
+        }
+        Command::Logs { what, follow, raw } => {
+            let signals = Signals::catch()?;
+            relay_status::logs(&open()?, what.as_deref(), follow, raw, &mut io::stdout(), &|| signals.ending())?;
+            Ok(0)
+        }
+        Command::Retry { brief } => decisions::retry(&open()?, &brief),
+        Command::Approve { brief } => decisions::approve(&open()?, &brief),
+        Command::Done { brief } => decisions::done(&open()?, &brief),
+        Command::Halt { stop } => switches::halt(stop),
+        Command::Resume => switches::resume(open()?),
+        Command::Check { brief } => check::check(brief.as_deref()),
+        Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
+        Command::Watch { action: Some(WatchAction::Build { key, serial }), .. } => {
+            roles::build(&open()?, &key, &serial)
+        }
+        Command::Watch { action: None, role } => roles::alone(Box::<relay_watch::Watch>::default(), &role),
+        Command::Reviewer(role) => roles::alone(Box::<relay_reviewer::Reviewer>::default(), &role),
+        Command::Canary(role) => roles::alone(Box::<relay_canary::Canary>::default(), &role),
+        Command::Watchdog(role) => roles::alone(Box::<relay_watchdog::Watchdog>::default(), &role),
+        Command::Backup { action: None, role } => roles::alone(Box::new(relay_backup::Backup), &role),
+        Command::Backup { action: Some(action), .. } => say(&match action {
+            BackupAction::List => relay_backup::list(&open()?)?,
+            BackupAction::Verify => relay_backup::verify(&open()?)?,
+            BackupAction::Restore { snapshot, to } => relay_backup::restore(&open()?, snapshot.as_deref(), &to)?,
+        }),
+    }
+}
+
+/// The project of the current folder.
+fn open() -> Result<Project, exit::Failure> {
+    Project::open(Path::new(".")).usage()
+}
+
+/// Prints a command's answer. A reader that has gone, such as `head`, is no failure.
+fn say(text: &str) -> Exit {
+    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+    Ok(0)
+}

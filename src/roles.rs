@@ -1,0 +1,68 @@
+//! Each role on its own.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_role::{Rest, Role, Runner, Signals, start_logging, with_courier};
+
+use crate::cli::RoleArgs;
+use crate::exit::{Exit, TROUBLE, Usage};
+use crate::{open, say, templates};
+
+/// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
+pub(crate) fn alone(role: Box<dyn Role>, args: &RoleArgs) -> Exit {
+    let (project, signals, name) = (open()?, Signals::catch()?, role.name());
+    start_logging(&project, |line| drop(say(line)));
+    let runner = Runner::new(role, &project, args.into(), &signals).usage()?;
+    let rest = with_courier(&project, || match args.follow {
+        true => Ok(runner.follow(&|_| {})).map(|()| Rest::Idle),
+        false => runner.once(),
+    });
+    if let Some(code) = signals.exit_code() {
+        return Ok(code);
+    }
+    // The runner has logged an error already.
+    let Ok(rest) = rest else { return Ok(TROUBLE) };
+    if rest != Rest::Idle {
+        say(&project.redact(&format!("{name}: {}", rest.describe())))?;
+    }
+    Ok(if matches!(rest, Rest::Stuck(_)) { TROUBLE } else { 0 })
+}
+
+pub(crate) fn build(project: &Project, key: &str, serial: &str) -> Exit {
+    let signals = Signals::catch()?;
+    relay_build::run(project, key, serial, templates::PROMPT, &|| signals.ending())?;
+    Ok(0)
+}
+
+pub(crate) fn gate(project: &Project, what: Option<&str>, follow: bool) -> Exit {
+    let signals = Signals::catch()?;
+    let ask = |fetch: bool| -> Result<_> {
+        if fetch {
+            project.fetch(&|| signals.ending())?;
+        }
+        relay_pr_gate::ask(project, &Papers::read(project)?, what)
+    };
+    if !follow {
+        let answer = ask(true).usage()?;
+        say(&project.redact(&answer.to_string()))?;
+        return Ok(answer.exit_code());
+    }
+    let (mut said, mut seen, mut fetched) = (String::new(), None, None::<Instant>);
+    while !signals.ending() {
+        let (due, branches) =
+            (fetched.is_none_or(|at| at.elapsed() >= project.config.poll), project.clone.branches().ok());
+        if due || branches != seen {
+            let text = ask(due).map_or_else(|error| format!("could not run: {error:#}"), |answer| answer.to_string());
+            if text != said {
+                say(&project.redact(&text))?;
+            }
+            (said, seen, fetched) = (text, branches, if due { Some(Instant::now()) } else { fetched });
+        }
+        thread::sleep(Duration::from_millis(250));
+    }
+    Ok(signals.exit_code().unwrap_or_default())
+}

@@ -1,0 +1,66 @@
+//! `relay run`: every role at once, until nothing more can move.
+
+mod crew;
+mod summary;
+
+use anyhow::{Result, anyhow};
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_role::{Signals, start_logging, with_courier};
+use relay_status::Screen;
+
+use self::crew::Crew;
+use crate::cli::RunArgs;
+use crate::exit::{Exit, HALTED, TROUBLE, Usage};
+use crate::say;
+
+pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
+    if args.dry_run {
+        return rehearse(project);
+    }
+    let (signals, screen) = (Signals::catch()?, Screen::new());
+    let lines = screen.clone();
+    start_logging(project, move |line| lines.line(line));
+    preflight(project, args, &signals).usage()?;
+    let crew = Crew::hire(project, (&args.role).into(), &signals).usage()?;
+    let stalls = with_courier(project, || crew.work(&screen));
+    screen.close();
+    match signals.exit_code() {
+        Some(code) => say("Stopped. The work so far is saved; `relay run` carries on from it.").map(|_| code),
+        None => summary::tell(project, &stalls),
+    }
+}
+
+/// Finds what would spoil the night before any brief is claimed.
+fn preflight(project: &Project, args: &RunArgs, signals: &Signals) -> Result<()> {
+    let (config, provider) = (&project.config, relay_build::provider(&project.config));
+    if project.switch().is_none() {
+        relay_agent::preflight(provider, relay_build::agent_command(project, None).as_deref())?;
+    }
+    if let Some(billing) = relay_agent::billing(provider) {
+        tracing::info!("{billing}");
+    }
+    if config.alerts.is_empty() {
+        tracing::warn!("no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml");
+    }
+    // A remote that does not answer is for the roles to report, or to wait for.
+    if project.fetch(&|| signals.ending()).is_ok() && !args.role.take_over {
+        let refusal = relay_watch::other_runner(project, &Papers::read(project)?);
+        return refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)));
+    }
+    Ok(())
+}
+
+fn rehearse(project: &Project) -> Exit {
+    let scratch = tempfile::tempdir()?;
+    let project = &project.in_scratch_home(scratch.path())?;
+    project.fetch(&|| false)?;
+    let (text, problems) = relay_watch::rehearse(project)?;
+    say(&crate::init::what_goes_where(project))?;
+    say(&format!("\n{text}"))?;
+    Ok(match Papers::read(project)?.halted(project) {
+        Some(_) => HALTED,
+        None if problems.is_empty() => 0,
+        None => TROUBLE,
+    })
+}

@@ -1,0 +1,145 @@
+//! The roles of one run, each on a thread, and the watchdog in a process of its own.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use relay_build::GRACE;
+use relay_paperwork::Papers;
+use relay_process::{Lock, Marker};
+use relay_project::{Project, role_command};
+use relay_protocol::Turn;
+use relay_role::{Options, Report, Rest, Role, Runner, Signals};
+use relay_status::Screen;
+
+/// How long a run that is over waits for a snapshot to finish. One that is cut short harms nothing.
+const LAST_SNAPSHOT: Duration = Duration::from_secs(1);
+
+/// The scope of a canary that a stopped run has left behind.
+const HANDED_OVER: &str = "handed-over";
+
+pub(crate) struct Crew<'a> {
+    project: &'a Project,
+    options: Options,
+    signals: &'a Signals,
+    runners: Vec<Runner>,
+}
+
+type Reports = Arc<Mutex<Vec<Report>>>;
+
+impl<'a> Crew<'a> {
+    /// Takes the locks of the roles that move the paperwork; fails if one is running already.
+    pub fn hire(project: &'a Project, options: Options, signals: &'a Signals) -> Result<Self> {
+        project.marker(HANDED_OVER).sweep(GRACE);
+        let roles: [Box<dyn Role>; 3] = [
+            Box::<relay_watch::Watch>::default(),
+            Box::<relay_reviewer::Reviewer>::default(),
+            Box::<relay_canary::Canary>::default(),
+        ];
+        let runners =
+            roles.into_iter().map(|role| Runner::new(role, project, options, signals)).collect::<Result<_>>()?;
+        Ok(Self { project, options, signals, runners })
+    }
+
+    /// Works until nothing can move, or a signal. Returns what the roles were left waiting for.
+    pub fn work(mut self, screen: &Screen) -> Vec<String> {
+        let (project, signals) = (self.project, self.signals);
+        let reports: Reports = Arc::new(Mutex::new(vec![Report { rest: Rest::Again, saw: None }; self.runners.len()]));
+        let threads: Vec<_> =
+            self.runners.drain(..).enumerate().map(|(at, runner)| follow(runner, at, &reports)).collect();
+        // Where a timer or a service has either of these two, the run leaves it to that.
+        let backup =
+            Runner::new(Box::new(relay_backup::Backup), project, Options { take_over: false, ..self.options }, signals);
+        let backup = backup.map(|runner| thread::spawn(move || runner.follow(&|_| {})));
+        self.start_watchdog();
+
+        let mut drawn = Instant::now();
+        let mut stalls = loop {
+            let now = reports.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            if signals.ending()
+                || threads.iter().any(JoinHandle::is_finished)
+                || !self.options.follow && is_over(project, &now)
+            {
+                break stalls(&now);
+            }
+            if drawn.elapsed() > Duration::from_millis(200) {
+                screen.refresh(project);
+                drawn = Instant::now();
+            }
+            thread::sleep(Duration::from_millis(20));
+        };
+        signals.finish();
+        project.marker("watchdog").sweep(GRACE);
+        let signalled = signals.exit_code().is_some();
+        if signalled {
+            relay_watch::end_builds(project);
+        }
+        if threads.into_iter().filter_map(|thread| thread.join().err()).count() > 0 {
+            stalls.push("a role crashed, which is a fault in Relay; run it again to carry on".into());
+        }
+        if signalled {
+            // Watch may have started one more before it saw the signal.
+            relay_watch::end_builds(project);
+            self.hand_over_canary();
+        }
+        let ended = Instant::now();
+        while backup.as_ref().is_ok_and(|thread| !thread.is_finished()) && ended.elapsed() < LAST_SNAPSHOT {
+            thread::sleep(Duration::from_millis(10));
+        }
+        stalls
+    }
+
+    /// It outlives a run that is killed, which is when it is needed. The next run replaces it.
+    fn start_watchdog(&self) {
+        let marker = self.project.marker("watchdog");
+        marker.sweep(GRACE);
+        if !Lock::is_held(self.project.home.lock("watchdog")) {
+            self.detach("watchdog", &["--follow"], &marker);
+        }
+    }
+
+    /// A signal acts like `.halt`, under which a merge is still judged, and reverted if need be.
+    fn hand_over_canary(&self) {
+        let waiting = Papers::read(self.project).is_ok_and(|papers| papers.slot.turn() == Turn::Canary);
+        if waiting && self.project.switch() != Some(relay_project::Switch::Stop) {
+            tracing::warn!("a merge has yet to be judged, so the canary goes on alone; `relay halt --stop` ends it");
+            self.detach("canary", &[], &self.project.marker(HANDED_OVER));
+        }
+    }
+
+    fn detach(&self, role: &str, flags: &[&str], marker: &Marker) {
+        let (program, mut args) = role_command(role);
+        args.extend(flags.iter().map(ToString::to_string));
+        let env = self.project.child_env(marker);
+        // The role writes its own log; this file gets only what it prints.
+        let printed = self.project.home.path(&format!("logs/{role}.out"));
+        if let Err(error) = relay_process::spawn_detached(program, args, &self.project.checkout, &env, &printed) {
+            tracing::error!("the {role} is not running: {error:#}");
+        }
+    }
+}
+
+fn follow(runner: Runner, at: usize, reports: &Reports) -> JoinHandle<()> {
+    let reports = Arc::clone(reports);
+    thread::spawn(move || runner.follow(&|report| reports.lock().unwrap_or_else(PoisonError::into_inner)[at] = report))
+}
+
+/// Every role rests, and none has yet to see what another did.
+fn is_over(project: &Project, reports: &[Report]) -> bool {
+    if reports.iter().any(|report| report.rest.is_moving()) {
+        return false;
+    }
+    let branches = Report::branches(project);
+    reports.iter().all(|report| report.saw == branches)
+}
+
+fn stalls(reports: &[Report]) -> Vec<String> {
+    let mut stalls: Vec<String> = reports
+        .iter()
+        .filter(|report| matches!(report.rest, Rest::Stuck(_)))
+        .map(|report| report.rest.describe())
+        .collect();
+    stalls.dedup();
+    stalls
+}

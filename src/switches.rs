@@ -1,0 +1,77 @@
+//! `relay halt` and `relay resume`.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::Context;
+use relay_build::GRACE;
+use relay_paperwork::{Papers, Revision, sound_halts, update};
+use relay_project::{Project, Switch, find_checkout};
+use relay_protocol::Slot;
+
+use crate::exit::{Exit, Usage};
+use crate::say;
+
+pub(crate) fn halt(stop: bool) -> Exit {
+    let switch = if stop { Switch::Stop } else { Switch::Halt };
+    // The file comes first, so that the switch works even when the settings cannot be read.
+    let file = find_checkout(Path::new(".")).usage()?.join(switch.file());
+    File::options()
+        .create(true)
+        .append(true)
+        .open(&file)
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    if let Ok(project) = Project::open(Path::new(".")) {
+        relay_watch::end_builds(&project);
+        project.marker("review").sweep(GRACE);
+    }
+    let what = if stop { "Nothing runs, and nothing is pushed" } else { "Nothing starts or merges" };
+    say(&format!("{} is set, and the work so far is saved. {what} until `relay resume`.", switch.file()))
+}
+
+pub(crate) fn resume(project: Project) -> Exit {
+    let project = &project.despite_stop();
+    let mut lifted = Vec::new();
+    let pushed = project.fetch(&|| false).and_then(|()| {
+        update(project, &|| false, |papers| {
+            let (revision, causes) = lifting(project, papers)?;
+            lifted = causes;
+            Ok((!lifted.is_empty()).then_some(revision))
+        })
+    });
+    // A switch that was pulled is a tracked file, which leaves cleanly only with the commit that removes it.
+    if pushed.as_ref().is_ok_and(|wrote| *wrote) && project.paperwork == project.base {
+        let _ = project.clone.fast_forward_checkout(&project.base, &project.base_tip()?);
+    }
+    for name in Switch::ALL.map(Switch::file) {
+        if project.checkout.join(name).symlink_metadata().is_ok() {
+            relay_home::remove_file(&project.checkout.join(name))?;
+            lifted.push(name.into());
+        }
+    }
+    relay_watch::forget_setbacks(&project.home)?;
+    relay_role::nudge(project);
+    pushed.context("the switches in this checkout are lifted, but not any on the remote; run `relay resume` again")?;
+    sound_halts(project)?;
+    project.alerts.flush();
+    match lifted.is_empty() {
+        true => say("Relay was not halted."),
+        false => say(&format!("Lifted:\n  {}", project.redact(&lifted.join("\n  ")))),
+    }
+}
+
+/// The commit that lifts all that is pushed, and a line for each thing that it lifts.
+fn lifting(project: &Project, papers: &Papers) -> anyhow::Result<(Revision, Vec<String>)> {
+    let mut revision = Revision::new("the owner resumes");
+    let mut causes: Vec<String> = papers.slot.halts.iter().map(|halt| format!("Halt: {halt}")).collect();
+    if !causes.is_empty() {
+        revision = revision.slot(&Slot { halts: Vec::new(), exhausted: 0, ..papers.slot.clone() });
+    }
+    for tip in papers.tip.iter() {
+        for entry in project.git().entries(tip, &Switch::ALL.map(Switch::file))? {
+            causes.push(format!("{} on {}", entry.path, project.paperwork));
+            revision.files.insert(entry.path, None);
+        }
+    }
+    Ok((revision, causes))
+}

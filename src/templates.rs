@@ -1,0 +1,11 @@
+//! The texts that ship inside the binaries. An owner overrides each in `.relay/templates/`.
+
+use relay_build::Templates;
+
+pub(crate) const BRIEF: &str = include_str!("../templates/brief.md");
+
+pub(crate) const PROMPT: Templates = Templates {
+    orders: include_str!("../templates/orders.md"),
+    doctrine: include_str!("../templates/doctrine.md"),
+    report: include_str!("../templates/report.md"),
+};
