@@ -22,6 +22,10 @@ pub struct Facts {
     /// When `budget.window` opens, if it is closed.
     pub closed_until: Option<DateTime<Utc>>,
     pub parallel: usize,
+    /// Whether `budget.usd_per_day` is spent.
+    pub out_of_money: bool,
+    /// This machine's name.
+    pub machine: String,
     pub roles: Vec<(&'static str, Liveness)>,
     pub builds: Vec<Build>,
     /// The paperwork, or why it cannot be read.
@@ -107,7 +111,7 @@ impl Facts {
 
     /// What can be read with no git, around a queue that was read before.
     pub(crate) fn around(project: &Project, queue: Result<Queue, String>) -> Self {
-        let (home, now) = (&project.home, Utc::now());
+        let (home, budget, now) = (&project.home, &project.config.budget, Utc::now());
         let builds = home.builds().into_iter().map(|build| Build {
             liveness: build.liveness(),
             progress: build.progress(),
@@ -117,7 +121,9 @@ impl Facts {
         Self {
             now,
             switch: project.switch(),
-            closed_until: project.config.budget.closed_until(now),
+            closed_until: budget.closed_until(now),
+            out_of_money: budget.usd_per_day.is_some_and(|cap| home.spent(budget.day_start(now)) >= cap),
+            machine: relay_process::hostname(),
             parallel: project.config.parallel,
             roles: ROLES.map(|role| (role, home.liveness(role))).into(),
             builds: builds.collect(),

@@ -85,7 +85,7 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
     if let Some(beat) = facts.role(role).heartbeat() {
         why += &format!(", which last ran {} ago", since(beat.at, facts.now));
     }
-    if let Some(runner) = queue.slot.runner.as_ref().filter(|runner| !runner.contains(&relay_process::hostname())) {
+    if let Some(runner) = queue.slot.runner.as_ref().filter(|runner| **runner != facts.machine) {
         why += &format!("; the paperwork was last run on {runner}");
     }
     Some(say(State::NotRunning, why, Some("relay run")))

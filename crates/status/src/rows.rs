@@ -109,6 +109,7 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
         Stage::Parked => parked(&item.brief.status),
         Stage::Dropped => ("dropped", "waits for watch to take it in".into()),
         Stage::Ready => ("queued", unless_held_up("watch", "waits for watch to start it")),
+        Stage::OutOfMoney => ("queued", "waits for the next budget day".into()),
         Stage::Queued => ("queued", "waits for its turn".into()),
         Stage::Blockers(ids) => ("queued", format!("waits for {}", numbers(ids))),
         Stage::Overlaps(id) => ("queued", format!("waits for #{id}, which owns the same files")),

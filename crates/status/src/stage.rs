@@ -20,6 +20,8 @@ pub enum Stage {
     Retry(DateTime<Utc>),
     /// Its `Owns` overlaps that of a brief that is under way.
     Overlaps(BriefId),
+    /// The day's budget is spent.
+    OutOfMoney,
     /// `parallel` briefs are ahead of it.
     Queued,
     /// Its build is ordered, and has given no sign of life yet.
@@ -63,6 +65,8 @@ impl Facts {
         for (item, stage) in stages.iter_mut().filter(|(_, stage)| *stage == Stage::Ready) {
             if let Some(other) = ahead.iter().find(|other| owns_overlap(&other.brief.owns, &item.brief.owns)) {
                 *stage = Stage::Overlaps(other.id.clone());
+            } else if self.out_of_money {
+                *stage = Stage::OutOfMoney;
             } else if room == 0 {
                 *stage = Stage::Queued;
             } else {
@@ -92,8 +96,8 @@ impl Facts {
         match brief.ledger.retry_at {
             _ if brief.status != Status::Open => Stage::Parked,
             _ if queue.dropped.contains(id) => Stage::Dropped,
-            _ if brief.ledger.verified.is_some() => Stage::Passed,
             _ if !blockers.is_empty() => Stage::Blockers(blockers),
+            _ if brief.ledger.verified.is_some() => Stage::Passed,
             Some(time) if time > self.now => Stage::Retry(time),
             _ => Stage::Ready,
         }

@@ -32,7 +32,7 @@ pub(crate) fn guard(shift: &Shift) -> Result<bool> {
             shift.tell("resumed", None, "the disk has room again");
         }
         project.sound("disk", &[])?;
-    } else if !halted {
+    } else if !halts.iter().any(|halt| halt.cause.starts_with(KIND)) {
         let cause = format!(
             "{} MB free for {}, and watchdog.min_free is {} MB. Free some space, and Relay carries on by itself.",
             free / 1_000_000,

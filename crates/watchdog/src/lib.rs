@@ -52,8 +52,7 @@ impl Role for Watchdog {
         let well = well?;
         // A full disk has its own alert.
         saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
-        let text = if well { "all is well" } else { "not all is well" };
-        Ok(Rest::Until(Utc::now() + project.config.watchdog.every, text.into()))
+        Ok(Rest::Until(Utc::now() + project.config.watchdog.every, "waiting for the next look".into()))
     }
 }
 

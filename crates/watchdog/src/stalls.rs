@@ -31,7 +31,9 @@ pub(crate) fn symptoms(seen: &Seen, config: &Config) -> Vec<Symptom> {
         };
         let (id, ledger) = (&item.id, &item.brief.ledger);
         let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
-        let stall = stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
+        let mut stall = stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
+        // While one build runs, watch's heartbeat speaks of that one, and not of what holds up the next.
+        stall.explained |= may_wait && facts.alerts.iter().any(|open| open.cause.starts_with("agent:"));
         stalls.extend(if may_wait { unless_waiting(seen, "watch", stall) } else { Some(stall) });
     }
     stalls

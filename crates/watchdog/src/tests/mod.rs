@@ -1,0 +1,4 @@
+//! The judge on plain values, and whole passes on a real checkout.
+
+mod judging;
+mod passes;
