@@ -12,7 +12,7 @@ mod work;
 use std::time::Duration;
 
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{SubsecRound, Utc};
 use relay_home::{read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
@@ -55,7 +55,7 @@ pub fn run(
     });
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
-    let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now() };
+    let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now().trunc_subsecs(3) };
     write_json(&dir.result(), &outcome)?;
     job.leave();
     Ok(())

@@ -22,7 +22,9 @@ pub struct References {
 
 impl References {
     pub(crate) fn note(&mut self, name: &str, value: &str, private: bool) {
-        let private = private && !ORDINARY.contains(&name);
+        // A folder that a sink writes to is no credential, and the agent's own script may need it.
+        let path = value.starts_with('/') && !sounds_secret(name);
+        let private = private && !ORDINARY.contains(&name) && !path;
         if private {
             self.private_names.insert(name.to_owned());
         }

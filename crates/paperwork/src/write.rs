@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use chrono::Utc;
+use chrono::{SubsecRound, Utc};
 use relay_git::Edit;
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot, one_line};
@@ -32,7 +32,8 @@ impl Revision {
     /// Also writes the slot, dated now.
     #[must_use]
     pub fn slot(mut self, slot: &Slot) -> Self {
-        self.files.insert(COWORK_STATUS.into(), Some(Slot { written: Some(Utc::now()), ..slot.clone() }.render()));
+        let (written, due) = (Some(Utc::now().trunc_subsecs(0)), slot.due.map(|due| due.trunc_subsecs(0)));
+        self.files.insert(COWORK_STATUS.into(), Some(Slot { written, due, ..slot.clone() }.render()));
         self
     }
 

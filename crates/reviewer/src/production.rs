@@ -37,9 +37,9 @@ pub(crate) fn failure(shift: &Shift) -> Step<Option<String>> {
         if let Some(failure) = round.failures().into_iter().next() {
             return Ok(Some(project.redact(&failure)));
         }
+        project.sound("production", &[])?;
     }
     relay_home::remove_file(&outage(project))?;
-    project.sound("production", &[])?;
     Ok(None)
 }
 

@@ -1,12 +1,14 @@
 //! What Relay's tests stand on: waiting, real parts, loopback servers and a scripted model.
 
 mod model;
+mod night;
 mod parts;
 mod server;
 mod user;
 mod wait;
 
 pub use model::{Model, Step};
+pub use night::{Night, Ran, Running, header};
 pub use parts::{require, tools_dir};
 pub use server::{Reply, Request, Server};
 pub use user::{User, as_ordinary_user};

@@ -1,6 +1,6 @@
 //! What a pass has decided: the paperwork as it should be, and what to do once that is committed.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use relay_git::Oid;
 use relay_intake::Item;
 use relay_protocol::{BriefId, Halt, Slot, Status, Turn, one_line, section};
@@ -102,7 +102,7 @@ impl Desk {
         };
         self.tell(kind, at, format!("is {status}"));
         let brief = &mut self.items[at].brief;
-        (brief.status, brief.ledger.ended, brief.ledger.retry_at) = (status, Some(now), None);
+        (brief.status, brief.ledger.ended, brief.ledger.retry_at) = (status, Some(now.trunc_subsecs(0)), None);
     }
 
     /// Has a brief built again, with no attempt spent.

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{SubsecRound, Utc};
 use relay_config::Deliver;
 use relay_git::{Merge, Oid};
+use relay_home::Liveness;
 use relay_intake::Item;
 use relay_paperwork::{BRIEF_TRAILER, Papers, find_landing, landing_lock, merge_change, product, revert_of};
 use relay_process::Lock;
@@ -56,7 +57,7 @@ pub(crate) fn gather(shift: &Shift, papers: &Papers, landings: &mut Landings) ->
 
 /// The part of the world that can be seen without touching anything.
 pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
-    let (switch, now) = (project.switch(), Utc::now());
+    let (switch, now) = (project.switch(), Utc::now().trunc_subsecs(3));
     Ok(World {
         config: project.config.clone(),
         now,
@@ -136,5 +137,6 @@ fn obstacle(project: &Project) -> Result<Option<Obstacle>> {
     }
     let fork = git.merge_base(&base, &project.target_tip()?)?;
     let current = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &base)?);
-    Ok((!current).then_some(Obstacle::StaleTarget))
+    let reviewer_at_work = matches!(project.home.liveness("reviewer"), Liveness::Running(beat) if !beat.stuck);
+    Ok((!current).then_some(Obstacle::StaleTarget { reviewer_at_work }))
 }

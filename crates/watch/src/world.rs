@@ -68,5 +68,7 @@ pub(crate) enum Refusal {
 pub(crate) enum Obstacle {
     LowDisk(String),
     /// The reviewer has yet to merge the base into the integration branch.
-    StaleTarget,
+    StaleTarget {
+        reviewer_at_work: bool,
+    },
 }

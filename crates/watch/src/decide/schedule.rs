@@ -118,8 +118,10 @@ fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
         Some(pause) if pause.pid == world.pid => return Some(Rest::Stuck(pause.describe())),
         _ => {}
     }
-    if world.obstacle == Some(Obstacle::StaleTarget) {
-        return Some(Rest::Idle);
+    if let Some(Obstacle::StaleTarget { reviewer_at_work }) = world.obstacle {
+        // With no reviewer to end it, this is a stall like any other, and the watchdog's to report.
+        let text = format!("waiting for the reviewer to merge the base into {}", world.target);
+        return Some(if reviewer_at_work { Rest::Busy(Some(world.now + world.config.poll), text) } else { Rest::Idle });
     }
     let restart = desk.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
     let until = item.brief.ledger.retry_at.max(restart).filter(ahead)?;
