@@ -45,9 +45,6 @@ fn write_settings(checkout: &Path) -> Result<Vec<String>> {
     let found = found.map(|(name, command)| format!("  {name:<6} {}", command.as_deref().unwrap_or("none found")));
     let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes].concat();
     lines.extend(survey.host.map(|host| format!("{host} would serve the paperwork, so it gets a branch of its own.")));
-    if survey.test.is_none() && survey.serve.is_none() {
-        lines.push("With no `test` and no `review.serve`, Relay can check nothing, and holds every change.".into());
-    }
     Ok(lines)
 }
 
