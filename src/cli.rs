@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use relay_protocol::BriefId;
 
 /// Runs coding agents on a repository while its owner sleeps.
@@ -18,6 +18,12 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    /// Play a whole night on a sample site, with no account
+    #[command(after_help = "Exit codes: 0 the night went as told; 1 it did not; 2 could not start; 130, 143 signals.")]
+    Demo(DemoArgs),
+    /// Serve a folder on loopback; the demo's `review.serve`
+    #[command(hide = true)]
+    DemoServe { folder: PathBuf, port: u16 },
     /// Write relay.yaml from what is in the repository, and say what will be pushed where
     Init(InitArgs),
     /// Queue one brief
@@ -105,6 +111,24 @@ pub(crate) enum Command {
         #[command(flatten)]
         role: RoleArgs,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct DemoArgs {
+    /// A new or empty folder to play it in; by default a temporary one, which is kept
+    pub folder: Option<PathBuf>,
+    /// Who builds the briefs
+    #[arg(long, value_enum, default_value_t)]
+    pub agent: DemoAgent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum DemoAgent {
+    /// A script that applies prepared patches
+    #[default]
+    Scripted,
+    /// The real Claude Code, on your account
+    Claude,
 }
 
 #[derive(Debug, Args)]

@@ -4,6 +4,7 @@ mod add;
 mod check;
 mod cli;
 mod decisions;
+mod demo;
 mod exit;
 mod init;
 mod roles;
@@ -35,6 +36,8 @@ fn dispatch(cli: Cli) -> Exit {
         env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display())).usage()?;
     }
     match cli.command {
+        Command::Demo(args) => demo::demo(&args),
+        Command::DemoServe { folder, port } => Ok(demo::preview(&folder, port).map(|()| 0)?),
         Command::Init(args) => init::init(&args),
         Command::Add(args) => add::add(&open()?, &args),
         Command::Run(args) => run::run(&open()?, &args),

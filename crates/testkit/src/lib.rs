@@ -3,6 +3,7 @@
 mod model;
 mod night;
 mod parts;
+mod production;
 mod server;
 mod user;
 mod wait;
@@ -10,6 +11,7 @@ mod wait;
 pub use model::{Model, Step};
 pub use night::{Night, Ran, Running, header};
 pub use parts::{require, tools_dir};
+pub use production::Production;
 pub use server::{Reply, Request, Server};
 pub use user::{User, as_ordinary_user};
 pub use wait::{wait_for, wait_until};

@@ -1,0 +1,120 @@
+//! `relay demo`: a whole night on a sample site, played by the real roles in a folder of its own.
+
+mod folder;
+mod host;
+mod story;
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use relay_agent::Provider;
+use relay_build::GRACE;
+use relay_process::{Marker, shell_quote};
+use relay_protocol::{COWORK_STATUS, NEXT_STEPS};
+use relay_role::Signals;
+
+use self::folder::Folder;
+use self::host::Production;
+pub(crate) use self::host::preview;
+use crate::cli::{DemoAgent, DemoArgs};
+use crate::exit::{Exit, HALTED, TROUBLE, Usage};
+use crate::say;
+
+const SCRIPTED: &str = "\
+The agent is a scripted stand-in: no model is called, and nothing is spent.
+The rest is real: git, the tests, Chromium, the merges and the revert.";
+
+const CLAUDE: &str = "\
+The agent is the real Claude Code, on your account, with a budget of $5.
+It may well avoid the two mistakes that the scripted stand-in makes.";
+
+pub(crate) fn demo(args: &DemoArgs) -> Exit {
+    let signals = Signals::catch()?;
+    let marker = Marker::new(&format!("demo{}", std::process::id()), "demo");
+    args.folder.as_deref().map_or(Ok(()), folder::require_empty).usage()?;
+    say(&format!("Relay demo: one night's work on the site of a small observatory.\n\n{}", cast(args.agent)))?;
+    let ready = preflight(args.agent, &marker);
+    if let Some(code) = signals.exit_code() {
+        return Ok(code);
+    }
+    ready.usage()?;
+
+    let folder = Folder::make(args.folder.as_deref()).usage()?;
+    let production = Production::start(folder.remote())?;
+    folder.fill(args.agent, production.url())?;
+    say(&format!("\n{}", story::programme(args.agent)))?;
+    say(&format!("\nProduction is {}, and deploys each push to main.", production.url()))?;
+    say("\n$ relay run")?;
+    let ran = run(&folder, &marker, &signals);
+    // Also the canary, which a run that is interrupted leaves to finish alone.
+    marker.sweep(GRACE);
+    drop(production);
+    let ran = ran?;
+    if let Some(code) = signals.exit_code() {
+        say(&format!("\nThe demo was stopped, and nothing of it runs on. Its files are in {}", folder.root.display()))?;
+        return Ok(code);
+    }
+
+    let morning = story::read(&folder.remote(), args.agent)?;
+    say(&format!("\nIn the morning, the paperwork says:\n\n{}", morning.text))?;
+    let as_told = morning.as_told && ran == Some(if morning.reverted { HALTED.into() } else { 0 });
+    say(match (as_told, morning.reverted) {
+        (true, true) => "\nThe night went as told. After a revert Relay halts, and waits for its owner.",
+        (true, false) => "\nThe night went as told.",
+        (false, _) => "\nThe night did NOT go as told. The lines above and the logs say why.",
+    })?;
+    say(&format!("\n{}", where_to_look(&folder.root)))?;
+    Ok(if as_told { 0 } else { TROUBLE })
+}
+
+fn cast(agent: DemoAgent) -> &'static str {
+    match agent {
+        DemoAgent::Scripted => SCRIPTED,
+        DemoAgent::Claude => CLAUDE,
+    }
+}
+
+/// Finds what is missing before any folder is made.
+fn preflight(agent: DemoAgent, marker: &Marker) -> Result<()> {
+    relay_process::which("git").context("git is not on PATH; install git 2.39 or newer")?;
+    if agent == DemoAgent::Claude {
+        relay_agent::preflight(Provider::Claude, None)?;
+    }
+    relay_browser::preflight(&relay_browser::Settings::default(), marker)?;
+    Ok(())
+}
+
+/// Runs `relay run` on this terminal, passes a signal on to it, and returns its exit code.
+fn run(folder: &Folder, marker: &Marker, signals: &Signals) -> Result<Option<i32>> {
+    let mut command = folder.script("relay");
+    let mut child = command.arg("run").envs([marker.variable()]).stdin(Stdio::null()).spawn()?;
+    while !signals.ending() && child.try_wait()?.is_none() {
+        thread::sleep(Duration::from_millis(50));
+    }
+    if child.try_wait()?.is_none() {
+        relay_process::terminate(child.id());
+    }
+    Ok(child.wait()?.code())
+}
+
+fn where_to_look(root: &Path) -> String {
+    let checkout = root.join("checkout");
+    // The only folder in there is this checkout's.
+    let home = fs::read_dir(root.join("home")).into_iter().flatten().flatten().next();
+    let places = [
+        ("The verdict", checkout.join(COWORK_STATUS)),
+        ("Its brief", checkout.join(NEXT_STEPS)),
+        ("Screenshots", home.map(|home| home.path().join("evidence")).unwrap_or_default()),
+        ("Alerts sent", root.join("alerts.txt")),
+        ("The site", checkout.join("public/index.html")),
+    ];
+    let lines = places.iter().filter(|(_, path)| path.exists());
+    let lines: String = lines.map(|(name, path)| format!("  {name:<13}{}\n", path.display())).collect();
+    let relay = shell_quote(&root.join("relay").to_string_lossy());
+    format!(
+        "{lines}\nLook around with `{relay} status`, or `logs 2`.\nOn your own repository, start with `relay init`."
+    )
+}

@@ -1,0 +1,135 @@
+//! What the demo promises of each brief, and whether the remote's history bears that out.
+
+use anyhow::{Context, Result};
+use relay_git::{Git, short};
+use relay_paperwork::{Papers, revert_of};
+use relay_protocol::{Brief, COWORK_STATUS, Canary, Review, Slot, Status, one_line};
+
+use crate::cli::DemoAgent;
+
+/// What is to become of a brief.
+#[derive(Clone, Copy)]
+enum Plot {
+    Ships,
+    Repaired,
+    Waits,
+    Reverted,
+    /// A real agent may see the trap, and step round it.
+    ShipsOrReverted,
+}
+
+/// The night as the paperwork has it.
+pub(super) struct Morning {
+    pub text: String,
+    pub as_told: bool,
+    pub reverted: bool,
+}
+
+/// One brief as it ended, with every state that the slot had while it was about that brief, oldest first.
+struct Record<'a> {
+    brief: &'a Brief,
+    slots: Vec<&'a Slot>,
+}
+
+impl Plot {
+    /// For briefs 1 to 4.
+    fn all(agent: DemoAgent) -> [Self; 4] {
+        match agent {
+            DemoAgent::Scripted => [Self::Ships, Self::Repaired, Self::Waits, Self::Reverted],
+            DemoAgent::Claude => [Self::Ships, Self::Ships, Self::Waits, Self::ShipsOrReverted],
+        }
+    }
+
+    fn promise(self) -> &'static str {
+        match self {
+            Self::Ships => "ships",
+            Self::Repaired => "has a dead button that only the browser catches, and is repaired",
+            Self::Waits => "waits for #1, and builds on it",
+            Self::Reverted => "passes review, breaks production, and is reverted",
+            Self::ShipsOrReverted => "asks for a rule that breaks production, and is reverted if it does",
+        }
+    }
+}
+
+pub(super) fn programme(agent: DemoAgent) -> String {
+    let lines = Plot::all(agent).into_iter().zip(1..).map(|(plot, id)| format!("  #{id} {}\n", plot.promise()));
+    format!("Four briefs are in the queue:\n{}", lines.collect::<String>())
+}
+
+pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<Morning> {
+    let tip = remote.commit_id("main")?.context("the demo's remote has lost its main branch")?;
+    let papers = Papers::at(remote, &tip)?;
+    let mut slots = Vec::new();
+    for commit in remote.log(&["--reverse", &tip, "--", COWORK_STATUS])? {
+        slots.extend(remote.file(&commit.id, COWORK_STATUS)?.map(|bytes| Slot::parse(&bytes)));
+    }
+    let record = |id: &str| {
+        let mut briefs = papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.brief.as_deref().ok());
+        let brief = briefs.find(|brief| brief.id.as_ref().is_some_and(|own| own.to_string() == id))?;
+        Some(Record { brief, slots: slots.iter().filter(|slot| slot.brief == brief.id).collect() })
+    };
+    let reverted = slots.iter().any(|slot| matches!(slot.canary, Some(Canary::Reverted(_))));
+    let mut morning = Morning { text: String::new(), as_told: true, reverted };
+    for (plot, id) in Plot::all(agent).into_iter().zip(["1", "2", "3", "4"]) {
+        let Some(own) = record(id) else {
+            morning.text += &format!("  ✗ #{id} was never taken in\n");
+            morning.as_told = false;
+            continue;
+        };
+        let proof = match plot {
+            Plot::Ships => own.shipped(),
+            Plot::Repaired => own.repaired(),
+            Plot::Waits => record("1").and_then(|first| own.waited(remote, &first)),
+            Plot::Reverted => own.reverted(remote, &tip),
+            Plot::ShipsOrReverted => own.shipped().or_else(|| own.reverted(remote, &tip)),
+        };
+        morning.as_told &= proof.is_some();
+        let mark = if proof.is_some() { '✓' } else { '✗' };
+        let what = proof.unwrap_or_else(|| own.instead(plot)).replace('\n', "\n       ");
+        morning.text += &format!("  {mark} #{id} {}\n       {what}\n", own.brief.title);
+    }
+    Ok(morning)
+}
+
+/// Each proof is the sentence to show, or `None` if the paperwork does not hold it.
+impl Record<'_> {
+    /// The slot with the canary's verdict on a change that passed review.
+    fn judged(&self) -> Option<&Slot> {
+        self.slots.iter().copied().rfind(|slot| slot.review == Some(Review::Pass) && slot.canary.is_some())
+    }
+
+    fn shipped(&self) -> Option<String> {
+        let slot = self.judged().filter(|slot| slot.canary == Some(Canary::Healthy))?;
+        let merged = slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Done(_)))?;
+        Some(format!("Merged as {}, and healthy in production.", short(merged)))
+    }
+
+    fn repaired(&self) -> Option<String> {
+        let by_browser = |slot: &&Slot| matches!(&slot.review, Some(Review::Fail(why)) if why.contains("#packing"));
+        self.slots.iter().copied().find(by_browser)?;
+        let caught =
+            "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 mended it.";
+        Some(format!("{caught}\n{}", self.shipped()?))
+    }
+
+    fn waited(&self, remote: &Git, first: &Self) -> Option<String> {
+        let (blocker, built) = (first.judged()?.merged.as_deref()?, self.judged()?.commit.as_deref()?);
+        remote.is_ancestor(blocker, built).ok().filter(|built_on_it| *built_on_it)?;
+        Some(format!("Built on top of #1, once that had landed.\n{}", self.shipped()?))
+    }
+
+    fn reverted(&self, remote: &Git, tip: &str) -> Option<String> {
+        let slot = self.judged().filter(|slot| matches!(slot.canary, Some(Canary::Reverted(_))))?;
+        let merged = slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Blocked(_)))?;
+        let revert = revert_of(remote, tip, merged).ok()??;
+        let site = |commit: &str| remote.run(&["rev-parse", &format!("{commit}:public")]).ok();
+        (site(tip)? == site(&format!("{merged}^"))?).then(|| {
+            let (merged, revert) = (short(merged), short(&revert));
+            format!("Passed review and merged as {merged}, but failed the probes.\nReverted by {revert}; the site is as it was before.")
+        })
+    }
+
+    fn instead(&self, plot: Plot) -> String {
+        format!("Told: it {}.\nFound: {}", plot.promise(), one_line(&self.brief.status.to_string(), 300))
+    }
+}

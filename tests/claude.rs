@@ -1,0 +1,83 @@
+//! Stories with the real Claude Code, as an ordinary user, against a scripted model on loopback.
+
+use std::ffi::OsString;
+
+use relay_testkit::{Model, Night, Running, Step, as_ordinary_user, header, wait_until};
+
+fn story(body: impl FnOnce()) {
+    as_ordinary_user(&["claude", env!("CARGO_BIN_EXE_relay")], body);
+}
+
+fn night(settings: &str) -> Night {
+    let night = Night::new(&format!("agent: {{provider: claude}}\ndeliver: merge\n{settings}"));
+    night.brief("a", "Greet the reader.");
+    night
+}
+
+fn start(night: &Night, env: Vec<(OsString, OsString)>, words: &[&str]) -> Running {
+    night.spawn(night.command("relay").args(words).envs(env).env("SHELL", "/bin/bash"))
+}
+
+fn work(file: &str) -> [Step; 2] {
+    [Step::shell(&format!("echo hello > {file} && git add -A && git commit -qm Greet")), Step::text("Done.")]
+}
+
+#[test]
+fn a_dropped_brief_is_built_and_merged_with_its_cost() {
+    story(|| {
+        let (night, model) = (night(""), Model::start(work("greeting")));
+        start(&night, model.env(), &["run"]).wait().expect(0, "#1 is DONE").expect(0, "that key is billed per token");
+        assert_eq!(night.show("main", "greeting"), "hello");
+        let request = &model.requests()[0];
+        assert!(request["model"].as_str().unwrap().contains("sonnet"));
+        assert!(request["messages"].to_string().contains("Greet the reader."));
+        assert!(header(&night.filed("a"), "Spent").starts_with('$'), "{}", night.filed("a"));
+        night.relay("logs 1").expect(0, "echo hello > greeting");
+        assert_eq!((night.alerts().len(), night.processes().len()), (0, 0));
+    });
+}
+
+#[test]
+fn a_usage_limit_is_sat_out_and_spends_no_attempt() {
+    story(|| {
+        let reset = chrono::Utc::now().timestamp() + 10;
+        let (night, model) = (night("retry: {attempts: 1}"), Model::start([Step::usage_limit(reset)]));
+        let run = start(&night, model.subscription_env(), &["run"]);
+        run.wait_for_text("waits, with no attempt spent");
+        let asked = model.requests().len();
+        model.set_steps(work("greeting"));
+        wait_until("the next request", || model.requests().len() > asked);
+        assert!(chrono::Utc::now().timestamp() >= reset);
+        run.wait().expect(0, "#1 is DONE");
+        assert_eq!(night.landings("main"), ["#1"]);
+        assert_eq!(night.alerts(), [""; 0]);
+    });
+}
+
+#[test]
+fn an_expired_login_pauses_with_one_alert_and_the_next_run_carries_on() {
+    story(|| {
+        let night = night("retry: {attempts: 1}\npoll: 1h");
+        night.brief("b", "Say goodbye.");
+        let model = Model::start(work("greeting").into_iter().chain([Step::unauthorized()]));
+        start(&night, model.env(), &["run"]).wait().expect(1, "claude auth login");
+        assert_eq!((night.landings("main"), night.status_of("b")), (vec!["#1".into()], "OPEN".into()));
+        let alerts = night.alerts();
+        assert!(alerts.len() == 1 && alerts[0].starts_with("alert urgent agent:paused"), "{alerts:?}");
+
+        model.set_steps(work("farewell"));
+        start(&night, model.env(), &["run"]).wait().expect(0, "#2 is DONE");
+        assert_eq!(night.landings("main"), ["#1", "#2"]);
+    });
+}
+
+#[test]
+fn an_account_with_no_credit_halts_with_one_alert_and_no_retry() {
+    story(|| {
+        let refusal = Step::error(400, "invalid_request_error", "Your credit balance is too low to access the API.");
+        let (night, model) = (night(""), Model::start([refusal]));
+        start(&night, model.env(), &["run"]).wait().expect(3, "the agent has no credit");
+        assert_eq!((model.requests().len(), night.alerts().len()), (1, 1));
+        assert_eq!(night.status_of("a"), "OPEN");
+    });
+}

@@ -1,0 +1,17 @@
+//! `relay demo`, as someone who has just installed Relay runs it.
+
+use relay_testkit::{Night, require};
+
+#[test]
+fn the_demo_plays_its_night_and_leaves_nothing_running() {
+    let Some(_) = require("chromedriver") else { return };
+    let night = Night::without_remote("");
+    let demo = night.relay("demo ../demo");
+    demo.expect(0, "scripted stand-in").expect(0, "The night went as told");
+    assert_eq!(demo.text.matches("✓ #").count(), 4, "{}", demo.text);
+    let place = |name: &str| demo.text.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim();
+    assert!(std::fs::read_to_string(place("The verdict")).unwrap().contains("Canary: REVERTED"));
+    assert_ne!(night.sh(&format!("find '{}' -name '*.png'", place("Screenshots"))), "");
+    assert_eq!(night.processes(), [0; 0]);
+    night.relay("demo ../demo").expect(2, "is not empty");
+}
