@@ -47,7 +47,9 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
         (brief.status, brief.ledger.approved) = (Status::Open, Some(commit));
         Ok(Some(revision.brief(path, &brief)))
     })?;
-    announce(project, &format!("#{id} is approved at its present commit, which must still pass its tests and checks"))
+    let approved = find(&Papers::read(project)?, id)?.1.ledger.approved.clone().unwrap_or_default();
+    let commit = relay_git::short(&approved);
+    announce(project, &format!("#{id} is approved at {commit}, which must still pass its tests and checks"))
 }
 
 pub(crate) fn done(project: &Project, id: &BriefId) -> Exit {

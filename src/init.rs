@@ -12,7 +12,7 @@ use relay_protocol::{NEXT_STEPS, QUEUE};
 
 use crate::cli::InitArgs;
 use crate::exit::{Exit, Usage};
-use crate::{open, say};
+use crate::say;
 
 pub(crate) fn init(args: &InitArgs) -> Exit {
     let checkout = find_checkout(Path::new(".")).usage()?;
@@ -21,7 +21,7 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
         false => write_settings(&checkout).usage()?,
     };
     fs::create_dir_all(checkout.join(QUEUE))?;
-    let project = open()?;
+    let project = Project::open(&checkout).usage()?;
     lines.extend([String::new(), what_goes_where(&project), String::new()]);
     let waiting = fs::read_dir(checkout.join(QUEUE))?.flatten().map(|entry| entry.file_name());
     let waiting = waiting.filter(|name| relay_protocol::is_brief_name(&name.to_string_lossy())).count();

@@ -35,6 +35,7 @@ fn dispatch(cli: Cli) -> Exit {
     if let Some(dir) = &cli.dir {
         env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display())).usage()?;
     }
+    let open = || Project::open_with(Path::new("."), cli.settings.as_deref()).usage();
     match cli.command {
         Command::Demo(args) => demo::demo(&args),
         Command::DemoServe { folder, port } => Ok(demo::preview(&folder, port).map(|()| 0)?),
@@ -53,29 +54,24 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Retry { brief } => decisions::retry(&open()?, &brief),
         Command::Approve { brief } => decisions::approve(&open()?, &brief),
         Command::Done { brief } => decisions::done(&open()?, &brief),
-        Command::Halt { stop } => switches::halt(stop),
+        Command::Halt { stop } => switches::halt(open().ok().as_ref(), stop),
         Command::Resume => switches::resume(open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
         Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
         Command::Watch { action: Some(WatchAction::Build { key, serial }), .. } => {
             roles::build(&open()?, &key, &serial)
         }
-        Command::Watch { action: None, role } => roles::alone(Box::<relay_watch::Watch>::default(), &role),
-        Command::Reviewer(role) => roles::alone(Box::<relay_reviewer::Reviewer>::default(), &role),
-        Command::Canary(role) => roles::alone(Box::<relay_canary::Canary>::default(), &role),
-        Command::Watchdog(role) => roles::alone(Box::<relay_watchdog::Watchdog>::default(), &role),
-        Command::Backup { action: None, role } => roles::alone(Box::new(relay_backup::Backup), &role),
+        Command::Watch { action: None, role } => roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role),
+        Command::Reviewer(role) => roles::alone(&open()?, Box::<relay_reviewer::Reviewer>::default(), &role),
+        Command::Canary(role) => roles::alone(&open()?, Box::<relay_canary::Canary>::default(), &role),
+        Command::Watchdog(role) => roles::alone(&open()?, Box::<relay_watchdog::Watchdog>::default(), &role),
+        Command::Backup { action: None, role } => roles::alone(&open()?, Box::new(relay_backup::Backup), &role),
         Command::Backup { action: Some(action), .. } => say(&match action {
             BackupAction::List => relay_backup::list(&open()?)?,
             BackupAction::Verify => relay_backup::verify(&open()?)?,
             BackupAction::Restore { snapshot, to } => relay_backup::restore(&open()?, snapshot.as_deref(), &to)?,
         }),
     }
-}
-
-/// The project of the current folder.
-fn open() -> Result<Project, exit::Failure> {
-    Project::open(Path::new(".")).usage()
 }
 
 /// Prints a command's answer. A reader that has gone, such as `head`, is no failure.

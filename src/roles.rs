@@ -10,14 +10,14 @@ use relay_role::{Rest, Role, Runner, Signals, start_logging, with_courier};
 
 use crate::cli::RoleArgs;
 use crate::exit::{Exit, TROUBLE, Usage};
-use crate::{open, say, templates};
+use crate::{say, templates};
 
 /// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
-pub(crate) fn alone(role: Box<dyn Role>, args: &RoleArgs) -> Exit {
-    let (project, signals, name) = (open()?, Signals::catch()?, role.name());
-    start_logging(&project, |line| drop(say(line)));
-    let runner = Runner::new(role, &project, args.into(), &signals).usage()?;
-    let rest = with_courier(&project, || match args.follow {
+pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> Exit {
+    let (signals, name) = (Signals::catch()?, role.name());
+    start_logging(project, |line| drop(say(line)));
+    let runner = Runner::new(role, project, args.into(), &signals).usage()?;
+    let rest = with_courier(project, || match args.follow {
         true => Ok(runner.follow(&|_| {})).map(|()| Rest::Idle),
         false => runner.once(),
     });

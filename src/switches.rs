@@ -12,17 +12,17 @@ use relay_protocol::Slot;
 use crate::exit::{Exit, Usage};
 use crate::say;
 
-pub(crate) fn halt(stop: bool) -> Exit {
+/// The switch works even when the settings cannot be read, and so there is no `project`.
+pub(crate) fn halt(project: Option<&Project>, stop: bool) -> Exit {
     let switch = if stop { Switch::Stop } else { Switch::Halt };
-    // The file comes first, so that the switch works even when the settings cannot be read.
     let file = find_checkout(Path::new(".")).usage()?.join(switch.file());
     File::options()
         .create(true)
         .append(true)
         .open(&file)
         .with_context(|| format!("cannot write {}", file.display()))?;
-    if let Ok(project) = Project::open(Path::new(".")) {
-        relay_watch::end_builds(&project);
+    if let Some(project) = project {
+        relay_watch::end_builds(project);
         project.marker("review").sweep(GRACE);
     }
     let what = if stop { "Nothing runs, and nothing is pushed" } else { "Nothing starts or merges" };

@@ -110,7 +110,7 @@ impl<'a> Crew<'a> {
 
     fn detach(&self, role: &str, flags: &[&str], marker: &Marker) {
         let (program, mut args) = role_command(role);
-        args.extend(flags.iter().map(ToString::to_string));
+        args.extend(flags.iter().map(ToString::to_string).chain(self.project.settings_flag()));
         let env = self.project.child_env(marker);
         // The role writes its own log; this file gets only what it prints.
         let printed = self.project.home.path(&format!("logs/{role}.out"));

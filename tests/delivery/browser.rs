@@ -46,7 +46,7 @@ fn a_dead_button_is_caught_and_repaired_after_a_wait_for_the_browser() {
     assert_eq!((night.status_of("list"), night.landings("relay/integrated")), ("DONE".into(), vec!["#1".into()]));
     let filed = night.filed("list");
     assert_has(&filed, "without the change it fails at step 1");
-    let folder = relay_testkit::header(&filed, "Screenshots");
+    let folder = relay_testkit::header(&filed, "> Screenshots");
     for shot in [
         "01-the-button-opens-the-list-phone-candidate",
         "01-the-button-opens-the-list-phone-control",

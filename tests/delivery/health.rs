@@ -10,7 +10,7 @@ fn nothing_merges_until_production_passes_its_probes() {
     production.set_down(true);
     night.brief("a", "Do it.");
     night.relay("run").expect(1, "#1 waits, since production fails its probes without it");
-    assert_has(&only_alert(&night), "relay approve 1");
+    assert_has(&only_alert(&night), "relay approve ");
     assert_eq!(night.landings("main"), [""; 0]);
 
     production.set_down(false);

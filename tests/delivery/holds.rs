@@ -19,12 +19,12 @@ fn weakened_tests_and_paths_out_of_bounds_are_held() {
         esac"#,
     );
     for name in ["1-weakens", "2-strays", "3-sound"] {
-        night.brief(name, "Do it.");
+        night.brief(name, format!("Do {name}."));
     }
     night.relay("run").expect(1, "#3 is DONE");
     assert_eq!(night.landings("main"), ["#3"]);
     for (name, reasons) in [
-        ("1-weakens", ["deletes the test file tests/cart.test.js", "it.skip", "test.sh"]),
+        ("1-weakens", ["tests/cart.test.js is deleted", "it.skip", "test.sh"]),
         ("2-strays", ["netlify.toml", "relay.yaml", "scope.allow"]),
     ] {
         let status = night.status_of(name);

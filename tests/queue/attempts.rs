@@ -127,7 +127,6 @@ fn work_is_judged_at_the_time_limit_and_a_test_that_hangs_fails() {
     ["a", "b", "c"].iter().for_each(|name| night.brief(name, format!("Work on {name}.")));
     night.relay("run").expect(1, "#1 is DONE");
     assert_has(&night.status_of("b"), "time limit (agent.timeout), and no product file was changed");
-    assert_has(&night.status_of("c"), "`test` ");
-    assert_has(&night.status_of("c"), "time limit");
+    assert_has(&night.status_of("c"), "`test` timed out");
     assert_eq!(night.processes(), [0; 0]);
 }

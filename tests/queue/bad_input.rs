@@ -9,7 +9,7 @@ fn briefs_that_cannot_be_read_are_reported_and_kept_while_the_others_run() {
     let bad: [(&str, &[u8], &str); 9] = [
         ("checks", b"Work.\n\n```checks\n- name: x\n  stepz: []\n```\n", ":5: "),
         ("status", b"Brief: #40\nStatus: dnoe\n", ":2: unknown status \"dnoe\""),
-        ("twin", b"Brief: #10 - Another\n", ":1: duplicate number: #10 is also queue/good.md"),
+        ("twin", b"Brief: #10 - Another\n", ":1: duplicate number: #10 is also queue/done/good.md"),
         ("unknown", b"Brief: #11\nBlocked-by: #99\n", ":2: unknown blocker #99"),
         ("circle-a", b"Brief: #12\nBlocked-by: #13\n", ":2: circular blockers: #12 → #13 → #12"),
         ("circle-b", b"Brief: #13\nBlocked-by: #12\n", ":2: circular blockers: #13 → #12 → #13"),
@@ -29,8 +29,7 @@ fn briefs_that_cannot_be_read_are_reported_and_kept_while_the_others_run() {
     ran.expect(1, "queue/pushed.md:1: ");
     assert_eq!(night.filed("pushed"), "Staus: DRAFT");
     assert_has(&night.show("main", "COWORK-STATUS.md"), "Unreadable: queue/status.md:2");
-    // The number of a brief that cannot be read is kept for it.
-    assert_eq!(night.landings("relay/integrated"), ["#10", "#41"]);
+    assert_eq!(night.landings("relay/integrated"), ["#10", "#14"]);
 
     let alerts = night.alerts().len();
     assert_eq!(alerts, bad.len() + 1);
@@ -48,7 +47,7 @@ fn bad_settings_and_bad_usage_exit_2_and_claim_nothing() {
     for command in ["run", "run --dry-run", "watch", "status", "add x"] {
         night.relay(command).expect(2, "relay.yaml:2: ").expect(2, "did you mean \"usd_per_day\"");
     }
-    night.settings("agent: {provider: command, command: ./missing-agent}");
+    night.settings("agent: {provider: command, command: missing-agent}");
     night.relay("run").expect(2, "missing-agent");
     night.settings("");
     night.relay("run --fast").expect(2, "--fast");

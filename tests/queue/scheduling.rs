@@ -55,7 +55,7 @@ fn a_conflict_is_mended_by_the_same_model_and_spends_no_attempt() {
     assert_eq!(night.show("relay/integrated", "list"), "1\n2");
     assert_eq!(runs_of(&night, "2"), ["1 small"; 2]);
     assert_has(&night.read("prompt-2"), "conflict markers");
-    assert_eq!(["Conflicts", "Attempts"].map(|name| header(&night.filed("b"), name)), ["1", ""]);
+    assert_eq!(["Conflicts", "Attempts"].map(|name| header(&night.filed("b"), name)), ["1", "0"]);
     assert_eq!(header(&night.filed("a"), "Conflicts"), "");
 }
 

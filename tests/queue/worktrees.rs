@@ -34,7 +34,7 @@ fn a_setup_that_fails_costs_no_attempt_and_raises_one_alert() {
     night.brief("a", "Work.");
     night.relay("run").expect(0, "no attempt spent: `setup` exited with code 1: registry down");
     assert_eq!(night.runs(), ["1 1 small"]);
-    assert_eq!([night.status_of("a"), header(&night.filed("a"), "Attempts")], ["DONE", ""]);
+    assert_eq!([night.status_of("a"), header(&night.filed("a"), "Attempts")], ["DONE", "0"]);
     let alerts = night.alerts();
     assert!(
         alerts.len() == 2 && alerts[0].contains("registry down") && alerts[1].starts_with("recovery"),

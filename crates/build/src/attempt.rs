@@ -62,7 +62,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         // A halt may have killed the agent before the build saw the switch.
         Some(Verdict::Failed { .. }) if job.cancelled() => Verdict::Interrupted,
         Some(verdict) => verdict,
-        None => match test(job, &mut worktree)? {
+        None => match test(job, &mut worktree, &judge::cut_short(&outcome.ending))? {
             Some(failure) => failure,
             None if left.changed => Verdict::Passed(work::publish(git, order, &job.brief.title, &base, &tree)?),
             None => Verdict::Unchanged,
@@ -139,7 +139,7 @@ fn setup(job: &Job, worktree: &Worktree) -> Result<Option<Finished>> {
 }
 
 /// The failure, if `test` fails.
-fn test(job: &Job, worktree: &mut Worktree) -> Result<Option<Verdict>> {
+fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Result<Option<Verdict>> {
     let config = &job.project.config;
     let run_test =
         |job: &Job, worktree: &Worktree| step(job, worktree, "test", config.test.as_deref(), config.test_timeout);
@@ -153,7 +153,7 @@ fn test(job: &Job, worktree: &mut Worktree) -> Result<Option<Verdict>> {
         Some(_) => Ok(None),
     };
     let target_fails = job.order.attempt >= config.retry.attempts && fails_on_target(job, worktree, on_target)?;
-    Ok(Some(Verdict::Failed { reason: format!("`test` {}", run.end), target_fails }))
+    Ok(Some(Verdict::Failed { reason: format!("{cut_short}`test` {}", run.end), target_fails }))
 }
 
 fn fails_on_target(

@@ -19,13 +19,17 @@ pub(crate) struct Left<'a> {
     pub no_change_is_done: bool,
 }
 
+/// How the reason for a failure starts, if the agent was ended at a limit.
+pub(crate) fn cut_short(ending: &Ending) -> String {
+    if matches!(ending, Ending::TimedOut | Ending::Silent) { format!("{ending}, and ") } else { String::new() }
+}
+
 /// The verdict, unless only `test` stands between the attempt and a pass.
 pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
     let failed = |reason: String| Some(Verdict::Failed { reason, target_fails: false });
     let cut_short = match left.ending {
         Ending::Cancelled | Ending::OverBudget => return Some(Verdict::Interrupted),
-        Ending::Finished | Ending::Failed(_) => String::new(),
-        Ending::TimedOut | Ending::Silent => format!("{}, and ", left.ending),
+        Ending::Finished | Ending::Failed(_) | Ending::TimedOut | Ending::Silent => cut_short(left.ending),
         unavailable => return Some(Verdict::Unavailable(unavailable.clone())),
     };
     if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {

@@ -38,7 +38,7 @@ pub struct Repository {
 impl Repository {
     /// Touches nothing: the first fetch makes the clone.
     pub fn new(dir: &Path, checkout: &Git, remote: Remote) -> Result<Self> {
-        Ok(Self { git: remote::with_owners_settings(Git::bare(dir), checkout)?, remote, checkout: checkout.clone() })
+        Ok(Self { git: remote::with_owners_settings(Git::own(dir), checkout)?, remote, checkout: checkout.clone() })
     }
 
     pub fn git(&self) -> &Git {
@@ -99,7 +99,7 @@ impl Repository {
 
     fn create(&self) -> Result<()> {
         let dir = self.git.dir();
-        if dir.join("HEAD").exists() && dir.join("objects").exists() && dir.join("refs").exists() {
+        if ["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
             return Ok(());
         }
         fs::create_dir_all(dir).with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;

@@ -148,7 +148,7 @@ fn review(field: &Field) -> Result<Review> {
 
 fn page(field: &Field) -> Result<String> {
     let page = field.text()?;
-    if page.starts_with("//") || url::Url::parse(&page).is_ok() || page.contains(char::is_control) {
+    if page.replace('\\', "/").starts_with("//") || url::Url::parse(&page).is_ok() || page.contains(char::is_control) {
         return Err(field.bad("a path on the served site", "leave out the host, as in /pricing"));
     }
     Ok(format!("/{}", page.trim_start_matches('/')))

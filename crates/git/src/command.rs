@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use crate::store::Store;
+
 /// Set when Relay is started from a git hook; they would point git at the wrong repository.
 const LOCATION: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_QUARANTINE_PATH"];
@@ -42,6 +44,8 @@ const SETTINGS: [&str; 7] = [
 pub struct Git {
     dir: PathBuf,
     env: Vec<(OsString, OsString)>,
+    /// Whether [`Store`] may stand in for the git program.
+    own: bool,
 }
 
 /// What a command printed, and how it exited.
@@ -86,12 +90,17 @@ impl Output {
 impl Git {
     /// The repository that git finds from `dir`.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), env: Vec::new() }
+        Self { dir: dir.into(), env: Vec::new(), own: false }
     }
 
     /// The bare repository at `dir`, and never one above it.
     pub fn bare(dir: &Path) -> Self {
         Self::at(dir).with_env("GIT_DIR", dir)
+    }
+
+    /// A bare repository that Relay made, which can be read with no git process.
+    pub fn own(dir: &Path) -> Self {
+        Self { own: true, ..Self::bare(dir).with_env("GIT_DEFAULT_REF_FORMAT", "files") }
     }
 
     /// The repository at `git_dir`, working on the files in `work_tree`.
@@ -104,6 +113,8 @@ impl Git {
     pub fn with_env(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut git = self.clone();
         git.env.push((name.into(), value.as_ref().into()));
+        // Only git itself borrows objects, or flushes what it writes, on request.
+        git.own &= !matches!(name, "GIT_ALTERNATE_OBJECT_DIRECTORIES" | "GIT_CONFIG_PARAMETERS");
         git
     }
 
@@ -171,6 +182,11 @@ impl Git {
         relay_process::terminate_group(pid);
         let _ = receiver.recv_timeout(Duration::from_millis(500));
         bail!("git {} {why}", verb(args))
+    }
+
+    /// The store, if it can answer for this repository and these revisions.
+    pub(crate) fn store(&self, revisions: &[&str]) -> Result<Option<Store>> {
+        (self.own && revisions.iter().all(|name| Store::understands(name))).then(|| Store::open(&self.dir)).transpose()
     }
 
     pub(crate) fn failure(&self, args: &[&str], output: &Output) -> anyhow::Error {

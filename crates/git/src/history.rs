@@ -51,6 +51,9 @@ impl Git {
 
     /// The refs under `prefix`, which ends in `/`, by the rest of their names.
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
+        if let Some(store) = self.store(&[])? {
+            return store.refs(prefix);
+        }
         let listing = self.run(&["for-each-ref", "--format=%(objectname) %(refname)", prefix])?;
         let parse = |line: &str| {
             let (id, name) = line.split_once(' ')?;

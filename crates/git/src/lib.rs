@@ -4,6 +4,7 @@ mod command;
 mod history;
 mod merge;
 mod objects;
+mod store;
 #[cfg(test)]
 mod tests;
 

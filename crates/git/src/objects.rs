@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use crate::store::Store;
 use crate::{Git, Oid};
 
 const TREE: &str = "040000";
@@ -18,6 +19,9 @@ pub struct Entry {
 
 /// A path to set to a mode and an object, or to remove.
 pub type Edit = (String, Option<(String, Oid)>);
+
+/// The mode and the object of each name in one folder. Names are bytes, since not all are UTF-8.
+pub(crate) type Names = BTreeMap<Vec<u8>, (String, Oid)>;
 
 /// One file that differs between two trees. A side is `None` where the file is absent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,16 +56,25 @@ impl Change {
 impl Git {
     /// The commit that `revision` names, if there is one.
     pub fn commit_id(&self, revision: &str) -> Result<Option<Oid>> {
+        if let Some(store) = self.store(&[revision])? {
+            return Ok(store.object(revision)?.filter(|(_, kind, _)| kind.is_commit()).map(|(id, ..)| id));
+        }
         self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
     }
 
     /// The tree of a commit or tree.
     pub fn tree_id(&self, id: &str) -> Result<Oid> {
+        if let Some(store) = self.store(&[id])? {
+            return Ok(store.tree(id)?.0);
+        }
         self.run(&["rev-parse", "--verify", "--end-of-options", &format!("{id}^{{tree}}")])
     }
 
     /// The entries at these exact paths of a commit or tree. A path that ends in `/` lists that folder.
     pub fn entries(&self, id: &str, paths: &[&str]) -> Result<Vec<Entry>> {
+        if let Some(store) = self.store(&[id])? {
+            return entries_below(&store, id, "", paths);
+        }
         let args = [&["--literal-pathspecs", "ls-tree", "-z", "--full-tree", id, "--"], paths].concat();
         Ok(self.fields(&args)?.iter().filter_map(|line| parse_entry(line)).collect())
     }
@@ -69,13 +82,16 @@ impl Git {
     /// The bytes of the plain file at `path` in a commit or tree.
     pub fn file(&self, id: &str, path: &str) -> Result<Option<Vec<u8>>> {
         let entry = self.entries(id, &[path])?.into_iter().find(|entry| entry.path == path && entry.is_file());
-        entry.map(|entry| Ok(self.feed(&["cat-file", "blob", &entry.id], &[])?.stdout)).transpose()
+        entry.map(|entry| Ok(self.blobs(&[&entry.id])?.remove(0))).transpose()
     }
 
     /// The bytes of each blob, in order.
     pub fn blobs(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
+        }
+        if let Some(store) = self.store(ids)? {
+            return ids.iter().map(|id| store.blob(id)).collect();
         }
         let output = self.feed(&["cat-file", "--batch"], format!("{}\n", ids.join("\n")).as_bytes())?;
         let mut rest = output.stdout.as_slice();
@@ -89,11 +105,14 @@ impl Git {
 
     /// Stores the bytes as they are.
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        if let Some(store) = self.store(&[])? {
+            return store.write_blob(bytes);
+        }
         Ok(self.feed(&["hash-object", "-w", "--stdin"], bytes)?.text())
     }
 
     pub fn empty_tree(&self) -> Result<Oid> {
-        self.run(&["mktree"])
+        self.write_folder(&Names::new())
     }
 
     /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does not matter.
@@ -138,39 +157,68 @@ impl Git {
         Ok(changes)
     }
 
-    /// `None` is a folder with nothing left in it. Names stay bytes, since not all are UTF-8.
+    /// `None` is a folder with nothing left in it.
     fn edit_folder(&self, id: Option<&str>, edits: &[Edit]) -> Result<Option<Oid>> {
-        let listing = id.map(|id| self.feed(&["ls-tree", "-z", "--full-tree", id], &[])).transpose()?;
-        let mut names: BTreeMap<&[u8], String> = BTreeMap::new();
-        for line in listing.iter().flat_map(|listing| listing.stdout.split(|&byte| byte == 0)) {
-            if let Some(tab) = line.iter().position(|&byte| byte == b'\t') {
-                names.insert(&line[tab + 1..], String::from_utf8_lossy(&line[..tab]).into_owned());
-            }
-        }
+        let mut names = id.map(|id| self.folder(id)).transpose()?.unwrap_or_default();
         let mut folders: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
         for (path, object) in edits {
             match (path.split_once('/'), object) {
                 (Some((folder, rest)), _) => folders.entry(folder).or_default().push((rest.into(), object.clone())),
-                (None, Some((mode, id))) => drop(names.insert(path.as_bytes(), format!("{mode} {} {id}", kind(mode)))),
+                (None, Some(object)) => drop(names.insert(path.as_bytes().into(), object.clone())),
                 (None, None) => drop(names.remove(path.as_bytes())),
             }
         }
         for (folder, edits) in folders {
             let old = names.get(folder.as_bytes()).cloned();
-            let old_tree = old.as_deref().and_then(|line| line.strip_prefix("040000 tree "));
+            let old_tree = old.as_ref().filter(|(mode, _)| mode == TREE).map(|(_, id)| id.as_str());
             match self.edit_folder(old_tree, &edits)? {
                 Some(_) if old.is_some() && old_tree.is_none() => {
                     anyhow::bail!("cannot write into {folder}/, since a file has that name; rename that file")
                 }
-                Some(id) => drop(names.insert(folder.as_bytes(), format!("{TREE} tree {id}"))),
+                Some(id) => drop(names.insert(folder.into(), (TREE.into(), id))),
                 None if old_tree.is_some() => drop(names.remove(folder.as_bytes())),
                 None => {}
             }
         }
-        let input: Vec<u8> =
-            names.iter().flat_map(|(name, line)| [line.as_bytes(), b"\t", name, b"\0"].concat()).collect();
-        (!names.is_empty()).then(|| Ok(self.feed(&["mktree", "-z"], &input)?.text())).transpose()
+        (!names.is_empty()).then(|| self.write_folder(&names)).transpose()
     }
+
+    fn folder(&self, id: &str) -> Result<Names> {
+        if let Some(store) = self.store(&[id])? {
+            return store.folder(id);
+        }
+        let named = |line: &[u8]| {
+            let (object, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')? + 1);
+            parse_entry(str::from_utf8(object).ok()?).map(|entry| (name.to_vec(), (entry.mode, entry.id)))
+        };
+        let listing = self.feed(&["ls-tree", "-z", "--full-tree", id], &[])?.stdout;
+        Ok(listing.split(|&byte| byte == 0).filter_map(named).collect())
+    }
+
+    fn write_folder(&self, names: &Names) -> Result<Oid> {
+        if let Some(store) = self.store(&[])? {
+            return store.write_folder(names);
+        }
+        let line = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| {
+            [format!("{mode} {} {id}\t", kind(mode)).as_bytes(), name, b"\0"].concat()
+        };
+        Ok(self.feed(&["mktree", "-z"], &names.iter().flat_map(line).collect::<Vec<_>>())?.text())
+    }
+}
+
+/// What `git ls-tree` lists of the folder at `prefix`: a folder that a path leads into is opened, and not listed.
+fn entries_below(store: &Store, id: &str, prefix: &str, paths: &[&str]) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for (name, (mode, id)) in store.folder(id)? {
+        let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+        let leads_in = |wanted: &&str| wanted.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/'));
+        if mode == TREE && paths.iter().any(leads_in) {
+            entries.extend(entries_below(store, &id, &format!("{path}/"), paths)?);
+        } else if paths.is_empty() || paths.contains(&prefix) || paths.contains(&path.as_str()) {
+            entries.push(Entry { path, mode, id });
+        }
+    }
+    Ok(entries)
 }
 
 fn kind(mode: &str) -> &'static str {

@@ -60,3 +60,34 @@ fn a_command_that_hangs_is_ended_at_its_limit() {
     assert!(error.to_string().contains("git hang got no answer"), "{error}");
     assert!(git.within(&["version"], Limit { timeout: std::time::Duration::from_secs(60), ..limit }).unwrap().ok());
 }
+
+#[test]
+fn reading_in_process_gives_what_git_gives_loose_or_packed_with_either_hash() {
+    for format in ["sha1", "sha256"] {
+        let dir = tempfile::tempdir().unwrap();
+        let (own, git) = (Git::own(dir.path()).as_relay(), Git::bare(dir.path()));
+        own.run(&["init", "--quiet", "--bare", &format!("--object-format={format}")]).unwrap();
+        let files = ["a", "queue.md", "queue/é.md", "queue/done/x.md", "queue0"].map(|path| (path, Some(path)));
+        let root = tree(&own, None, &files);
+        assert_eq!(root, tree(&git, None, &files));
+        let commit = own.commit(&root, &[], "One").unwrap();
+        own.set_ref("refs/remotes/origin/relay/1", &commit).unwrap();
+        for packed in [false, true] {
+            if packed {
+                git.run(&["gc", "--quiet"]).unwrap();
+            }
+            git.run(&["fsck", "--strict"]).unwrap();
+            let view = |git: &Git| {
+                let asked: [&[&str]; 4] = [&["a", "no", "queue"], &["queue/"], &["queue/", "queue/done/"], &["a/"]];
+                let mut listed = asked.map(|paths| git.entries(&commit, paths).unwrap());
+                listed.iter_mut().for_each(|entries| entries.sort_by(|a, b| a.path.cmp(&b.path)));
+                let names = ["refs/remotes/origin/relay/1", "refs/remotes/origin/relay", &"1".repeat(commit.len())];
+                let commits = names.map(|name| git.commit_id(name).unwrap());
+                let refs = ["refs/remotes/origin/", "refs/none/"].map(|prefix| git.refs(prefix).unwrap());
+                (listed, commits, refs, git.tree_id(&commit).unwrap(), git.file(&root, "queue/é.md").unwrap())
+            };
+            assert_eq!(view(&own), view(&git));
+            assert_eq!(view(&own).1, [Some(commit.clone()), None, None]);
+        }
+    }
+}

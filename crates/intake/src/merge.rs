@@ -123,7 +123,8 @@ impl Merger<'_> {
     }
 
     fn take(&mut self, index: usize, dropped: &Dropped, brief: &Result<Brief, Problem>) -> Result<(), Problem> {
-        if self.was_taken(dropped) {
+        if let Some((id, news)) = self.took(dropped) {
+            self.intake.news.extend(id.zip(news));
             self.intake.taken.push(dropped.clone());
             return Ok(());
         }
@@ -146,14 +147,25 @@ impl Merger<'_> {
         Ok(())
     }
 
-    fn was_taken(&self, dropped: &Dropped) -> bool {
+    /// The brief that this very text became, if it was taken before, and what its author should hear of that.
+    fn took(&self, dropped: &Dropped) -> Option<(Option<BriefId>, Option<String>)> {
+        let local = dropped.origin == Origin::Checkout;
+        let again = || local.then(|| format!("has the same text as {}, which is not queued twice", dropped.path));
+        for item in &self.intake.items {
+            let source = item.brief.ledger.source.as_ref();
+            let Some(source) = source.filter(|source| source.blobs.contains(&dropped.blob)) else { continue };
+            let own_file = [&source.path, &item.path].contains(&&dropped.path);
+            // An earlier text in the brief's own file is an edit, which undoes a later one.
+            let undoes = local && own_file && source.blobs.last() != Some(&dropped.blob);
+            return (!undoes).then(|| (Some(item.id.clone()), again().filter(|_| !own_file)));
+        }
         let holds =
-            |brief: &Brief| brief.ledger.source.as_ref().is_some_and(|source| source.blobs.contains(&dropped.blob));
-        let mut done = self.papers.done.iter().filter_map(|filed| filed.brief.as_deref().ok());
+            |brief: &&Brief| brief.ledger.source.as_ref().is_some_and(|source| source.blobs.contains(&dropped.blob));
+        if let Some(done) = self.papers.done.iter().filter_map(|filed| filed.brief.as_deref().ok()).find(holds) {
+            return Some((done.id.clone(), again()));
+        }
         let mut readable = self.papers.queue.iter().filter(|filed| filed.brief.is_ok());
-        self.intake.items.iter().any(|item| holds(&item.brief))
-            || done.any(holds)
-            || readable.any(|filed| filed.blob == dropped.blob && filed.path == dropped.path)
+        readable.any(|filed| filed.blob == dropped.blob && filed.path == dropped.path).then_some((None, None))
     }
 
     /// The item that a drop is an edit of, if any.

@@ -4,6 +4,7 @@ mod alerting;
 mod base;
 mod policy;
 mod programs;
+mod sources;
 mod switches;
 
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use crate::alerting::Alarm;
 pub use crate::base::default_branch;
 use crate::policy::Policy;
 pub use crate::programs::{program, role_command};
+use crate::sources::Sources;
 pub use crate::switches::Switch;
 
 /// The paperwork branch of a repository with no remote.
@@ -41,6 +43,11 @@ pub struct Project {
     pub alerts: Alerts,
     /// Stands for the paperwork itself, so it is the same for every checkout and home that shares it.
     pub key: String,
+    /// The text that `config` was read from.
+    pub settings: String,
+    /// The file that stands in for `relay.yaml`, if one does.
+    settings_file: Option<PathBuf>,
+    sources: Sources,
     despite_stop: bool,
     policy: Policy,
     secrets: Vec<String>,
@@ -61,11 +68,21 @@ pub fn read_settings(text: &str) -> Result<Config> {
 impl Project {
     /// Opens the checkout that holds `dir`. An error is a fault in the settings or the repository.
     pub fn open(dir: &Path) -> Result<Self> {
+        Self::open_with(dir, None)
+    }
+
+    /// The same, with the settings of `settings_file` in place of `relay.yaml`.
+    pub fn open_with(dir: &Path, settings_file: Option<&Path>) -> Result<Self> {
         let checkout = find_checkout(dir)?;
-        let git = Git::at(&checkout);
+        let (git, settings_file) = (Git::at(&checkout), settings_file.map(std::path::absolute).transpose()?);
+        let sources = Sources::of(&git, settings_file.as_deref())?;
         let policy = Policy::of(&git)?;
         let missing = || format!("{} has no relay.yaml\nhint: run `relay init` there", checkout.display());
-        let config = read_settings(&policy.read(&git, relay_config::FILE_NAME)?.with_context(missing)?)?;
+        let settings = match &settings_file {
+            Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            None => policy.read(&git, relay_config::FILE_NAME)?.with_context(missing)?,
+        };
+        let config = read_settings(&settings)?;
         let home = Home::of(&checkout, config.paperwork.as_deref());
         let remote = Remote::of(&git, config.remote.as_deref())?;
         let base = config.base.clone().map_or_else(|| default_branch(&git, &remote), Ok)?;
@@ -81,7 +98,30 @@ impl Project {
         let mut secrets = config.secrets();
         secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
         let (alerts, clone) = (alerts.run_commands_in(&checkout), Repository::new(&home.path("clone"), &git, remote)?);
-        Ok(Self { checkout, config, home, clone, base, paperwork, alerts, key, despite_stop: false, policy, secrets })
+        Ok(Self {
+            checkout,
+            config,
+            home,
+            clone,
+            base,
+            paperwork,
+            alerts,
+            key,
+            settings,
+            settings_file,
+            sources,
+            despite_stop: false,
+            policy,
+            secrets,
+        })
+    }
+
+    /// The project as it is now. While nothing that it was read from has changed, this runs no git.
+    pub fn reopen(&self) -> Result<Self> {
+        if self.sources.unchanged() && !self.policy.follows_branches() {
+            return Ok(self.clone());
+        }
+        Self::open_with(&self.checkout, self.settings_file.as_deref())
     }
 
     /// The same project with a throwaway home in `dir`, whose clone borrows the checkout's objects.
@@ -175,7 +215,8 @@ impl Project {
 
     /// The owner's version of a template, from `.relay/templates/`.
     pub fn template(&self, name: &str) -> Result<Option<String>> {
-        self.policy.read(&self.owners_git(), &format!(".relay/templates/{name}"))
+        let text = self.policy.read(&self.owners_git(), &format!(".relay/templates/{name}"))?;
+        Ok(text.map(|text| text.trim_start_matches('\u{feff}').into()))
     }
 
     /// The text with every known secret taken out: for paperwork, logs and messages.

@@ -54,6 +54,11 @@ impl Policy {
         Ok(Self { under_review: Some(Fork { trunk, point }) })
     }
 
+    /// Whether a commit alone can change the policy, with no file in the checkout changed.
+    pub(crate) fn follows_branches(&self) -> bool {
+        self.under_review.is_some()
+    }
+
     /// The owner's text of the file at `path`, if they have one.
     pub(crate) fn read(&self, git: &Git, path: &str) -> Result<Option<String>> {
         let bytes = match &self.under_review {

@@ -15,6 +15,11 @@ impl Project {
         let homes = self.home.root().parent().map(OsString::from).unwrap_or_default();
         vec![(name.into(), value.into()), ("RELAY_HOME".into(), homes)]
     }
+
+    /// The flag that gives one of Relay's own programs the same settings, where they are not in `relay.yaml`.
+    pub fn settings_flag(&self) -> Option<String> {
+        self.settings_file.as_ref().map(|file| format!("--settings={}", file.display()))
+    }
 }
 
 /// The program called `name` beside the running one, or else just that name, for `PATH` to find.

@@ -46,7 +46,7 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn
         (Review::Hold(why), _) => ("held", format!("is held for a person: {why}")),
         (Review::Pass, None) => ("reviewed", "passed its review, and stays open for a person to merge".into()),
         (Review::Pass, Some(Landed { commit, branch, by_relay, .. })) => {
-            let how = if *by_relay { "passed its review and landed on" } else { "was merged by a person into" };
+            let how = if *by_relay { "passed its review and landed on" } else { "is already on" };
             ("merged", format!("{how} {branch} as {}", short(commit)))
         }
     };

@@ -45,7 +45,9 @@ pub(crate) fn record_landing(shift: &Shift) -> Result<bool> {
             let kept = std::fs::read_to_string(kept_section(project, id, &change));
             kept.unwrap_or_else(|_| format!("It was found on {branch}. The notes of its review were lost."))
         } else {
-            format!("A person merged it into {branch} before Relay had reviewed it.")
+            format!(
+                "It was not reviewed, since {branch} already holds this change, by a person's merge or another brief."
+            )
         };
         let own = |name| commit.trailers(name).filter(move |_| by_relay).map(str::to_owned);
         let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends: own(MENDS_TRAILER).count() > 0 };

@@ -122,7 +122,7 @@ impl Runner {
 
     /// Settings that have gone wrong leave the last good ones in force.
     fn reopen(&mut self) -> Result<()> {
-        let opened = Project::open(&self.project.checkout);
+        let opened = self.project.reopen();
         let fault = opened.as_ref().err().map(|error| format!("The last good settings stay in force. {error:#}"));
         if let Ok(project) = opened {
             if project.home != self.project.home {
@@ -210,7 +210,7 @@ pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
             while !finished.load(Ordering::SeqCst) {
                 // The owner may have mended a sink's address since.
                 if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
-                    alerts = Project::open(&project.checkout).map_or(alerts, |project| project.alerts);
+                    alerts = project.reopen().map_or(alerts, |project| project.alerts);
                 }
                 alerts.flush();
                 thread::park_timeout(Duration::from_millis(500));

@@ -95,7 +95,16 @@ pub(crate) fn start(shift: &Shift, item: &Item) -> Result<()> {
     dir.remove()?;
     write_json(&dir.order(), &order)?;
     let (program, mut args) = relay_project::role_command("watch");
-    args.extend(["build".into(), "--".into(), dir.key.clone(), order.serial]);
+    // The settings in force, which relay.yaml may no longer hold.
+    let settings = dir.order().with_file_name("settings.yaml");
+    write_file(&settings, project.settings.as_bytes())?;
+    args.extend([
+        "build".into(),
+        format!("--settings={}", settings.display()),
+        "--".into(),
+        dir.key.clone(),
+        order.serial,
+    ]);
     let env = project.child_env(&marker(project, &dir.key));
     let pid = relay_process::spawn_detached(program, args, &project.checkout, &env, &project.home.role_log("build"))?;
     let started = Instant::now();

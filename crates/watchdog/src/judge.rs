@@ -245,6 +245,9 @@ fn sick_production(seen: &Seen, failures: &[String], patience: Duration, explain
         Some(_) => (patience, " The remote does not answer either, so this machine may be offline."),
         None => (Duration::ZERO, ""),
     };
-    let text = format!("Production fails its probes: {}\nLook at it now.{doubt}", failures.join("; "));
+    let text = format!(
+        "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to mend it.{doubt}",
+        failures.join("; ")
+    );
     Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained }
 }

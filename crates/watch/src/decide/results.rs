@@ -74,6 +74,7 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
             None
         }
         Verdict::Unchanged => {
+            desk.slot.exhausted = 0;
             desk.end(at, Status::Done("it needed no change".into()), world.now);
             Some(Verification::Pass)
         }
