@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use relay_protocol::BriefId;
 
+use crate::service::Manager;
+
 /// Runs coding agents on a repository while its owner sleeps.
 #[derive(Debug, Parser)]
 #[command(name = "relay", version, propagate_version = true)]
@@ -81,6 +83,28 @@ pub(crate) enum Command {
     Check {
         /// A brief's file or number; inside a build, by default the brief being built
         brief: Option<String>,
+    },
+    /// Check what a night needs, with only the variables that a service has; each sink gets a test message
+    #[command(after_help = "Exit codes: 0 ready; 1 something failed; 2 bad settings.")]
+    Doctor {
+        /// Check with this shell's variables, as `relay run` would have them
+        #[arg(long)]
+        here: bool,
+    },
+    /// Prove on this machine, in scratch repositories, that each guard fires
+    #[command(after_help = "Exit codes: 0 every guard fired and every control passed; 1 one did not.")]
+    Drill,
+    /// Run Relay under systemd or launchd
+    Service {
+        #[command(subcommand)]
+        action: ServiceAction,
+    },
+    /// The agents' hook: read a PreToolUse event on standard input, and deny a command that destroys work
+    #[command(after_help = "Exit codes: 0 allow; 2 deny, with the reason on standard error.")]
+    Guard {
+        /// Also deny pushing, merging, deploying and publishing, as whenever RELAY_BRIEF is set
+        #[arg(long)]
+        build: bool,
     },
     /// One pass of the role that takes briefs in, runs builds and fills the slot
     #[command(args_conflicts_with_subcommands = true)]
@@ -183,6 +207,23 @@ pub(crate) struct RoleArgs {
 pub(crate) enum WatchAction {
     /// Carry out one attempt that watch has ordered; watch starts this itself
     Build { key: String, serial: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ServiceAction {
+    /// Write the units with this shell's PATH, and start them
+    Install {
+        /// Only show them
+        #[arg(long)]
+        print: bool,
+        /// Whose units to show; by default this system's
+        #[arg(long, value_enum, requires = "print")]
+        manager: Option<Manager>,
+    },
+    /// Say whether each unit is running
+    Status,
+    /// Stop and remove the units
+    Uninstall,
 }
 
 #[derive(Debug, Subcommand)]

@@ -81,7 +81,7 @@ fn cast(agent: DemoAgent) -> &'static str {
 fn preflight(agent: DemoAgent, marker: &Marker) -> Result<()> {
     relay_process::which("git").context("git is not on PATH; install git 2.39 or newer")?;
     if agent == DemoAgent::Claude {
-        relay_agent::preflight(Provider::Claude, None)?;
+        relay_agent::preflight(Provider::Claude, None, &[])?;
     }
     relay_browser::preflight(&relay_browser::Settings::default(), marker)?;
     Ok(())

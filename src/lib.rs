@@ -5,10 +5,14 @@ mod check;
 mod cli;
 mod decisions;
 mod demo;
+mod doctor;
+mod drill;
 mod exit;
+mod guard;
 mod init;
 mod roles;
 mod run;
+mod service;
 mod switches;
 mod templates;
 
@@ -57,6 +61,11 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Halt { stop } => switches::halt(open().ok().as_ref(), stop),
         Command::Resume => switches::resume(open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
+        Command::Guard { build } => guard::guard(build),
+        Command::Doctor { here: true } => doctor::here(&open()?),
+        Command::Doctor { here: false } => doctor::as_service(&open()?),
+        Command::Drill => drill::drill(),
+        Command::Service { action } => service::service(&open()?, &action),
         Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
         Command::Watch { action: Some(WatchAction::Build { key, serial }), .. } => {
             roles::build(&open()?, &key, &serial)

@@ -5,17 +5,27 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use relay_paperwork::Papers;
-use relay_project::Project;
+use relay_project::{Alarm, Project};
 use relay_role::{Rest, Role, Runner, Signals, start_logging, with_courier};
 
 use crate::cli::RoleArgs;
 use crate::exit::{Exit, TROUBLE, Usage};
+use crate::run::{CANNOT_START, check_agent};
 use crate::{say, templates};
 
 /// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
 pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> Exit {
     let (signals, name) = (Signals::catch()?, role.name());
     start_logging(project, |line| drop(say(line)));
+    if name == "watch"
+        && args.follow
+        && let Err(error) = check_agent(project)
+    {
+        // Under a service manager, nobody reads what this prints.
+        project.sound(CANNOT_START, &[Alarm::urgent("agent", format!("watch cannot start: {error:#}"))])?;
+        project.alerts.flush();
+        return Err(error).usage();
+    }
     let runner = Runner::new(role, project, args.into(), &signals).usage()?;
     let rest = with_courier(project, || match args.follow {
         true => Ok(runner.follow(&|_| {})).map(|()| Rest::Idle),

@@ -14,6 +14,10 @@ use crate::cli::RunArgs;
 use crate::exit::{Exit, HALTED, TROUBLE, Usage};
 use crate::say;
 
+pub(crate) const NO_SINK: &str = "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml";
+/// The family of the alert of a service whose agent cannot start.
+pub(crate) const CANNOT_START: &str = "start";
+
 pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
     if args.dry_run {
         return rehearse(project);
@@ -31,18 +35,24 @@ pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
     }
 }
 
-/// Finds what would spoil the night before any brief is claimed.
-fn preflight(project: &Project, args: &RunArgs, signals: &Signals) -> Result<()> {
-    let (config, provider) = (&project.config, relay_build::provider(&project.config));
+/// Fails if the agent cannot start, and logs what the owner should know before the night.
+pub(crate) fn check_agent(project: &Project) -> Result<()> {
     if project.switch().is_none() {
-        relay_agent::preflight(provider, relay_build::agent_command(project, None).as_deref())?;
+        relay_build::preflight(project)?;
+        project.sound(CANNOT_START, &[])?;
     }
-    if let Some(billing) = relay_agent::billing(provider) {
+    if let Some(billing) = relay_build::billing(&project.config) {
         tracing::info!("{billing}");
     }
-    if config.alerts.is_empty() {
-        tracing::warn!("no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml");
+    if project.config.alerts.is_empty() {
+        tracing::warn!("{NO_SINK}");
     }
+    Ok(())
+}
+
+/// Finds what would spoil the night before any brief is claimed.
+fn preflight(project: &Project, args: &RunArgs, signals: &Signals) -> Result<()> {
+    check_agent(project)?;
     // A remote that does not answer is for the roles to report, or to wait for.
     if project.fetch(&|| signals.ending()).is_ok() && !args.role.take_over {
         let refusal = relay_watch::other_runner(project, &Papers::read(project)?);

@@ -81,3 +81,27 @@ fn an_account_with_no_credit_halts_with_one_alert_and_no_retry() {
         assert_eq!(night.status_of("a"), "OPEN");
     });
 }
+
+#[test]
+fn the_guard_stops_a_hard_reset_that_goes_through_without_it() {
+    story(|| {
+        let steps = || {
+            let reset = "git -C . reset -q --hard";
+            [Step::shell("echo precious >> notes"), Step::shell(reset), Step::shell("touch after"), Step::text("Done.")]
+        };
+        let (night, model) = (night(""), Model::start(steps()));
+        night.write("notes", "first\n");
+        night.commit();
+        start(&night, model.env(), &["run"]).wait().expect(0, "#1 is DONE");
+        assert!(night.show("main", "notes").ends_with("precious"));
+        assert!(model.requests()[2]["messages"].to_string().contains("throws away uncommitted work"));
+
+        // The control: the same CLI and script, with no Relay.
+        model.set_steps(steps());
+        let mut claude = night.command("claude");
+        claude.args(["-p", "--dangerously-skip-permissions", "Work."]).envs(model.env()).env("SHELL", "/bin/bash");
+        night.sh("git pull -q --ff-only; git rm -q after; git commit -qm Again");
+        night.spawn(&mut claude).wait().expect(0, "Done.");
+        assert_eq!(night.sh("git status --porcelain"), "?? after");
+    });
+}

@@ -70,7 +70,7 @@ fn an_approval_is_of_the_present_commit_alone() {
     night.relay("approve 1").expect(0, &approved[..7]);
     night.relay("run").expect(0, "#1 is DONE");
     assert_has(&night.git("log --format=%B main"), &format!("Relay-Change: #1 {approved}"));
-    assert_has(&night.filed("a"), "A person approved it in spite of");
+    assert_has(&night.filed("a"), "approved in spite of: late.txt");
     assert_eq!(night.runs().len(), builds);
     night.relay("approve 1").expect(1, "DONE already");
 }

@@ -8,7 +8,7 @@ mod holds;
 mod modes;
 mod review;
 
-use relay_testkit::{Night, Production, wait_until};
+use relay_testkit::{Night, Production, assert_has, wait_until};
 
 /// Runs watch alone until a passing build is in the slot, and returns its branch.
 #[track_caller]
@@ -20,11 +20,6 @@ fn fill_slot(night: &Night) -> String {
     });
     watch.end("TERM");
     night.slot("Branch")
-}
-
-#[track_caller]
-fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "wanted {words:?} in:\n{text}");
 }
 
 /// Asserts that exactly one alert was raised, and returns it.

@@ -16,6 +16,8 @@ fn every_way_of_handing_in_a_brief_leads_to_a_landing_in_order() {
     night.write("NEXT-STEPS.md", "Way first");
     night.relay("add Way add").expect(0, "`relay run` builds it");
     night.brief("2-draft", "Status: DRAFT\n\nWay draft");
+    // Files that have only just been written are left alone for a moment, and the pushed brief would not wait for them.
+    night.sh("touch -t 202001010000 NEXT-STEPS.md queue/*");
     night.relay("run").expect(0, "Nothing is left to do");
 
     assert_eq!(night.read("order"), "Way first\nWay phone\nWay drop\nWay add\n");

@@ -12,7 +12,7 @@ mod restarts;
 mod scheduling;
 mod worktrees;
 
-use relay_testkit::Night;
+use relay_testkit::{Night, assert_has};
 
 /// The `agent` setting of every story, with more keys.
 fn agent_with(keys: &str) -> String {
@@ -22,11 +22,6 @@ fn agent_with(keys: &str) -> String {
 /// The attempt and model of each run of the agent on one brief.
 fn runs_of(night: &Night, brief: &str) -> Vec<String> {
     night.runs().iter().filter_map(|run| Some(run.strip_prefix(brief)?.strip_prefix(' ')?.to_owned())).collect()
-}
-
-#[track_caller]
-fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "wanted {words:?} in:\n{text}");
 }
 
 /// Whether the process whose id a script wrote to this file of the world is alive.

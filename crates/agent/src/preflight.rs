@@ -1,6 +1,7 @@
 //! What can be known about an agent before any brief is given to it. No model is called.
 
 use std::env;
+use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
@@ -14,10 +15,17 @@ use crate::run::NO_COMMAND;
 use crate::stream::text;
 use crate::{Provider, claude};
 
-/// One line on what will pay for the agent, going by this process's environment. `None` if Relay cannot know.
-pub fn billing(provider: Provider) -> Option<String> {
+/// Variables that the agent gets besides those of this process.
+type Env = [(OsString, OsString)];
+
+/// One line on what will pay for the agent, going by this process's environment and `more`.
+/// `None` if Relay cannot know.
+pub fn billing(provider: Provider, more: &Env) -> Option<String> {
+    let is_set = |name: &str| {
+        env::var_os(name).is_some_and(|value| !value.is_empty()) || more.iter().any(|(added, _)| added == name)
+    };
     match provider {
-        Provider::Claude => Some(claude_billing(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))),
+        Provider::Claude => Some(claude_billing(is_set)),
         Provider::Command => None,
     }
 }
@@ -35,14 +43,14 @@ fn claude_billing(is_set: impl Fn(&str) -> bool) -> String {
 }
 
 /// Checks that the agent can start, and says in one line what was found. An error names the fix.
-pub fn preflight(provider: Provider, command: Option<&str>) -> Result<String> {
+pub fn preflight(provider: Provider, command: Option<&str>, more: &Env) -> Result<String> {
     match provider {
-        Provider::Claude => check_claude(command.unwrap_or(claude::PROGRAM)),
+        Provider::Claude => check_claude(command.unwrap_or(claude::PROGRAM), more),
         Provider::Command => check_command(command.filter(|command| !command.trim().is_empty()).context(NO_COMMAND)?),
     }
 }
 
-fn check_claude(name: &str) -> Result<String> {
+fn check_claude(name: &str, more: &Env) -> Result<String> {
     let program = which(name).with_context(|| {
         format!(
             "{name} was not found. Install it with `npm install -g @anthropic-ai/claude-code`, or set agent.command \
@@ -50,13 +58,13 @@ fn check_claude(name: &str) -> Result<String> {
         )
     })?;
     ensure!(!is_root(), "Claude Code refuses to work unattended as root. Run Relay as an ordinary user.");
-    let (finished, stdout) = ask(&program, &["auth", "status"])?;
+    let (finished, stdout) = ask(&program, &["auth", "status"], more)?;
     let status: Value = serde_json::from_str(&stdout).unwrap_or_default();
     match status["loggedIn"].as_bool() {
         Some(true) => Ok(format!("{}, logged in ({})", program.display(), text(&status["authMethod"]))),
         Some(false) => bail!(
             "Claude Code is not logged in. Run `claude auth login` as this user, or set ANTHROPIC_API_KEY or \
-             CLAUDE_CODE_OAUTH_TOKEN."
+             CLAUDE_CODE_OAUTH_TOKEN; for a service, in Relay's env file."
         ),
         None => bail!(
             "Could not ask whether Claude Code is logged in: `{name} auth status` {} ({}). Run `claude update`.",
@@ -68,7 +76,7 @@ fn check_claude(name: &str) -> Result<String> {
 
 fn check_command(command: &str) -> Result<String> {
     let shell = Path::new("/bin/sh");
-    let (parsed, _) = ask(shell, &["-n", "-c", command])?;
+    let (parsed, _) = ask(shell, &["-n", "-c", command], &[])?;
     ensure!(
         parsed.ok(),
         "agent.command is not valid shell: {}. Correct it in relay.yaml.",
@@ -82,15 +90,16 @@ fn check_command(command: &str) -> Result<String> {
     }
     let found = match word.starts_with('/') {
         true => which(word).is_some(),
-        false => ask(shell, &["-c", r#"command -v -- "$1""#, "sh", word])?.0.ok(),
+        false => ask(shell, &["-c", r#"command -v -- "$1""#, "sh", word], &[])?.0.ok(),
     };
     ensure!(found, "agent.command runs {word}, which is missing or not executable. Install it, or give its full path.");
     Ok(format!("agent.command runs {word}"))
 }
 
 /// Runs a program that should answer at once, and returns its standard output too.
-fn ask(program: &Path, args: &[&str]) -> Result<(Finished, String)> {
-    let spec = Spec::program(program, args, Path::new("."), &Marker::new("preflight", ""), Duration::from_secs(60));
+fn ask(program: &Path, args: &[&str], more: &Env) -> Result<(Finished, String)> {
+    let mut spec = Spec::program(program, args, Path::new("."), &Marker::new("preflight", ""), Duration::from_secs(60));
+    spec.env = more.to_vec();
     let mut stdout = String::new();
     let finished = run_lines(&spec, &|| false, &mut |stream, line| {
         if stream == Stream::Stdout {

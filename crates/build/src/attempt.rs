@@ -16,7 +16,7 @@ use relay_worktree::{Claim, Extras, Worktree};
 use crate::job::Job;
 use crate::judge::{self, Left};
 use crate::work::{self, Work};
-use crate::{GRACE, Templates, Verdict, executor, prompt};
+use crate::{GRACE, Templates, Verdict, executor, leaks, prompt};
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     let (git, config, order) = (job.project.git(), &job.project.config, job.order);
@@ -47,12 +47,14 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     worktree
         .claim(&Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() })?;
 
+    let leaks = if job.cancelled() { Vec::new() } else { leaks::added(job.project, &product(git, &base)?, &tree)? };
     let report = text.as_deref().map(Report::parse);
     let left = Left {
         ending: &outcome.ending,
         denied: &outcome.denied,
         changed: tree != product(git, &base)?,
         edited_submodules: &saved.edited_submodules,
+        leaks: &leaks,
         report: report.as_ref(),
         signal: &job.brief.signal,
         has_test: config.test.is_some(),
@@ -64,12 +66,16 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         Some(verdict) => verdict,
         None => match test(job, &mut worktree, &judge::cut_short(&outcome.ending))? {
             Some(failure) => failure,
+            // The search for credentials may have been skipped.
+            None if job.cancelled() => Verdict::Interrupted,
             None if left.changed => Verdict::Passed(work::publish(git, order, &job.brief.title, &base, &tree)?),
             None => Verdict::Unchanged,
         },
     };
+    let no_room = relay_process::free_bytes(worktree.path())? < config.watchdog.min_free;
     worktree.release()?;
-    Ok(verdict)
+    // On a full disk, anything fails.
+    Ok(if no_room && matches!(verdict, Verdict::Failed { .. }) { Verdict::Interrupted } else { verdict })
 }
 
 /// Takes a snapshot before the worktree is reused and the agent starts. The night goes on without one, with an alert.

@@ -16,8 +16,18 @@ use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
 
 use crate::job::Job;
 
-/// The agent that the settings name.
-pub fn provider(config: &Config) -> Provider {
+/// Checks that the agent can start, and says in one line what was found.
+pub fn preflight(project: &Project) -> Result<String> {
+    let config = &project.config;
+    relay_agent::preflight(provider(config), agent_command(project, None).as_deref(), &config.agent_env())
+}
+
+/// One line on what will pay for the agent, where Relay can know.
+pub fn billing(config: &Config) -> Option<String> {
+    relay_agent::billing(provider(config), &config.agent_env())
+}
+
+fn provider(config: &Config) -> Provider {
     match config.agent.provider {
         relay_config::Provider::Claude => Provider::Claude,
         relay_config::Provider::Command => Provider::Command,
@@ -30,7 +40,10 @@ pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome>
     request.command = agent_command(job.project, Some(worktree));
     request.model.clone_from(&job.order.model);
     (request.timeout, request.silence) = (config.agent.timeout, config.agent.silence);
-    (request.env, request.env_remove) = ([job.env(), variables(job)?].concat(), job.withheld());
+    (request.env, request.env_remove) = ([job.env(""), config.agent_env(), variables(job)?].concat(), job.withheld(""));
+    // `setup` may need it for a private dependency; an agent could only push with it.
+    request.env_remove.push("SSH_AUTH_SOCK".into());
+    request.guard = Some(format!("{} guard --build", shell_quote(&relay_project::program("relay").to_string_lossy())));
     let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
     let for_day = budget.usd_per_day.map(|cap| cap - job.project.home.spent(job.day));
     request.max_usd = for_brief.into_iter().chain(for_day).reduce(f64::min);
@@ -80,7 +93,7 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
 }
 
 /// `agent.command`, in which a script that the worktree lacks, as the owner has not committed it, is the checkout's.
-pub fn agent_command(project: &Project, worktree: Option<&Path>) -> Option<String> {
+fn agent_command(project: &Project, worktree: Option<&Path>) -> Option<String> {
     let (command, checkout) = (project.config.agent.command.as_deref()?, &project.checkout);
     if provider(&project.config) != Provider::Command {
         let relative = command.contains('/') && checkout.join(command).is_file();

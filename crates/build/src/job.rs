@@ -127,19 +127,19 @@ impl<'a> Job<'a> {
     /// Runs one of the owner's commands in a worktree.
     pub fn shell(&self, command: &str, dir: &Path, timeout: Duration) -> Result<Finished> {
         let mut spec = Spec::shell(command, dir, &self.marker, timeout);
-        (spec.env, spec.env_remove, spec.log) = (self.env(), self.withheld(), Some(self.log.clone()));
+        (spec.env, spec.env_remove, spec.log) = (self.env(command), self.withheld(command), Some(self.log.clone()));
         relay_process::run(&spec, &|| self.cancelled())
     }
 
     /// The variables that the owner's commands name.
-    pub fn env(&self) -> Vec<(OsString, OsString)> {
-        let withheld = self.withheld();
+    pub fn env(&self, command: &str) -> Vec<(OsString, OsString)> {
+        let withheld = self.withheld(command);
         let named = self.project.config.command_env().into_iter().map(|(name, value)| (name.into(), value.into()));
         named.filter(|(name, _)| !withheld.contains(name)).collect()
     }
 
-    /// The variables that nothing in a build gets.
-    pub fn withheld(&self) -> Vec<OsString> {
-        self.project.config.secret_variables().into_iter().map(OsString::from).collect()
+    /// The variables that `command` does not get.
+    pub fn withheld(&self, command: &str) -> Vec<OsString> {
+        self.project.config.withheld_from(command).into_iter().map(OsString::from).collect()
     }
 }

@@ -13,6 +13,8 @@ pub(crate) struct Left<'a> {
     /// Whether the product differs from the target's.
     pub changed: bool,
     pub edited_submodules: &'a [String],
+    /// Where the change adds a credential.
+    pub leaks: &'a [String],
     pub report: Option<&'a Report>,
     pub signal: &'a [String],
     pub has_test: bool,
@@ -44,6 +46,13 @@ pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
         return Some(Verdict::Blocked(format!(
             "the agent changed nothing after it was denied {tools}; see `relay logs`"
         )));
+    }
+    if !left.leaks.is_empty() {
+        return failed(format!(
+            "it adds a credential, so it is not pushed: {}. Read it from the environment instead; a key that is only \
+             for tests needs its file in `scope.test_keys`",
+            one_line(&left.leaks.join("; "), 300)
+        ));
     }
     if let Ending::Failed(message) = left.ending {
         return failed(message.clone());
@@ -84,6 +93,7 @@ mod tests {
         denied: &[],
         changed: true,
         edited_submodules: &[],
+        leaks: &[],
         report: None,
         signal: &[],
         has_test: true,

@@ -5,6 +5,7 @@ mod attempt;
 mod executor;
 mod job;
 mod judge;
+mod leaks;
 mod order;
 mod prompt;
 mod work;
@@ -17,7 +18,7 @@ use relay_home::{read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
-pub use crate::executor::{agent_command, provider};
+pub use crate::executor::{billing, preflight};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Verdict};
 pub use crate::prompt::Templates;

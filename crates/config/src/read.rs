@@ -23,7 +23,9 @@ impl Config {
         let top = Field::root(&tree, &context).section(KEYS)?;
         let config = read(&top)?;
         check_branches(&config, &top)?;
-        Ok(Self { references: context.references.take(), ..config })
+        let mut references = context.references.take();
+        references.note_usual(variables);
+        Ok(Self { references, ..config })
     }
 }
 
@@ -128,8 +130,12 @@ fn retry(field: &Field) -> Result<Retry> {
 }
 
 fn scope(field: &Field) -> Result<Scope> {
-    let section = field.section(&["allow", "protected"])?;
-    Ok(Scope { allow: section.list("allow", Field::glob)?, protected: section.list("protected", Field::glob)? })
+    let section = field.section(&["allow", "protected", "test_keys"])?;
+    Ok(Scope {
+        test_keys: section.list("test_keys", Field::glob)?,
+        allow: section.list("allow", Field::glob)?,
+        protected: section.list("protected", Field::glob)?,
+    })
 }
 
 fn review(field: &Field) -> Result<Review> {

@@ -1,6 +1,7 @@
 //! Which values must never be shown, and which variables the settings' commands need.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fmt;
 
 use crate::{Channel, Config, Probe, Revision, Variables};
@@ -9,6 +10,8 @@ const SECRET_WORDS: [&str; 10] =
     ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL", "HOOK", "COOKIE", "PRIVATE", "DSN"];
 /// A sink's command may well name these, and no agent can work without them.
 const ORDINARY: [&str; 9] = ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
+/// How the names of the variables begin that the agents' CLIs read.
+const FOR_AGENTS: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_"];
 /// Hiding a shorter value wherever it occurs, on a guess, would garble ordinary text.
 const SHORTEST_GUESS: usize = 6;
 
@@ -16,11 +19,29 @@ const SHORTEST_GUESS: usize = 6;
 #[derive(Clone, Default)]
 pub struct References {
     command_env: BTreeMap<String, String>,
+    agent_env: BTreeMap<String, String>,
+    credentials: BTreeMap<String, String>,
     private_names: BTreeSet<String>,
     secret_values: BTreeSet<String>,
 }
 
 impl References {
+    /// Notes the variables that count with no setting naming them.
+    pub(crate) fn note_usual(&mut self, variables: &Variables) {
+        for name in variables.in_file().filter(|name| FOR_AGENTS.iter().any(|start| name.starts_with(start))) {
+            if let Some(value) = variables.only_in_file(name) {
+                self.agent_env.insert(name.into(), value.into());
+                self.note(name, value, false);
+            }
+        }
+        for name in relay_credentials::VARIABLES {
+            if let Some(value) = variables.get(name).filter(|value| !value.starts_with('/')) {
+                self.credentials.insert(name.into(), value.into());
+                self.note(name, value, false);
+            }
+        }
+    }
+
     pub(crate) fn note(&mut self, name: &str, value: &str, private: bool) {
         // A folder that a sink writes to is no credential, and the agent's own script may need it.
         let path = value.starts_with('/') && !sounds_secret(name);
@@ -58,9 +79,26 @@ impl Config {
         self.references.command_env.clone().into_iter().collect()
     }
 
+    /// The env file's pairs that are for the agent's CLI, such as its key.
+    pub fn agent_env(&self) -> Vec<(OsString, OsString)> {
+        self.references.agent_env.iter().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// A forge's or a host's token, by its usual variable, from the environment or the env file.
+    pub fn credential(&self, name: &str) -> Option<&str> {
+        self.references.credentials.get(name).map(String::as_str)
+    }
+
     /// The variables that `alerts`, `watchdog.ping` and `backup.mirror` refer to. No agent should inherit them.
     pub fn secret_variables(&self) -> Vec<String> {
         self.references.private_names.iter().cloned().collect()
+    }
+
+    /// The variables that a command in a worktree does not get: those above, and any credential of a forge or a
+    /// host that `command` does not name.
+    pub fn withheld_from(&self, command: &str) -> Vec<String> {
+        let unnamed = relay_credentials::VARIABLES.into_iter().filter(|name| !command.contains(name));
+        unnamed.map(str::to_owned).chain(self.secret_variables()).collect()
     }
 
     /// Every value that must never be shown, longest first.

@@ -208,6 +208,8 @@ pub enum RetryFrom {
 pub struct Scope {
     pub allow: Vec<String>,
     pub protected: Vec<String>,
+    /// Files that may hold what looks like a credential.
+    pub test_keys: Vec<String>,
 }
 
 /// The review in a browser.

@@ -47,6 +47,11 @@ impl Variables {
             .map(String::as_str)
     }
 
+    /// The names in the env file.
+    pub(crate) fn in_file(&self) -> impl Iterator<Item = &str> {
+        self.file.keys().map(String::as_str)
+    }
+
     pub(crate) fn file_name(&self) -> &str {
         self.file_name.as_deref().unwrap_or("Relay's env file")
     }

@@ -129,6 +129,10 @@ impl Merger<'_> {
             return Ok(());
         }
         let brief = brief.clone()?;
+        if let Some(found) = relay_credentials::find(&String::from_utf8_lossy(&dropped.bytes), &[]).first() {
+            let (cause, hint) = (format!("it holds {}, and briefs are pushed", found.kind), "take that out".into());
+            return Err(Problem { file: dropped.path.clone(), line: Some(found.line), cause, hint });
+        }
         let line = brief.line_of("Blocked-by");
         let id = match self.edited_by(dropped, &brief)? {
             Some(at) => self.edit(at, dropped, brief),

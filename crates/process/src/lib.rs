@@ -18,10 +18,10 @@ pub use background::{Awake, Background, keep_awake, spawn_detached};
 pub use hunt::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use lock::Lock;
 pub use machine::{
-    config_dir, free_bytes, hostname, is_root, shared_dir, shell_quote, state_dir, terminal_width, which,
+    config_dir, free_bytes, hostname, is_root, shared_dir, shell_quote, state_dir, terminal_width, user_id, which,
 };
 pub use marker::Marker;
 pub use output::{Stream, plain_text};
-pub use platform::{awake_clock, boot_id, ignores_hangup, is_being_written};
+pub use platform::{SERVICE_MANAGER, awake_clock, boot_id, ignores_hangup, is_being_written};
 pub use run::{End, Finished, run, run_lines};
 pub use spec::{Signal, Spec};

@@ -21,6 +21,11 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// The number of the user that this process runs as.
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
 /// The space left to an ordinary user on the disk that holds `path`, or would hold it once made.
 pub fn free_bytes(path: impl AsRef<Path>) -> Result<u64> {
     let path = path.as_ref();
@@ -42,7 +47,7 @@ pub fn config_dir() -> PathBuf {
 
 /// A private folder that all of this user's processes share, whatever their `HOME` or `TMPDIR`.
 pub fn shared_dir() -> Result<PathBuf> {
-    let dir = PathBuf::from(format!("/tmp/relay-{}", rustix::process::geteuid().as_raw()));
+    let dir = PathBuf::from(format!("/tmp/relay-{}", user_id()));
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
     made.with_context(|| format!("cannot make {}; check that /tmp is writable", dir.display()))?;
     Ok(dir)

@@ -221,7 +221,12 @@ impl Project {
 
     /// The text with every known secret taken out: for paperwork, logs and messages.
     pub fn redact(&self, text: &str) -> String {
-        relay_alerts::redact(text, &self.secrets)
+        relay_credentials::redact(&relay_alerts::redact(text, &self.secrets))
+    }
+
+    /// Every value that must never be shown or pushed.
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
     }
 }
 

@@ -21,9 +21,9 @@ pub(crate) struct Bench<'a> {
     pub log: PathBuf,
 }
 
-/// One of the owner's commands, with the variables that it names and without those of the alerts.
+/// One of the owner's commands, with the variables that it names and without credentials.
 pub(crate) fn shell(config: &Config, command: &str, dir: &Path, marker: &Marker, timeout: Duration) -> Spec {
-    let (mut spec, secret) = (Spec::shell(command, dir, marker, timeout), config.secret_variables());
+    let (mut spec, secret) = (Spec::shell(command, dir, marker, timeout), config.withheld_from(command));
     let wanted = config.command_env().into_iter().filter(|(name, _)| !secret.contains(name));
     spec.env = wanted.map(|(name, value)| (name.into(), value.into())).collect();
     spec.env_remove = secret.into_iter().map(Into::into).collect();

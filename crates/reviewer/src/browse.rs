@@ -131,7 +131,8 @@ fn serve(
     Site::start(shell(config, command, dir, marker, Duration::MAX), config.review.serve_timeout, cancel)
 }
 
-fn settings(config: &Config) -> Settings {
+/// The browser that the settings name.
+pub fn settings(config: &Config) -> Settings {
     let relay_config::Review { webdriver, browser, driver, patience, .. } = config.review.clone();
     Settings { webdriver, browser, driver, patience }
 }

@@ -27,7 +27,7 @@ use relay_project::{Alarm, Switch};
 use relay_protocol::Turn;
 use relay_role::{Rest, Role, Shift};
 
-pub use crate::browse::check_folder;
+pub use crate::browse::{check_folder, settings as browser_settings};
 
 /// The reviewer. What it remembers between passes only saves time.
 #[derive(Debug, Default)]

@@ -9,7 +9,7 @@ mod user;
 mod wait;
 
 pub use model::{Model, Step};
-pub use night::{Night, Ran, Running, header};
+pub use night::{Night, Ran, Running, assert_has, header};
 pub use parts::{require, tools_dir};
 pub use production::Production;
 pub use server::{Reply, Request, Server};

@@ -297,6 +297,11 @@ impl Running {
     }
 }
 
+#[track_caller]
+pub fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "wanted {words:?} in:\n{text}");
+}
+
 /// The value of the first line `name: value`; empty if there is none.
 pub fn header(text: &str, name: &str) -> String {
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default().to_owned()

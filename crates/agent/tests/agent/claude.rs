@@ -118,13 +118,13 @@ fn preflight_asks_for_the_login_and_calls_no_model() {
                 .map(|(key, value): &(OsString, OsString)| format!("{}={} ", key.display(), value.display()));
             fs::write(&script, format!("#!/bin/sh\n{}exec claude \"$@\"\n", set.collect::<String>())).unwrap();
             fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
-            preflight(Provider::Claude, script.to_str())
+            preflight(Provider::Claude, script.to_str(), &[])
         };
         let mut variables = model.env();
         assert!(check("with-key", &variables).unwrap().ends_with("logged in (api_key)"));
         variables.retain(|(key, _)| key != "ANTHROPIC_API_KEY");
         assert!(check("without", &variables).unwrap_err().to_string().contains("not logged in"));
         assert!(model.requests().is_empty());
-        assert!(preflight(Provider::Claude, Some("no-claude")).unwrap_err().to_string().contains("npm install"));
+        assert!(preflight(Provider::Claude, Some("no-claude"), &[]).unwrap_err().to_string().contains("npm install"));
     });
 }

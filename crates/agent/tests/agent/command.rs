@@ -77,11 +77,11 @@ fn a_claude_that_stays_alive_after_its_result_has_finished() {
 
 #[test]
 fn preflight_finds_a_broken_command() {
-    let refusal = |command| preflight(Provider::Command, command).unwrap_err().to_string();
+    let refusal = |command| preflight(Provider::Command, command, &[]).unwrap_err().to_string();
     assert!(refusal(None).contains("Set agent.command"));
     assert!(refusal(Some("echo 'open")).contains("not valid shell"));
     assert!(refusal(Some("no-such-agent --go")).contains("no-such-agent, which is missing"));
     for fine in ["cat", "./agent.sh", "MODE=x agent", "if true; then cat; fi"] {
-        preflight(Provider::Command, Some(fine)).unwrap();
+        preflight(Provider::Command, Some(fine), &[]).unwrap();
     }
 }

@@ -1,0 +1,44 @@
+//! `relay doctor`: finds, before the night, what would spoil it.
+
+mod checks;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::Context;
+use relay_project::Project;
+
+use self::checks::{CHECKS, Finding};
+use crate::exit::{Exit, TROUBLE};
+use crate::{say, service};
+
+/// Becomes a doctor that has only what a service would have.
+pub(crate) fn as_service(project: &Project) -> Exit {
+    say("Checking with only the variables that a service has; `relay doctor --here` uses this shell's.\n")?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["doctor", "--here"]).args(project.settings_flag());
+    // The marks only say whose descendant this is.
+    let marks = std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RELAY_MARK_"));
+    Err(command.env_clear().envs(marks).envs(service::environment::whole(project)).exec())
+        .context("cannot run relay")?
+}
+
+pub(crate) fn here(project: &Project) -> Exit {
+    let mut failures = 0;
+    for (name, check) in CHECKS {
+        for finding in check(project) {
+            let (word, text) = match finding {
+                Finding::Fine(text) => ("ok", text),
+                Finding::Warning(text) => ("warn", text),
+                Finding::Failure(text) => ("FAIL", text),
+            };
+            failures += usize::from(word == "FAIL");
+            let text = relay_process::plain_text(&project.redact(&text)).trim().replace('\n', &format!("\n{:17}", ""));
+            say(&format!("{word:<5} {name:<10} {text}"))?;
+        }
+    }
+    match failures {
+        0 => say("\nRelay is ready. `relay drill` proves that its guards fire on this machine."),
+        _ => say(&format!("\n{failures} to mend before Relay is left alone.")).map(|_| TROUBLE),
+    }
+}

@@ -1,0 +1,30 @@
+//! `relay guard`: the hook that agents' CLIs ask before each shell command.
+
+use std::io::{self, Read, Write};
+use std::{env, panic};
+
+use anyhow::{Result, anyhow, ensure};
+use relay_guard::{MAX_EVENT, judge_event};
+
+use crate::exit::Exit;
+
+/// The only exit code on which a CLI does not run the command.
+const DENY: u8 = 2;
+
+pub(crate) fn guard(build: bool) -> Exit {
+    let judged = panic::catch_unwind(|| judge(build)).unwrap_or_else(|_| Err(anyhow!("the guard crashed")));
+    let reason = match judged {
+        Ok(None) => return Ok(0),
+        Ok(Some(reason)) => reason,
+        Err(error) => format!("It could not be checked: {error:#}"),
+    };
+    let _ = writeln!(io::stderr(), "Relay's guard denies this. {reason}");
+    Ok(DENY)
+}
+
+fn judge(build: bool) -> Result<Option<String>> {
+    let mut event = Vec::new();
+    io::stdin().take(MAX_EVENT + 1).read_to_end(&mut event)?;
+    ensure!(event.len() as u64 <= MAX_EVENT, "the event is over 10 MB; put long text in a file");
+    judge_event(&event, build || env::var_os("RELAY_BRIEF").is_some())
+}

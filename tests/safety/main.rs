@@ -1,0 +1,8 @@
+//! Stories about the safety layer, through the real binaries on real git.
+
+mod budgets;
+mod crashes;
+mod credentials;
+mod preflight;
+mod service;
+mod switches;
