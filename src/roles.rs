@@ -16,7 +16,7 @@ use crate::{say, templates};
 /// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
 pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> Exit {
     let (signals, name) = (Signals::catch()?, role.name());
-    start_logging(project, |line| drop(say(line)));
+    start_logging(project, |line| _ = say(line));
     if name == "watch"
         && args.follow
         && let Err(error) = check_agent(project)
@@ -28,7 +28,10 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
     }
     let runner = Runner::new(role, project, args.into(), &signals).usage()?;
     let rest = with_courier(project, || match args.follow {
-        true => Ok(runner.follow(&|_| {})).map(|()| Rest::Idle),
+        true => {
+            runner.follow(&|_| {});
+            Ok(Rest::Idle)
+        }
         false => runner.once(),
     });
     if let Some(code) = signals.exit_code() {
