@@ -70,8 +70,12 @@ impl<'a> Crew<'a> {
             thread::sleep(Duration::from_millis(20));
         };
         signals.finish();
-        project.marker("watchdog").sweep(GRACE);
         let signalled = signals.exit_code().is_some();
+        if !signalled {
+            // The watchdog may be the one that is delivering the run's last alert.
+            project.alerts.drain();
+        }
+        project.marker("watchdog").sweep(GRACE);
         if signalled {
             relay_watch::end_builds(project);
         }

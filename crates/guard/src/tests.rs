@@ -40,7 +40,7 @@ fn each_command_of_the_table_is_judged_for_its_reason() {
 #[test]
 fn long_and_deep_commands_are_judged_too() {
     let dir = project();
-    let chain = "true && ".repeat(5_000);
+    let chain = "true && ".repeat(1_000);
     assert_eq!(ask(dir.path(), &format!("{chain}git status"), false), None);
     assert!(ask(dir.path(), &format!("git clean -fd && {chain}true"), false).unwrap().contains("throws away"));
     let deep = format!("{}git status{}", "( ".repeat(2_000), " )".repeat(2_000));

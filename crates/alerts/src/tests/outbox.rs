@@ -204,3 +204,19 @@ fn secrets_are_hidden_whole() {
     alerts.flush();
     assert_eq!(heard(&server), ["alert curl [secret]"]);
 }
+
+#[test]
+fn draining_waits_for_a_delivery_that_another_has_begun() {
+    let dir = tempdir().unwrap();
+    let alerts = alerts(dir.path(), "{command: 'touch begun; while [ ! -e go ]; do sleep 0.02; done'}");
+    alerts.raise("a", Normal, "Slow.").unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| alerts.flush());
+        wait_until("the delivery to begin", || dir.path().join("begun").exists());
+        alerts.flush();
+        assert_eq!(alerts.depth(), 1, "a flush leaves it to the other");
+        std::fs::write(dir.path().join("go"), "").unwrap();
+        alerts.drain();
+        assert_eq!(alerts.depth(), 0);
+    });
+}
