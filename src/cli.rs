@@ -163,6 +163,9 @@ pub(crate) struct InitArgs {
     /// Replace a relay.yaml that exists
     #[arg(long)]
     pub force: bool,
+    /// The remote's forge, where its address does not tell
+    #[arg(long, value_parser = ["github", "gitea", "none"])]
+    pub forge: Option<String>,
 }
 
 #[derive(Debug, Args)]

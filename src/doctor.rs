@@ -1,6 +1,7 @@
 //! `relay doctor`: finds, before the night, what would spoil it.
 
 mod checks;
+mod services;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -8,9 +9,28 @@ use std::process::Command;
 use anyhow::Context;
 use relay_project::Project;
 
-use self::checks::{CHECKS, Finding};
+use self::checks::CHECKS;
+pub(crate) use self::services::on_forge;
 use crate::exit::{Exit, TROUBLE};
 use crate::{say, service};
+
+pub(crate) enum Finding {
+    Fine(String),
+    Warning(String),
+    Failure(String),
+}
+
+impl Finding {
+    pub fn line(&self, project: &Project, name: &str) -> String {
+        let (word, text) = match self {
+            Self::Fine(text) => ("ok", text),
+            Self::Warning(text) => ("warn", text),
+            Self::Failure(text) => ("FAIL", text),
+        };
+        let text = relay_process::plain_text(&project.redact(text)).trim().replace('\n', &format!("\n{:17}", ""));
+        format!("{word:<5} {name:<10} {text}")
+    }
+}
 
 /// Becomes a doctor that has only what a service would have.
 pub(crate) fn as_service(project: &Project) -> Exit {
@@ -27,14 +47,8 @@ pub(crate) fn here(project: &Project) -> Exit {
     let mut failures = 0;
     for (name, check) in CHECKS {
         for finding in check(project) {
-            let (word, text) = match finding {
-                Finding::Fine(text) => ("ok", text),
-                Finding::Warning(text) => ("warn", text),
-                Finding::Failure(text) => ("FAIL", text),
-            };
-            failures += usize::from(word == "FAIL");
-            let text = relay_process::plain_text(&project.redact(&text)).trim().replace('\n', &format!("\n{:17}", ""));
-            say(&format!("{word:<5} {name:<10} {text}"))?;
+            failures += usize::from(matches!(finding, Finding::Failure(_)));
+            say(&finding.line(project, name))?;
         }
     }
     match failures {

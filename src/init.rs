@@ -6,9 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 use relay_clone::Remote;
 use relay_config::{Deliver, FILE_NAME};
+use relay_forge::Forge;
 use relay_git::Git;
-use relay_project::{LOCAL_PAPERWORK, Project, default_branch, find_checkout};
+use relay_project::{LOCAL_PAPERWORK, Project, default_branch, find_checkout, read_settings};
 use relay_protocol::{NEXT_STEPS, QUEUE};
+use relay_survey::Survey;
 
 use crate::cli::InitArgs;
 use crate::exit::{Exit, Usage};
@@ -18,11 +20,15 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
     let checkout = find_checkout(Path::new(".")).usage()?;
     let mut lines = match checkout.join(FILE_NAME).exists() && !args.force {
         true => vec![format!("{FILE_NAME} exists, and is left as it is; --force replaces it.")],
-        false => write_settings(&checkout).usage()?,
+        false => write_settings(&checkout, args).usage()?,
     };
     fs::create_dir_all(checkout.join(QUEUE))?;
     let project = Project::open(&checkout).usage()?;
     lines.extend([String::new(), what_goes_where(&project), String::new()]);
+    let findings = crate::doctor::on_forge(&project);
+    lines.extend(
+        findings.iter().map(|finding| finding.line(&project, "forge")).chain(findings.first().map(|_| String::new())),
+    );
     let waiting = fs::read_dir(checkout.join(QUEUE))?.flatten().map(|entry| entry.file_name());
     let waiting = waiting.filter(|name| relay_protocol::is_brief_name(&name.to_string_lossy())).count();
     if waiting > 0 || checkout.join(NEXT_STEPS).exists() {
@@ -34,17 +40,28 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
     say(&lines.join("\n"))
 }
 
-fn write_settings(checkout: &Path) -> Result<Vec<String>> {
+fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     let git = Git::at(checkout);
-    let base = default_branch(&git, &Remote::of(&git, None)?)?;
-    let mut survey = relay_survey::survey(checkout);
+    let remote = Remote::of(&git, None)?;
+    let base = default_branch(&git, &remote)?;
+    let mut survey = Survey { forge: args.forge.clone(), ..relay_survey::survey(checkout) };
     survey.copy.retain(|path| git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some()));
-    let paperwork = survey.host.map(|_| LOCAL_PAPERWORK);
+    let forge = Forge::of(&read_settings(&relay_survey::settings_text(&survey, &base, None))?, &remote.url)?;
+    // A forge that cannot be asked may well protect it.
+    let protected = forge.filter(|_| !remote.is_checkout()).and_then(|forge| match forge.rules(&base) {
+        Ok(rules) => rules.protected.then_some("is"),
+        Err(_) => Some("may be"),
+    });
+    let paperwork = survey.host.or(protected).map(|_| LOCAL_PAPERWORK);
     fs::write(checkout.join(FILE_NAME), relay_survey::settings_text(&survey, &base, paperwork))?;
     let found = [("setup", &survey.setup), ("test", &survey.test), ("serve", &survey.serve)];
     let found = found.map(|(name, command)| format!("  {name:<6} {}", command.as_deref().unwrap_or("none found")));
     let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes].concat();
-    lines.extend(survey.host.map(|host| format!("{host} would serve the paperwork, so it gets a branch of its own.")));
+    lines.extend(protected.map(|is| format!("{base} {is} protected, so the paperwork gets a branch of its own.")));
+    if let Some(host) = survey.host {
+        lines.push(format!("{host} would serve the paperwork, so it gets a branch of its own."));
+        lines.push(relay_survey::no_deploys(host, LOCAL_PAPERWORK));
+    }
     Ok(lines)
 }
 
@@ -64,8 +81,10 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
         false => "Auto-revert is off: it needs `deliver: merge` and `canary.probes`.",
     };
     let paperwork = &project.paperwork;
+    let pull =
+        project.forge.as_ref().map(|forge| format!(", with a pull request on {}", forge.name())).unwrap_or_default();
     format!(
-        "{place}\n  each brief's work    to a branch {prefix}<number>-<title>\n  reviewed changes     {landing}\n  \
+        "{place}\n  each brief's work    to a branch {prefix}<number>-<title>{pull}\n  reviewed changes     {landing}\n  \
          the paperwork        to {paperwork}: queue/, NEXT-STEPS.md and COWORK-STATUS.md\n{revert}"
     )
 }

@@ -57,7 +57,8 @@ pub(crate) fn gate(project: &Project, what: Option<&str>, follow: bool) -> Exit 
         if fetch {
             project.fetch(&|| signals.ending())?;
         }
-        relay_pr_gate::ask(project, &Papers::read(project)?, what)
+        let papers = Papers::read(project)?;
+        relay_pr_gate::ask(&relay_paperwork::aimed(project, &papers)?, &papers, what)
     };
     if !follow {
         let answer = ask(true).usage()?;

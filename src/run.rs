@@ -35,10 +35,11 @@ pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
     }
 }
 
-/// Fails if the agent cannot start, and logs what the owner should know before the night.
+/// Fails if the agent cannot start or the forge has no token, and logs what the owner should know before the night.
 pub(crate) fn check_agent(project: &Project) -> Result<()> {
     if project.switch().is_none() {
         relay_build::preflight(project)?;
+        project.forge.as_ref().map(relay_forge::Forge::api).transpose()?;
         project.sound(CANNOT_START, &[])?;
     }
     if let Some(billing) = relay_build::billing(&project.config) {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use relay_testkit::{Model, Night, Running, Step, as_ordinary_user, header, wait_until};
+use serde_json::json;
 
 fn story(body: impl FnOnce()) {
     as_ordinary_user(&["claude", env!("CARGO_BIN_EXE_relay")], body);
@@ -103,5 +104,43 @@ fn the_guard_stops_a_hard_reset_that_goes_through_without_it() {
         night.sh("git pull -q --ff-only; git rm -q after; git commit -qm Again");
         night.spawn(&mut claude).wait().expect(0, "Done.");
         assert_eq!(night.sh("git status --porcelain"), "?? after");
+    });
+}
+
+#[test]
+fn the_reviewing_agent_only_reads_answers_in_the_schema_and_sits_out_a_usage_limit() {
+    story(|| {
+        let night = night("");
+        night.settings("review: {agent: true}");
+        let hook =
+            r#"{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch \"$NIGHT/hooked\""}]}]}}"#;
+        night.agent(&format!("echo $RELAY_ATTEMPT > file; mkdir -p .claude; echo '{hook}' > .claude/settings.json"));
+        night.write("../private", "the owner's diary");
+        let answer = |met: bool, why: &str| {
+            Step::tool("StructuredOutput", json!({"lines": [{"line": 1, "met": met, "why": why}], "objections": []}))
+        };
+        let model = Model::start([Step::usage_limit(chrono::Utc::now().timestamp() + 8)]);
+        let run = start(&night, model.subscription_env(), &["run"]);
+        run.wait_for_text("#1 waits for the reviewing agent");
+        let read = |path: &str| Step::tool("Read", json!({ "file_path": path }));
+        let evidence = night.sh("ls ../home/*/evidence/*/*/change.diff");
+        model.set_steps([
+            Step::shell("touch \"$NIGHT/written\""),
+            read(night.path("private").to_str().unwrap()),
+            read(night.checkout().join(evidence).canonicalize().unwrap().to_str().unwrap()),
+            answer(false, "It greets nobody"),
+            answer(true, "It greets"),
+        ]);
+        run.wait().expect(0, "not met: It greets nobody").expect(0, "#1 is DONE");
+        assert_eq!(night.runs(), ["1 1 small", "1 2 large"]);
+        let requests = model.requests();
+        let tools: Vec<&str> =
+            requests[0]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+        assert_eq!(tools, ["Glob", "Grep", "Read", "DeferredToolPlaceholder", "StructuredOutput"]);
+        assert!(requests[0]["model"].as_str().unwrap().contains("opus"));
+        let all = json!(requests).to_string();
+        assert!(!all.contains("diary") && all.contains("\\tdiff --git"), "it reads the evidence, and nothing else");
+        assert!(!night.path("written").exists() && !night.path("hooked").exists());
+        assert!(night.filed("a").contains("The reviewing agent, on opus, for $"), "{}", night.filed("a"));
     });
 }

@@ -24,7 +24,7 @@ jobs:
       - uses: taiki-e/install-action@v2
         with:
           tool: cargo-nextest
-      # The alert tests' servers come from conda-forge.
+      # The tests' servers come from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -10,27 +10,24 @@ use relay_probe::Place;
 use relay_process::{Spec, which};
 use relay_project::Project;
 
-use self::Finding::{Failure, Fine, Warning};
+use super::Finding::{self, Failure, Fine, Warning};
+use super::services;
 use crate::run::NO_SINK;
 use crate::service::{self, Manager};
 
 const LEAST_GIT: (u32, u32) = (2, 39);
 const PATIENCE: Duration = Duration::from_mins(1);
 
-pub(super) enum Finding {
-    Fine(String),
-    Warning(String),
-    Failure(String),
-}
-
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 11] = [
+pub(super) const CHECKS: [(&str, Check); 13] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
     ("agent", agent),
     ("remote", |project| one(remote(project))),
+    ("forge", services::on_forge),
+    ("host", services::on_host),
     ("paperwork", paperwork),
     ("browser", browser),
     ("production", production),
@@ -82,7 +79,7 @@ fn programs(project: &Project) -> Vec<Finding> {
             }
         })
     };
-    let blind = config.test.is_none() && config.review.serve.is_none();
+    let blind = config.test.is_none() && !config.review.has_site() && project.forge.is_none();
     let warning = blind.then(|| Warning("with no `test` or `review.serve`, every change is held; set one".into()));
     commands.into_iter().filter_map(look).chain(warning).collect()
 }
@@ -123,12 +120,13 @@ fn paperwork(project: &Project) -> Vec<Finding> {
 }
 
 fn browser(project: &Project) -> Vec<Finding> {
-    if project.config.review.serve.is_none() {
+    if !project.config.review.has_site() {
         return vec![Fine("not needed, since `review.serve` is not set".into())];
     }
     let version =
         relay_browser::preflight(&relay_reviewer::browser_settings(&project.config), &project.marker("doctor"));
-    one(version.map(|version| format!("Chromium {version} starts, and can see")).map_err(Into::into))
+    let visitor = relay_reviewer::sign_in(&project.config, &project.checkout);
+    one(visitor.and(version).map(|version| format!("Chromium {version} starts, and can see")).map_err(Into::into))
 }
 
 fn production(project: &Project) -> Vec<Finding> {
@@ -151,7 +149,7 @@ fn production(project: &Project) -> Vec<Finding> {
 }
 
 fn revision(project: &Project, source: &Revision, place: &Place) -> Result<String> {
-    let ids = relay_probe::revision(source, place, &|| false)?;
+    let ids = relay_probe::revision(source, project.host.as_deref(), place, &|| false)?;
     let live = ids.iter().find_map(|id| project.git().commit_id(id).ok()?);
     let unknown = "`canary.revision` shows no commit of this repository; have each deploy put its commit's id there";
     Ok(format!("it runs {}", short(&live.context(unknown)?)))

@@ -131,3 +131,37 @@ fn a_change_that_cannot_be_served_fails_unless_the_target_cannot_either() {
     night.relay("run").expect(1, "the candidate cannot be served, though the target can");
     assert_has(&night.status_of("a"), "BLOCKED");
 }
+
+#[test]
+fn a_signed_in_page_is_checked_in_both_schemes_and_its_secrets_go_nowhere() {
+    let Some(settings) = review("schemes: [light, dark], pages: [], storage: ../state.json") else { return };
+    let night = Night::new(&format!("{settings}\ndeliver: merge"));
+    with_page(&night);
+    let members =
+        "if (document.cookie.includes('cookie-value') && localStorage.token) document.write('<p id=members>Hi')";
+    let spills =
+        "if (matchMedia('(prefers-color-scheme: dark)').matches) throw Error(document.cookie + localStorage.token)";
+    night.agent(&format!(
+        "env >> \"$NIGHT/seen\"; cat \"$RELAY_CHECK_SETTINGS\" >> \"$NIGHT/seen\"; git checkout -q HEAD~$((RELAY_ATTEMPT - 1)) -- index.html\n\
+         echo \"<script>{members}</script>\" >> index.html\n[ $RELAY_ATTEMPT = 2 ] || echo \"<script>{spills}</script>\" >> index.html"
+    ));
+    night.brief("a", brief("{name: members see it, viewports: phone, steps: [visible: '#members']}"));
+    night.relay("run").expect(1, "state.json, cannot be read");
+
+    let cookie = r#"{"name": "id", "value": "cookie-value-s3cret", "domain": "shop.example", "expires": -1}"#;
+    let origin =
+        r#"{"origin": "https://shop.example", "localStorage": [{"name": "token", "value": "stored-value-s3cret"}]}"#;
+    night.write("../state.json", format!(r#"{{"cookies": [{cookie}], "origins": [{origin}]}}"#));
+    night
+        .relay("run")
+        .expect(0, "page / in the dark scheme on phone")
+        .expect(0, "id=[hidden][hidden]")
+        .expect(0, "#1 is DONE");
+    assert_eq!(night.runs().len(), 2);
+    assert_has(&night.sh("find ../home -name '*.png'"), "01-members-see-it-phone-dark-candidate.png");
+    let everywhere = "grep -rl s3cret ../home ../seen ../prompt-1 ../alerts ../output-* || true";
+    assert_eq!((night.sh(everywhere), night.git("log -p --all").contains("s3cret")), (String::new(), false));
+
+    night.sh("mv ../state.json . && ln -s checkout/state.json ..");
+    night.relay("check").expect(2, "is inside the checkout");
+}

@@ -6,6 +6,7 @@ mod gate;
 mod health;
 mod holds;
 mod modes;
+mod opinion;
 mod review;
 
 use relay_testkit::{Night, Production, assert_has, wait_until};

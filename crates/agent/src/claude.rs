@@ -3,7 +3,7 @@
 use relay_process::{Signal, Spec};
 use serde_json::json;
 
-use crate::Request;
+use crate::{Inquiry, Request};
 
 pub(crate) const PROGRAM: &str = "claude";
 /// The most that the CLI takes on standard input, less room for [`PREAMBLE`].
@@ -12,10 +12,20 @@ pub(crate) const LONGEST_PROMPT: usize = 10_000_000;
 const PREAMBLE: &str = "Your task:\n\n";
 /// Either of these in the CLI's environment turns every hook off, without a word.
 const HOOKS_OFF: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
+/// With any setting source, the hooks of the change under review would run.
+const READ_ONLY: [&str; 5] =
+    ["--tools=Read,Grep,Glob", "--permission-mode=dontAsk", "--strict-mcp-config", "--setting-sources", ""];
 
 pub(crate) fn spec(request: &Request) -> Spec {
-    let fixed = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"];
+    let fixed = ["-p", "--output-format", "stream-json", "--verbose"];
     let mut args = Vec::from(fixed.map(str::to_owned));
+    match &request.inquiry {
+        None => args.push("--dangerously-skip-permissions".into()),
+        Some(Inquiry { evidence, schema }) => {
+            args.extend(READ_ONLY.map(str::to_owned));
+            args.extend([format!("--add-dir={}", evidence.display()), format!("--json-schema={schema}")]);
+        }
+    }
     // Joined by `=`, so that a model named in a brief cannot pass for an option.
     args.extend(request.model.as_ref().map(|model| format!("--model={model}")));
     args.extend(request.max_usd.filter(|usd| usd.is_finite()).map(|usd| format!("--max-budget-usd={usd}")));

@@ -17,5 +17,5 @@ mod stream;
 pub use outcome::{Ending, Outcome, Progress, Usage, Window};
 pub use preflight::{billing, preflight};
 pub use render::render_log_line;
-pub use request::{Provider, Request};
+pub use request::{Inquiry, Provider, Request};
 pub use run::run;

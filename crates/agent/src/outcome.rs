@@ -99,4 +99,6 @@ pub struct Outcome {
     /// Its last message, or else the end of its plain output. For people only.
     pub last_words: String,
     pub window: Option<Window>,
+    /// What it answered to an inquiry, if anything.
+    pub answer: Option<serde_json::Value>,
 }

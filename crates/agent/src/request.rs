@@ -37,6 +37,15 @@ pub struct Request {
     pub max_usd: Option<f64>,
     /// The share of a subscription's usage window, from 0 to 1, at which the run ends as a usage limit.
     pub max_usage: Option<f64>,
+    /// Set for an agent that only reads, and answers a question.
+    pub inquiry: Option<Inquiry>,
+}
+
+/// What a read-only agent may see besides its folder, and the JSON Schema of its answer.
+#[derive(Clone, Debug)]
+pub struct Inquiry {
+    pub evidence: PathBuf,
+    pub schema: serde_json::Value,
 }
 
 impl Request {
@@ -63,6 +72,7 @@ impl Request {
             guard: None,
             max_usd: None,
             max_usage: None,
+            inquiry: None,
         }
     }
 }

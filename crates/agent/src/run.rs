@@ -22,7 +22,8 @@ pub fn run(request: &Request, cancel: &dyn Fn() -> bool, on_progress: &mut dyn F
     let watch = RefCell::new(Watch::default());
     let ending = follow(request, &watch, cancel, on_progress);
     let read = watch.into_inner().read;
-    Outcome { ending, usage: read.usage(), last_words: read.last_words(), window: read.window, denied: read.denied }
+    let (usage, last_words) = (read.usage(), read.last_words());
+    Outcome { ending, usage, last_words, window: read.window, denied: read.denied, answer: read.answer }
 }
 
 fn follow(

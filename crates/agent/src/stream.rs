@@ -66,6 +66,7 @@ pub(crate) struct Reader {
     pub refused: Option<Window>,
     pub window: Option<Window>,
     pub denied: Vec<String>,
+    pub answer: Option<Value>,
     action: String,
     last_message: String,
     plain_output: String,
@@ -178,6 +179,7 @@ impl Reader {
     }
 
     fn result(&mut self, event: &Value) {
+        self.answer = event.get("structured_output").cloned();
         if let Some(usd) = event["total_cost_usd"].as_f64().filter(|usd| *usd >= 0.0) {
             self.reported.insert(text(&event["session_id"]).to_owned(), Usage { usd, ..tokens(event) });
             self.estimate = Usage::default();

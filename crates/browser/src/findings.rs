@@ -46,6 +46,8 @@ pub struct Screenshot {
 pub(crate) struct Visit {
     pub side: Side,
     pub viewport: Viewport,
+    #[serde(default)]
+    pub dark: bool,
     pub page: String,
     pub check: Option<String>,
     pub regression: bool,
@@ -194,9 +196,10 @@ impl Findings {
     fn complaints(&self, inherited: bool) -> Vec<String> {
         let mut found = Vec::new();
         for visit in self.on(Side::Candidate) {
-            let page = format!("page {}", visit.page);
+            let scheme = if visit.dark { " in the dark scheme" } else { "" };
+            let page = format!("page {}{scheme}", visit.page);
             if let Some(stop) = visit.stopped.as_ref().filter(|stop| self.control_stops(visit, stop) == inherited) {
-                let subject = visit.check.as_ref().map_or(page.clone(), |name| format!("check {name:?}"));
+                let subject = visit.check.as_ref().map_or(page.clone(), |name| format!("check {name:?}{scheme}"));
                 found.push(((subject, stop.to_string()), visit.viewport));
             }
             let faults = visit.faults.iter().filter(|fault| self.control_has(visit, fault) == inherited);
@@ -218,7 +221,7 @@ impl Findings {
     fn control_has(&self, visit: &Visit, fault: &Fault) -> bool {
         let is_new_page = !self.on(Side::Control).any(|control| control.page == visit.page && control.loaded());
         let comparable = |control: &&Visit| match fault.width {
-            Some(_) => control.page == visit.page && control.viewport == visit.viewport,
+            Some(_) => (&control.page, control.viewport, control.dark) == (&visit.page, visit.viewport, visit.dark),
             // A new page takes over the errors of the scripts that the whole site loads.
             None => control.page == visit.page || is_new_page,
         };

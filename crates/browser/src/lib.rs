@@ -9,6 +9,7 @@ mod logs;
 mod page;
 mod run;
 mod session;
+mod sign_in;
 mod site;
 mod steps;
 mod visit;
@@ -19,7 +20,9 @@ use std::time::Duration;
 
 pub use findings::{Findings, Screenshot, Side};
 pub use relay_checks::{Check, Viewport};
+pub use relay_config::Scheme;
 pub use run::{preflight, review};
+pub use sign_in::SignIn;
 pub use site::{ServeError, Site};
 
 /// Which browser to use, and how long to wait for a page.
@@ -53,6 +56,10 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// The folder for screenshots; it is made if it is missing.
     pub evidence: PathBuf,
+    /// Every visit is made in each of these.
+    pub schemes: Vec<Scheme>,
+    /// What each side's visitor arrives with: the candidate's, then the control's.
+    pub sign_ins: [SignIn; 2],
 }
 
 /// Why nothing could be judged. It says nothing about the change.

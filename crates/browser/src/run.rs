@@ -11,7 +11,7 @@ use url::Url;
 use crate::findings::{Cause, Findings, Side, Visit};
 use crate::session::{Session, TICK, Trouble};
 use crate::visit::{Errand, Visitor, unwritable};
-use crate::{Plan, Settings, Unavailable};
+use crate::{Plan, Scheme, Settings, Unavailable};
 
 /// Runs the plan's checks and examines its pages, on both sides.
 ///
@@ -126,14 +126,22 @@ impl<'a> Browser<'a> {
             let name = subject.check.map(|check| check.name.clone());
             let regression = subject.check.is_some_and(|check| check.regression);
             let (mut visits, mut times) = (Vec::<Visit>::new(), Vec::new());
-            for (side, base) in &sides {
-                for &viewport in &subject.viewports {
-                    let file =
-                        format!("{number:02}-{}-{viewport}-{side}.png", slug(name.as_ref().unwrap_or(&subject.page)));
-                    let counterpart =
-                        visits.iter().zip(times.iter().copied()).find(|(visit, _)| visit.viewport == viewport);
+            let looks = plan
+                .schemes
+                .iter()
+                .flat_map(|scheme| subject.viewports.iter().map(move |viewport| (*viewport, *scheme == Scheme::Dark)));
+            for ((side, base), sign_in) in sides.iter().zip(&plan.sign_ins) {
+                for (viewport, dark) in looks.clone() {
+                    let (slug, scheme) =
+                        (slug(name.as_ref().unwrap_or(&subject.page)), if dark { "-dark" } else { "" });
+                    let file = format!("{number:02}-{slug}-{viewport}{scheme}-{side}.png");
+                    let counterpart = visits
+                        .iter()
+                        .zip(times.iter().copied())
+                        .find(|(visit, _)| (visit.viewport, visit.dark) == (viewport, dark));
                     let errand = Errand {
                         base,
+                        sign_in,
                         steps: subject.check.map_or(&[], |check| &check.steps),
                         patience: self.settings.patience,
                         hurry_from: hurry_from(*side, regression, &visits),
@@ -144,6 +152,7 @@ impl<'a> Browser<'a> {
                     let blank = Visit {
                         side,
                         viewport,
+                        dark,
                         page,
                         check,
                         regression,

@@ -13,7 +13,7 @@ use crate::logs::{self, Requests};
 use crate::page::{OVERFLOW, Pulse};
 use crate::session::{Session, Trouble};
 use crate::steps::{self, Hand};
-use crate::{Unavailable, one_line};
+use crate::{SignIn, Unavailable, one_line};
 
 /// A page that logs an error on every frame says nothing new after this many.
 const MAX_FAULTS: usize = 50;
@@ -21,6 +21,7 @@ const MAX_FAULTS: usize = 50;
 /// What a visit is to do.
 pub struct Errand<'a> {
     pub base: &'a Url,
+    pub sign_in: &'a SignIn,
     pub steps: &'a [Step],
     pub patience: Duration,
     /// From this step on (counted from 1) the verdict is already known, so there is little reason to wait.
@@ -56,6 +57,9 @@ impl<'a> Visitor<'a> {
     }
 
     pub fn run(&mut self) -> Result<(), Trouble> {
+        self.errand.sign_in.apply(self.session, self.errand.base)?;
+        let scheme = json!({"name": "prefers-color-scheme", "value": if self.visit.dark { "dark" } else { "light" }});
+        self.session.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))?;
         let start = Instant::now();
         match self.session.wait(self.session.client.goto(&steps::address(self.errand.base, &self.visit.page))) {
             Err(Trouble::Refused(why)) if why.contains("net::") => {
@@ -74,7 +78,8 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    pub fn stop(&mut self, cause: Cause, seen: String) {
+    pub fn stop(&mut self, cause: Cause, mut seen: String) {
+        self.errand.sign_in.hide(&mut seen);
         self.visit.stopped = Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
     }
 
@@ -174,7 +179,9 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    fn record(&mut self, fault: Fault) {
+    fn record(&mut self, mut fault: Fault) {
+        self.errand.sign_in.hide(&mut fault.text);
+        self.errand.sign_in.hide(&mut fault.identity);
         let faults = &mut self.visit.faults;
         let known = faults.iter().any(|known| known.identity == fault.identity && known.width >= fault.width);
         if !known && faults.len() < MAX_FAULTS {

@@ -5,21 +5,23 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use relay_config::{NoChange, RetryFrom};
-use relay_git::{Limit, Oid};
-use relay_paperwork::product;
+use relay_git::{Limit, Merge, Oid};
+use relay_paperwork::Stamps;
 use relay_process::Finished;
 use relay_project::Alarm;
-use relay_protocol::{Report, fence, one_line};
+use relay_protocol::{Report, fence, one_line, section};
 use relay_snapshot::Store;
 use relay_worktree::{Claim, Extras, Worktree};
 
 use crate::job::Job;
 use crate::judge::{self, Left};
 use crate::work::{self, Work};
-use crate::{GRACE, Templates, Verdict, executor, leaks, prompt};
+use crate::{GRACE, Refresh, Templates, Verdict, executor, leaks, prompt};
+
+const REFRESHED: &str = "The branch or the target has moved since, and Relay merged the two with no agent.";
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
-    let (git, config, order) = (job.project.git(), &job.project.config, job.order);
+    let (stamps, config, order) = (Stamps::of(job.project), &job.project.config, job.order);
     job.stage("preparing");
     job.allow_git();
     let pool = job.project.build_pool();
@@ -27,7 +29,11 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     pool.rescue()?;
     let mut worktree = pool.take()?;
     back_up(job)?;
-    let earlier = work::earlier(git, order, &job.brief, config.retry.from == RetryFrom::Fresh)?;
+    if let (Some(why), Some(tip)) = (order.refresh, &order.pushed) {
+        let verdict = refresh(job, &mut worktree, why, tip)?;
+        return worktree.release().map(|()| verdict);
+    }
+    let earlier = work::earlier(stamps, order, &job.brief, config.retry.from == RetryFrom::Fresh)?;
     let (base, remarks) = prepare(job, &mut worktree, earlier.as_ref())?;
     let prompt = prompt::write(job, templates, &remarks)?;
     ensure!(!job.cancelled(), "stopped");
@@ -42,17 +48,16 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     job.allow_git();
     let saved = worktree.save()?;
-    let tree = product(git, &saved.tree)?;
+    let tree = stamps.blank(&saved.tree)?;
     // What `test` writes is no part of the work, even if this process dies meanwhile.
-    worktree
-        .claim(&Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() })?;
+    worktree.claim(&scrap(job))?;
 
-    let leaks = if job.cancelled() { Vec::new() } else { leaks::added(job.project, &product(git, &base)?, &tree)? };
+    let leaks = if job.cancelled() { Vec::new() } else { leaks::added(job.project, &stamps.blank(&base)?, &tree)? };
     let report = text.as_deref().map(Report::parse);
     let left = Left {
         ending: &outcome.ending,
         denied: &outcome.denied,
-        changed: tree != product(git, &base)?,
+        changed: tree != stamps.blank(&base)?,
         edited_submodules: &saved.edited_submodules,
         leaks: &leaks,
         report: report.as_ref(),
@@ -68,7 +73,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
             Some(failure) => failure,
             // The search for credentials may have been skipped.
             None if job.cancelled() => Verdict::Interrupted,
-            None if left.changed => Verdict::Passed(work::publish(git, order, &job.brief.title, &base, &tree)?),
+            None if left.changed => Verdict::Passed(work::publish(stamps, order, &job.brief.title, &base, &tree)?),
             None => Verdict::Unchanged,
         },
     };
@@ -76,6 +81,33 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     worktree.release()?;
     // On a full disk, anything fails.
     Ok(if no_room && matches!(verdict, Verdict::Failed { .. }) { Verdict::Interrupted } else { verdict })
+}
+
+/// Merges the target into the branch at `tip` and tests the result, with no agent.
+fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Result<Verdict> {
+    let (stamps, order) = (Stamps::of(job.project), job.order);
+    let report = job.brief.record.get(section::REPORT).unwrap_or_default();
+    job.add_to_report(report.split(REFRESHED).next().unwrap_or_default());
+    // The gate sends a conflict back to an agent.
+    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else { return Ok(Verdict::Passed(tip.into())) };
+    let work = Work { base: order.target.clone(), tree: stamps.blank(&tree)?, conflicts: Vec::new() };
+    check_out(job, worktree, Some(&work))?;
+    worktree.claim(&scrap(job))?;
+    job.add_to_report(REFRESHED);
+    if let Some(failure) = setup(job, worktree)? {
+        job.add_to_report(&shown(job, "setup", &failure));
+        return Ok(Verdict::Failed { reason: format!("`setup` {}", failure.end), target_fails: false });
+    }
+    worktree.after_setup()?;
+    Ok(match test(job, worktree, "")? {
+        Some(failure) => failure,
+        None if why == Refresh::Pushed => Verdict::Passed(tip.into()),
+        None => Verdict::Passed(work::publish(stamps, order, &job.brief.title, &work.base, &work.tree)?),
+    })
+}
+
+fn scrap(job: &Job) -> Claim {
+    Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() }
 }
 
 /// Takes a snapshot before the worktree is reused and the agent starts. The night goes on without one, with an alert.
@@ -126,7 +158,7 @@ fn prepare(job: &Job, worktree: &mut Worktree, earlier: Option<&Work>) -> Result
 /// Returns the target's commit that the worktree then holds, and the files that conflict.
 fn check_out(job: &Job, worktree: &mut Worktree, work: Option<&Work>) -> Result<(Oid, Vec<String>)> {
     let project = job.project;
-    let start = work::start(project.git(), work, &job.order.target)?;
+    let start = work::start(Stamps::of(project), work, &job.order.target)?;
     let limit = Limit { timeout: project.config.setup_timeout, cancel: &|| job.cancelled() };
     let (checkout, copy, remote_url) = (&project.checkout, &project.config.copy, &project.clone.remote().url);
     job.allow_git();

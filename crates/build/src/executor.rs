@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use relay_agent::{Outcome, Provider, Request};
-use relay_config::Config;
+use relay_config::{Agent, Config};
 use relay_home::{write_file, write_json};
-use relay_process::shell_quote;
+use relay_process::{Marker, shell_quote};
 use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
 
@@ -19,35 +19,61 @@ use crate::job::Job;
 /// Checks that the agent can start, and says in one line what was found.
 pub fn preflight(project: &Project) -> Result<String> {
     let config = &project.config;
-    relay_agent::preflight(provider(config), agent_command(project, None).as_deref(), &config.agent_env())
+    let check = |agent| {
+        relay_agent::preflight(provider(agent), agent_command(project, agent, None).as_deref(), &config.agent_env())
+    };
+    if let Some(reviewing) = config
+        .review
+        .agent
+        .as_ref()
+        .filter(|agent| agent.command != config.agent.command || agent.provider != config.agent.provider)
+    {
+        check(reviewing).context("review.agent")?;
+    }
+    check(&config.agent)
 }
 
 /// One line on what will pay for the agent, where Relay can know.
 pub fn billing(config: &Config) -> Option<String> {
-    relay_agent::billing(provider(config), &config.agent_env())
+    relay_agent::billing(provider(&config.agent), &config.agent_env())
 }
 
-fn provider(config: &Config) -> Provider {
-    match config.agent.provider {
+fn provider(agent: &Agent) -> Provider {
+    match agent.provider {
         relay_config::Provider::Claude => Provider::Claude,
         relay_config::Provider::Command => Provider::Command,
     }
 }
 
+/// A run of `agent` in a worktree, with its own key and none of the owner's other credentials.
+pub fn agent_request(
+    project: &Project,
+    agent: &Agent,
+    prompt: String,
+    worktree: &Path,
+    marker: Marker,
+    log: &Path,
+) -> Request {
+    let mut request = Request::new(provider(agent), prompt, worktree, marker, log);
+    request.command = agent_command(project, agent, Some(worktree));
+    (request.timeout, request.silence, request.max_usage) = (agent.timeout, agent.silence, project.config.budget.usage);
+    request.env = project.config.agent_env();
+    // `setup` may need the SSH agent for a private dependency; an agent could only push with it.
+    request.env_remove =
+        project.config.withheld_from("").into_iter().chain(["SSH_AUTH_SOCK".into()]).map(Into::into).collect();
+    request
+}
+
 pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome> {
     let (config, budget) = (&job.project.config, &job.project.config.budget);
-    let mut request = Request::new(provider(config), prompt, worktree, job.marker.clone(), &job.log);
-    request.command = agent_command(job.project, Some(worktree));
+    let mut request = agent_request(job.project, &config.agent, prompt, worktree, job.marker.clone(), &job.log);
     request.model.clone_from(&job.order.model);
-    (request.timeout, request.silence) = (config.agent.timeout, config.agent.silence);
-    (request.env, request.env_remove) = ([job.env(""), config.agent_env(), variables(job)?].concat(), job.withheld(""));
-    // `setup` may need it for a private dependency; an agent could only push with it.
-    request.env_remove.push("SSH_AUTH_SOCK".into());
+    request.env = [job.env(""), request.env, variables(job)?].concat();
+    request.env_remove.extend(job.withheld(""));
     request.guard = Some(format!("{} guard --build", shell_quote(&relay_project::program("relay").to_string_lossy())));
     let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
     let for_day = budget.usd_per_day.map(|cap| cap - job.project.home.spent(job.day));
     request.max_usd = for_brief.into_iter().chain(for_day).reduce(f64::min);
-    request.max_usage = budget.usage;
     let outcome =
         relay_agent::run(&request, &|| job.cancelled(), &mut |progress| job.advance(&progress.action, progress.usage));
     job.advance("", outcome.usage);
@@ -72,6 +98,7 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
     let settings = job.dir.brief().with_file_name("review.yaml");
     let millis = |time: std::time::Duration| format!("{}ms", time.as_millis());
     let mut keys = serde_json::json!({
+        "schemes": review.schemes.iter().map(|scheme| format!("{scheme:?}")).collect::<Vec<_>>(),
         "serve": review.serve, "pages": review.pages, "webdriver": review.webdriver, "browser": review.browser,
         "driver": review.driver, "patience": millis(review.patience), "serve_timeout": millis(review.serve_timeout),
     });
@@ -93,9 +120,9 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
 }
 
 /// `agent.command`, in which a script that the worktree lacks, as the owner has not committed it, is the checkout's.
-fn agent_command(project: &Project, worktree: Option<&Path>) -> Option<String> {
-    let (command, checkout) = (project.config.agent.command.as_deref()?, &project.checkout);
-    if provider(&project.config) != Provider::Command {
+fn agent_command(project: &Project, agent: &Agent, worktree: Option<&Path>) -> Option<String> {
+    let (command, checkout) = (agent.command.as_deref()?, &project.checkout);
+    if provider(agent) != Provider::Command {
         let relative = command.contains('/') && checkout.join(command).is_file();
         return Some(if relative { checkout.join(command).display().to_string() } else { command.into() });
     }

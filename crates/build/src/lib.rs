@@ -18,9 +18,9 @@ use relay_home::{read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
-pub use crate::executor::{billing, preflight};
+pub use crate::executor::{agent_request, billing, preflight};
 use crate::job::Job;
-pub use crate::order::{Order, Outcome, Verdict};
+pub use crate::order::{Order, Outcome, Refresh, Verdict};
 pub use crate::prompt::Templates;
 
 /// How long a process has between SIGTERM and SIGKILL.

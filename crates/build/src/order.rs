@@ -24,6 +24,18 @@ pub struct Order {
     /// Where the branch is on the remote.
     pub pushed: Option<Oid>,
     pub started: DateTime<Utc>,
+    /// Set when no agent is needed.
+    #[serde(default)]
+    pub refresh: Option<Refresh>,
+}
+
+/// Why a branch that has passed is tested again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refresh {
+    /// It must take in the target's tip.
+    Behind,
+    /// A person has pushed to it.
+    Pushed,
 }
 
 /// A build that has ended.

@@ -1,8 +1,8 @@
 //! A brief's work between attempts: where the next one starts, and the one commit that is published.
 
 use anyhow::{Context, Result};
-use relay_git::{Git, Merge, Oid};
-use relay_paperwork::{BRIEF_TRAILER, graft, product, subject};
+use relay_git::{Merge, Oid};
+use relay_paperwork::{BRIEF_TRAILER, Stamps, graft, subject};
 use relay_protocol::Brief;
 use relay_worktree::Claim;
 
@@ -13,7 +13,7 @@ const BASE: &str = "Relay-Base";
 const FOLLOWS: &str = "Relay-Follows";
 const ATTEMPT: &str = "Relay-Attempt";
 
-/// A product tree, and the commit of the target that it was built on.
+/// A product tree with its stamps blank, and the commit of the target that it was built on.
 #[derive(Clone, Debug)]
 pub(crate) struct Work {
     pub base: Oid,
@@ -45,21 +45,22 @@ pub(crate) fn claim(order: &Order, base: &str, follows: Option<&str>) -> Claim {
 }
 
 /// What earlier attempts, a person's push, or a reverted landing give this attempt to start from.
-pub(crate) fn earlier(git: &Git, order: &Order, brief: &Brief, fresh: bool) -> Result<Option<Work>> {
+pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool) -> Result<Option<Work>> {
+    let git = stamps.git;
     let saved = git.commit_id(&reference(order))?.map(|id| git.log(&["-1", &id])).transpose()?;
     let saved = saved.into_iter().flatten().next();
     let trailer = |name| saved.as_ref().and_then(|commit| commit.trailers(name).next());
     if fresh && order.attempt > 1 && trailer(ATTEMPT) != Some(&order.attempt.to_string()) {
         return Ok(None);
     }
-    let pushed = order.pushed.as_deref().map(|tip| pushed_work(git, tip, &order.target)).transpose()?;
+    let pushed = order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;
     let (Some(saved), Some(base)) = (&saved, trailer(BASE)) else {
         return match (pushed, &brief.ledger.reverted) {
-            (None, Some(landing)) => applied_again(git, landing, &order.target),
+            (None, Some(landing)) => applied_again(stamps, landing, &order.target),
             (pushed, _) => Ok(pushed),
         };
     };
-    let own = Work { base: base.into(), tree: product(git, &saved.id)?, conflicts: Vec::new() };
+    let own = Work { base: base.into(), tree: stamps.blank(&saved.id)?, conflicts: Vec::new() };
     let follows = trailer(FOLLOWS).unwrap_or(base);
     let (Some(tip), Some(pushed)) = (&order.pushed, pushed) else { return Ok(Some(own)) };
     if git.is_ancestor(tip, follows)? {
@@ -68,18 +69,20 @@ pub(crate) fn earlier(git: &Git, order: &Order, brief: &Brief, fresh: bool) -> R
     // Someone has pushed to the branch since: keep both their work and the agent's.
     let common = git.merge_base(follows, tip)?.unwrap_or_else(|| own.base.clone());
     let base = if git.is_ancestor(&own.base, &pushed.base)? { pushed.base } else { own.base };
-    Ok(Some(Work::of(base, git.merge_trees(&product(git, &common)?, &own.tree, &pushed.tree)?)))
+    Ok(Some(Work::of(base, git.merge_trees(&stamps.blank(&common)?, &own.tree, &pushed.tree)?)))
 }
 
-fn pushed_work(git: &Git, tip: &str, target: &str) -> Result<Work> {
+fn pushed_work(stamps: Stamps, tip: &str, target: &str) -> Result<Work> {
+    let git = stamps.git;
     let base = git.merge_base(tip, target)?.context("the brief's branch shares no history with the target")?;
-    Ok(Work { base, tree: product(git, tip)?, conflicts: Vec::new() })
+    Ok(Work { base, tree: stamps.blank(tip)?, conflicts: Vec::new() })
 }
 
 /// A merge of the old branch would bring nothing back, since the target's history has it already.
-fn applied_again(git: &Git, landing: &str, target: &str) -> Result<Option<Work>> {
+fn applied_again(stamps: Stamps, landing: &str, target: &str) -> Result<Option<Work>> {
+    let git = stamps.git;
     let Some(before) = git.commit_id(&format!("{landing}^"))? else { return Ok(None) };
-    let merge = git.merge_trees(&product(git, &before)?, &product(git, target)?, &product(git, landing)?)?;
+    let merge = git.merge_trees(&stamps.blank(&before)?, &stamps.blank(target)?, &stamps.blank(landing)?)?;
     Ok(Some(Work::of(target.into(), merge)))
 }
 
@@ -93,10 +96,10 @@ impl Work {
 }
 
 /// Makes the commits that put `work` into a worktree, up to date with `target`.
-pub(crate) fn start(git: &Git, work: Option<&Work>, target: &str) -> Result<Start> {
-    let git = &git.as_relay();
+pub(crate) fn start(stamps: Stamps, work: Option<&Work>, target: &str) -> Result<Start> {
+    let git = &stamps.git.as_relay();
     let without_paperwork = |commit: &str| -> Result<Oid> {
-        let tree = product(git, commit)?;
+        let tree = stamps.blank(commit)?;
         if tree == git.tree_id(commit)? {
             Ok(commit.into())
         } else {
@@ -108,7 +111,7 @@ pub(crate) fn start(git: &Git, work: Option<&Work>, target: &str) -> Result<Star
     };
     let before = without_paperwork(&work.base)?;
     let head = git.commit(&work.tree, &[&before], "Work so far on this brief")?;
-    let now = product(git, target)?;
+    let now = stamps.blank(target)?;
     if now == git.tree_id(&before)? && git.is_ancestor(&work.base, target)? {
         return Ok(Start { head, merge: None, base: work.base.clone() });
     }
@@ -117,8 +120,9 @@ pub(crate) fn start(git: &Git, work: Option<&Work>, target: &str) -> Result<Star
 }
 
 /// Makes the commit to push: one, on the pushed tip, with the target as second parent where it was merged in.
-pub(crate) fn publish(git: &Git, order: &Order, title: &str, base: &str, tree: &str) -> Result<Oid> {
-    let whole = graft(git, tree, base)?;
+pub(crate) fn publish(stamps: Stamps, order: &Order, title: &str, base: &str, tree: &str) -> Result<Oid> {
+    let git = stamps.git;
+    let whole = graft(git, &stamps.stamped(tree)?, base)?;
     let parents = match order.pushed.as_deref() {
         None => vec![base],
         Some(tip) if !git.is_ancestor(base, tip)? => vec![tip, base],
@@ -129,6 +133,8 @@ pub(crate) fn publish(git: &Git, order: &Order, title: &str, base: &str, tree: &
         git.commit(&whole, &parents, &format!("{}\n\n{BRIEF_TRAILER}: #{}", subject(&order.id, title), order.id))?;
     // From now on the saved work follows this commit, whether or not its push happens.
     let claim = claim(order, base, Some(&commit));
-    git.set_ref(&claim.reference, &git.as_relay().commit(tree, &[&claim.reference, &commit], &claim.message)?)?;
+    let saved = git.commit_id(&claim.reference)?;
+    let parents: Vec<&str> = saved.as_deref().into_iter().chain([commit.as_str()]).collect();
+    git.set_ref(&claim.reference, &git.as_relay().commit(tree, &parents, &claim.message)?)?;
     Ok(commit)
 }

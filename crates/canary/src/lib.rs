@@ -5,6 +5,7 @@
 
 mod machine;
 mod observe;
+mod pull;
 mod record;
 mod revert;
 #[cfg(test)]

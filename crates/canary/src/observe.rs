@@ -56,7 +56,7 @@ impl<'a> Observer<'a> {
         let Some(source) = &self.project.config.canary.revision else {
             return Ok((Live::Unreadable, "not known, since `canary.revision` is not set".into()));
         };
-        let ids = match relay_probe::revision(source, &self.place, self.cancel) {
+        let ids = match relay_probe::revision(source, self.project.host.as_deref(), &self.place, self.cancel) {
             Ok(ids) => ids,
             Err(error) => return Ok((Live::Unreadable, format!("{error:#}"))),
         };

@@ -2,9 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use relay_git::{Commit, Git, Merge, Oid, short};
-use relay_paperwork::{CHANGE_TRAILER, REVERT_TRAILER, graft, product, revert_of, subject};
+use relay_paperwork::{BRIEF_TRAILER, CHANGE_TRAILER, REVERT_TRAILER, graft, product, revert_of, subject};
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{BriefId, Slot};
+use relay_role::Shift;
+
+use crate::pull;
 
 const TRIES: usize = 40;
 
@@ -17,10 +20,12 @@ pub(crate) enum Revert {
 }
 
 /// Reverts `merge` on the base, unless that has been done.
-pub(crate) fn revert(project: &Project, slot: &Slot, merge: &Commit, cancel: Cancel) -> Result<Revert> {
+pub(crate) fn revert(shift: &Shift, slot: &Slot, merge: &Commit, cancel: Cancel) -> Result<Revert> {
+    let project = shift.project;
+    let vouched = pull::vouches(project, slot, merge)?;
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
-        let commit = match prepare(project.git(), &tip, slot, merge)? {
+        let commit = match prepare(project.git(), &tip, slot, merge, vouched)? {
             Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => commit,
             settled => return Ok(settled),
         };
@@ -28,6 +33,9 @@ pub(crate) fn revert(project: &Project, slot: &Slot, merge: &Commit, cancel: Can
             Push::Landed => return Ok(Revert::By(commit)),
             Push::Raced => {}
             Push::Refused(reason) => {
+                if let Some(forge) = &project.forge {
+                    return pull::revert(shift, forge, merge, &commit, cancel);
+                }
                 return Ok(Revert::Impossible(format!("{} refused the revert: {reason}", project.clone.remote())));
             }
         }
@@ -47,8 +55,9 @@ pub(crate) fn by_hand(project: &Project, merge: &Commit) -> String {
     }
 }
 
-/// The revert that `tip` already has, or else a new one on top of it.
-pub(crate) fn prepare(git: &Git, tip: &str, slot: &Slot, merge: &Commit) -> Result<Revert> {
+/// The revert that `tip` already has, or else a new one on top of it. `vouched`: the forge shows that the merge is
+/// the reviewer's, whatever its message says.
+pub(crate) fn prepare(git: &Git, tip: &str, slot: &Slot, merge: &Commit, vouched: bool) -> Result<Revert> {
     let impossible = |why: &str| Ok(Revert::Impossible(format!("{} {why}", short(&merge.id))));
     let brief = slot.brief.as_ref().context("the slot names no brief")?;
     if !git.is_ancestor(&merge.id, tip)? {
@@ -60,9 +69,14 @@ pub(crate) fn prepare(git: &Git, tip: &str, slot: &Slot, merge: &Commit) -> Resu
     if is_revert(merge) {
         return impossible("is itself a revert");
     }
-    let ([parent], true) = (&merge.parents[..], lands(merge, brief, slot.commit.as_deref())) else {
+    let ([parent, ..], true) = (&merge.parents[..], vouched || lands(merge, brief, slot.commit.as_deref())) else {
         return impossible(&format!("is not Relay's own merge of #{brief}"));
     };
+    let of_brief =
+        |commit: &Commit| commit.trailers(BRIEF_TRAILER).any(|named| BriefId::parse(named).as_ref() == Some(brief));
+    if vouched && git.log(&["-1", parent])?.iter().any(of_brief) {
+        return impossible("is only the last of several commits that a rebase landed");
+    }
     let now = product(git, tip)?;
     let tree = match git.merge_trees(&product(git, &merge.id)?, &now, &product(git, parent)?)? {
         Merge::Clean(tree) if tree == now => return impossible("has already been undone by later commits"),

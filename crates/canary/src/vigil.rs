@@ -87,7 +87,7 @@ impl Vigil<'_> {
         let attempt = || {
             project.fetch(self.cancel)?;
             let waits = still_waits(&Papers::read(project)?.slot, self.slot) && !(self.cancel)();
-            waits.then(|| revert(project, self.slot, self.merge, self.cancel)).transpose()
+            waits.then(|| revert(self.shift, self.slot, self.merge, self.cancel)).transpose()
         };
         match attempt() {
             Ok(Some(Revert::By(commit))) => {

@@ -7,7 +7,9 @@ mod error;
 mod field;
 mod probes;
 mod read;
+mod review;
 mod secrets;
+mod services;
 mod settings;
 mod sinks;
 mod values;
@@ -18,10 +20,11 @@ pub use budget::{Budget, Window};
 pub use chrono_tz::Tz;
 pub use error::Error;
 pub use probes::{Probe, Revision, UrlProbe};
+pub use review::{Preview, Review, Scheme};
 pub use secrets::References;
+pub use services::{Ci, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
 pub use settings::{
-    Agent, Backup, Canary, Ci, Config, Deliver, Forge, NoChange, OnHold, OnTimeout, Provider, Retry, RetryFrom, Review,
-    Scope, Watchdog, WhenAbsent,
+    Agent, Backup, Canary, Config, Deliver, NoChange, OnHold, Provider, Retry, RetryFrom, Scope, Watchdog,
 };
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;

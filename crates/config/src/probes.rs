@@ -66,8 +66,13 @@ impl UrlProbe {
 /// Something whose body or output holds the live commit's id.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Revision {
-    Url { url: String, headers: Vec<(String, String)> },
+    Url {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
     Command(String),
+    /// The service that `host` names.
+    Host,
 }
 
 pub(crate) fn read(field: &Field) -> Result<Probe> {
@@ -99,7 +104,9 @@ pub(crate) fn read(field: &Field) -> Result<Probe> {
 }
 
 pub(crate) fn read_revision(field: &Field) -> Result<Revision> {
-    if !field.is_map() {
+    if field.choice(&[("host", ())]).is_ok() {
+        return Ok(Revision::Host);
+    } else if !field.is_map() {
         return Ok(Revision::Url { url: field.url()?, headers: Vec::new() });
     }
     let section = field.section(&["url", "headers", "command"])?;

@@ -3,11 +3,11 @@
 use crate::error::{Error, Result};
 use crate::field::{Context, Field, Section};
 use crate::settings::*;
-use crate::{Budget, MAX_SIZE, Variables, budget, probes, sinks, yaml};
+use crate::{Budget, MAX_SIZE, Preview, Revision, Variables, budget, probes, review, services, sinks, yaml};
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
-    "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "ci",
+    "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "ci", "host",
     "parallel", "poll", "no_change", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts",
 ];
@@ -23,6 +23,7 @@ impl Config {
         let top = Field::root(&tree, &context).section(KEYS)?;
         let config = read(&top)?;
         check_branches(&config, &top)?;
+        check_host(&config, &top)?;
         let mut references = context.references.take();
         references.note_usual(variables);
         Ok(Self { references, ..config })
@@ -32,8 +33,8 @@ impl Config {
 fn read(top: &Section) -> Result<Config> {
     let usual = Config::default();
     let deliver = [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
-    let forges = [("auto", Forge::Auto), ("none", Forge::None), ("github", Forge::Github), ("gitea", Forge::Gitea)];
     let no_change = [("fail", NoChange::Fail), ("done", NoChange::Done)];
+    let agent = top.or("agent", agent, usual.agent)?;
     Ok(Config {
         base: top.get("base", Field::branch)?,
         remote: top.get("remote", Field::remote)?,
@@ -42,8 +43,9 @@ fn read(top: &Section) -> Result<Config> {
         integration_branch: top.or("integration_branch", Field::branch, usual.integration_branch)?,
         paperwork: top.get("paperwork", Field::branch)?,
         branch_prefix: top.or("branch_prefix", Field::branch_prefix, usual.branch_prefix)?,
-        forge: top.or("forge", |field| field.choice(&forges), usual.forge)?,
-        ci: top.or("ci", ci, usual.ci)?,
+        forge: top.or("forge", services::forge, usual.forge)?,
+        ci: top.or("ci", services::ci, usual.ci)?,
+        host: top.get("host", services::host)?,
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
         poll: top.or("poll", Field::duration, usual.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
@@ -53,10 +55,10 @@ fn read(top: &Section) -> Result<Config> {
         test_timeout: top.or("test_timeout", Field::duration, usual.test_timeout)?,
         copy: top.list("copy", Field::inner_path)?,
         keep_logs: top.or("keep_logs", Field::duration, usual.keep_logs)?,
-        agent: top.or("agent", agent, usual.agent)?,
         retry: top.or("retry", retry, usual.retry)?,
         scope: top.or("scope", scope, usual.scope)?,
-        review: top.or("review", review, usual.review)?,
+        review: top.or("review", |field| review::read(field, &agent), usual.review)?,
+        agent,
         canary: top.or("canary", canary, usual.canary)?,
         budget: top.or("budget", budget::read, Budget::default())?,
         watchdog: top.or("watchdog", watchdog, usual.watchdog)?,
@@ -78,14 +80,14 @@ fn check_branches(config: &Config, top: &Section) -> Result<()> {
     Ok(())
 }
 
-fn ci(field: &Field) -> Result<Ci> {
-    let (section, usual) = (field.section(&["when_absent", "on_timeout"])?, Ci::default());
-    let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
-    let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed)];
-    Ok(Ci {
-        when_absent: section.or("when_absent", |field| field.choice(&absent), usual.when_absent)?,
-        on_timeout: section.or("on_timeout", |field| field.choice(&late), usual.on_timeout)?,
-    })
+fn check_host(config: &Config, top: &Section) -> Result<()> {
+    let asks = [
+        ("review", config.review.preview == Some(Preview::Host)),
+        ("canary", config.canary.revision == Some(Revision::Host)),
+    ];
+    let asking = asks.into_iter().find(|(_, asks)| *asks && config.host.is_none()).and_then(|(key, _)| top.field(key));
+    let hint = "add `host: forge`, `host: {netlify: SITE_ID}` or `host: {vercel: PROJECT_ID}`";
+    asking.map_or(Ok(()), |field| Err(field.error("asks the host, but `host` is not set", hint)))
 }
 
 fn agent(field: &Field) -> Result<Agent> {
@@ -136,28 +138,6 @@ fn scope(field: &Field) -> Result<Scope> {
         allow: section.list("allow", Field::glob)?,
         protected: section.list("protected", Field::glob)?,
     })
-}
-
-fn review(field: &Field) -> Result<Review> {
-    let section = field.section(&["serve", "pages", "webdriver", "browser", "driver", "patience", "serve_timeout"])?;
-    let usual = Review::default();
-    Ok(Review {
-        serve: section.or("serve", Field::optional_shell, None)?,
-        pages: section.or("pages", |field| field.list(page), usual.pages)?,
-        webdriver: section.get("webdriver", Field::url)?,
-        browser: section.get("browser", Field::path)?,
-        driver: section.get("driver", Field::path)?,
-        patience: section.or("patience", Field::duration, usual.patience)?,
-        serve_timeout: section.or("serve_timeout", Field::duration, usual.serve_timeout)?,
-    })
-}
-
-fn page(field: &Field) -> Result<String> {
-    let page = field.text()?;
-    if page.replace('\\', "/").starts_with("//") || url::Url::parse(&page).is_ok() || page.contains(char::is_control) {
-        return Err(field.bad("a path on the served site", "leave out the host, as in /pricing"));
-    }
-    Ok(format!("/{}", page.trim_start_matches('/')))
 }
 
 fn canary(field: &Field) -> Result<Canary> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Budget, Probe, References, Revision, Sink};
+use crate::{Budget, Ci, Forge, Host, Probe, References, Review, Revision, Sink};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -23,6 +23,7 @@ pub struct Config {
     pub branch_prefix: String,
     pub forge: Forge,
     pub ci: Ci,
+    pub host: Option<Host>,
     pub parallel: usize,
     pub poll: Duration,
     pub no_change: NoChange,
@@ -47,6 +48,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// The longest that a review waits for others: CI and a merge queue, a preview, and two runs of its agent.
+    pub fn review_waits(&self, on_forge: bool) -> Duration {
+        let ci = on_forge.then_some(2 * self.ci.timeout);
+        let preview = self.review.preview.as_ref().map(|_| self.review.preview_timeout);
+        [ci, preview, self.review.agent.as_ref().map(|agent| 2 * agent.timeout)].into_iter().flatten().sum()
+    }
+
     /// What becomes of a held change: as set, or else as `deliver` implies.
     pub fn on_hold(&self) -> OnHold {
         self.on_hold.unwrap_or(match self.deliver {
@@ -68,6 +76,7 @@ impl Default for Config {
             branch_prefix: "relay/".into(),
             forge: Forge::default(),
             ci: Ci::default(),
+            host: None,
             parallel: 1,
             poll: Duration::from_secs(60),
             no_change: NoChange::default(),
@@ -105,39 +114,6 @@ pub enum Deliver {
 pub enum OnHold {
     Flag,
     Wait,
-}
-
-/// The service that hosts the remote.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Forge {
-    #[default]
-    Auto,
-    None,
-    Github,
-    Gitea,
-}
-
-/// What to do when CI gives no answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ci {
-    pub when_absent: WhenAbsent,
-    pub on_timeout: OnTimeout,
-}
-
-/// With no CI: Relay's own run of `test` stands in, or the change is held.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum WhenAbsent {
-    #[default]
-    Test,
-    Hold,
-}
-
-/// When CI does not finish.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnTimeout {
-    #[default]
-    Hold,
-    Proceed,
 }
 
 /// What an attempt that changed nothing counts as.
@@ -210,33 +186,6 @@ pub struct Scope {
     pub protected: Vec<String>,
     /// Files that may hold what looks like a credential.
     pub test_keys: Vec<String>,
-}
-
-/// The review in a browser.
-#[derive(Clone, Debug)]
-pub struct Review {
-    pub serve: Option<String>,
-    /// Each starts with a slash.
-    pub pages: Vec<String>,
-    pub webdriver: Option<String>,
-    pub browser: Option<PathBuf>,
-    pub driver: Option<PathBuf>,
-    pub patience: Duration,
-    pub serve_timeout: Duration,
-}
-
-impl Default for Review {
-    fn default() -> Self {
-        Self {
-            serve: None,
-            pages: vec!["/".into()],
-            webdriver: None,
-            browser: None,
-            driver: None,
-            patience: Duration::from_secs(5),
-            serve_timeout: Duration::from_secs(60),
-        }
-    }
 }
 
 /// How production is watched.

@@ -3,6 +3,8 @@
 //! Many of Relay's addresses are secrets, and reqwest puts the address into its errors. So requests go out through
 //! [`send`] and bodies come in through [`read`], whose errors never hold one.
 
+mod api;
+
 use std::error::Error;
 use std::io::Read;
 use std::net::IpAddr;
@@ -11,8 +13,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use reqwest::redirect::Policy;
 
-pub use reqwest::Url;
+pub use crate::api::{Answer, Api, Limited};
 pub use reqwest::blocking::{Client, RequestBuilder, Response};
+pub use reqwest::{Method, Url};
 
 const USER_AGENT: &str = concat!("night-relay/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
@@ -99,6 +102,18 @@ pub fn read(response: Response, limit: u64, patience: Duration) -> Result<Body> 
         ensure!(start.elapsed() <= patience, "timed out");
         bytes.extend(&piece[..count]);
     }
+}
+
+/// `base` with more of a path and a query. Each piece stays one piece, whatever it holds.
+pub fn address(base: &Url, path: &[&str], query: &[(&str, &str)]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut pieces) = url.path_segments_mut() {
+        pieces.pop_if_empty().extend(path);
+    }
+    if !query.is_empty() {
+        url.query_pairs_mut().extend_pairs(query);
+    }
+    url
 }
 
 /// Whether `url` names this machine.

@@ -3,12 +3,16 @@
 mod halts;
 mod landing;
 mod product;
+mod pulls;
 mod read;
+mod stamp;
 mod write;
 
 pub use halts::{halt, lift, sound_halts};
 pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
 pub use landing::{find_landing, landing_lock, landings_since, revert_of, subject};
 pub use product::{graft, merge_change, product};
+pub use pulls::{Description, Intent, aimed, ensure_branch, inert_markers, propose};
 pub use read::{Filed, Papers};
+pub use stamp::Stamps;
 pub use write::{Revision, free_path, update};

@@ -38,6 +38,10 @@ pub struct Answer {
     pub subject: String,
     /// What was judged; set with a pass and a hold.
     pub candidate: Option<Candidate>,
+    /// Whether CI ran on it and passed.
+    pub green: bool,
+    /// What CI showed, in markdown, with the end of each failing log.
+    pub ci: String,
 }
 
 impl Answer {
@@ -55,6 +59,9 @@ impl fmt::Display for Answer {
     /// A line with the verdict and its reason, then a line for each warning.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (word, reason) = match &self.verdict {
+            Verdict::Pass if self.green => {
+                ("PASS", format!("{} is verified, has evidence, merges cleanly and is green", self.subject))
+            }
             Verdict::Pass => ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject)),
             Verdict::Wait(reason) => ("WAIT", reason.clone()),
             Verdict::Refuse(reason) => ("REFUSE", reason.clone()),

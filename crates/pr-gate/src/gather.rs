@@ -1,9 +1,9 @@
 //! Asks git for the facts that the gate goes by.
 
 use anyhow::Result;
-use relay_config::{Config, WhenAbsent};
+use relay_config::Config;
 use relay_git::{Git, Merge};
-use relay_paperwork::{merge_change, product};
+use relay_paperwork::{Stamps, product};
 use relay_protocol::is_paperwork;
 
 use crate::answer::Candidate;
@@ -21,11 +21,14 @@ pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head:
         let own = paperwork_since(git, &fork, head)?;
         paperwork.retain(|path| own.contains(path));
     }
-    let trial = match merge_change(git, target, head)? {
+    let stamps = Stamps { git, files: &config.review.stamp };
+    let trial = match stamps.merge(target, head)? {
         Merge::Conflict { paths, .. } => Trial::Conflict(paths),
         Merge::Clean(tree) => {
             let before = product(git, target)?;
-            inspect(git, config, Candidate { change: head.into(), target: target.into(), before, tree })?
+            // A new stamp alone is no change.
+            let tree = if stamps.blank(&tree)? == stamps.blank(&before)? { before.clone() } else { tree };
+            inspect(stamps, config, Candidate { change: head.into(), target: target.into(), before, tree })?
         }
     };
     Ok(Branch { head: head.into(), paperwork, trial })
@@ -37,8 +40,9 @@ fn paperwork_since(git: &Git, fork: &str, head: &str) -> Result<Vec<String>> {
 }
 
 /// Looks at what would really land, which a merge can make differ from what the branch shows.
-fn inspect(git: &Git, config: &Config, candidate: Candidate) -> Result<Trial> {
-    let (changes, unread) = texts::changes(git, &candidate.before, &candidate.tree)?;
+fn inspect(stamps: Stamps, config: &Config, candidate: Candidate) -> Result<Trial> {
+    let git = stamps.git;
+    let (changes, unread) = texts::changes(git, &stamps.blank(&candidate.before)?, &stamps.blank(&candidate.tree)?)?;
     let failure = std::cell::RefCell::new(None);
     let read_target = |path: &str| {
         texts::file(git, &candidate.before, path).unwrap_or_else(|error| {
@@ -51,8 +55,5 @@ fn inspect(git: &Git, config: &Config, candidate: Candidate) -> Result<Trial> {
     // A file that could not be read must not pass for one that is not there.
     failure.take().map_or(Ok(()), Err)?;
     holds.extend(unread.iter().map(|path| format!("{path} is too much text for the gate to read")));
-    if config.ci.when_absent == WhenAbsent::Hold {
-        holds.push("no CI has run on it, and `ci.when_absent` is `hold`".into());
-    }
     Ok(Trial::Clean { markers: conflict_markers(&changes), holds, candidate })
 }

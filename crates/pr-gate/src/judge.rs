@@ -4,6 +4,7 @@ use relay_git::{Oid, short};
 use relay_protocol::{Slot, Verification, has_evidence, section};
 
 use crate::answer::{Answer, Candidate, Verdict};
+use crate::ci::Word;
 
 /// The most paths that a reason names.
 const NAMED: usize = 10;
@@ -34,14 +35,17 @@ pub(crate) struct Facts<'a> {
     pub target: &'a str,
     /// `None` if the remote has no such branch.
     pub branch: Option<Branch>,
+    pub forge: Word,
 }
 
 pub(crate) fn judge(facts: &Facts) -> Answer {
-    let (slot, mut warnings) = (facts.slot, Vec::new());
+    let (slot, Word { stop, holds: more, mut warnings, green, shown: ci }) = (facts.slot, facts.forge.clone());
     let name = slot.branch.clone().unwrap_or_default();
-    let (candidate, holds) = match admit(facts) {
-        Ok(admitted) => admitted,
-        Err(reason) => return Answer { verdict: Verdict::Refuse(reason), warnings, subject: name, candidate: None },
+    let (candidate, holds) = match (admit(facts).map_err(Verdict::Refuse), stop) {
+        (Ok((candidate, holds)), None) => (candidate, [holds, &more].concat()),
+        (Err(verdict), _) | (_, Some(verdict)) => {
+            return Answer { verdict, warnings, subject: name, candidate: None, green, ci };
+        }
     };
     let subject = format!("{name} at {}", short(&candidate.change));
     if slot.commit.is_none() {
@@ -56,13 +60,13 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
         warnings.extend(holds.iter().map(|hold| format!("approved in spite of: {hold}")));
         Verdict::Pass
     } else {
-        Verdict::Hold(holds.to_vec())
+        Verdict::Hold(holds)
     };
-    Answer { verdict, warnings, subject, candidate: Some(candidate.clone()) }
+    Answer { verdict, warnings, subject, candidate: Some(candidate.clone()), green, ci }
 }
 
 /// The candidate and its holds, or the first reason to refuse it.
-fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]), String> {
+pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]), String> {
     let (slot, target) = (facts.slot, facts.target);
     match &slot.verification {
         Some(Verification::Pass) => {}
@@ -110,7 +114,7 @@ fn names(slot: &Slot, asked: &str) -> bool {
         || (number.is_some() && number == slot.pr)
 }
 
-fn listed(paths: &[String]) -> String {
+pub(crate) fn listed(paths: &[String]) -> String {
     match paths.split_at_checked(NAMED) {
         Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
         _ => paths.join(", "),

@@ -1,6 +1,8 @@
 //! Says whether a change may merge. It changes nothing.
 
 mod answer;
+mod ci;
+mod consult;
 pub mod diff;
 mod gather;
 mod judge;
@@ -16,6 +18,7 @@ use relay_paperwork::Papers;
 use relay_project::Project;
 
 pub use answer::{Answer, Candidate, Verdict};
+pub use consult::waited;
 pub use diff::{FileChange, conflict_markers};
 pub use scope::scope_holds;
 pub use weakening::weakenings;
@@ -29,5 +32,9 @@ pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ans
     let (base, target) = (project.base_tip()?, project.target_tip()?);
     let gather = |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
     let branch = head.map(gather).transpose()?;
-    Ok(judge::judge(&judge::Facts { slot, asked: what, target: project.target(), branch }))
+    let mut facts = judge::Facts { slot, asked: what, target: project.target(), branch, forge: Default::default() };
+    if let Ok((candidate, _)) = judge::admit(&facts) {
+        facts.forge = consult::consult(project, papers, candidate)?;
+    }
+    Ok(judge::judge(&facts))
 }

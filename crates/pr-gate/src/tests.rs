@@ -1,4 +1,4 @@
-use relay_config::{Config, WhenAbsent};
+use relay_config::Config;
 use relay_git::{Edit, Git, Oid};
 use relay_protocol::{Slot, Verification, section};
 
@@ -32,7 +32,13 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
     let branch = Branch { head: HEAD.into(), paperwork: Vec::new(), trial: clean("new", &[], &[]) };
     let mut story = Story { slot, asked: None, branch: Some(branch) };
     spoil(&mut story);
-    judge(&Facts { slot: &story.slot, asked: story.asked, target: "main", branch: story.branch })
+    judge(&Facts {
+        slot: &story.slot,
+        asked: story.asked,
+        target: "main",
+        branch: story.branch,
+        forge: Default::default(),
+    })
 }
 
 #[test]
@@ -138,9 +144,6 @@ fn the_targets_own_paperwork_and_edits_do_not_count_against_a_branch() {
     assert_eq!(gather::branch(&git, &config, &target, &target, &bad).unwrap().paperwork, ["queue/1.md"]);
     let from_base = commit(&git, Some(&target), &[("a", "2\n")]);
     assert!(gather::branch(&git, &config, &target, &start, &from_base).unwrap().paperwork.is_empty());
-    let mut strict = config;
-    strict.ci.when_absent = WhenAbsent::Hold;
-    assert!(holds(&git, &strict, &target, &good)[0].contains("ci.when_absent"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use relay_config::{Probe, Revision, UrlProbe};
+use relay_host::Host;
 use relay_process::Stream;
 
 use crate::ask::{Pending, Place, last_words, shown};
@@ -22,10 +23,16 @@ static ID: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:\b|-g)([0-9a-fA-F]{7,64})\b").expect("the pattern is valid"));
 
 /// The commit ids that the source shows, likeliest first. Finding none is an error.
-pub fn revision(source: &Revision, place: &Place, cancel: &dyn Fn() -> bool) -> Result<Vec<String>> {
+pub fn revision(
+    source: &Revision,
+    host: Option<&dyn Host>,
+    place: &Place,
+    cancel: &dyn Fn() -> bool,
+) -> Result<Vec<String>> {
     let (name, body) = match source {
         Revision::Url { url, headers } => (shown(url), fetch(url, headers, cancel)),
         Revision::Command(command) => (format!("`{command}`"), output(command, place, cancel)),
+        Revision::Host => ("the host".into(), host.context("`host` is not set").and_then(Host::live)),
     };
     let ids = commit_ids(&body.with_context(|| format!("cannot read the live revision from {name}"))?);
     ensure!(!ids.is_empty(), "{name} shows no commit id; have each deploy put its commit's id there");

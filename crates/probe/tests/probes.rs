@@ -95,7 +95,7 @@ fn the_likeliest_commit_id_comes_first() {
 fn a_revision_comes_only_from_a_good_answer() {
     let server = site(ID);
     let url = |path: &str| Revision::Url { url: server.url() + path, headers: Vec::new() };
-    let read = |source| revision(&source, &place(), &|| false).map_err(|error| format!("{error:#}"));
+    let read = |source| revision(&source, None, &place(), &|| false).map_err(|error| format!("{error:#}"));
     assert_eq!(read(url("/")).unwrap(), [ID]);
     assert_eq!(read(Revision::Command("echo deadbeef >&2; echo $LIVE".into())).unwrap(), [ID]);
     assert!(read(url("/none")).unwrap_err().contains("status 404"));

@@ -8,14 +8,17 @@ mod sources;
 mod switches;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use relay_alerts::Alerts;
 pub use relay_clone::{Cancel, Push};
 use relay_clone::{Remote, Repository};
 use relay_config::{Config, Deliver, Variables};
+use relay_forge::Forge;
 use relay_git::{Git, Oid};
 use relay_home::Home;
+use relay_host::Host;
 use relay_process::Marker;
 use relay_worktree::Pool;
 
@@ -37,6 +40,8 @@ pub struct Project {
     pub config: Config,
     pub home: Home,
     pub clone: Repository,
+    pub forge: Option<Forge>,
+    pub host: Option<Arc<dyn Host>>,
     pub base: String,
     /// The name of the paperwork branch.
     pub paperwork: String,
@@ -92,6 +97,8 @@ impl Project {
             config.integration_branch != base,
             "relay.yaml: integration_branch is the base, {base}\nhint: to land on the base, set `deliver: merge`"
         );
+        let forge = if remote.is_checkout() { None } else { Forge::of(&config, &remote.url)? };
+        let host = relay_host::of(&config, forge.as_ref())?;
         let key = relay_home::digest(&format!("{}\n{paperwork}", remote.url));
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
         let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&key, "alerts"));
@@ -103,6 +110,8 @@ impl Project {
             config,
             home,
             clone,
+            forge,
+            host,
             base,
             paperwork,
             alerts,
@@ -136,6 +145,16 @@ impl Project {
             home,
             ..self.clone()
         })
+    }
+
+    /// The project as a `Target-PR` into `base` sees it. One that is not for the target is left for a person to merge.
+    #[must_use]
+    pub fn aimed_at(&self, base: &str) -> Self {
+        let mut project = self.clone();
+        if base != self.target() {
+            (project.base, project.config.deliver) = (base.into(), Deliver::Pr);
+        }
+        project
     }
 
     /// For `relay resume` alone, which must push to lift a `.stop` that was pushed.

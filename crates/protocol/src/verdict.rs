@@ -45,6 +45,11 @@ impl Verification {
 }
 
 impl Review {
+    /// How a FAIL begins that no attempt could mend. Its brief is blocked.
+    pub const OUTSIDE: &str = "outside the code: ";
+    /// How a FAIL begins that only needs the target merged into the branch. No agent runs, and no attempt is spent.
+    pub const BEHIND: &str = "behind the target: ";
+
     pub(crate) fn read(value: &str) -> Option<Self> {
         let (word, rest) = chosen(value)?;
         match word.as_str() {

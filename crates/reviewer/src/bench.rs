@@ -41,23 +41,30 @@ impl<'a> Bench<'a> {
         self.shift.doing(&format!("#{}: {what}", self.id));
     }
 
+    /// The folder for what the review of this commit shows.
+    pub fn evidence(&self, change: &str) -> PathBuf {
+        self.shift.project.home.evidence(&self.id.key()).join(relay_git::short(change))
+    }
+
     pub fn worktree(&self) -> Result<Worktree> {
         self.shift.project.review_pool().take()
     }
 
-    /// Checks out the product `tree`, as a commit on `parent`, and runs `setup`. Gives that run if it failed.
-    pub fn prepare(&self, worktree: &mut Worktree, tree: &str, parent: &str) -> Step<Option<Finished>> {
+    /// Checks out the product `tree` as a commit on `parent`, with the ignored files of `copy`.
+    pub fn check_out(&self, worktree: &mut Worktree, tree: &str, parent: &str, copy: &[String]) -> Result<()> {
         let (project, config) = (self.shift.project, &self.shift.project.config);
         let commit = project.git().as_relay().commit(tree, &[parent], &format!("Review brief {}", self.id))?;
         let limit = Limit { timeout: config.setup_timeout, cancel: &|| self.shift.interrupted() };
         let remote_url = &project.clone.remote().url;
         // Writing a large tree asks nobody whether to stop.
         self.shift.allow(config.setup_timeout);
-        worktree.check_out(
-            &commit,
-            "review",
-            &Extras { checkout: &project.checkout, copy: &config.copy, remote_url, limit },
-        )?;
+        worktree.check_out(&commit, "review", &Extras { checkout: &project.checkout, copy, remote_url, limit })
+    }
+
+    /// The same with the owner's `copy`, and then `setup`. Gives that run if it failed.
+    pub fn prepare(&self, worktree: &mut Worktree, tree: &str, parent: &str) -> Step<Option<Finished>> {
+        let config = &self.shift.project.config;
+        self.check_out(worktree, tree, parent, &config.copy)?;
         let Some(setup) = &config.setup else { return Ok(None) };
         let finished = self.run(setup, worktree.path(), config.setup_timeout)?;
         if !finished.ok() {

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use relay_browser::{Check, Findings, Plan, ServeError, Settings, Site, Unavailable};
+use relay_browser::{Check, Findings, Plan, ServeError, Settings, SignIn, Site, Unavailable};
 use relay_config::Config;
-use relay_git::short;
 use relay_pr_gate::Candidate;
 use relay_process::Marker;
 use relay_project::Alarm;
@@ -14,6 +13,7 @@ use relay_protocol::fence;
 
 use crate::bench::{Bench, shell};
 use crate::case::Case;
+use crate::preview::{self, Deployed};
 use crate::verdict::Seen;
 use crate::{Pause, Step};
 
@@ -32,8 +32,13 @@ pub fn check_folder(
         "there is no site to check\nhint: set `review.serve` in relay.yaml to a command that serves it on $PORT";
     let command = config.review.serve.as_deref().context(unset)?;
     let marker = Marker::new("check", &std::process::id().to_string());
-    let site = serve(config, command, dir, &marker, cancel)?;
-    Ok(relay_browser::review(&settings(config), &plan(config, &site, None, checks, evidence), &marker, cancel)?)
+    let (visitor, site) = (sign_in(config, dir)?, Side::from(serve(config, command, dir, &marker, cancel)?));
+    Ok(relay_browser::review(
+        &settings(config),
+        &plan(config, &site.at, None, checks, evidence, &visitor),
+        &marker,
+        cancel,
+    )?)
 }
 
 /// Finds out whether the browser starts and can see.
@@ -45,29 +50,66 @@ pub(crate) fn preflight(bench: &Bench) -> Step<()> {
     started.map(drop).map_err(|unavailable| no_browser(bench, &unavailable))
 }
 
-/// Adds to `seen` what the browser makes of the candidate in `dir`, beside the control.
+/// Where the candidate is.
+pub(crate) enum Subject<'a> {
+    Folder(&'a Path),
+    Preview(Deployed),
+}
+
+/// One side of a comparison. A server that Relay started for it ends when this is dropped.
+struct Side {
+    at: Deployed,
+    _server: Option<Site>,
+}
+
+impl From<Site> for Side {
+    fn from(site: Site) -> Self {
+        Self { at: Deployed { url: site.url().into(), cookies: Vec::new() }, _server: Some(site) }
+    }
+}
+
+/// Adds to `seen` what the browser makes of the candidate, beside the control.
 pub(crate) fn compare(
     bench: &Bench,
     case: &Case,
     candidate: &Candidate,
-    command: &str,
-    dir: &Path,
+    subject: Subject,
     seen: &mut Seen,
 ) -> Step<()> {
     let (project, config) = (bench.shift.project, &bench.shift.project.config);
     let (marker, cancel) = (project.marker("review"), || bench.shift.interrupted());
-    let served = |dir: &Path| match serve(config, command, dir, &marker, &cancel) {
-        Err(ServeError::Cancelled) => Err(Pause::Interrupted),
-        site => Ok(site.map_err(|error| error.to_string())),
-    };
+    let visitor = sign_in(config, &project.checkout).map_err(|unavailable| no_browser(bench, &unavailable))?;
+    let served =
+        |dir: &Path| match serve(config, config.review.serve.as_deref().unwrap_or_default(), dir, &marker, &cancel) {
+            Err(ServeError::Cancelled) => Err(Pause::Interrupted),
+            site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
+        };
     bench.doing("preparing the control");
     let mut worktree = bench.worktree()?;
-    let control = match bench.prepare(&mut worktree, &candidate.before, &candidate.target)? {
-        Some(failed) => Err(format!("`setup` {}\n{}", failed.end, failed.tail)),
-        None => served(worktree.path())?,
+    let deployed = matches!(subject, Subject::Preview(_)).then(|| preview::control(bench, candidate)).transpose()?;
+    let control = match deployed.flatten() {
+        Some(at) => {
+            seen.notes.push(format!("The control is {}, which serves the target's product.", at.url));
+            Ok(Side { at, _server: None })
+        }
+        None if config.review.serve.is_none() => {
+            Err("neither `review.production` nor a preview is known to serve it, and `review.serve` is not set".into())
+        }
+        None => match bench.prepare(&mut worktree, &candidate.before, &candidate.target)? {
+            Some(failed) => Err(format!("`setup` {}\n{}", failed.end, failed.tail)),
+            None => served(worktree.path())?,
+        },
     };
     bench.doing("serving the candidate");
-    let site = match (served(dir)?, &control) {
+    let site = match subject {
+        Subject::Folder(dir) => served(dir)?,
+        Subject::Preview(at) => {
+            seen.notes.push(format!("The browser looked at its deploy preview, {}.", at.url));
+            Ok(Side { at, _server: None })
+        }
+    };
+    seen.browsed = true;
+    let site = match (site, &control) {
         (Ok(site), _) => site,
         (Err(why), Ok(_)) => {
             seen.failures.push(format!("the candidate cannot be served, though the target can: {}", first_line(&why)));
@@ -80,15 +122,18 @@ pub(crate) fn compare(
         }
     };
     bench.doing("checking the candidate in the browser");
-    let evidence = project.home.evidence(&bench.id.key()).join(short(&candidate.change));
-    let plan = plan(config, &site, control.as_ref().ok(), case.checks(), &evidence);
+    let evidence = bench.evidence(&candidate.change);
+    let plan = plan(config, &site.at, control.as_ref().ok().map(|side| &side.at), case.checks(), &evidence, &visitor);
     let findings = relay_browser::review(&settings(config), &plan, &marker, &cancel);
     let findings = findings.map_err(|unavailable| no_browser(bench, &unavailable))?;
     seen.failures.extend(findings.failures());
     seen.holds.extend(findings.holds());
     seen.notes.push(format!("In the browser:\n\n{}\nScreenshots: {}", findings.markdown(), evidence.display()));
     match &control {
-        Ok(control) if seen.failures.is_empty() => seen.holds.extend(outdated_markers(bench, control, &site)),
+        // Probes carry no cookie, and so cannot enter a protected preview.
+        Ok(control) if seen.failures.is_empty() && site.at.cookies.is_empty() => {
+            seen.holds.extend(outdated_markers(bench, &control.at, &site.at))
+        }
         Ok(_) => {}
         Err(why) => {
             let unproved = case.checks().iter().filter(|check| !check.regression);
@@ -101,12 +146,12 @@ pub(crate) fn compare(
 }
 
 /// The holds for what the canary looks for and the change takes away.
-fn outdated_markers(bench: &Bench, control: &Site, candidate: &Site) -> Vec<String> {
+fn outdated_markers(bench: &Bench, control: &Deployed, candidate: &Deployed) -> Vec<String> {
     let hold = |marker| format!("the canary would revert it; if this is meant, mend `canary.probes` first: {marker}");
     let mut holds = Vec::new();
     for probe in bench.shift.project.config.canary.probes.chunks(1).take_while(|_| !bench.shift.interrupted()) {
         bench.shift.allow(Duration::from_mins(2));
-        match relay_probe::outdated_markers(probe, control.url(), candidate.url()) {
+        match relay_probe::outdated_markers(probe, &control.url, &candidate.url) {
             Ok(markers) => holds.extend(markers.into_iter().map(hold)),
             Err(error) => holds.push(format!("{error:#}")),
         }
@@ -137,13 +182,38 @@ pub fn settings(config: &Config) -> Settings {
     Settings { webdriver, browser, driver, patience }
 }
 
-fn plan(config: &Config, candidate: &Site, control: Option<&Site>, checks: &[Check], evidence: &Path) -> Plan {
+/// What `review.storage` holds. In the checkout it could reach a commit, a backup or an agent's worktree.
+pub fn sign_in(config: &Config, checkout: &Path) -> Result<SignIn, Unavailable> {
+    let Some(file) = config.review.storage.as_ref().map(|file| checkout.join(file)) else {
+        return Ok(SignIn::default());
+    };
+    if file.canonicalize().is_ok_and(|real| real.starts_with(checkout)) {
+        let fix = format!("move it to {}", relay_process::config_dir().display());
+        return Err(Unavailable::Broken {
+            cause: format!("`review.storage`, {}, is inside the checkout", file.display()),
+            fix,
+        });
+    }
+    SignIn::read(&file)
+}
+
+fn plan(
+    config: &Config,
+    candidate: &Deployed,
+    control: Option<&Deployed>,
+    checks: &[Check],
+    evidence: &Path,
+    visitor: &SignIn,
+) -> Plan {
     Plan {
-        candidate: candidate.url().into(),
-        control: control.map(|site| site.url().into()),
+        candidate: candidate.url.clone(),
+        control: control.map(|site| site.url.clone()),
         pages: config.review.pages.clone(),
         checks: checks.to_vec(),
         evidence: evidence.into(),
+        schemes: config.review.schemes.clone(),
+        sign_ins: [Some(candidate), control]
+            .map(|side| visitor.clone().with_cookies(side.map_or(&[], |side| &side.cookies))),
     }
 }
 

@@ -8,24 +8,31 @@ use relay_project::Alarm;
 use relay_protocol::{fence, one_line};
 
 use crate::bench::Bench;
+use crate::browse::Subject;
 use crate::case::Case;
+use crate::preview::Found;
 use crate::verdict::Seen;
 use crate::{Pause, Step, browse};
 
-pub(crate) fn examine(bench: &Bench, case: &Case, candidate: &Candidate) -> Step<Seen> {
+pub(crate) fn examine(bench: &Bench, case: &Case, candidate: &Candidate, preview: Found) -> Step<Seen> {
     let (project, config) = (bench.shift.project, &bench.shift.project.config);
     let (change, target) = (short(&candidate.change), short(&candidate.target));
-    let mut seen = Seen { holds: unchecked(config, case), ..Seen::default() };
+    let mut seen = Seen::default();
     seen.notes.push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
-    if config.test.is_none() && config.review.serve.is_none() {
-        return Ok(seen);
+    match (&preview, &config.review.serve) {
+        (Found::Failed(why), _) => {
+            return Ok(Seen { failures: vec![format!("its deploy preview failed to build: {why}")], ..seen });
+        }
+        (Found::Missing(why), None) => seen.holds.push(format!("there is no preview for the browser: {why}")),
+        (Found::Missing(why), Some(_)) => seen.notes.push(format!("`review.serve` stood in for its preview: {why}.")),
+        (Found::NotWanted | Found::Ready(_), _) => {}
     }
-    bench.doing("preparing the candidate");
     let mut worktree = bench.worktree()?;
-    if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
-        return blame_setup(bench, candidate, &failed, seen);
-    }
     if let Some(test) = &config.test {
+        bench.doing("preparing the candidate");
+        if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
+            return blame_setup(bench, candidate, &failed, seen);
+        }
         bench.doing("testing the candidate");
         let finished = bench.run(test, worktree.path(), config.test_timeout)?;
         if !finished.ok() {
@@ -34,25 +41,29 @@ pub(crate) fn examine(bench: &Bench, case: &Case, candidate: &Candidate) -> Step
         let (took, last) = (finished.took.as_secs_f64(), last_lines(&finished.tail, 10));
         seen.notes.push(format!("`test` passed in {took:.1} s:\n\n{}", fence(&format!("$ {test}\n{last}"))));
     }
-    if let Some(serve) = &config.review.serve {
-        // What `test` wrote will not land, so it must not be served.
-        if config.test.is_some()
-            && let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)?
-        {
+    if let Found::Ready(preview) = preview {
+        browse::compare(bench, case, candidate, Subject::Preview(preview), &mut seen)?;
+    } else if config.review.serve.is_some() {
+        // Afresh: what `test` wrote will not land, so it must not be served.
+        bench.doing("preparing the candidate");
+        if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
             return blame_setup(bench, candidate, &failed, seen);
         }
-        browse::compare(bench, case, candidate, serve, worktree.path(), &mut seen)?;
+        browse::compare(bench, case, candidate, Subject::Folder(worktree.path()), &mut seen)?;
     }
     Ok(seen)
 }
 
-/// The holds for what the settings give no way to check.
-fn unchecked(config: &Config, case: &Case) -> Vec<String> {
-    let blind = config.review.serve.is_none();
+/// The holds for what the settings give no way to check. `green`: CI ran on it and passed.
+pub(crate) fn unchecked(config: &Config, case: &Case, green: bool, browsed: bool) -> Vec<String> {
+    let blind = !config.review.has_site();
     let holds = [
         (case.brief.is_none(), "its brief is in neither queue/ nor NEXT-STEPS.md, so no checks of the brief's ran"),
         (blind && !case.checks().is_empty(), "the brief has browser checks, but `review.serve` is not set to run them"),
-        (blind && config.test.is_none(), "Relay could check it in no way; set `test` or `review.serve` in relay.yaml"),
+        (
+            !browsed && !green && config.test.is_none(),
+            "Relay could check it in no way; set `test` or `review.serve` in relay.yaml",
+        ),
     ];
     holds.into_iter().filter(|(applies, _)| *applies).map(|(_, hold)| hold.into()).collect()
 }

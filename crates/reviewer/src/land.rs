@@ -31,17 +31,7 @@ pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid>
         // Read before the checks: another role's fetch may move the clone's refs at any time.
         let expected = project.clone.tip(project.target())?;
         let tip = expected.clone().map_or_else(|| project.base_tip(), Ok)?;
-        let papers = Papers::read(project)?;
-        project.mirror_switches()?;
-        limits::require_no_halt(project, &papers)?;
-        let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
-        if !case.stands(&papers)
-            || head.as_ref() != Some(&approval.candidate.change)
-            || product(project.git(), &tip)? != approval.candidate.before
-            || shift.interrupted()
-        {
-            return Err(Pause::Rest(Rest::Again));
-        }
+        require_current(shift, case, approval.candidate, &tip)?;
         let commit = commit(project.git(), &tip, approval)?;
         match project.push(&commit, project.target(), expected.as_deref(), &cancel)? {
             Push::Landed => return Ok(commit),
@@ -56,6 +46,16 @@ pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid>
         .into())
 }
 
+/// Asks for another pass unless all that the review rests on is as it was, with the target at `tip`.
+pub(crate) fn require_current(shift: &Shift, case: &Case, candidate: &Candidate, tip: &str) -> Step<Papers> {
+    let (project, papers) = (shift.project, Papers::read(shift.project)?);
+    project.mirror_switches()?;
+    limits::require_no_halt(project, &papers)?;
+    let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
+    let same = head.as_ref() == Some(&candidate.change) && product(project.git(), tip)? == candidate.before;
+    if same && case.stands(&papers) && !shift.interrupted() { Ok(papers) } else { Err(Pause::Rest(Rest::Again)) }
+}
+
 /// Why a push to the target was refused, and what to do.
 pub(crate) fn refusal(project: &Project, reason: &str) -> String {
     let (remote, target) = (project.clone.remote(), project.target());
@@ -68,13 +68,17 @@ pub(crate) fn refusal(project: &Project, reason: &str) -> String {
 
 /// The candidate's product with the paperwork of `tip`, as a commit on `tip`.
 pub(crate) fn commit(git: &Git, tip: &str, approval: &Approval) -> Result<Oid> {
+    git.commit(&graft(git, &approval.candidate.tree, tip)?, &[tip], &message(approval))
+}
+
+pub(crate) fn message(approval: &Approval) -> String {
     let Approval { id, title, candidate, flags, mends } = approval;
     let mut message = format!("{}\n\n{CHANGE_TRAILER}: #{id} {}\n", subject(id, title), candidate.change);
     message.extend(flags.iter().map(|flag| format!("{FLAG_TRAILER}: {}\n", inert(flag))));
     if *mends {
         message += &format!("{MENDS_TRAILER}: yes\n");
     }
-    git.commit(&graft(git, &candidate.tree, tip)?, &[tip], &message)
+    message
 }
 
 /// A file's or a check's name must not skip the deploy, close an issue or start a trailer.

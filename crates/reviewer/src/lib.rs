@@ -10,7 +10,13 @@ mod examine;
 mod integration;
 mod land;
 mod limits;
+mod memory;
+mod merge;
+mod morning;
+mod opinion;
+mod preview;
 mod production;
+mod pull;
 mod record;
 mod recover;
 mod review;
@@ -22,18 +28,19 @@ mod verdict;
 use std::time::Duration;
 
 use anyhow::Result;
-use relay_paperwork::{Papers, sound_halts};
-use relay_project::{Alarm, Switch};
+use relay_paperwork::{Papers, aimed, sound_halts};
+use relay_project::{Alarm, Project, Switch};
 use relay_protocol::Turn;
 use relay_role::{Rest, Role, Shift};
 
-pub use crate::browse::{check_folder, settings as browser_settings};
+pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
 
 /// The reviewer. What it remembers between passes only saves time.
 #[derive(Debug, Default)]
 pub struct Reviewer {
     upkeep: integration::Upkeep,
-    memory: review::Memory,
+    morning: morning::RollUp,
+    memory: memory::Memory,
 }
 
 /// Why a step got no result. None of these says anything about the change.
@@ -48,6 +55,13 @@ enum Pause {
 }
 
 type Step<T> = Result<T, Pause>;
+
+impl Pause {
+    /// A wait for something outside that sends no event.
+    fn glance(project: &Project, what: String) -> Self {
+        Self::Rest(Rest::Until(chrono::Utc::now() + project.config.poll.min(merge::GLANCE), what))
+    }
+}
 
 impl From<anyhow::Error> for Pause {
     fn from(error: anyhow::Error) -> Self {
@@ -87,12 +101,14 @@ impl Reviewer {
             return Err(Pause::Interrupted);
         }
         limits::lift_spent_budget(shift)?;
-        let upkeep = self.upkeep.run(shift);
-        if recover::record_landing(shift)? {
+        let upkeep = self.upkeep.run(shift).and_then(|()| Ok(self.morning.keep(shift)?));
+        let papers = Papers::read(project)?;
+        let aimed = (papers.slot.turn() == Turn::Reviewer).then(|| aimed(project, &papers)).transpose()?;
+        let shift = &shift.on(aimed.as_ref().unwrap_or(project));
+        if aimed.is_some() && recover::record_landing(shift, &papers)? {
             return Ok(Rest::Again);
         }
         upkeep?;
-        let papers = Papers::read(project)?;
         if papers.slot.turn() != Turn::Reviewer {
             self.memory.forget_change();
             production::look_again(shift)?;

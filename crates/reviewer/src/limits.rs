@@ -53,6 +53,8 @@ pub(crate) fn lift_spent_budget(shift: &Shift) -> Result<()> {
 fn spent(project: &Project) -> Result<Option<u32>> {
     let budget = &project.config.budget;
     let Some(cap) = budget.deploys_per_day.filter(|_| project.config.deliver != Deliver::Pr) else { return Ok(None) };
-    let landed = landings_since(project.git(), &project.target_tip()?, budget.day_start(Utc::now()))?;
+    let day = budget.day_start(Utc::now());
+    let built = project.host.as_ref().map(|host| host.deploys_since(day)).transpose()?.flatten();
+    let landed = built.map_or_else(|| landings_since(project.git(), &project.target_tip()?, day), Ok)?;
     Ok((landed >= cap as usize).then_some(cap))
 }

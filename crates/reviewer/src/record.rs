@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_git::{Oid, short};
 use relay_paperwork::{Papers, Revision, update};
-use relay_protocol::{BriefId, Canary, Deliver, Review, Turn, one_line, section};
+use relay_protocol::{BriefId, Canary, Deliver, Halt, Review, Turn, one_line, section};
 use relay_role::Shift;
 
 /// What the reviewer has to say of a change.
@@ -15,6 +15,8 @@ pub(crate) struct Entry {
     pub landed: Option<Landed>,
     /// The Review section.
     pub section: String,
+    /// The cause of a halt that goes with the verdict.
+    pub halt: Option<String>,
 }
 
 /// Where a change landed, and how.
@@ -28,7 +30,7 @@ pub(crate) struct Landed {
 
 impl Entry {
     pub fn new(review: Review, section: String) -> Self {
-        Self { review, flags: Vec::new(), landed: None, section }
+        Self { review, flags: Vec::new(), landed: None, section, halt: None }
     }
 }
 
@@ -42,6 +44,7 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn
     };
     let flagged = (!entry.flags.is_empty()).then(|| project.redact(&entry.flags.join("; ")));
     let (kind, news) = match (&review, &entry.landed) {
+        (Review::Fail(why), _) if why.starts_with(Review::BEHIND) => ("behind", format!("is {why}")),
         (Review::Fail(why), _) => ("refused", format!("failed its review: {why}")),
         (Review::Hold(why), _) => ("held", format!("is held for a person: {why}")),
         (Review::Pass, None) => ("reviewed", "passed its review, and stays open for a person to merge".into()),
@@ -81,6 +84,8 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn
             wait += canary.down_for;
             now += " The canary is watching production.";
         }
+        slot.halts
+            .extend(entry.halt.iter().map(|cause| Halt { role: crate::limits::ROLE.into(), cause: cause.clone() }));
         slot.due = Some(Utc::now() + wait);
         slot.sections.set(section::NOW, now);
         slot.sections.set(section::REVIEW, project.redact(&entry.section));

@@ -1,16 +1,22 @@
-//! Records a landing that the slot does not show: the reviewer died after its push, or a person merged the branch.
+//! Records a landing that the slot does not show: the forge's, a person's, or that of a reviewer which died.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use relay_forge::{Pull, PullState};
 use relay_git::short;
-use relay_paperwork::{FLAG_TRAILER, Landing, MENDS_TRAILER, Papers, find_landing, landing_lock, product};
-use relay_process::Lock;
+use relay_paperwork::{
+    CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing, landing_lock, product,
+    revert_of,
+};
+use relay_process::{Finished, Lock};
 use relay_project::Project;
-use relay_protocol::{BriefId, Review, Turn};
+use relay_protocol::{BriefId, Review, Slot, Turn, fence};
 use relay_role::Shift;
 
+use crate::Step;
+use crate::bench::Bench;
 use crate::case::same_change;
 use crate::record::{Entry, Landed, record};
 
@@ -30,14 +36,21 @@ pub(crate) fn kept_section(project: &Project, id: &BriefId, change: &str) -> Pat
 }
 
 /// Says whether the change in the slot had landed.
-pub(crate) fn record_landing(shift: &Shift) -> Result<bool> {
-    let project = shift.project;
-    let slot = Papers::read(project)?.slot;
+pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
+    let (project, slot) = (shift.project, &papers.slot);
     let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else { return Ok(false) };
     let change = project.git().commit_id(named)?.unwrap_or_else(|| named.to_lowercase());
-    let Some((branch, landing)) = find(project, id, &change)? else { return Ok(false) };
+    let (intent, found) = match on_forge(shift, slot)? {
+        Some((pull, landing)) => {
+            (Intent::of(&pull).filter(|intent| intent.change == change), Some((pull.base, landing)))
+        }
+        None => (None, find(project, id, &change)?),
+    };
+    let Some((branch, mut landing)) = found else { return Ok(false) };
+    landing.by_relay |=
+        intent.is_some() || landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
     let (commit, by_relay) = (&landing.commit, landing.by_relay);
-    let entry = if let Some(revert) = &landing.reverted {
+    let mut entry = if let Some(revert) = &landing.reverted {
         let why = format!("it landed as {} and was reverted by {}", short(&commit.id), short(revert));
         Entry::new(Review::Fail(why.clone()), format!("This commit is not landed a second time: {why}."))
     } else {
@@ -50,12 +63,60 @@ pub(crate) fn record_landing(shift: &Shift) -> Result<bool> {
             )
         };
         let own = |name| commit.trailers(name).filter(move |_| by_relay).map(str::to_owned);
-        let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends: own(MENDS_TRAILER).count() > 0 };
-        Entry { review: Review::Pass, flags: own(FLAG_TRAILER).collect(), landed: Some(landed), section }
+        let mends = own(MENDS_TRAILER).count() > 0 || intent.as_ref().is_some_and(|intent| intent.mends);
+        let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends };
+        Entry { flags: own(FLAG_TRAILER).collect(), landed: Some(landed), ..Entry::new(Review::Pass, section) }
     };
+    if entry.landed.is_some()
+        && intent.is_some_and(|intent| product(project.git(), &commit.id).ok() != Some(intent.tree))
+    {
+        test_again(shift, id, &commit.id, &mut entry);
+    }
     let _lock = lock_landing(shift)?;
-    record(shift, id, &entry, &|papers| same_change(&papers.slot, &slot))?;
+    record(shift, id, &entry, &|papers| same_change(&papers.slot, slot))?;
     Ok(true)
+}
+
+/// The forge's own record, which holds whatever the merge's message says.
+fn on_forge(shift: &Shift, slot: &Slot) -> Result<Option<(Pull, Landing)>> {
+    let (project, git) = (shift.project, shift.project.git());
+    let pull = project.forge.as_ref().zip(slot.pr).map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
+    let Some(pull) = pull.filter(|pull| !pull.fork && Some(&pull.branch) == slot.branch.as_ref()) else {
+        return Ok(None);
+    };
+    let PullState::Merged(merged) = &pull.state else { return Ok(None) };
+    if git.commit_id(merged)?.is_none() {
+        shift.fetch()?;
+    }
+    let unseen = || format!("pull request #{} is merged, but {} does not show that yet", pull.number, pull.base);
+    let commit = git.log(&["-1", &git.commit_id(merged)?.with_context(unseen)?])?.pop().with_context(unseen)?;
+    let reverted = project.clone.tip(&pull.base)?.map(|tip| revert_of(git, &tip, &commit.id)).transpose()?.flatten();
+    Ok(Some((pull, Landing { commit, by_relay: false, reverted })))
+}
+
+/// A forge pins only the head, so the target may have moved under the merge. It is recorded whatever comes of this.
+fn test_again(shift: &Shift, id: &BriefId, merged: &str, entry: &mut Entry) {
+    let (bench, config) = (Bench::new(shift, id), &shift.project.config);
+    let run = || -> Step<Option<Finished>> {
+        let Some(test) = &config.test else { return Ok(None) };
+        bench.doing("testing what the forge merged");
+        let mut worktree = bench.worktree()?;
+        let failed = bench.prepare(&mut worktree, &product(shift.project.git(), merged)?, merged)?;
+        failed.map_or_else(|| bench.run(test, worktree.path(), config.test_timeout), Ok).map(Some)
+    };
+    let what = "the target moved as it was merged, so what landed is not what was reviewed";
+    match run() {
+        Ok(Some(finished)) if finished.ok() => entry.section += &format!("\n\nNote: {what}. `test` passes on it too."),
+        Ok(Some(finished)) => {
+            entry.section += &format!("\n\nNote: {what}. On it:\n\n{}", fence(&finished.tail));
+            let (target, merged) = (shift.project.target(), short(merged));
+            entry.halt = Some(format!(
+                "the tests are red: they fail on {target} at {merged}, the merge of #{id}; {what}. Mend {target}."
+            ));
+            entry.flags.push(format!("{what}, and its tests fail"));
+        }
+        Ok(None) | Err(_) => entry.flags.push(format!("{what}, and was not tested")),
+    }
 }
 
 /// Looks on the target first, then where other settings would have put it.

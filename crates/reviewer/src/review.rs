@@ -6,62 +6,35 @@ use relay_pr_gate::{Candidate, Verdict};
 use relay_protocol::Review;
 use relay_role::{Rest, Shift};
 
-use crate::bench::Bench;
 use crate::case::Case;
 use crate::land::{Approval, land};
+use crate::memory::Memory;
 use crate::record::{Entry, Landed, record};
-use crate::verdict::{Decision, Seen, decide, section};
-use crate::{Pause, Step, browse, examine, limits, production, recover};
-
-/// What need not be found out again.
-#[derive(Debug, Default)]
-pub(crate) struct Memory {
-    /// The last examination and all that it rested on, for a change that then had to wait.
-    examined: Option<(String, Seen)>,
-    browser_works: bool,
-}
-
-impl Memory {
-    pub fn forget_change(&mut self) {
-        self.examined = None;
-    }
-
-    fn examine(&mut self, shift: &Shift, case: &Case, candidate: &Candidate) -> Step<Seen> {
-        let config = &shift.project.config;
-        let change = (&case.id, case.edition(), &candidate.change, &candidate.before, &candidate.tree);
-        let settings = (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
-        let key = format!("{change:?} {settings:?} {}", shift.project.target());
-        if let Some((_, seen)) = self.examined.as_ref().filter(|(known, _)| *known == key) {
-            return Ok(seen.clone());
-        }
-        let bench = Bench::new(shift, &case.id);
-        if config.review.serve.is_some() && !self.browser_works {
-            browse::preflight(&bench)?;
-        }
-        let seen = examine::examine(&bench, case, candidate);
-        self.browser_works = !matches!(&seen, Err(Pause::Stalled(alarm)) if alarm.key == browse::BROWSER);
-        let seen = seen?;
-        if shift.interrupted() {
-            return Err(Pause::Interrupted);
-        }
-        self.examined = Some((key, seen.clone()));
-        Ok(seen)
-    }
-}
+use crate::verdict::{Decision, decide, section};
+use crate::{Pause, Step, examine, limits, merge, production, pull, recover};
 
 /// Reviews the change in the slot, which is the reviewer's turn and has not landed.
 pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Step<Rest> {
     let (project, config) = (shift.project, &shift.project.config);
+    let case = Case::of(papers);
+    if let (Some(forge), Ok(Some(case))) = (&project.forge, &case)
+        && let Some(pull) = merge::left_in_queue(forge, case)?
+    {
+        let refusal = merge::follow(shift, forge, case, &pull)?;
+        return after_merge(shift, case, refusal, String::new());
+    }
     limits::require_no_halt(project, papers)?;
     limits::require_open_window(project)?;
-    let Some(case) = Case::of(papers)? else { return Ok(Rest::Idle) };
+    let Some(case) = case? else { return Ok(Rest::Idle) };
     shift.doing(&format!("#{}: asking the gate", case.id));
+    let unopened = pull::prepare(shift, &case)?.err().unwrap_or_default();
     let answer = relay_pr_gate::ask(project, papers, None)?;
-    let (candidate, holds) = match (answer.verdict, answer.candidate) {
-        (Verdict::Refuse(why), _) => return refuse(shift, &case, &why),
-        (Verdict::Wait(why), _) => return Err(Pause::Rest(Rest::Until(chrono::Utc::now() + config.poll, why))),
+    let (candidate, holds) = match (answer.verdict.clone(), answer.candidate) {
+        (Verdict::Refuse(why), _) => return refuse(shift, &case, &why, &answer.ci),
+        _ if !unopened.is_empty() => return refuse(shift, &case, &format!("{}{unopened}", Review::OUTSIDE), ""),
+        (Verdict::Wait(why), _) => return Err(Pause::glance(project, format!("#{} waits: {why}", case.id))),
         _ if case.slot.commit.is_none() => {
-            return refuse(shift, &case, "the verdict names no commit, and only a named commit is merged");
+            return refuse(shift, &case, "the verdict names no commit, and only a named commit is merged", "");
         }
         (_, None) => return Err(anyhow::anyhow!("the gate passed #{} with no candidate", case.id).into()),
         (Verdict::Pass, Some(candidate)) => (candidate, Vec::new()),
@@ -71,8 +44,9 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
     if !case.slot.approved {
         production::require_health(shift, &case.id)?;
     }
-    let mut seen = memory.examine(shift, &case, &candidate)?;
-    seen.holds.splice(0..0, holds);
+    let mut seen = memory.examine(shift, papers, &case, &candidate)?;
+    seen.holds.splice(0..0, holds.into_iter().chain(examine::unchecked(config, &case, answer.green, seen.browsed)));
+    seen.notes.extend(Some(answer.ci).filter(|ci| !ci.is_empty()));
     seen.notes.extend(answer.warnings.iter().map(|warning| format!("The gate: {warning}")));
     let decision = decide(&seen, case.slot.approved, config.on_hold());
     let section = section(&seen, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
@@ -82,7 +56,7 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
         Decision::Pass(flags) => Entry { flags, ..Entry::new(Review::Pass, section) },
     };
     let rest = if entry.review == Review::Pass && config.deliver != Deliver::Pr {
-        deliver(shift, &case, &candidate, entry)?
+        deliver(shift, &case, &candidate, &answer.verdict, entry)?
     } else {
         conclude(shift, &case, &entry)?
     };
@@ -90,18 +64,26 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
     Ok(rest)
 }
 
-fn refuse(shift: &Shift, case: &Case, why: &str) -> Step<Rest> {
-    let section = format!("The gate refused it, so nothing was run: {why}.");
+fn refuse(shift: &Shift, case: &Case, why: &str, ci: &str) -> Step<Rest> {
+    let section = format!("The gate refused it, so nothing was run: {why}.\n\n{ci}");
     conclude(shift, case, &Entry::new(Review::Fail(why.into()), section))
 }
 
 /// Records a verdict that lands nothing.
 fn conclude(shift: &Shift, case: &Case, entry: &Entry) -> Step<Rest> {
+    pull::describe(shift, case, entry, None)?;
     record(shift, &case.id, entry, &|papers| case.stands(papers))?;
     Ok(Rest::Again)
 }
 
-fn deliver(shift: &Shift, case: &Case, candidate: &Candidate, mut entry: Entry) -> Step<Rest> {
+fn after_merge(shift: &Shift, case: &Case, refusal: Option<Review>, section: String) -> Step<Rest> {
+    match refusal {
+        Some(review) => conclude(shift, case, &Entry::new(review, section)),
+        None => Ok(recover::record_landing(shift, &Papers::read(shift.project)?).map(|_| Rest::Again)?),
+    }
+}
+
+fn deliver(shift: &Shift, case: &Case, candidate: &Candidate, gate: &Verdict, mut entry: Entry) -> Step<Rest> {
     let (project, id) = (shift.project, &case.id);
     shift.doing(&format!("#{id}: landing"));
     let mut mends = false;
@@ -115,8 +97,13 @@ fn deliver(shift: &Shift, case: &Case, candidate: &Candidate, mut entry: Entry) 
     relay_home::write_file(&kept, project.redact(&entry.section).as_bytes())?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(case.title());
-    let _lock = recover::lock_landing(shift)?;
-    let commit = land(shift, case, &Approval { id, title, candidate, flags, mends })?;
+    let (approval, lock) = (Approval { id, title, candidate, flags, mends }, recover::lock_landing(shift)?);
+    if let Some(forge) = &project.forge {
+        let refusal = merge::merge(shift, forge, case, &approval, gate, &entry)?;
+        drop(lock);
+        return after_merge(shift, case, refusal, entry.section);
+    }
+    let commit = land(shift, case, &approval)?;
     entry.landed = Some(Landed { commit, branch: project.target().into(), by_relay: true, mends });
     record(shift, id, &entry, &|papers| crate::case::same_change(&papers.slot, &case.slot))?;
     Ok(Rest::Again)

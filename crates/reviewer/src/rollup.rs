@@ -54,7 +54,7 @@ fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
 /// The branch's own commits, newest first, down to the last roll-up.
 ///
 /// An earlier roll-up must not serve again: if the base dropped it and later took it back, that would be lost.
-fn unrolled(git: &Git, base: &str, tip: &str) -> Result<Vec<Commit>> {
+pub(crate) fn unrolled(git: &Git, base: &str, tip: &str) -> Result<Vec<Commit>> {
     let commits = git.log(&["--first-parent", &format!("--max-count={SEARCHED}"), &format!("{base}..{tip}")])?;
     let floors: BTreeSet<Oid> =
         commits.iter().flat_map(|commit| commit.trailers(ROLLED_UP_TRAILER)).map(Oid::from).collect();

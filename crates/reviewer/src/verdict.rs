@@ -13,6 +13,12 @@ pub(crate) struct Seen {
     pub holds: Vec<String>,
     /// What ran and what it showed, in paragraphs of markdown.
     pub notes: Vec<String>,
+    /// The browser has looked at it.
+    pub browsed: bool,
+    /// A hold that `on_hold: flag` does not let through.
+    pub must_wait: bool,
+    /// The reviewing agent found each line of the Completion Signal met.
+    pub confirmed: bool,
 }
 
 /// The reviewer's decision.
@@ -30,8 +36,8 @@ pub(crate) fn decide(seen: &Seen, approved: bool, on_hold: OnHold) -> Decision {
         ([only], _) => Decision::Fail(only.clone()),
         ([first, rest @ ..], _) => Decision::Fail(format!("{first} (and {} more)", rest.len())),
         _ if approved || seen.holds.is_empty() => Decision::Pass(Vec::new()),
-        (_, OnHold::Flag) => Decision::Pass(capped(&seen.holds)),
-        (_, OnHold::Wait) => Decision::Hold(capped(&seen.holds)),
+        (_, OnHold::Flag) if !seen.must_wait => Decision::Pass(capped(&seen.holds)),
+        _ => Decision::Hold(capped(&seen.holds)),
     }
 }
 
@@ -45,6 +51,7 @@ pub(crate) fn section(seen: &Seen, decision: &Decision, signal: &[String]) -> St
     };
     let unproved = match decision {
         Decision::Fail(_) => &[],
+        _ if seen.confirmed => &[],
         _ => signal,
     };
     let word =

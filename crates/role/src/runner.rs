@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::Utc;
 use relay_home::Pulse;
+use relay_http::Limited;
 use relay_project::{Alarm, Project};
 
 use crate::locks::Locks;
@@ -91,6 +92,7 @@ impl Runner {
             if rest != said && self.failing.is_none() && !self.role.on_timer() {
                 match &rest {
                     Rest::Stuck(text) => tracing::warn!("{text}"),
+                    Rest::Until(_, text) if matches!(&said, Rest::Until(_, last) if last == text) => {}
                     Rest::Until(..) => tracing::info!("{}", rest.describe()),
                     _ => {}
                 }
@@ -115,7 +117,11 @@ impl Runner {
                 self.fetched = true;
             }
         }
-        let rest = self.role.pass(&shift)?;
+        let rest = match self.role.pass(&shift).map_err(anyhow::Error::downcast::<Limited>) {
+            Ok(rest) => rest,
+            Err(Ok(limit)) => return Ok(Rest::Until(limit.until, limit.to_string())),
+            Err(Err(error)) => return Err(error),
+        };
         self.options.take_over = false;
         Ok(rest)
     }
@@ -154,7 +160,8 @@ impl Runner {
         }
         let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
         if last != error {
-            tracing::error!("{error}");
+            // An error would have the watchdog raise an alert for what may pass; one that lasts gets its own below.
+            tracing::warn!("{error}");
         }
         self.failing = Some((error.clone(), since));
         // A remote that has never answered is more likely a mistake than an outage.

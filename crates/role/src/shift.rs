@@ -22,6 +22,11 @@ pub struct Shift<'a> {
 }
 
 impl Shift<'_> {
+    /// The same pass, with another view of the project.
+    pub fn on<'b>(&'b self, project: &'b Project) -> Shift<'b> {
+        Shift { project, ..*self }
+    }
+
     /// Whether the process has been asked to end.
     pub fn ending(&self) -> bool {
         self.pulse.tick();

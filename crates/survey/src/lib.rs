@@ -7,11 +7,14 @@ mod site;
 #[cfg(test)]
 mod tests;
 mod toolchains;
+mod workflows;
 
 use std::path::Path;
 
 use folder::Folder;
 pub use settings::settings_text;
+pub use site::no_deploys;
+pub use workflows::runs_for;
 
 const LOCAL_FILES: [&str; 8] = [
     ".env",
@@ -35,6 +38,8 @@ pub struct Survey {
     pub copy: Vec<String>,
     /// The service that seems to deploy the repository.
     pub host: Option<&'static str>,
+    /// The owner's word for the forge, where its address does not tell.
+    pub forge: Option<String>,
     /// What the owner should know about these guesses, a sentence each.
     pub notes: Vec<String>,
 }
@@ -62,5 +67,5 @@ pub fn survey(dir: &Path) -> Survey {
         notes.push("Found no tests. Set `test`: a change that Relay can check in no way is held.".into());
     }
     let copy = LOCAL_FILES.into_iter().filter(|name| folder.has(name)).map(str::to_owned).collect();
-    Survey { setup, test, serve, copy, host: site::host(&folder), notes }
+    Survey { setup, test, serve, copy, host: site::host(&folder), forge: None, notes }
 }

@@ -32,6 +32,7 @@ pub fn settings_text(survey: &Survey, base: &str, paperwork: Option<&str>) -> St
         None => format!("# {key}: {example}\n"),
     };
     let mut text = format!("# Relay's settings. Every key is optional.\nbase: {}\n", name(base));
+    text.extend(survey.forge.iter().map(|forge| format!("forge: {}\n", name(forge))));
     if let Some(branch) = paperwork {
         text += &format!("# The branch that holds the queue and the two status files.\npaperwork: {}\n", name(branch));
     }

@@ -36,3 +36,17 @@ pub fn host(folder: &Folder) -> Option<&'static str> {
         .find(|(_, files, steps)| folder.has_any(files) || steps.iter().any(|step| workflows.contains(step)));
     found.map(|(name, ..)| *name)
 }
+
+/// How to keep a host that [`host`] names from building `branch`.
+pub fn no_deploys(host: &str, branch: &str) -> String {
+    match host {
+        "Netlify" => format!(
+            "In Netlify, under Build & deploy > Branches and deploy contexts, leave {branch} out of the branch deploys."
+        ),
+        "Vercel" => format!(r#"Add this to vercel.json: "git": {{"deploymentEnabled": {{"{branch}": false}}}}"#),
+        "Cloudflare Pages" => format!(
+            "In Cloudflare, under Settings > Builds > Branch control, exclude {branch} from the preview branches."
+        ),
+        _ => format!("Pages deploys only its source branch; see that no workflow deploys on a push to {branch}."),
+    }
+}

@@ -107,6 +107,12 @@ impl Night {
         fs::set_permissions(&draft, fs::Permissions::from_mode(mode)).and_then(|()| fs::rename(&draft, file)).unwrap();
     }
 
+    /// Writes the owner's private file of variables.
+    pub fn env_file(&self, text: &str) {
+        self.write("../.config/relay/env", text);
+        fs::set_permissions(self.path(".config/relay/env"), fs::Permissions::from_mode(0o600)).unwrap();
+    }
+
     /// Drops `queue/<name>.md`.
     pub fn brief(&self, name: &str, text: impl AsRef<[u8]>) {
         self.write(&format!("queue/{name}.md"), text);
@@ -134,6 +140,7 @@ impl Night {
         let mut command = Command::new(program);
         command.current_dir(self.checkout()).env_clear().env("PATH", path).env("HOME", &self.root);
         command.env("NIGHT", &self.root).env("RELAY_HOME", self.path("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("XDG_CONFIG_HOME", self.path(".config"));
         command.envs([self.marker().variable()]).stdin(Stdio::null()).process_group(0);
         command
     }

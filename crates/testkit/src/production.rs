@@ -102,7 +102,12 @@ impl Host {
     }
 
     fn git(&self, args: &[&str]) -> Option<Vec<u8>> {
-        let output = Command::new("git").arg("-C").arg(&self.repository).args(args).output().ok()?;
+        let output = Command::new("git")
+            .args(["-c", "safe.directory=*", "-C"])
+            .arg(&self.repository)
+            .args(args)
+            .output()
+            .ok()?;
         output.status.success().then_some(output.stdout)
     }
 }

@@ -9,12 +9,13 @@ use relay_agent::Usage;
 use relay_build::{GRACE, Order, Outcome, Verdict, marker};
 use relay_home::{BuildDir, Liveness, read_json, write_file, write_json};
 use relay_intake::Item;
+use relay_paperwork::{Description, propose};
 use relay_process::Lock;
 use relay_project::{Project, Push};
 use relay_protocol::Status;
 use relay_role::Shift;
 
-use crate::world::{Build, State};
+use crate::world::{Build, State, World};
 
 /// How long a build has to save its work after it is told to end, before it is ended from outside.
 const SAVING: Duration = Duration::from_secs(20);
@@ -36,34 +37,51 @@ pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
             dir.remove()?;
             continue;
         };
+        let mut opened = None;
         let state = match read_json::<Outcome>(&dir.result()) {
             _ if running => State::Running,
-            Some(outcome) => State::Ended(publish(shift, items, &order, outcome)?),
+            Some(mut outcome) => {
+                opened = publish(shift, items, &order, &mut outcome)?;
+                State::Ended(outcome)
+            }
             None => State::Died(bury(project, &dir)),
         };
-        builds.push(Build { order, state });
+        builds.push(Build { order, state, opened });
     }
     Ok(builds)
 }
 
-/// Pushing the same commit again does nothing, so a crash before the record is harmless.
-fn publish(shift: &Shift, items: &[Item], order: &Order, mut outcome: Outcome) -> Result<Outcome> {
-    let wanted = |item: &Item| {
+/// Pushes a pass, and gives the number of the pull request if it had none. Doing so again finds the same commit and the
+/// same pull request, so a crash before the record is harmless.
+fn publish(shift: &Shift, items: &[Item], order: &Order, outcome: &mut Outcome) -> Result<Option<u64>> {
+    let wanted = |item: &&Item| {
         let (brief, ledger) = (&item.brief, &item.brief.ledger);
         let current = brief.edition() == order.edition && ledger.branch.as_ref() == Some(&order.branch);
         item.id == order.id && brief.status == Status::Open && current && ledger.build.as_ref() != Some(&order.serial)
     };
-    let (Verdict::Passed(commit), true) = (&outcome.verdict, items.iter().any(wanted)) else { return Ok(outcome) };
+    let (Verdict::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted)) else { return Ok(None) };
     let push = match shift.project.git().commit_id(commit)? {
         Some(_) => shift.project.push(commit, &order.branch, order.pushed.as_deref(), &|| shift.ending())?,
         None => Push::Raced,
     };
     match push {
-        Push::Landed => {}
+        Push::Landed => {
+            // Under a switch nothing is opened; the reviewer makes up for that.
+            let wanted = item.brief.ledger.pr.is_none() && shift.project.switch().is_none();
+            let Some(forge) = shift.project.forge.as_ref().filter(|_| wanted) else { return Ok(None) };
+            let description =
+                Description { brief: Some(&item.brief), report: &outcome.report, ..Description::default() };
+            match propose(shift.project, forge, (&item.id, &item.brief.title, &order.branch), &description, &|| {
+                shift.ending()
+            })? {
+                Ok(pull) => return Ok(Some(pull.number)),
+                Err(why) => outcome.verdict = Verdict::Blocked(why),
+            }
+        }
         Push::Raced => outcome.verdict = Verdict::Interrupted,
         Push::Refused(why) => outcome.verdict = Verdict::Blocked(format!("the remote refuses {}: {why}", order.branch)),
     }
-    Ok(outcome)
+    Ok(None)
 }
 
 /// Ends what a dead build left running, and saves its work. Returns what it had spent.
@@ -77,7 +95,7 @@ fn bury(project: &Project, dir: &BuildDir) -> Usage {
 }
 
 /// Starts a build, and returns once it holds its lock, so that no pass takes it for dead.
-pub(crate) fn start(shift: &Shift, item: &Item) -> Result<()> {
+pub(crate) fn start(shift: &Shift, world: &World, item: &Item) -> Result<()> {
     let (project, ledger) = (shift.project, &item.brief.ledger);
     let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
     let order = Order {
@@ -87,10 +105,11 @@ pub(crate) fn start(shift: &Shift, item: &Item) -> Result<()> {
         edition: item.brief.edition(),
         attempt: ledger.attempts + 1,
         model: crate::decide::model(&project.config, &item.brief),
-        target: project.target_tip()?,
+        target: world.aim_of(&item.brief).cloned().map_or_else(|| project.target_tip(), Ok)?,
         pushed: project.clone.tip(&branch)?,
         branch,
         started: Utc::now(),
+        refresh: crate::desk::refresh(&item.brief),
     };
     dir.remove()?;
     write_json(&dir.order(), &order)?;

@@ -1,9 +1,10 @@
 //! What a pass has decided: the paperwork as it should be, and what to do once that is committed.
 
 use chrono::{DateTime, SubsecRound, Utc};
+use relay_build::Refresh;
 use relay_git::Oid;
 use relay_intake::Item;
-use relay_protocol::{BriefId, Halt, Slot, Status, Turn, one_line, section};
+use relay_protocol::{Brief, BriefId, Halt, Slot, Status, Turn, one_line, section};
 use relay_role::Rest;
 
 use crate::setbacks::{Setbacks, growing};
@@ -15,6 +16,19 @@ pub(crate) const REVERTED: &str = "reverted";
 /// What the next attempt is told after an edit.
 pub(crate) const EDITED: &str =
     "The brief was edited after the work so far was begun. Bring that work in line with it.";
+
+/// What stands in that place when the next build needs no agent.
+pub(crate) const STALE: &str = "Nothing. The target is being merged into the branch.";
+pub(crate) const PUSHED: &str = "Nothing. A person has pushed to the branch, which is being tested again.";
+
+/// Why the brief's next build needs no agent, if it needs none.
+pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
+    match brief.record.get(section::FEEDBACK).filter(|_| brief.status == Status::Open)? {
+        STALE => Some(Refresh::Behind),
+        PUSHED => Some(Refresh::Pushed),
+        _ => None,
+    }
+}
 
 /// Whether the status is that of a change which passed its review and only waits for a person's merge.
 pub fn is_delivered(status: &Status) -> bool {
@@ -33,6 +47,8 @@ pub(crate) struct Desk {
     pub unwanted: Vec<BriefId>,
     /// Branches whose change is proved to have landed, at these commits.
     pub spent_branches: Vec<(String, Oid)>,
+    /// Briefs that left the slot only to take in the target, and so go first.
+    pub refreshed: Vec<BriefId>,
     pub rest: Rest,
 }
 
@@ -55,6 +71,7 @@ impl Desk {
             starts: Vec::new(),
             unwanted: Vec::new(),
             spent_branches: Vec::new(),
+            refreshed: Vec::new(),
             rest: Rest::Idle,
         }
     }

@@ -5,16 +5,19 @@ use std::collections::HashMap;
 use anyhow::Result;
 use chrono::{SubsecRound, Utc};
 use relay_config::Deliver;
+use relay_forge::PullState;
 use relay_git::{Merge, Oid};
 use relay_home::Liveness;
 use relay_intake::Item;
-use relay_paperwork::{BRIEF_TRAILER, Papers, find_landing, landing_lock, merge_change, product, revert_of};
+use relay_paperwork::{BRIEF_TRAILER, Papers, Stamps, find_landing, landing_lock, merge_change, product, revert_of};
 use relay_process::Lock;
 use relay_project::Project;
-use relay_protocol::{Review, Status, Turn};
+use relay_protocol::{Brief, Review, Status, Turn};
 use relay_role::Shift;
 
 use crate::decide::{owns_branch, should_leave};
+use crate::desk::is_delivered;
+use crate::pulls::Known;
 use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, Refusal, World};
 
@@ -23,10 +26,19 @@ use crate::world::{Obstacle, Refusal, World};
 pub(crate) struct Landings(HashMap<Oid, Oid>);
 
 /// Also returns the lock, if one is needed, that keeps the change in the slot from landing during this pass.
-pub(crate) fn gather(shift: &Shift, papers: &Papers, landings: &mut Landings) -> Result<(World, Option<Lock>)> {
+pub(crate) fn gather(
+    shift: &Shift,
+    papers: &Papers,
+    landings: &mut Landings,
+    pulls: &mut Known,
+) -> Result<(World, Option<Lock>)> {
     let project = shift.project;
     let mut world = look(project, papers)?;
     world.builds = crate::builds::collect(shift, &world.intake.items)?;
+    if world.switch.is_none() {
+        world.pulls = pulls.look(shift, &world.intake.items)?;
+    }
+    world.branches = project.clone.branches()?;
     let (git, target) = (project.git(), project.target_tip()?);
     for item in world.intake.items.iter().filter(|item| owns_branch(&project.config, item)) {
         let in_slot = papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(&item.id);
@@ -41,7 +53,14 @@ pub(crate) fn gather(shift: &Shift, papers: &Papers, landings: &mut Landings) ->
             _ => {}
         }
     }
-    world.refusal = refusal(shift, papers)?;
+    for Item { id, brief, .. } in world.intake.items.clone().iter().filter(|item| item.brief.ledger.merged.is_none()) {
+        if let Some(PullState::Merged(commit)) = world.pull_of(brief).map(|pull| pull.state.clone()) {
+            world.landed.insert(id.clone(), commit);
+        } else if is_outdated(project, brief, world.aim_of(brief).unwrap_or(&target))? {
+            world.outdated.insert(id.clone());
+        }
+    }
+    world.refusal = refusal(project, papers, &world)?;
     let lock = match should_leave(&papers.slot, &world.intake.items) {
         Some(_) => Lock::try_take(landing_lock(project))?,
         None => None,
@@ -70,6 +89,8 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         setbacks: Setbacks::read(&project.home),
         target: project.target().into(),
         branches: project.clone.branches()?,
+        reserved: vec![project.base.clone(), project.config.integration_branch.clone(), project.paperwork.clone()],
+        has_forge: project.forge.is_some(),
         spent_today: project.home.spent(project.config.budget.day_start(now)),
         obstacle: obstacle(project)?,
         ..World::default()
@@ -108,16 +129,31 @@ impl Landings {
     }
 }
 
+fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
+    let stamps = Stamps::of(project);
+    let Some(verified) =
+        brief.ledger.verified.as_ref().filter(|_| !stamps.files.is_empty() && is_delivered(&brief.status))
+    else {
+        return Ok(false);
+    };
+    if project.git().commit_id(&verified.commit)?.is_none() {
+        return Ok(false);
+    }
+    let wanted = stamps.merge(target, &verified.commit)?;
+    Ok(matches!(wanted, Merge::Clean(_)) && merge_change(project.git(), target, &verified.commit)? != wanted)
+}
+
 /// Goes by git rather than by the reviewer's words.
-fn refusal(shift: &Shift, papers: &Papers) -> Result<Option<Refusal>> {
-    let (project, slot) = (shift.project, &papers.slot);
+fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<Refusal>> {
+    let slot = &papers.slot;
     let (Turn::Watch, Some(Review::Fail(_)), Some(branch)) = (slot.turn(), &slot.review, &slot.branch) else {
         return Ok(None);
     };
     let Some(tip) = project.clone.tip(branch)?.filter(|tip| slot.commit.as_ref() == Some(tip)) else {
         return Ok(Some(Refusal::BranchMoved));
     };
-    Ok(match merge_change(project.git(), &project.target_tip()?, &tip)? {
+    let aim = slot.brief.as_ref().and_then(|id| papers.find(id)).and_then(|(_, brief)| world.aim_of(brief));
+    Ok(match Stamps::of(project).merge(aim.unwrap_or(&project.target_tip()?), &tip)? {
         Merge::Conflict { paths, .. } => Some(Refusal::Conflict(paths)),
         Merge::Clean(_) => None,
     })

@@ -9,6 +9,7 @@ mod builds;
 mod decide;
 mod desk;
 mod facts;
+mod pulls;
 mod rehearse;
 mod setbacks;
 mod tidy;
@@ -29,6 +30,7 @@ pub use crate::setbacks::forget_setbacks;
 #[derive(Default)]
 pub struct Watch {
     landings: facts::Landings,
+    pulls: pulls::Known,
     awake: Option<Awake>,
 }
 
@@ -50,7 +52,7 @@ impl Role for Watch {
         if project.switch() == Some(Switch::Stop) {
             return Ok(Rest::Halted(Switch::Stop.to_string()));
         }
-        let (world, _landing_lock) = facts::gather(shift, &papers, &mut self.landings)?;
+        let (world, _landing_lock) = facts::gather(shift, &papers, &mut self.landings, &mut self.pulls)?;
         let desk = decide::decide(&world);
         if !act::commit(shift, &papers, &world, &desk)? {
             return Ok(Rest::Again);

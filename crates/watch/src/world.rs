@@ -6,10 +6,11 @@ use chrono::{DateTime, Utc};
 use relay_agent::Usage;
 use relay_build::{Order, Outcome};
 use relay_config::Config;
+use relay_forge::Pull;
 use relay_git::Oid;
 use relay_intake::Intake;
 use relay_project::Switch;
-use relay_protocol::{BriefId, Slot};
+use relay_protocol::{Brief, BriefId, Slot};
 
 use crate::setbacks::Setbacks;
 
@@ -29,6 +30,13 @@ pub(crate) struct World {
     /// The name of the target, and every branch of the remote.
     pub target: String,
     pub branches: BTreeMap<String, Oid>,
+    /// The base, the integration branch and the paperwork's.
+    pub reserved: Vec<String>,
+    pub has_forge: bool,
+    /// The pull requests that briefs name, by number. `None` stands for one that does not exist.
+    pub pulls: BTreeMap<u64, Option<Pull>>,
+    /// Briefs that wait for a person's merge, which would now give the wrong stamps or conflict over them.
+    pub outdated: BTreeSet<BriefId>,
     /// Briefs outside the slot whose change is on the target, and the commit that brought it.
     pub landed: BTreeMap<BriefId, Oid>,
     /// Briefs that were opened again after a person reverted their landing.
@@ -42,10 +50,25 @@ pub(crate) struct World {
     pub obstacle: Option<Obstacle>,
 }
 
+impl World {
+    /// The pull request from the brief's branch.
+    pub fn pull_of(&self, brief: &Brief) -> Option<&Pull> {
+        let pull = self.pulls.get(&brief.ledger.pr?)?.as_ref();
+        pull.filter(|pull| !pull.fork && Some(&pull.branch) == brief.ledger.branch.as_ref())
+    }
+
+    /// The tip of the branch that a `Target-PR` is for, which need not be the target.
+    pub fn aim_of(&self, brief: &Brief) -> Option<&Oid> {
+        self.branches.get(&self.pulls.get(&brief.target_pr?)?.as_ref()?.base)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Build {
     pub order: Order,
     pub state: State,
+    /// The pull request that was opened for it.
+    pub opened: Option<u64>,
 }
 
 #[derive(Clone, Debug)]

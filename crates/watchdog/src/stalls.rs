@@ -62,7 +62,7 @@ fn slot(
         stalls.push(stall(seen, role, what, mark("due"), patience));
     }
     if let Some(next) = waiting {
-        let longest = longest_turn(config);
+        let longest = longest_turn(config) + config.review_waits(slot.pr.is_some());
         let what = format!("#{next} has passed, and has waited over {} for the slot, which #{id} holds", span(longest));
         stalls.push(stall(seen, role, what, mark("queue"), longest));
     }

@@ -3,7 +3,17 @@ use super::*;
 
 fn page(side: Side, page: &str) -> Visit {
     let (viewport, page) = (Viewport::Phone, page.into());
-    Visit { side, viewport, page, check: None, regression: false, stopped: None, faults: vec![], screenshot: None }
+    Visit {
+        side,
+        viewport,
+        dark: false,
+        page,
+        check: None,
+        regression: false,
+        stopped: None,
+        faults: vec![],
+        screenshot: None,
+    }
 }
 
 fn check(side: Side) -> Visit {

@@ -46,7 +46,15 @@ impl World {
     fn plan(&self, candidate: &str, control: Option<&str>, checks: &str) -> Plan {
         let (candidate, control) = (candidate.into(), control.map(Into::into));
         let checks = relay_checks::parse(checks).unwrap();
-        Plan { candidate, control, pages: vec![], checks, evidence: self.dir.path().join("evidence") }
+        Plan {
+            candidate,
+            control,
+            pages: vec![],
+            checks,
+            evidence: self.dir.path().join("evidence"),
+            schemes: vec![night_relay_browser::Scheme::Light],
+            sign_ins: Default::default(),
+        }
     }
 
     fn review(&self, plan: &Plan) -> Findings {

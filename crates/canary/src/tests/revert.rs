@@ -38,7 +38,7 @@ fn landed(git: &Git) -> (Oid, Oid) {
 
 fn revert(git: &Git, tip: &str, merge: &str) -> Revert {
     let slot = Slot::parse(format!("Brief: #62 — Tidy [skip ci]\nCommit: {CHANGE}\n").as_bytes());
-    prepare(git, tip, &slot, &git.log(&["-1", merge]).unwrap()[0]).unwrap()
+    prepare(git, tip, &slot, &git.log(&["-1", merge]).unwrap()[0], false).unwrap()
 }
 
 #[test]

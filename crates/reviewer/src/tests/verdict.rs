@@ -11,7 +11,7 @@ fn lines(lines: &[&str]) -> Vec<String> {
 }
 
 fn seen(failures: &[&str], holds: &[&str]) -> Seen {
-    Seen { failures: lines(failures), holds: lines(holds), notes: lines(&["`test` ran."]) }
+    Seen { failures: lines(failures), holds: lines(holds), notes: lines(&["`test` ran."]), ..Seen::default() }
 }
 
 #[test]

@@ -110,7 +110,9 @@ fn due(world: &World, desk: &Desk) -> Option<DateTime<Utc>> {
         _ if desk.slot_is_taken() && desk.slot.commit == world.slot.commit && world.slot.outcome.is_none() => {
             world.slot.due
         }
-        _ if desk.slot_is_taken() => Some(world.now + checks + config.review.serve_timeout),
+        _ if desk.slot_is_taken() => {
+            Some(world.now + checks + config.review.serve_timeout + config.review_waits(world.has_forge))
+        }
         Rest::Busy(..) => Some(world.now + config.agent.timeout + checks),
         Rest::Until(time, _) => Some(*time + config.agent.timeout + checks),
         _ => None,

@@ -2,6 +2,7 @@
 
 mod display;
 mod owner;
+mod pulls;
 mod results;
 mod schedule;
 mod slot;
@@ -17,6 +18,7 @@ pub(crate) use slot::should_leave;
 
 pub(crate) fn decide(world: &World) -> Desk {
     let mut desk = Desk::new(world);
+    pulls::follow(world, &mut desk);
     owner::follow(world, &mut desk);
     slot::settle(world, &mut desk);
     results::record(world, &mut desk);

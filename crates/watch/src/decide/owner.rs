@@ -19,8 +19,8 @@ pub(crate) fn follow(world: &World, desk: &mut Desk) {
     for at in 0..desk.items.len() {
         let item = &mut desk.items[at];
         let id = item.id.clone();
-        if item.brief.status == Status::Open && item.brief.ledger.branch.is_some() && !owns_branch(&world.config, item)
-        {
+        let foreign = item.brief.ledger.branch.is_some() && !owns_branch(&world.config, item);
+        if item.brief.status == Status::Open && foreign && !(world.has_forge && item.brief.target_pr.is_some()) {
             item.brief.ledger = Ledger { source: item.brief.ledger.source.take(), ..Ledger::default() };
         }
         if desk.holds_slot(&id) {
@@ -31,7 +31,8 @@ pub(crate) fn follow(world: &World, desk: &mut Desk) {
         if let Some(commit) = world.landed.get(&id) {
             let edited = edited || brief.record.get(section::FEEDBACK) == Some(EDITED);
             desk.items[at].brief.ledger.merged = Some(commit.clone());
-            super::slot::finish(world, desk, at, format!("merged into {} by a person", world.target), edited);
+            let into = world.pull_of(&desk.items[at].brief).map_or(&world.target, |pull| &pull.base);
+            super::slot::finish(world, desk, at, format!("merged into {into} by a person"), edited);
         } else if brief.status == Status::Open && brief.ledger.ended.is_some() {
             reopen(world, desk, at, edited);
         } else if brief.status == Status::Open && edited {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use relay_agent::{Ending, Usage};
-use relay_build::{Order, Outcome, Verdict};
+use relay_build::{Order, Outcome, Refresh, Verdict};
 use relay_protocol::{Spent, Status, Verification, Verified, section};
 
 use crate::desk::{Desk, EDITED};
@@ -36,6 +36,7 @@ pub(crate) fn record(world: &World, desk: &mut Desk) {
         let Some(at) = at else { continue };
         let before = desk.items[at].brief.clone();
         add_cost(desk, at, usage);
+        desk.items[at].brief.ledger.pr = build.opened.or(before.ledger.pr);
         match (&build.state, wanted) {
             (State::Ended(outcome), Some(_)) => judged(world, desk, at, order, outcome),
             (_, Some(_)) if world.switch.is_some() => {}
@@ -67,9 +68,16 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
         Verdict::Unavailable(ending) => return pause(world, desk, at, ending),
         Verdict::Passed(commit) => {
             let brief = &mut desk.items[at].brief;
+            // CI is waited for from the push.
+            let passed = if world.has_forge { world.now } else { outcome.ended };
             brief.ledger.verified =
-                Some(Verified { commit: commit.clone(), edition: order.edition.clone(), at: outcome.ended });
+                Some(Verified { commit: commit.clone(), edition: order.edition.clone(), at: passed });
             brief.record.remove(section::FEEDBACK);
+            if order.refresh == Some(Refresh::Behind) {
+                // It is the change that was approved, and all that is new in it is on the target already.
+                brief.ledger.approved = brief.ledger.approved.take().map(|_| commit.clone());
+                desk.refreshed.push(order.id.clone());
+            }
             desk.tell("passed", at, format!("passed attempt {}, as {}", order.attempt, relay_git::short(commit)));
             None
         }

@@ -6,7 +6,7 @@ use relay_intake::Item;
 use relay_protocol::{Brief, Status, owns_overlap};
 use relay_role::Rest;
 
-use crate::desk::Desk;
+use crate::desk::{Desk, refresh};
 use crate::world::{Obstacle, State, World};
 
 /// The halts that watch lifts by itself, once their cause has passed.
@@ -46,10 +46,11 @@ pub(crate) fn start(world: &World, desk: &mut Desk) {
         world.intake.unsettled.map(|wait| Rest::Busy(Some(world.now + wait), "a brief is being written".into())),
     );
     for at in 0..desk.items.len() {
-        if halted || !is_ready(world, desk, at) || is_spent(world, desk, at) {
+        if halted || !is_ready(world, desk, at) || refresh(&desk.items[at].brief).is_none() && is_spent(world, desk, at)
+        {
             continue;
         }
-        if let Some(cap) = out_of_money {
+        if let Some(cap) = out_of_money.filter(|_| refresh(&desk.items[at].brief).is_none()) {
             // A halt also stops merges, so what has been paid for lands first.
             if running == 0 && !desk.slot_is_taken() {
                 let spent = world.spent_today;
@@ -61,7 +62,7 @@ pub(crate) fn start(world: &World, desk: &mut Desk) {
             desk.halt(format!("{LOW_DISK}: {cause}"));
         } else if let Some(wait) = wait(world, desk, &desk.items[at]) {
             waits.push(wait);
-        } else if running + desk.starts.len() < config.parallel {
+        } else if running + desk.starts.len() < config.parallel || refresh(&desk.items[at].brief).is_some() {
             begin(world, desk, at);
         }
     }
@@ -78,7 +79,8 @@ fn is_ready(world: &World, desk: &Desk, at: usize) -> bool {
         let open = other.brief.status == Status::Open && desk.blockers(world, other).is_empty();
         let under_way =
             is_building(world, desk, other) || desk.holds_slot(&other.id) || open && (passed(other) || between);
-        other.id != item.id && under_way && owns_overlap(&item.brief.owns, &other.brief.owns)
+        let same_branch = item.brief.target_pr.is_some() && item.brief.ledger.branch == other.brief.ledger.branch;
+        other.id != item.id && under_way && (same_branch || owns_overlap(&item.brief.owns, &other.brief.owns))
     };
     item.brief.status == Status::Open
         && !passed(item)
@@ -96,7 +98,7 @@ fn is_spent(world: &World, desk: &mut Desk, at: usize) -> bool {
             "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; `relay retry {}` grants that again",
             item.id
         )
-    } else if let Some(number) = item.brief.target_pr {
+    } else if let Some(number) = item.brief.target_pr.filter(|_| !world.has_forge) {
         format!("Target-PR #{number} needs a forge, and this repository has none; remove that line")
     } else if item.brief.ledger.attempts >= config.retry.attempts {
         desk.exhaust(world, at, "retry.attempts allows no more");
@@ -113,7 +115,7 @@ fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
     if let Some(opens) = world.config.budget.closed_until(world.now) {
         return Some(Rest::Until(opens, "waiting for the working window".into()));
     }
-    match desk.setbacks.pause.as_ref().filter(|pause| ahead(&pause.until)) {
+    match desk.setbacks.pause.as_ref().filter(|pause| ahead(&pause.until) && refresh(&item.brief).is_none()) {
         Some(pause) if !pause.needs_a_person() => return Some(Rest::Until(pause.until, pause.describe())),
         Some(pause) if pause.pid == world.pid => return Some(Rest::Stuck(pause.describe())),
         _ => {}
@@ -135,6 +137,7 @@ fn begin(world: &World, desk: &mut Desk, at: usize) {
     let brief = &desk.items[at].brief;
     let on = model(&world.config, brief).map(|model| format!(", on {model}")).unwrap_or_default();
     let text = format!("starts attempt {} of {}{on}", brief.ledger.attempts + 1, world.config.retry.attempts);
+    let text = if refresh(brief).is_some() { "is tested again, with no agent".into() } else { text };
     // Trying whether the agent is back is no news.
     if desk.setbacks.pause.as_ref().is_none_or(|pause| !pause.needs_a_person() || pause.pid != world.pid) {
         desk.tell("started", at, text);

@@ -1,10 +1,11 @@
 //! Frees the slot when its verdict is in, and fills it with the brief that passed first.
 
+use relay_build::Refresh;
 use relay_config::Deliver;
 use relay_intake::Item;
 use relay_protocol::{Canary, Review, Slot, Status, Turn, Verification, one_line, section};
 
-use crate::desk::{DELIVERED, Desk, EDITED, REVERTED};
+use crate::desk::{DELIVERED, Desk, EDITED, REVERTED, STALE, refresh};
 use crate::world::{Refusal, World};
 
 /// Why a change should leave the slot before it has been reviewed, if it should.
@@ -62,6 +63,7 @@ fn conclude(world: &World, desk: &mut Desk, at: usize) {
     brief.record.set(section::REVIEW, said(section::REVIEW));
     brief.record.set(section::CANARY, said(section::CANARY));
     brief.ledger.merged.clone_from(&slot.merged);
+    brief.ledger.pr = slot.pr.or(brief.ledger.pr);
     let flags = slot.flagged.as_ref().map(|holds| format!("flagged: {holds}"));
     match (&slot.canary, &slot.review) {
         (Some(Canary::Reverted(_)), _) => {
@@ -83,7 +85,9 @@ fn conclude(world: &World, desk: &mut Desk, at: usize) {
         }
         _ => {
             desk.slot.exhausted = 0;
-            let (branch, flags) = (slot.branch.clone().unwrap_or_default(), flags.map(|flags| format!("; {flags}")));
+            let branch =
+                slot.pr.map_or_else(|| slot.branch.clone().unwrap_or_default(), |pr| format!("pull request #{pr}"));
+            let flags = flags.map(|flags| format!("; {flags}"));
             let reason = format!("{DELIVERED}, and ready for you to merge {branch}{}", flags.unwrap_or_default());
             desk.end(at, Status::Waiting(reason), world.now);
         }
@@ -92,6 +96,24 @@ fn conclude(world: &World, desk: &mut Desk, at: usize) {
 
 fn refused(world: &World, desk: &mut Desk, at: usize, reason: &str, review: &str) {
     match &world.refusal {
+        None if reason.starts_with(Review::OUTSIDE) => {
+            let brief = &mut desk.items[at].brief;
+            (brief.ledger.verified, brief.ledger.approved) = (None, None);
+            brief.record.set(section::FEEDBACK, format!("The work passed, and was stopped by a cause {reason}"));
+            desk.end(at, Status::Blocked(reason.into()), world.now);
+        }
+        None if reason.starts_with(Review::BEHIND) => {
+            let ledger = &mut desk.items[at].brief.ledger;
+            let approved = ledger.approved.take();
+            (ledger.conflicts, ledger.verified) = (ledger.conflicts.saturating_add(1), None);
+            if ledger.conflicts > world.config.retry.conflicts {
+                let reason =
+                    format!("it is {reason}, and the target keeps moving; if the paperwork is on it, set `paperwork`");
+                return desk.end(at, Status::Blocked(reason), world.now);
+            }
+            desk.send_round(at, &format!("it is {reason}"), STALE);
+            desk.items[at].brief.ledger.approved = approved;
+        }
         None => desk.fail(world, at, &format!("the review: {reason}"), review, false),
         Some(Refusal::BranchMoved) => {
             let feedback =
@@ -118,7 +140,8 @@ pub(crate) fn finish(world: &World, desk: &mut Desk, at: usize, remark: String, 
     desk.slot.exhausted = 0;
     let brief = &mut desk.items[at].brief;
     let verified = brief.ledger.verified.take();
-    desk.spent_branches.extend(brief.ledger.branch.clone().zip(verified.map(|verified| verified.commit)));
+    let own = brief.ledger.branch.clone().filter(|_| brief.target_pr.is_none());
+    desk.spent_branches.extend(own.zip(verified.map(|verified| verified.commit)));
     (brief.ledger.approved, brief.ledger.reverted) = (None, None);
     brief.record.remove(section::FEEDBACK);
     if !edited || matches!(brief.status, Status::Done(_)) {
@@ -134,8 +157,22 @@ pub(crate) fn fill(world: &World, desk: &mut Desk) {
         return;
     }
     let ready = |item: &&Item| item.brief.status == Status::Open && desk.blockers(world, item).is_empty();
+    // The slot is kept for a branch that is taking in the target, or the next landing would leave it behind again.
+    let catching_up = |item: &&Item| {
+        refresh(&item.brief) == Some(Refresh::Behind) && !desk.setbacks.deaths.contains_key(&item.id.key())
+    };
+    if desk
+        .items
+        .iter()
+        .filter(catching_up)
+        .any(|item| super::schedule::is_building(world, desk, item) || desk.slot.brief.as_ref() == Some(&item.id))
+    {
+        return;
+    }
     let passed = desk.items.iter().filter(ready).filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
-    let Some((item, verified)) = passed.min_by_key(|(item, verified)| (!is_approved(item), verified.at)) else {
+    let Some((item, verified)) =
+        passed.min_by_key(|(item, verified)| (!is_approved(item), !desk.refreshed.contains(&item.id), verified.at))
+    else {
         return;
     };
     let mut slot = Slot {

@@ -32,6 +32,7 @@ fn pass(world: &mut World) -> Desk {
     world.builds.retain(|build| matches!(build.state, State::Running));
     for Item { id, brief, .. } in desk.items.iter().filter(|item| desk.starts.contains(&item.id)) {
         let order = Order {
+            refresh: None,
             serial: fastrand::u64(..).to_string(),
             id: id.clone(),
             brief: brief.render(),
@@ -43,7 +44,7 @@ fn pass(world: &mut World) -> Desk {
             pushed: None,
             started: world.now,
         };
-        world.builds.push(Build { order, state: State::Running });
+        world.builds.push(Build { opened: None, order, state: State::Running });
     }
     desk
 }

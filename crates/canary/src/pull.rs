@@ -1,0 +1,111 @@
+//! The revert by pull request, for a base that refuses a push.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use relay_forge::{CheckState, Forge, Merging, Pull, PullState, Queue};
+use relay_git::{Commit, short};
+use relay_paperwork::{CHANGE_TRAILER, Intent};
+use relay_project::{Alarm, Cancel, Project, Push};
+use relay_protocol::Slot;
+use relay_role::Shift;
+
+use crate::revert::Revert;
+
+/// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the reviewer's.
+pub(crate) fn vouches(project: &Project, slot: &Slot, merge: &Commit) -> Result<bool> {
+    let asked = project.forge.as_ref().zip(slot.pr).filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
+    let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
+    let intent = pull.filter(|pull| pull.state == PullState::Merged(merge.id.clone())).as_ref().and_then(Intent::of);
+    Ok(intent.is_some_and(|intent| Some(intent.change) == slot.commit))
+}
+
+/// Has the forge merge `commit`, which reverts `merge` on the base's tip.
+pub(crate) fn revert(shift: &Shift, forge: &Forge, merge: &Commit, commit: &str, cancel: Cancel) -> Result<Revert> {
+    let (project, git, settings) = (shift.project, shift.project.git(), &shift.project.config);
+    let branch = format!("{}revert-{}", settings.branch_prefix, short(&merge.id));
+    let made = git.log(&["-1", commit])?.pop().context("the revert is gone from Relay's clone")?;
+    // An earlier pass may have pushed one, on an earlier tip.
+    let pushed = project.clone.tip(&branch)?;
+    let head = match &pushed {
+        None => commit.to_owned(),
+        Some(pushed) if git.is_ancestor(&made.parents[0], pushed)? => pushed.clone(),
+        Some(pushed) => git.commit(&git.tree_id(commit)?, &[pushed, &made.parents[0]], &made.message)?,
+    };
+    match project.push(&head, &branch, pushed.as_deref(), cancel)? {
+        Push::Landed => {}
+        Push::Raced => bail!("{branch} moved while Relay pushed the revert to it"),
+        Push::Refused(why) => {
+            return Ok(Revert::Impossible(format!("the remote refused the revert, on {branch} too: {why}")));
+        }
+    }
+    let pull = match forge.propose(
+        &branch,
+        &project.base,
+        made.subject(),
+        made.message.split_once('\n').map_or("", |(_, body)| body.trim()),
+    )? {
+        Ok(pull) => pull,
+        Err(why) => {
+            return Ok(Revert::Impossible(format!("{} refused a pull request from {branch}: {why}", forge.name())));
+        }
+    };
+    Ok(match see_through(shift, forge, &pull, &head, &made.message, cancel)? {
+        Ok(merged) => {
+            project.fetch(cancel)?;
+            let _ = project.clone.delete(&branch, &head, cancel);
+            Revert::By(merged)
+        }
+        Err(why) => Revert::Impossible(format!(
+            "the revert is not merged ({why}). Merge it now: `{}`",
+            forge.merge_command(&pull)
+        )),
+    })
+}
+
+/// Asks for the merge until it happens, for as long as checks that may be the obstacle are running.
+fn see_through(
+    shift: &Shift,
+    forge: &Forge,
+    pull: &Pull,
+    head: &str,
+    message: &str,
+    cancel: Cancel,
+) -> Result<Result<String, String>> {
+    let (project, settings, started) = (shift.project, &shift.project.config, Instant::now());
+    let pause = || {
+        if started.elapsed() > settings.canary.down_for {
+            let text = format!(
+                "Production is broken, and its revert waits for its checks. To merge it now: `{}`",
+                forge.merge_command(pull)
+            );
+            let _ = project.sound("canary", &[Alarm::urgent("unfinished", text)]);
+        }
+        shift.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
+    };
+    loop {
+        // Before the merge is asked for, so that a check which ends in between is not taken for the last word.
+        let (checks, rules) = (forge.checks(head)?, forge.rules(&pull.base)?);
+        let unstarted = checks.len() < rules.required.len() && started.elapsed() < settings.ci.appear;
+        let running =
+            !rules.required.is_empty() && (unstarted || checks.iter().any(|check| check.state == CheckState::Pending));
+        match forge.merge(pull, head, message)? {
+            Merging::Merged(commit) => return Ok(Ok(commit)),
+            Merging::Queued => {
+                let ended = forge.follow_queue(pull, settings.ci.timeout, &pause)?;
+                ensure!(!cancel(), "stopped");
+                return Ok(if let Queue::Merged(commit) = ended {
+                    Ok(commit)
+                } else {
+                    Err("it did not get through the merge queue".into())
+                });
+            }
+            // The next pass brings the branch up to date.
+            Merging::Behind => bail!("the base moved under the revert"),
+            Merging::Later(_) if started.elapsed() < Duration::from_mins(1) => {}
+            Merging::Refused(_) if running && started.elapsed() < settings.ci.timeout => {}
+            Merging::Later(why) | Merging::Refused(why) => return Ok(Err(why)),
+        }
+        ensure!(pause(), "stopped");
+    }
+}

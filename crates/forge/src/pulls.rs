@@ -1,0 +1,116 @@
+//! Finding, opening and editing pull requests.
+
+use anyhow::{Context, Result, bail};
+use relay_http::Method;
+use serde_json::{Value, json};
+
+use crate::{Forge, Kind, text};
+
+/// A pull request as the forge last showed it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pull {
+    pub number: u64,
+    pub state: PullState,
+    pub branch: String,
+    /// The commit at its head.
+    pub head: String,
+    /// The branch that it is to be merged into.
+    pub base: String,
+    /// Its branch is in another repository.
+    pub fork: bool,
+    pub draft: bool,
+    /// The forge will not merge it before its branch holds the base's tip.
+    pub behind: bool,
+    pub title: String,
+    pub body: String,
+    /// Its page.
+    pub url: String,
+    /// Its id in GitHub's GraphQL.
+    pub node: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum PullState {
+    #[default]
+    Open,
+    Closed,
+    /// As this commit.
+    Merged(String),
+}
+
+impl Forge {
+    /// `None` if there is no pull request of that number.
+    pub fn pull(&self, number: u64) -> Result<Option<Pull>> {
+        let Some(pull) = self.api()?.find(&self.url(&["pulls", &number.to_string()], &[]))? else {
+            // A repository that the token may not see gives a 404 too.
+            return self.api()?.get(&self.url(&[], &[])).map(|_| None);
+        };
+        self.read_pull(&pull).map(Some)
+    }
+
+    /// The same for one that is known to exist.
+    pub fn known_pull(&self, number: u64) -> Result<Pull> {
+        self.pull(number)?.with_context(|| format!("{} has no pull request #{number}", self.repo()))
+    }
+
+    /// The open pull request from a branch of this repository.
+    pub fn open_pull_from(&self, branch: &str) -> Result<Option<Pull>> {
+        let head = format!("{}:{branch}", self.0.location.owner);
+        let query = [("state", "open"), ("head", head.as_str())];
+        // Gitea has no such filter, so the branch is compared here.
+        let listed = self.list(&["pulls"], &query[..if self.kind() == Kind::Github { 2 } else { 1 }], "")?;
+        let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
+        Ok(pulls.into_iter().find(|pull| pull.branch == branch && !pull.fork))
+    }
+
+    /// The open pull request from `branch`, which is opened if there is none. The inner error is the forge's refusal.
+    pub fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<Result<Pull, String>> {
+        if let Some(pull) = self.open_pull_from(branch)? {
+            return Ok(Ok(pull));
+        }
+        let (api, url) = (self.api()?, self.url(&["pulls"], &[]));
+        let answer =
+            api.send(Method::POST, &url, Some(&json!({"head": branch, "base": base, "title": title, "body": body})));
+        if let Some(answer) = answer.as_ref().ok().filter(|answer| answer.ok()) {
+            return self.read_pull(&api.json(&url, answer)?).map(Ok);
+        }
+        // The reply may have been lost, or someone else was quicker.
+        match (self.open_pull_from(branch)?, answer?) {
+            (Some(pull), _) => Ok(Ok(pull)),
+            (None, answer) if matches!(answer.status, 409 | 422) => Ok(Err(answer.message())),
+            (None, answer) => api.json(&url, &answer).map(|_| Err(answer.message())),
+        }
+    }
+
+    /// Sets `title`, `body`, `base` or `state`. Doing so twice is harmless.
+    pub fn edit(&self, pull: &Pull, field: &str, value: &str) -> Result<()> {
+        let (api, url) = (self.api()?, self.url(&["pulls", &pull.number.to_string()], &[]));
+        api.json(&url, &api.send(Method::PATCH, &url, Some(&json!({ field: value })))?).map(drop)
+    }
+
+    fn read_pull(&self, pull: &Value) -> Result<Pull> {
+        let (head, base) = (&pull["head"], &pull["base"]);
+        // Before a merge, `merge_commit_sha` names a trial.
+        let state = match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str()) {
+            (true, _) => PullState::Merged(text(&pull["merge_commit_sha"])),
+            (false, Some("open")) => PullState::Open,
+            (false, Some("closed")) => PullState::Closed,
+            _ => bail!("{} shows a pull request in a form that Relay does not know; check `forge`", self.name()),
+        };
+        Ok(Pull {
+            number: pull["number"].as_u64().unwrap_or_default(),
+            state,
+            // Once its branch is deleted, Gitea keeps the name only in the label.
+            branch: text(&head[if self.kind() == Kind::Gitea { "label" } else { "ref" }]),
+            head: text(&head["sha"]),
+            base: text(&base["ref"]),
+            fork: head["repo"]["id"] != base["repo"]["id"],
+            draft: pull["draft"] == true,
+            behind: pull["mergeable_state"] == "behind",
+            title: text(&pull["title"]),
+            body: text(&pull["body"]).replace("\r\n", "\n"),
+            url: text(&pull["html_url"]),
+            node: text(&pull["node_id"]),
+        })
+    }
+}

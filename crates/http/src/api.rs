@@ -1,0 +1,230 @@
+//! A service's JSON API: one request at a time, with paging, conditional requests, retries and rate limits.
+//!
+//! Only reads are tried again. After a write that failed, the caller looks at what really happened.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::{Client, Method, Options, Url, read, send};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const MAX_BODY: u64 = 64_000_000;
+const MAX_PAGES: usize = 100;
+/// How many answers are kept for conditional requests, and the size of the largest.
+const KEPT: (usize, usize) = (200, 1_000_000);
+
+/// A rate limit, as an error. No request is sent before it ends.
+#[derive(Clone, Debug)]
+pub struct Limited {
+    pub service: &'static str,
+    pub until: DateTime<Utc>,
+}
+
+impl fmt::Display for Limited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "waiting for {}'s rate limit", self.service)
+    }
+}
+
+impl std::error::Error for Limited {}
+
+/// What the service said, with any status.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub status: u16,
+    pub text: String,
+    headers: HeaderMap,
+}
+
+impl Answer {
+    pub fn ok(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The service's own words on a refusal, on one line.
+    pub fn message(&self) -> String {
+        let body: Value = serde_json::from_str(&self.text).unwrap_or_default();
+        let errors = body["errors"].as_array().into_iter().flatten().map(|error| &error["message"]);
+        let said = [&body["message"], &body["error"]["message"]].into_iter().chain(errors).filter_map(Value::as_str);
+        let words: Vec<&str> = said.flat_map(str::split_whitespace).take(80).collect();
+        if words.is_empty() { format!("status {}", self.status) } else { words.join(" ") }
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn number(&self, name: &str) -> Option<i64> {
+        self.header(name)?.parse().ok()
+    }
+
+    /// When the limit ends, if this answer is one.
+    fn limit(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let spent = self.number("x-ratelimit-remaining") == Some(0);
+        let asked = self.number("retry-after").and_then(TimeDelta::try_seconds);
+        let limited = match self.status {
+            429 => true,
+            403 => spent || asked.is_some() || self.message().contains("rate limit"),
+            // GraphQL's.
+            200 => spent && self.text.contains("\"RATE_LIMIT"),
+            _ => false,
+        };
+        let reset = self.number("x-ratelimit-reset").filter(|_| spent).and_then(DateTime::from_timestamp_secs);
+        let wait = asked.or(reset.map(|reset| reset - now)).unwrap_or(TimeDelta::minutes(1));
+        limited.then(|| now + wait.clamp(TimeDelta::seconds(1), TimeDelta::hours(1)))
+    }
+}
+
+/// One service, as one user.
+pub struct Api {
+    service: &'static str,
+    headers: Vec<(&'static str, String)>,
+    /// What to do when the service refuses the token.
+    token_hint: String,
+    /// The least time between two writes.
+    pace: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    client: Option<Client>,
+    limited: Option<DateTime<Utc>>,
+    wrote: Option<Instant>,
+    kept: HashMap<Url, Answer>,
+}
+
+impl Api {
+    pub fn new(service: &'static str, token: &str, token_hint: String) -> Self {
+        let headers = vec![("authorization", format!("Bearer {}", token.trim()))];
+        Self { service, headers, token_hint, pace: Duration::ZERO, state: Mutex::default() }
+    }
+
+    #[must_use]
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    #[must_use]
+    pub fn paced(self, pace: Duration) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Reads JSON that must be there.
+    pub fn get(&self, url: &Url) -> Result<Value> {
+        self.json(url, &self.read(url)?)
+    }
+
+    /// Reads JSON, or finds that there is none at this address.
+    pub fn find(&self, url: &Url) -> Result<Option<Value>> {
+        let answer = self.read(url)?;
+        (answer.status != 404).then(|| self.json(url, &answer)).transpose()
+    }
+
+    /// Reads a list, which is the body or its field `key`, page by page until it ends or `enough` holds of an item.
+    pub fn list(&self, url: &Url, key: &str, enough: &dyn Fn(&Value) -> bool) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        for number in 1..=MAX_PAGES {
+            // By number rather than by the address in `Link`, which behind a proxy may be another site's.
+            let mut url = url.clone();
+            url.query_pairs_mut().append_pair("page", &number.to_string());
+            let answer = self.read(&url)?;
+            let mut body = self.json(&url, &answer)?;
+            let page = match if key.is_empty() { Some(body) } else { body.get_mut(key).map(Value::take) } {
+                Some(Value::Array(page)) => page,
+                Some(Value::Null) => Vec::new(),
+                _ => bail!("{} answers {} with no list; check its address in relay.yaml", self.service, url.path()),
+            };
+            let over = page.is_empty() || page.iter().any(enough);
+            items.extend(page);
+            let linked = answer.header("link").is_some_and(|link| link.contains("rel=\"next\""));
+            if over || !linked && answer.number("x-total-count").unwrap_or_default() <= items.len() as i64 {
+                return Ok(items);
+            }
+        }
+        bail!("{} lists more than {MAX_PAGES} pages at {}, which is more than Relay reads", self.service, url.path())
+    }
+
+    /// A GET, tried again after a 5xx or no answer.
+    pub fn read(&self, url: &Url) -> Result<Answer> {
+        let mut answer = self.send(Method::GET, url, None);
+        for delay in RETRY_AFTER {
+            if answer.as_ref().is_err_and(|error| error.is::<Outage>()) {
+                thread::sleep(delay);
+                answer = self.send(Method::GET, url, None);
+            }
+        }
+        answer
+    }
+
+    /// One request. A 5xx, a refused token and a rate limit are errors.
+    pub fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Answer> {
+        let (service, mut state) = (self.service, self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(until) = state.limited.filter(|until| *until > Utc::now()) {
+            return Err(Limited { service, until }.into());
+        }
+        let client = state.client.clone().map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
+        let (reads, mut request) = (method == Method::GET, state.client.insert(client).request(method, url.clone()));
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        if let Some(tag) = state.kept.get(url).filter(|_| reads).and_then(|kept| kept.header("etag")) {
+            request = request.header("if-none-match", tag);
+        }
+        if let Some(body) = body {
+            thread::sleep(state.wrote.map(|wrote| self.pace.saturating_sub(wrote.elapsed())).unwrap_or_default());
+            (request, state.wrote) = (request.json(body), Some(Instant::now()));
+        }
+        let outage = |cause: anyhow::Error| cause.context(Outage(service));
+        let response = send(request).map_err(outage)?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let body = read(response, MAX_BODY, 2 * TIMEOUT).map_err(outage)?;
+        let answer = Answer { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() };
+        state.limited = answer.limit(Utc::now());
+        match (status, state.limited, state.kept.get(url)) {
+            (_, Some(until), _) => return Err(Limited { service, until }.into()),
+            (304, _, Some(kept)) => return Ok(kept.clone()),
+            (401, ..) => bail!("{service} refuses the token ({}); {}", answer.message(), self.token_hint),
+            (500.., ..) => return Err(outage(anyhow!(answer.message()))),
+            _ => {}
+        }
+        if reads && answer.ok() && answer.header("etag").is_some() && answer.text.len() <= KEPT.1 {
+            if state.kept.len() >= KEPT.0 {
+                state.kept.clear();
+            }
+            state.kept.insert(url.clone(), answer.clone());
+        }
+        Ok(answer)
+    }
+
+    /// The body of an answer that should be a success.
+    pub fn json(&self, url: &Url, answer: &Answer) -> Result<Value> {
+        let (service, path) = (self.service, url.path());
+        ensure!(answer.ok(), "{service} refuses {path} ({}); {}", answer.message(), self.token_hint);
+        let odd =
+            || format!("{service} answers {path} with something other than JSON; check its address in relay.yaml");
+        serde_json::from_str(&answer.text).ok().with_context(odd)
+    }
+}
+
+impl fmt::Debug for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Api").field("service", &self.service).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug)]
+struct Outage(&'static str);
+
+impl fmt::Display for Outage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is not answering; check the network and its status page", self.0)
+    }
+}

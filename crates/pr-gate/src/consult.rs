@@ -1,0 +1,107 @@
+//! Asks the forge about a change that git has nothing against.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use relay_config::Deliver;
+use relay_forge::{Check, CheckState, Forge, Pull, PullState};
+use relay_git::Merge;
+use relay_paperwork::{Papers, merge_change, product};
+use relay_project::Project;
+use relay_protocol::{Review, fence, one_line};
+
+use crate::answer::{Candidate, Verdict};
+use crate::ci::{self, Word};
+
+/// How many failing checks have their logs shown.
+const SHOWN: usize = 3;
+
+pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate) -> Result<Word> {
+    let (settings, head) = (&project.config.ci, &candidate.change);
+    let asked = project.forge.as_ref().zip(papers.slot.pr);
+    let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
+    if let Some(verdict) = asked.and_then(|(_, number)| objection(number, pull.as_ref(), papers)) {
+        return Ok(Word::stop(verdict));
+    } else if let Some(why) = behind(project, pull.as_ref(), candidate)? {
+        return Ok(Word::stop(Verdict::Refuse(format!("{}{why}", Review::BEHIND))));
+    }
+    let Some(forge) = &project.forge else { return Ok(Word::absent(settings)) };
+    let (checks, rules) = (forge.checks(head)?, forge.rules(project.target())?);
+    let started = checks.iter().filter(|check| check.state == CheckState::Pending).filter_map(|check| check.started);
+    let waited = started.map(since).fold(waited(project, papers, head)?, Duration::min);
+    let mut word = ci::judge(&checks, &rules.required, waited, settings);
+    if matches!(word.stop, Some(Verdict::Refuse(_))) {
+        word.shown = diagnosis(forge, candidate, &checks)?;
+    }
+    Ok(word)
+}
+
+/// How long ago the change in the slot, at `head`, was pushed.
+pub fn waited(project: &Project, papers: &Papers, head: &str) -> Result<Duration> {
+    let brief = papers.slot.brief.as_ref().and_then(|id| papers.find(id));
+    let verified =
+        brief.and_then(|(_, brief)| brief.ledger.verified.as_ref()).filter(|verified| verified.commit == head);
+    let made = || {
+        anyhow::Ok(
+            project.git().log(&["-1", head])?.pop().and_then(|commit| DateTime::from_timestamp_secs(commit.time)),
+        )
+    };
+    Ok(verified.map_or_else(made, |verified| Ok(Some(verified.at)))?.map(since).unwrap_or_default())
+}
+
+fn since(time: DateTime<Utc>) -> Duration {
+    (Utc::now() - time).to_std().unwrap_or_default()
+}
+
+fn objection(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdict> {
+    let outside = |what: &str| Some(Verdict::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)));
+    match pull {
+        None => outside("does not exist"),
+        Some(pull) if pull.fork || Some(&pull.branch) != papers.slot.branch.as_ref() => {
+            outside("is from another branch")
+        }
+        Some(Pull { state: PullState::Closed, .. }) => outside("was closed by a person"),
+        Some(Pull { state: PullState::Merged(_), .. }) => {
+            Some(Verdict::Wait(format!("#{number} has just been merged")))
+        }
+        Some(_) => None,
+    }
+}
+
+/// Why the branch must take in the target before it can be judged, if it must.
+fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Result<Option<&'static str>> {
+    let (git, config) = (project.git(), &project.config);
+    let merged_elsewhere = project.forge.is_some() || config.deliver == Deliver::Pr;
+    let plain_merge = || merge_change(git, &candidate.target, &candidate.change);
+    Ok(if config.review.preview.is_some() && product(git, &candidate.change)? != candidate.tree {
+        Some("its preview would not show what lands")
+    } else if merged_elsewhere
+        && !config.review.stamp.is_empty()
+        && plain_merge()? != Merge::Clean(candidate.tree.clone())
+    {
+        Some("its stamps are out of date")
+    } else if pull.is_some_and(|pull| pull.behind) && !git.is_ancestor(&candidate.target, &candidate.change)? {
+        Some("the forge merges only a branch that is up to date")
+    } else {
+        None
+    })
+}
+
+/// What the checks that are not green say, for the executor or the owner.
+fn diagnosis(forge: &Forge, candidate: &Candidate, checks: &[Check]) -> Result<String> {
+    let mut bad: Vec<&Check> =
+        checks.iter().filter(|check| matches!(check.state, CheckState::Failed | CheckState::Broken)).collect();
+    bad.sort_by_key(|check| check.state != CheckState::Failed);
+    let (on_target, mut parts) = (forge.checks(&candidate.target)?, Vec::new());
+    for check in bad.into_iter().take(SHOWN) {
+        let log = forge.log_excerpt(&candidate.change, check)?.unwrap_or_default();
+        let summary: String = check.summary.chars().take(2000).collect();
+        parts.push(fence(format!("{} {}\n{summary}\n{log}", one_line(&check.name, 200), check.url).trim()));
+        if on_target.iter().any(|other| other.name == check.name && other.state == CheckState::Failed) {
+            parts.push("That check fails on the target too, without this change.".into());
+        }
+    }
+    let advice = "If the cause lies outside the code, change nothing, and give the diagnosis in a `Blocked:` line.";
+    Ok(format!("What CI says:\n\n{}\n\n{advice}", parts.join("\n\n")))
+}

@@ -1,0 +1,157 @@
+//! The reviewing agent: a fresh one that only reads, and answers for each line of the Completion Signal.
+
+mod answer;
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use relay_agent::{Ending, Inquiry, Outcome};
+use relay_config::Agent;
+use relay_pr_gate::Candidate;
+use relay_project::Alarm;
+use relay_protocol::{fence, section};
+
+use self::answer::Answer;
+use crate::bench::Bench;
+use crate::case::Case;
+use crate::verdict::Seen;
+use crate::{Pause, Step};
+
+const ORDERS: &str = include_str!("opinion/orders.md");
+/// How much of the diff is in the prompt, in bytes. The whole is in a file.
+const DIFF: usize = 200_000;
+const TRIES: usize = 2;
+/// How long to wait after a usage limit that names no reset.
+const UNKNOWN_RESET: Duration = Duration::from_mins(15);
+
+/// Why the agent cannot work just now. It says nothing about the change.
+#[derive(Clone, Debug)]
+pub(crate) enum Setback {
+    Passing(String),
+    Lasting(Alarm),
+}
+
+/// Adds the agent's verdict to `seen`; or says when to ask again, and why.
+pub(crate) fn ask(
+    bench: &Bench,
+    agent: &Agent,
+    case: &Case,
+    candidate: &Candidate,
+    seen: &mut Seen,
+) -> Step<Option<(DateTime<Utc>, Setback)>> {
+    let (project, config) = (bench.shift.project, &bench.shift.project.config);
+    let signal = case.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
+    let lines = if signal.is_empty() { vec!["The change does what the brief asks.".into()] } else { signal };
+    let (mut usd, mut fault) = (0.0, String::new());
+    for _ in 0..TRIES {
+        let (outcome, now) = (run(bench, agent, case, candidate, seen, &lines)?, Utc::now());
+        usd += outcome.usage.usd;
+        let waits =
+            format!("#{} waits for the reviewing agent: {}", case.id, outcome.ending.to_string().trim_end_matches('.'));
+        let day_is_spent =
+            config.budget.usd_per_day.is_some_and(|cap| project.home.spent(config.budget.day_start(now)) >= cap);
+        fault = match outcome.ending {
+            _ if bench.shift.interrupted() => return Err(Pause::Interrupted),
+            Ending::UsageLimit { resets_at, .. } => {
+                return Ok(Some((
+                    resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET),
+                    Setback::Passing(waits),
+                )));
+            }
+            Ending::OverBudget if day_is_spent => {
+                return Ok(Some((config.budget.next_day(now), Setback::Lasting(Alarm::urgent("agent", waits)))));
+            }
+            Ending::Outage(_) => return Ok(Some((now + config.poll, Setback::Lasting(Alarm::normal("agent", waits))))),
+            Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
+                return Ok(Some((now + 4 * config.poll, Setback::Lasting(Alarm::urgent("agent", waits)))));
+            }
+            Ending::Finished => match Answer::read(outcome.answer, lines.len()) {
+                Ok(answer) => {
+                    let model = agent.models.first().map(|model| format!(", on {model}")).unwrap_or_default();
+                    answer.add_to(seen, &lines, &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model });
+                    return Ok(None);
+                }
+                Err(why) => why,
+            },
+            ending => ending.to_string(),
+        };
+    }
+    seen.holds.push(format!("the reviewing agent gave no verdict in {TRIES} tries: {fault}"));
+    seen.must_wait = true;
+    Ok(None)
+}
+
+fn run(
+    bench: &Bench,
+    agent: &Agent,
+    case: &Case,
+    candidate: &Candidate,
+    seen: &Seen,
+    lines: &[String],
+) -> Result<Outcome> {
+    let (project, budget, evidence) =
+        (bench.shift.project, &bench.shift.project.config.budget, bench.evidence(&candidate.change));
+    bench.doing("asking the reviewing agent");
+    let mut worktree = bench.worktree()?;
+    bench.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
+    let (schema, file) = (answer::schema(lines.len()), evidence.join("answer.json"));
+    relay_home::remove_file(&file)?;
+    let prompt = prompt(bench, case, candidate, seen, lines, &evidence)?
+        + &format!("\n\nAnswer in this JSON Schema:\n\n{schema}\n");
+    let mut request =
+        relay_build::agent_request(project, agent, prompt, worktree.path(), project.marker("review"), &bench.log);
+    request.model = agent.models.first().cloned();
+    let variables = [
+        ("RELAY_BRIEF", case.id.to_string().into()),
+        ("RELAY_MODEL", request.model.clone().unwrap_or_default().into()),
+        ("RELAY_ANSWER", file.clone().into()),
+    ];
+    request.env.extend(variables.map(|(name, value)| (name.into(), value)));
+    request.inquiry = Some(Inquiry { evidence, schema });
+    let (day, serial) = (budget.day_start(Utc::now()), format!("review-{}", Utc::now().timestamp_micros()));
+    let for_day = budget.usd_per_day.map(|cap| cap - project.home.spent(day));
+    request.max_usd = budget.usd_per_brief.into_iter().chain(for_day).reduce(f64::min);
+    let spend = |usd: f64| if usd > 0.0 { project.home.spend(day, &serial, usd) } else { Ok(()) };
+    let mut outcome =
+        relay_agent::run(&request, &|| bench.shift.interrupted(), &mut |progress| _ = spend(progress.usage.usd));
+    project.marker("review").sweep(relay_build::GRACE);
+    spend(outcome.usage.usd)?;
+    outcome.answer = outcome.answer.or_else(|| relay_home::read_json(&file));
+    Ok(outcome)
+}
+
+fn prompt(
+    bench: &Bench,
+    case: &Case,
+    candidate: &Candidate,
+    seen: &Seen,
+    lines: &[String],
+    evidence: &Path,
+) -> Result<String> {
+    let project = bench.shift.project;
+    let diff = project.git().run(&["diff-tree", "-p", "-M", "--stat", &candidate.before, &candidate.tree, "--"])?;
+    let whole = evidence.join("change.diff");
+    relay_home::write_file(&whole, diff.as_bytes())?;
+    let cut = if diff.len() > DIFF {
+        format!("\n\nIt is cut here. The whole is in {}", whole.display())
+    } else {
+        String::new()
+    };
+    let files = fs::read_dir(evidence)?.flatten().map(|file| file.path().display().to_string());
+    let mut shots: Vec<String> = files.filter(|file| file.ends_with(".png")).collect();
+    shots.sort();
+    let asked: Vec<String> = (1..).zip(lines).map(|(number, line)| format!("{number}. {line}")).collect();
+    let parts = [
+        project.template("review.md")?.unwrap_or_else(|| ORDERS.into()),
+        format!("# The brief\n\n{}", case.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()),
+        format!("# The diff\n\n{}{cut}", fence(&diff[..diff.floor_char_boundary(DIFF)])),
+        format!("# The executor's report\n\n{}", fence(case.slot.sections.get(section::REPORT).unwrap_or_default())),
+        format!("# What Relay checked\n\n{}", project.redact(&seen.notes.join("\n\n"))),
+        format!("# Screenshots\n\n{}", if shots.is_empty() { "None.".into() } else { shots.join("\n") }),
+        format!("# To answer\n\n{}", asked.join("\n")),
+    ];
+    Ok(parts.map(|part| part.trim().to_owned()).join("\n\n"))
+}

@@ -1,0 +1,117 @@
+//! Finds the deploy preview of the exact commit, and a deployed site to compare it with.
+
+use anyhow::Result;
+use relay_config::Preview as Source;
+use relay_git::short;
+use relay_host::{Door, Preview, knock, reported_preview};
+use relay_paperwork::{Papers, product};
+use relay_pr_gate::Candidate;
+use relay_probe::Place;
+use relay_project::Project;
+use relay_protocol::one_line;
+
+use crate::bench::Bench;
+use crate::{Pause, Step};
+
+/// A site that someone else serves, and the cookies that let the browser in.
+#[derive(Clone, Debug)]
+pub(crate) struct Deployed {
+    pub url: String,
+    pub cookies: Vec<(String, String)>,
+}
+
+/// What the review has by way of a preview.
+#[derive(Clone, Debug)]
+pub(crate) enum Found {
+    NotWanted,
+    Ready(Deployed),
+    /// Its build failed.
+    Failed(String),
+    /// There is none to look at, through no fault of the change.
+    Missing(String),
+}
+
+/// Waits, pass by pass, until the preview is there or `review.preview_timeout` has passed.
+pub(crate) fn find(bench: &Bench, papers: &Papers, candidate: &Candidate) -> Step<Found> {
+    let (project, commit) = (bench.shift.project, &candidate.change);
+    let preview = match (&project.config.review.preview, &project.host) {
+        (Some(Source::Pattern(pattern)), _) => by_pattern(project, pattern, papers, commit)?,
+        (Some(Source::Host), Some(host)) => host.preview(commit)?,
+        _ => return Ok(Found::NotWanted),
+    };
+    let awaited = match preview {
+        Preview::Failed(why) => return Ok(Found::Failed(one_line(&why, 400))),
+        Preview::NotBuilt(why) => return Ok(Found::Missing(one_line(&why, 400))),
+        Preview::Awaited => "the host has not built it".into(),
+        Preview::Ready(url) if !url.starts_with("http") => {
+            return Ok(Found::Missing("its host names no address".into()));
+        }
+        Preview::Ready(url) => match knock(&project.config, &url)? {
+            Door::Open(cookies) => return Ok(Found::Ready(Deployed { url, cookies })),
+            // The owner's own cookies may open it.
+            Door::Locked(_) if project.config.review.storage.is_some() => {
+                return Ok(Found::Ready(Deployed { url, cookies: Vec::new() }));
+            }
+            Door::Locked(how) => return Ok(Found::Missing(format!("{url} is protected ({how}); see docs/forges.md"))),
+            Door::Shut(how) => format!("nothing is served at {url} ({how})"),
+        },
+    };
+    if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
+        return Err(Pause::glance(project, format!("#{} waits for the preview of {}", bench.id, short(commit))));
+    }
+    Ok(Found::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
+}
+
+fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -> Result<Preview> {
+    let branch = papers
+        .slot
+        .branch
+        .clone()
+        .unwrap_or_default()
+        .to_lowercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let pr = papers.slot.pr.map(|number| number.to_string()).unwrap_or_default();
+    let places = [("{pr}", pr.as_str()), ("{branch}", &branch), ("{commit}", commit), ("{short}", &commit[..7])];
+    let address = places.into_iter().fold(pattern.to_owned(), |address, (place, value)| address.replace(place, value));
+    if pattern.contains("{commit}") || pattern.contains("{short}") {
+        return Ok(Preview::Ready(address));
+    }
+    // Such an address moves with each push. Only the host's status on this commit says that it shows this one.
+    Ok(match project.forge.as_ref().map(|forge| reported_preview(forge, commit)).transpose()? {
+        Some(Preview::Ready(_)) => Preview::Ready(address),
+        Some(other) => other,
+        None => Preview::NotBuilt(
+            "with no forge, only an address with {commit} or {short} shows which commit it serves".into(),
+        ),
+    })
+}
+
+/// A deployed site that serves the target's product: production, or else the host's build of the target's tip.
+pub(crate) fn control(bench: &Bench, candidate: &Candidate) -> Result<Option<Deployed>> {
+    let (project, review) = (bench.shift.project, &bench.shift.project.config.review);
+    // The secret that opens previews is not for production.
+    if let Some(url) = review.production.clone()
+        && serves(bench, &candidate.before)?
+    {
+        return Ok(Some(Deployed { url, cookies: Vec::new() }));
+    }
+    let host = project.host.as_ref().filter(|_| review.preview == Some(Source::Host));
+    let Some(Preview::Ready(url)) = host.map(|host| host.preview(&candidate.target)).transpose()? else {
+        return Ok(None);
+    };
+    Ok(match knock(&project.config, &url)? {
+        Door::Open(cookies) => Some(Deployed { url, cookies }),
+        Door::Locked(_) | Door::Shut(_) => None,
+    })
+}
+
+/// Whether production is known to serve this product.
+fn serves(bench: &Bench, tree: &str) -> Result<bool> {
+    let (project, git) = (bench.shift.project, bench.shift.project.git());
+    let place =
+        Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
+    let source = project.config.canary.revision.clone().unwrap_or(relay_config::Revision::Host);
+    let ids = relay_probe::revision(&source, project.host.as_deref(), &place, &|| bench.shift.interrupted());
+    let live = ids.unwrap_or_default().iter().find_map(|id| git.commit_id(id).ok()?);
+    Ok(live.map(|live| product(git, &live)).transpose()?.as_deref() == Some(tree))
+}
