@@ -37,6 +37,15 @@ pub(crate) enum Command {
     #[command(after_help = "Exit codes: 0 all delivered; 1 something is blocked, held or unreadable; \
                             2 bad usage or settings; 3 halted, stopped or out of budget; 130, 143 signals.")]
     Run(RunArgs),
+    /// Run the markdown tickets of a feature in .scratch/, landing each on the current branch
+    #[command(after_help = "Exit codes: 0 every ready ticket is done; 1 one failed, waits or is unreadable; \
+                            2 bad usage or settings; 3 halted or out of budget; 130, 143 signals.")]
+    Tickets(crate::tickets::TicketsArgs),
+    /// Install the skills for interactive agents
+    Skill {
+        #[command(subcommand)]
+        action: SkillAction,
+    },
     /// Say what is happening
     Status {
         /// Print it for programs
@@ -166,6 +175,33 @@ pub(crate) struct InitArgs {
     /// The remote's forge, where its address does not tell
     #[arg(long, value_parser = ["github", "gitea", "none"])]
     pub forge: Option<String>,
+    /// Install no skills
+    #[arg(long)]
+    pub no_skill: bool,
+    #[command(flatten)]
+    pub skills: SkillArgs,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum SkillAction {
+    /// Write them into .agents/skills and .claude/skills, leaving any of the same name alone
+    Install(SkillArgs),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SkillArgs {
+    /// Where the skills keep specs and tickets
+    #[arg(long, value_enum, default_value_t)]
+    pub tracker: Tracker,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Tracker {
+    /// Files in .scratch/
+    #[default]
+    Local,
+    /// GitHub issues too
+    Github,
 }
 
 #[derive(Debug, Args)]
@@ -196,7 +232,7 @@ pub(crate) struct RunArgs {
     pub dry_run: bool,
 }
 
-#[derive(Clone, Copy, Debug, Args)]
+#[derive(Clone, Copy, Debug, Default, Args)]
 pub(crate) struct RoleArgs {
     /// Stay, and act on whatever comes
     #[arg(long)]

@@ -23,6 +23,9 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
         false => write_settings(&checkout, args).usage()?,
     };
     fs::create_dir_all(checkout.join(QUEUE))?;
+    if !args.no_skill {
+        lines.push(crate::skills::install(&checkout, &args.skills)?);
+    }
     let project = Project::open(&checkout).usage()?;
     lines.extend([String::new(), what_goes_where(&project), String::new()]);
     let findings = crate::doctor::on_forge(&project);

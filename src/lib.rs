@@ -1,6 +1,7 @@
 //! The command line of Relay: `relay`, and the six role binaries that are shorthands for its subcommands.
 
 mod add;
+mod batch;
 mod check;
 mod cli;
 mod decisions;
@@ -13,8 +14,10 @@ mod init;
 mod roles;
 mod run;
 mod service;
+mod skills;
 mod switches;
 mod templates;
+mod tickets;
 
 use std::env;
 use std::io::{self, Write};
@@ -26,7 +29,7 @@ use clap::Parser;
 use relay_project::Project;
 use relay_role::Signals;
 
-use crate::cli::{BackupAction, Cli, Command, WatchAction};
+use crate::cli::{BackupAction, Cli, Command, SkillAction, WatchAction};
 use crate::exit::{Exit, Usage};
 
 /// Runs the command line. `role` is the subcommand that a role's own binary stands for.
@@ -46,6 +49,8 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Init(args) => init::init(&args),
         Command::Add(args) => add::add(&open()?, &args),
         Command::Run(args) => run::run(&open()?, &args),
+        Command::Tickets(args) => tickets::tickets(&args, cli.settings.as_deref()),
+        Command::Skill { action: SkillAction::Install(args) } => skills::command(&args),
         Command::Status { json } => {
             let overview = relay_status::status(&open()?)?;
             say(&if json { serde_json::to_string_pretty(&overview)? } else { overview.to_string() })

@@ -10,8 +10,9 @@ use relay_role::{Signals, start_logging, with_courier};
 use relay_status::Screen;
 
 use self::crew::Crew;
-use crate::cli::RunArgs;
-use crate::exit::{Exit, HALTED, TROUBLE, Usage};
+use crate::batch::{Listener, Source};
+use crate::cli::{RoleArgs, RunArgs};
+use crate::exit::{Exit, Failure, HALTED, TROUBLE, Usage};
 use crate::say;
 
 pub(crate) const NO_SINK: &str = "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml";
@@ -22,17 +23,42 @@ pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
     if args.dry_run {
         return rehearse(project);
     }
+    match night(project, args.role, None)? {
+        Ended::Signalled(code) => {
+            say("Stopped. The work so far is saved; `relay run` carries on from it.").map(|_| code)
+        }
+        Ended::Resting(stalls) => summary::tell(project, &stalls),
+    }
+}
+
+/// How a run of all the roles ended.
+pub(crate) enum Ended {
+    Signalled(u8),
+    /// With what the roles were left waiting for.
+    Resting(Vec<String>),
+}
+
+/// Runs all the roles. A source hands in its briefs first, and hears of each change to the paperwork.
+pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut dyn Source>) -> Result<Ended, Failure> {
     let (signals, screen) = (Signals::catch()?, Screen::new());
     let lines = screen.clone();
     start_logging(project, move |line| lines.line(line));
     preflight(project, args, &signals).usage()?;
-    let crew = Crew::hire(project, (&args.role).into(), &signals).usage()?;
-    let stalls = with_courier(project, || crew.work(&screen));
-    screen.close();
-    match signals.exit_code() {
-        Some(code) => say("Stopped. The work so far is saved; `relay run` carries on from it.").map(|_| code),
-        None => summary::tell(project, &stalls),
+    let crew = Crew::hire(project, (&args).into(), &signals).usage()?;
+    if let Some(source) = &mut source {
+        project.fetch(&|| signals.ending())?;
+        source.hand_in(project)?;
     }
+    let mut listener = source.map(Listener::new);
+    let stalls = with_courier(project, || {
+        crew.work(&screen, &mut || listener.as_mut().is_none_or(|listener| listener.tick(project)))
+    });
+    screen.close();
+    if let Some(listener) = listener {
+        relay_watch::end_builds(project);
+        listener.finish(project)?;
+    }
+    Ok(signals.exit_code().map_or(Ended::Resting(stalls), Ended::Signalled))
 }
 
 /// Fails if the agent cannot start or the forge has no token, and logs what the owner should know before the night.
@@ -52,10 +78,10 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
 }
 
 /// Finds what would spoil the night before any brief is claimed.
-fn preflight(project: &Project, args: &RunArgs, signals: &Signals) -> Result<()> {
+fn preflight(project: &Project, args: RoleArgs, signals: &Signals) -> Result<()> {
     check_agent(project)?;
     // A remote that does not answer is for the roles to report, or to wait for.
-    if project.fetch(&|| signals.ending()).is_ok() && !args.role.take_over {
+    if project.fetch(&|| signals.ending()).is_ok() && !args.take_over {
         let refusal = relay_watch::other_runner(project, &Papers::read(project)?);
         return refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)));
     }

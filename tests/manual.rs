@@ -22,7 +22,8 @@ fn every_command_and_flag_is_in_the_manual() {
     assert!(commands.contains(&"run"), "{top}");
     for command in commands {
         assert!(page.contains(&format!("`relay {command}")), "docs/commands.md lacks relay {command}");
-        let help = help(&[command]);
+        let own = Some(format!("docs/{command}.md")).filter(|own| page.contains(&format!("({})", &own[5..])));
+        let (help, page) = (help(&[command]), page.clone() + &own.map(read).unwrap_or_default());
         let options = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
         for flag in options.filter_map(|line| line.split([' ', ',']).find(|word| word.starts_with("--"))) {
             assert!(page.contains(flag) || flag == "--version", "docs/commands.md lacks {flag} of relay {command}");

@@ -42,8 +42,8 @@ impl<'a> Crew<'a> {
         Ok(Self { project, options, signals, runners })
     }
 
-    /// Works until nothing can move, or a signal. Returns what the roles were left waiting for.
-    pub fn work(mut self, screen: &Screen) -> Vec<String> {
+    /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were left waiting for.
+    pub fn work(mut self, screen: &Screen, go_on: &mut dyn FnMut() -> bool) -> Vec<String> {
         let (project, signals) = (self.project, self.signals);
         let reports: Reports = Arc::new(Mutex::new(vec![Report { rest: Rest::Again, saw: None }; self.runners.len()]));
         let threads: Vec<_> =
@@ -58,6 +58,7 @@ impl<'a> Crew<'a> {
         let mut stalls = loop {
             let now = reports.lock().unwrap_or_else(PoisonError::into_inner).clone();
             if signals.ending()
+                || !go_on()
                 || threads.iter().any(JoinHandle::is_finished)
                 || !self.options.follow && is_over(project, &now)
             {

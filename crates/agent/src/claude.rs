@@ -5,11 +5,6 @@ use serde_json::json;
 
 use crate::{Inquiry, Request};
 
-pub(crate) const PROGRAM: &str = "claude";
-/// The most that the CLI takes on standard input, less room for [`PREAMBLE`].
-pub(crate) const LONGEST_PROMPT: usize = 10_000_000;
-/// A prompt that starts with a slash would run as a slash command, and succeed with no model call.
-const PREAMBLE: &str = "Your task:\n\n";
 /// Either of these in the CLI's environment turns every hook off, without a word.
 const HOOKS_OFF: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 /// With any setting source, the hooks of the change under review would run.
@@ -29,11 +24,10 @@ pub(crate) fn spec(request: &Request) -> Spec {
     // Joined by `=`, so that a model named in a brief cannot pass for an option.
     args.extend(request.model.as_ref().map(|model| format!("--model={model}")));
     args.extend(request.max_usd.filter(|usd| usd.is_finite()).map(|usd| format!("--max-budget-usd={usd}")));
-    args.extend(request.guard.as_deref().map(|guard| format!("--settings={}", guarded(guard))));
+    args.extend(request.max_turns.map(|turns| format!("--max-turns={turns}")));
+    args.extend(request.hook().map(|hook| format!("--settings={}", guarded(&hook))));
 
-    let program = request.command.as_deref().unwrap_or(PROGRAM);
-    let mut spec = Spec::program(program, args, &request.dir, &request.marker, request.timeout);
-    spec.stdin = Some(format!("{PREAMBLE}{}", request.prompt).into_bytes());
+    let mut spec = request.cli(args);
     // On SIGINT it prints its cost; on SIGTERM it does not.
     spec.first_signal = Signal::Interrupt;
     // A background task would keep it alive after its result.
@@ -44,12 +38,9 @@ pub(crate) fn spec(request: &Request) -> Spec {
     spec
 }
 
-/// Settings that put `guard` before every tool that runs a shell command. They outrank the worktree's own.
-fn guarded(guard: &str) -> serde_json::Value {
-    // Only exit 2 denies, so any other failure is turned into it; `onFailure` covers a guard that hangs.
-    let command = format!(
-        "(\n{guard}\n)\ncase $? in 0) ;; 2) exit 2 ;; *) echo \"Relay's guard could not run\" >&2; exit 2 ;; esac"
-    );
+/// Settings that put `command` before every tool that runs a shell command. They outrank the worktree's own.
+fn guarded(command: &str) -> serde_json::Value {
+    // `onFailure` covers a guard that hangs.
     json!({
         "disableAllHooks": false,
         "hooks": {"PreToolUse": [{

@@ -24,7 +24,7 @@ pub(crate) fn objection(request: &Request, read: &Reader) -> Option<Ending> {
         return None;
     }
     if let Some(error) = &read.api_error {
-        return (is_login(error) && error.retry >= LOGIN_RETRIES).then(|| login_expired(error));
+        return (is_login(error) && error.retry >= LOGIN_RETRIES).then(|| login_expired(request.provider, error));
     }
     let (window, cap) = read.window.zip(request.max_usage).filter(|(window, cap)| window.share >= *cap)?;
     let message = format!(
@@ -44,7 +44,7 @@ pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<
         return Ending::OverBudget;
     }
     // Before the limits: an agent that ran out of time while the API was down has waited, not failed.
-    if let Some(wait) = api_trouble(read, now) {
+    if let Some(wait) = api_trouble(provider, read, now) {
         return wait;
     }
     let said = match read.complaint() {
@@ -65,6 +65,10 @@ pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<
             "Claude Code {end} before it began{said}. It needs a current version (`claude update`) and a user other \
              than root."
         )),
+        // pi prints its session before it finds that it has no key.
+        (Provider::Codex | Provider::Pi, End::Exited(1..=127), None) if read.steps == 0 => Ending::CannotStart(
+            format!("{provider} {end} before it began{said}. Check its login, its settings and its version."),
+        ),
         (_, _, Some(Conclusion::Error(error))) => failed(&format!("The agent ended with an error: {error}")),
         (_, _, Some(Conclusion::NeverAsked)) => failed("The agent ended without asking the model anything"),
         (_, End::Exited(0) | End::Stopped, Some(Conclusion::Completed)) => Ending::Finished,
@@ -75,7 +79,7 @@ pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<
 }
 
 /// The endings that are the service's or the account's doing, and not the agent's.
-fn api_trouble(read: &Reader, now: DateTime<Utc>) -> Option<Ending> {
+fn api_trouble(provider: Provider, read: &Reader, now: DateTime<Utc>) -> Option<Ending> {
     let limit = |resets_at, said: &str| Ending::UsageLimit {
         resets_at,
         message: format!("{said}. Nothing needs doing: work can go on after the reset."),
@@ -94,7 +98,9 @@ fn api_trouble(read: &Reader, now: DateTime<Utc>) -> Option<Ending> {
             "The account cannot pay for the agent: {said}. Add credit, or ask its admin, then run `relay resume`."
         )))
     } else if is_login(error) {
-        Some(login_expired(error))
+        Some(login_expired(provider, error))
+    } else if kind == "usage_limit" {
+        Some(limit(reset_time(said, now), said))
     } else if kind == "rate_limit" || error.status == Some(429) {
         let resets_at = read.refused.and_then(|window| window.resets_at).or_else(|| reset_time(said, now));
         Some(if resets_at.is_some() || read.refused.is_some() { limit(resets_at, said) } else { outage(said) })
@@ -108,10 +114,14 @@ fn is_login(error: &ApiError) -> bool {
     error.kind == "authentication_failed" || matches!(error.status, Some(401 | 403))
 }
 
-fn login_expired(error: &ApiError) -> Ending {
+fn login_expired(provider: Provider, error: &ApiError) -> Ending {
+    let fix = match provider {
+        Provider::Codex => "`codex login` as the user that runs Relay, or replace its key",
+        Provider::Pi => "`pi` and then /login as the user that runs Relay, or replace the model's key",
+        _ => "`claude auth login` as the user that runs Relay, or replace ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN",
+    };
     Ending::LoginExpired(format!(
-        "The agent's login was refused: {}. Run `claude auth login` as the user that runs Relay, or replace \
-         ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN if one is set.",
+        "The agent's login was refused: {}. Run {fix} if one is set.",
         error.message.trim_end_matches('.')
     ))
 }

@@ -4,8 +4,10 @@
 //! `Finished` says only that the agent stopped of its own accord; whether the work is good is for the caller to check.
 
 mod claude;
+mod codex;
 mod judge;
 mod outcome;
+mod pi;
 mod preflight;
 mod price;
 mod render;
@@ -13,9 +15,11 @@ mod request;
 mod reset;
 mod run;
 mod stream;
+mod translate;
 
 pub use outcome::{Ending, Outcome, Progress, Usage, Window};
 pub use preflight::{billing, preflight};
+pub use relay_config::Provider;
 pub use render::render_log_line;
-pub use request::{Inquiry, Provider, Request};
+pub use request::{Inquiry, Request};
 pub use run::run;

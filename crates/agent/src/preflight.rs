@@ -3,17 +3,17 @@
 use std::env;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use relay_process::{Finished, Marker, Spec, Stream, is_root, run_lines, which};
 use serde_json::Value;
 
+use crate::Provider;
 use crate::render::one_line;
 use crate::run::NO_COMMAND;
 use crate::stream::text;
-use crate::{Provider, claude};
 
 /// Variables that the agent gets besides those of this process.
 type Env = [(OsString, OsString)];
@@ -26,7 +26,7 @@ pub fn billing(provider: Provider, more: &Env) -> Option<String> {
     };
     match provider {
         Provider::Claude => Some(claude_billing(is_set)),
-        Provider::Command => None,
+        Provider::Codex | Provider::Pi | Provider::Command => None,
     }
 }
 
@@ -45,20 +45,37 @@ fn claude_billing(is_set: impl Fn(&str) -> bool) -> String {
 /// Checks that the agent can start, and says in one line what was found. An error names the fix.
 pub fn preflight(provider: Provider, command: Option<&str>, more: &Env) -> Result<String> {
     match provider {
-        Provider::Claude => check_claude(command.unwrap_or(claude::PROGRAM), more),
+        Provider::Claude => check_claude(&find(command.unwrap_or("claude"), "@anthropic-ai/claude-code")?, more),
+        // With a key of another provider's, Codex says that it is not logged in and works all the same.
+        Provider::Codex => check_version(&find(command.unwrap_or("codex"), "@openai/codex")?, more),
+        Provider::Pi => check_version(&find(command.unwrap_or("pi"), "@earendil-works/pi-coding-agent")?, more),
         Provider::Command => check_command(command.filter(|command| !command.trim().is_empty()).context(NO_COMMAND)?),
     }
 }
 
-fn check_claude(name: &str, more: &Env) -> Result<String> {
-    let program = which(name).with_context(|| {
+fn find(name: &str, package: &str) -> Result<PathBuf> {
+    which(name).with_context(|| {
         format!(
-            "{name} was not found. Install it with `npm install -g @anthropic-ai/claude-code`, or set agent.command \
-             to its full path."
+            "{name} was not found. Install it with `npm install -g {package}`, or set agent.command to its full path."
         )
-    })?;
+    })
+}
+
+fn check_version(program: &Path, more: &Env) -> Result<String> {
+    let ((finished, version), name) = (ask(program, &["--version"], more)?, program.display());
+    ensure!(
+        finished.ok(),
+        "`{name} --version` {} ({}). Install it again, on a current Node.js.",
+        finished.end,
+        one_line(&finished.tail, 200)
+    );
+    Ok(format!("{name}, {}; its login is not known before it runs", one_line(&version, 60)))
+}
+
+fn check_claude(program: &Path, more: &Env) -> Result<String> {
+    let name = program.display();
     ensure!(!is_root(), "Claude Code refuses to work unattended as root. Run Relay as an ordinary user.");
-    let (finished, stdout) = ask(&program, &["auth", "status"], more)?;
+    let (finished, stdout) = ask(program, &["auth", "status"], more)?;
     let status: Value = serde_json::from_str(&stdout).unwrap_or_default();
     match status["loggedIn"].as_bool() {
         Some(true) => Ok(format!("{}, logged in ({})", program.display(), text(&status["authMethod"]))),

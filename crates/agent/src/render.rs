@@ -3,12 +3,20 @@
 use relay_process::plain_text;
 use serde_json::Value;
 
-use crate::stream::{blocks, event, result_text, text};
+use crate::Provider;
+use crate::stream::{blocks, events, result_text, text};
 
 /// One line of an agent's log as a person would read it. Plain output stays as it is; bookkeeping gives `None`.
 pub fn render_log_line(line: &str) -> Option<String> {
-    let Some(event) = event(line) else { return Some(plain_text(line)) };
-    let shown: Vec<String> = match text(&event["type"]) {
+    let read =
+        [Provider::Claude, Provider::Codex, Provider::Pi].into_iter().find_map(|provider| events(provider, line));
+    let Some(events) = read else { return Some(plain_text(line)) };
+    let shown: Vec<String> = events.into_iter().flat_map(show).collect();
+    (!shown.is_empty()).then(|| plain_text(&shown.join("\n")))
+}
+
+fn show(event: Value) -> Vec<String> {
+    match text(&event["type"]) {
         "assistant" => blocks(&event).filter_map(said).collect(),
         "user" => blocks(&event).filter_map(tool_result).collect(),
         "system" => notice(&event).into_iter().collect(),
@@ -20,8 +28,7 @@ pub fn render_log_line(line: &str) -> Option<String> {
             }
         }
         _ => Vec::new(),
-    };
-    (!shown.is_empty()).then(|| plain_text(&shown.join("\n")))
+    }
 }
 
 fn said(block: &Value) -> Option<String> {
@@ -65,11 +72,11 @@ pub(crate) fn action(event: &Value) -> Option<String> {
 }
 
 fn retry(event: &Value) -> String {
-    format!("retrying the model ({}, try {})", text(&event["error"]), event["attempt"])
+    format!("retrying the model ({}, try {})", text(&event["error"]), event["attempt"].as_u64().unwrap_or(1))
 }
 
 fn tool_call(block: &Value) -> String {
-    let subjects = ["command", "file_path", "pattern", "url", "query", "description"];
+    let subjects = ["command", "file_path", "path", "pattern", "url", "query", "description"];
     match subjects.iter().find_map(|key| block["input"][key].as_str()) {
         Some(subject) => format!("{}: {subject}", text(&block["name"])),
         None => text(&block["name"]).to_owned(),

@@ -4,24 +4,20 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use relay_process::Marker;
-
-/// The kind of program that does the work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    /// The Claude Code CLI.
-    Claude,
-    /// Any shell command that reads the prompt from standard input.
-    Command,
-}
+use relay_config::Provider;
+use relay_process::{Marker, Spec};
 
 /// One run of an agent.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub provider: Provider,
-    /// For `Command`, a shell string. For `Claude`, the program to run instead of `claude`.
+    /// For `Command`, a shell string. Otherwise the program to run instead of the usual one.
     pub command: Option<String>,
     pub model: Option<String>,
+    /// For Claude Code.
+    pub max_turns: Option<u32>,
+    /// For pi.
+    pub thinking: Option<&'static str>,
     pub prompt: String,
     pub dir: PathBuf,
     pub env: Vec<(OsString, OsString)>,
@@ -31,7 +27,7 @@ pub struct Request {
     pub log: PathBuf,
     pub timeout: Duration,
     pub silence: Duration,
-    /// A shell command that is asked before each of Claude's shell commands. Anything but exit 0 denies.
+    /// A shell command that is asked before each of a CLI's shell commands. Anything but exit 0 denies.
     pub guard: Option<String>,
     /// The most that this run may cost, in dollars.
     pub max_usd: Option<f64>,
@@ -61,6 +57,8 @@ impl Request {
             provider,
             command: None,
             model: None,
+            max_turns: None,
+            thinking: None,
             prompt: prompt.into(),
             dir: dir.into(),
             env: Vec::new(),
@@ -74,5 +72,19 @@ impl Request {
             max_usage: None,
             inquiry: None,
         }
+    }
+
+    /// The provider's CLI with these arguments, and the prompt on standard input.
+    pub(crate) fn cli(&self, args: Vec<String>) -> Spec {
+        let program = self.command.clone().unwrap_or_else(|| self.provider.to_string());
+        // A prompt that starts with a slash would run as a slash command, and succeed with no model call.
+        let stdin = Some(format!("Your task:\n\n{}", self.prompt).into_bytes());
+        Spec { stdin, ..Spec::program(program, args, &self.dir, &self.marker, self.timeout) }
+    }
+
+    /// The guard as a hook's command. Only exit 2 with a reason denies, so any other failure is turned into that.
+    pub(crate) fn hook(&self) -> Option<String> {
+        let otherwise = r#"case $? in 0) ;; 2) exit 2 ;; *) echo "Relay's guard could not run" >&2; exit 2 ;; esac"#;
+        self.guard.as_ref().map(|guard| format!("(\n{guard}\n)\n{otherwise}"))
     }
 }

@@ -2,21 +2,30 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Datelike, Month, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, Datelike, Local, Month, NaiveTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 static RESET: LazyLock<Regex> = LazyLock::new(|| {
-    let date = r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d{1,2})(?:,| at|, at)? )?";
+    let date = r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d{1,2})(?:st|nd|rd|th)?(?:, \d{4})?(?:,| at|, at)? )?";
     let time = r"(?<hour>\d{1,2})(?::(?<minute>\d\d))?\s?(?<half>am|pm)";
-    Regex::new(&format!(r"(?i)resets? (?:at |on )?{date}{time} \((?<zone>[^)]+)\)")).expect("a valid pattern")
+    Regex::new(&format!(r"(?i)(?:resets? (?:at |on )?|(?<local>try again at )){date}{time}(?: \((?<zone>[^)]+)\))?"))
+        .expect("a valid pattern")
 });
 
-/// The next moment that fits `resets 6:41pm (UTC)` or `resets Jan 2, 9am (Europe/Paris)`.
+/// The next moment that fits `resets 6:41pm (UTC)` or `resets Jan 2, 9am (Europe/Paris)`; or Codex's `try again at
+/// 6:41 PM`, which is by this machine's clock.
 pub(crate) fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     let found = RESET.captures(message)?;
+    match found.name("zone") {
+        Some(zone) => next(&found, zone.as_str().parse::<Tz>().ok()?, now),
+        // It drops the seconds, so the limit may last to the end of that minute.
+        None => Some(next(&found, Local, now).filter(|_| found.name("local").is_some())? + TimeDelta::minutes(1)),
+    }
+}
+
+fn next(found: &Captures, zone: impl TimeZone, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     let number = |name| found.name(name)?.as_str().parse::<u32>().ok();
-    let zone: Tz = found["zone"].parse().ok()?;
     let hour = number("hour")? % 12 + if found["half"].eq_ignore_ascii_case("pm") { 12 } else { 0 };
     let time = NaiveTime::from_hms_opt(hour, number("minute").unwrap_or(0), 0)?;
     let date = match found.name("month") {

@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use relay_process::{End, Spec, Stream, run_lines};
 
 use crate::stream::Reader;
-use crate::{Ending, Outcome, Progress, Provider, Request, claude, judge};
+use crate::{Ending, Outcome, Progress, Provider, Request, claude, codex, judge, pi};
 
 /// How long an objection waits for the result of a run that may be just about to end.
 const LAST_CHANCE: Duration = Duration::from_secs(2);
@@ -22,8 +23,9 @@ pub fn run(request: &Request, cancel: &dyn Fn() -> bool, on_progress: &mut dyn F
     let watch = RefCell::new(Watch::default());
     let ending = follow(request, &watch, cancel, on_progress);
     let read = watch.into_inner().read;
-    let (usage, last_words) = (read.usage(), read.last_words());
-    Outcome { ending, usage, last_words, window: read.window, denied: read.denied, answer: read.answer }
+    let (usage, last_words, answer) =
+        (read.usage(), read.last_words(), request.inquiry.as_ref().and_then(|_| read.answer()));
+    Outcome { ending, usage, last_words, window: read.window, denied: read.denied, answer }
 }
 
 fn follow(
@@ -32,7 +34,11 @@ fn follow(
     cancel: &dyn Fn() -> bool,
     on_progress: &mut dyn FnMut(&Progress),
 ) -> Ending {
-    let spec = match spec(request) {
+    let scratch = match tempfile::Builder::new().prefix("relay-agent-").tempdir() {
+        Ok(scratch) => scratch,
+        Err(error) => return no_scratch(error),
+    };
+    let spec = match spec(request, scratch.path()) {
         Ok(_) if cancel() => return Ending::Cancelled,
         Ok(spec) => spec,
         Err(refusal) => return refusal,
@@ -61,15 +67,26 @@ fn follow(
     }
 }
 
-fn spec(request: &Request) -> Result<Spec, Ending> {
+fn no_scratch(error: std::io::Error) -> Ending {
+    Ending::CannotStart(format!("The temporary folder cannot be written to: {error}. Check TMPDIR and the disk."))
+}
+
+fn spec(request: &Request, scratch: &Path) -> Result<Spec, Ending> {
     if request.max_usd.is_some_and(|usd| usd <= 0.0) {
         return Err(Ending::OverBudget);
     }
     let mut spec = match request.provider {
-        Provider::Claude if request.prompt.len() > claude::LONGEST_PROMPT => {
+        Provider::Claude if request.prompt.len() > 10_000_000 => {
             return Err(Ending::Failed("The prompt is over Claude Code's limit of 10 MB. Shorten the brief.".into()));
         }
+        Provider::Codex if request.prompt.chars().count() > 1_048_000 => {
+            return Err(Ending::Failed(
+                "The prompt is over Codex's limit of a million characters. Shorten the brief.".into(),
+            ));
+        }
         Provider::Claude => claude::spec(request),
+        Provider::Codex => codex::spec(request, scratch).map_err(no_scratch)?,
+        Provider::Pi => pi::spec(request, scratch).map_err(no_scratch)?,
         Provider::Command => {
             let command = request.command.as_deref().filter(|command| !command.trim().is_empty());
             let command = command.ok_or_else(|| Ending::CannotStart(NO_COMMAND.into()))?;
@@ -95,7 +112,7 @@ struct Watch {
 impl Watch {
     fn take_line(&mut self, request: &Request, stream: Stream, line: &str) -> ControlFlow<()> {
         let steps = self.read.steps;
-        self.read.read(stream, line);
+        self.read.read(request.provider, stream, line);
         if self.cut.is_none() && self.read.steps > steps {
             self.concluded_since = None;
             self.cut = judge::objection(request, &self.read);

@@ -1,4 +1,4 @@
-//! Reads Claude Code's `stream-json` output into facts. No I/O and no decisions.
+//! Reads Claude Code's `stream-json` output, and what the other CLIs' is translated to, into facts. No I/O and no decisions.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,14 +7,19 @@ use relay_process::{Stream, plain_text};
 use serde_json::Value;
 
 use crate::render::{action, one_line};
-use crate::{Progress, Usage, Window, price};
+use crate::{Progress, Provider, Usage, Window, codex, pi, price};
 
 const LAST_WORDS: usize = 4000;
 
-/// The event on this line, if it holds one.
-pub(crate) fn event(line: &str) -> Option<Value> {
+/// What a line of this provider's output says, if it is an event. A command may print Claude Code's.
+pub(crate) fn events(provider: Provider, line: &str) -> Option<Vec<Value>> {
     let known = ["system", "assistant", "user", "result", "rate_limit_event", "stream_event", "tool_progress"];
-    serde_json::from_str::<Value>(line).ok().filter(|event| known.contains(&text(&event["type"])))
+    let event = serde_json::from_str::<Value>(line).ok()?;
+    match provider {
+        Provider::Codex => codex::events(&event),
+        Provider::Pi => pi::events(&event),
+        Provider::Claude | Provider::Command => known.contains(&text(&event["type"])).then(|| vec![event]),
+    }
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -66,7 +71,7 @@ pub(crate) struct Reader {
     pub refused: Option<Window>,
     pub window: Option<Window>,
     pub denied: Vec<String>,
-    pub answer: Option<Value>,
+    answer: Option<Value>,
     action: String,
     last_message: String,
     plain_output: String,
@@ -79,10 +84,14 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn read(&mut self, stream: Stream, line: &str) {
-        let Some(event) = (stream == Stream::Stdout).then(|| event(line)).flatten() else {
-            return self.plain(line);
-        };
+    pub fn read(&mut self, provider: Provider, stream: Stream, line: &str) {
+        match (stream == Stream::Stdout).then(|| events(provider, line)).flatten() {
+            Some(events) => events.into_iter().for_each(|event| self.take(event)),
+            None => self.plain(line),
+        }
+    }
+
+    fn take(&mut self, event: Value) {
         self.events += 1;
         if let Some(action) = action(&event) {
             self.action = one_line(&action, 120);
@@ -114,6 +123,14 @@ impl Reader {
     pub fn last_words(&self) -> String {
         let words = if self.last_message.is_empty() { &self.plain_output } else { &self.last_message };
         plain_text(end_of(words, LAST_WORDS).trim())
+    }
+
+    /// The answer to an inquiry. Only Claude Code sets it apart; the others give it as their last message.
+    pub fn answer(&self) -> Option<Value> {
+        let object = self.last_message.find('{').zip(self.last_message.rfind('}'));
+        self.answer
+            .clone()
+            .or_else(|| serde_json::from_str(object.and_then(|(start, end)| self.last_message.get(start..=end))?).ok())
     }
 
     /// The end of what was printed outside events, as one line.
@@ -157,6 +174,11 @@ impl Reader {
         if !message["usage"].is_object() {
             return;
         }
+        if let Some(usd) = message["usd"].as_f64().filter(|usd| *usd > 0.0) {
+            let so_far = self.reported.entry(String::new()).or_default();
+            *so_far = *so_far + Usage { usd, ..tokens(message) };
+            return;
+        }
         let mut unnamed = Default::default();
         let (written, before) = match message["id"].as_str() {
             Some(id) => self.counted.entry(id.to_owned()).or_default(),
@@ -170,7 +192,7 @@ impl Reader {
         let now = price::estimate(message, *written);
         let added = Usage {
             usd: (now.usd - before.usd).max(0.0),
-            estimated: true,
+            estimated: now.usd > 0.0,
             input_tokens: now.input_tokens.saturating_sub(before.input_tokens),
             output_tokens: now.output_tokens.saturating_sub(before.output_tokens),
         };

@@ -41,6 +41,9 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     worktree.claim(&work::claim(order, &base, order.pushed.as_deref()))?;
     job.stage("agent");
     let outcome = executor::run(job, worktree.path(), prompt)?;
+    if outcome.ending != relay_agent::Ending::Finished {
+        job.note(&format!("== {}", outcome.ending));
+    }
     // Nothing may still be writing when the work is saved.
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
@@ -62,7 +65,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         leaks: &leaks,
         report: report.as_ref(),
         signal: &job.brief.signal,
-        has_test: config.test.is_some(),
+        must_vouch: config.test.is_none() && config.needs_evidence,
         no_change_is_done: config.no_change == NoChange::Done,
     };
     let verdict = match judge::before_test(&left) {
@@ -190,7 +193,9 @@ fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Result<Option<Ve
         None => Ok(run_test(job, worktree)?.filter(|run| !run.ok())),
         Some(_) => Ok(None),
     };
-    let target_fails = job.order.attempt >= config.retry.attempts && fails_on_target(job, worktree, on_target)?;
+    let target_fails = config.retry.halt_after.is_some()
+        && job.order.attempt >= config.retry.attempts
+        && fails_on_target(job, worktree, on_target)?;
     Ok(Some(Verdict::Failed { reason: format!("{cut_short}`test` {}", run.end), target_fails }))
 }
 

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use relay_agent::{Outcome, Provider, Request};
 use relay_config::{Agent, Config};
 use relay_home::{write_file, write_json};
@@ -16,46 +16,38 @@ use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
 
 use crate::job::Job;
 
-/// Checks that the agent can start, and says in one line what was found.
+/// Checks that every agent that the settings name can start, and says in one line what was found.
 pub fn preflight(project: &Project) -> Result<String> {
-    let config = &project.config;
-    let check = |agent| {
-        relay_agent::preflight(provider(agent), agent_command(project, agent, None).as_deref(), &config.agent_env())
-    };
-    if let Some(reviewing) = config
-        .review
-        .agent
-        .as_ref()
-        .filter(|agent| agent.command != config.agent.command || agent.provider != config.agent.provider)
-    {
-        check(reviewing).context("review.agent")?;
+    let (config, mut wanted) = (&project.config, Vec::new());
+    for agent in [Some(&config.agent), config.review.agent.as_ref()].into_iter().flatten() {
+        for provider in agent.providers() {
+            let program = (provider, agent_command(project, agent, provider, None));
+            wanted.extend((!wanted.contains(&program)).then_some(program));
+        }
     }
-    check(&config.agent)
+    let check = |(provider, command): &(Provider, Option<String>)| {
+        relay_agent::preflight(*provider, command.as_deref(), &config.agent_env())
+    };
+    Ok(wanted.iter().map(check).collect::<Result<Vec<_>>>()?.join("; "))
 }
 
 /// One line on what will pay for the agent, where Relay can know.
 pub fn billing(config: &Config) -> Option<String> {
-    relay_agent::billing(provider(&config.agent), &config.agent_env())
+    config.agent.providers().into_iter().find_map(|provider| relay_agent::billing(provider, &config.agent_env()))
 }
 
-fn provider(agent: &Agent) -> Provider {
-    match agent.provider {
-        relay_config::Provider::Claude => Provider::Claude,
-        relay_config::Provider::Command => Provider::Command,
-    }
-}
-
-/// A run of `agent` in a worktree, with its own key and none of the owner's other credentials.
+/// A run of `agent` on one of its `models` in a worktree, with its own key and none of the owner's other credentials.
 pub fn agent_request(
     project: &Project,
-    agent: &Agent,
+    (agent, entry): (&Agent, Option<&str>),
     prompt: String,
     worktree: &Path,
     marker: Marker,
     log: &Path,
 ) -> Request {
-    let mut request = Request::new(provider(agent), prompt, worktree, marker, log);
-    request.command = agent_command(project, agent, Some(worktree));
+    let (provider, model) = agent.resolve(entry);
+    let mut request = Request::new(provider, prompt, worktree, marker, log);
+    (request.command, request.model) = (agent_command(project, agent, provider, Some(worktree)), model.map(Into::into));
     (request.timeout, request.silence, request.max_usage) = (agent.timeout, agent.silence, project.config.budget.usage);
     request.env = project.config.agent_env();
     // `setup` may need the SSH agent for a private dependency; an agent could only push with it.
@@ -66,8 +58,16 @@ pub fn agent_request(
 
 pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome> {
     let (config, budget) = (&job.project.config, &job.project.config.budget);
-    let mut request = agent_request(job.project, &config.agent, prompt, worktree, job.marker.clone(), &job.log);
-    request.model.clone_from(&job.order.model);
+    let mut request = agent_request(
+        job.project,
+        (&config.agent, job.order.model.as_deref()),
+        prompt,
+        worktree,
+        job.marker.clone(),
+        &job.log,
+    );
+    request.max_turns = config.agent.max_turns;
+    request.thinking = config.agent.thinking.iter().take(job.order.attempt as usize).next_back().copied().flatten();
     request.env = [job.env(""), request.env, variables(job)?].concat();
     request.env_remove.extend(job.withheld(""));
     request.guard = Some(format!("{} guard --build", shell_quote(&relay_project::program("relay").to_string_lossy())));
@@ -120,9 +120,9 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
 }
 
 /// `agent.command`, in which a script that the worktree lacks, as the owner has not committed it, is the checkout's.
-fn agent_command(project: &Project, agent: &Agent, worktree: Option<&Path>) -> Option<String> {
-    let (command, checkout) = (agent.command.as_deref()?, &project.checkout);
-    if provider(agent) != Provider::Command {
+fn agent_command(project: &Project, agent: &Agent, provider: Provider, worktree: Option<&Path>) -> Option<String> {
+    let (command, checkout) = (agent.command.as_deref().filter(|_| provider == agent.provider)?, &project.checkout);
+    if provider != Provider::Command {
         let relative = command.contains('/') && checkout.join(command).is_file();
         return Some(if relative { checkout.join(command).display().to_string() } else { command.into() });
     }

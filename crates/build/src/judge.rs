@@ -17,7 +17,8 @@ pub(crate) struct Left<'a> {
     pub leaks: &'a [String],
     pub report: Option<&'a Report>,
     pub signal: &'a [String],
-    pub has_test: bool,
+    /// With no `test`, the report is the only evidence, and the settings want some.
+    pub must_vouch: bool,
     pub no_change_is_done: bool,
 }
 
@@ -76,7 +77,7 @@ pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
         }
     }
     let vouched = verdict == Some(&Verification::Pass) && left.report.is_some_and(|report| report.evidence);
-    if left.changed && !left.has_test && !vouched {
+    if left.changed && left.must_vouch && !vouched {
         return failed(format!(
             "{cut_short}there is no evidence: no `test` is set, and no report says PASS with pasted output"
         ));
@@ -96,7 +97,7 @@ mod tests {
         leaks: &[],
         report: None,
         signal: &[],
-        has_test: true,
+        must_vouch: false,
         no_change_is_done: false,
     };
 
@@ -121,9 +122,9 @@ mod tests {
         let report = |text| Report::parse(text);
         let (bare, unfilled) = (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
         let whole = report("Verification: PASS\n\n- [x] the page loads\n\n```\nok\n```");
-        assert_eq!(before_test(&Left { has_test: false, report: Some(&whole), ..GOOD }), None);
-        fails(Left { has_test: false, report: Some(&bare), ..GOOD }, "no evidence");
-        fails(Left { has_test: false, report: Some(&unfilled), ..GOOD }, "no evidence");
+        assert_eq!(before_test(&Left { must_vouch: true, report: Some(&whole), ..GOOD }), None);
+        fails(Left { must_vouch: true, report: Some(&bare), ..GOOD }, "no evidence");
+        fails(Left { must_vouch: true, report: Some(&unfilled), ..GOOD }, "no evidence");
         let signal = ["the page loads".to_owned(), "nothing overflows".to_owned()];
         assert_eq!(before_test(&Left { signal: &signal[..1], report: Some(&whole), ..GOOD }), None);
         fails(Left { signal: &signal, report: Some(&whole), ..GOOD }, "\"nothing overflows\"");

@@ -21,7 +21,8 @@ use relay_project::Project;
 pub use crate::executor::{agent_request, billing, preflight};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
-pub use crate::prompt::Templates;
+pub use crate::prompt::{Templates, first_prompt};
+pub use crate::work::{SAVED, SET_ASIDE};
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);

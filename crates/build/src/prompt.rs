@@ -1,8 +1,10 @@
 //! What the executor is told.
 
+use std::path::Path;
+
 use anyhow::Result;
 use relay_project::Project;
-use relay_protocol::{fence, section};
+use relay_protocol::{Brief, fence, section};
 
 use crate::job::Job;
 
@@ -16,21 +18,31 @@ pub struct Templates {
 
 /// The prompt. `remarks` are what preparing the worktree found.
 pub(crate) fn write(job: &Job, templates: Templates, remarks: &[String]) -> Result<String> {
-    let text = |name, shipped| template(job.project, name, shipped);
-    let (order, config) = (job.order, &job.project.config);
+    compose(job.project, templates, (&job.brief, job.order.attempt), remarks, &job.dir.report())
+}
+
+/// The prompt of a brief's first attempt, for a dry run.
+pub fn first_prompt(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
+    compose(project, templates, (brief, 1), &[], Path::new("$RELAY_REPORT"))
+}
+
+fn compose(
+    project: &Project,
+    templates: Templates,
+    (brief, attempt): (&Brief, u32),
+    remarks: &[String],
+    path: &Path,
+) -> Result<String> {
+    let (text, config) = (|name, shipped| template(project, name, shipped), &project.config);
     let mut parts = vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
-    parts.push(format!("# The brief\n\n{}", job.brief.text()));
-    parts.push(format!(
-        "# This attempt\n\nThis is attempt {} of {}.",
-        order.attempt,
-        config.retry.attempts.max(order.attempt)
-    ));
+    parts.push(format!("# The brief\n\n{}", brief.text()));
+    parts.push(format!("# This attempt\n\nThis is attempt {} of {}.", attempt, config.retry.attempts.max(attempt)));
     parts.extend(config.test.iter().map(|test| format!("When you finish, Relay runs this:\n\n{}", fence(test))));
     parts.extend_from_slice(remarks);
-    if let Some(feedback) = job.brief.record.get(section::FEEDBACK) {
+    if let Some(feedback) = brief.record.get(section::FEEDBACK) {
         parts.push(format!("## {}\n\n{feedback}", section::FEEDBACK));
     }
-    let (path, form) = (job.dir.report(), fence(&text("report.md", templates.report)?));
+    let form = fence(&text("report.md", templates.report)?);
     parts.push(format!("# Your report\n\nWrite it to `{}`, in this form:\n\n{form}", path.display()));
     Ok(parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n") + "\n")
 }

@@ -13,6 +13,10 @@ const BASE: &str = "Relay-Base";
 const FOLLOWS: &str = "Relay-Follows";
 const ATTEMPT: &str = "Relay-Attempt";
 
+/// Where Relay's clone keeps each branch's work, and by branch and number each attempt that the next started without.
+pub const SAVED: &str = "refs/relay/work/";
+pub const SET_ASIDE: &str = "refs/relay/attempts/";
+
 /// A product tree with its stamps blank, and the commit of the target that it was built on.
 #[derive(Clone, Debug)]
 pub(crate) struct Work {
@@ -34,7 +38,7 @@ pub(crate) struct Start {
 
 /// The ref in Relay's clone that keeps a branch's work and the agents' own commits.
 fn reference(order: &Order) -> String {
-    format!("refs/relay/work/{}", order.branch)
+    format!("{SAVED}{}", order.branch)
 }
 
 /// Says where work is saved, and what it rests on.
@@ -51,6 +55,9 @@ pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool)
     let saved = saved.into_iter().flatten().next();
     let trailer = |name| saved.as_ref().and_then(|commit| commit.trailers(name).next());
     if fresh && order.attempt > 1 && trailer(ATTEMPT) != Some(&order.attempt.to_string()) {
+        if let Some((saved, attempt)) = saved.as_ref().zip(trailer(ATTEMPT)) {
+            git.set_ref(&format!("{SET_ASIDE}{}/{attempt}", order.branch), &saved.id)?;
+        }
         return Ok(None);
     }
     let pushed = order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;

@@ -1,4 +1,4 @@
-//! The only ways in which the clone changes the owner's checkout: both are fast-forwards that git may refuse.
+//! The only ways in which the clone changes the owner's checkout: fast-forwards that git may refuse, and Relay's refs.
 
 use anyhow::Result;
 use relay_git::Output;
@@ -28,6 +28,11 @@ impl Repository {
         // Without this, `git status` would call the checkout ahead of its remote.
         self.bring(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
         Ok(self.advance_checkout(tip)?.ok())
+    }
+
+    /// Shows the owner one of the clone's refs, under the name `to`.
+    pub fn share(&self, from: &str, to: &str) -> Result<()> {
+        self.bring(&format!("+{from}:{to}")).map(drop)
     }
 
     /// Git refuses if that would overwrite an edit or an untracked or ignored file.

@@ -2,9 +2,11 @@
 //!
 //! [`Config::parse`] does no I/O. Whatever it returns has been checked, so its users need not check again.
 
+mod agent;
 mod budget;
 mod error;
 mod field;
+mod overlay;
 mod probes;
 mod read;
 mod review;
@@ -16,16 +18,16 @@ mod values;
 mod variables;
 mod yaml;
 
+pub use agent::{Agent, Provider, THINKING};
 pub use budget::{Budget, Window};
 pub use chrono_tz::Tz;
 pub use error::Error;
+pub use overlay::overlay;
 pub use probes::{Probe, Revision, UrlProbe};
 pub use review::{Preview, Review, Scheme};
 pub use secrets::References;
 pub use services::{Ci, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
-pub use settings::{
-    Agent, Backup, Canary, Config, Deliver, NoChange, OnHold, Provider, Retry, RetryFrom, Scope, Watchdog,
-};
+pub use settings::{Backup, Canary, Config, Deliver, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog};
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;
 

@@ -3,12 +3,12 @@
 use crate::error::{Error, Result};
 use crate::field::{Context, Field, Section};
 use crate::settings::*;
-use crate::{Budget, MAX_SIZE, Preview, Revision, Variables, budget, probes, review, services, sinks, yaml};
+use crate::{Budget, MAX_SIZE, Preview, Revision, Variables, agent, budget, probes, review, services, sinks, yaml};
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "ci", "host",
-    "parallel", "poll", "no_change", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
+    "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts",
 ];
 
@@ -34,7 +34,7 @@ fn read(top: &Section) -> Result<Config> {
     let usual = Config::default();
     let deliver = [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
     let no_change = [("fail", NoChange::Fail), ("done", NoChange::Done)];
-    let agent = top.or("agent", agent, usual.agent)?;
+    let agent = top.or("agent", agent::read, usual.agent)?;
     Ok(Config {
         base: top.get("base", Field::branch)?,
         remote: top.get("remote", Field::remote)?,
@@ -49,6 +49,12 @@ fn read(top: &Section) -> Result<Config> {
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
         poll: top.or("poll", Field::duration, usual.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
+        drops: top.or("drops", |field| field.choice(&[("true", true), ("false", false)]), usual.drops)?,
+        needs_evidence: top.or(
+            "evidence",
+            |field| field.choice(&[("required", true), ("optional", false)]),
+            usual.needs_evidence,
+        )?,
         setup: top.or("setup", Field::optional_shell, None)?,
         setup_timeout: top.or("setup_timeout", Field::duration, usual.setup_timeout)?,
         test: top.or("test", Field::optional_shell, None)?,
@@ -90,34 +96,6 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
     asking.map_or(Ok(()), |field| Err(field.error("asks the host, but `host` is not set", hint)))
 }
 
-fn agent(field: &Field) -> Result<Agent> {
-    let (section, usual) = (field.section(&["provider", "command", "models", "timeout", "silence"])?, Agent::default());
-    let provider = section.or("provider", provider, usual.provider)?;
-    let command = section.or("command", Field::optional_shell, None)?;
-    if provider == Provider::Command && command.is_none() {
-        let field = section.field("provider").unwrap_or(field);
-        return Err(
-            field.error("is \"command\", but agent.command is not set", "add `command: ./my-agent.sh` beside it")
-        );
-    }
-    let usual_models = if provider == Provider::Claude { usual.models } else { Vec::new() };
-    Ok(Agent {
-        provider,
-        command,
-        models: section.or("models", |field| field.list(Field::argument), usual_models)?,
-        timeout: section.or("timeout", Field::duration, usual.timeout)?,
-        silence: section.or("silence", Field::duration, usual.silence)?,
-    })
-}
-
-fn provider(field: &Field) -> Result<Provider> {
-    if let name @ ("codex" | "pi") = field.text()?.to_lowercase().trim() {
-        let hint = format!("use claude, or run {name} through `provider: command`");
-        return Err(field.error(format!("is {name:?}, which is not supported yet"), hint));
-    }
-    field.choice(&[("claude", Provider::Claude), ("command", Provider::Command)])
-}
-
 fn retry(field: &Field) -> Result<Retry> {
     let (section, usual) =
         (field.section(&["attempts", "delay", "from", "halt_after", "conflicts"])?, Retry::default());
@@ -126,8 +104,12 @@ fn retry(field: &Field) -> Result<Retry> {
         attempts: section.or("attempts", Field::count, usual.attempts)?,
         delay: section.or("delay", Field::delay, usual.delay)?,
         from: section.or("from", |field| field.choice(&from), usual.from)?,
-        halt_after: section.or("halt_after", Field::count, usual.halt_after)?,
-        conflicts: section.or("conflicts", Field::count, usual.conflicts)?,
+        halt_after: section.or("halt_after", |field| field.count_or("never"), usual.halt_after)?,
+        conflicts: section.or(
+            "conflicts",
+            |field| field.count_or("0").map(Option::unwrap_or_default),
+            usual.conflicts,
+        )?,
     })
 }
 

@@ -128,8 +128,8 @@ fn preview(field: &Field) -> Result<Preview> {
 
 fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
     let mut agent = Agent { timeout: Duration::from_mins(15), ..Agent::default() };
-    if executor.provider == Provider::Claude {
-        agent = Agent { timeout: agent.timeout, ..executor.clone() };
+    if executor.provider != Provider::Command {
+        agent = Agent { timeout: agent.timeout, max_turns: None, ..executor.clone() };
     }
     agent.models = agent.models.pop().into_iter().collect();
     if !field.is_map() {

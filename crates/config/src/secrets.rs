@@ -11,7 +11,7 @@ const SECRET_WORDS: [&str; 10] =
 /// A sink's command may well name these, and no agent can work without them.
 const ORDINARY: [&str; 9] = ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
 /// How the names of the variables begin that the agents' CLIs read.
-const FOR_AGENTS: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_"];
+const FOR_AGENTS: [&str; 7] = ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_", "OPENROUTER_", "GEMINI_"];
 /// Hiding a shorter value wherever it occurs, on a guess, would garble ordinary text.
 const SHORTEST_GUESS: usize = 6;
 

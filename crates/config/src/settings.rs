@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Budget, Ci, Forge, Host, Probe, References, Review, Revision, Sink};
+use crate::{Agent, Budget, Ci, Forge, Host, Probe, References, Review, Revision, Sink};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -26,7 +26,11 @@ pub struct Config {
     pub host: Option<Host>,
     pub parallel: usize,
     pub poll: Duration,
+    /// Whether briefs are taken from the checkout.
+    pub drops: bool,
     pub no_change: NoChange,
+    /// Whether a change passes its build only with a green `test` or pasted output.
+    pub needs_evidence: bool,
     pub setup: Option<String>,
     pub setup_timeout: Duration,
     pub test: Option<String>,
@@ -79,7 +83,9 @@ impl Default for Config {
             host: None,
             parallel: 1,
             poll: Duration::from_secs(60),
+            drops: true,
             no_change: NoChange::default(),
+            needs_evidence: true,
             setup: None,
             setup_timeout: Duration::from_mins(15),
             test: None,
@@ -124,50 +130,20 @@ pub enum NoChange {
     Done,
 }
 
-/// The kind of agent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Provider {
-    #[default]
-    Claude,
-    Command,
-}
-
-/// The executor.
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub provider: Provider,
-    /// Always set for [`Provider::Command`]; otherwise the program to run in place of the usual one.
-    pub command: Option<String>,
-    pub models: Vec<String>,
-    pub timeout: Duration,
-    pub silence: Duration,
-}
-
-impl Default for Agent {
-    fn default() -> Self {
-        Self {
-            provider: Provider::Claude,
-            command: None,
-            models: vec!["sonnet".into(), "opus".into()],
-            timeout: Duration::from_hours(1),
-            silence: Duration::from_mins(15),
-        }
-    }
-}
-
 /// What follows a failed attempt.
 #[derive(Clone, Debug)]
 pub struct Retry {
     pub attempts: u32,
     pub delay: Duration,
     pub from: RetryFrom,
-    pub halt_after: u32,
+    /// `None`: failing briefs never halt the rest.
+    pub halt_after: Option<u32>,
     pub conflicts: u32,
 }
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { attempts: 3, delay: Duration::from_secs(30), from: RetryFrom::Branch, halt_after: 3, conflicts: 5 }
+        Self { attempts: 3, delay: Duration::from_secs(30), from: RetryFrom::Branch, halt_after: Some(3), conflicts: 5 }
     }
 }
 

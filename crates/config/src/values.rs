@@ -15,6 +15,11 @@ impl Field<'_> {
         count.ok_or_else(|| self.bad("a whole number of at least 1", "write one such as 3"))
     }
 
+    /// A count, or `None` for this word.
+    pub fn count_or(&self, word: &str) -> Result<Option<u32>> {
+        self.choice(&[(word, None)]).or_else(|_| self.count().map(Some))
+    }
+
     pub fn dollars(&self) -> Result<f64> {
         let dollars = self.text()?.trim().trim_start_matches('$').parse::<f64>().ok();
         let dollars = dollars.filter(|dollars| dollars.is_finite() && *dollars > 0.0);

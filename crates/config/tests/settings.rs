@@ -94,7 +94,7 @@ fn nonsense_is_refused_with_its_line_and_cause() {
         ("remote: -x", "not the name of a remote"),
         ("base: relay/integrated", "the same branch"),
         ("agent: {provider: command}", "agent.command is not set"),
-        ("agent: {provider: codex}", "not supported yet"),
+        ("agent: {provider: codex, max_turns: 3}", "is only for claude"),
         ("copy: [../.env]", "inside the checkout"),
         ("copy: [/etc/hosts]", "inside the checkout"),
         ("budget: {usage: 80}", "percentage"),

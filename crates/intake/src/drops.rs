@@ -47,6 +47,9 @@ pub(crate) struct Found {
 pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     let git = project.owners_git();
     let mut found = Found { drops: pushed_next_steps(papers).into_iter().collect(), ..Found::default() };
+    if !project.config.drops {
+        return Ok(found);
+    }
     let paths = candidates(&project.checkout, &mut found.problems);
     if paths.is_empty() {
         return Ok(found);

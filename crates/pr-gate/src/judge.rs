@@ -33,6 +33,7 @@ pub(crate) struct Facts<'a> {
     /// The branch or pull request that was asked about.
     pub asked: Option<&'a str>,
     pub target: &'a str,
+    pub needs_evidence: bool,
     /// `None` if the remote has no such branch.
     pub branch: Option<Branch>,
     pub forge: Word,
@@ -87,7 +88,7 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
         ));
     }
     let ours = [section::NOW, section::REVIEW, section::CANARY, section::QUEUE];
-    if !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text)) {
+    if facts.needs_evidence && !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text)) {
         return Err("the report pastes no evidence; put the output of the checks in a code block".into());
     }
     if !branch.paperwork.is_empty() {

@@ -32,7 +32,14 @@ pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ans
     let (base, target) = (project.base_tip()?, project.target_tip()?);
     let gather = |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
     let branch = head.map(gather).transpose()?;
-    let mut facts = judge::Facts { slot, asked: what, target: project.target(), branch, forge: Default::default() };
+    let mut facts = judge::Facts {
+        slot,
+        asked: what,
+        target: project.target(),
+        needs_evidence: project.config.needs_evidence,
+        branch,
+        forge: Default::default(),
+    };
     if let Ok((candidate, _)) = judge::admit(&facts) {
         facts.forge = consult::consult(project, papers, candidate)?;
     }

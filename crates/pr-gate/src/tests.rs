@@ -36,6 +36,7 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
         slot: &story.slot,
         asked: story.asked,
         target: "main",
+        needs_evidence: true,
         branch: story.branch,
         forge: Default::default(),
     })

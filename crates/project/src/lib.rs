@@ -70,6 +70,11 @@ pub fn read_settings(text: &str) -> Result<Config> {
     Ok(Config::parse(text, &Variables::load(&relay_process::config_dir().join("env"))?)?)
 }
 
+/// The text of the owner's `relay.yaml`, if they have one.
+pub fn owners_settings(checkout: &Git) -> Result<Option<String>> {
+    Policy::of(checkout)?.read(checkout, relay_config::FILE_NAME)
+}
+
 impl Project {
     /// Opens the checkout that holds `dir`. An error is a fault in the settings or the repository.
     pub fn open(dir: &Path) -> Result<Self> {

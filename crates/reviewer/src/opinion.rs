@@ -101,9 +101,14 @@ fn run(
     relay_home::remove_file(&file)?;
     let prompt = prompt(bench, case, candidate, seen, lines, &evidence)?
         + &format!("\n\nAnswer in this JSON Schema:\n\n{schema}\n");
-    let mut request =
-        relay_build::agent_request(project, agent, prompt, worktree.path(), project.marker("review"), &bench.log);
-    request.model = agent.models.first().cloned();
+    let mut request = relay_build::agent_request(
+        project,
+        (agent, agent.models.first().map(String::as_str)),
+        prompt,
+        worktree.path(),
+        project.marker("review"),
+        &bench.log,
+    );
     let variables = [
         ("RELAY_BRIEF", case.id.to_string().into()),
         ("RELAY_MODEL", request.model.clone().unwrap_or_default().into()),

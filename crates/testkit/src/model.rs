@@ -1,7 +1,10 @@
-//! A scripted model on loopback that speaks enough of the Anthropic Messages API for the real `claude`.
+//! A scripted model on loopback that speaks enough of the Anthropic Messages API for the real `claude` and `pi`, and
+//! of the OpenAI Responses API for `codex`.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -22,6 +25,7 @@ enum Answer {
     Text(String),
     Tool { name: String, input: Value },
     Error { status: u16, kind: String, message: String },
+    Cut,
 }
 
 impl Step {
@@ -47,6 +51,11 @@ impl Step {
     /// Fails with this HTTP status and API error type.
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
         Self::new(Answer::Error { status, kind: kind.to_owned(), message: message.to_owned() })
+    }
+
+    /// Begins a reply, and ends the stream there.
+    pub fn cut() -> Self {
+        Self::new(Answer::Cut)
     }
 
     /// A 401.
@@ -85,15 +94,32 @@ impl Step {
     }
 
     fn reply(&self, request: &Value, serial: u64) -> Reply {
+        let (to_codex, to_pi) =
+            (request["input"].is_array(), request["tools"].to_string().contains(r#""name":"bash""#));
         let mut reply = match &self.answer {
             Answer::Error { status, kind, message } => {
-                Reply::json(*status, &json!({"type": "error", "error": {"type": kind, "message": message}}))
+                let reset = self.headers.iter().find(|(name, _)| name.ends_with("-reset")).filter(|_| to_codex);
+                let limit = |(_, at): &(String, String)| json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": at.parse::<i64>().ok()});
+                Reply::json(
+                    *status,
+                    &json!({"type": "error", "error": reset.map_or(json!({"type": kind, "message": message}), limit)}),
+                )
+            }
+            Answer::Cut if to_codex => events([("response.created", json!({"response": {"id": "resp"}}))]),
+            Answer::Cut => events([("message_start", json!({"message": self.message(request, serial)}))]),
+            Answer::Text(text) if to_codex => self.response(
+                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+            ),
+            Answer::Tool { input, .. } if to_codex => {
+                let arguments = json!({"cmd": input["command"]}).to_string();
+                self.response(json!({"type": "function_call", "call_id": format!("call_{serial}"), "name": "exec_command", "arguments": arguments}))
             }
             Answer::Text(text) => {
                 let delta = json!({"type": "text_delta", "text": text});
                 self.stream(request, serial, json!({"type": "text", "text": ""}), delta, "end_turn")
             }
             Answer::Tool { name, input } => {
+                let name = if to_pi { name.to_lowercase() } else { name.clone() };
                 let block = json!({"type": "tool_use", "id": format!("toolu_{serial}"), "name": name, "input": {}});
                 let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
                 self.stream(request, serial, block, delta, "tool_use")
@@ -103,27 +129,43 @@ impl Step {
         reply
     }
 
+    fn response(&self, item: Value) -> Reply {
+        let (input, output) = self.tokens;
+        let usage = json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
+        events([
+            ("response.created", json!({"response": {"id": "resp"}})),
+            ("response.output_item.done", json!({"output_index": 0, "item": item})),
+            ("response.completed", json!({"response": {"id": "resp", "usage": usage}})),
+        ])
+    }
+
+    fn message(&self, request: &Value, serial: u64) -> Value {
+        json!({
+            "id": format!("msg_{serial}"), "type": "message", "role": "assistant", "model": request["model"],
+            "content": [], "stop_reason": null, "usage": {"input_tokens": self.tokens.0, "output_tokens": 1},
+        })
+    }
+
     /// One content block as server-sent events. Like the real API, it counts output tokens only at the end.
     fn stream(&self, request: &Value, serial: u64, block: Value, delta: Value, stop: &str) -> Reply {
-        let (input, output) = self.tokens;
-        let message = json!({
-            "id": format!("msg_{serial}"), "type": "message", "role": "assistant", "model": request["model"],
-            "content": [], "stop_reason": null, "usage": {"input_tokens": input, "output_tokens": 1},
-        });
-        let events = [
+        let (message, output) = (self.message(request, serial), self.tokens.1);
+        events([
             ("message_start", json!({"message": message})),
             ("content_block_start", json!({"index": 0, "content_block": block})),
             ("content_block_delta", json!({"index": 0, "delta": delta})),
             ("content_block_stop", json!({"index": 0})),
             ("message_delta", json!({"delta": {"stop_reason": stop}, "usage": {"output_tokens": output}})),
             ("message_stop", json!({})),
-        ];
-        let body = events.map(|(name, mut data)| {
-            data["type"] = name.into();
-            format!("event: {name}\ndata: {data}\n\n")
-        });
-        Reply::new(200, body.concat()).header("content-type", "text/event-stream")
+        ])
     }
+}
+
+fn events<const N: usize>(events: [(&str, Value); N]) -> Reply {
+    let body = events.map(|(name, mut data)| {
+        data["type"] = name.into();
+        format!("event: {name}\ndata: {data}\n\n")
+    });
+    Reply::new(200, body.concat()).header("content-type", "text/event-stream")
 }
 
 /// Answers each model request with the next step. The last step repeats, so an error outlasts any retries.
@@ -167,6 +209,30 @@ impl Model {
         self.env_with("CLAUDE_CODE_OAUTH_TOKEN")
     }
 
+    /// The same for `codex` and `pi`, whose settings are written into `home`. Each retries a failure once, at once.
+    pub fn env_for_codex_and_pi(&self, home: &Path) -> Vec<(OsString, OsString)> {
+        let url = self.server.url();
+        let codex = format!(
+            "model_provider = 'x'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\nfeatures.plugins = false\n\
+             features.apps = false\n[model_providers.x]\nname = 'x'\nbase_url = '{url}/v1'\nenv_key = 'OPENAI_DUMMY'\n\
+             wire_api = 'responses'\nrequest_max_retries = 0\nstream_max_retries = 1\n"
+        );
+        let models = json!({"providers": {"anthropic": {"baseUrl": url}}}).to_string();
+        let settings = json!({"retry": {"maxRetries": 1, "baseDelayMs": 10}}).to_string();
+        for (file, text) in
+            [(".codex/config.toml", codex), (".pi/agent/models.json", models), (".pi/agent/settings.json", settings)]
+        {
+            let file = home.join(file);
+            fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, text)).unwrap();
+        }
+        // Codex wants its home outside the temporary folder.
+        fs::create_dir_all(home.join("tmp")).unwrap();
+        let more =
+            [("OPENAI_DUMMY", "dummy"), ("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0"), ("PI_SKIP_VERSION_CHECK", "1")];
+        let more = more.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.env().into_iter().chain(more).chain([("TMPDIR".into(), home.join("tmp").into())]).collect()
+    }
+
     fn env_with(&self, credential: &str) -> Vec<(OsString, OsString)> {
         let variables = [
             (credential, "dummy"),
@@ -180,5 +246,5 @@ impl Model {
 }
 
 fn asks_the_model(request: &Request) -> bool {
-    request.method == "POST" && request.path().ends_with("/messages")
+    request.method == "POST" && ["/messages", "/responses"].iter().any(|route| request.path().ends_with(route))
 }

@@ -72,7 +72,7 @@ pub(crate) fn carry_out(shift: &Shift, world: &World, desk: &Desk) -> Result<()>
     }
     for item in desk.items.iter().filter(|item| desk.starts.contains(&item.id)) {
         if !shift.interrupted() {
-            builds::start(shift, world, item)?;
+            builds::start(shift, world, &desk.setbacks, item)?;
         }
     }
     for dropped in &world.intake.taken {

@@ -22,6 +22,10 @@ pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()>
     let unreadable = world.intake.problems.iter().map(|problem| Alarm::normal(&problem.file, problem.to_string()));
     project.sound("unreadable", &unreadable.collect::<Vec<_>>())?;
     project.sound("brief", &briefs(desk))?;
+    let out = desk.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
+    let out =
+        out.map(|(name, pause)| Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending)));
+    project.sound("provider", &out.collect::<Vec<_>>())?;
     project.sound("agent", agent(world, desk).as_slice())
 }
 

@@ -15,6 +15,7 @@ use relay_project::{Project, Push};
 use relay_protocol::Status;
 use relay_role::Shift;
 
+use crate::setbacks::Setbacks;
 use crate::world::{Build, State, World};
 
 /// How long a build has to save its work after it is told to end, before it is ended from outside.
@@ -95,7 +96,7 @@ fn bury(project: &Project, dir: &BuildDir) -> Usage {
 }
 
 /// Starts a build, and returns once it holds its lock, so that no pass takes it for dead.
-pub(crate) fn start(shift: &Shift, world: &World, item: &Item) -> Result<()> {
+pub(crate) fn start(shift: &Shift, world: &World, setbacks: &Setbacks, item: &Item) -> Result<()> {
     let (project, ledger) = (shift.project, &item.brief.ledger);
     let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
     let order = Order {
@@ -104,7 +105,7 @@ pub(crate) fn start(shift: &Shift, world: &World, item: &Item) -> Result<()> {
         brief: item.brief.render(),
         edition: item.brief.edition(),
         attempt: ledger.attempts + 1,
-        model: crate::decide::model(&project.config, &item.brief),
+        model: crate::decide::model(world, setbacks, &item.brief),
         target: world.aim_of(&item.brief).cloned().map_or_else(|| project.target_tip(), Ok)?,
         pushed: project.clone.tip(&branch)?,
         branch,

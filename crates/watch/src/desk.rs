@@ -12,6 +12,7 @@ use crate::world::World;
 
 /// How a reason starts, where others go by it.
 pub(crate) const DELIVERED: &str = "reviewed";
+pub const CONFLICT: &str = "it conflicts with";
 pub(crate) const REVERTED: &str = "reverted";
 /// What the next attempt is told after an edit.
 pub(crate) const EDITED: &str =
@@ -33,6 +34,11 @@ pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
 /// Whether the status is that of a change which passed its review and only waits for a person's merge.
 pub fn is_delivered(status: &Status) -> bool {
     matches!(status, Status::Waiting(reason) if reason.starts_with(DELIVERED))
+}
+
+/// Whether the status is that of a brief which ran out of attempts.
+pub fn is_exhausted(status: &Status) -> bool {
+    matches!(status, Status::Blocked(reason) if reason.trim_start_matches(char::is_numeric).starts_with(" attempt"))
 }
 
 #[derive(Clone, Debug)]
@@ -144,12 +150,13 @@ impl Desk {
         }
         self.exhaust(world, at, reason);
         self.slot.exhausted += 1;
+        let Some(halt_after) = retry.halt_after else { return };
         if target_fails {
             let target = &world.target;
             self.halt(format!(
                 "the tests are red: #{id} ran out of attempts, and `test` fails on {target} without it too"
             ));
-        } else if self.slot.exhausted >= retry.halt_after {
+        } else if self.slot.exhausted >= halt_after {
             let count = self.slot.exhausted;
             self.halt(format!("briefs keep failing: {count} in a row ran out of attempts; see `relay logs {id}`"));
         }

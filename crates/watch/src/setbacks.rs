@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use relay_agent::Ending;
+use relay_agent::{Ending, Provider};
 use relay_home::Home;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ pub(crate) const BLOCK_AFTER: u32 = 10;
 pub(crate) struct Setbacks {
     /// Set from the time that the agent was last unavailable until it next works.
     pub pause: Option<Pause>,
+    /// Providers that cannot work, by name, while another of `agent.models` stands in.
+    #[serde(default)]
+    pub aside: BTreeMap<String, Pause>,
     /// By the key of the brief.
     pub deaths: BTreeMap<String, Death>,
 }
@@ -43,7 +46,7 @@ pub(crate) struct Death {
 impl Pause {
     /// Whether only a person can end it.
     pub fn needs_a_person(&self) -> bool {
-        matches!(self.ending, Ending::LoginExpired(_) | Ending::CannotStart(_))
+        matches!(self.ending, Ending::LoginExpired(_) | Ending::CannotStart(_) | Ending::NoCredit(_))
     }
 
     /// The same for each try, so that the paperwork is not written again for each.
@@ -57,6 +60,10 @@ impl Pause {
 }
 
 impl Setbacks {
+    pub fn is_aside(&self, provider: Provider, now: DateTime<Utc>) -> bool {
+        self.aside.get(&provider.to_string()).is_some_and(|pause| pause.until > now)
+    }
+
     pub fn read(home: &Home) -> Self {
         relay_home::read_json(&home.path(FILE)).unwrap_or_default()
     }

@@ -12,7 +12,7 @@ fn captured(name: &str) -> String {
 
 fn read(stream: &str) -> Reader {
     let mut reader = Reader::default();
-    stream.lines().for_each(|line| reader.read(Stream::Stdout, line));
+    stream.lines().for_each(|line| reader.read(Provider::Claude, Stream::Stdout, line));
     reader
 }
 

@@ -65,7 +65,7 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
             return desk.tell("interrupted", at, "was stopped; its work is saved, and no attempt is spent");
         }
         Verdict::Broken(cause) => return died(world, desk, at, cause, false),
-        Verdict::Unavailable(ending) => return pause(world, desk, at, ending),
+        Verdict::Unavailable(ending) => return pause(world, desk, at, order, ending),
         Verdict::Passed(commit) => {
             let brief = &mut desk.items[at].brief;
             // CI is waited for from the push.
@@ -97,6 +97,8 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
         }
     };
     desk.setbacks.deaths.remove(&order.id.key());
+    let provider = world.config.agent.resolve(order.model.as_deref()).0.to_string();
+    desk.setbacks.aside.retain(|name, pause| *name != provider || pause.until > order.started);
     // A build that began before the pause and got through says nothing about the time after it.
     desk.setbacks
         .pause
@@ -123,8 +125,15 @@ fn died(world: &World, desk: &mut Desk, at: usize, cause: &str, killed: bool) {
     desk.tell("died", at, format!("will start again, with no attempt spent: {cause}"));
 }
 
-fn pause(world: &World, desk: &mut Desk, at: usize, ending: &Ending) {
-    if let Ending::NoCredit(message) = ending {
+fn pause(world: &World, desk: &mut Desk, at: usize, order: &Order, ending: &Ending) {
+    let agent = &world.config.agent;
+    let provider = agent.resolve(order.model.as_deref()).0;
+    let listed = order.model.as_ref().is_some_and(|model| agent.models.contains(model));
+    let stand_in = agent
+        .providers()
+        .into_iter()
+        .find(|other| listed && *other != provider && !desk.setbacks.is_aside(*other, world.now));
+    if let (Ending::NoCredit(message), None) = (ending, stand_in) {
         return desk.halt(format!("the agent has no credit: {message}"));
     }
     let same = |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
@@ -138,7 +147,21 @@ fn pause(world: &World, desk: &mut Desk, at: usize, ending: &Ending) {
         }
         _ => soon,
     };
-    desk.setbacks.pause = Some(Pause { ending: ending.clone(), until, count, pid: world.pid });
+    let pause = Pause { ending: ending.clone(), until, count, pid: world.pid };
+    if let Some(other) = stand_in {
+        // Each try of a service that is down costs minutes of its CLI's own retries.
+        let until = if matches!(ending, Ending::UsageLimit { .. }) { until } else { world.now + UNKNOWN_RESET };
+        desk.setbacks.aside.insert(provider.to_string(), Pause { until, ..pause });
+        return desk.tell("failover", at, format!("goes to {other}, with no attempt spent: {ending}"));
+    }
+    // With every provider out, the first to come back ends the wait.
+    let back = desk.setbacks.aside.values().map(|aside| aside.until).filter(|back| *back > world.now).min();
+    if let Some(back) = back.filter(|back| *back < until) {
+        desk.setbacks.aside.insert(provider.to_string(), pause.clone());
+        desk.setbacks.pause = Some(Pause { until: back, ..pause });
+    } else {
+        desk.setbacks.pause = Some(pause);
+    }
     if count == 1 {
         desk.tell("paused", at, format!("waits, with no attempt spent: {ending}"));
     }

@@ -1,12 +1,12 @@
 //! Which briefs start now, and when to look again.
 
 use chrono::{DateTime, Utc};
-use relay_config::Config;
 use relay_intake::Item;
 use relay_protocol::{Brief, Status, owns_overlap};
 use relay_role::Rest;
 
 use crate::desk::{Desk, refresh};
+use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, State, World};
 
 /// The halts that watch lifts by itself, once their cause has passed.
@@ -14,8 +14,9 @@ const DAILY_BUDGET: &str = "daily budget";
 const LOW_DISK: &str = "low disk";
 
 /// The model of the next attempt: each failed one moves it to the right, unless the brief names one that is not listed.
-pub(crate) fn model(config: &Config, brief: &Brief) -> Option<String> {
-    let models = &config.agent.models;
+/// One whose provider cannot work gives way to the next that can.
+pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option<String> {
+    let (agent, models) = (&world.config.agent, &world.config.agent.models);
     let first = match &brief.model {
         None => 0,
         Some(named) => match models.iter().position(|model| model.eq_ignore_ascii_case(named)) {
@@ -23,7 +24,10 @@ pub(crate) fn model(config: &Config, brief: &Brief) -> Option<String> {
             None => return Some(named.clone()),
         },
     };
-    models.get(first.saturating_add(brief.ledger.attempts as usize)).or(models.last()).cloned()
+    let (earlier, later) =
+        models.split_at(first.saturating_add(brief.ledger.attempts as usize).min(models.len().checked_sub(1)?));
+    let works = |entry: &&String| !setbacks.is_aside(agent.resolve(Some(entry)).0, world.now);
+    later.iter().chain(earlier.iter().rev()).find(works).or(later.first()).cloned()
 }
 
 pub(crate) fn is_building(world: &World, desk: &Desk, item: &Item) -> bool {
@@ -135,7 +139,7 @@ fn begin(world: &World, desk: &mut Desk, at: usize) {
         desk.new_branch(world, at);
     }
     let brief = &desk.items[at].brief;
-    let on = model(&world.config, brief).map(|model| format!(", on {model}")).unwrap_or_default();
+    let on = model(world, &desk.setbacks, brief).map(|model| format!(", on {model}")).unwrap_or_default();
     let text = format!("starts attempt {} of {}{on}", brief.ledger.attempts + 1, world.config.retry.attempts);
     let text = if refresh(brief).is_some() { "is tested again, with no agent".into() } else { text };
     // Trying whether the agent is back is no news.

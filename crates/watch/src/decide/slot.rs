@@ -5,7 +5,7 @@ use relay_config::Deliver;
 use relay_intake::Item;
 use relay_protocol::{Canary, Review, Slot, Status, Turn, Verification, one_line, section};
 
-use crate::desk::{DELIVERED, Desk, EDITED, REVERTED, STALE, refresh};
+use crate::desk::{CONFLICT, DELIVERED, Desk, EDITED, REVERTED, STALE, refresh};
 use crate::world::{Refusal, World};
 
 /// Why a change should leave the slot before it has been reviewed, if it should.
@@ -121,13 +121,12 @@ fn refused(world: &World, desk: &mut Desk, at: usize, reason: &str, review: &str
             desk.send_round(at, "its branch changed after the verdict, and needs a new one", feedback);
         }
         Some(Refusal::Conflict(paths)) => {
-            let what = format!("it conflicts with {} in {}", world.target, paths.join(", "));
+            let what = format!("{CONFLICT} {} in {}", world.target, paths.join(", "));
             let ledger = &mut desk.items[at].brief.ledger;
             ledger.conflicts = ledger.conflicts.saturating_add(1);
             if ledger.conflicts > world.config.retry.conflicts {
                 ledger.verified = None;
-                let reason =
-                    format!("{what}, after {} conflicts before; give it `Owns` and retry", ledger.conflicts - 1);
+                let reason = format!("{what}, and `retry.conflicts` allows no more; give it `Owns` and retry");
                 return desk.end(at, Status::Blocked(reason), world.now);
             }
             desk.send_round(at, &what, &format!("The work passed, but {what}. Leave no conflict marker."));

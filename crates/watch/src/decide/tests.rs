@@ -39,7 +39,7 @@ fn pass(world: &mut World) -> Desk {
             edition: brief.edition(),
             branch: brief.ledger.branch.clone().unwrap(),
             attempt: brief.ledger.attempts + 1,
-            model: model(&world.config, brief),
+            model: model(&world, &world.setbacks, brief),
             target: COMMIT.into(),
             pushed: None,
             started: world.now,
@@ -103,7 +103,8 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
 fn a_model_that_is_not_listed_is_kept() {
     let mut world = world(&["Model: fable\nAttempts: 2", "Model: opus"]);
     world.config.agent.models.push("mythic".into());
-    let models: Vec<_> = world.intake.items.iter().map(|item| model(&world.config, &item.brief).unwrap()).collect();
+    let models: Vec<_> =
+        world.intake.items.iter().map(|item| model(&world, &world.setbacks, &item.brief).unwrap()).collect();
     assert_eq!(models, ["fable", "opus"]);
 }
 
