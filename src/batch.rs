@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 /// How often a source hears from a run in which the paperwork does not change.
 const AT_LEAST_EVERY: Duration = Duration::from_secs(2);
 
+/// The section of a DONE brief that says that its source has been told.
+pub(crate) const REPORTED: &str = "Reported";
+
 /// Where a batch's briefs come from, and where their results go.
 pub(crate) trait Source {
     /// Puts its briefs into the paperwork. No role is running yet.
@@ -73,11 +76,24 @@ impl Settings {
         Ok(Self { config: read_settings(&text)?, text })
     }
 
+    /// Whether the owner has written any.
+    pub fn exist(&self) -> bool {
+        !self.text.trim().is_empty()
+    }
+
+    /// The project as the owner has set it, with a throwaway home in `scratch`.
+    pub fn in_scratch(&self, checkout: &Path, scratch: &Path) -> Result<Project> {
+        let file = scratch.join(relay_config::FILE_NAME);
+        relay_home::write_file(&file, self.text.as_bytes())?;
+        Project::open_with(checkout, Some(&file))?.in_scratch_home(&scratch.join("home"))
+    }
+
     /// The project of the batch `name`, with `changes` to the settings. They are kept in its home, or else in `scratch`.
     pub fn open(&self, checkout: &Path, name: &[&str], mut changes: Value, scratch: Option<&Path>) -> Result<Project> {
         let prefix = format!("relay/{}/", name.iter().map(|part| branch_word(part)).collect::<Vec<_>>().join("/"));
         let paperwork = format!("{prefix}paperwork");
         let home = Home::of(checkout, Some(&paperwork));
+        let prefix = changes["branch_prefix"].as_str().map_or(prefix, Into::into);
         (changes["paperwork"], changes["branch_prefix"], changes["drops"]) =
             (paperwork.into(), prefix.into(), json!(false));
         let text = relay_config::overlay(&self.text, changes)?;
@@ -109,8 +125,8 @@ pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Option<(&'a str, &'a
 }
 
 /// Makes `wanted` the batch's open briefs. One that had ended gets fresh attempts; one that is DONE is built again only
-/// if `again` says so of it; one that is no longer wanted waits. Running the batch again also lifts its halts.
-pub(crate) fn hand_in(project: &Project, wanted: &[Brief], again: &dyn Fn(&Brief) -> bool) -> Result<()> {
+/// if that was reported, and so is known to its source; one that is no longer wanted waits. Running the batch again also lifts its halts.
+pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
     relay_watch::forget_setbacks(&project.home)?;
     update(project, &|| false, |papers| {
         let (mut revision, landed) = (Revision::new("take in the batch"), papers.done_ids());
@@ -122,7 +138,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief], again: &dyn Fn(&Brief
             let mut brief = new.clone();
             if let Some((path, old)) = find(papers, id) {
                 let done = matches!(old.status, Status::Done(_));
-                if done && !again(old) {
+                if done && old.record.get(REPORTED).is_none() {
                     continue;
                 } else if done
                     || relay_watch::is_exhausted(&old.status) && project.config.retry.from == RetryFrom::Fresh
@@ -158,6 +174,16 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief], again: &dyn Fn(&Brief
     Ok(())
 }
 
+/// Records that a DONE brief's source knows. Under `.stop` that fails, and the source's own record has to do.
+pub(crate) fn mark_reported(project: &Project, id: &BriefId) {
+    let _ = update(project, &|| false, |papers| {
+        let Some((path, brief)) = find(papers, id) else { return Ok(None) };
+        let mut brief = brief.clone();
+        brief.record.set(REPORTED, "Its source has it as done.");
+        Ok(Some(Revision::new(format!("brief {id} is reported")).brief(path, &brief)))
+    });
+}
+
 /// All that a brief says but its status and its blockers.
 fn words(brief: &Brief) -> Vec<String> {
     brief.text().lines().skip(1).filter(|line| !line.starts_with("Blocked-by: ")).map(Into::into).collect()
@@ -180,4 +206,9 @@ pub(crate) fn build_logs(project: &Project, id: &BriefId) -> Vec<(u32, std::path
     let mut logs: Vec<_> = files.filter_map(|file| numbered(file.path())).collect();
     logs.sort_by(|(_, a), (_, b)| a.cmp(b));
     logs
+}
+
+/// A build's log as a person would read it, a line at a time.
+pub(crate) fn readable(log: &Path) -> Result<Vec<String>> {
+    Ok(String::from_utf8_lossy(&std::fs::read(log)?).lines().filter_map(relay_agent::render_log_line).collect())
 }

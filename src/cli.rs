@@ -41,6 +41,14 @@ pub(crate) enum Command {
     #[command(after_help = "Exit codes: 0 every ready ticket is done; 1 one failed, waits or is unreadable; \
                             2 bad usage or settings; 3 halted or out of budget; 130, 143 signals.")]
     Tickets(crate::tickets::TicketsArgs),
+    /// Run overnight-kit's file of prompts: one commit each on its branch, and one pull request
+    #[command(after_help = "Exit codes: 0 every prompt is completed; 1 it could not run; 2 bad usage or a bad file; \
+                            3 halted, with last-failure.md; 130, 143 signals.")]
+    Prompts(crate::prompts::PromptsArgs),
+    /// Turn a paragraph, or a complaint, into draft briefs
+    Plan(crate::plan::PlanArgs),
+    /// Say what needs you, what shipped, what was reverted and what it cost
+    Digest(crate::digest::DigestArgs),
     /// Install the skills for interactive agents
     Skill {
         #[command(subcommand)]

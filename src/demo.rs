@@ -23,6 +23,8 @@ use crate::cli::{DemoAgent, DemoArgs};
 use crate::exit::{Exit, HALTED, TROUBLE, Usage};
 use crate::say;
 
+const DIGEST: &str = "digest.html";
+
 const SCRIPTED: &str = "\
 The agent is a scripted stand-in: no model is called, and nothing is spent.
 The rest is real: git, the tests, Chromium, the merges and the revert.";
@@ -66,6 +68,9 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
         (true, false) => "\nThe night went as told.",
         (false, _) => "\nThe night did NOT go as told. The lines above and the logs say why.",
     })?;
+    let digest = |args: &[&str]| folder.script("relay").arg("digest").args(args).stdin(Stdio::null()).status();
+    say("\n$ relay digest")?;
+    digest(&[]).and_then(|_| digest(&["--out", &folder.root.join(DIGEST).to_string_lossy()]))?;
     say(&format!("\n{}", where_to_look(&folder.root)))?;
     Ok(if as_told { 0 } else { TROUBLE })
 }
@@ -105,6 +110,7 @@ fn where_to_look(root: &Path) -> String {
     // The only folder in there is this checkout's.
     let home = fs::read_dir(root.join("home")).into_iter().flatten().flatten().next();
     let places = [
+        ("The digest", root.join(DIGEST)),
         ("The verdict", checkout.join(COWORK_STATUS)),
         ("Its brief", checkout.join(NEXT_STEPS)),
         ("Screenshots", home.map(|home| home.path().join("evidence")).unwrap_or_default()),

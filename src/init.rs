@@ -84,8 +84,7 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
         false => "Auto-revert is off: it needs `deliver: merge` and `canary.probes`.",
     };
     let paperwork = &project.paperwork;
-    let pull =
-        project.forge.as_ref().map(|forge| format!(", with a pull request on {}", forge.name())).unwrap_or_default();
+    let pull = project.pulls().map(|forge| format!(", with a pull request on {}", forge.name())).unwrap_or_default();
     format!(
         "{place}\n  each brief's work    to a branch {prefix}<number>-<title>{pull}\n  reviewed changes     {landing}\n  \
          the paperwork        to {paperwork}: queue/, NEXT-STEPS.md and COWORK-STATUS.md\n{revert}"

@@ -6,11 +6,14 @@ mod check;
 mod cli;
 mod decisions;
 mod demo;
+mod digest;
 mod doctor;
 mod drill;
 mod exit;
 mod guard;
 mod init;
+mod plan;
+mod prompts;
 mod roles;
 mod run;
 mod service;
@@ -50,6 +53,9 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Add(args) => add::add(&open()?, &args),
         Command::Run(args) => run::run(&open()?, &args),
         Command::Tickets(args) => tickets::tickets(&args, cli.settings.as_deref()),
+        Command::Prompts(args) => prompts::prompts(&args, cli.settings.as_deref()),
+        Command::Plan(args) => plan::plan(&args, cli.settings.as_deref()),
+        Command::Digest(args) => digest::digest(&args, cli.settings.as_deref()),
         Command::Skill { action: SkillAction::Install(args) } => skills::command(&args),
         Command::Status { json } => {
             let overview = relay_status::status(&open()?)?;

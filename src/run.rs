@@ -71,7 +71,8 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
     if let Some(billing) = relay_build::billing(&project.config) {
         tracing::info!("{billing}");
     }
-    if project.config.alerts.is_empty() {
+    // A batch is watched from its terminal, or has webhooks of its own.
+    if project.config.alerts.is_empty() && project.config.drops {
         tracing::warn!("{NO_SINK}");
     }
     Ok(())

@@ -18,6 +18,7 @@ const SKILLS: &[(&str, &str, &str)] = &[
         include_str!("../templates/skills/to-tickets.md"),
         include_str!("../templates/skills/to-tickets.github.md"),
     ),
+    ("relay", include_str!("../templates/skills/relay.md"), ""),
     ("tdd", include_str!("../templates/skills/tdd.md"), ""),
 ];
 

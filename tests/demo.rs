@@ -12,6 +12,10 @@ fn the_demo_plays_its_night_and_leaves_nothing_running() {
     let place = |name: &str| demo.text.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim();
     assert!(std::fs::read_to_string(place("The verdict")).unwrap().contains("Canary: REVERTED"));
     assert_ne!(night.sh(&format!("find '{}' -name '*.png'", place("Screenshots"))), "");
+    demo.expect(0, "2 things need you. 3 shipped, 1 reverted. It cost $0.00.");
+    assert!(
+        std::fs::read_to_string(place("The digest")).unwrap().matches("Without the change</figcaption>").count() >= 3
+    );
     assert_eq!(night.processes(), [0; 0]);
     night.relay("demo ../demo").expect(2, "is not empty");
 }

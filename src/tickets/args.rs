@@ -99,7 +99,7 @@ impl TicketsArgs {
         Ok(json!({
             "base": literal(branch), "remote": "none", "deliver": "merge", "on_hold": "flag", "poll": "5s",
             "integration_branch": "relay/tickets/unused",
-            "forge": null, "ci": null, "host": null, "canary": null, "budget": {"deploys_per_day": null},
+            "forge": null, "ci": null, "host": null, "canary": null, "digest": null, "budget": {"deploys_per_day": null},
             "review": {"preview": null},
             "parallel": self.parallel.map_or(count.max(1), |most| most as usize),
             "setup": owner.setup.clone().or(found.setup),

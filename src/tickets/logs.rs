@@ -1,13 +1,12 @@
 //! Keeps each attempt's log beside the tickets, where nightralph has them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
 
 use anyhow::Result;
 use relay_project::Project;
 use relay_tickets::{Feature, Ticket};
 
-use crate::batch::build_logs;
+use crate::batch::{build_logs, readable};
 
 /// For each ticket, how long its builds' logs were when they were last copied.
 #[derive(Debug, Default)]
@@ -23,14 +22,14 @@ impl Copies {
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         for (attempt, file) in logs {
             let (attempt, mut kind) = (if attempt > 1 { format!(".attempt{attempt}") } else { String::new() }, "");
-            for line in String::from_utf8_lossy(&fs::read(file)?).lines() {
-                kind = match line {
+            for line in readable(&file)? {
+                kind = match line.as_str() {
                     "── test" => ".test",
                     "── agent" | "── preparing" => "",
                     _ => kind,
                 };
                 let copy = copies.entry(format!("{}{attempt}{kind}.log", ticket.stem)).or_default();
-                copy.extend(relay_agent::render_log_line(line).map(|line| line + "\n"));
+                copy.extend([&line, "\n"]);
             }
         }
         copies.iter().try_for_each(|(name, text)| {

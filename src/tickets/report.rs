@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use relay_build::{SAVED, SET_ASIDE};
-use relay_paperwork::{Papers, Revision, landing_lock, update};
+use relay_paperwork::{Papers, landing_lock};
 use relay_process::Lock;
 use relay_project::Project;
 use relay_protocol::{Brief, Status, Turn};
@@ -12,9 +12,6 @@ use relay_tickets::{Feature, Step, Ticket, Verdict};
 
 use super::{logs, show};
 use crate::batch::{self, Source};
-
-/// The section of a DONE brief that says that its ticket was marked. If that is ready again, a person has made it so.
-const MARKED: &str = "Ticket";
 
 pub(super) struct Tickets {
     pub feature: Feature,
@@ -130,11 +127,12 @@ impl Tickets {
 
 impl Source for Tickets {
     fn hand_in(&mut self, project: &Project) -> Result<()> {
-        batch::hand_in(project, &self.briefs, &|done| done.record.get(MARKED).is_some())
+        batch::hand_in(project, &self.briefs)
     }
 
     fn report(&mut self, project: &Project, papers: &Papers) -> Result<bool> {
-        let is_new = |brief: &Brief| matches!(brief.status, Status::Done(_)) && brief.record.get(MARKED).is_none();
+        let is_new =
+            |brief: &Brief| matches!(brief.status, Status::Done(_)) && brief.record.get(batch::REPORTED).is_none();
         let (mut completed, mut failure) = (false, Ok(()));
         for (ticket, ..) in self.running(papers).filter(|(.., brief)| is_new(brief)) {
             if let Err(error) = self.mark_done(ticket) {
@@ -142,16 +140,7 @@ impl Source for Tickets {
                 continue;
             }
             completed = true;
-            // Under `.stop` nothing is recorded, and the next run finds the ticket done.
-            let _ = update(project, &|| false, |papers| {
-                let Some((path, mut brief)) =
-                    batch::find(papers, &ticket.id).map(|(path, brief)| (path, brief.clone()))
-                else {
-                    return Ok(None);
-                };
-                brief.record.set(MARKED, "It is marked done.");
-                Ok(Some(Revision::new(format!("ticket {} is marked done", ticket.id)).brief(path, &brief)))
-            });
+            batch::mark_reported(project, &ticket.id);
         }
         self.uncommitted |= completed;
         for ticket in self.running(papers).map(|(ticket, ..)| ticket.clone()).collect::<Vec<_>>() {

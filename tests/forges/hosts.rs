@@ -18,7 +18,7 @@ fn netlify(hosts: &StandIn) -> String {
     format!("host: {{netlify: shop, api: '{}/api/v1'}}", hosts.url)
 }
 
-fn vercel(hosts: &StandIn) -> String {
+pub fn vercel(hosts: &StandIn) -> String {
     format!("host: {{vercel: prj_1, team: team_1, api: '{}'}}", hosts.url)
 }
 
@@ -73,11 +73,11 @@ fn netlify_is_believed_only_of_the_exact_commit_and_of_what_it_built() {
     hosts.control(&json!({ "netlify": deploys }));
     let host = host(&netlify(&hosts));
     let seen = previews(&*host, &["good", "slow", "locked", "bad", "skipped", "cancelled"]);
-    assert_eq!(seen, ["https://abc--shop.netlify.app", "Awaited", "Awaited", "Failed", "NotBuilt", "NotBuilt"]);
+    assert_eq!(seen, ["https://abc--shop.netlify.app", "Awaited", "Unknown", "Failed", "NotBuilt", "NotBuilt"]);
     assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(121)));
 }
 
-fn at_vercel(commit: &str, state: &str, promoted: Option<&str>, url: &str) -> Value {
+pub fn at_vercel(commit: &str, state: &str, promoted: Option<&str>, url: &str) -> Value {
     let mut made =
         json!({"meta": {"githubCommitSha": commit}, "readyState": state, "url": url.trim_start_matches("http://")});
     if let Some(substate) = promoted {
@@ -102,7 +102,7 @@ fn vercel_is_believed_only_of_what_it_built_and_promoted() {
     hosts.control(&json!({ "vercel": deploys }));
     let host = host(&vercel(&hosts));
     let seen = previews(&*host, &["good", "slow", "live", "bad", "ignored"]);
-    assert_eq!(seen, ["http://shop-1.invalid", "Awaited", "Awaited", "Failed", "NotBuilt"]);
+    assert_eq!(seen, ["http://shop-1.invalid", "Awaited", "Unknown", "Failed", "NotBuilt"]);
     assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(125)));
 }
 
@@ -125,7 +125,7 @@ fn the_forges_deployments_and_statuses_serve_too() {
     }));
     let host = host(&format!("host: forge\nforge: {{kind: github, api: '{}/api/v3', repo: owner/site}}", github.url));
     let seen = previews(&*host, &["good", "status", "slow", "live", "bad", "ignored"]);
-    assert_eq!(seen, ["https://good.invalid/", "https://pr.invalid/", "Awaited", "Awaited", "Failed", "NotBuilt"]);
+    assert_eq!(seen, ["https://good.invalid/", "https://pr.invalid/", "Awaited", "Unknown", "Failed", "NotBuilt"]);
     assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(2)));
 }
 

@@ -19,6 +19,7 @@ mod everywhere;
 mod github;
 mod hosts;
 mod people;
+mod prompts;
 mod remote;
 mod servers;
 mod setup;

@@ -61,7 +61,7 @@ fn the_skills_examples_are_read_by_the_real_parser() {
     night.write(".agents/skills/tdd/SKILL.md", "Mine.");
     night.relay("init --no-skill").expect(0, "Next:");
     assert!(!night.checkout().join(".claude").exists());
-    night.relay("init --tracker github").expect(0, "Wrote the skills grill, to-spec, to-tickets, tdd");
+    night.relay("init --tracker github").expect(0, "Wrote the skills grill, to-spec, to-tickets, relay, tdd");
     assert_eq!(night.read("checkout/.agents/skills/tdd/SKILL.md"), "Mine.");
     let skill = |name: &str| night.read(&format!("checkout/.claude/skills/{name}/SKILL.md"));
     let example = |text: &str| text.split("```markdown\n").nth(1).unwrap().split("```").next().unwrap().to_owned();
@@ -70,6 +70,8 @@ fn the_skills_examples_are_read_by_the_real_parser() {
         night.write(&format!(".scratch/searches/issues/{}", part.split('`').next().unwrap()), example(part));
     }
     assert_has(&skill("to-tickets"), "gh issue create");
+    let brief = relay_protocol::Brief::parse("7.md", example(&skill("relay")).as_bytes()).unwrap();
+    assert_eq!((brief.status, brief.owns.len(), brief.signal.len()), (relay_protocol::Status::Draft, 1, 1));
     let ran = night.relay("tickets claude --spec searches --dry-run");
     ran.expect(0, "01 Save a search (ready-for-agent)\n  02 Run a saved search (ready-for-agent, blocked by 01)")
         .expect(0, "## Testing Decisions");

@@ -19,7 +19,8 @@ mod translate;
 
 pub use outcome::{Ending, Outcome, Progress, Usage, Window};
 pub use preflight::{billing, preflight};
+pub use price::estimate;
 pub use relay_config::Provider;
 pub use render::render_log_line;
-pub use request::{Inquiry, Request};
+pub use request::{Inquiry, Request, closed_object};
 pub use run::run;

@@ -14,7 +14,7 @@ fn input_price(model: &str) -> f64 {
 }
 
 /// The cost of an API message whose content is `written` bytes long.
-pub(crate) fn estimate(message: &Value, written: usize) -> Usage {
+pub fn estimate(message: &Value, written: usize) -> Usage {
     let count = |name: &str| message["usage"][name].as_u64().unwrap_or(0);
     let (fresh, stored, cached) =
         (count("input_tokens"), count("cache_creation_input_tokens"), count("cache_read_input_tokens"));

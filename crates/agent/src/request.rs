@@ -44,6 +44,12 @@ pub struct Inquiry {
     pub schema: serde_json::Value,
 }
 
+/// The schema of an object that has these properties, all of them and no other.
+pub fn closed_object(properties: serde_json::Value) -> serde_json::Value {
+    let required: Vec<&String> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
+    serde_json::json!({"type": "object", "required": required, "additionalProperties": false, "properties": properties})
+}
+
 impl Request {
     /// A request with an hour to run, 15 minutes of silence, and no guard or cap.
     pub fn new(

@@ -116,6 +116,12 @@ impl Alerts {
         self.store.update(|outbox| outbox.queue(message, &self.routes)).1
     }
 
+    /// Sends the morning digest to the sinks that take normal alerts.
+    pub fn digest(&self, text: &str) -> Result<()> {
+        let message = Message::new(Event::Digest, "", Level::Normal, &self.clean(text), Utc::now());
+        self.store.update(|outbox| outbox.queue(message, &self.routes)).1
+    }
+
     /// The alerts that have not been cleared, oldest first.
     pub fn open(&self) -> Vec<Open> {
         self.store.read().open().cloned().collect()

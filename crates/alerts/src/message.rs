@@ -29,6 +29,7 @@ pub(crate) enum Event {
     Reminder,
     Recovery,
     Progress,
+    Digest,
     Test,
 }
 
@@ -74,6 +75,7 @@ impl Message {
             Event::Reminder => "reminder",
             Event::Recovery => "recovery",
             Event::Progress => "progress",
+            Event::Digest => "digest",
             Event::Test => "test",
         }
     }
@@ -83,7 +85,7 @@ impl Message {
             Event::Alert if self.is_loud() => "URGENT",
             Event::Reminder => "still URGENT",
             Event::Recovery => "recovered",
-            Event::Alert | Event::Progress | Event::Test => self.event_name(),
+            Event::Alert | Event::Progress | Event::Digest | Event::Test => self.event_name(),
         };
         format!("Relay, {project}: {what}")
     }

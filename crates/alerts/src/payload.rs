@@ -36,7 +36,7 @@ pub(crate) fn ntfy(message: &Message, project: &str, topic: &str) -> Value {
     let priority = match message.event {
         _ if message.is_loud() => 5,
         Event::Progress | Event::Recovery => 2,
-        Event::Alert | Event::Reminder | Event::Test => 3,
+        Event::Alert | Event::Reminder | Event::Digest | Event::Test => 3,
     };
     let text = fit(&message.text, 4000, cost);
     json!({"topic": topic, "title": message.title(project), "message": text, "priority": priority})

@@ -71,6 +71,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     let verdict = match judge::before_test(&left) {
         // A halt may have killed the agent before the build saw the switch.
         Some(Verdict::Failed { .. }) if job.cancelled() => Verdict::Interrupted,
+        Some(Verdict::Failed { reason, .. }) if !config.retry.agent_failures => Verdict::Blocked(reason),
         Some(verdict) => verdict,
         None => match test(job, &mut worktree, &judge::cut_short(&outcome.ending))? {
             Some(failure) => failure,

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod executor;
+mod inquiry;
 mod job;
 mod judge;
 mod leaks;
@@ -19,6 +20,7 @@ use relay_process::{Lock, Marker};
 use relay_project::Project;
 
 pub use crate::executor::{agent_request, billing, preflight};
+pub use crate::inquiry::{ask, inquire};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
 pub use crate::prompt::{Templates, first_prompt};

@@ -1,4 +1,4 @@
-//! The only ways in which the clone changes the owner's checkout: fast-forwards that git may refuse, and Relay's refs.
+//! Between the clone and the owner's checkout, which changes only by a fast-forward that git may refuse, or a ref of Relay's.
 
 use anyhow::Result;
 use relay_git::Output;
@@ -28,6 +28,22 @@ impl Repository {
         // Without this, `git status` would call the checkout ahead of its remote.
         self.bring(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
         Ok(self.advance_checkout(tip)?.ok())
+    }
+
+    /// Copies a commit of the checkout's into the clone.
+    pub fn borrow(&self, commit: &str) -> Result<()> {
+        let from = self.checkout.dir().display().to_string();
+        let options = [
+            "-c",
+            "protocol.version=2",
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--update-shallow",
+            "--",
+        ];
+        self.git.run(&[&options[..], &[&from, commit]].concat()).map(drop)
     }
 
     /// Shows the owner one of the clone's refs, under the name `to`.

@@ -53,6 +53,15 @@ impl Budget {
         self.day_starts(now).map(|start| self.instant(start)).find(|start| *start > now).unwrap_or(now)
     }
 
+    /// When the owner's clock last showed this time.
+    pub fn last_at(&self, time: NaiveTime, now: DateTime<Utc>) -> DateTime<Utc> {
+        self.day_starts(now)
+            .map(|day| self.instant(day.date().and_time(time)))
+            .filter(|at| *at <= now)
+            .last()
+            .unwrap_or(now)
+    }
+
     /// The opening and closing of the window that is open now, or else of the next.
     fn coming_window(&self, now: DateTime<Utc>) -> Option<(DateTime<Utc>, DateTime<Utc>)> {
         let window = self.window?;

@@ -26,8 +26,8 @@ pub use overlay::overlay;
 pub use probes::{Probe, Revision, UrlProbe};
 pub use review::{Preview, Review, Scheme};
 pub use secrets::References;
-pub use services::{Ci, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
-pub use settings::{Backup, Canary, Config, Deliver, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog};
+pub use services::{Ci, Deploys, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
+pub use settings::{Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog};
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;
 

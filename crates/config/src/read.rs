@@ -7,9 +7,9 @@ use crate::{Budget, MAX_SIZE, Preview, Revision, Variables, agent, budget, probe
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
-    "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "ci", "host",
+    "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "pull_requests", "ci", "host",
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
-    "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts",
+    "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
 ];
 
 impl Config {
@@ -44,12 +44,14 @@ fn read(top: &Section) -> Result<Config> {
         paperwork: top.get("paperwork", Field::branch)?,
         branch_prefix: top.or("branch_prefix", Field::branch_prefix, usual.branch_prefix)?,
         forge: top.or("forge", services::forge, usual.forge)?,
+        pull_requests: top.or("pull_requests", Field::flag, usual.pull_requests)?,
+        digest: top.or("digest", digest, usual.digest)?,
         ci: top.or("ci", services::ci, usual.ci)?,
         host: top.get("host", services::host)?,
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
         poll: top.or("poll", Field::duration, usual.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
-        drops: top.or("drops", |field| field.choice(&[("true", true), ("false", false)]), usual.drops)?,
+        drops: top.or("drops", Field::flag, usual.drops)?,
         needs_evidence: top.or(
             "evidence",
             |field| field.choice(&[("required", true), ("optional", false)]),
@@ -97,12 +99,16 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
 }
 
 fn retry(field: &Field) -> Result<Retry> {
-    let (section, usual) =
-        (field.section(&["attempts", "delay", "from", "halt_after", "conflicts"])?, Retry::default());
+    let (section, usual) = (
+        field.section(&["attempts", "delay", "from", "halt_after", "conflicts", "model", "agent_failures"])?,
+        Retry::default(),
+    );
     let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
     Ok(Retry {
         attempts: section.or("attempts", Field::count, usual.attempts)?,
         delay: section.or("delay", Field::delay, usual.delay)?,
+        model: section.get("model", Field::argument)?,
+        agent_failures: section.or("agent_failures", Field::flag, usual.agent_failures)?,
         from: section.or("from", |field| field.choice(&from), usual.from)?,
         halt_after: section.or("halt_after", |field| field.count_or("never"), usual.halt_after)?,
         conflicts: section.or(
@@ -165,5 +171,19 @@ fn backup(field: &Field) -> Result<Backup> {
         every: section.or("every", Field::duration, usual.every)?,
         keep: section.or("keep", Field::duration, usual.keep)?,
         mirror: section.get("mirror", |field| field.private().argument())?,
+    })
+}
+
+fn digest(field: &Field) -> Result<Digest> {
+    let section = field.section(&["at", "repos", "import", "summary"])?;
+    let time = |field: &Field| {
+        chrono::NaiveTime::parse_from_str(field.text()?.trim(), "%H:%M")
+            .map_err(|_| field.bad("a time of day", "write one such as 07:00"))
+    };
+    Ok(Digest {
+        at: section.get("at", time)?,
+        repos: section.list("repos", Field::path)?,
+        import: section.list("import", Field::path)?,
+        summary: section.or("summary", Field::flag, false)?,
     })
 }

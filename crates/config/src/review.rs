@@ -133,16 +133,9 @@ fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
     }
     agent.models = agent.models.pop().into_iter().collect();
     if !field.is_map() {
-        let on = field.choice(&[
-            ("true", true),
-            ("yes", true),
-            ("on", true),
-            ("false", false),
-            ("no", false),
-            ("off", false),
-        ]);
-        let on =
-            on.map_err(|_| field.bad("true, false or a section", "to name a model, write `agent: {model: opus}`"))?;
+        let on = field
+            .flag()
+            .map_err(|_| field.bad("true, false or a section", "to name a model, write `agent: {model: opus}`"))?;
         return Ok(on.then_some(agent));
     }
     let section = field.section(&["model", "command", "timeout"])?;

@@ -32,12 +32,32 @@ pub struct Ci {
     pub appear: Duration,
     /// For all of them to end.
     pub timeout: Duration,
+    /// Whether the checks that are not a host's count.
+    pub checks: bool,
+    pub deploys: Deploys,
+}
+
+/// What a host's build of a commit counts as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deploys {
+    /// It must not fail, but is no test.
+    Veto,
+    /// A check like any other. The host is asked too.
+    Check,
+    Ignore,
 }
 
 impl Default for Ci {
     fn default() -> Self {
         let (appear, timeout) = (Duration::from_mins(2), Duration::from_mins(30));
-        Self { when_absent: WhenAbsent::Test, on_timeout: OnTimeout::Hold, appear, timeout }
+        Self {
+            when_absent: WhenAbsent::Test,
+            on_timeout: OnTimeout::Hold,
+            appear,
+            timeout,
+            checks: true,
+            deploys: Deploys::Veto,
+        }
     }
 }
 
@@ -53,6 +73,7 @@ pub enum WhenAbsent {
 pub enum OnTimeout {
     Hold,
     Proceed,
+    Block,
 }
 
 /// Who is asked about deploys.
@@ -89,12 +110,16 @@ pub(crate) fn forge(field: &Field) -> Result<Forge> {
 }
 
 pub(crate) fn ci(field: &Field) -> Result<Ci> {
-    let (section, usual) = (field.section(&["when_absent", "on_timeout", "appear", "timeout"])?, Ci::default());
+    let (section, usual) =
+        (field.section(&["when_absent", "on_timeout", "appear", "timeout", "checks", "deploys"])?, Ci::default());
     let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
-    let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed)];
+    let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed), ("block", OnTimeout::Block)];
+    let deploys = [("veto", Deploys::Veto), ("check", Deploys::Check), ("ignore", Deploys::Ignore)];
     Ok(Ci {
         when_absent: section.or("when_absent", |field| field.choice(&absent), usual.when_absent)?,
         on_timeout: section.or("on_timeout", |field| field.choice(&late), usual.on_timeout)?,
+        checks: section.or("checks", Field::flag, usual.checks)?,
+        deploys: section.or("deploys", |field| field.choice(&deploys), usual.deploys)?,
         appear: section.or("appear", Field::delay, usual.appear)?,
         timeout: section.or("timeout", Field::duration, usual.timeout)?,
     })

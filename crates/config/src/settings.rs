@@ -22,6 +22,8 @@ pub struct Config {
     pub paperwork: Option<String>,
     pub branch_prefix: String,
     pub forge: Forge,
+    /// Whether, on a forge, each brief gets a pull request. Without one it lands by a push.
+    pub pull_requests: bool,
     pub ci: Ci,
     pub host: Option<Host>,
     pub parallel: usize,
@@ -47,6 +49,7 @@ pub struct Config {
     pub watchdog: Watchdog,
     pub backup: Backup,
     pub alerts: Vec<Sink>,
+    pub digest: Digest,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -79,6 +82,7 @@ impl Default for Config {
             paperwork: None,
             branch_prefix: "relay/".into(),
             forge: Forge::default(),
+            pull_requests: true,
             ci: Ci::default(),
             host: None,
             parallel: 1,
@@ -101,6 +105,7 @@ impl Default for Config {
             watchdog: Watchdog::default(),
             backup: Backup::default(),
             alerts: Vec::new(),
+            digest: Digest::default(),
             references: References::default(),
         }
     }
@@ -139,11 +144,23 @@ pub struct Retry {
     /// `None`: failing briefs never halt the rest.
     pub halt_after: Option<u32>,
     pub conflicts: u32,
+    /// The model of every attempt but the first.
+    pub model: Option<String>,
+    /// Whether an attempt in which the agent itself failed is followed by another.
+    pub agent_failures: bool,
 }
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { attempts: 3, delay: Duration::from_secs(30), from: RetryFrom::Branch, halt_after: Some(3), conflicts: 5 }
+        Self {
+            attempts: 3,
+            delay: Duration::from_secs(30),
+            from: RetryFrom::Branch,
+            halt_after: Some(3),
+            conflicts: 5,
+            model: None,
+            agent_failures: true,
+        }
     }
 }
 
@@ -227,4 +244,17 @@ impl Default for Backup {
     fn default() -> Self {
         Self { dir: None, every: Duration::from_mins(5), keep: 30 * DAY, mirror: None }
     }
+}
+
+/// The morning digest.
+#[derive(Clone, Debug, Default)]
+pub struct Digest {
+    /// When it goes out each day, by the clock of `budget.zone`.
+    pub at: Option<chrono::NaiveTime>,
+    /// Further checkouts that it covers.
+    pub repos: Vec<PathBuf>,
+    /// Files and folders of other tools' records.
+    pub import: Vec<PathBuf>,
+    /// Whether an agent writes its opening.
+    pub summary: bool,
 }

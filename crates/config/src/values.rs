@@ -15,6 +15,10 @@ impl Field<'_> {
         count.ok_or_else(|| self.bad("a whole number of at least 1", "write one such as 3"))
     }
 
+    pub fn flag(&self) -> Result<bool> {
+        self.choice(&[("true", true), ("false", false), ("yes", true), ("no", false), ("on", true), ("off", false)])
+    }
+
     /// A count, or `None` for this word.
     pub fn count_or(&self, word: &str) -> Result<Option<u32>> {
         self.choice(&[(word, None)]).or_else(|_| self.count().map(Some))

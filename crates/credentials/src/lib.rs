@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// The variables with which a program could push, merge, deploy or publish.
-pub const VARIABLES: [&str; 16] = [
+pub const VARIABLES: [&str; 19] = [
+    "OVERNIGHT_DISCORD_WEBHOOK_URL",
+    "OVERNIGHT_SLACK_WEBHOOK_URL",
+    "OVERNIGHT_DIGEST_TOKEN",
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",

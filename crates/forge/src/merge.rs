@@ -23,14 +23,17 @@ impl Forge {
     /// Merges `pull` if its head is `head`: as a squash, or where that is off as a merge commit. The first line of
     /// `message` is the subject.
     pub fn merge(&self, pull: &Pull, head: &str, message: &str) -> Result<Merging> {
-        let (api, rules) = (self.api()?, self.rules(&pull.base)?);
+        let rules = self.rules(&pull.base)?;
         if rules.queue {
             return self.enqueue(pull, head);
         }
-        let repo = api.get(&self.url(&[], &[]))?;
-        let squash = repo["allow_squash_merge"] != false && !rules.no_squash;
-        let (method, (title, body)) =
-            (if squash { "squash" } else { "merge" }, message.split_once('\n').unwrap_or((message, "")));
+        let squash = self.api()?.get(&self.url(&[], &[]))?["allow_squash_merge"] != false && !rules.no_squash;
+        self.merge_by(if squash { "squash" } else { "merge" }, pull, head, message)
+    }
+
+    /// The same by `squash`, `merge` or `rebase`.
+    pub fn merge_by(&self, method: &str, pull: &Pull, head: &str, message: &str) -> Result<Merging> {
+        let (api, (title, body)) = (self.api()?, message.split_once('\n').unwrap_or((message, "")));
         let (verb, request) = match self.kind() {
             Kind::Github => (
                 Method::PUT,

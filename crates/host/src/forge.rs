@@ -59,7 +59,7 @@ pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
     checks.retain(|check| check.by_host || is_preview(&check.name));
     // Netlify adds checks of its own, such as for redirects, which are often skipped.
     checks.sort_by_key(|check| (!is_preview(&check.name), check.state == CheckState::Skipped));
-    let Some(check) = checks.into_iter().next() else { return Ok(Preview::Awaited) };
+    let Some(check) = checks.into_iter().next() else { return Ok(Preview::Unknown) };
     let said = format!("{} says: {}", check.name, check.summary);
     Ok(match check.state {
         CheckState::Pending => Preview::Awaited,

@@ -24,8 +24,10 @@ pub use crate::forge::reported_preview;
 pub enum Preview {
     /// At this address.
     Ready(String),
-    /// It is being built, or the host has yet to hear of the commit.
+    /// It is being built.
     Awaited,
+    /// The host has not heard of the commit, or not yet.
+    Unknown,
     /// The build failed, which is the change's doing.
     Failed(String),
     /// The host chose not to build it.

@@ -20,7 +20,7 @@ impl Host for Netlify {
         let deploys = self.service.api()?.list(&url, "", &|_| true)?;
         let mut ours =
             deploys.iter().filter(|deploy| deploy["commit_ref"] == commit && deploy["context"] != "production");
-        Ok(ours.clone().find(|deploy| is_built(deploy)).or(ours.next()).map_or(Preview::Awaited, preview))
+        Ok(ours.clone().find(|deploy| is_built(deploy)).or(ours.next()).map_or(Preview::Unknown, preview))
     }
 
     fn live(&self) -> Result<String> {

@@ -37,7 +37,7 @@ impl Host for Vercel {
             .iter()
             .filter(|made| made["target"] != "production" && commit_of(made).is_none_or(|id| id == commit));
         let Some(made) = ours.clone().find(|made| made["readyState"] == "READY").or(ours.next()) else {
-            return Ok(Preview::Awaited);
+            return Ok(Preview::Unknown);
         };
         Ok(match text(&made["readyState"]) {
             "READY" => Preview::Ready(format!("{}://{}", self.service.base.scheme(), text(&made["url"]))),

@@ -76,8 +76,12 @@ pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usiz
 
 /// The subject of a commit of product code. No title can make it skip CI or a deploy, or close an issue.
 pub fn subject(brief: &BriefId, title: &str) -> String {
-    let title = one_line(title, 100).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ");
-    format!("{title} (brief {brief})").trim().to_owned()
+    format!("{} (brief {brief})", inert(title, 100)).trim().to_owned()
+}
+
+/// One line of a commit's message, which skips no deploy, closes no issue and starts no trailer.
+pub fn inert(text: &str, limit: usize) -> String {
+    one_line(text, limit).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ")
 }
 
 fn by_trailer(git: &Git, tip: &str, range: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {

@@ -10,7 +10,7 @@ mod write;
 
 pub use halts::{halt, lift, sound_halts};
 pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
-pub use landing::{find_landing, landing_lock, landings_since, revert_of, subject};
+pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of, subject};
 pub use product::{graft, merge_change, product};
 pub use pulls::{Description, Intent, aimed, ensure_branch, inert_markers, propose};
 pub use read::{Filed, Papers};

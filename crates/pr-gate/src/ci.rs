@@ -66,6 +66,7 @@ pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, set
     match settings.on_timeout {
         _ if waited < settings.timeout => Word::stop(Verdict::Wait(awaited)),
         OnTimeout::Hold => Word { holds: vec![late], ..Word::default() },
+        OnTimeout::Block => Word::stop(Verdict::Refuse(format!("{}{late}", Review::OUTSIDE))),
         OnTimeout::Proceed => Word { warnings: vec![late], ..Word::default() },
     }
 }

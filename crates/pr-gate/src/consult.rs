@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use relay_config::Deliver;
+use relay_config::{Deliver, Deploys};
 use relay_forge::{Check, CheckState, Forge, Pull, PullState};
 use relay_git::Merge;
+use relay_host::Preview;
 use relay_paperwork::{Papers, merge_change, product};
 use relay_project::Project;
 use relay_protocol::{Review, fence, one_line};
@@ -18,7 +19,7 @@ use crate::ci::{self, Word};
 const SHOWN: usize = 3;
 
 pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate) -> Result<Word> {
-    let (settings, head) = (&project.config.ci, &candidate.change);
+    let head = &candidate.change;
     let asked = project.forge.as_ref().zip(papers.slot.pr);
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
     if let Some(verdict) = asked.and_then(|(_, number)| objection(number, pull.as_ref(), papers)) {
@@ -26,15 +27,44 @@ pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate)
     } else if let Some(why) = behind(project, pull.as_ref(), candidate)? {
         return Ok(Word::stop(Verdict::Refuse(format!("{}{why}", Review::BEHIND))));
     }
-    let Some(forge) = &project.forge else { return Ok(Word::absent(settings)) };
-    let (checks, rules) = (forge.checks(head)?, forge.rules(project.target())?);
+    ask_ci(project, head, &candidate.target, waited(project, papers, head)?)
+}
+
+/// What CI says of `head`, which is for the target at `tip` and was pushed `waited` ago.
+pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration) -> Result<Word> {
+    let settings = &project.config.ci;
+    let forge = project.forge.as_ref().filter(|_| settings.checks || settings.deploys != Deploys::Ignore);
+    let host = project.host.as_ref().filter(|_| settings.deploys == Deploys::Check);
+    if forge.is_none() && host.is_none() {
+        return Ok(Word::absent(settings));
+    }
+    let mut checks = forge.map(|forge| forge.checks(head)).transpose()?.unwrap_or_default();
+    checks.retain(|check| if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks });
+    checks.iter_mut().for_each(|check| check.by_host &= settings.deploys == Deploys::Veto);
+    let (state, summary) = match host.map(|host| host.preview(head)).transpose()? {
+        Some(Preview::Ready(url)) => (Some(CheckState::Passed), url),
+        Some(Preview::Failed(why)) => (Some(CheckState::Failed), why),
+        Some(Preview::Awaited) => (Some(CheckState::Pending), String::new()),
+        Some(Preview::Unknown) if waited < settings.appear => (Some(CheckState::Pending), String::new()),
+        _ => (None, String::new()),
+    };
+    checks.extend(state.map(|state| Check { name: "the host's build".into(), state, summary, ..Check::default() }));
+    let rules = forge.filter(|_| settings.checks).map(|forge| forge.rules(project.target())).transpose()?;
     let started = checks.iter().filter(|check| check.state == CheckState::Pending).filter_map(|check| check.started);
-    let waited = started.map(since).fold(waited(project, papers, head)?, Duration::min);
-    let mut word = ci::judge(&checks, &rules.required, waited, settings);
-    if matches!(word.stop, Some(Verdict::Refuse(_))) {
-        word.shown = diagnosis(forge, candidate, &checks)?;
+    let mut word = ci::judge(
+        &checks,
+        &rules.unwrap_or_default().required,
+        started.map(since).fold(waited, Duration::min),
+        settings,
+    );
+    if matches!(word.stop, Some(Verdict::Refuse(_))) && checks.iter().any(is_bad) {
+        word.shown = diagnosis(forge, head, tip, &checks)?;
     }
     Ok(word)
+}
+
+fn is_bad(check: &Check) -> bool {
+    matches!(check.state, CheckState::Failed | CheckState::Broken)
 }
 
 /// How long ago the change in the slot, at `head`, was pushed.
@@ -72,7 +102,7 @@ fn objection(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdic
 /// Why the branch must take in the target before it can be judged, if it must.
 fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Result<Option<&'static str>> {
     let (git, config) = (project.git(), &project.config);
-    let merged_elsewhere = project.forge.is_some() || config.deliver == Deliver::Pr;
+    let merged_elsewhere = project.pulls().is_some() || config.deliver == Deliver::Pr;
     let plain_merge = || merge_change(git, &candidate.target, &candidate.change);
     Ok(if config.review.preview.is_some() && product(git, &candidate.change)? != candidate.tree {
         Some("its preview would not show what lands")
@@ -89,13 +119,12 @@ fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Resu
 }
 
 /// What the checks that are not green say, for the executor or the owner.
-fn diagnosis(forge: &Forge, candidate: &Candidate, checks: &[Check]) -> Result<String> {
-    let mut bad: Vec<&Check> =
-        checks.iter().filter(|check| matches!(check.state, CheckState::Failed | CheckState::Broken)).collect();
+fn diagnosis(forge: Option<&Forge>, head: &str, tip: &str, checks: &[Check]) -> Result<String> {
+    let mut bad: Vec<&Check> = checks.iter().filter(|check| is_bad(check)).collect();
     bad.sort_by_key(|check| check.state != CheckState::Failed);
-    let (on_target, mut parts) = (forge.checks(&candidate.target)?, Vec::new());
+    let (on_target, mut parts) = (forge.map(|forge| forge.checks(tip)).transpose()?.unwrap_or_default(), Vec::new());
     for check in bad.into_iter().take(SHOWN) {
-        let log = forge.log_excerpt(&candidate.change, check)?.unwrap_or_default();
+        let log = forge.map(|forge| forge.log_excerpt(head, check)).transpose()?.flatten().unwrap_or_default();
         let summary: String = check.summary.chars().take(2000).collect();
         parts.push(fence(format!("{} {}\n{summary}\n{log}", one_line(&check.name, 200), check.url).trim()));
         if on_target.iter().any(|other| other.name == check.name && other.state == CheckState::Failed) {

@@ -13,6 +13,8 @@ mod tests;
 mod texts;
 pub mod weakening;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::Project;
@@ -44,4 +46,11 @@ pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ans
         facts.forge = consult::consult(project, papers, candidate)?;
     }
     Ok(judge::judge(&facts))
+}
+
+/// What CI alone says of the commit `head`, which is for the target and was pushed `waited` ago.
+pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<Verdict> {
+    let word = consult::ask_ci(project, head, &project.target_tip()?, waited)?;
+    let doubts = [word.holds, word.warnings].concat();
+    Ok(word.stop.unwrap_or(if doubts.is_empty() { Verdict::Pass } else { Verdict::Hold(doubts) }))
 }

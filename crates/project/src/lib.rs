@@ -2,6 +2,7 @@
 
 mod alerting;
 mod base;
+mod morning;
 mod policy;
 mod programs;
 mod sources;
@@ -166,6 +167,11 @@ impl Project {
     #[must_use]
     pub fn despite_stop(self) -> Self {
         Self { despite_stop: true, ..self }
+    }
+
+    /// The forge, if briefs go by pull request.
+    pub fn pulls(&self) -> Option<&Forge> {
+        self.forge.as_ref().filter(|_| self.config.pull_requests)
     }
 
     /// Git in Relay's clone.

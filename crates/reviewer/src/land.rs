@@ -2,10 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use relay_git::{Git, Oid};
-use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Papers, graft, product, subject};
+use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Papers, graft, inert, product, subject};
 use relay_pr_gate::Candidate;
 use relay_project::{Alarm, Project, Push};
-use relay_protocol::{BriefId, one_line};
+use relay_protocol::BriefId;
 use relay_role::{Rest, Shift};
 
 use crate::case::Case;
@@ -74,14 +74,9 @@ pub(crate) fn commit(git: &Git, tip: &str, approval: &Approval) -> Result<Oid> {
 pub(crate) fn message(approval: &Approval) -> String {
     let Approval { id, title, candidate, flags, mends } = approval;
     let mut message = format!("{}\n\n{CHANGE_TRAILER}: #{id} {}\n", subject(id, title), candidate.change);
-    message.extend(flags.iter().map(|flag| format!("{FLAG_TRAILER}: {}\n", inert(flag))));
+    message.extend(flags.iter().map(|flag| format!("{FLAG_TRAILER}: {}\n", inert(flag, 600))));
     if *mends {
         message += &format!("{MENDS_TRAILER}: yes\n");
     }
     message
-}
-
-/// A file's or a check's name must not skip the deploy, close an issue or start a trailer.
-fn inert(text: &str) -> String {
-    one_line(text, 600).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ")
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use relay_agent::{Ending, Inquiry, Outcome};
+use relay_agent::{Ending, Outcome};
 use relay_config::Agent;
 use relay_pr_gate::Candidate;
 use relay_project::Alarm;
@@ -97,10 +97,7 @@ fn run(
     bench.doing("asking the reviewing agent");
     let mut worktree = bench.worktree()?;
     bench.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
-    let (schema, file) = (answer::schema(lines.len()), evidence.join("answer.json"));
-    relay_home::remove_file(&file)?;
-    let prompt = prompt(bench, case, candidate, seen, lines, &evidence)?
-        + &format!("\n\nAnswer in this JSON Schema:\n\n{schema}\n");
+    let prompt = prompt(bench, case, candidate, seen, lines, &evidence)?;
     let mut request = relay_build::agent_request(
         project,
         (agent, agent.models.first().map(String::as_str)),
@@ -109,23 +106,14 @@ fn run(
         project.marker("review"),
         &bench.log,
     );
-    let variables = [
-        ("RELAY_BRIEF", case.id.to_string().into()),
-        ("RELAY_MODEL", request.model.clone().unwrap_or_default().into()),
-        ("RELAY_ANSWER", file.clone().into()),
-    ];
-    request.env.extend(variables.map(|(name, value)| (name.into(), value)));
-    request.inquiry = Some(Inquiry { evidence, schema });
+    request.env.push(("RELAY_BRIEF".into(), case.id.to_string().into()));
     let (day, serial) = (budget.day_start(Utc::now()), format!("review-{}", Utc::now().timestamp_micros()));
     let for_day = budget.usd_per_day.map(|cap| cap - project.home.spent(day));
     request.max_usd = budget.usd_per_brief.into_iter().chain(for_day).reduce(f64::min);
     let spend = |usd: f64| if usd > 0.0 { project.home.spend(day, &serial, usd) } else { Ok(()) };
-    let mut outcome =
-        relay_agent::run(&request, &|| bench.shift.interrupted(), &mut |progress| _ = spend(progress.usage.usd));
-    project.marker("review").sweep(relay_build::GRACE);
-    spend(outcome.usage.usd)?;
-    outcome.answer = outcome.answer.or_else(|| relay_home::read_json(&file));
-    Ok(outcome)
+    let (schema, cancel) = (answer::schema(lines.len()), || bench.shift.interrupted());
+    let outcome = relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| _ = spend(progress.usage.usd))?;
+    spend(outcome.usage.usd).map(|()| outcome)
 }
 
 fn prompt(

@@ -42,7 +42,7 @@ pub(crate) fn find(bench: &Bench, papers: &Papers, candidate: &Candidate) -> Ste
     let awaited = match preview {
         Preview::Failed(why) => return Ok(Found::Failed(one_line(&why, 400))),
         Preview::NotBuilt(why) => return Ok(Found::Missing(one_line(&why, 400))),
-        Preview::Awaited => "the host has not built it".into(),
+        Preview::Awaited | Preview::Unknown => "the host has not built it".into(),
         Preview::Ready(url) if !url.starts_with("http") => {
             return Ok(Found::Missing("its host names no address".into()));
         }

@@ -13,7 +13,7 @@ use crate::{Pause, Step};
 /// Sees that the slot names a pull request, and that it is for the target. The inner error is the forge's refusal.
 pub(crate) fn prepare(shift: &Shift, case: &Case) -> Step<Result<(), String>> {
     let (project, cancel) = (shift.project, || shift.interrupted());
-    let (Some(forge), Some(branch)) = (&project.forge, &case.slot.branch) else { return Ok(Ok(())) };
+    let (Some(forge), Some(branch)) = (project.pulls(), &case.slot.branch) else { return Ok(Ok(())) };
     if let Some(number) = case.slot.pr {
         // `deliver` may have changed, and a forge moves a pull request whose base is deleted.
         let astray =

@@ -98,7 +98,7 @@ fn deliver(shift: &Shift, case: &Case, candidate: &Candidate, gate: &Verdict, mu
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(case.title());
     let (approval, lock) = (Approval { id, title, candidate, flags, mends }, recover::lock_landing(shift)?);
-    if let Some(forge) = &project.forge {
+    if let Some(forge) = project.pulls() {
         let refusal = merge::merge(shift, forge, case, &approval, gate, &entry)?;
         drop(lock);
         return after_merge(shift, case, refusal, entry.section);

@@ -32,6 +32,8 @@ const LOCAL_FILES: [&str; 8] = [
 pub struct Survey {
     pub setup: Option<String>,
     pub test: Option<String>,
+    /// The further commands that a change should pass, such as a linter's.
+    pub checks: Vec<String>,
     /// Serves the site on 127.0.0.1 and `$PORT`.
     pub serve: Option<String>,
     /// Files of local settings that exist. The caller keeps those that git ignores.
@@ -49,6 +51,7 @@ pub struct Survey {
 struct Commands {
     setup: Option<String>,
     test: Option<String>,
+    checks: Vec<String>,
     serve: Option<String>,
 }
 
@@ -67,5 +70,6 @@ pub fn survey(dir: &Path) -> Survey {
         notes.push("Found no tests. Set `test`: a change that Relay can check in no way is held.".into());
     }
     let copy = LOCAL_FILES.into_iter().filter(|name| folder.has(name)).map(str::to_owned).collect();
-    Survey { setup, test, serve, copy, host: site::host(&folder), forge: None, notes }
+    let checks = found.into_iter().flat_map(|commands| commands.checks).collect();
+    Survey { setup, test, checks, serve, copy, host: site::host(&folder), forge: None, notes }
 }

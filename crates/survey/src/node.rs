@@ -62,6 +62,11 @@ pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
     Commands {
         setup: has_packages.then_some(install),
         test: test(&package["scripts"], manager, notes),
+        checks: ["lint", "typecheck", "type-check", "build"]
+            .into_iter()
+            .filter(|name| package["scripts"][name].is_string())
+            .map(|name| run(manager, name))
+            .collect(),
         serve: serve(folder, &uses, manager),
     }
 }

@@ -3,7 +3,11 @@
 use crate::{Commands, Folder};
 
 pub fn commands(folder: &Folder) -> Vec<Commands> {
-    let fixed = |setup: &str, test: &str| Commands { setup: Some(setup.into()), test: Some(test.into()), serve: None };
+    let fixed = |setup: &str, test: &str| Commands {
+        setup: Some(setup.into()),
+        test: Some(test.into()),
+        ..Commands::default()
+    };
     let cargo = folder.has("Cargo.toml").then(|| fixed("cargo fetch", "cargo test --workspace"));
     let go = folder.has("go.mod").then(|| fixed("go mod download", "go test ./..."));
     [cargo, go, Some(python(folder)), ruby(folder)].into_iter().flatten().collect()
@@ -83,6 +87,7 @@ fn python(folder: &Folder) -> Commands {
         None => None,
     };
     Commands {
+        checks: Vec::new(),
         setup,
         test,
         serve: is_django.then(|| format!("{python} manage.py runserver --noreload 127.0.0.1:$PORT")),
@@ -105,5 +110,10 @@ fn ruby(folder: &Folder) -> Option<Commands> {
         let is_jekyll = gems.contains("jekyll") || gems.contains("github-pages");
         is_jekyll.then_some("bundle exec jekyll serve --no-watch --host 127.0.0.1 --port $PORT")
     };
-    Some(Commands { setup: Some("bundle install".into()), test: test.map(Into::into), serve: serve.map(Into::into) })
+    Some(Commands {
+        setup: Some("bundle install".into()),
+        test: test.map(Into::into),
+        serve: serve.map(Into::into),
+        checks: Vec::new(),
+    })
 }

@@ -69,7 +69,7 @@ fn publish(shift: &Shift, items: &[Item], order: &Order, outcome: &mut Outcome) 
         Push::Landed => {
             // Under a switch nothing is opened; the reviewer makes up for that.
             let wanted = item.brief.ledger.pr.is_none() && shift.project.switch().is_none();
-            let Some(forge) = shift.project.forge.as_ref().filter(|_| wanted) else { return Ok(None) };
+            let Some(forge) = shift.project.pulls().filter(|_| wanted) else { return Ok(None) };
             let description =
                 Description { brief: Some(&item.brief), report: &outcome.report, ..Description::default() };
             match propose(shift.project, forge, (&item.id, &item.brief.title, &order.branch), &description, &|| {

@@ -19,7 +19,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 use relay_paperwork::sound_halts;
-use relay_process::{awake_clock, boot_id};
+use relay_process::{Lock, awake_clock, boot_id};
 use relay_project::{Alarm, Project};
 use relay_role::{Rest, Role, Shift};
 use relay_status::{Facts, fetch_within};
@@ -48,6 +48,7 @@ impl Role for Watchdog {
         let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
         shift.doing("looking");
         let well = look(shift, memory);
+        start_digest(project);
         let saved = memory.save(&project.home);
         let well = well?;
         // A full disk has its own alert.
@@ -89,6 +90,19 @@ fn look(shift: &Shift, memory: &mut Memory) -> Result<bool> {
     let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
     ping::tell(shift, well, &mut memory.ping_failing)?;
     Ok(well)
+}
+
+/// The digest is a process of its own, since an agent may write part of it. Until it has gone out, each pass starts one.
+fn start_digest(project: &Project) {
+    if project.digest_is_due() && !Lock::is_held(project.home.lock("digest")) {
+        let args = ["digest".into(), "--if-due".into()].into_iter().chain(project.settings_flag());
+        let (env, log) = (project.child_env(&project.marker("digest")), project.home.path("logs/digest.out"));
+        if let Err(error) =
+            relay_process::spawn_detached(relay_project::program("relay"), args, &project.checkout, &env, &log)
+        {
+            tracing::warn!("the digest does not start: {error:#}");
+        }
+    }
 }
 
 /// Logs each new alarm as well, for an owner who has set no sink.

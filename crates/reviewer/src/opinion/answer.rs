@@ -1,5 +1,6 @@
 //! The form of the reviewing agent's answer, and what a valid one comes to. No I/O.
 
+use relay_agent::closed_object as object;
 use relay_protocol::{fence, one_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,10 +21,6 @@ struct Line {
 }
 
 pub(super) fn schema(lines: usize) -> Value {
-    let object = |properties: Value| {
-        let required: Vec<&String> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
-        json!({"type": "object", "required": required, "additionalProperties": false, "properties": properties})
-    };
     let line = object(json!({
         "line": {"type": "integer", "minimum": 1, "maximum": lines},
         "met": {"type": "boolean"},

@@ -17,6 +17,9 @@ const LOW_DISK: &str = "low disk";
 /// One whose provider cannot work gives way to the next that can.
 pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option<String> {
     let (agent, models) = (&world.config.agent, &world.config.agent.models);
+    if let Some(model) = world.config.retry.model.as_ref().filter(|_| brief.ledger.attempts > 0) {
+        return Some(model.clone());
+    }
     let first = match &brief.model {
         None => 0,
         Some(named) => match models.iter().position(|model| model.eq_ignore_ascii_case(named)) {

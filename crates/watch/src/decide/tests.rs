@@ -39,7 +39,7 @@ fn pass(world: &mut World) -> Desk {
             edition: brief.edition(),
             branch: brief.ledger.branch.clone().unwrap(),
             attempt: brief.ledger.attempts + 1,
-            model: model(&world, &world.setbacks, brief),
+            model: model(world, &world.setbacks, brief),
             target: COMMIT.into(),
             pushed: None,
             started: world.now,

@@ -1,0 +1,132 @@
+//! A repository's part, from its paperwork and its home.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_protocol::{Brief, Status, one_line};
+
+use crate::{Digest, Item, Moment, Shots};
+
+/// The most views of one brief.
+const VIEWS: usize = 3;
+
+impl Digest {
+    /// Goes by the last fetch.
+    pub fn add_project(&mut self, project: &Project) -> Result<()> {
+        let (source, papers) =
+            (project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned(), Papers::read(project)?);
+        self.add_source(&source);
+        let line = |text: &str| one_line(&project.redact(text), 500);
+        let need = |kind, title: &str, detail: &str| Item {
+            source: source.clone(),
+            kind,
+            title: title.into(),
+            detail: line(detail),
+            ..Item::default()
+        };
+        self.needs_you.extend(
+            papers.halted(project).map(|cause| need("halt", "Relay has halted; `relay resume` lets it go on", &cause)),
+        );
+        // The paperwork tells of these itself.
+        let unreadable = |file: &str| papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err());
+        let told = |cause: &str| {
+            cause.starts_with("halt:")
+                || cause.starts_with("brief:") && !cause.ends_with(" builds")
+                || cause.strip_prefix("unreadable:").is_some_and(unreadable)
+        };
+        self.needs_you.extend(
+            project
+                .alerts
+                .open()
+                .iter()
+                .filter(|open| !told(&open.cause))
+                .map(|open| need("alert", "An alert is open", &open.text)),
+        );
+        let problems = papers.queue.iter().filter_map(|filed| filed.brief.as_ref().err());
+        self.needs_you.extend(problems.map(|problem| need("unread", "A brief cannot be read", &problem.to_string())));
+        let events: Vec<_> = project.home.events().into_iter().filter(|event| event.time >= self.since).collect();
+        for brief in papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.brief.as_deref().ok()) {
+            let (id, reason) = (brief.id.as_ref().map(ToString::to_string), brief.status.reason());
+            let is_recent = brief.ledger.ended.is_some_and(|ended| ended >= self.since);
+            let item = |kind, detail: &str| Item {
+                brief: id.clone(),
+                usd: brief.ledger.spent.map(|spent| spent.usd),
+                screenshots: if matches!(kind, "shipped" | "reverted" | "held" | "merge") {
+                    screenshots(project, brief)
+                } else {
+                    Vec::new()
+                },
+                ..need(kind, &line(&brief.title), detail)
+            };
+            let revert = events.iter().rfind(|event| event.kind == "reverted" && event.brief == id);
+            if revert.is_some() || is_recent && reason.starts_with("reverted") {
+                self.reverted.push(item("reverted", revert.map_or(reason, |event| &event.text)));
+            }
+            match &brief.status {
+                Status::Open => self.open += 1,
+                Status::Blocked(_) if reason.starts_with("the agent asks") => {
+                    self.needs_you.push(item("question", reason))
+                }
+                Status::Blocked(_) => self.needs_you.push(item("blocked", reason)),
+                Status::Waiting(_) => {
+                    self.needs_you.push(item(if reason.starts_with("reviewed") { "merge" } else { "held" }, reason))
+                }
+                Status::Done(_) if is_recent => {
+                    let doubted = ["flagged", "unverified"].iter().any(|word| reason.starts_with(word));
+                    self.needs_you.extend(doubted.then(|| item("flagged", reason)));
+                    self.shipped.extend(
+                        brief.ledger.merged.is_some().then(|| item("shipped", if doubted { "" } else { reason })),
+                    );
+                }
+                Status::Done(_) | Status::Draft => {}
+            }
+            self.estimated |=
+                (is_recent || brief.status == Status::Open) && brief.ledger.spent.is_some_and(|spent| spent.estimated);
+        }
+        // With the home lost or on another machine, the briefs' own ledgers are all that is known.
+        let ended = papers
+            .queue
+            .iter()
+            .chain(&papers.done)
+            .filter_map(|filed| filed.brief.as_deref().ok())
+            .filter(|brief| brief.ledger.ended >= Some(self.since));
+        self.usd += project
+            .home
+            .spent_since(self.since)
+            .unwrap_or_else(|| ended.filter_map(|brief| brief.ledger.spent).fold(0.0, |sum, spent| sum + spent.usd));
+        let moments = events.into_iter().filter(|event| event.role != "backup");
+        self.timeline.extend(moments.map(|event| Moment {
+            time: event.time,
+            source: source.clone(),
+            brief: event.brief,
+            kind: event.kind,
+            text: line(&event.text),
+        }));
+        self.timeline.sort_by_key(|moment| moment.time);
+        Ok(())
+    }
+}
+
+/// From its last review: the checks' views come first, and of each the phone's.
+fn screenshots(project: &Project, brief: &Brief) -> Vec<Shots> {
+    let files = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let reviews = brief.id.iter().flat_map(|id| files(project.home.evidence(&id.key())));
+    let newest = reviews.max_by_key(|dir| dir.metadata().and_then(|dir| dir.modified()).ok());
+    let pair = |candidate: PathBuf| {
+        let name = candidate.file_name()?.to_str()?.strip_suffix("-candidate.png")?.to_owned();
+        let control = Some(candidate.with_file_name(format!("{name}-control.png"))).filter(|file| file.exists());
+        Some(Shots { name, control, candidate })
+    };
+    let mut shots: Vec<Shots> = newest.into_iter().flat_map(files).filter_map(pair).collect();
+    shots.sort_by_key(|shots| {
+        (shots.name.split('-').next().map(String::from), !shots.name.contains("-phone"), shots.name.clone())
+    });
+    shots.truncate(VIEWS);
+    for shots in &mut shots {
+        shots.name = shots.name.split_once('-').map_or("", |(_, name)| name).replace('-', " ");
+    }
+    shots
+}

@@ -1,0 +1,106 @@
+//! The one pull request at the end, and its merge if that was asked for.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use relay_forge::{Forge, Merging, Pull};
+use relay_overnight::Event;
+use relay_paperwork::{inert, inert_markers, product};
+use relay_pr_gate::Verdict;
+use relay_project::Project;
+use relay_role::Signals;
+
+use super::PromptsArgs;
+use super::plan::Plan;
+use super::report::Prompts;
+use crate::say;
+
+pub(super) fn finish(
+    project: &Project,
+    plan: &Plan,
+    args: &PromptsArgs,
+    source: &mut Prompts,
+    signals: &Signals,
+) -> Result<()> {
+    let (batch, git, head) = (&plan.batch, project.git(), project.base_tip()?);
+    let mut tell = |event: Option<Event>, text: String| {
+        event.into_iter().for_each(|event| source.journal.event(Event { message: Some(text.clone()), ..event }));
+        source.journal.notify(&format!("🚨 {text}"));
+        let _ = say(&source.journal.clean(&text));
+    };
+    let fork = project.clone.tip(&batch.base_branch)?.map(|base| git.merge_base(&base, &head)).transpose()?.flatten();
+    let is_empty = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &head)?);
+    let Some(forge) = project.forge.as_ref().filter(|_| !args.here && !is_empty) else {
+        let why =
+            [(args.here, "--continue opens none"), (is_empty, "it changes nothing")].into_iter().find(|(is, _)| *is);
+        tell(
+            None,
+            format!(
+                "{} is finished, with no pull request: {}.",
+                batch.branch_name,
+                why.map_or("there is no forge", |(_, why)| why)
+            ),
+        );
+        return Ok(());
+    };
+    // A state that overnight-kit wrote has only the status.
+    let doubt = |done: &relay_overnight::Completion| {
+        let late =
+            done.more.get("ci_status").is_some_and(|status| status == "timeout").then_some("CI did not finish in time");
+        Some(format!("{}: {}", done.id, done.more.get("flagged").and_then(|flags| flags.as_str()).or(late)?))
+    };
+    let flags: Vec<String> = source.state.completions.iter().filter_map(doubt).collect();
+    let flagged = (!flags.is_empty())
+        .then(|| format!("## Flagged: look at these first\n\n{}\n\n", relay_protocol::fence(&flags.join("\n"))));
+    let body: String = (flagged.unwrap_or_default() + &batch.pr_body).chars().take(60_000).collect();
+    let pull = forge.propose(
+        &batch.branch_name,
+        &batch.base_branch,
+        &batch.pr_title,
+        &inert_markers(&project.redact(&body)),
+    )?;
+    let pull = pull.map_err(|why| anyhow!("{} refuses the pull request: {why}", forge.name()))?;
+    let event = |kind: &str| Some(Event { url: Some(pull.url.clone()), ..Event::new(kind) });
+    tell(event("pr.opened"), format!("The pull request is open: {}", pull.url));
+    let Some(method) = batch.merge_strategy.strip_prefix("auto-") else { return Ok(()) };
+    let outcome =
+        if flags.is_empty() { merge(project, forge, &pull, method, &head, signals)? } else { Err(flags.join("; ")) };
+    match outcome {
+        Ok(how) => tell(event("pr.automerge"), format!("{how}: {}", pull.url)),
+        Err(why) => tell(event("decision"), format!("It is not merged, and is left to you ({why}): {}", pull.url)),
+    }
+    Ok(())
+}
+
+/// Waits for the pull request's own CI. The inner error is why it stays open.
+fn merge(
+    project: &Project,
+    forge: &Forge,
+    pull: &Pull,
+    method: &str,
+    head: &str,
+    signals: &Signals,
+) -> Result<Result<&'static str, String>> {
+    let (onto, started) = (project.aimed_at(&pull.base), Instant::now());
+    let message = format!("{}\n\nPull request {}.", inert(&pull.title, 200), pull.number);
+    loop {
+        ensure!(!signals.ending() && project.switch().is_none(), "the run was stopped before the merge");
+        match relay_pr_gate::ask_ci(&onto, head, started.elapsed())? {
+            Verdict::Wait(_) => {}
+            Verdict::Refuse(why) => return Ok(Err(why)),
+            Verdict::Hold(why) => return Ok(Err(why.join("; "))),
+            Verdict::Pass => match forge.merge_by(method, pull, head, &message)? {
+                Merging::Merged(_) => return Ok(Ok("It is merged")),
+                Merging::Queued => return Ok(Ok("It is in the merge queue")),
+                Merging::Behind => return Ok(Err(format!("it is behind {}", pull.base))),
+                Merging::Later(_) if started.elapsed() < project.config.ci.timeout => {}
+                Merging::Later(why) | Merging::Refused(why) => return Ok(Err(why)),
+            },
+        }
+        let paused = Instant::now();
+        while paused.elapsed() < project.config.poll && !signals.ending() {
+            thread::sleep(Duration::from_millis(25));
+        }
+    }
+}
