@@ -96,6 +96,9 @@ impl Settings {
         let prefix = changes["branch_prefix"].as_str().map_or(prefix, Into::into);
         (changes["paperwork"], changes["branch_prefix"], changes["drops"]) =
             (paperwork.into(), prefix.into(), json!(false));
+        for key in ["board", "stages", "security_scan", "memory"] {
+            changes[key] = Value::Null;
+        }
         let text = relay_config::overlay(&self.text, changes)?;
         // Named by its text, so that a second run which is then refused does not change the first one's.
         let file = scratch.unwrap_or(home.root()).join(format!("{}.yaml", relay_home::digest(&text)));

@@ -145,6 +145,8 @@ pub(crate) enum Command {
     Reviewer(RoleArgs),
     /// One pass of the role that judges a merge in production, and reverts it
     Canary(RoleArgs),
+    /// One pass of the role that takes cards from the board, runs the stages and keeps the agent log
+    Routine(RoleArgs),
     /// One pass of the role that notices silence
     Watchdog(RoleArgs),
     /// Take a snapshot; or list, verify or restore them
@@ -183,6 +185,12 @@ pub(crate) struct InitArgs {
     /// The remote's forge, where its address does not tell
     #[arg(long, value_parser = ["github", "gitea", "none"])]
     pub forge: Option<String>,
+    /// Also write the settings of a way of working
+    #[arg(long, value_parser = ["night-agent"])]
+    pub preset: Option<String>,
+    /// The GitHub project for that preset; by default number 1 of the repository's owner
+    #[arg(long, value_name = "OWNER/NUMBER", requires = "preset")]
+    pub board: Option<String>,
     /// Install no skills
     #[arg(long)]
     pub no_skill: bool,

@@ -51,21 +51,42 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     survey.copy.retain(|path| git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some()));
     let forge = Forge::of(&read_settings(&relay_survey::settings_text(&survey, &base, None))?, &remote.url)?;
     // A forge that cannot be asked may well protect it.
+    let usual_board = forge.as_ref().filter(|forge| forge.kind() == relay_forge::Kind::Github).map(Forge::repo);
+    let board = args.board.clone().or(usual_board.and_then(|repo| Some(format!("{}/1", repo.split_once('/')?.0))));
     let protected = forge.filter(|_| !remote.is_checkout()).and_then(|forge| match forge.rules(&base) {
         Ok(rules) => rules.protected.then_some("is"),
         Err(_) => Some("may be"),
     });
-    let paperwork = survey.host.or(protected).map(|_| LOCAL_PAPERWORK);
-    fs::write(checkout.join(FILE_NAME), relay_survey::settings_text(&survey, &base, paperwork))?;
+    let paperwork =
+        args.preset.as_ref().map(|_| "agent/paperwork").or(survey.host.or(protected).map(|_| LOCAL_PAPERWORK));
+    let mut text = relay_survey::settings_text(&survey, &base, paperwork);
+    if args.preset.is_some() {
+        text = night_agent(&text, board.as_deref());
+        read_settings(&text)?;
+    }
+    fs::write(checkout.join(FILE_NAME), text)?;
     let found = [("setup", &survey.setup), ("test", &survey.test), ("serve", &survey.serve)];
     let found = found.map(|(name, command)| format!("  {name:<6} {}", command.as_deref().unwrap_or("none found")));
     let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes].concat();
     lines.extend(protected.map(|is| format!("{base} {is} protected, so the paperwork gets a branch of its own.")));
     if let Some(host) = survey.host {
         lines.push(format!("{host} would serve the paperwork, so it gets a branch of its own."));
-        lines.push(relay_survey::no_deploys(host, LOCAL_PAPERWORK));
+        lines.push(relay_survey::no_deploys(host, paperwork.unwrap_or(LOCAL_PAPERWORK)));
     }
     Ok(lines)
+}
+
+/// The usual settings, with the night routine turned on.
+fn night_agent(usual: &str, board: Option<&str>) -> String {
+    let window =
+        "budget:\n  # Work stops at its end, by this machine's clock unless you set `zone`.\n  window: 20:00-06:00\n";
+    let board = board.map_or_else(
+        || "# board: {project: OWNER/1}".into(),
+        |name| format!("board: {{project: {}}}", serde_json::json!(name)),
+    );
+    usual.replace("relay/integrated", "agent/integrated").replace("budget:\n", window)
+        + "\n"
+        + &crate::templates::NIGHT_AGENT.replace("BOARD", &board)
 }
 
 pub(crate) fn what_goes_where(project: &Project) -> String {
@@ -83,10 +104,12 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
         true => "A merge that fails the probes in production is reverted.",
         false => "Auto-revert is off: it needs `deliver: merge` and `canary.probes`.",
     };
-    let paperwork = &project.paperwork;
+    let (paperwork, routine) = (&project.paperwork, &config.routine);
+    let log =
+        if routine.is_on() { format!("\n  the agent log        to {}", routine.log_branch) } else { String::new() };
     let pull = project.pulls().map(|forge| format!(", with a pull request on {}", forge.name())).unwrap_or_default();
     format!(
         "{place}\n  each brief's work    to a branch {prefix}<number>-<title>{pull}\n  reviewed changes     {landing}\n  \
-         the paperwork        to {paperwork}: queue/, NEXT-STEPS.md and COWORK-STATUS.md\n{revert}"
+         the paperwork        to {paperwork}: queue/, NEXT-STEPS.md and COWORK-STATUS.md{log}\n{revert}"
     )
 }

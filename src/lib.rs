@@ -84,6 +84,7 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Watch { action: None, role } => roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role),
         Command::Reviewer(role) => roles::alone(&open()?, Box::<relay_reviewer::Reviewer>::default(), &role),
         Command::Canary(role) => roles::alone(&open()?, Box::<relay_canary::Canary>::default(), &role),
+        Command::Routine(role) => roles::alone(&open()?, Box::<relay_routine::Routine>::default(), &role),
         Command::Watchdog(role) => roles::alone(&open()?, Box::<relay_watchdog::Watchdog>::default(), &role),
         Command::Backup { action: None, role } => roles::alone(&open()?, Box::new(relay_backup::Backup), &role),
         Command::Backup { action: Some(action), .. } => say(&match action {

@@ -3,6 +3,9 @@
 mod crew;
 mod summary;
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use anyhow::{Result, anyhow};
 use relay_paperwork::Papers;
 use relay_project::Project;
@@ -23,9 +26,14 @@ pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
     if args.dry_run {
         return rehearse(project);
     }
+    let is_closed = || project.config.budget.closed_until(chrono::Utc::now()).is_some();
     match night(project, args.role, None)? {
         Ended::Signalled(code) => {
             say("Stopped. The work so far is saved; `relay run` carries on from it.").map(|_| code)
+        }
+        Ended::Resting(_) if project.config.routine.stages.is_some() && project.switch().is_none() && is_closed() => {
+            say("The working window has closed. The work so far is saved; the next run carries on from it.")
+                .map(|_| HALTED)
         }
         Ended::Resting(stalls) => summary::tell(project, &stalls),
     }
@@ -50,8 +58,10 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
         source.hand_in(project)?;
     }
     let mut listener = source.map(Listener::new);
+    let dawn = Arc::clone(&crew.dawn);
+    let is_dawn = || !args.follow && dawn.load(Ordering::SeqCst);
     let stalls = with_courier(project, || {
-        crew.work(&screen, &mut || listener.as_mut().is_none_or(|listener| listener.tick(project)))
+        crew.work(&screen, &mut || !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project)))
     });
     screen.close();
     if let Some(listener) = listener {
@@ -66,6 +76,7 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
     if project.switch().is_none() {
         relay_build::preflight(project)?;
         project.forge.as_ref().map(relay_forge::Forge::api).transpose()?;
+        relay_routine::preflight(project)?;
         project.sound(CANNOT_START, &[])?;
     }
     if let Some(billing) = relay_build::billing(&project.config) {
@@ -95,7 +106,7 @@ fn rehearse(project: &Project) -> Exit {
     project.fetch(&|| false)?;
     let (text, problems) = relay_watch::rehearse(project)?;
     say(&crate::init::what_goes_where(project))?;
-    say(&format!("\n{text}"))?;
+    say(&format!("\n{text}\n{}", relay_routine::rehearse(project).usage()?))?;
     Ok(match Papers::read(project)?.halted(project) {
         Some(_) => HALTED,
         None if problems.is_empty() => 0,

@@ -1,5 +1,6 @@
 //! The roles of one run, each on a thread, and the watchdog in a process of its own.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -24,6 +25,8 @@ pub(crate) struct Crew<'a> {
     options: Options,
     signals: &'a Signals,
     runners: Vec<Runner>,
+    /// Set when a night of stages has met the end of its window.
+    pub dawn: Arc<AtomicBool>,
 }
 
 type Reports = Arc<Mutex<Vec<Report>>>;
@@ -37,9 +40,12 @@ impl<'a> Crew<'a> {
             Box::<relay_reviewer::Reviewer>::default(),
             Box::<relay_canary::Canary>::default(),
         ];
-        let runners =
-            roles.into_iter().map(|role| Runner::new(role, project, options, signals)).collect::<Result<_>>()?;
-        Ok(Self { project, options, signals, runners })
+        let routine = Box::<relay_routine::Routine>::default();
+        let dawn = Arc::clone(&routine.dawn);
+        let routine: Option<Box<dyn Role>> = project.config.routine.is_on().then_some(routine);
+        let roles = roles.into_iter().chain(routine);
+        let runners = roles.map(|role| Runner::new(role, project, options, signals)).collect::<Result<_>>()?;
+        Ok(Self { project, options, signals, runners, dawn })
     }
 
     /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were left waiting for.

@@ -28,10 +28,11 @@ pub(super) struct Unit {
 pub(super) fn of(project: &Project, manager: Manager, environment: &Environment) -> Result<Vec<Unit>> {
     let config = &project.config;
     // A timer's interval, and the longest that one of its passes may take.
-    let roles: [(&str, Option<(Duration, u64)>); 5] = [
+    let roles: [(&str, Option<(Duration, u64)>); 6] = [
         ("watch", None),
         ("reviewer", None),
         ("canary", None),
+        ("routine", None),
         ("watchdog", Some((config.watchdog.every, 15 * 60))),
         ("backup", Some((config.backup.every, 2 * 60 * 60))),
     ];
@@ -65,6 +66,9 @@ pub(super) fn of(project: &Project, manager: Manager, environment: &Environment)
             let file = format!("{name}.{extension}");
             let (path, name) =
                 (manager.folder().join(&file), if manager == Manager::Systemd { file } else { name.clone() });
+            if role == "routine" && !config.routine.is_on() && !path.exists() {
+                continue;
+            }
             units.push(Unit { role, name, path, text: fill(template, &values), enabled });
         }
     }

@@ -21,6 +21,7 @@ mod hosts;
 mod people;
 mod prompts;
 mod remote;
+mod routine;
 mod servers;
 mod setup;
 mod stamps;

@@ -3,3 +3,4 @@
 mod digest;
 mod plan;
 mod prompts;
+mod routine;

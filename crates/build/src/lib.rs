@@ -9,6 +9,9 @@ mod judge;
 mod leaks;
 mod order;
 mod prompt;
+mod recall;
+mod shell;
+mod specialists;
 mod work;
 
 use std::time::Duration;
@@ -24,6 +27,8 @@ pub use crate::inquiry::{ask, inquire};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
 pub use crate::prompt::{Templates, first_prompt};
+pub use crate::shell::shell;
+pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::work::{SAVED, SET_ASIDE};
 
 /// How long a process has between SIGTERM and SIGKILL.

@@ -71,7 +71,18 @@ impl Repository {
         let text = output.text();
         let summary = text.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
         let reason = format!("{} {}", summary.unwrap_or_default(), output.complaint());
-        self.what_happened(commit, branch, expected, reason.trim().replace(&self.remote.push_url, "the remote"))
+        match self.what_happened(
+            commit,
+            branch,
+            expected,
+            reason.trim().replace(&self.remote.push_url, "the remote"),
+        )? {
+            // The objects did not arrive, so the remote has judged nothing.
+            Push::Refused(why) if why.contains("(unpacker error)") => {
+                anyhow::bail!("a push to {} broke off: {why}", self.remote)
+            }
+            push => Ok(push),
+        }
     }
 
     fn what_happened(&self, commit: &str, branch: &str, expected: Option<&str>, reason: String) -> Result<Push> {

@@ -48,6 +48,11 @@ impl Budget {
         self.day_starts(now).map(|start| self.instant(start)).filter(|start| *start <= now).last().unwrap_or(now)
     }
 
+    /// The date on which the budget day that holds `now` began, by the owner's clock.
+    pub fn date(&self, now: DateTime<Utc>) -> chrono::NaiveDate {
+        self.day_starts(now).filter(|start| self.instant(*start) <= now).last().unwrap_or(now.naive_utc()).date()
+    }
+
     /// When the next budget day begins.
     pub fn next_day(&self, now: DateTime<Utc>) -> DateTime<Utc> {
         self.day_starts(now).map(|start| self.instant(start)).find(|start| *start > now).unwrap_or(now)
@@ -109,7 +114,7 @@ pub(crate) fn read(field: &Field) -> Result<Budget> {
 
 fn window(field: &Field) -> Result<Window> {
     let text = field.text()?.to_lowercase().replace("to", "-").replace("24:00", "00:00");
-    let time = |text: &str| NaiveTime::parse_from_str(text.trim(), "%H:%M").ok();
+    let time = |text: &str| text.trim().parse::<NaiveTime>().ok();
     match text.split_once(['-', '–', '—']).and_then(|(start, end)| time(start).zip(time(end))) {
         Some((start, end)) if start != end => Ok(Window { start, end }),
         Some(_) => Err(field.error("opens and closes at the same time", "remove it to work around the clock")),

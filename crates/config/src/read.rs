@@ -10,6 +10,7 @@ const KEYS: &[&str] = &[
     "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "pull_requests", "ci", "host",
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
+    "board", "stages", "specialists", "security_scan", "memory", "log_branch",
 ];
 
 impl Config {
@@ -46,6 +47,7 @@ fn read(top: &Section) -> Result<Config> {
         forge: top.or("forge", services::forge, usual.forge)?,
         pull_requests: top.or("pull_requests", Field::flag, usual.pull_requests)?,
         digest: top.or("digest", digest, usual.digest)?,
+        routine: crate::routine::read(top)?,
         ci: top.or("ci", services::ci, usual.ci)?,
         host: top.get("host", services::host)?,
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),

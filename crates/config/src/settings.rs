@@ -50,6 +50,8 @@ pub struct Config {
     pub backup: Backup,
     pub alerts: Vec<Sink>,
     pub digest: Digest,
+    /// Not a key: `board`, `stages` and the others that stand beside them.
+    pub routine: crate::Routine,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -106,6 +108,7 @@ impl Default for Config {
             backup: Backup::default(),
             alerts: Vec::new(),
             digest: Digest::default(),
+            routine: crate::Routine::default(),
             references: References::default(),
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! An error means that nobody knows. It is never an empty list, and never a refusal.
 
+mod board;
 mod checks;
 mod locate;
 mod logs;
@@ -20,6 +21,7 @@ use relay_config::Config;
 use relay_http::{Api, Url};
 use serde_json::Value;
 
+pub use crate::board::{Board, Card, CardKind};
 pub use crate::checks::{Check, CheckState};
 use crate::locate::Location;
 pub use crate::merge::Merging;

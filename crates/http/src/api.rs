@@ -220,8 +220,9 @@ impl fmt::Debug for Api {
     }
 }
 
+/// No answer, or a 5xx, as the context of an error.
 #[derive(Debug)]
-struct Outage(&'static str);
+pub struct Outage(&'static str);
 
 impl fmt::Display for Outage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use reqwest::redirect::Policy;
 
-pub use crate::api::{Answer, Api, Limited};
+pub use crate::api::{Answer, Api, Limited, Outage};
 pub use reqwest::blocking::{Client, RequestBuilder, Response};
 pub use reqwest::{Method, Url};
 

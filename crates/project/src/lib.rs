@@ -245,7 +245,12 @@ impl Project {
 
     /// The owner's version of a template, from `.relay/templates/`.
     pub fn template(&self, name: &str) -> Result<Option<String>> {
-        let text = self.policy.read(&self.owners_git(), &format!(".relay/templates/{name}"))?;
+        self.owners_file(&format!(".relay/templates/{name}"))
+    }
+
+    /// A file of the checkout as the owner has it, whatever a branch under review makes of it.
+    pub fn owners_file(&self, path: &str) -> Result<Option<String>> {
+        let text = self.policy.read(&self.owners_git(), path)?;
         Ok(text.map(|text| text.trim_start_matches('\u{feff}').into()))
     }
 

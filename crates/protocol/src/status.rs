@@ -18,6 +18,9 @@ pub enum Status {
 }
 
 impl Status {
+    /// How the reason of a delivered change starts.
+    pub const DELIVERED: &str = "reviewed";
+
     /// The status in capitals, without its reason.
     pub fn word(&self) -> &'static str {
         match self {
@@ -27,6 +30,11 @@ impl Status {
             Self::Blocked(_) => "BLOCKED",
             Self::Done(_) => "DONE",
         }
+    }
+
+    /// Whether its change passed the review, and only waits for a person's merge.
+    pub fn is_delivered(&self) -> bool {
+        matches!(self, Self::Waiting(reason) if reason.starts_with(Self::DELIVERED))
     }
 
     pub fn reason(&self) -> &str {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_config::Config;
+pub(crate) use relay_build::shell;
 use relay_git::Limit;
-use relay_process::{Finished, Marker, Spec};
+use relay_process::Finished;
 use relay_protocol::BriefId;
 use relay_role::Shift;
 use relay_worktree::{Extras, Worktree};
@@ -19,16 +19,6 @@ pub(crate) struct Bench<'a> {
     pub shift: &'a Shift<'a>,
     pub id: &'a BriefId,
     pub log: PathBuf,
-}
-
-/// One of the owner's commands, with the variables that it names and without credentials.
-pub(crate) fn shell(config: &Config, command: &str, dir: &Path, marker: &Marker, timeout: Duration) -> Spec {
-    let (mut spec, secret) = (Spec::shell(command, dir, marker, timeout), config.withheld_from(command));
-    let wanted = config.command_env().into_iter().filter(|(name, _)| !secret.contains(name));
-    spec.env = wanted.map(|(name, value)| (name.into(), value.into())).collect();
-    spec.env_remove = secret.into_iter().map(Into::into).collect();
-    spec.end_with_parent = true;
-    spec
 }
 
 impl<'a> Bench<'a> {

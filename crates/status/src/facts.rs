@@ -14,6 +14,11 @@ use relay_protocol::{Brief, BriefId, Problem, Slot, Turn};
 /// The roles that have a heartbeat and a log.
 pub const ROLES: [&str; 5] = ["watch", "reviewer", "canary", "watchdog", "backup"];
 
+/// Those, and the one that runs only where its settings ask for it.
+pub fn all_roles() -> impl Iterator<Item = &'static str> {
+    ROLES.into_iter().chain(["routine"])
+}
+
 /// One moment of a Relay.
 #[derive(Clone, Debug)]
 pub struct Facts {
@@ -125,7 +130,10 @@ impl Facts {
             out_of_money: budget.usd_per_day.is_some_and(|cap| home.spent(budget.day_start(now)) >= cap),
             machine: relay_process::hostname(),
             parallel: project.config.parallel,
-            roles: ROLES.map(|role| (role, home.liveness(role))).into(),
+            roles: all_roles()
+                .filter(|role| ROLES.contains(role) || project.config.routine.is_on())
+                .map(|role| (role, home.liveness(role)))
+                .collect(),
             builds: builds.collect(),
             queue,
             alerts: Vec::new(),

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use relay_project::Project;
 
-pub use crate::facts::{Build, Facts, Queue, ROLES};
+pub use crate::facts::{Build, Facts, Queue, ROLES, all_roles};
 pub use crate::logs::logs;
 pub use crate::overview::{Overview, State};
 pub use crate::screen::Screen;

@@ -59,7 +59,7 @@ pub fn logs(
 impl Subject {
     fn named(project: &Project, what: Option<&str>) -> Result<Self> {
         let Some(what) = what.map(str::trim) else { return Ok(Self::BuildsFrom(builds(project).pop())) };
-        let role = ROLES.into_iter().find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
+        let role = crate::all_roles().find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
         role.map(Self::Role).or_else(|| BriefId::parse(what).map(Self::Brief)).with_context(|| {
             format!("\"{}\" is neither a brief nor a role\nhint: {}", safe_line(project, what), choices(project))
         })

@@ -11,7 +11,7 @@ use crate::setbacks::{Setbacks, growing};
 use crate::world::World;
 
 /// How a reason starts, where others go by it.
-pub(crate) const DELIVERED: &str = "reviewed";
+pub(crate) const DELIVERED: &str = Status::DELIVERED;
 pub const CONFLICT: &str = "it conflicts with";
 pub(crate) const REVERTED: &str = "reverted";
 /// What the next attempt is told after an edit.
@@ -33,7 +33,7 @@ pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
 
 /// Whether the status is that of a change which passed its review and only waits for a person's merge.
 pub fn is_delivered(status: &Status) -> bool {
-    matches!(status, Status::Waiting(reason) if reason.starts_with(DELIVERED))
+    status.is_delivered()
 }
 
 /// Whether the status is that of a brief which ran out of attempts.

@@ -77,6 +77,7 @@ pub(crate) fn gather(
 /// The part of the world that can be seen without touching anything.
 pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
     let (switch, now) = (project.switch(), Utc::now().trunc_subsecs(3));
+    let intake = if switch.is_some() { relay_intake::as_pushed(papers) } else { relay_intake::look(project, papers)? };
     Ok(World {
         config: project.config.clone(),
         now,
@@ -84,7 +85,8 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         pid: std::process::id(),
         switch,
         slot: papers.slot.clone(),
-        intake: if switch.is_some() { relay_intake::as_pushed(papers) } else { relay_intake::look(project, papers)? },
+        roster: relay_build::Roster::read(project, intake.items.iter().map(|item| &item.brief))?,
+        intake,
         done: papers.done_ids(),
         setbacks: Setbacks::read(&project.home),
         target: project.target().into(),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::Project;
-use relay_protocol::{Problem, section};
+use relay_protocol::{Problem, Status, section};
 
 /// Decides as a real pass would, and says what it decided. Also returns the briefs that cannot be read.
 pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
@@ -19,6 +19,11 @@ pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
     let mut text = String::from("A run would begin like this:\n");
     for told in &desk.told {
         writeln!(text, "  #{} {}", told.id, told.text)?;
+    }
+    for item in desk.items.iter().filter(|item| item.brief.status == Status::Open && !desk.starts.contains(&item.id)) {
+        if let Some(route) = world.roster.choose(&item.brief) {
+            writeln!(text, "  #{} goes to {route}, in its turn", item.id)?;
+        }
     }
     if desk.starts.is_empty() {
         writeln!(text, "  nothing starts ({})", desk.rest.describe())?;

@@ -27,6 +27,7 @@ pub(crate) struct World {
     pub done: Vec<BriefId>,
     pub builds: Vec<Build>,
     pub setbacks: Setbacks,
+    pub roster: relay_build::Roster,
     /// The name of the target, and every branch of the remote.
     pub target: String,
     pub branches: BTreeMap<String, Oid>,

@@ -11,7 +11,7 @@ use relay_alerts::Level;
 use relay_home::{Home, Liveness, digest};
 use relay_project::Project;
 use relay_protocol::one_line;
-use relay_status::{Facts, ROLES};
+use relay_status::{Facts, all_roles};
 use serde::{Deserialize, Serialize};
 
 use crate::judge::failure;
@@ -42,7 +42,7 @@ struct Kind {
 
 /// Never its own log, or an error in raising an alert would raise an alert.
 fn watched() -> impl Iterator<Item = &'static str> {
-    ROLES.into_iter().filter(|role| *role != "watchdog")
+    all_roles().filter(|role| *role != "watchdog")
 }
 
 impl Errors {

@@ -3,6 +3,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
+import { board } from './board.mjs';
 import { Description, must, page, require, serve } from './serve.mjs';
 
 const dir = process.argv[2];
@@ -12,6 +13,8 @@ const state = {
   protected: false, required: [], strict: false, approvals: 0, squash: true,
   // With a merge queue: 'merge', 'drop' or 'stay', which is what becomes of an entry.
   queue: null,
+  // `move` changes one card. `trouble` is {message, from}: an error for each page of cards from that offset on.
+  cards: [], trouble: null,
 };
 
 const git = (...args) => execFileSync('git', ['--git-dir', dir, ...args], { encoding: 'utf8' }).trim();
@@ -64,6 +67,8 @@ const list = (url, items, wrap = (shown) => shown) => {
 const R = '/repos/{owner}/{repo}';
 const handlers = {
   [`GET ${R}`]: () => ({ body: { allow_squash_merge: state.squash, permissions: { push: true } } }),
+  [`GET ${R}/collaborators/{username}/permission`]: ({ username }) =>
+    ({ body: { permission: username === 'owner' ? 'admin' : 'read', user: null } }),
   [`GET ${R}/branches/{branch}`]: ({ branch }) => {
     const required_status_checks = { contexts: guarded(branch) ? state.required : [] };
     const body = { name: branch, protected: guarded(branch), protection: { required_status_checks } };
@@ -127,6 +132,7 @@ async function graphql({ query, variables }) {
   schema ??= buildClientSchema(require(`${process.env.SPECS}/node_modules/@octokit/graphql-schema/schema.json`));
   const pullOf = (id) => state.pulls[id.slice(3) - 1];
   const rootValue = {
+    ...board(state),
     // An entry stays for two looks. The queue writes its own message.
     node: ({ id }) => {
       const pull = pullOf(id);
@@ -167,8 +173,10 @@ serve((request) => {
     for (const [name, value] of Object.entries(json)) {
       const add = (item) => state[name].push(item.constructor === Object ? { id: state[name].length + 1, ...item } : item);
       if (Array.isArray(value)) value.forEach(add);
+      else if (name === 'move') Object.assign(state.cards[value.card - 1], value);
       else state[name] = value;
     }
+    if (json.show) return { body: state[json.show] };
     return { body: state.pulls };
   }
   if (url.pathname.startsWith('/logs/')) {

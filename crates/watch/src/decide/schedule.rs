@@ -20,7 +20,9 @@ pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option
     if let Some(model) = world.config.retry.model.as_ref().filter(|_| brief.ledger.attempts > 0) {
         return Some(model.clone());
     }
-    let first = match &brief.model {
+    let by_specialist = || world.roster.choose(brief)?.specialist.model;
+    let by_stage = || world.config.routine.stages.as_ref()?.feature.clone();
+    let first = match &brief.model.clone().or_else(by_specialist).or_else(by_stage) {
         None => 0,
         Some(named) => match models.iter().position(|model| model.eq_ignore_ascii_case(named)) {
             Some(position) => position,
@@ -143,7 +145,8 @@ fn begin(world: &World, desk: &mut Desk, at: usize) {
     }
     let brief = &desk.items[at].brief;
     let on = model(world, &desk.setbacks, brief).map(|model| format!(", on {model}")).unwrap_or_default();
-    let text = format!("starts attempt {} of {}{on}", brief.ledger.attempts + 1, world.config.retry.attempts);
+    let by = world.roster.choose(brief).map(|route| format!(", as {route}")).unwrap_or_default();
+    let text = format!("starts attempt {} of {}{on}{by}", brief.ledger.attempts + 1, world.config.retry.attempts);
     let text = if refresh(brief).is_some() { "is tested again, with no agent".into() } else { text };
     // Trying whether the agent is back is no news.
     if desk.setbacks.pause.as_ref().is_none_or(|pause| !pause.needs_a_person() || pause.pid != world.pid) {

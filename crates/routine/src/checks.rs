@@ -1,0 +1,142 @@
+//! The stages that write no code: the target's tests, the code review and QA.
+
+use anyhow::Result;
+use relay_git::Oid;
+use relay_paperwork::{CHANGE_TRAILER, Papers, merge_change, product};
+use relay_project::{Alarm, Project};
+use relay_protocol::{Status, fence};
+use relay_role::Shift;
+
+use crate::bench::{Bench, Opinion};
+use crate::board;
+use crate::state::State;
+
+/// The most branches that are reviewed in a night.
+const REVIEWS: usize = 5;
+const REVIEW: &str = "Code review";
+
+/// The end of what `setup` or `test` printed on the commit, if one failed.
+pub(crate) fn red(shift: &Shift, commit: &str) -> Result<Option<String>> {
+    let config = &shift.project.config;
+    if config.test.is_none() {
+        return Ok(None);
+    }
+    shift.doing(&format!("testing {}", shift.project.target()));
+    let (mut bench, mut failure) = (Bench::at(shift, commit, &config.copy)?, None);
+    for (command, timeout) in [(&config.setup, config.setup_timeout), (&config.test, config.test_timeout)] {
+        let Some(command) = command.as_ref().filter(|_| failure.is_none()) else { continue };
+        let run = bench.run(command, bench.path(), timeout)?;
+        let shown = || {
+            shift.project.redact(&format!(
+                "$ {command}\n{}\n[{}]",
+                relay_process::plain_text(&run.tail).trim_end(),
+                run.end
+            ))
+        };
+        failure = (!run.ok()).then(shown);
+        if Some(command) == config.setup.as_ref() {
+            bench.after_setup()?;
+        }
+    }
+    bench.release().map(|()| failure)
+}
+
+/// Each agent's branch with work that the target lacks: its name, its commit, and whether it conflicts.
+pub(crate) fn unmerged(project: &Project) -> Result<Vec<(String, Oid, bool)>> {
+    let (config, git, target, mut found) = (&project.config, project.git(), project.target_tip()?, Vec::new());
+    let reserved = [&project.base, &project.paperwork, &config.integration_branch, &config.routine.log_branch];
+    for (name, tip) in project.clone.branches()? {
+        // A batch's branches are in folders of their own.
+        let is_agents = name.strip_prefix(&config.branch_prefix).is_some_and(|rest| !rest.contains('/'));
+        if is_agents && !reserved.contains(&&name) && git.merge_base(&target, &tip)?.is_some() {
+            match merge_change(git, &target, &tip)? {
+                relay_git::Merge::Clean(tree) if tree == product(git, &target)? => {}
+                merge => found.push((name, tip, matches!(merge, relay_git::Merge::Conflict { .. }))),
+            }
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn review(shift: &Shift, state: &mut State, papers: &Papers) -> Result<()> {
+    let (project, branches) = (shift.project, unmerged(shift.project)?);
+    let model = project.config.routine.stages.as_ref().and_then(|stages| stages.review.as_ref());
+    state.reviewed.retain(|name, _| branches.iter().any(|(branch, ..)| branch == name));
+    let is_relays = |name: &String| {
+        let mut briefs = board::all(papers).filter(|(_, brief)| brief.ledger.branch.as_ref() == Some(name));
+        briefs.any(|(_, brief)| {
+            brief.status.is_delivered() || matches!(brief.status, Status::Open | Status::Done(_) | Status::Draft)
+        })
+    };
+    let due: Vec<_> = branches
+        .iter()
+        .filter(|(name, tip, _)| state.reviewed.get(name) != Some(tip) && !is_relays(name))
+        .take(REVIEWS)
+        .collect();
+    let mut alarms = Vec::new();
+    for (name, tip, _) in due {
+        shift.doing(&format!("reviewing {name}"));
+        let (bench, fork) = (Bench::at(shift, tip, &[])?, project.git().merge_base(&project.target_tip()?, tip)?);
+        let Opinion { verdict, usd } = bench.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
+        bench.release()?;
+        let text = match verdict {
+            Ok((passes, findings)) => {
+                state.reviewed.insert(name.clone(), tip.clone());
+                format!("{name} {}.\n\n{}", if passes { "could be merged" } else { "needs changes" }, fence(&findings))
+            }
+            Err(error) => {
+                alarms.push(Alarm::normal(
+                    name,
+                    format!("{name} was not reviewed, and is tried again next night: {error:#}"),
+                ));
+                format!("{name} was not reviewed: {error:#}")
+            }
+        };
+        state.note(shift, REVIEW, text, usd);
+        state.save(shift, "a code review", None)?;
+    }
+    project.sound("code review", &alarms)?;
+    state.night.reviewed = true;
+    state.save(shift, "the code review is over", None)
+}
+
+/// Runs QA if anything has landed since the last, and says whether it did.
+pub(crate) fn qa(shift: &Shift, state: &mut State) -> Result<bool> {
+    let (project, git, tip) = (shift.project, shift.project.git(), shift.project.target_tip()?);
+    let known = state.checked.as_ref().map(|checked| git.commit_id(checked)).transpose()?.flatten();
+    let since = known.map_or_else(|| project.base_tip(), Ok)?;
+    let landed = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: "), &format!("{since}..{tip}")])?;
+    let tried = Some(product(git, &tip)?);
+    if landed.is_empty() || state.night.qa_tried == tried {
+        return Ok(false);
+    }
+    let Opinion { verdict, usd } = match red(shift, &tip)? {
+        Some(output) => Opinion { verdict: Ok((false, output)), usd: 0.0 },
+        None => {
+            shift.doing("QA");
+            let bench = Bench::at(shift, &tip, &[])?;
+            let model = project.config.routine.stages.as_ref().and_then(|stages| stages.qa.as_ref());
+            let opinion = bench.ask("test-engineer", model, (&since, &tip))?;
+            bench.release().map(|()| opinion)?
+        }
+    };
+    let text = match &verdict {
+        Ok((passes, findings)) => {
+            (state.checked, state.qa_failure) = (Some(tip), (!passes).then(|| (state.night.began, findings.clone())));
+            let word = if *passes { "PASS" } else { "FAIL, so triage goes first next night" };
+            format!(
+                "{word}. It covered {} of the changes on {}.\n\n{}",
+                landed.len(),
+                project.target(),
+                fence(findings)
+            )
+        }
+        Err(error) => format!("Not run, and tried again next night: {error:#}"),
+    };
+    let alarm =
+        (!matches!(verdict, Ok((true, _)))).then(|| Alarm::normal(verdict.is_ok().to_string(), format!("QA: {text}")));
+    project.sound("qa", alarm.as_slice())?;
+    state.night.qa_tried = tried;
+    state.note(shift, "QA", text, usd);
+    state.save(shift, "QA", None).map(|()| true)
+}

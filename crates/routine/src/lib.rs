@@ -1,0 +1,119 @@
+//! routine: chooses a night's work from a board, runs the stages that only read, and keeps the log and the vault.
+//!
+//! It builds and merges nothing: work goes into the queue as briefs. A pass takes one step, and records it on the log
+//! branch or in the brief, so that a night which is started again skips what it has finished.
+
+mod bench;
+mod board;
+mod cards;
+mod checks;
+mod scan;
+mod stages;
+mod state;
+#[cfg(test)]
+mod tests;
+mod vault;
+mod wrap;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use chrono::{TimeDelta, Utc};
+use relay_paperwork::Papers;
+use relay_project::Project;
+use relay_role::{Rest, Role, Shift};
+
+pub use crate::board::rehearse;
+use crate::state::{Night, State};
+
+/// The role.
+#[derive(Debug, Default)]
+pub struct Routine {
+    board: board::Reader,
+    /// Set once the working window has closed on a night of stages that this process worked in, and that is wrapped up.
+    pub dawn: Arc<AtomicBool>,
+    worked: bool,
+}
+
+/// Fails if the settings cannot work, or the board refuses the token. An outage is left to the role.
+pub fn preflight(project: &Project) -> Result<()> {
+    state::check_branch(project)?;
+    match board::read(project) {
+        Err(error) if !error.is::<relay_http::Outage>() && !error.is::<relay_http::Limited>() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+impl Role for Routine {
+    fn name(&self) -> &'static str {
+        "routine"
+    }
+
+    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
+        let project = shift.project;
+        if !project.config.routine.is_on() {
+            return Ok(Rest::Idle);
+        }
+        let rest = if project.switch().is_none() { self.step(shift) } else { Ok(Rest::Again) };
+        match project.switch() {
+            Some(switch) => Ok(Rest::Halted(switch.to_string())),
+            // What went wrong may be only that the window closed on it.
+            None if rest.as_ref().is_err_and(anyhow::Error::is::<bench::Stopped>) => Ok(Rest::Again),
+            None => rest,
+        }
+    }
+}
+
+impl Routine {
+    fn step(&mut self, shift: &Shift) -> Result<Rest> {
+        let (project, now) = (shift.project, Utc::now());
+        let (budget, routine, papers) = (&project.config.budget, &project.config.routine, Papers::read(project)?);
+        state::check_branch(project)?;
+        let elsewhere = papers.slot.runner.as_ref().is_some_and(|runner| *runner != relay_process::hostname());
+        ensure!(!elsewhere, "another machine is the runner of this paperwork");
+        // A board that is down must not keep the night from being wrapped up.
+        let synced = self.board.sync(shift, &papers);
+        if matches!(synced, Ok(true)) {
+            return Ok(Rest::Again);
+        }
+        let (mut state, closed) = (State::read(project)?, budget.closed_until(now));
+        let is_new = state.night.began != budget.day_start(now);
+        if let Some(opens) = closed {
+            // Watch has yet to record what a build that was cut short has cost.
+            if !project.home.builds().is_empty() {
+                return Ok(Rest::Until(now + TimeDelta::seconds(1), "waiting for the builds to end".into()));
+            }
+            wrap::wrap_up(shift, &mut state, &papers)?;
+            self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
+            return synced.map(|_| Rest::Until(opens, "waiting for the working window".into()));
+        }
+        self.worked = true;
+        if let Some(cause) = papers.halted(project) {
+            wrap::wrap_up(shift, &mut state, &papers)?;
+            return synced.map(|_| Rest::Halted(cause));
+        }
+        if is_new {
+            wrap::wrap_up(shift, &mut state, &papers)?;
+            state.night = Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
+            state.since.get_or_insert(now - TimeDelta::seconds(1));
+            state.checked.get_or_insert(project.target_tip()?);
+            if let Err(error) = vault::pull(shift) {
+                state.note(shift, "Memory", format!("The vault was not pulled: {error:#}"), 0.0);
+            }
+            return state.save(shift, "a night begins", None).map(|()| Rest::Again);
+        }
+        if routine.security_scan && !state.night.scanned {
+            scan::scan(shift, &mut state)?;
+            return state.save(shift, "the security scan", None).map(|()| Rest::Again);
+        }
+        synced?;
+        if stages::advance(shift, &mut self.board, &mut state, &papers)? {
+            return Ok(Rest::Again);
+        }
+        if !stages::is_busy(project, &papers)? {
+            wrap::wrap_up(shift, &mut state, &papers)?;
+        }
+        Ok(Rest::Idle)
+    }
+}

@@ -1,0 +1,115 @@
+//! Which stage comes next, and the briefs of those that write code.
+
+use anyhow::Result;
+use chrono::Utc;
+use relay_paperwork::{Papers, Revision, free_path, update};
+use relay_project::Project;
+use relay_protocol::{Brief, BriefId, QUEUE, Source, Status, Turn, fence, slug};
+use relay_role::Shift;
+
+use crate::board::{self, Reader};
+use crate::cards::{self, COLUMN};
+use crate::checks;
+use crate::state::State;
+
+/// The section of a brief that names the stage which chose it.
+pub(crate) const STAGE: &str = "Stage";
+pub(crate) const DEBUGGER: &str = "debugger";
+const TRIAGE: &str = "Bug triage";
+pub(crate) const FEATURE: &str = "Feature work";
+
+/// Whether the engine has a brief that it can get further.
+pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
+    // With what the owner has dropped, which watch may have yet to take in.
+    let (done, intake) = (papers.done_ids(), relay_intake::look(project, papers)?);
+    let moves = |brief: &Brief| brief.status == Status::Open && brief.blocked_by.iter().all(|id| done.contains(id));
+    Ok(papers.slot.turn() != Turn::Free || intake.items.iter().any(|item| moves(&item.brief)))
+}
+
+/// Takes the next step that is due, and says whether there was one.
+pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, papers: &Papers) -> Result<bool> {
+    let (project, config) = (shift.project, &shift.project.config);
+    let Some(stages) = &config.routine.stages else {
+        // A card is taken only when it can start, so that until then the board's order is the order.
+        let open = board::taken(papers).values().filter(|(_, brief)| brief.status == Status::Open).count();
+        let offers = if open < config.parallel { reader.offers(shift, papers)? } else { Vec::new() };
+        return offers.first().map_or(Ok(false), |offer| take(shift, &offer.brief, None));
+    };
+    if is_busy(project, papers)? {
+        return Ok(false);
+    }
+    // Work that an earlier night began, and this one ended, counts for this one.
+    let is_tonights =
+        |brief: &Brief| brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began);
+    let has_room = board::all(papers).filter(|(_, brief)| is_tonights(brief)).count() < stages.per_night as usize;
+    if has_room && !state.night.tested {
+        (state.night.red, state.night.tested) = (checks::red(shift, &project.target_tip()?)?, true);
+        return state.save(shift, "the target's tests", None).map(|()| true);
+    }
+    let mut offers = if has_room { reader.offers(shift, papers)? } else { Vec::new() };
+    let failed_qa = state.qa_failure.as_ref().filter(|(night, _)| *night < state.night.began);
+    let faults = [
+        failed_qa.map(|(night, found)| (format!("qa {}", night.timestamp()), "Mend what QA found", found)),
+        state
+            .night
+            .red
+            .as_ref()
+            .map(|output| (format!("tests {}", state.night.began.timestamp()), "Mend the failing tests", output)),
+    ];
+    let is_taken = |source: &str| {
+        board::all(papers).any(|(_, brief)| brief.ledger.source.as_ref().is_some_and(|own| own.path == source))
+    };
+    // Mending what QA found also mends the tests.
+    let fault = faults.into_iter().flatten().next();
+    if let Some((source, title, evidence)) = fault.filter(|(source, ..)| has_room && !is_taken(source)) {
+        let body =
+            format!("This was found on {}. Find the cause, and mend it.\n\n{}", project.target(), fence(evidence));
+        let mut brief =
+            cards::brief(title, &[("Model", stages.triage.clone()), ("Specialist", Some(DEBUGGER.into()))], &body)?;
+        brief.ledger.source = Some(Source { path: source, blobs: Vec::new() });
+        return take(shift, &brief, Some(TRIAGE));
+    }
+    if state.qa_failure.take_if(|(night, _)| is_taken(&format!("qa {}", night.timestamp()))).is_some() {
+        (state.night.red, state.night.tested) = (None, !has_room);
+        return state.save(shift, "triage has had what QA found", None).map(|()| true);
+    }
+    offers.sort_by_key(|offer| !offer.is_bug);
+    match offers.first() {
+        Some(offer) if offer.is_bug => take(shift, &offer.brief, Some(TRIAGE)),
+        _ if !state.night.reviewed => checks::review(shift, state, papers).map(|()| true),
+        Some(offer) => take(shift, &offer.brief, Some(FEATURE)),
+        None => checks::qa(shift, state),
+    }
+}
+
+/// Puts a brief into the queue. One from the same source that has not landed is opened again in its place, with its work.
+fn take(shift: &Shift, new: &Brief, stage: Option<&str>) -> Result<bool> {
+    let mut taken = None;
+    update(shift.project, &|| shift.ending(), |papers| {
+        let mut brief = new.clone();
+        let old = papers
+            .briefs()
+            .find(|(_, old)| old.ledger.source == new.ledger.source && !matches!(old.status, Status::Done(_)));
+        let path = if let Some((path, old)) = old {
+            (brief.id, brief.ledger, brief.record) = (old.id.clone(), old.ledger.clone(), old.record.clone());
+            // OPEN with an `Ended` line is what gives fresh attempts.
+            brief.ledger.ended = Some(Utc::now());
+            brief.record.remove(COLUMN);
+            path.to_owned()
+        } else {
+            let number =
+                papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.id()?.number()).max().unwrap_or(0) + 1;
+            brief.id = Some(BriefId::from_number(number));
+            let name = format!("{number}-{}", slug(&brief.title));
+            free_path(&format!("{QUEUE}/{}.md", name.trim_end_matches('-')), |path| {
+                papers.queue.iter().any(|filed| filed.path == path)
+            })
+        };
+        brief.record.set(STAGE, stage.unwrap_or_default());
+        taken.clone_from(&brief.id);
+        Ok(Some(Revision::new(format!("the routine queues {path}")).brief(&path, &brief)))
+    })?;
+    let purpose = stage.map(|stage| format!(", for {}", stage.to_lowercase())).unwrap_or_default();
+    shift.tell("queued", taken.as_ref().map(|id| id as _), &format!("is queued{purpose}: {}", new.title));
+    Ok(true)
+}

@@ -1,0 +1,114 @@
+//! What the routine has finished, and the agent log. Both are on the log branch, so they outlive the home.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, NaiveDate, Utc};
+use relay_git::Oid;
+use relay_paperwork::{Papers, Revision};
+use relay_project::Project;
+use relay_role::Shift;
+use serde::{Deserialize, Serialize};
+
+const STATE: &str = "routine.json";
+const LOG: &str = "docs/agent/agent-log.md";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    #[serde(skip)]
+    tip: Option<Oid>,
+    /// When the routine first ran. Briefs that ended earlier are not logged.
+    pub since: Option<DateTime<Utc>>,
+    pub night: Night,
+    /// The target at the last QA.
+    pub checked: Option<Oid>,
+    /// The night of the last QA and what it found, if it failed.
+    pub qa_failure: Option<(DateTime<Utc>, String)>,
+    /// Each branch that the code review has seen, and its commit then.
+    pub reviewed: BTreeMap<String, Oid>,
+    /// For each lockfile, the findings that have been reported.
+    pub findings: BTreeMap<String, BTreeSet<String>>,
+    /// For each recent brief, how it stood when it was last logged, and what it had cost.
+    pub logged: BTreeMap<String, (String, f64)>,
+    /// The time of the last event that the vault has heard of.
+    pub heard: DateTime<Utc>,
+    /// What the next wrap-up writes.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Night {
+    pub began: DateTime<Utc>,
+    pub date: NaiveDate,
+    pub scanned: bool,
+    pub tested: bool,
+    /// The end of the output of the target's tests, if they failed.
+    pub red: Option<String>,
+    pub reviewed: bool,
+    /// The target that QA was last tried on.
+    pub qa_tried: Option<Oid>,
+}
+
+/// A part of the agent log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub stage: String,
+    /// Its first line sums it up.
+    pub text: String,
+    pub usd: f64,
+}
+
+pub(crate) fn check_branch(project: &Project) -> Result<()> {
+    let (routine, others) =
+        (&project.config.routine, [&project.base, &project.paperwork, &project.config.integration_branch]);
+    let branch = &routine.log_branch;
+    ensure!(
+        !routine.is_on() || !others.contains(&branch),
+        "log_branch is {branch}, which has another use\nhint: give it a name of its own"
+    );
+    Ok(())
+}
+
+impl State {
+    pub fn read(project: &Project) -> Result<Self> {
+        let branch = &project.config.routine.log_branch;
+        let Some(tip) = project.clone.tip(branch)? else { return Ok(Self::default()) };
+        let state = serde_json::from_slice(&project.git().file(&tip, STATE)?.unwrap_or_default());
+        let state = state
+            .with_context(|| format!("{branch} has no readable {STATE}; restore it, or set another `log_branch`"))?;
+        Ok(Self { tip: Some(tip), ..state })
+    }
+
+    /// Keeps something for the log, and tells of it now.
+    pub fn note(&mut self, shift: &Shift, stage: &str, text: String, usd: f64) {
+        let text = shift.project.redact(&text);
+        shift.tell(
+            "stage",
+            None,
+            &format!("{stage}: {}", relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)),
+        );
+        self.entries.push(Entry { stage: stage.into(), text, usd });
+    }
+
+    /// Pushes the state, and in the same commit any addition to the log.
+    pub fn save(&mut self, shift: &Shift, what: &str, addition: Option<&str>) -> Result<()> {
+        let (mut project, mut revision) = (shift.project.clone(), Revision::new(what));
+        project.paperwork.clone_from(&project.config.routine.log_branch);
+        revision.files.insert(STATE.into(), Some(serde_json::to_string_pretty(self)?));
+        if let Some(addition) = addition {
+            let old = self.tip.as_ref().map(|tip| project.git().file(tip, LOG)).transpose()?.flatten();
+            let old = String::from_utf8_lossy(old.as_deref().unwrap_or(b"# Agent log\n"));
+            revision.files.insert(LOG.into(), Some(format!("{old}\n{addition}\n")));
+        }
+        let on = Papers { tip: self.tip.clone(), ..Papers::default() };
+        ensure!(
+            revision.commit(&project, &on, &|| shift.ending())?,
+            "{} moved while Relay wrote to it",
+            project.paperwork
+        );
+        self.tip = project.clone.tip(&project.paperwork)?;
+        Ok(())
+    }
+}

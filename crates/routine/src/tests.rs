@@ -1,0 +1,77 @@
+use relay_protocol::Status;
+
+use crate::cards::{NOWHERE, Step, step};
+use crate::scan::Scanner;
+
+/// The files are the output of npm 11, pip-audit 2.10 and cargo-audit 0.22, each given one advisory.
+#[test]
+fn each_scanners_report_is_read_and_anything_else_is_no_report() {
+    for (scanner, report, key, title) in [
+        (
+            Scanner::Npm,
+            include_str!("audits/npm.json"),
+            "minimist GHSA-vh95-rmgr-6w4m",
+            "Prototype Pollution in minimist",
+        ),
+        (Scanner::Pip, include_str!("audits/pip.json"), "jinja2 PYSEC-2021-66", "ReDoS in the urlize filter"),
+        (
+            Scanner::Cargo,
+            include_str!("audits/cargo.json"),
+            "smallvec RUSTSEC-2021-0003",
+            "Buffer overflow in SmallVec::insert_many",
+        ),
+    ] {
+        assert_eq!(scanner.read(report.as_bytes()).unwrap().findings, [(key.into(), title.into())].into());
+        for other in [
+            "",
+            "{}",
+            r#"{"message": "405 Method Not Allowed", "error": {"summary": ""}}"#,
+            &report[..report.len() / 2],
+        ] {
+            assert_eq!(scanner.read(other.as_bytes()), None, "{other}");
+        }
+    }
+    // pip-audit exits 0 for this, and says "No known vulnerabilities found".
+    let passed_over =
+        br#"{"dependencies": [{"name": "jinja2", "skip_reason": "Dependency not found on PyPI"}], "fixes": []}"#;
+    assert_eq!(Scanner::Pip.read(passed_over).unwrap().skipped, ["jinja2"]);
+}
+
+#[test]
+fn a_card_follows_its_brief_unless_a_person_has_moved_it() {
+    let config = relay_config::Config::parse(
+        "board: {project: 'https://github.com/orgs/o/projects/7/views/2'}",
+        &Default::default(),
+    );
+    let board = config.unwrap().routine.board.unwrap();
+    assert_eq!((&*board.owner, board.number), ("o", 7));
+    let (done, blocked) = (Status::Done(String::new()), Status::Blocked("why".into()));
+    for (status, noted, column, wanted) in [
+        (&Status::Open, None, "ready", Step::Move("In Progress")),
+        (&Status::Open, None, "In progress", Step::Note),
+        (&Status::Open, Some("In Progress"), "In progress", Step::Nothing),
+        (&Status::Open, Some("Blocked"), "Blocked", Step::Move("In Progress")),
+        (&Status::Open, None, "Backlog", Step::Drop),
+        (&Status::Open, Some("In Progress"), "Ready", Step::Drop),
+        (&Status::Open, Some("In Progress"), "Done", Step::Drop),
+        (&Status::Open, Some("In Progress"), NOWHERE, Step::Drop),
+        (&Status::Draft, Some("Ready"), "Ready", Step::Nothing),
+        (&Status::Draft, Some("Backlog"), "Ready", Step::Again),
+        (&done, None, "Ready", Step::Move("Done")),
+        (&done, None, "In Progress", Step::Move("Done")),
+        (&done, Some("Backlog"), "Backlog", Step::Nothing),
+        (&done, Some("Done"), "Ready", Step::Again),
+        (&blocked, Some("In Progress"), "In Progress", Step::Move("Blocked")),
+        (&blocked, Some("Blocked"), "Ready", Step::Again),
+        (&blocked, Some("Done"), "Done", Step::Nothing),
+    ] {
+        assert_eq!(step(&board, status, noted, column), wanted, "{status} {noted:?} {column}");
+    }
+}
+
+#[test]
+fn gotchas_are_the_items_under_their_heading() {
+    let report = "Verification: PASS\n- not this\n\n## Gotchas\n\n- One\n  wraps.\n2. Two\n\nThree.\n\nRelay ran `test` itself:\n- nor this";
+    assert_eq!(crate::wrap::gotchas(report), ["One wraps.", "Two", "Three."]);
+    assert!(crate::wrap::gotchas("**Gotchas:**\nNone.\n## Output\n- x").is_empty());
+}
