@@ -123,6 +123,10 @@ pub(crate) enum Command {
         #[arg(long)]
         build: bool,
     },
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
     /// One pass of the role that takes briefs in, runs builds and fills the slot
     #[command(args_conflicts_with_subcommands = true)]
     Watch {

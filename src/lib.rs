@@ -12,6 +12,7 @@ mod drill;
 mod exit;
 mod guard;
 mod init;
+mod manuals;
 mod plan;
 mod prompts;
 mod roles;
@@ -75,6 +76,8 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Guard { build } => guard::guard(build),
         Command::Doctor { here: true } => doctor::here(&open()?),
         Command::Doctor { here: false } => doctor::as_service(&open()?),
+        Command::Completions { shell } => manuals::completions(shell),
+        Command::Man { folder } => manuals::man(&folder),
         Command::Drill => drill::drill(),
         Command::Service { action } => service::service(&open()?, &action),
         Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),

@@ -50,7 +50,7 @@ fn install(project: &Project) -> Exit {
     manager.start(&units).with_context(|| format!("the units are in {}, but did not start; run this again from a login session of your own, not through su or sudo", folder.display()))?;
     let warning = manager.logout_trouble().map(|trouble| format!("warning: {trouble}\n")).unwrap_or_default();
     say(&format!(
-        "Installed in {}:\n  watch, reviewer and canary stay; watchdog and backup run on timers.\n{warning}\
+        "Installed in {}:\n  watchdog and backup run on timers; the other roles stay.\n{warning}\
          A service does not have your shell's variables. Run `relay doctor` to see that it has what it needs.",
         folder.display()
     ))

@@ -52,3 +52,14 @@ fn every_page_is_listed_and_every_link_leads_somewhere() {
         }
     }
 }
+
+#[test]
+fn bash_completes_a_flag_and_each_command_has_a_man_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"eval "$("$0" completions bash)"; COMP_WORDS=(relay run --dry) COMP_CWORD=2; _relay relay --dry run
+        echo "${COMPREPLY[@]}"; "$0" man "$1" >/dev/null"#;
+    let output =
+        Command::new("bash").args(["-c", script, env!("CARGO_BIN_EXE_relay")]).arg(folder.path()).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "--dry-run\n");
+    assert!(read(folder.path().join("relay-backup-restore.1")).contains(r"\-\-to"));
+}

@@ -91,7 +91,7 @@ fn three_nights_in_a_row(remote: &Remote) {
         "### Feature work ($0.00)\n\n#1 Show the basket is DONE",
         "### Bug triage ($0.00)\n\n#2 Sign-out hangs is DONE\n\n### Code review ($0.00)\n\nagent/feat-old could be merged",
         "These conflict with agent/integrated: agent/feat-old",
-        "#3 Export the basket was stopped, with its work saved",
+        "#3 Export the basket is not finished; its work is saved",
     ] {
         assert_has(&log, part);
     }

@@ -146,7 +146,7 @@ pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
         gaps.extend(gap.filter(|_| !UNREAD.contains(&name)).map(|gap| {
             Alarm::normal(
                 &path,
-                format!("{path} is not scanned: {gap}\nInstall the scanner, or check that it is online."),
+                format!("{path} is not scanned: {gap}.\nInstall the scanner, or check that it is online."),
             )
         }));
     }

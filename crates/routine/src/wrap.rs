@@ -44,7 +44,7 @@ pub(crate) fn wrap_up(shift: &Shift, state: &mut State, papers: &Papers) -> Resu
     for brief in board::all(papers).map(|(_, brief)| brief).filter(is_recent) {
         let id = brief.id.as_ref().map(ToString::to_string).unwrap_or_default();
         let (standing, mark) = match &brief.status {
-            Status::Open => ("was stopped, with its work saved".into(), state.night.began.to_string()),
+            Status::Open => ("is not finished; its work is saved".into(), state.night.began.to_string()),
             Status::Draft => ("was dropped".into(), "dropped".into()),
             status => (format!("is {status}"), format!("{} {:?}", status.word(), brief.ledger.ended)),
         };
