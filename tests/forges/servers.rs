@@ -103,6 +103,8 @@ impl Gitea {
         let made =
             call(Method::POST, &format!("{}/api/v1/user/repos", gitea.url), &gitea.token, &json!({"name": "site"}));
         assert_eq!(made.0, 201, "{}", made.1);
+        // This hook only guards refs/pull, which no story pushes to, and costs a third of each push.
+        fs::remove_file(gitea.repository().join("hooks/update")).unwrap();
         Some(gitea)
     }
 
