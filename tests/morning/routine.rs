@@ -105,7 +105,7 @@ fn the_vault_learns_from_a_refusal_keeps_to_its_limit_and_blocks_nothing() {
     let memory = prompt.split_once("# Memory").unwrap().1.split_once("# The brief").unwrap().0;
     assert_has(memory, "Invoices are rounded twice.");
     assert!(memory.len() < 2300 && !memory.contains("Clouds"), "{memory}");
-    assert_eq!(night.sh("git -C ../vault.git rev-list --count main"), "2");
+    assert_has(&night.sh("git -C ../vault.git show main:features/round-invoices.md"), "rounded twice");
 }
 
 #[test]

@@ -23,7 +23,9 @@ pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
     // With what the owner has dropped, which watch may have yet to take in.
     let (done, intake) = (papers.done_ids(), relay_intake::look(project, papers)?);
     let moves = |brief: &Brief| brief.status == Status::Open && brief.blocked_by.iter().all(|id| done.contains(id));
-    Ok(papers.slot.turn() != Turn::Free || intake.items.iter().any(|item| moves(&item.brief)))
+    // Or has taken in since `papers` were read.
+    let is_stale = project.clone.tip(&project.paperwork)? != papers.tip;
+    Ok(is_stale || papers.slot.turn() != Turn::Free || intake.items.iter().any(|item| moves(&item.brief)))
 }
 
 /// Takes the next step that is due, and says whether there was one.
