@@ -132,7 +132,7 @@ pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Option<(&'a str, &'a
 pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
     relay_watch::forget_setbacks(&project.home)?;
     update(project, &|| false, |papers| {
-        let (mut revision, landed) = (Revision::new("take in the batch"), papers.done_ids());
+        let mut revision = Revision::new("take in the batch");
         // A change in the slot may have landed already, so its brief stays as it is.
         let in_slot = |id: &BriefId| papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(id);
         for (new, id) in
@@ -152,7 +152,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                     brief.ledger = Ledger { branch: Some(branch), ..brief.ledger };
                 } else {
                     // That a blocker has landed since is no edit, and no reason to build it again.
-                    let left = old.blocked_by.iter().filter(|id| !landed.contains(id));
+                    let left = old.blocked_by.iter().filter(|id| !papers.is_done(id));
                     if left.eq(&new.blocked_by) && words(old) == words(new) {
                         brief = old.clone();
                     }

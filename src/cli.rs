@@ -265,7 +265,13 @@ pub(crate) struct RoleArgs {
 #[derive(Debug, Subcommand)]
 pub(crate) enum WatchAction {
     /// Carry out one attempt that watch has ordered; watch starts this itself
-    Build { key: String, serial: String },
+    Build {
+        key: String,
+        serial: String,
+        /// On a cluster's worker: the folder that the owner's machine has sent
+        #[arg(long, value_name = "FOLDER")]
+        parcel: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, Subcommand)]

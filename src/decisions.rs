@@ -28,7 +28,7 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
     decide(project, id, |papers, path, mut brief| {
         let commit = match &brief.ledger.verified {
             _ if matches!(brief.status, Status::Done(_)) => bail!("#{id} is DONE already"),
-            _ if relay_watch::is_delivered(&brief.status) => {
+            _ if brief.status.is_delivered() => {
                 bail!("#{id} is not held: it is {}", brief.status.reason())
             }
             Some(verified) if verified.edition == brief.edition() => verified.commit.clone(),
@@ -80,9 +80,7 @@ fn decide(
 
 /// The brief with this identity, in the queue or done.
 pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Result<(&'a str, &'a Brief)> {
-    let done = papers.done.iter().find(|filed| filed.id() == Some(id));
-    let done = done.and_then(|filed| Some((filed.path.as_str(), filed.brief.as_deref().ok()?)));
-    papers.find(id).or(done).with_context(|| format!("there is no brief #{id}\nhint: `relay status` lists them"))
+    papers.find_anywhere(id)?.with_context(|| format!("there is no brief #{id}\nhint: `relay status` lists them"))
 }
 
 fn holds_slot(papers: &Papers, id: &BriefId) -> bool {

@@ -81,8 +81,8 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Drill => drill::drill(),
         Command::Service { action } => service::service(&open()?, &action),
         Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
-        Command::Watch { action: Some(WatchAction::Build { key, serial }), .. } => {
-            roles::build(&open()?, &key, &serial)
+        Command::Watch { action: Some(WatchAction::Build { key, serial, parcel }), .. } => {
+            roles::build(&parcel.map_or_else(open, |parcel| relay_build::open_parcel(&parcel).usage())?, &key, &serial)
         }
         Command::Watch { action: None, role } => roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role),
         Command::Reviewer(role) => roles::alone(&open()?, Box::<relay_reviewer::Reviewer>::default(), &role),

@@ -153,13 +153,8 @@ fn accept(checkout: &Path, wanted: impl Fn(&Brief) -> bool) -> Exit {
 fn next_number(project: &Project) -> Result<u64> {
     project.fetch(&|| false)?;
     let (papers, local) = (Papers::read(project)?, local(&project.checkout));
-    let filed = papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.id());
-    Ok(filed
-        .chain(local.iter().filter_map(|(_, brief)| brief.id.as_ref()))
-        .filter_map(|id| id.number())
-        .max()
-        .unwrap_or(0)
-        + 1)
+    let numbers = local.iter().filter_map(|(_, brief)| brief.id.as_ref()?.number());
+    Ok(numbers.fold(papers.last_number(), u64::max) + 1)
 }
 
 fn prompts(project: &Project, tasks: &[Task], request: &str) -> String {

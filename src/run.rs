@@ -53,6 +53,8 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
     start_logging(project, move |line| lines.line(line));
     preflight(project, args, &signals).usage()?;
     let crew = Crew::hire(project, (&args).into(), &signals).usage()?;
+    // Where this fails, as under `.stop` or with no remote, the watchdog tries again.
+    let _ = relay_watchdog::lift_passed_halt(project, &|| signals.ending());
     if let Some(source) = &mut source {
         project.fetch(&|| signals.ending())?;
         source.hand_in(project)?;

@@ -64,8 +64,7 @@ pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<Morning> {
         slots.extend(remote.file(&commit.id, COWORK_STATUS)?.map(|bytes| Slot::parse(&bytes)));
     }
     let record = |id: &str| {
-        let mut briefs = papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.brief.as_deref().ok());
-        let brief = briefs.find(|brief| brief.id.as_ref().is_some_and(|own| own.to_string() == id))?;
+        let (_, brief) = papers.find_anywhere(&relay_protocol::BriefId::parse(id)?).ok()??;
         Some(Record { brief, slots: slots.iter().filter(|slot| slot.brief == brief.id).collect() })
     };
     let reverted = slots.iter().any(|slot| matches!(slot.canary, Some(Canary::Reverted(_))));

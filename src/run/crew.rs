@@ -17,6 +17,10 @@ use relay_status::Screen;
 /// How long a run that is over waits for a snapshot to finish. One that is cut short harms nothing.
 const LAST_SNAPSHOT: Duration = Duration::from_secs(1);
 
+/// How often the screen is drawn and the roles are looked at, and how often while nothing moves.
+const REDRAW: Duration = Duration::from_millis(200);
+const STILL: Duration = Duration::from_secs(20);
+
 /// The scope of a canary that a stopped run has left behind.
 const HANDED_OVER: &str = "handed-over";
 
@@ -70,11 +74,14 @@ impl<'a> Crew<'a> {
             {
                 break stalls(&now);
             }
-            if drawn.elapsed() > Duration::from_millis(200) {
+            let is_drawn = drawn.elapsed() >= REDRAW;
+            if is_drawn {
                 screen.refresh(project);
                 drawn = Instant::now();
             }
-            thread::sleep(Duration::from_millis(20));
+            // A role's report ends the wait.
+            let is_still = self.options.follow && is_drawn && !now.iter().any(|report| report.rest.is_moving());
+            signals.park(if is_still { STILL } else { REDRAW });
         };
         signals.finish();
         let signalled = signals.exit_code().is_some();
@@ -132,8 +139,13 @@ impl<'a> Crew<'a> {
 }
 
 fn follow(runner: Runner, at: usize, reports: &Reports) -> JoinHandle<()> {
-    let reports = Arc::clone(reports);
-    thread::spawn(move || runner.follow(&|report| reports.lock().unwrap_or_else(PoisonError::into_inner)[at] = report))
+    let (reports, main) = (Arc::clone(reports), thread::current());
+    thread::spawn(move || {
+        runner.follow(&|report| {
+            reports.lock().unwrap_or_else(PoisonError::into_inner)[at] = report;
+            main.unpark();
+        });
+    })
 }
 
 /// Every role rests, and none has yet to see what another did.

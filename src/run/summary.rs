@@ -3,7 +3,6 @@
 use relay_paperwork::Papers;
 use relay_project::Project;
 use relay_protocol::{Status, one_line};
-use relay_watch::is_delivered;
 
 use crate::exit::{Exit, HALTED, TROUBLE};
 use crate::say;
@@ -20,7 +19,7 @@ pub(crate) fn tell(project: &Project, stalls: &[String]) -> Exit {
         trouble.extend(intake.problems.iter().map(ToString::to_string));
         for item in intake.items.iter().filter(|item| !matches!(item.brief.status, Status::Draft | Status::Done(_))) {
             let line = format!("#{} {} is {}", item.id, one_line(&item.brief.title, 60), item.brief.status);
-            if is_delivered(&item.brief.status) { lines.push(line) } else { trouble.push(line) }
+            if item.brief.status.is_delivered() { lines.push(line) } else { trouble.push(line) }
         }
     }
     let code = if halted.is_some() { HALTED } else { u8::from(!trouble.is_empty()) * TROUBLE };

@@ -82,8 +82,7 @@ fn state(papers: &Papers, step: &Step) -> (State, String) {
         (Verdict::Runs { .. }, None) => return (State::Left, "not started".into()),
         (Verdict::Runs { after, .. }, Some((_, brief))) => (after, brief),
     };
-    let done = papers.done_ids();
-    let blockers: Vec<String> = after.iter().filter(|id| !done.contains(id)).map(ToString::to_string).collect();
+    let blockers: Vec<String> = after.iter().filter(|id| !papers.is_done(id)).map(ToString::to_string).collect();
     match &brief.status {
         Status::Done(remark) if remark.is_empty() => (State::Done, "done".into()),
         Status::Done(remark) => (State::Done, format!("done, {remark}")),

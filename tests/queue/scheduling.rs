@@ -92,6 +92,10 @@ fn nothing_starts_below_the_floor_of_free_space_and_work_resumes_by_itself() {
     night.brief("a", "Work.");
     night.relay("run").expect(3, "watchdog.min_free");
     assert_eq!((night.runs().len(), night.alerts().len()), (0, 1), "{:?}", night.alerts());
+    // Whether the run's own watchdog had time to add its line is chance.
+    night.relay("resume");
+    night.relay("watchdog");
+    night.relay("status").expect(0, "watchdog — low disk");
     night.settings("");
     night.relay("run").expect(0, "#1 is DONE");
 }

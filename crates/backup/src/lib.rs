@@ -58,7 +58,7 @@ fn prune(shift: &Shift, store: &Store) -> Result<()> {
     let (keep, now) = (shift.project.config.backup.keep, Utc::now());
     shift.allow(STEP);
     // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and go together.
-    let age = store.list()?.iter().filter_map(|snapshot| (now - snapshot.time).to_std().ok()).max();
+    let age = store.oldest()?.and_then(|time| (now - time).to_std().ok());
     let pruned = if age > Some(keep + keep / 30) { store.prune(keep, now)? } else { 0 };
     if pruned > 0 {
         shift.tell("prune", None, &format!("dropped {} older than backup.keep", commands::count(pruned, "snapshot")));

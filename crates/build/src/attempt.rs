@@ -1,6 +1,5 @@
 //! The steps of one attempt, in order.
 
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -8,11 +7,10 @@ use relay_config::{NoChange, RetryFrom};
 use relay_git::{Limit, Merge, Oid};
 use relay_paperwork::Stamps;
 use relay_process::Finished;
-use relay_project::Alarm;
 use relay_protocol::{Report, fence, one_line, section};
-use relay_snapshot::Store;
 use relay_worktree::{Claim, Extras, Worktree};
 
+use crate::backup::Backup;
 use crate::job::Job;
 use crate::judge::{self, Left};
 use crate::work::{self, Work};
@@ -28,19 +26,21 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     // What a build that was killed left in its worktree is where this one starts.
     pool.rescue()?;
     let mut worktree = pool.take()?;
-    back_up(job)?;
+    let mut backup = Backup::begin(job, &worktree)?;
     if let (Some(why), Some(tip)) = (order.refresh, &order.pushed) {
+        backup.finish(job)?;
         let verdict = refresh(job, &mut worktree, why, tip)?;
         return worktree.release().map(|()| verdict);
     }
     let earlier = work::earlier(stamps, order, &job.brief, config.retry.from == RetryFrom::Fresh)?;
     let (base, remarks) = prepare(job, &mut worktree, earlier.as_ref())?;
     let prompt = prompt::write(job, templates, &remarks)?;
+    backup.finish(job)?;
     ensure!(!job.cancelled(), "stopped");
 
     worktree.claim(&work::claim(order, &base, order.pushed.as_deref()))?;
     job.stage("agent");
-    let outcome = executor::run(job, worktree.path(), prompt)?;
+    let outcome = executor::run(job, &worktree, prompt)?;
     if outcome.ending != relay_agent::Ending::Finished {
         job.note(&format!("== {}", outcome.ending));
     }
@@ -51,6 +51,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     job.allow_git();
     let saved = worktree.save()?;
+    job.post.iter().try_for_each(|post| post.export(job))?;
     let tree = stamps.blank(&saved.tree)?;
     // What `test` writes is no part of the work, even if this process dies meanwhile.
     worktree.claim(&scrap(job))?;
@@ -114,24 +115,6 @@ fn scrap(job: &Job) -> Claim {
     Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() }
 }
 
-/// Takes a snapshot before the worktree is reused and the agent starts. The night goes on without one, with an alert.
-fn back_up(job: &Job) -> Result<()> {
-    let project = job.project.clone();
-    // On a thread, since a first snapshot can take longer than a halt may.
-    let snapshot = thread::spawn(move || {
-        let builds: Vec<_> = project.build_pool().list().into_iter().map(|listed| (listed.name, listed.path)).collect();
-        Store::new(&project.backup_dir()).take(&project.checkout, &builds, Some(project.git()))
-    });
-    while !snapshot.is_finished() {
-        ensure!(!job.cancelled(), "stopped");
-        thread::sleep(Duration::from_millis(5));
-    }
-    let failure = snapshot.join().ok().and_then(Result::err);
-    let alarm =
-        failure.map(|error| Alarm::normal("build", format!("Agents are running with no fresh backup: {error:#}")));
-    job.project.sound("snapshot", alarm.as_slice())
-}
-
 /// Fills the worktree and runs `setup`. Returns the target's commit that it holds, and what the agent should know.
 fn prepare(job: &Job, worktree: &mut Worktree, earlier: Option<&Work>) -> Result<(Oid, Vec<String>)> {
     let (mut base, mut conflicts) = check_out(job, worktree, earlier)?;
@@ -148,7 +131,11 @@ fn prepare(job: &Job, worktree: &mut Worktree, earlier: Option<&Work>) -> Result
             shown(job, "setup", &failure)
         ));
     }
-    worktree.after_setup()?;
+    if job.project.config.setup.is_some() {
+        worktree.after_setup()?
+    } else {
+        worktree.without_a_setup()?
+    }
     if !conflicts.is_empty() {
         let files = fence(&conflicts.join("\n"));
         remarks.push(format!(

@@ -8,18 +8,20 @@ use std::path::Path;
 
 use anyhow::Result;
 use relay_agent::{Outcome, Provider, Request};
-use relay_config::{Agent, Config};
+use relay_config::{Agent, Config, Runner};
 use relay_home::{write_file, write_json};
 use relay_process::{Marker, shell_quote};
 use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
+use relay_worktree::Worktree;
 
 use crate::job::Job;
 
 /// Checks that every agent that the settings name can start, and says in one line what was found.
 pub fn preflight(project: &Project) -> Result<String> {
     let (config, mut wanted) = (&project.config, Vec::new());
-    for agent in [Some(&config.agent), config.review.agent.as_ref()].into_iter().flatten() {
+    let cluster = (config.runner == Runner::Nomad).then(|| crate::remote::preflight(project)).transpose()?;
+    for agent in [cluster.is_none().then_some(&config.agent), config.review.agent.as_ref()].into_iter().flatten() {
         for provider in agent.providers() {
             let program = (provider, agent_command(project, agent, provider, None));
             wanted.extend((!wanted.contains(&program)).then_some(program));
@@ -28,7 +30,7 @@ pub fn preflight(project: &Project) -> Result<String> {
     let check = |(provider, command): &(Provider, Option<String>)| {
         relay_agent::preflight(*provider, command.as_deref(), &config.agent_env())
     };
-    Ok(wanted.iter().map(check).collect::<Result<Vec<_>>>()?.join("; "))
+    Ok(cluster.into_iter().map(Ok).chain(wanted.iter().map(check)).collect::<Result<Vec<_>>>()?.join("; "))
 }
 
 /// One line on what will pay for the agent, where Relay can know.
@@ -56,13 +58,13 @@ pub fn agent_request(
     request
 }
 
-pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome> {
+pub(crate) fn run(job: &Job, worktree: &Worktree, prompt: String) -> Result<Outcome> {
     let (config, budget) = (&job.project.config, &job.project.config.budget);
     let mut request = agent_request(
         job.project,
         (&config.agent, job.order.model.as_deref()),
         prompt,
-        worktree,
+        worktree.path(),
         job.marker.clone(),
         &job.log,
     );
@@ -74,8 +76,11 @@ pub(crate) fn run(job: &Job, worktree: &Path, prompt: String) -> Result<Outcome>
     let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
     let for_day = budget.usd_per_day.map(|cap| cap - job.project.home.spent(job.day));
     request.max_usd = for_brief.into_iter().chain(for_day).reduce(f64::min);
-    let outcome =
-        relay_agent::run(&request, &|| job.cancelled(), &mut |progress| job.advance(&progress.action, progress.usage));
+    let cancel = || {
+        job.post.iter().for_each(|post| post.save_now_and_then(job, worktree));
+        job.cancelled()
+    };
+    let outcome = relay_agent::run(&request, &cancel, &mut |progress| job.advance(&progress.action, progress.usage));
     job.advance("", outcome.usage);
     Ok(outcome)
 }

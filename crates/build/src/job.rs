@@ -2,8 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use relay_project::Project;
 use relay_protocol::Brief;
 
 use crate::Order;
+use crate::remote::news::Post;
 
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
@@ -26,6 +26,8 @@ pub(crate) struct Job<'a> {
     pub log: PathBuf,
     /// The start of the budget day that pays for it.
     pub day: DateTime<Utc>,
+    /// Set on a cluster's worker.
+    pub post: Option<Post>,
     window_ends: Option<DateTime<Utc>>,
     signalled: &'a dyn Fn() -> bool,
     pulse: Pulse,
@@ -53,6 +55,7 @@ impl<'a> Job<'a> {
             marker: crate::marker(project, &dir.key),
             log: logs.join(format!("{}-attempt-{attempt}.log", started.format("%Y%m%dT%H%M%S%3f"))),
             day: config.budget.day_start(started),
+            post: dir.preamble().exists().then(Post::new),
             window_ends: config.budget.window_ends(started),
             signalled,
             pulse: dir.pulse(config.watchdog.silent_after),
@@ -66,6 +69,7 @@ impl<'a> Job<'a> {
     /// Whether to save the work and end. The build looks at the switches itself, so they act with the watcher dead.
     pub fn cancelled(&self) -> bool {
         self.pulse.tick();
+        self.post.iter().for_each(|post| post.tick(self));
         let cancelled = self.cancelled.get()
             || (self.signalled)()
             || self.project.switch().is_some()
@@ -83,10 +87,21 @@ impl<'a> Job<'a> {
 
     pub fn stage(&self, stage: &str) {
         self.note(&format!("── {stage}"));
+        self.show(stage, "");
+    }
+
+    /// Says where the build stands, with no line in its log.
+    pub fn show(&self, stage: &str, action: &str) {
         self.pulse.doing(stage, false);
         let mut progress = self.progress.borrow_mut();
-        (progress.stage, progress.action) = (stage.into(), String::new());
-        let _ = self.dir.set_progress(&progress);
+        if progress.stage != stage || !action.is_empty() {
+            (progress.stage, progress.action) = (stage.into(), action.into());
+            let _ = self.dir.set_progress(&progress);
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress.borrow().clone()
     }
 
     /// Records what the agent has done and cost so far, so that a kill loses neither.
@@ -108,7 +123,7 @@ impl<'a> Job<'a> {
 
     /// Adds a line of Relay's own to the build's log.
     pub fn note(&self, line: &str) {
-        let _ = File::options().create(true).append(true).open(&self.log).and_then(|mut log| writeln!(log, "{line}"));
+        let _ = relay_process::append_to_log(&self.log, format!("{line}\n").as_bytes());
     }
 
     /// Adds a part to the report.

@@ -2,6 +2,7 @@
 //! save what it left, run `test`, leave a result. It never pushes and never writes paperwork.
 
 mod attempt;
+mod backup;
 mod executor;
 mod inquiry;
 mod job;
@@ -10,15 +11,17 @@ mod leaks;
 mod order;
 mod prompt;
 mod recall;
+mod remote;
 mod shell;
 mod specialists;
 mod work;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::{SubsecRound, Utc};
-use relay_home::{read_json, write_json};
+use relay_config::Runner;
+use relay_home::{BuildDir, read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
@@ -27,6 +30,7 @@ pub use crate::inquiry::{ask, inquire};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
 pub use crate::prompt::{Templates, first_prompt};
+pub use crate::remote::{adopt, open_parcel, stop_jobs};
 pub use crate::shell::shell;
 pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::work::{SAVED, SET_ASIDE};
@@ -34,9 +38,27 @@ pub use crate::work::{SAVED, SET_ASIDE};
 /// How long a process has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);
 
+/// How long a new build has to take its lock.
+pub const STARTING: Duration = Duration::from_secs(30);
+
 /// The mark of a brief's build and of all that it starts.
 pub fn marker(project: &Project, key: &str) -> Marker {
     project.marker("build").child(key)
+}
+
+/// Starts the process for an order, and returns once it holds its lock, so that nobody takes it for dead.
+pub fn launch(project: &Project, dir: &BuildDir, serial: &str) -> Result<()> {
+    let (program, mut args) = relay_project::role_command("watch");
+    let settings = format!("--settings={}", dir.settings().display());
+    args.extend(["build", &settings, "--", &dir.key, serial].map(String::from));
+    let env = project.child_env(&marker(project, &dir.key));
+    let pid = relay_process::spawn_detached(program, args, &project.checkout, &env, &project.home.role_log("build"))?;
+    let started = Instant::now();
+    while !dir.is_running() && !dir.result().exists() && relay_process::is_alive(pid) {
+        ensure!(started.elapsed() < STARTING, "the build of #{} does not start; see the machine's load", dir.key);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
 }
 
 /// Carries out the order with this serial, unless it has been withdrawn. `signalled` acts like `.halt`.
@@ -58,13 +80,15 @@ pub fn run(
     let job = Job::new(project, &dir, &order, signalled)?;
     // Whatever an earlier build of this brief left alive goes first: never two agents on one brief.
     job.marker.sweep(GRACE);
-    let verdict = attempt::run(&job, templates).unwrap_or_else(|error| match job.cancelled() {
+    let attempt = if project.config.runner == Runner::Nomad { remote::run } else { attempt::run };
+    let verdict = attempt(&job, templates).unwrap_or_else(|error| match job.cancelled() {
         true => Verdict::Interrupted,
         false => Verdict::Broken(format!("{error:#}")),
     });
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
     let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now().trunc_subsecs(3) };
+    job.post.iter().try_for_each(|post| post.conclude(&job, &outcome))?;
     write_json(&dir.result(), &outcome)?;
     job.leave();
     Ok(())

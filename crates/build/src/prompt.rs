@@ -22,21 +22,20 @@ pub struct Templates {
 
 /// The prompt. `remarks` are what preparing the worktree found.
 pub(crate) fn write(job: &Job, templates: Templates, remarks: &[String]) -> Result<String> {
-    compose(job.project, templates, (&job.brief, job.order.attempt), remarks, &job.dir.report())
+    let preamble = match job.post {
+        Some(_) => std::fs::read_to_string(job.dir.preamble())?,
+        None => preamble(job.project, templates, &job.brief)?,
+    };
+    Ok(preamble + &task(job.project, templates, (&job.brief, job.order.attempt), remarks, &job.dir.report())?)
 }
 
 /// The prompt of a brief's first attempt, for a dry run.
 pub fn first_prompt(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
-    compose(project, templates, (brief, 1), &[], Path::new("$RELAY_REPORT"))
+    Ok(preamble(project, templates, brief)? + &task(project, templates, (brief, 1), &[], Path::new("$RELAY_REPORT"))?)
 }
 
-fn compose(
-    project: &Project,
-    templates: Templates,
-    (brief, attempt): (&Brief, u32),
-    remarks: &[String],
-    path: &Path,
-) -> Result<String> {
+/// The part that comes from the owner's files.
+pub(crate) fn preamble(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
     let (text, config) = (|name, shipped| template(project, name, shipped), &project.config);
     let mut parts = vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
     if let Some(Route { name, specialist, .. }) = Roster::read(project, [brief])?.choose(brief) {
@@ -46,16 +45,30 @@ fn compose(
         let recalled = crate::recall::recall(&project.checkout.join(&memory.vault), memory.limit, brief);
         parts.push(format!("{MEMORY}\n\n{}", project.redact(&recalled)));
     }
-    parts.push(format!("# The brief\n\n{}", brief.text()));
+    Ok(paragraphs(&parts) + "\n")
+}
+
+fn task(
+    project: &Project,
+    templates: Templates,
+    (brief, attempt): (&Brief, u32),
+    remarks: &[String],
+    path: &Path,
+) -> Result<String> {
+    let (config, mut parts) = (&project.config, vec![format!("# The brief\n\n{}", brief.text())]);
     parts.push(format!("# This attempt\n\nThis is attempt {} of {}.", attempt, config.retry.attempts.max(attempt)));
     parts.extend(config.test.iter().map(|test| format!("When you finish, Relay runs this:\n\n{}", fence(test))));
     parts.extend_from_slice(remarks);
     if let Some(feedback) = brief.record.get(section::FEEDBACK) {
         parts.push(format!("## {}\n\n{feedback}", section::FEEDBACK));
     }
-    let form = fence(&text("report.md", templates.report)?);
+    let form = fence(&template(project, "report.md", templates.report)?);
     parts.push(format!("# Your report\n\nWrite it to `{}`, in this form:\n\n{form}", path.display()));
-    Ok(parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n") + "\n")
+    Ok(paragraphs(&parts))
+}
+
+fn paragraphs(parts: &[String]) -> String {
+    parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
 fn template(project: &Project, name: &str, shipped: &str) -> Result<String> {

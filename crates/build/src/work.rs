@@ -37,7 +37,7 @@ pub(crate) struct Start {
 }
 
 /// The ref in Relay's clone that keeps a branch's work and the agents' own commits.
-fn reference(order: &Order) -> String {
+pub(crate) fn reference(order: &Order) -> String {
     format!("{SAVED}{}", order.branch)
 }
 

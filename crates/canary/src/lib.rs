@@ -24,10 +24,12 @@ use relay_role::{Rest, Role, Shift};
 use crate::record::{Finding, record};
 use crate::vigil::Vigil;
 
-/// The canary. It keeps nothing between passes: what it did is in the base's history.
+/// The canary. What it did is in the base's history.
 #[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Canary {}
+pub struct Canary {
+    /// Whether the last pass had nothing to do, and so can have left no process behind.
+    was_idle: bool,
+}
 
 impl Role for Canary {
     fn name(&self) -> &'static str {
@@ -36,7 +38,9 @@ impl Role for Canary {
 
     fn pass(&mut self, shift: &Shift) -> Result<Rest> {
         let project = shift.project;
-        project.marker("canary").sweep(Duration::from_secs(2));
+        if !std::mem::take(&mut self.was_idle) {
+            project.marker("canary").sweep(Duration::from_secs(2));
+        }
         sound_halts(project)?;
         if project.switch() == Some(Switch::Stop) {
             return Ok(Rest::Halted(Switch::Stop.to_string()));
@@ -44,6 +48,7 @@ impl Role for Canary {
         let slot = Papers::read(project)?.slot;
         let (Turn::Canary, Some(id)) = (slot.turn(), &slot.brief) else {
             project.sound("canary", &[])?;
+            self.was_idle = true;
             return Ok(Rest::Idle);
         };
         let cancel = || shift.ending() || project.switch() == Some(Switch::Stop);

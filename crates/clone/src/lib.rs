@@ -8,7 +8,7 @@ mod remote;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use relay_git::{Git, Limit, Oid};
@@ -68,8 +68,15 @@ impl Repository {
 
     /// Brings every branch up to date.
     pub fn fetch(&self, cancel: Cancel) -> Result<()> {
-        let _lock = self.lock(cancel)?;
-        self.fetch_locked(cancel)
+        self.fetch_unless(Duration::ZERO, cancel).map(drop)
+    }
+
+    /// The same, unless someone has done so within `fresh`. Says whether it fetched.
+    pub fn fetch_unless(&self, fresh: Duration, cancel: Cancel) -> Result<bool> {
+        let is_due = || self.age().is_none_or(|age| age >= fresh);
+        // Asked again under the lock, since every role's poll falls due at once.
+        let lock = is_due().then(|| self.lock(cancel)).transpose()?.filter(|_| is_due());
+        lock.map_or(Ok(false), |_lock| self.fetch_locked(cancel).map(|()| true))
     }
 
     /// Packs loose objects once there are many. Nothing is pruned: worktrees borrow objects from the clone.
@@ -109,6 +116,7 @@ impl Repository {
 
     /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could move a ref back.
     fn lock(&self, cancel: Cancel) -> Result<Lock> {
+        let started = Instant::now();
         loop {
             if let Some(lock) = Lock::try_take(self.git.dir().with_extension("lock"))? {
                 locks::clear_stale(self.git.dir());
@@ -117,7 +125,7 @@ impl Repository {
             if cancel() {
                 bail!("stopped while waiting for Relay's clone");
             }
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(25)));
         }
     }
 

@@ -69,9 +69,16 @@ pub(crate) fn with_owners_settings(mut clone: Git, checkout: &Git) -> Result<Git
         // The clone reads the global files itself, and a header that is set twice is sent twice.
         let local = matches!(pair[0].as_str(), "local" | "worktree");
         let transport = ["credential.", "http.", "ssh.", "protocol."].iter().any(|start| key.starts_with(start));
-        if (local && transport) || matches!(key, "user.name" | "user.email" | "core.sshcommand") {
+        if (local && transport) || key == "core.sshcommand" || key.ends_with(".name") || key.ends_with(".email") {
             settings.push((key, value));
         }
+    }
+    // As git would choose them, so that making a commit needs no git.
+    for (role, part) in [("author", "name"), ("author", "email"), ("committer", "name"), ("committer", "email")] {
+        let set = |section: &str| settings.iter().rfind(|(key, _)| key.split_once('.') == Some((section, part)));
+        let variable = format!("GIT_{role}_{part}").to_uppercase();
+        let value = env::var(&variable).ok().or(set(role).or(set("user")).map(|(_, value)| (*value).into()));
+        clone = clone.with_env(&variable, value.unwrap_or_default());
     }
     let inherited: usize = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     for (index, (key, value)) in (inherited..).zip(&settings) {

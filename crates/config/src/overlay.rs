@@ -13,6 +13,17 @@ pub fn overlay(text: &str, changes: Value) -> Result<String> {
     Ok(format!("{settings:#}\n"))
 }
 
+/// The text of a settings file with only these keys of `text`, such as `test` or `budget.usage`.
+pub fn excerpt(text: &str, keys: &[&str]) -> Result<String> {
+    let (all, mut kept) = (json(&yaml::parse(text.trim_start_matches('\u{feff}'))?), Value::Object(Default::default()));
+    for key in keys {
+        if let Some(value) = all.pointer(&format!("/{}", key.replace('.', "/"))) {
+            *key.split('.').fold(&mut kept, |map, name| &mut map[name]) = value.clone();
+        }
+    }
+    Ok(format!("{kept:#}\n"))
+}
+
 fn json(node: &Node) -> Value {
     match &node.value {
         yaml::Value::Empty => Value::Null,

@@ -10,7 +10,7 @@ const KEYS: &[&str] = &[
     "base", "remote", "deliver", "on_hold", "integration_branch", "paperwork", "branch_prefix", "forge", "pull_requests", "ci", "host",
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
-    "board", "stages", "specialists", "security_scan", "memory", "log_branch",
+    "board", "stages", "specialists", "security_scan", "memory", "log_branch", "runner", "nomad",
 ];
 
 impl Config {
@@ -51,6 +51,8 @@ fn read(top: &Section) -> Result<Config> {
         ci: top.or("ci", services::ci, usual.ci)?,
         host: top.get("host", services::host)?,
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
+        runner: top.or("runner", crate::nomad::runner, usual.runner)?,
+        nomad: top.or("nomad", crate::nomad::read, usual.nomad)?,
         poll: top.or("poll", Field::duration, usual.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
         drops: top.or("drops", Field::flag, usual.drops)?,

@@ -101,6 +101,22 @@ impl Config {
         unnamed.map(str::to_owned).chain(self.secret_variables()).collect()
     }
 
+    /// What a build on another machine gets: the agents' own variables, and those that its `settings` name. Never a
+    /// credential of a forge or a host, even if a command names it, and nothing that only describes this machine.
+    pub fn worker_env(&self, settings: &str, variables: &Variables) -> Vec<(String, String)> {
+        let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let after_signs = settings.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
+        let named: BTreeSet<&str> = after_signs.filter_map(|rest| rest.split(|c| !in_name(c)).next()).collect();
+        let withheld = self.withheld_from("");
+        let is_sent = |(name, value): &(&str, &str)| {
+            let for_agent = FOR_AGENTS.iter().any(|start| name.starts_with(start)) && !value.starts_with('/');
+            let is_kept_here =
+                ORDINARY.contains(name) || withheld.iter().any(|own| own == name) || *name == "SSH_AUTH_SOCK";
+            (for_agent || named.contains(name)) && !is_kept_here && name.chars().all(in_name)
+        };
+        variables.all().filter(is_sent).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
     /// Every value that must never be shown, longest first.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = self.references.secret_values.clone();

@@ -27,6 +27,8 @@ pub struct Config {
     pub ci: Ci,
     pub host: Option<Host>,
     pub parallel: usize,
+    pub runner: crate::Runner,
+    pub nomad: crate::Nomad,
     pub poll: Duration,
     /// Whether briefs are taken from the checkout.
     pub drops: bool,
@@ -88,6 +90,8 @@ impl Default for Config {
             ci: Ci::default(),
             host: None,
             parallel: 1,
+            runner: crate::Runner::default(),
+            nomad: crate::Nomad::default(),
             poll: Duration::from_secs(60),
             drops: true,
             no_change: NoChange::default(),

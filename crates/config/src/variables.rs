@@ -39,6 +39,12 @@ impl Variables {
         self.environment.get(name).map(String::as_str).or_else(|| self.only_in_file(name))
     }
 
+    /// Every name with its value.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        let behind = self.in_file().filter_map(|name| Some((name, self.only_in_file(name)?)));
+        self.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(behind)
+    }
+
     /// The value that a child process would not inherit.
     pub(crate) fn only_in_file(&self, name: &str) -> Option<&str> {
         self.file

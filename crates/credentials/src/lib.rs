@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// The variables with which a program could push, merge, deploy or publish.
-pub const VARIABLES: [&str; 19] = [
+pub const VARIABLES: [&str; 20] = [
     "OVERNIGHT_DISCORD_WEBHOOK_URL",
     "OVERNIGHT_SLACK_WEBHOOK_URL",
     "OVERNIGHT_DIGEST_TOKEN",
@@ -19,6 +19,7 @@ pub const VARIABLES: [&str; 19] = [
     "NETLIFY_AUTH_TOKEN",
     "VERCEL_TOKEN",
     "VERCEL_AUTOMATION_BYPASS_SECRET",
+    "NOMAD_TOKEN",
     "CLOUDFLARE_API_TOKEN",
     "CARGO_REGISTRY_TOKEN",
     "TWINE_PASSWORD",

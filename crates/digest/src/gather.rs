@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use relay_paperwork::Papers;
+use relay_paperwork::{Finished, Papers};
 use relay_project::Project;
-use relay_protocol::{Brief, Status, one_line};
+use relay_protocol::{Brief, BriefId, Status, one_line};
 
 use crate::{Digest, Item, Moment, Shots};
 
@@ -48,7 +48,13 @@ impl Digest {
         let problems = papers.queue.iter().filter_map(|filed| filed.brief.as_ref().err());
         self.needs_you.extend(problems.map(|problem| need("unread", "A brief cannot be read", &problem.to_string())));
         let events: Vec<_> = project.home.events().into_iter().filter(|event| event.time >= self.since).collect();
-        for brief in papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.brief.as_deref().ok()) {
+        let reverted = events.iter().filter(|event| event.kind == "reverted");
+        let reverted: Vec<_> = reverted.filter_map(|event| BriefId::parse(event.brief.as_ref()?)).collect();
+        let is_news = |file: &Finished| {
+            file.ended >= Some(self.since) || file.reopened || file.id.as_ref().is_some_and(|id| reverted.contains(id))
+        };
+        let briefs: Vec<_> = papers.briefs().chain(papers.done.briefs(is_news)?).map(|(_, brief)| brief).collect();
+        for brief in &briefs {
             let (id, reason) = (brief.id.as_ref().map(ToString::to_string), brief.status.reason());
             let is_recent = brief.ledger.ended.is_some_and(|ended| ended >= self.since);
             let item = |kind, detail: &str| Item {
@@ -75,7 +81,7 @@ impl Digest {
                     self.needs_you.push(item(if reason.starts_with("reviewed") { "merge" } else { "held" }, reason))
                 }
                 Status::Done(_) if is_recent => {
-                    let doubted = ["flagged", "unverified"].iter().any(|word| reason.starts_with(word));
+                    let doubted = brief.status.is_doubtful();
                     self.needs_you.extend(doubted.then(|| item("flagged", reason)));
                     self.shipped.extend(
                         brief.ledger.merged.is_some().then(|| item("shipped", if doubted { "" } else { reason })),
@@ -87,12 +93,7 @@ impl Digest {
                 (is_recent || brief.status == Status::Open) && brief.ledger.spent.is_some_and(|spent| spent.estimated);
         }
         // With the home lost or on another machine, the briefs' own ledgers are all that is known.
-        let ended = papers
-            .queue
-            .iter()
-            .chain(&papers.done)
-            .filter_map(|filed| filed.brief.as_deref().ok())
-            .filter(|brief| brief.ledger.ended >= Some(self.since));
+        let ended = briefs.iter().filter(|brief| brief.ledger.ended >= Some(self.since));
         self.usd += project
             .home
             .spent_since(self.since)

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -113,9 +114,14 @@ impl Git {
     pub fn with_env(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut git = self.clone();
         git.env.push((name.into(), value.as_ref().into()));
-        // Only git itself borrows objects, or flushes what it writes, on request.
-        git.own &= !matches!(name, "GIT_ALTERNATE_OBJECT_DIRECTORIES" | "GIT_CONFIG_PARAMETERS");
+        // Only git itself borrows objects on request.
+        git.own &= name != "GIT_ALTERNATE_OBJECT_DIRECTORIES";
         git
+    }
+
+    /// What [`Self::with_env`] last gave a variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().rfind(|(set, _)| set == name)?.1.to_str()
     }
 
     pub fn dir(&self) -> &Path {
@@ -185,8 +191,14 @@ impl Git {
     }
 
     /// The store, if it can answer for this repository and these revisions.
-    pub(crate) fn store(&self, revisions: &[&str]) -> Result<Option<Store>> {
-        (self.own && revisions.iter().all(|name| Store::understands(name))).then(|| Store::open(&self.dir)).transpose()
+    pub(crate) fn store(&self, revisions: &[&str]) -> Result<Option<Rc<Store>>> {
+        let is_understood = self.own && revisions.iter().all(|name| Store::understands(name));
+        if is_understood { Store::open(&self.dir, self.flushes()) } else { Ok(None) }
+    }
+
+    /// Whether what is written must outlast a power cut.
+    pub(crate) fn flushes(&self) -> bool {
+        self.variable("GIT_CONFIG_PARAMETERS").is_some_and(|settings| settings.contains("core.fsync"))
     }
 
     pub(crate) fn failure(&self, args: &[&str], output: &Output) -> anyhow::Error {

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use gix_ref::Target;
 
 use crate::{Git, Oid};
+
+/// Git reads a longer line of commits faster.
+const STRAIGHT: usize = 200;
 
 /// A commit as the log shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +35,12 @@ impl Commit {
 impl Git {
     /// The commits that `git log` lists for these arguments, newest first.
     pub fn log(&self, args: &[&str]) -> Result<Vec<Commit>> {
+        if let ["-1", revision] = args
+            && let Some(store) = self.store(&[revision])?
+            && let Some(commit) = store.commit(revision)?
+        {
+            return Ok(vec![commit]);
+        }
         let records = self.fields(&[&["log", "-z", "--format=%H%n%P%n%ct%n%B"], args, &["--"]].concat())?;
         let parse = |record: &String| {
             let mut lines = record.splitn(4, '\n');
@@ -40,13 +50,37 @@ impl Git {
         Ok(records.iter().filter_map(parse).collect())
     }
 
+    /// The commits of `old..new`, if they are a short straight line in a repository of Relay's. That takes no git.
+    pub fn straight_since(&self, old: &str, new: &str) -> Result<Option<Vec<Commit>>> {
+        let Some((store, bases)) = self.store(&[])?.zip(self.merge_bases(old, new)?) else { return Ok(None) };
+        let (mut commits, mut next) = (Vec::new(), store.commit(new)?);
+        while let Some(commit) = next.filter(|_| commits.len() < STRAIGHT) {
+            if bases.contains(&commit.id) {
+                return Ok(Some(commits));
+            }
+            next = if let [parent] = &commit.parents[..] { store.commit(parent)? } else { None };
+            commits.push(commit);
+        }
+        Ok(None)
+    }
+
     /// Whether `descendant` is, or comes after, `ancestor`.
     pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
+        if let Some(bases) = self.merge_bases(ancestor, descendant)? {
+            return Ok(self.commit_id(ancestor)?.is_some_and(|id| bases.contains(&id)));
+        }
         Ok(ancestor == descendant || self.ask(&["merge-base", "--is-ancestor", ancestor, descendant])?.is_some())
     }
 
     pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<Oid>> {
-        self.ask(&["merge-base", a, b])
+        match self.merge_bases(a, b)? {
+            Some(mut bases) if bases.len() < 2 => Ok(bases.pop()),
+            _ => self.ask(&["merge-base", a, b]),
+        }
+    }
+
+    fn merge_bases(&self, a: &str, b: &str) -> Result<Option<Vec<Oid>>> {
+        self.store(&[a, b])?.map_or(Ok(None), |store| store.merge_bases(a, b))
     }
 
     /// The refs under `prefix`, which ends in `/`, by the rest of their names.
@@ -64,12 +98,38 @@ impl Git {
 
     /// Points the full ref `name` at `id`.
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
-        self.run(&["update-ref", name, id]).map(drop)
+        match self.store(&[name])? {
+            Some(store) if !self.flushes() && store.size(id).is_ok() => store.set_ref(name, id),
+            _ => self.run(&["update-ref", name, id]).map(drop),
+        }
     }
 
     /// The branch that is checked out, or `None` on a detached HEAD.
     pub fn current_branch(&self) -> Result<Option<String>> {
-        let head = self.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+        let head = match self.plain_head() {
+            Some((name, _)) => name,
+            None => self.ask(&["symbolic-ref", "--quiet", "HEAD"])?,
+        };
         Ok(head.and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned)))
     }
+
+    /// The commit that is checked out. In an ordinary checkout this starts no git.
+    pub fn head(&self) -> Result<Option<Oid>> {
+        self.plain_head().map_or_else(|| self.commit_id("HEAD"), |(_, id)| Ok(Some(id)))
+    }
+
+    /// The ref that HEAD names, and its commit, where both are in plain files.
+    fn plain_head(&self) -> Option<(Option<String>, Oid)> {
+        let store = gix_ref::file::Store::at(self.dir().join(".git"), gix_hash::Kind::Sha1);
+        let (name, target) = match store.find("HEAD").ok()?.target {
+            Target::Symbolic(name) => (Some(name.to_string()), store.find(&name).ok()?.target),
+            detached => (None, detached),
+        };
+        Some((name, target.try_id()?.to_hex().to_string()))
+    }
+}
+
+/// Whether git would take this as the full name of a ref.
+pub fn is_ref_name(name: &str) -> bool {
+    name.starts_with("refs/") && gix_ref::FullName::try_from(name).is_ok()
 }

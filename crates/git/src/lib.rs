@@ -1,6 +1,8 @@
 //! The one door to git. Everything here works in a bare repository, and on git 2.39.
 
 mod command;
+mod commits;
+mod diff;
 mod history;
 mod merge;
 mod objects;
@@ -9,9 +11,10 @@ mod store;
 mod tests;
 
 pub use command::{Git, Limit, Output};
-pub use history::Commit;
+pub use diff::Change;
+pub use history::{Commit, is_ref_name};
 pub use merge::Merge;
-pub use objects::{Change, Edit, Entry};
+pub use objects::{Edit, Entry, blob_id};
 
 /// The full id of an object, in hex.
 pub type Oid = String;

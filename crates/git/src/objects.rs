@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::store::Store;
 use crate::{Git, Oid};
 
-const TREE: &str = "040000";
+pub(crate) const TREE: &str = "040000";
 
 /// One name in a tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +20,11 @@ pub struct Entry {
 /// A path to set to a mode and an object, or to remove.
 pub type Edit = (String, Option<(String, Oid)>);
 
+/// Is given a name in a folder, and whether that is a folder too.
+pub(crate) type Keep<'a> = &'a dyn Fn(&[u8], bool) -> bool;
+
 /// The mode and the object of each name in one folder. Names are bytes, since not all are UTF-8.
 pub(crate) type Names = BTreeMap<Vec<u8>, (String, Oid)>;
-
-/// One file that differs between two trees. A side is `None` where the file is absent.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
-}
 
 impl Entry {
     /// Whether it is a plain file, rather than a folder, a link or a submodule.
@@ -43,13 +39,6 @@ impl Entry {
     /// The edit that puts it into a tree.
     pub fn edit(&self) -> Edit {
         (self.path.clone(), Some((self.mode.clone(), self.id.clone())))
-    }
-}
-
-impl Change {
-    /// Where the file is now, or was if it is gone.
-    pub fn path(&self) -> &str {
-        self.new.as_ref().or(self.old.as_ref()).map_or("", |entry| &entry.path)
     }
 }
 
@@ -111,6 +100,25 @@ impl Git {
         Ok(self.feed(&["hash-object", "-w", "--stdin"], bytes)?.text())
     }
 
+    /// The size of each object, in order.
+    pub fn sizes(&self, ids: &[&str]) -> Result<Vec<usize>> {
+        if let Some(store) = self.store(ids)? {
+            return ids.iter().map(|id| store.size(id)).collect();
+        }
+        let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
+        let listing = self.feed(&["cat-file", "--batch-check=%(objectsize)"], input.as_bytes())?.text();
+        listing.lines().map(|line| line.parse().with_context(|| format!("git says: {line}"))).collect()
+    }
+
+    /// The tree with only the names that `keep` accepts, which is told whether each is a folder. `None` if that is none.
+    pub fn filter_tree(&self, id: &str, keep: Keep) -> Result<Option<Oid>> {
+        let names = match self.store(&[id])? {
+            Some(store) => store.folder_where(id, keep)?,
+            None => self.folder(id)?.into_iter().filter(|(name, (mode, _))| keep(name, mode == TREE)).collect(),
+        };
+        (!names.is_empty()).then(|| self.write_folder(&names)).transpose()
+    }
+
     pub fn empty_tree(&self) -> Result<Oid> {
         self.write_folder(&Names::new())
     }
@@ -118,43 +126,6 @@ impl Git {
     /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does not matter.
     pub fn edit_tree(&self, id: Option<&str>, edits: &[Edit]) -> Result<Oid> {
         self.edit_folder(id, edits)?.map_or_else(|| self.empty_tree(), Ok)
-    }
-
-    /// Makes a commit as the configured user, now.
-    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<Oid> {
-        let mut args = vec!["commit-tree", "--no-gpg-sign", tree];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        Ok(self.feed(&args, format!("{}\n", message.replace('\0', "").trim()).as_bytes())?.text())
-    }
-
-    /// The same repository, making commits dated `seconds` after 1970, so that making one twice gives one id.
-    #[must_use]
-    pub fn dated(&self, seconds: i64) -> Self {
-        let date = format!("@{seconds} +0000");
-        self.with_env("GIT_AUTHOR_DATE", &date).with_env("GIT_COMMITTER_DATE", &date)
-    }
-
-    /// The same repository, making commits under Relay's own name: for those that are never pushed.
-    #[must_use]
-    pub fn as_relay(&self) -> Self {
-        let git = self.with_env("GIT_AUTHOR_NAME", "Relay").with_env("GIT_AUTHOR_EMAIL", "relay@localhost");
-        git.with_env("GIT_COMMITTER_NAME", "Relay").with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
-    }
-
-    /// The files that differ between two commits or trees, with renames found.
-    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let mut fields = self.fields(&["diff-tree", "-r", "-z", "-M", "--raw", from, to, "--"])?.into_iter();
-        let mut changes = Vec::new();
-        while let (Some(line), Some(old_path)) = (fields.next(), fields.next()) {
-            let words: Vec<&str> = line.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old_id, new_id, kind] = words[..] else { anyhow::bail!("git printed {line:?}") };
-            let new_path = if kind.starts_with('R') { fields.next().unwrap_or_default() } else { old_path.clone() };
-            let side = |path: String, mode: &str, id: &str| {
-                (mode != "000000").then(|| Entry { path, mode: mode.into(), id: id.into() })
-            };
-            changes.push(Change { old: side(old_path, old_mode, old_id), new: side(new_path, new_mode, new_id) });
-        }
-        Ok(changes)
     }
 
     /// `None` is a folder with nothing left in it.
@@ -195,14 +166,14 @@ impl Git {
         Ok(listing.split(|&byte| byte == 0).filter_map(named).collect())
     }
 
-    fn write_folder(&self, names: &Names) -> Result<Oid> {
+    pub(crate) fn write_folder(&self, names: &Names) -> Result<Oid> {
         if let Some(store) = self.store(&[])? {
             return store.write_folder(names);
         }
         let line = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| {
             [format!("{mode} {} {id}\t", kind(mode)).as_bytes(), name, b"\0"].concat()
         };
-        Ok(self.feed(&["mktree", "-z"], &names.iter().flat_map(line).collect::<Vec<_>>())?.text())
+        Ok(self.feed(&["mktree", "-z", "--missing"], &names.iter().flat_map(line).collect::<Vec<_>>())?.text())
     }
 }
 
@@ -240,4 +211,10 @@ fn split_batch(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let start = bytes.iter().position(|&byte| byte == b'\n')? + 1;
     let size: usize = str::from_utf8(&bytes[..start]).ok()?.trim().rsplit(' ').next()?.parse().ok()?;
     Some((bytes.get(start..start + size)?, bytes.get(start + size + 1..)?))
+}
+
+/// The id that `bytes` have as a blob, in a repository whose ids are as long as `like`.
+pub fn blob_id(bytes: &[u8], like: &str) -> Option<Oid> {
+    let hash = gix_hash::Kind::from_hex_len(like.len())?;
+    Some(gix_object::compute_hash(hash, gix_object::Kind::Blob, bytes).ok()?.to_string())
 }

@@ -1,39 +1,67 @@
-//! Reads refs and objects, and writes small objects, in this process. Every pass asks these things of Relay's clone
-//! dozens of times, and starting git for each took most of Relay's own time.
+//! Reads and writes refs and small objects in this process. Every pass asks these things of Relay's clone dozens of
+//! times, and starting git for each would take most of Relay's own time.
 //!
-//! Nothing is kept between calls, so whatever git or another process has just done is seen.
+//! No ref is kept between calls, so whatever git or another process has just done is seen.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use gix_hash::ObjectId;
 use gix_object::tree::{self, EntryMode};
-use gix_object::{CommitRefIter, Find, Kind, Tree, TreeRef, Write};
+use gix_object::{CommitRef, CommitRefIter, Find, FindHeader, Kind, Tree, TreeRef, Write};
+use gix_ref::Target;
+use gix_ref::transaction::{Change, LogChange, PreviousValue, RefEdit};
 
-use crate::Oid;
-use crate::objects::Names;
+use crate::objects::{Keep, Names, TREE};
+use crate::{Commit, Oid};
+
+/// How long to wait for a ref that another process is writing.
+const REF_LOCK: Duration = Duration::from_millis(500);
+
+thread_local! {
+    static OPEN: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
+}
 
 /// A bare repository that Relay made: its refs are files, and it has every object that they reach.
 pub(crate) struct Store {
     dir: PathBuf,
+    /// Tells it from a later repository in the same place.
+    made: (u64, i64, i64),
     hash: gix_hash::Kind,
     objects: gix_odb::Handle,
+    flushes: bool,
 }
 
 impl Store {
-    pub fn open(dir: &Path) -> Result<Self> {
+    /// `None` if its refs are not files after all.
+    pub fn open(dir: &Path, flushes: bool) -> Result<Option<Rc<Self>>> {
         let gone = || format!("cannot read {}; the next fetch makes it again", dir.display());
+        let config = fs::metadata(dir.join("config")).with_context(gone)?;
+        let made = (config.ino(), config.ctime(), config.ctime_nsec());
+        let is_same = |open: &Rc<Self>| (&*open.dir, open.made, open.flushes) == (dir, made, flushes);
+        if let Some(open) = OPEN.with_borrow(Clone::clone).filter(is_same) {
+            return Ok(Some(open));
+        }
         let config = fs::read_to_string(dir.join("config")).with_context(gone)?;
         let hash = if config.contains("objectformat = sha256") { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
-        Ok(Self { dir: dir.into(), hash, objects: gix_odb::at(dir.join("objects"), hash).with_context(gone)? })
+        let objects = gix_odb::at(dir.join("objects"), hash).with_context(gone)?;
+        let store =
+            (!config.contains("refstorage")).then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, flushes }));
+        // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for still there.
+        OPEN.set(store.clone().filter(|_| !flushes));
+        Ok(store)
     }
 
     /// Whether `revision` is a full id or a full ref, which is all that this reads.
     pub fn understands(revision: &str) -> bool {
         let id = matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-        id || revision.starts_with("refs/") && gix_ref::FullName::try_from(revision).is_ok()
+        id || crate::is_ref_name(revision)
     }
 
     /// The object that `revision` names, if it exists.
@@ -71,13 +99,57 @@ impl Store {
     }
 
     pub fn folder(&self, revision: &str) -> Result<Names> {
+        self.folder_where(revision, &|_, _| true)
+    }
+
+    /// The names that `keep` accepts, which is told whether each is a folder.
+    pub fn folder_where(&self, revision: &str, keep: Keep) -> Result<Names> {
         let bytes = self.tree(revision)?.1;
         let tree = TreeRef::from_bytes(&bytes, self.hash).map_err(|error| self.damaged(error))?;
         let named = |entry: &tree::EntryRef| {
-            let mode = format!("{:0>6}", entry.mode.kind().as_octal_str().to_string());
-            (entry.filename.to_vec(), (mode, entry.oid.to_string()))
+            let mode = if entry.mode.is_tree() { TREE.into() } else { entry.mode.kind().as_octal_str().to_string() };
+            (entry.filename.to_vec(), (mode, hex(entry.oid)))
         };
-        Ok(tree.entries.iter().map(named).collect())
+        Ok(tree.entries.iter().filter(|entry| keep(entry.filename, entry.mode.is_tree())).map(named).collect())
+    }
+
+    /// The size of an object, which is not read.
+    pub fn size(&self, id: &str) -> Result<usize> {
+        let header = self.objects.try_header(&self.parse(id)?).map_err(|error| self.damaged(error))?;
+        Ok(header.with_context(|| format!("{} lacks {id}", self.dir.display()))?.size.try_into()?)
+    }
+
+    /// The best common ancestors of two commits. `None` if it takes git to say.
+    pub fn merge_bases(&self, a: &str, b: &str) -> Result<Option<Vec<Oid>>> {
+        let (Some((a, Kind::Commit, _)), Some((b, Kind::Commit, _))) = (self.object(a)?, self.object(b)?) else {
+            return Ok(None);
+        };
+        if self.dir.join("shallow").exists() {
+            return Ok(None);
+        }
+        let mut graph = gix_revision::Graph::new(&self.objects, None);
+        let bases = gix_revision::merge_base(self.parse(&a)?, &[self.parse(&b)?], &mut graph);
+        Ok(Some(bases.map_err(|error| self.damaged(error))?.into_iter().flatten().map(|id| hex(&id)).collect()))
+    }
+
+    /// The commit that `revision` names, if git would show it just as it is stored.
+    pub fn commit(&self, revision: &str) -> Result<Option<Commit>> {
+        let Some((id, Kind::Commit, bytes)) = self.object(revision)? else { return Ok(None) };
+        let commit = CommitRef::from_bytes(&bytes, self.hash).ok().filter(|commit| commit.encoding.is_none());
+        Ok(commit.filter(|_| !self.dir.join("shallow").exists()).and_then(|commit| {
+            let (parents, time) = (commit.parents().map(|id| hex(&id)).collect(), commit.time().ok()?.seconds);
+            Some(Commit { id, parents, time, message: commit.message.to_string() })
+        }))
+    }
+
+    pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
+        let (new, expected) = (Target::Object(self.parse(id)?), PreviousValue::Any);
+        let change = Change::Update { log: LogChange::default(), expected, new };
+        let edit = RefEdit { change, name: name.try_into().map_err(|error| self.damaged(error))?, deref: false };
+        let (store, wait) = (self.ref_store(), gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK));
+        let failed =
+            |error| anyhow!("cannot write {name} in {}; check that the disk has room: {error}", self.dir.display());
+        store.transaction().prepare([edit], wait, wait).and_then(|ready| ready.commit(None)).map(drop).map_err(failed)
     }
 
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
@@ -102,8 +174,7 @@ impl Store {
     pub fn write_folder(&self, names: &Names) -> Result<Oid> {
         let entry = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| -> Result<tree::Entry> {
             let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?).ok().context("not a mode that git knows")?;
-            let oid = ObjectId::from_hex(id.as_bytes()).map_err(|error| self.damaged(error))?;
-            Ok(tree::Entry { mode, filename: name.clone().into(), oid })
+            Ok(tree::Entry { mode, filename: name.clone().into(), oid: self.parse(id)? })
         };
         let mut tree = Tree { entries: names.iter().map(entry).collect::<Result<_>>()? };
         tree.entries.sort();
@@ -112,20 +183,47 @@ impl Store {
         self.write(Kind::Tree, &bytes)
     }
 
-    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+    pub fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
         let id = gix_object::compute_hash(self.hash, kind, bytes).map_err(|error| self.damaged(error))?;
         if !gix_object::Exists::exists(&self.objects, &id) {
-            let full = |error| anyhow!("cannot write to {}; check that the disk has room: {error}", self.dir.display());
-            self.objects.write_buf_with_known_id(kind, bytes, id).map_err(full)?;
+            let written = match self.flushes {
+                true => self.write_flushed(kind, bytes, id),
+                false => {
+                    self.objects.write_buf_with_known_id(kind, bytes, id).map(drop).map_err(|error| anyhow!("{error}"))
+                }
+            };
+            written.with_context(|| format!("cannot write to {}; check that the disk has room", self.dir.display()))?;
         }
         Ok(id.to_string())
     }
 
+    /// The object gets its name only once it is on the disk, so that a power cut cannot leave an empty one.
+    fn write_flushed(&self, kind: Kind, bytes: &[u8], id: ObjectId) -> Result<()> {
+        let objects = self.dir.join("objects");
+        let aside = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&objects)?;
+        let loose = gix_odb::loose::Store::at(aside.path(), self.hash);
+        loose.write_buf_with_known_id(kind, bytes, id).map_err(|error| anyhow!("{error}"))?;
+        let (draft, name) = (loose.object_path(&id), hex(&id));
+        fs::File::open(&draft)?.sync_all()?;
+        fs::create_dir_all(objects.join(&name[..2]))?;
+        Ok(fs::rename(draft, objects.join(&name[..2]).join(&name[2..]))?)
+    }
+
+    fn parse(&self, id: &str) -> Result<ObjectId> {
+        ObjectId::from_hex(id.as_bytes()).map_err(|error| self.damaged(error))
+    }
+
     fn ref_store(&self) -> gix_ref::file::Store {
-        gix_ref::file::Store::at(self.dir.clone(), self.hash)
+        let mut store = gix_ref::file::Store::at(self.dir.clone(), self.hash);
+        store.write_reflog = gix_ref::store::WriteReflog::Disable;
+        store
     }
 
     fn damaged(&self, error: impl std::fmt::Display) -> anyhow::Error {
         anyhow!("cannot read {}: {error}", self.dir.display())
     }
+}
+
+fn hex(id: &gix_hash::oid) -> Oid {
+    id.to_hex().to_string()
 }

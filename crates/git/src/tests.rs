@@ -91,3 +91,38 @@ fn reading_in_process_gives_what_git_gives_loose_or_packed_with_either_hash() {
         }
     }
 }
+
+#[test]
+fn merging_and_committing_in_process_give_what_git_gives() {
+    let (dir, git) = repository();
+    let (git, own) = (git.dated(7), Git::own(dir.path()).as_relay().dated(7));
+    let paths = ["a", "b", "d/a", "d/b", "d/e/a", "f/a", "f/b", "g", "g.x/a"];
+    let (mut dice, mut conflicts) = (fastrand::Rng::with_seed(1), 0);
+    // Few texts, so that many a deleted file counts as renamed.
+    let mut edit = |from: Option<&str>, count| {
+        let texts = [None, None, Some("one\n"), Some("two\n"), Some("three\n")];
+        let edits: Vec<_> = (0..count).map(|_| (dice.choice(paths).unwrap(), dice.choice(texts).unwrap())).collect();
+        tree(&own, from, &edits)
+    };
+    for _ in 0..60 {
+        let base = edit(None, 9);
+        let (ours, theirs) = (edit(Some(&base), 3), edit(Some(&base), 3));
+        let merge = own.merge_trees(&base, &ours, &theirs).unwrap();
+        assert_eq!(merge, git.merge_trees(&base, &ours, &theirs).unwrap());
+        conflicts += usize::from(matches!(merge, Merge::Conflict { .. }));
+        assert_eq!(own.changes(&ours, &theirs).unwrap(), git.changes(&ours, &theirs).unwrap());
+    }
+    assert!((5..55).contains(&conflicts), "{conflicts}");
+
+    let history = |git: &Git| {
+        let commit = |parents: &[&str], message| git.commit(&own.empty_tree().unwrap(), parents, message).unwrap();
+        let (root, apart) = (commit(&[], "Root\n\nMark: é"), commit(&[], "Apart"));
+        let (a, b) = (commit(&[&root], "A"), commit(&[&root, &root], "B"));
+        let all = [commit(&[&a, &b], "AB"), commit(&[&b, &a], "BA"), a, b, root, apart];
+        let pairs = all.iter().flat_map(|a| all.iter().map(move |b| (a, b)));
+        let bases: Vec<_> =
+            pairs.map(|(a, b)| (git.merge_base(a, b).unwrap(), git.is_ancestor(a, b).unwrap())).collect();
+        (bases, all.map(|id| git.log(&["-1", &id]).unwrap()))
+    };
+    assert_eq!(history(&own), history(&git));
+}

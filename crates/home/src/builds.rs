@@ -67,6 +67,21 @@ impl BuildDir {
         self.root.join("brief.md")
     }
 
+    /// The settings that were in force when it was ordered.
+    pub fn settings(&self) -> PathBuf {
+        self.root.join("settings.yaml")
+    }
+
+    /// While this file exists, the attempt may be running on a cluster, whether or not a process here lives.
+    pub fn job(&self) -> PathBuf {
+        self.root.join("job.json")
+    }
+
+    /// Only on a cluster's worker: the start of the prompt, as the owner's machine wrote it.
+    pub fn preamble(&self) -> PathBuf {
+        self.root.join("preamble.md")
+    }
+
     /// While this file exists, the build saves its work and ends.
     pub fn cancel(&self) -> PathBuf {
         self.root.join("cancel")

@@ -110,6 +110,11 @@ impl Pulse {
         self.write(Duration::ZERO, |_| false);
     }
 
+    /// The time from one beat to the next.
+    pub fn period(&self) -> Duration {
+        (self.patience / 8).min(Duration::from_secs(20))
+    }
+
     /// Says what the loop is doing now.
     pub fn doing(&self, doing: &str, stuck: bool) {
         self.waiting(doing, stuck, None);
@@ -137,7 +142,7 @@ impl Pulse {
     fn write(&self, extra: Duration, change: impl FnOnce(&mut Heartbeat) -> bool) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let (beat, written) = &mut *state;
-        if change(beat) || written.elapsed() > (self.patience / 8).min(Duration::from_secs(5)) {
+        if change(beat) || written.elapsed() >= self.period() {
             (beat.at, beat.due, *written) = (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
             let _ = write_json(&self.path, beat);
         }

@@ -1,21 +1,27 @@
 //! The files that a person has handed in, and their removal once the paperwork holds them.
 
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use relay_git::{Entry, Git, Oid};
+use relay_git::{Git, Oid};
 use relay_paperwork::Papers;
 use relay_project::Project;
 use relay_protocol::{MAX_BRIEF_FILE, NEXT_STEPS, Problem, QUEUE, is_brief_name, is_next_steps_copy, natural_order};
 
-/// How long a file must stand unchanged, and how long if it was written in several goes.
+/// How long a file must stand unchanged before it is removed. Until then, what is added to it is an edit.
 const SETTLE: Duration = Duration::from_millis(400);
+/// How long before it is taken: less where the system can say that no program has it open.
+const SETTLE_WHEN_CLOSED: Duration = if relay_process::SEES_WRITERS { Duration::from_millis(50) } else { SETTLE };
+/// How long if it was written in several goes.
 const SETTLE_AFTER_PIECES: Duration = Duration::from_secs(2);
 /// A file that is held open for longer than this is reported.
 const HELD_OPEN: Duration = Duration::from_mins(1);
+
+type Listing = HashMap<String, Oid>;
 
 /// A file that was handed in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,18 +60,17 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     if paths.is_empty() {
         return Ok(found);
     }
-    let head = git.commit_id("HEAD")?;
-    let committed = listing(&git, head.as_deref())?;
-    let unedited = unedited(&git, &committed, &paths)?;
+    let head = git.head()?;
+    let committed = listing(project, head.as_deref())?;
+    let unedited = unedited(&git, paths.iter().filter_map(|path| Some((path, committed.get(path)?))))?;
     let pushed = pushed_from(project, head.as_deref())?;
     for path in paths {
-        let entry = committed.iter().find(|entry| entry.path == path).filter(|_| unedited.contains(&path));
-        let origin = match entry {
+        let origin = match committed.get(&path).filter(|_| unedited.contains(&path)) {
             None => Origin::Checkout,
             Some(_) if project.paperwork != project.base => Origin::Committed,
-            Some(entry) => {
-                let taken = papers.queue.iter().any(|filed| filed.blob == entry.id);
-                if pushed.as_ref().is_some_and(|pushed| !pushed.contains(entry)) && !taken {
+            Some(blob) => {
+                let is_taken = || papers.queue.iter().any(|filed| filed.blob == *blob);
+                if pushed.as_ref().is_some_and(|pushed| pushed.get(&path) != Some(blob)) && !is_taken() {
                     found.problems.push(problem(
                         &path,
                         "is committed but not pushed",
@@ -75,10 +80,16 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
                 continue;
             }
         };
-        match read_settled(&project.checkout.join(&path)) {
+        let file = project.checkout.join(&path);
+        let mut look_again =
+            |wait: Duration| found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait)));
+        match read_settled(&file) {
             Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
-            Ok(Ok(bytes)) => found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin }),
-            Ok(Err(wait)) => found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait))),
+            Ok(Ok(bytes)) => {
+                until_settled(&file).into_iter().for_each(look_again);
+                found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin });
+            }
+            Ok(Err(wait)) => look_again(wait),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "mend that")),
         }
@@ -89,10 +100,10 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
 /// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken.
 pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
     let (git, path, file) = (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
-    if dropped.origin != Origin::Checkout {
+    if dropped.origin != Origin::Checkout || until_settled(&file).is_some() {
         return Ok(());
     }
-    let tracked = listing(&git, git.commit_id("HEAD")?.as_deref())?.iter().any(|entry| entry.path == path);
+    let tracked = listing(project, git.head()?.as_deref())?.contains_key(path);
     let staged = !git.run(&["--literal-pathspecs", "ls-files", "--", path])?.is_empty();
     if read(&file).ok().as_ref() != Some(&dropped.bytes) || relay_process::is_being_written(&file) {
         return Ok(());
@@ -130,30 +141,39 @@ fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
     [NEXT_STEPS.to_owned()].into_iter().chain(paths).filter(|path| checkout.join(path).is_file()).collect()
 }
 
-fn listing(git: &Git, commit: Option<&str>) -> Result<Vec<Entry>> {
-    commit.map_or_else(|| Ok(Vec::new()), |commit| git.entries(commit, &[NEXT_STEPS, "queue/"]))
+/// The blobs that a commit of the checkout's has where briefs are dropped, by path.
+fn listing(project: &Project, commit: Option<&str>) -> Result<Listing> {
+    let Some(commit) = commit else { return Ok(Listing::new()) };
+    // The clone answers with no git process.
+    let is_fetched = project.git().commit_id(commit).is_ok_and(|found| found.is_some());
+    let git = if is_fetched { project.git().clone() } else { project.owners_git() };
+    Ok(git.entries(commit, &[NEXT_STEPS, "queue/"])?.into_iter().map(|entry| (entry.path, entry.id)).collect())
 }
 
-/// Those of `paths` that hold what HEAD has. `git diff` would say the same, but writes to the owner's index.
-fn unedited(git: &Git, committed: &[Entry], paths: &[String]) -> Result<Vec<String>> {
-    let tracked: Vec<&Entry> = committed.iter().filter(|entry| paths.contains(&entry.path)).collect();
-    let names: Vec<&str> = tracked.iter().map(|entry| entry.path.as_str()).collect();
-    // With and without the checkout's filters: a file that was committed with CRLF is left so by `autocrlf`.
-    let hashes = |options: &[&str]| git.run(&[&["hash-object"], options, &["--"], &names].concat());
-    let (filtered, raw) = (hashes(&[])?, hashes(&["--no-filters"])?);
-    let pairs = tracked.iter().zip(filtered.lines().zip(raw.lines()));
-    Ok(pairs.filter(|(entry, (a, b))| entry.id == *a || entry.id == *b).map(|(entry, _)| entry.path.clone()).collect())
+/// Those of the files that hold their blob. `git diff` would say the same, but writes to the owner's index.
+fn unedited<'a>(git: &Git, tracked: impl Iterator<Item = (&'a String, &'a Oid)>) -> Result<HashSet<String>> {
+    // Without the checkout's filters, and then with: a file that was committed with CRLF is left so by `autocrlf`.
+    let (mut same, others): (Vec<_>, Vec<_>) = tracked.partition(|(path, blob)| {
+        read(&git.dir().join(path)).is_ok_and(|bytes| relay_git::blob_id(&bytes, blob).as_ref() == Some(blob))
+    });
+    if !others.is_empty() {
+        let args: Vec<&str> =
+            ["hash-object", "--"].into_iter().chain(others.iter().map(|(path, _)| path.as_str())).collect();
+        let filtered = git.run(&args)?;
+        same.extend(others.iter().zip(filtered.lines()).filter(|((_, blob), id)| blob == id).map(|(file, _)| *file));
+    }
+    Ok(same.into_iter().map(|(path, _)| path.clone()).collect())
 }
 
 /// The briefs as of the last commit that the checkout shares with the remote, if it is on the paperwork branch.
-fn pushed_from(project: &Project, head: Option<&str>) -> Result<Option<Vec<Entry>>> {
+fn pushed_from(project: &Project, head: Option<&str>) -> Result<Option<Listing>> {
     let git = project.owners_git();
     let (Some(head), Some(remote)) = (head, &project.clone.remote().name) else { return Ok(None) };
     if git.current_branch()?.as_ref() != Some(&project.paperwork) || project.git().commit_id(head)?.is_some() {
         return Ok(None);
     }
     let Some(known) = git.commit_id(&format!("refs/remotes/{remote}/{}", project.paperwork))? else { return Ok(None) };
-    listing(&git, git.merge_base(head, &known)?.as_deref()).map(Some)
+    listing(project, git.merge_base(head, &known)?.as_deref()).map(Some)
 }
 
 /// The file's bytes, or how long to wait for its writer.
@@ -162,13 +182,17 @@ fn read_settled(file: &Path) -> io::Result<Result<Vec<u8>, Duration>> {
     let metadata = fs::metadata(file)?;
     // A time in the future was set by a copy, which has finished.
     let age = metadata.modified()?.elapsed().unwrap_or(HELD_OPEN);
-    let wanted = if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE };
+    let wanted = if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE_WHEN_CLOSED };
     match wanted.checked_sub(age) {
         Some(wait) => Ok(Err(wait)),
         None if !relay_process::is_being_written(file) && read(file)? == bytes => Ok(Ok(bytes)),
         None if age <= HELD_OPEN => Ok(Err(SETTLE)),
         None => Err(io::Error::other("a program has held it open for writing for over a minute")),
     }
+}
+
+fn until_settled(file: &Path) -> Option<Duration> {
+    SETTLE.checked_sub(fs::metadata(file).ok()?.modified().ok()?.elapsed().ok()?)
 }
 
 fn written_in_pieces(metadata: &Metadata) -> bool {

@@ -5,13 +5,13 @@ mod merge;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use relay_paperwork::Papers;
+use relay_paperwork::{Filed, Papers};
 use relay_project::Project;
-use relay_protocol::{Brief, BriefId, Problem, Status};
+use relay_protocol::{Brief, BriefId, Problem, QUEUE, Status};
 
 pub use crate::drops::{Dropped, Origin, consume};
 
@@ -65,15 +65,25 @@ pub fn as_pushed(papers: &Papers) -> Intake {
 /// Relay's last version of each file that a person has since replaced whole, taking Relay's lines with it.
 fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
     let (git, mut earlier) = (project.git(), BTreeMap::new());
-    let Some(tip) = &papers.tip else { return Ok(earlier) };
-    for filed in &papers.queue {
-        if filed.brief.as_ref().is_ok_and(|brief| brief.ledger.source.is_some() || brief.status == Status::Draft) {
-            continue;
+    let is_bare = |filed: &&Filed| {
+        !filed.brief.as_ref().is_ok_and(|brief| brief.ledger.source.is_some() || brief.status == Status::Draft)
+    };
+    let mut bare: BTreeSet<&str> = papers.queue.iter().filter(is_bare).map(|filed| filed.path.as_str()).collect();
+    let Some(tip) = papers.tip.as_ref().filter(|_| !bare.is_empty()) else { return Ok(earlier) };
+    let paths: Vec<String> = match bare.len() {
+        ..=100 => bare.iter().map(|path| format!(":(literal){path}")).collect(),
+        _ => vec![format!(":(glob){QUEUE}/*")],
+    };
+    let mut args = vec!["log", "-z", "--since=90.days", "--format=", "--raw", "--no-renames", "--no-follow"];
+    args.extend(["--no-abbrev", "--grep=^relay: ", tip, "--"].into_iter().chain(paths.iter().map(String::as_str)));
+    // Newest first: the modes, blobs and kind of each change, and then its path.
+    for change in git.fields(&args)?.chunks_exact(2).filter(|change| bare.remove(change[1].as_str())) {
+        if let [_, mode, _, blob, _] = change[0].split(' ').collect::<Vec<_>>()[..]
+            && mode.starts_with("100")
+        {
+            let brief = Brief::parse(&change[1], &git.blobs(&[blob])?.concat());
+            earlier.extend(brief.ok().map(|brief| (change[1].clone(), brief)));
         }
-        let path = format!(":(literal){}", filed.path);
-        let commit = git.run(&["log", "-1", "--since=90.days", "--format=%H", "--grep=^relay: ", tip, "--", &path])?;
-        let bytes = if commit.is_empty() { None } else { git.file(&commit, &filed.path)? };
-        earlier.extend(bytes.and_then(|bytes| Some((filed.path.clone(), Brief::parse(&filed.path, &bytes).ok()?))));
     }
     Ok(earlier)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relay_paperwork::{Papers, free_path};
+use relay_paperwork::{Finished, Papers, free_path};
 use relay_protocol::{Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug};
 
 use crate::{Dropped, Intake, Item, Origin};
@@ -20,9 +20,8 @@ struct Merger<'a> {
 pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<String, Brief>) -> Intake {
     let mut read: Vec<Result<Brief, Problem>> =
         drops.iter().map(|dropped| Brief::parse(&dropped.path, &dropped.bytes).map(Brief::into_drop)).collect();
-    let filed = papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.id());
     let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
-    let last_number = filed.chain(named).filter_map(BriefId::number).max().unwrap_or(0);
+    let last_number = named.filter_map(BriefId::number).fold(papers.last_number(), u64::max);
     refuse_twins(drops, &mut read);
     // A drop that would wait for ever stays where it is, which may leave another without its blocker.
     loop {
@@ -92,13 +91,13 @@ impl Merger<'_> {
             let taken = filed.brief.clone().and_then(|brief| self.adopt(&filed.path, &filed.blob, (*brief).clone()));
             self.intake.problems.extend(taken.err());
         }
-        for filed in &papers.done {
-            let (Ok(brief), Some(id)) = (&filed.brief, filed.id()) else { continue };
-            if brief.status == Status::Open && brief.ledger.ended.is_some() && self.position(id).is_none() {
+        for filed in papers.done.iter().filter(|filed| filed.reopened) {
+            let (Ok(Some(brief)), Some(id)) = (papers.done.read(filed), &filed.id) else { continue };
+            if self.position(id).is_none() {
                 let name = filed.path.rsplit('/').next().unwrap_or_default();
                 let path = self.free(&format!("{QUEUE}/{name}"));
                 self.intake.vacated.push(filed.path.clone());
-                self.intake.items.push(Item { path, id: id.clone(), brief: (**brief).clone() });
+                self.intake.items.push(Item { path, id: id.clone(), brief: brief.clone() });
             }
         }
     }
@@ -163,9 +162,8 @@ impl Merger<'_> {
             let undoes = local && own_file && source.blobs.last() != Some(&dropped.blob);
             return (!undoes).then(|| (Some(item.id.clone()), again().filter(|_| !own_file)));
         }
-        let holds =
-            |brief: &&Brief| brief.ledger.source.as_ref().is_some_and(|source| source.blobs.contains(&dropped.blob));
-        if let Some(done) = self.papers.done.iter().filter_map(|filed| filed.brief.as_deref().ok()).find(holds) {
+        let holds = |file: &&Finished| file.source.as_ref().is_some_and(|(_, blobs)| blobs.contains(&dropped.blob));
+        if let Some(done) = self.papers.done.iter().find(holds) {
             return Some((done.id.clone(), again()));
         }
         let mut readable = self.papers.queue.iter().filter(|filed| filed.brief.is_ok());
@@ -245,8 +243,9 @@ impl Merger<'_> {
             (item.id.clone(), if open { item.brief.blocked_by.clone() } else { Vec::new() })
         };
         let open: Vec<_> = self.intake.items.iter().map(waits).collect();
+        let done = self.papers.done_blockers(self.intake.items.iter().map(|item| &item.brief));
         let mut refused = Vec::new();
-        for (id, fault) in blocker_faults(&open, &self.papers.done_ids()) {
+        for (id, fault) in blocker_faults(&open, &done) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
             let (cause, hint) = (fault.to_string(), "mend its Blocked-by line".into());
             let problem = Problem { file: item.path.clone(), line: item.brief.line_of("Blocked-by"), cause, hint };
@@ -266,7 +265,7 @@ impl Merger<'_> {
 
     /// The file of the brief that has this identity already.
     fn holder(&self, id: &BriefId) -> Option<String> {
-        let done = || self.papers.done.iter().find(|filed| filed.id() == Some(id)).map(|filed| filed.path.clone());
+        let done = || self.papers.done.find(id).map(|filed| filed.path.clone());
         self.position(id).map(|at| self.intake.items[at].path.clone()).or_else(done)
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use relay_paperwork::Filed;
+use relay_paperwork::{Archive, Filed, Queue};
 
 use super::*;
 
@@ -15,8 +15,9 @@ fn papers(files: &[(&str, &str)]) -> Papers {
         blob: blob(text),
         brief: Brief::parse(path, text.as_bytes()).map(Arc::new),
     };
-    let (done, queue) = files.iter().map(filed).partition(|filed| filed.path.starts_with("queue/done/"));
-    Papers { queue, done, ..Papers::default() }
+    let (done, queue): (Vec<_>, _) = files.iter().map(filed).partition(|filed| filed.path.starts_with("queue/done/"));
+    let done = Archive::of(done.into_iter().map(|filed| (filed.path, (*filed.brief.unwrap()).clone())));
+    Papers { queue: Queue::of(queue), done, ..Papers::default() }
 }
 
 fn take(papers: &Papers, drops: &[(&str, &str)]) -> Intake {

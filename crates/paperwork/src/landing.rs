@@ -39,11 +39,14 @@ pub fn landing_lock(project: &Project) -> PathBuf {
 
 /// Whether the branch of `brief`, at `change`, has landed in the history of `tip`: by trailer, ancestry or content.
 pub fn find_landing(git: &Git, tip: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+    let trailer = format!("--grep=^{CHANGE_TRAILER}: .* {change}$");
     if git.commit_id(change)?.is_none() {
         // The branch is gone and this clone never had it, so only a trailer can tell.
-        return by_trailer(git, tip, tip, brief, change);
+        return by_trailer(git, tip, git.log(&[&trailer, tip])?, brief, change);
     }
-    if let Some(landing) = by_trailer(git, tip, &format!("{change}..{tip}"), brief, change)? {
+    let later =
+        git.straight_since(change, tip)?.map_or_else(|| git.log(&[&trailer, &format!("{change}..{tip}")]), Ok)?;
+    if let Some(landing) = by_trailer(git, tip, later, brief, change)? {
         return Ok(Some(landing));
     }
     let commit = if git.is_ancestor(change, tip)? {
@@ -84,13 +87,12 @@ pub fn inert(text: &str, limit: usize) -> String {
     one_line(text, limit).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ")
 }
 
-fn by_trailer(git: &Git, tip: &str, range: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+fn by_trailer(git: &Git, tip: &str, found: Vec<Commit>, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
     let names = |value: &str| {
         value
             .rsplit_once(' ')
             .is_some_and(|(id, commit)| commit == change && BriefId::parse(id).as_ref() == Some(brief))
     };
-    let found = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: .* {change}$"), range])?;
     let Some(commit) = found.into_iter().find(|commit| commit.trailers(CHANGE_TRAILER).any(names)) else {
         return Ok(None);
     };

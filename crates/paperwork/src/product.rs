@@ -1,25 +1,66 @@
 //! The product is a tree without its paperwork.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Context, Result};
 use relay_git::{Edit, Entry, Git, Merge, Oid};
-use relay_protocol::{COWORK_STATUS, HALT, NEXT_STEPS, STOP, is_paperwork};
+use relay_protocol::{COWORK_STATUS, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork};
 
-/// The paperwork in a commit or tree.
-pub(crate) fn entries(git: &Git, id: &str) -> Result<Vec<Entry>> {
-    let entries = git.entries(id, &[NEXT_STEPS, COWORK_STATUS, HALT, STOP, "queue/", "queue/done/"])?;
-    Ok(entries.into_iter().filter(|entry| !entry.is_tree() && is_paperwork(&entry.path)).collect())
-}
+/// The paperwork at the top of a tree, and the folder with the rest.
+const TOP: [&str; 5] = [NEXT_STEPS, COWORK_STATUS, HALT, STOP, QUEUE];
+const REMEMBERED: usize = 256;
+
+/// What is left of each folder of briefs without them. One may hold thousands, and is asked about many times a pass.
+static LEFT: Mutex<BTreeMap<Oid, Option<Oid>>> = Mutex::new(BTreeMap::new());
 
 /// The tree of a commit or tree, without paperwork. Two commits hold the same product if this is equal.
 pub fn product(git: &Git, id: &str) -> Result<Oid> {
-    let removals: Vec<Edit> = entries(git, id)?.into_iter().map(|entry| (entry.path, None)).collect();
-    if removals.is_empty() { git.tree_id(id) } else { git.edit_tree(Some(id), &removals) }
+    let mut edits: Vec<Edit> = Vec::new();
+    for entry in git.entries(id, &TOP)? {
+        if entry.is_tree() && entry.path == QUEUE {
+            edits.push((entry.path, queue_product(git, &entry.id)?.map(|left| (entry.mode, left))));
+        } else if !entry.is_tree() && is_paperwork(&entry.path) {
+            edits.push((entry.path, None));
+        }
+    }
+    if edits.is_empty() { git.tree_id(id) } else { git.edit_tree(Some(id), &edits) }
+}
+
+/// What the folder `queue/` holds besides briefs, such as a README.
+fn queue_product(git: &Git, queue: &str) -> Result<Option<Oid>> {
+    let Some(left) = without_briefs(git, queue)? else { return Ok(None) };
+    let Some(done) = git.entries(&left, &["done"])?.into_iter().find(Entry::is_tree) else { return Ok(Some(left)) };
+    let edit = (done.path, without_briefs(git, &done.id)?.map(|left| (done.mode, left)));
+    git.filter_tree(&git.edit_tree(Some(&left), &[edit])?, &|_, _| true)
+}
+
+fn without_briefs(git: &Git, folder: &str) -> Result<Option<Oid>> {
+    let mut known = LEFT.lock().unwrap_or_else(PoisonError::into_inner);
+    // The clone that it was written to may be gone.
+    if let Some(left) = known.get(folder).filter(|left| left.as_ref().is_none_or(|left| git.tree_id(left).is_ok())) {
+        return Ok(left.clone());
+    }
+    let left =
+        git.filter_tree(folder, &|name, is_folder| is_folder || !str::from_utf8(name).is_ok_and(is_brief_name))?;
+    if known.len() >= REMEMBERED {
+        known.clear();
+    }
+    known.insert(folder.into(), left.clone());
+    Ok(left)
 }
 
 /// The `product` tree with the paperwork of the commit `from`, so that a commit of it on `from` touches none.
 pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
-    let additions: Vec<Edit> = entries(git, from)?.iter().map(Entry::edit).collect();
-    if additions.is_empty() { Ok(product.into()) } else { git.edit_tree(Some(product), &additions) }
+    let queue = |id: &str| git.entries(id, &[QUEUE]);
+    let additions: Vec<Entry> = if queue(product)? == queue(&self::product(git, from)?)? {
+        // The change leaves `queue/` alone, so the folder can be taken whole.
+        git.entries(from, &TOP)?.into_iter().filter(|entry| !entry.is_tree() || entry.path == QUEUE).collect()
+    } else {
+        let all = git.entries(from, &[NEXT_STEPS, COWORK_STATUS, HALT, STOP, "queue/", "queue/done/"])?;
+        all.into_iter().filter(|entry| !entry.is_tree() && is_paperwork(&entry.path)).collect()
+    };
+    git.edit_tree(Some(product), &additions.iter().map(Entry::edit).collect::<Vec<_>>())
 }
 
 /// The product of the commit `target` with the branch at `change` merged in.

@@ -1,15 +1,23 @@
 //! The paperwork as it is at one commit.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use relay_git::{Entry, Git, Oid};
 use relay_project::Project;
-use relay_protocol::{Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Problem, QUEUE, Slot, Status, natural_order};
+use relay_protocol::{
+    Brief, BriefId, COWORK_STATUS, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name, natural_order,
+};
 
-/// Briefs by path and blob, from the last reading: `queue/done/` only grows, and is read on every pass.
-static READ: Mutex<BTreeMap<(String, Oid), Filed>> = Mutex::new(BTreeMap::new());
+use crate::Archive;
+
+/// The last reading of a clone. Each pass asks many times.
+static NEWEST: Mutex<Option<(PathBuf, Papers)>> = Mutex::new(None);
+/// The last reading of `queue/`: its tree, its briefs, and the tree of `queue/done/`.
+static LAST: Mutex<Option<(Oid, Queue, Option<Oid>)>> = Mutex::new(None);
 
 /// One file of the queue.
 #[derive(Clone, Debug)]
@@ -19,15 +27,21 @@ pub struct Filed {
     pub brief: Result<Arc<Brief>, Problem>,
 }
 
+/// The files of `queue/`, in the order in which they start. A copy costs nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Queue {
+    files: Arc<[Filed]>,
+    places: Arc<HashMap<BriefId, usize>>,
+}
+
 /// All the paperwork.
 #[derive(Clone, Debug, Default)]
 pub struct Papers {
     /// `None` until a paperwork branch other than the base has its first commit.
     pub tip: Option<Oid>,
     pub slot: Slot,
-    /// In the order in which they start.
-    pub queue: Vec<Filed>,
-    pub done: Vec<Filed>,
+    pub queue: Queue,
+    pub done: Archive,
     /// The blob of `NEXT-STEPS.md` and its bytes.
     pub next_steps: Option<(Oid, Vec<u8>)>,
 }
@@ -44,6 +58,53 @@ impl Filed {
     }
 }
 
+impl Queue {
+    pub fn of(mut files: Vec<Filed>) -> Self {
+        files.sort_by(|a, b| b.is_first().cmp(&a.is_first()).then_with(|| natural_order(&a.path, &b.path)));
+        let mut claims: Vec<_> =
+            files.iter().enumerate().filter_map(|(at, filed)| Some((at, filed.brief.as_ref().ok()?))).collect();
+        // Of two that claim one identity, the one that Relay took in has it.
+        claims.sort_by_key(|(_, brief)| (brief.ledger.branch.is_none(), brief.ledger.source.is_none()));
+        let places = claims.into_iter().rev().filter_map(|(at, brief)| Some((brief.id.clone()?, at))).collect();
+        Self { files: files.into(), places: Arc::new(places) }
+    }
+
+    /// Reads the folder whose tree is `tree`. Also gives the tree of `done/` in it.
+    fn at(git: &Git, tree: &str) -> Result<(Self, Option<Oid>)> {
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, queue, done)) = last.as_ref().filter(|last| last.0 == tree) {
+            return Ok((queue.clone(), done.clone()));
+        }
+        let known: HashMap<_, _> =
+            last.iter().flat_map(|last| last.1.iter()).map(|filed| (&filed.path, filed)).collect();
+        let (mut files, mut unread, mut done) = (Vec::new(), Vec::new(), None);
+        for entry in git.entries(tree, &[])? {
+            let path = format!("{QUEUE}/{}", entry.path);
+            match known.get(&path).filter(|filed| filed.blob == entry.id) {
+                Some(&filed) if entry.is_file() => files.push(filed.clone()),
+                _ if entry.is_file() && is_brief_name(&entry.path) => unread.push(Entry { path, ..entry }),
+                _ if entry.is_tree() && entry.path == "done" => done = Some(entry.id),
+                _ => {}
+            }
+        }
+        let blobs = git.blobs(&unread.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
+        for (Entry { path, id: blob, .. }, bytes) in unread.into_iter().zip(blobs) {
+            files.push(Filed { brief: Brief::parse(&path, &bytes).map(Arc::new), path, blob });
+        }
+        let queue = Self::of(files);
+        *last = Some((tree.into(), queue.clone(), done.clone()));
+        Ok((queue, done))
+    }
+}
+
+impl Deref for Queue {
+    type Target = [Filed];
+
+    fn deref(&self) -> &[Filed] {
+        &self.files
+    }
+}
+
 impl Papers {
     /// The paperwork as of the last fetch or push.
     pub fn read(project: &Project) -> Result<Self> {
@@ -51,44 +112,50 @@ impl Papers {
             true => Some(project.base_tip()?),
             false => project.clone.tip(&project.paperwork)?,
         };
-        tip.map_or_else(|| Ok(Self::default()), |tip| Self::at(project.git(), &tip))
+        let (Some(tip), clone) = (tip, project.git().dir()) else { return Ok(Self::default()) };
+        let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
+        let papers = known.map_or_else(|| Self::at(project.git(), &tip), |(_, papers)| Ok(papers))?;
+        Ok(newest.insert((clone.into(), papers)).1.clone())
     }
 
     /// The paperwork in one commit.
     pub fn at(git: &Git, commit: &str) -> Result<Self> {
-        let entries: Vec<Entry> = crate::product::entries(git, commit)?.into_iter().filter(Entry::is_file).collect();
-        let mut known = std::mem::take(&mut *READ.lock().unwrap_or_else(PoisonError::into_inner));
         let mut papers = Self { tip: Some(commit.into()), ..Self::default() };
-        let (mut briefs, mut unread) = (Vec::new(), Vec::new());
-        for entry in entries {
-            match known.remove(&(entry.path.clone(), entry.id.clone())) {
-                Some(filed) => briefs.push(filed),
-                None => unread.push(entry),
-            }
-        }
-        let blobs = git.blobs(&unread.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
-        for (Entry { path, id: blob, .. }, bytes) in unread.into_iter().zip(blobs) {
-            match path.as_str() {
-                COWORK_STATUS => papers.slot = Slot::parse(&bytes),
-                NEXT_STEPS => papers.next_steps = Some((blob, bytes)),
-                _ if path.starts_with(QUEUE) => {
-                    briefs.push(Filed { brief: Brief::parse(&path, &bytes).map(Arc::new), path, blob });
+        for entry in git.entries(commit, &[COWORK_STATUS, NEXT_STEPS, QUEUE])? {
+            let bytes = || git.blobs(&[&entry.id]).map(|blobs| blobs.concat());
+            match entry.path.as_str() {
+                COWORK_STATUS if entry.is_file() => papers.slot = Slot::parse(&bytes()?),
+                NEXT_STEPS if entry.is_file() => papers.next_steps = Some((entry.id.clone(), bytes()?)),
+                QUEUE if entry.is_tree() => {
+                    let (queue, done) = Queue::at(git, &entry.id)?;
+                    papers.queue = queue;
+                    papers.done = done.map(|done| Archive::at(git, &done)).transpose()?.unwrap_or_default();
                 }
                 _ => {}
             }
         }
-        let by_name = briefs.iter().map(|filed| ((filed.path.clone(), filed.blob.clone()), filed.clone()));
-        *READ.lock().unwrap_or_else(PoisonError::into_inner) = by_name.collect();
-        briefs.sort_by(|a, b| b.is_first().cmp(&a.is_first()).then_with(|| natural_order(&a.path, &b.path)));
-        (papers.done, papers.queue) = briefs.into_iter().partition(|filed| filed.path.starts_with(&format!("{DONE}/")));
         Ok(papers)
     }
 
     /// The unfinished brief with this identity, and its path. Of two that claim it, the one that Relay took in.
     pub fn find(&self, id: &BriefId) -> Option<(&str, &Brief)> {
-        let claims = self.queue.iter().filter(|filed| filed.id() == Some(id));
-        let readable = claims.filter_map(|filed| Some((filed.path.as_str(), &**filed.brief.as_ref().ok()?)));
-        readable.min_by_key(|(_, brief)| (brief.ledger.branch.is_none(), brief.ledger.source.is_none()))
+        let filed = &self.queue[*self.queue.places.get(id)?];
+        Some((&filed.path, filed.brief.as_ref().ok()?))
+    }
+
+    /// The same, or else the finished one.
+    pub fn find_anywhere(&self, id: &BriefId) -> Result<Option<(&str, &Brief)>> {
+        match (self.find(id), self.done.find(id)) {
+            (None, Some(file)) => Ok(Some(&*file.path).zip(self.done.read(file)?)),
+            (unfinished, _) => Ok(unfinished),
+        }
+    }
+
+    /// The highest number that a brief has, finished or not.
+    pub fn last_number(&self) -> u64 {
+        let ids = self.queue.iter().filter_map(Filed::id).chain(self.done.iter().filter_map(|file| file.id.as_ref()));
+        ids.filter_map(BriefId::number).max().unwrap_or(0)
     }
 
     /// The briefs of the queue that can be read, in order, each with its path.
@@ -96,11 +163,14 @@ impl Papers {
         self.queue.iter().filter_map(|filed| Some((filed.path.as_str(), &**filed.brief.as_ref().ok()?)))
     }
 
-    /// The identities of the briefs that are finished, and have not been opened again.
-    pub fn done_ids(&self) -> Vec<BriefId> {
-        let unfiled = self.briefs().filter(|(_, brief)| matches!(brief.status, Status::Done(_)));
-        let filed = self.done.iter().filter_map(Filed::id).filter(|id| self.find(id).is_none());
-        filed.chain(unfiled.filter_map(|(_, brief)| brief.id.as_ref())).cloned().collect()
+    /// Whether the brief is finished, and has not been opened again.
+    pub fn is_done(&self, id: &BriefId) -> bool {
+        self.find(id).map_or_else(|| self.done.find(id).is_some(), |(_, brief)| matches!(brief.status, Status::Done(_)))
+    }
+
+    /// Those blockers of these briefs that are done.
+    pub fn done_blockers<'a>(&self, briefs: impl Iterator<Item = &'a Brief>) -> Vec<BriefId> {
+        briefs.flat_map(|brief| &brief.blocked_by).filter(|id| self.is_done(id)).cloned().collect()
     }
 
     /// Why nothing may start or merge, if that is so: a switch or a `Halt:` line.

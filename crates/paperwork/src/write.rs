@@ -47,7 +47,7 @@ impl Revision {
     /// Also moves a finished brief from `path` to `queue/done/`.
     #[must_use]
     pub fn file_away(mut self, papers: &Papers, path: &str, brief: &Brief) -> Self {
-        let used = |path: &str| papers.done.iter().any(|filed| filed.path == path) || self.files.contains_key(path);
+        let used = |path: &str| papers.done.iter().any(|file| file.path == path) || self.files.contains_key(path);
         let done = free_path(&format!("{DONE}/{}", path.rsplit('/').next().unwrap_or_default()), used);
         self.files.insert(path.into(), None);
         self.brief(&done, brief)

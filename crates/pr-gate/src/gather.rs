@@ -35,8 +35,12 @@ pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head:
 }
 
 fn paperwork_since(git: &Git, fork: &str, head: &str) -> Result<Vec<String>> {
-    let touched = git.fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", fork, head, "--"])?;
-    Ok(touched.into_iter().filter(|path| is_paperwork(path)).collect())
+    Ok(git
+        .differences(fork, head)?
+        .iter()
+        .map(|change| change.path().to_owned())
+        .filter(|path| is_paperwork(path))
+        .collect())
 }
 
 /// Looks at what would really land, which a merge can make differ from what the branch shows.

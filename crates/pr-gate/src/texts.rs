@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use relay_git::{Entry, Git};
 
 use crate::FileChange;
@@ -61,10 +61,7 @@ fn is_blob(entry: &Entry) -> bool {
 }
 
 fn sizes<'a>(git: &Git, ids: &[&'a str]) -> Result<Vec<(&'a str, usize)>> {
-    let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
-    let listing = git.feed(&["cat-file", "--batch-check=%(objectsize)"], input.as_bytes())?.text();
-    let size = |(id, line): (&&'a str, &str)| Ok((*id, line.parse().ok().with_context(|| format!("git lacks {id}"))?));
-    ids.iter().zip(listing.lines()).map(size).collect()
+    Ok(ids.iter().copied().zip(git.sizes(ids)?).collect())
 }
 
 fn is_binary(git: &Git, id: &str) -> Result<bool> {

@@ -21,7 +21,7 @@ pub use machine::{
     config_dir, free_bytes, hostname, is_root, shared_dir, shell_quote, state_dir, terminal_width, user_id, which,
 };
 pub use marker::Marker;
-pub use output::{Stream, plain_text};
-pub use platform::{SERVICE_MANAGER, awake_clock, boot_id, ignores_hangup, is_being_written};
+pub use output::{Stream, append_to_log, plain_text};
+pub use platform::{SEES_WRITERS, SERVICE_MANAGER, awake_clock, boot_id, ignores_hangup, is_being_written};
 pub use run::{End, Finished, run, run_lines};
 pub use spec::{Signal, Spec};

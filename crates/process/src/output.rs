@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -78,15 +78,23 @@ pub(crate) fn open_log(path: &Path) -> Result<File> {
     open().with_context(|| format!("cannot write the log {}; check the disk and its permissions", path.display()))
 }
 
+/// Appends to the log at `path`, as a command's output is.
+pub fn append_to_log(path: &Path, bytes: &[u8]) -> Result<()> {
+    Ok(append(&open_log(path)?, bytes)?)
+}
+
 /// Appends to a log, first cutting out its middle if it would pass the cap.
 pub(crate) fn append(mut log: &File, bytes: &[u8]) -> io::Result<()> {
     let length = log.metadata()?.len();
     if length + bytes.len() as u64 > LOG_CAP {
-        let mut end = vec![0; LOG_KEPT as usize];
-        log.read_exact_at(&mut end, length.saturating_sub(LOG_KEPT))?;
+        // By way of a file, so that a flood takes no more memory than a trickle.
+        let mut end = tempfile::tempfile()?;
+        log.seek(SeekFrom::Start(length.saturating_sub(LOG_KEPT)))?;
+        io::copy(&mut log, &mut end)?;
+        end.rewind()?;
         log.set_len(LOG_KEPT)?;
         log.write_all(b"\n[relay: the log passed 20 MB; its middle is left out]\n")?;
-        log.write_all(&end)?;
+        io::copy(&mut end, &mut log)?;
     }
     log.write_all(bytes)
 }

@@ -10,6 +10,7 @@ mod switches;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use relay_alerts::Alerts;
@@ -68,7 +69,12 @@ pub fn find_checkout(dir: &Path) -> Result<PathBuf> {
 
 /// Reads the text of a `relay.yaml`, with variables from the environment and the owner's env file.
 pub fn read_settings(text: &str) -> Result<Config> {
-    Ok(Config::parse(text, &Variables::load(&relay_process::config_dir().join("env"))?)?)
+    Ok(Config::parse(text, &variables()?)?)
+}
+
+/// The environment, and behind it the owner's env file.
+pub fn variables() -> Result<Variables> {
+    Ok(Variables::load(&relay_process::config_dir().join("env"))?)
 }
 
 /// The text of the owner's `relay.yaml`, if they have one.
@@ -203,8 +209,12 @@ impl Project {
 
     /// Fetches, and lets running builds see any switch that was pushed.
     pub fn fetch(&self, cancel: Cancel) -> Result<()> {
-        self.clone.fetch(cancel)?;
-        self.mirror_switches()
+        self.fetch_unless(Duration::ZERO, cancel)
+    }
+
+    /// The same, unless someone has fetched within `fresh`.
+    pub fn fetch_unless(&self, fresh: Duration, cancel: Cancel) -> Result<()> {
+        if self.clone.fetch_unless(fresh, cancel)? { self.mirror_switches() } else { Ok(()) }
     }
 
     /// Pushes as a compare-and-swap, unless `.stop` forbids it.

@@ -23,7 +23,7 @@ struct Fork {
 
 impl Policy {
     pub(crate) fn of(git: &Git) -> Result<Self> {
-        let Some(head) = git.commit_id("HEAD")? else { return Ok(Self::default()) };
+        let Some(head) = git.head()? else { return Ok(Self::default()) };
         let branch = git.current_branch()?;
         if matches!(branch.as_deref(), Some("main" | "master")) {
             return Ok(Self::default());

@@ -31,6 +31,7 @@ pub fn blocker_faults(open: &[(BriefId, Vec<BriefId>)], done: &[BriefId]) -> Vec
 
 /// The shortest way from `start` back to itself.
 fn circle(start: usize, waits: &[Vec<usize>]) -> Option<Vec<usize>> {
+    waits[start].first()?;
     let mut reached_from = vec![None; waits.len()];
     let mut queue = VecDeque::from([start]);
     while let Some(at) = queue.pop_front() {

@@ -1,5 +1,6 @@
 //! A brief's identity, and the `#62 — title` that names it in a header.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -50,12 +51,13 @@ impl BriefId {
         if key.len() <= MAX_KEY { key } else { format!("{}__{}", &key[..MAX_KEY / 2], digest(&key)) }
     }
 
-    fn folded(&self) -> String {
+    fn folded(&self) -> Cow<'_, str> {
         let mut word = self.0.as_str();
         while word.starts_with('0') && word[1..].starts_with(|c: char| c.is_ascii_digit()) {
             word = &word[1..];
         }
-        word.to_lowercase()
+        let is_folded = word.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        if is_folded { word.into() } else { word.to_lowercase().into() }
     }
 }
 

@@ -34,20 +34,21 @@ pub fn is_paperwork(path: &str) -> bool {
 
 /// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare equal.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    pieces(a).cmp(&pieces(b)).then_with(|| a.cmp(b))
+    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
 }
 
 /// A piece for each character, but one for a whole number, which sorts by its length and then its digits.
-fn pieces(name: &str) -> Vec<(char, usize, String)> {
-    let chars: Vec<char> = name.to_lowercase().chars().collect();
-    let piece = |run: &[char]| match run[0] {
-        '0'..='9' => {
-            let digits: String = run.iter().skip_while(|c| **c == '0').collect();
-            ('0', digits.len(), digits)
-        }
-        // The end of a stem comes first, so that `fix.md` runs before `fix-2.md`.
-        '.' => ('\0', 0, String::new()),
-        other => (other, 0, String::new()),
-    };
-    chars.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(piece).collect()
+fn pieces(mut name: &str) -> impl Iterator<Item = (char, usize, &str)> {
+    std::iter::from_fn(move || {
+        let first = name.chars().next()?;
+        let length = name.bytes().take_while(u8::is_ascii_digit).count().max(first.len_utf8());
+        let digits = name[..length].trim_start_matches('0');
+        name = &name[length..];
+        Some(match first {
+            '0'..='9' => ('0', digits.len(), digits),
+            // The end of a stem comes first, so that `fix.md` runs before `fix-2.md`.
+            '.' => ('\0', 0, ""),
+            other => (other.to_lowercase().next().unwrap_or(other), 0, ""),
+        })
+    })
 }

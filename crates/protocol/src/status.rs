@@ -37,6 +37,11 @@ impl Status {
         matches!(self, Self::Waiting(reason) if reason.starts_with(Self::DELIVERED))
     }
 
+    /// Whether it landed flagged or unverified, and so deserves a look.
+    pub fn is_doubtful(&self) -> bool {
+        matches!(self, Self::Done(reason) if reason.starts_with("unverified") || reason.starts_with("flagged"))
+    }
+
     pub fn reason(&self) -> &str {
         match self {
             Self::Draft | Self::Open => "",

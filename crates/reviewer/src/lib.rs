@@ -41,6 +41,8 @@ pub struct Reviewer {
     upkeep: integration::Upkeep,
     morning: morning::RollUp,
     memory: memory::Memory,
+    /// Whether the last pass had nothing to do, and so can have left no process behind.
+    was_idle: bool,
 }
 
 /// Why a step got no result. None of these says anything about the change.
@@ -76,11 +78,16 @@ impl Role for Reviewer {
 
     fn pass(&mut self, shift: &Shift) -> Result<Rest> {
         let project = shift.project;
-        project.marker("review").sweep(Duration::from_secs(2));
+        if !std::mem::take(&mut self.was_idle) {
+            project.marker("review").sweep(Duration::from_secs(2));
+        }
         sound_halts(project)?;
         let interrupted = || project.switch().map_or(Rest::Again, |switch| Rest::Halted(switch.to_string()));
         match self.work(shift) {
-            Ok(rest) => project.sound("review", &[]).map(|()| rest),
+            Ok(rest) => {
+                self.was_idle = rest == Rest::Idle;
+                project.sound("review", &[]).map(|()| rest)
+            }
             Err(Pause::Rest(rest)) => Ok(rest),
             Err(Pause::Interrupted) => Ok(interrupted()),
             // What went wrong may be only that its processes were ended.

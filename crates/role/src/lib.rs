@@ -2,6 +2,7 @@
 //!
 //! A file event only brings the next pass forward. Each pass opens the project again and reads what is really there.
 
+mod courier;
 mod locks;
 mod log;
 mod runner;
@@ -12,8 +13,9 @@ mod wake;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
+pub use crate::courier::with_courier;
 pub use crate::log::start_logging;
-pub use crate::runner::{Options, Report, Runner, with_courier};
+pub use crate::runner::{Options, Report, Runner};
 pub use crate::shift::Shift;
 pub use crate::signals::Signals;
 pub use crate::wake::nudge;

@@ -1,7 +1,5 @@
 //! The loop around a role's pass.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -111,11 +109,9 @@ impl Runner {
         let shift =
             Shift { project, take_over: self.options.take_over, role, pulse: &self.pulse, signals: &self.signals };
         if !self.role.on_timer() {
-            let fresh = project.clone.age().is_some_and(|age| age < project.config.poll);
-            if !(fresh && self.fetched && self.failing.is_none()) {
-                shift.fetch()?;
-                self.fetched = true;
-            }
+            let fresh = if self.fetched && self.failing.is_none() { project.config.poll } else { Duration::ZERO };
+            project.fetch_unless(fresh, &|| shift.ending())?;
+            self.fetched = true;
         }
         let rest = match self.role.pass(&shift).map_err(anyhow::Error::downcast::<Limited>) {
             Ok(rest) => rest,
@@ -189,12 +185,17 @@ impl Runner {
         };
         // A build that is killed leaves no file to wake on.
         let running = if matches!(rest, Rest::Busy(..)) { self.project.home.builds() } else { Vec::new() };
+        let glance = if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
         loop {
-            thread::sleep(Duration::from_millis(25));
+            // By the calendar, which goes on while the machine sleeps.
+            let timed = rest.until().map(|time| (time - Utc::now()).to_std().unwrap_or_default());
+            let left = longest.saturating_sub(started.elapsed()).min(timed.unwrap_or(Duration::MAX));
+            if wake.woken() || self.signals.ending() {
+                return;
+            }
+            self.signals.park(left.clamp(Duration::from_millis(5), glance));
             self.pulse.tick();
-            let timed = matches!(rest, Rest::Until(time, _) | Rest::Busy(Some(time), _) if Utc::now() >= *time);
-            let due = timed || started.elapsed() >= longest;
-            if due || wake.woken() || self.signals.ending() || running.iter().any(|build| !build.is_running()) {
+            if left.is_zero() || running.iter().any(|build| !build.is_running()) {
                 return;
             }
         }
@@ -206,28 +207,4 @@ impl Report {
     pub fn branches(project: &Project) -> Option<String> {
         project.clone.branches().ok().map(|branches| format!("{branches:?}"))
     }
-}
-
-/// Runs `work` while a thread delivers alerts, and delivers what is left before it returns.
-pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
-    let finished = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let courier = scope.spawn(|| {
-            let mut alerts = project.alerts.clone();
-            while !finished.load(Ordering::SeqCst) {
-                // The owner may have mended a sink's address since.
-                if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
-                    alerts = project.reopen().map_or(alerts, |project| project.alerts);
-                }
-                alerts.flush();
-                thread::park_timeout(Duration::from_millis(500));
-            }
-            alerts.flush();
-        });
-        // Also on a panic, which would otherwise wait here for ever.
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        finished.store(true, Ordering::SeqCst);
-        courier.thread().unpark();
-        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }

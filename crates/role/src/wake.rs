@@ -1,10 +1,13 @@
 //! File events that bring the next pass forward. One that is missed only costs a poll.
 
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use relay_project::Project;
 
 /// The names that matter in the checkout's top folder, and in a build's.
@@ -16,22 +19,27 @@ const NUDGE: &str = "nudge";
 pub(crate) struct Wake {
     watcher: Option<RecommendedWatcher>,
     woken: Arc<AtomicBool>,
+    /// Each folder, with the inode and the time of birth that tell it from a later one of its name.
+    watched: HashMap<PathBuf, (u64, SystemTime)>,
 }
 
 impl Wake {
+    /// An event unparks the calling thread.
     pub(crate) fn new(project: &Project, wanted: bool) -> Self {
         let woken = Arc::new(AtomicBool::new(false));
-        let (flag, folders) = (Arc::clone(&woken), whole_folders(project));
+        let (flag, folders, sleeper) = (Arc::clone(&woken), whole_folders(project), std::thread::current());
         let handler = move |event: notify::Result<Event>| {
-            let matters =
-                |event: Event| !event.kind.is_access() && event.paths.iter().any(|path| matters(path, &folders));
-            flag.fetch_or(event.is_ok_and(matters), Ordering::SeqCst);
+            let matters = |event: Event| event.paths.iter().any(|path| matters(path, &folders));
+            if event.is_ok_and(matters) {
+                flag.store(true, Ordering::SeqCst);
+                sleeper.unpark();
+            }
         };
-        let watcher = wanted.then(|| notify::recommended_watcher(handler)).transpose().unwrap_or_else(|error| {
+        let watcher = wanted.then(|| changes(handler)).transpose().unwrap_or_else(|error| {
             tracing::warn!("no file events ({error}), so changes are noticed on each poll; raise the system's limit");
             None
         });
-        Self { watcher, woken }
+        Self { watcher, woken, watched: HashMap::new() }
     }
 
     /// Watches what has appeared since the last call, and forgets the events so far.
@@ -39,9 +47,15 @@ impl Wake {
         if let Some(watcher) = &mut self.watcher {
             let (builds, nudge) = (project.home.path("builds"), project.home.path(NUDGE));
             let _ = (std::fs::create_dir_all(&builds), std::fs::create_dir_all(&nudge));
-            let _ = watcher.watch(&project.checkout, RecursiveMode::NonRecursive);
-            for folder in whole_folders(project).iter().chain([&builds]) {
-                let _ = watcher.watch(folder, RecursiveMode::Recursive);
+            let whole =
+                whole_folders(project).into_iter().chain([builds]).map(|folder| (folder, RecursiveMode::Recursive));
+            for (folder, mode) in whole.chain([(project.checkout.clone(), RecursiveMode::NonRecursive)]) {
+                let birth = folder.metadata().ok().and_then(|found| Some((found.ino(), found.created().ok()?)));
+                if (birth.is_none() || self.watched.get(&folder) != birth.as_ref())
+                    && watcher.watch(&folder, mode).is_ok()
+                {
+                    self.watched.extend(birth.map(|birth| (folder, birth)));
+                }
             }
         }
         self.woken.store(false, Ordering::SeqCst);
@@ -50,6 +64,11 @@ impl Wake {
     pub(crate) fn woken(&self) -> bool {
         self.woken.load(Ordering::SeqCst)
     }
+}
+
+/// A watcher that is not told of mere reading.
+pub(crate) fn changes(handler: impl EventHandler) -> notify::Result<RecommendedWatcher> {
+    RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE))
 }
 
 /// Folders in which any change matters.

@@ -35,21 +35,17 @@ pub(crate) fn read(project: &Project) -> Result<Board> {
 }
 
 /// Every brief that can be read, finished or not, with its path.
-pub(crate) fn all(papers: &Papers) -> impl Iterator<Item = (&str, &Brief)> {
-    papers
-        .done
-        .iter()
-        .filter_map(|filed| Some((filed.path.as_str(), filed.brief.as_deref().ok()?)))
-        .chain(papers.briefs())
+pub(crate) fn all(papers: &Papers) -> Result<impl Iterator<Item = (&str, &Brief)>> {
+    Ok(papers.done.briefs(|_| true)?.into_iter().chain(papers.briefs()))
 }
 
 /// The newest brief of each card, by the card's id.
-pub(crate) fn taken(papers: &Papers) -> BTreeMap<&str, (&str, &Brief)> {
-    let cards = all(papers)
+pub(crate) fn taken(papers: &Papers) -> Result<BTreeMap<&str, (&str, &Brief)>> {
+    let cards = all(papers)?
         .filter_map(|(path, brief)| Some((brief.ledger.source.as_ref()?.path.strip_prefix(SOURCE)?, (path, brief))));
     let mut cards: Vec<_> = cards.collect();
     cards.sort_by_key(|(_, (_, brief))| brief.id.as_ref().and_then(relay_protocol::BriefId::number));
-    cards.into_iter().collect()
+    Ok(cards.into_iter().collect())
 }
 
 fn column(card: Option<&Card>) -> &str {
@@ -71,7 +67,7 @@ impl Reader {
 
     /// Brings one card and its brief into step, and says whether any needed it.
     pub fn sync(&mut self, shift: &Shift, papers: &Papers) -> Result<bool> {
-        let (project, taken, started) = (shift.project, taken(papers), Instant::now());
+        let (project, taken, started) = (shift.project, taken(papers)?, Instant::now());
         let Some(wanted) = project.config.routine.board.as_ref().filter(|_| !taken.is_empty()) else {
             return Ok(false);
         };
@@ -110,7 +106,7 @@ impl Reader {
         let text = format!("{} its card is in {now_in}", if step == Step::Drop { "is dropped:" } else { "notes that" });
         let written = update(project, &|| shift.ending(), |papers| {
             let Some((path, now)) =
-                all(papers).find(|(own, now)| now.id == brief.id && (*own == path || brief.status == Status::Open))
+                all(papers)?.find(|(own, now)| now.id == brief.id && (*own == path || brief.status == Status::Open))
             else {
                 return Ok(None);
             };
@@ -147,7 +143,7 @@ impl Reader {
 fn offers(project: &Project, board: &Board, papers: &Papers) -> Result<(Vec<Offer>, Vec<Alarm>)> {
     let (routine, mut offers, mut refused) = (&project.config.routine, Vec::new(), Vec::new());
     let Some(wanted) = &routine.board else { return Ok((offers, refused)) };
-    let (taken, mut trusted) = (taken(papers), BTreeMap::new());
+    let (taken, mut trusted) = (taken(papers)?, BTreeMap::new());
     let is_free = |card: &&Card| match taken.get(card.id.as_str()) {
         Some((_, brief)) => cards::step(wanted, &brief.status, brief.record.get(COLUMN), &card.column) == Step::Again,
         None => card.column.eq_ignore_ascii_case(&wanted.ready),

@@ -62,8 +62,9 @@ pub(crate) fn review(shift: &Shift, state: &mut State, papers: &Papers) -> Resul
     let (project, branches) = (shift.project, unmerged(shift.project)?);
     let model = project.config.routine.stages.as_ref().and_then(|stages| stages.review.as_ref());
     state.reviewed.retain(|name, _| branches.iter().any(|(branch, ..)| branch == name));
+    let all: Vec<_> = board::all(papers)?.collect();
     let is_relays = |name: &String| {
-        let mut briefs = board::all(papers).filter(|(_, brief)| brief.ledger.branch.as_ref() == Some(name));
+        let mut briefs = all.iter().filter(|(_, brief)| brief.ledger.branch.as_ref() == Some(name));
         briefs.any(|(_, brief)| {
             brief.status.is_delivered() || matches!(brief.status, Status::Open | Status::Done(_) | Status::Draft)
         })

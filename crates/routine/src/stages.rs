@@ -21,8 +21,8 @@ pub(crate) const FEATURE: &str = "Feature work";
 /// Whether the engine has a brief that it can get further.
 pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
     // With what the owner has dropped, which watch may have yet to take in.
-    let (done, intake) = (papers.done_ids(), relay_intake::look(project, papers)?);
-    let moves = |brief: &Brief| brief.status == Status::Open && brief.blocked_by.iter().all(|id| done.contains(id));
+    let intake = relay_intake::look(project, papers)?;
+    let moves = |brief: &Brief| brief.status == Status::Open && brief.blocked_by.iter().all(|id| papers.is_done(id));
     // Or has taken in since `papers` were read.
     let is_stale = project.clone.tip(&project.paperwork)? != papers.tip;
     Ok(is_stale || papers.slot.turn() != Turn::Free || intake.items.iter().any(|item| moves(&item.brief)))
@@ -33,7 +33,7 @@ pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, pap
     let (project, config) = (shift.project, &shift.project.config);
     let Some(stages) = &config.routine.stages else {
         // A card is taken only when it can start, so that until then the board's order is the order.
-        let open = board::taken(papers).values().filter(|(_, brief)| brief.status == Status::Open).count();
+        let open = board::taken(papers)?.values().filter(|(_, brief)| brief.status == Status::Open).count();
         let offers = if open < config.parallel { reader.offers(shift, papers)? } else { Vec::new() };
         return offers.first().map_or(Ok(false), |offer| take(shift, &offer.brief, None));
     };
@@ -43,7 +43,7 @@ pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, pap
     // Work that an earlier night began, and this one ended, counts for this one.
     let is_tonights =
         |brief: &Brief| brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began);
-    let has_room = board::all(papers).filter(|(_, brief)| is_tonights(brief)).count() < stages.per_night as usize;
+    let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count() < stages.per_night as usize;
     if has_room && !state.night.tested {
         (state.night.red, state.night.tested) = (checks::red(shift, &project.target_tip()?)?, true);
         return state.save(shift, "the target's tests", None).map(|()| true);
@@ -59,7 +59,8 @@ pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, pap
             .map(|output| (format!("tests {}", state.night.began.timestamp()), "Mend the failing tests", output)),
     ];
     let is_taken = |source: &str| {
-        board::all(papers).any(|(_, brief)| brief.ledger.source.as_ref().is_some_and(|own| own.path == source))
+        let queued = papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
+        queued.chain(papers.done.iter().filter_map(|file| Some(&file.source.as_ref()?.0))).any(|own| own == source)
     };
     // Mending what QA found also mends the tests.
     let fault = faults.into_iter().flatten().next();
@@ -99,8 +100,7 @@ fn take(shift: &Shift, new: &Brief, stage: Option<&str>) -> Result<bool> {
             brief.record.remove(COLUMN);
             path.to_owned()
         } else {
-            let number =
-                papers.queue.iter().chain(&papers.done).filter_map(|filed| filed.id()?.number()).max().unwrap_or(0) + 1;
+            let number = papers.last_number() + 1;
             brief.id = Some(BriefId::from_number(number));
             let name = format!("{number}-{}", slug(&brief.title));
             free_path(&format!("{QUEUE}/{}.md", name.trim_end_matches('-')), |path| {

@@ -41,7 +41,7 @@ pub(crate) fn wrap_up(shift: &Shift, state: &mut State, papers: &Papers) -> Resu
     let is_recent =
         |brief: &&Brief| brief.ledger.branch.is_some() && brief.ledger.ended.is_none_or(|ended| ended >= horizon);
     let (logged, mut notes, mut work) = (std::mem::take(&mut state.logged), Vec::new(), Vec::new());
-    for brief in board::all(papers).map(|(_, brief)| brief).filter(is_recent) {
+    for brief in board::all(papers)?.map(|(_, brief)| brief).filter(is_recent) {
         let id = brief.id.as_ref().map(ToString::to_string).unwrap_or_default();
         let (standing, mark) = match &brief.status {
             Status::Open => ("is not finished; its work is saved".into(), state.night.began.to_string()),

@@ -133,6 +133,20 @@ impl Index {
         self.git.feed(&[&["ls-files", "-z", "--exclude-standard", &from], args].concat(), &[])
     }
 
+    /// The folders in which no file can count, since the folder itself is ignored.
+    pub fn ignored_folders(&self, ignore: &[u8]) -> Result<Vec<PathBuf>> {
+        // This also lists a folder that merely has nothing but ignored files in it so far.
+        let listed = self.list(ignore, &["--others", "--ignored", "--directory"])?.stdout;
+        let folders = records(&listed).filter_map(|path| path.strip_suffix(b"/"));
+        let input: Vec<u8> = folders.flat_map(|path| [b"./", path, b"\0"].concat()).collect();
+        if input.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rules = format!("core.excludesFile={}", self.dir.path().join("ignore").display());
+        let ignored = self.git.attempt(&["-c", &rules, "check-ignore", "--no-index", "-z", "--stdin"], &input)?.stdout;
+        Ok(records(&ignored).map(|path| below(Path::new(""), &path[2..])).collect())
+    }
+
     /// Takes paths out of the index.
     pub fn forget<'a>(&self, paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
         let input: Vec<u8> = paths.into_iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();

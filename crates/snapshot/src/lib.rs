@@ -1,13 +1,15 @@
 //! Saves repositories, with their uncommitted work, into a store that plain git can read.
 //!
 //! It only ever reads what it saves. `docs/backups.md` states the store's layout, which later releases must open.
-//! [`files`], [`objects`] and [`disk`] also serve the worktree pool, which saves work in the same way.
+//! [`files`], [`glance`], [`objects`] and [`disk`] also serve the worktree pool, which saves work in the same way.
 
 pub mod disk;
 pub mod files;
+pub mod glance;
 pub mod objects;
 mod record;
 mod restore;
+mod reuse;
 mod shallow;
 mod store;
 mod take;

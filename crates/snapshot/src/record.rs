@@ -1,8 +1,8 @@
 //! Reads what a repository holds besides its working files: refs, stash, index, and an operation in progress.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use relay_git::{Git, Oid};
@@ -36,6 +36,8 @@ pub(crate) struct Record {
     pub tips: BTreeSet<Oid>,
     /// Ignore rules from outside the working files.
     pub ignore: Vec<u8>,
+    /// The user's files that such rules may come from.
+    pub settings: Vec<PathBuf>,
 }
 
 impl Record {
@@ -43,11 +45,12 @@ impl Record {
     pub fn of_worktree(root: &Path) -> Result<Self> {
         let git = Git::split(&root.join(".git"), root);
         let path = |which| git.run(&["rev-parse", "--path-format=absolute", which]).map(PathBuf::from);
-        let (own, common) = (path("--git-dir")?, path("--git-common-dir")?);
+        let common = path("--git-common-dir")?;
+        let own = if common == root.join(".git") { common.clone() } else { path("--git-dir")? };
         let mut record = Self::of_refs(&git, &common, "refs/")?;
         record.index = files::items(&git, &["ls-files", "--stage", "-z"])?;
-        let head = match git.ask(&["symbolic-ref", "--quiet", "HEAD"])? {
-            Some(branch) => format!("ref: {branch}\n"),
+        let head = match git.current_branch()? {
+            Some(branch) => format!("ref: refs/heads/{branch}\n"),
             None => git.run(&["rev-parse", "HEAD"])? + "\n",
         };
         record.note("state/HEAD", head.into());
@@ -56,12 +59,19 @@ impl Record {
             record.note("stash", stash.stdout);
         }
         // Git lists a path given to `add --intent-to-add` as if an empty file were staged.
-        let intended = git.feed(&["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"], &[])?;
-        record.note("intent-to-add", intended.stdout);
+        let empty = record.index.first().and_then(|item| relay_git::blob_id(b"", &item.id));
+        if record.index.iter().any(|item| Some(&item.id) == empty.as_ref()) {
+            let args = ["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"];
+            record.note("intent-to-add", git.feed(&args, &[])?.stdout);
+        }
         STATE.iter().try_for_each(|name| record.copy_state(&own, name))?;
         if let Some(file) = git.ask(&["config", "--type=path", "core.excludesFile"])? {
-            record.ignore = [fs::read(root.join(file)).unwrap_or_default(), b"\n".into()].concat();
+            record.ignore = [fs::read(root.join(&file)).unwrap_or_default(), b"\n".into()].concat();
+            record.settings.push(root.join(file));
         }
+        let home = env::home_dir().unwrap_or_default();
+        let config = env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+        record.settings.extend([home.join(".gitconfig"), config.join("git/config"), config.join("git/ignore")]);
         record.ignore.extend(record.texts.get("state/info/exclude").into_iter().flatten());
         Ok(record)
     }

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, Utc};
 use relay_git::{Git, Limit, Oid};
 use relay_process::{Lock, Marker};
 
 use crate::{disk, objects};
 
 pub(crate) const SNAPSHOTS: &str = "refs/snapshots/";
+
+pub(crate) const TIME: &str = "%Y%m%dT%H%M%SZ";
 
 /// A file that is there while git may be deleting objects.
 const PACKING: &str = "packing";
@@ -42,15 +44,19 @@ pub struct Snapshot {
 impl Snapshot {
     /// Snapshots are ordered by this, since the clock may be set back.
     pub(crate) fn number(&self) -> u64 {
-        self.id.split('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
+        number(&self.id)
     }
+}
+
+fn number(id: &str) -> u64 {
+    id.split('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
 impl Store {
     /// The store in `dir`, which the first snapshot makes.
     pub fn new(dir: &Path) -> Self {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
-        Self { git: objects::careful(&Git::bare(&dir.join("store.git"))).as_relay(), dir }
+        Self { git: objects::careful(&Git::own(&dir.join("store.git"))).as_relay(), dir }
     }
 
     /// The snapshots, oldest first.
@@ -67,6 +73,22 @@ impl Store {
         let mut all: Vec<_> = self.git.run(&["for-each-ref", format, SNAPSHOTS])?.lines().filter_map(parse).collect();
         all.sort_by_key(Snapshot::number);
         Ok(all)
+    }
+
+    /// The last of [`Self::list`], whatever their number.
+    pub(crate) fn newest(&self) -> Result<Option<Snapshot>> {
+        let Some((id, commit)) = self.git.refs(SNAPSHOTS)?.into_iter().max_by_key(|(id, _)| number(id)) else {
+            return Ok(None);
+        };
+        let found = self.git.log(&["-1", &commit])?.pop().with_context(|| format!("snapshot {id} is missing"))?;
+        let (time, summary) = (DateTime::from_timestamp(found.time, 0).unwrap_or_default(), found.subject().into());
+        Ok(Some(Snapshot { id, time, summary, tree: self.git.tree_id(&commit)?, commit }))
+    }
+
+    /// When the oldest snapshot was taken, by its name.
+    pub fn oldest(&self) -> Result<Option<DateTime<Utc>>> {
+        let time = |id: &String| NaiveDateTime::parse_from_str(id.split_once('-')?.1, TIME).ok();
+        Ok(self.git.refs(SNAPSHOTS)?.keys().filter_map(time).min().map(|time| time.and_utc()))
     }
 
     /// When a take last succeeded, whether or not anything had changed.
@@ -94,12 +116,16 @@ impl Store {
     /// Packs loose objects once there are many, which stores each version of a file as a difference.
     pub fn compact(&self) -> Result<()> {
         let _lock = self.lock()?;
+        let (note, newest) = (self.dir.join("cache/compacted"), self.newest()?.map(|last| last.commit.into_bytes()));
+        if newest.is_some() && disk::read(&note)? == newest {
+            return Ok(());
+        }
         let counts = self.git.run(&["count-objects", "-v"])?;
         let count = |name| counts.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok()).unwrap_or(0);
         if count("count: ") > 2000 || count("packs: ") > 30 {
             self.repack(&[&["repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index"]])?;
         }
-        Ok(())
+        disk::write(&note, &newest.unwrap_or_default())
     }
 
     /// Pushes the snapshots that the remote lacks. It deletes nothing there, so losing the store cannot empty it.

@@ -5,14 +5,16 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use relay_git::{Git, Oid};
 
 use crate::files::{self, Index, Item, Rules};
+use crate::glance::View;
 use crate::record::Record;
-use crate::store::{SNAPSHOTS, Snapshot};
+use crate::store::{SNAPSHOTS, Snapshot, TIME};
 use crate::{Store, disk, objects, shallow};
 
 /// The version of the layout in `docs/backups.md`.
@@ -34,13 +36,24 @@ pub struct Taken {
 pub(crate) struct Part {
     pub git: Option<Oid>,
     pub files: Option<Oid>,
-    commits: BTreeSet<Oid>,
-    gaps: Vec<String>,
+    pub commits: BTreeSet<Oid>,
+    pub gaps: Vec<String>,
 }
 
 impl Store {
     /// Saves the checkout, each named build, and the refs under `refs/relay/` in Relay's bare clone.
     pub fn take(&self, checkout: &Path, builds: &[(String, PathBuf)], clone: Option<&Git>) -> Result<Taken> {
+        self.take_some(checkout, builds, clone, &|_| true)
+    }
+
+    /// The same, but a build that is not `wanted` stays as the last snapshot has it.
+    pub fn take_some(
+        &self,
+        checkout: &Path,
+        builds: &[(String, PathBuf)],
+        clone: Option<&Git>,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Taken> {
         let _lock = self.lock()?;
         let checkout = checkout.canonicalize().with_context(|| format!("cannot back up {}", checkout.display()))?;
         let inside = self.dir.canonicalize()?.starts_with(&checkout);
@@ -50,17 +63,20 @@ impl Store {
             self.dir.display()
         );
         self.create(&checkout)?;
-        let last = self.list()?.pop();
+        let last = self.newest()?;
         let mut parts = vec![("checkout".to_owned(), self.worktree("checkout", &checkout, last.as_ref())?)];
         for (name, root) in builds {
             let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
             ensure!(plain && !name.starts_with('.') && !name.is_empty(), "{name:?} cannot name a build in a backup");
-            let name = format!("builds/{name}");
-            parts.extend(self.build(&name, &std::path::absolute(root)?, last.as_ref())?.map(|part| (name, part)));
+            let (is_wanted, name) = (wanted(name), format!("builds/{name}"));
+            let part = match is_wanted {
+                true => self.build(&name, &std::path::absolute(root)?, last.as_ref())?,
+                false => self.part_of(last.as_ref(), &name),
+            };
+            parts.extend(part.map(|part| (name, part)));
         }
         if let Some(clone) = clone.filter(|clone| clone.dir().exists()) {
-            let record = || Record::of_refs(clone, &std::path::absolute(clone.dir())?, "refs/relay/");
-            parts.push(("clone".into(), self.history("clone", record, last.as_ref()).0));
+            parts.push(("clone".into(), self.saved_work(clone, last.as_ref())?));
         }
         let taken = self.commit(&parts, last)?;
         if parts[0].1.git.is_none() {
@@ -73,6 +89,16 @@ impl Store {
         }
         disk::replace(&self.dir.join("checked"), format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
         Ok(taken)
+    }
+
+    fn saved_work(&self, clone: &Git, last: Option<&Snapshot>) -> Result<Part> {
+        let (began, dir) = (SystemTime::now(), std::path::absolute(clone.dir())?);
+        if let Some(part) = self.unchanged(last, "clone", &dir.join("refs/relay")) {
+            return Ok(part);
+        }
+        let part = self.history("clone", || Record::of_refs(clone, &dir, "refs/relay/"), last).0;
+        let roots = ["refs/relay", "packed-refs", "reftable", "shallow"].map(|name| dir.join(name)).into();
+        self.remember("clone", &part, View { roots, ..View::default() }, began).map(|()| part)
     }
 
     /// `None` if the pool has removed or replaced the folder, which it does only to one that holds no work.
@@ -92,14 +118,27 @@ impl Store {
 
     /// Saves a repository that has working files. They are saved even if its `.git` is gone or broken.
     fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Part> {
+        if let Some(part) = self.unchanged(last, name, root) {
+            return Ok(part);
+        }
+        let began = SystemTime::now();
         let (mut part, record) = self.history(name, || Record::of_worktree(root), last);
         let tracked = record.index.into_iter().map(|item| item.path).collect();
         let kept = self.dir.join("cache").join(name);
         let index = Index::open(self.git.dir(), root, &self.scratch(), Some(&kept))?;
-        let captured = index.capture(&Rules { tracked, ignore: record.ignore, ..Rules::default() })?;
+        let rules = Rules { tracked, ignore: record.ignore, ..Rules::default() };
+        let captured = index.capture(&rules)?;
+        // The state of a linked worktree is elsewhere, so only git can tell whether it has changed.
+        let ignored = (record.objects == root.join(".git/objects")).then(|| index.ignored_folders(&rules.ignore).ok());
         index.keep(&kept)?;
         part.gaps.extend(captured.unreadable.iter().map(|path| format!("{name}: no permission to read {path}")));
-        Ok(Part { files: Some(captured.tree), ..part })
+        part.files = Some(captured.tree);
+        if let Some(ignored) = ignored.flatten() {
+            let mut view = View::of_worktree(root, ignored);
+            view.roots.extend(record.settings);
+            self.remember(name, &part, view, began)?;
+        }
+        Ok(part)
     }
 
     /// Saves all but the working files. A failure is noted as a gap, so that the files are still saved.
@@ -141,26 +180,32 @@ impl Store {
             tips = if targets.is_empty() { Vec::new() } else { objects::resolve(&both, targets)? };
         }
         texts.insert("commits".into(), objects::lines(&part.commits).into());
-        let index = Index::open(self.git.dir(), self.git.dir(), &self.scratch(), None)?;
-        let staged = record.index.iter().map(|item| {
-            let folder = if item.stage == 0 { "staged/".into() } else { format!("conflicts/{}/", item.stage) };
-            Item::new(&item.mode, &item.id, [folder.as_bytes(), &item.path].concat())
-        });
-        let written = self.write_objects(&self.git, "blob", texts.values())?;
-        let texts = texts.keys().zip(&written).map(|(name, id)| Item::new("100644", id, name.as_str()));
-        let mut items: Vec<Item> = staged.chain(texts).collect();
-        items.sort_by(|a, b| a.path.cmp(&b.path));
-        files::put(&index.git, &items)?;
-        let mut tree = index.git.run(&["write-tree", "--missing-ok"])?;
-        if !edits.is_empty() {
-            tree = both.edit_tree(Some(&tree), &edits)?;
+        for (name, text) in &texts {
+            edits.push((name.clone(), Some(("100644".into(), self.git.write_blob(text)?))));
         }
+        let tree = self.git.edit_tree(self.staged(&record.index)?.as_deref(), &edits)?;
         let before = last.map(|last| self.git.entries(&last.tree, &[&format!("{name}/git")])).transpose()?;
         let unchanged = before.is_some_and(|before| before.iter().any(|entry| entry.id == tree));
         let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
         let tips: Vec<Oid> = part.commits.iter().chain([&tree]).cloned().collect();
         let listing = if unchanged { String::new() } else { objects::reach(&both, &tips, &known)? };
         Ok((Part { git: Some(tree), ..part }, listing))
+    }
+
+    /// The tree with the folders `staged` and `conflicts`.
+    fn staged(&self, items: &[Item]) -> Result<Option<Oid>> {
+        if items.is_empty() {
+            return Ok(None);
+        }
+        let index = Index::open(self.git.dir(), self.git.dir(), &self.scratch(), None)?;
+        let placed = |item: &Item| {
+            let folder = if item.stage == 0 { "staged/".into() } else { format!("conflicts/{}/", item.stage) };
+            Item::new(&item.mode, &item.id, [folder.as_bytes(), &item.path].concat())
+        };
+        let mut items: Vec<Item> = items.iter().map(placed).collect();
+        items.sort_by(|a, b| a.path.cmp(&b.path));
+        files::put(&index.git, &items)?;
+        index.git.run(&["write-tree", "--missing-ok"]).map(Some)
     }
 
     /// Stores many small objects in the bare repository `into` with one command.
@@ -198,7 +243,7 @@ impl Store {
             let parents = objects::lines(parents.iter().map(|id| format!("parent {id}")));
             let who = format!("Relay <relay@localhost> {time} +0000");
             let text = format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n");
-            anyhow::Ok(self.git.feed(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())?.text())
+            self.git.write_commit(&text)
         };
         let tips = parts.iter().flat_map(|(_, part)| &part.commits).collect();
         let history = commit(&self.git.empty_tree()?, tips, 0, "History")?;
@@ -206,7 +251,7 @@ impl Store {
         let snapshot = commit(&tree, [&history].into(), now.timestamp(), &names.join(", "))?;
         let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
         objects::reach(&self.git, std::slice::from_ref(&snapshot), &known).context("the new snapshot is not whole")?;
-        let id = format!("{:06}-{}", last.map_or(0, |last| last.number()) + 1, now.format("%Y%m%dT%H%M%SZ"));
+        let id = format!("{:06}-{}", last.map_or(0, |last| last.number()) + 1, now.format(TIME));
         self.git.set_ref(&format!("{SNAPSHOTS}{id}"), &snapshot)?;
         Ok(Taken { id, new: true, gaps })
     }

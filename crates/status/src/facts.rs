@@ -1,7 +1,5 @@
 //! What the roles have left to be read, as plain values.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_alerts::Open;
@@ -10,6 +8,8 @@ use relay_intake::{Intake, Item};
 use relay_paperwork::Papers;
 use relay_project::{Project, Switch};
 use relay_protocol::{Brief, BriefId, Problem, Slot, Turn};
+
+use crate::rows::DoneRow;
 
 /// The roles that have a heartbeat and a log.
 pub const ROLES: [&str; 5] = ["watch", "reviewer", "canary", "watchdog", "backup"];
@@ -58,8 +58,9 @@ pub struct Queue {
     pub dropped: Vec<BriefId>,
     pub drafts: Vec<String>,
     pub problems: Vec<Problem>,
-    /// The briefs filed in `queue/done/`.
-    pub done: Vec<Arc<Brief>>,
+    /// Of `queue/done/`, the last few, and any of the last week that deserve a look.
+    pub done: Vec<Brief>,
+    /// The blockers that are finished.
     pub done_ids: Vec<BriefId>,
 }
 
@@ -73,26 +74,37 @@ impl Queue {
             std::thread::sleep(wait.min(std::time::Duration::from_secs(2)));
             intake = relay_intake::look(project, &papers)?;
         }
-        Ok(Self::of(papers, intake))
+        Self::of(papers, intake)
     }
 
     /// As of the last fetch, with no look at the checkout.
     pub(crate) fn pushed(project: &Project) -> Result<Self> {
         let papers = Papers::read(project)?;
         let intake = relay_intake::as_pushed(&papers);
-        Ok(Self::of(papers, intake))
+        Self::of(papers, intake)
     }
 
-    fn of(papers: Papers, intake: Intake) -> Self {
-        Self {
-            done: papers.done.iter().filter_map(|filed| filed.brief.clone().ok()).collect(),
-            done_ids: papers.done_ids(),
+    fn of(papers: Papers, intake: Intake) -> Result<Self> {
+        let mut filed: Vec<_> = papers.done.iter().collect();
+        filed.sort_by_key(|file| file.ended);
+        let (now, mut done) = (Utc::now(), Vec::new());
+        for file in filed.into_iter().rev() {
+            if DoneRow::is_shown(done.len(), file.doubtful, file.ended, now)
+                && file.id.as_ref().is_none_or(|id| papers.is_done(id))
+            {
+                done.extend(papers.done.read(file)?.cloned());
+            }
+        }
+        done.reverse();
+        Ok(Self {
+            done,
+            done_ids: papers.done_blockers(intake.items.iter().map(|item| &item.brief)),
             slot: papers.slot,
             items: intake.items,
             dropped: intake.news.into_iter().map(|(id, _)| id).collect(),
             drafts: intake.drafts,
             problems: intake.problems,
-        }
+        })
     }
 
     /// The brief that holds the slot, and the role whose turn it is.

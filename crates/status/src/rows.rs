@@ -119,7 +119,7 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
             Some(progress) if progress.stage == "agent" => ("agent", progress.action.clone()),
             Some(progress) if progress.stage == "setup" => ("setup", String::new()),
             Some(progress) if progress.stage == "test" => ("test", String::new()),
-            _ => ("preparing", String::new()),
+            progress => ("preparing", progress.map(|progress| progress.action.clone()).unwrap_or_default()),
         },
         Stage::Frozen => ("frozen", "its build lives, but has missed its deadline".into()),
         Stage::Died => ("died", unless_held_up("watch", "its build left no result; watch starts it again")),
@@ -162,16 +162,18 @@ pub(crate) fn numbers<'a>(ids: impl IntoIterator<Item = &'a BriefId>) -> String 
 impl DoneRow {
     /// Newest first: the last few, and any of the last week that deserve a look.
     pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, clean: Clean) -> Vec<Self> {
-        const LAST: usize = 5;
         let unfiled =
             queue.items.iter().map(|item| &item.brief).filter(|brief| matches!(brief.status, Status::Done(_)));
-        let reopened = |brief: &&Brief| brief.id.as_ref().is_some_and(|id| !queue.done_ids.contains(id));
-        let filed = queue.done.iter().map(|brief| &**brief).filter(|brief| !reopened(brief));
-        let mut rows: Vec<Self> = filed.chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
+        let mut rows: Vec<Self> = queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
         rows.sort_by_key(|row| row.ended);
-        let fresh = |row: &Self| row.ended.is_some_and(|ended| (now - ended).num_days() < 7);
-        let wanted = rows.into_iter().rev().enumerate().filter(|(at, row)| *at < LAST || (row.attention && fresh(row)));
+        let wanted =
+            rows.into_iter().rev().enumerate().filter(|(at, row)| Self::is_shown(*at, row.attention, row.ended, now));
         wanted.map(|(_, row)| row).collect()
+    }
+
+    /// `newer` is how many have ended since.
+    pub(crate) fn is_shown(newer: usize, doubtful: bool, ended: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
+        newer < 5 || doubtful && ended.is_some_and(|ended| (now - ended).num_days() < 7)
     }
 
     fn of(brief: &Brief, clean: Clean) -> Self {
@@ -180,7 +182,7 @@ impl DoneRow {
             id: brief.id.as_ref().map(ToString::to_string),
             title: clean(&brief.title),
             reason: clean(reason),
-            attention: reason.starts_with("unverified") || reason.starts_with("flagged"),
+            attention: brief.status.is_doubtful(),
             ended: brief.ledger.ended,
             usd: spent.usd,
             estimated: spent.estimated,

@@ -1,5 +1,7 @@
 //! Commits what a pass has decided, and then carries it out.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use relay_paperwork::{Papers, Revision};
 use relay_protocol::{NEXT_STEPS, Slot, Status, next_steps_copy};
@@ -21,12 +23,12 @@ fn revision(papers: &Papers, world: &World, desk: &Desk, take_over: bool) -> Opt
     let notes = desk.told.iter().map(|told| format!("brief {} {}", told.id, told.text)).collect();
     let mut revision = Revision { notes, ..Revision::default() };
     revision.files.extend(world.intake.vacated.iter().map(|path| (path.clone(), None)));
+    let by_path: HashMap<_, _> = papers.briefs().collect();
     for item in &desk.items {
-        let filed = papers.queue.iter().find(|filed| filed.path == item.path);
         // One that a person calls DONE stays until the slot lets go of it: the canary may yet revert it.
         if matches!(item.brief.status, Status::Done(_)) && !desk.holds_slot(&item.id) {
             revision = revision.file_away(papers, &item.path, &item.brief);
-        } else if filed.and_then(|filed| filed.brief.as_deref().ok()) != Some(&item.brief) {
+        } else if by_path.get(item.path.as_str()) != Some(&&item.brief) {
             revision = revision.brief(&item.path, &item.brief);
         }
     }

@@ -7,7 +7,7 @@ use relay_project::{Alarm, Project};
 use relay_protocol::Status;
 use relay_role::local_time;
 
-use crate::desk::{Desk, REVERTED, is_delivered};
+use crate::desk::{Desk, REVERTED};
 use crate::setbacks::ALERT_AFTER;
 use crate::world::World;
 
@@ -42,7 +42,7 @@ fn briefs(desk: &Desk) -> Vec<Alarm> {
                 continue;
             }
             // A status that a person set is no news to them, and a revert has its halt's alert.
-            (status, _) if brief.ledger.ended.is_none() || is_delivered(status) => continue,
+            (status, _) if brief.ledger.ended.is_none() || status.is_delivered() => continue,
             (Status::Blocked(reason), _) if !reason.starts_with(REVERTED) => {
                 format!("{name} is BLOCKED: {reason}\nSee `relay logs {id}`; `relay retry {id}` starts it again.")
             }

@@ -3,10 +3,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use chrono::Utc;
 use relay_agent::Usage;
-use relay_build::{GRACE, Order, Outcome, Verdict, marker};
+use relay_build::{GRACE, Order, Outcome, STARTING, Verdict, marker};
+use relay_config::Runner;
 use relay_home::{BuildDir, Liveness, read_json, write_file, write_json};
 use relay_intake::Item;
 use relay_paperwork::{Description, propose};
@@ -20,8 +21,6 @@ use crate::world::{Build, State, World};
 
 /// How long a build has to save its work after it is told to end, before it is ended from outside.
 const SAVING: Duration = Duration::from_secs(20);
-/// How long a new build has to take its lock.
-const STARTING: Duration = Duration::from_secs(30);
 
 /// Every build and what has become of it. One that has passed is pushed to its branch first.
 pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
@@ -32,6 +31,7 @@ pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
             tracing::warn!("the build of #{} is frozen, and is ended", dir.key);
             marker(project, &dir.key).sweep(GRACE);
         }
+        relay_build::adopt(project, &dir)?;
         // The lock before the result: a build writes its result before it lets go.
         let running = dir.is_running() && !dir.result().exists();
         let Some(order) = read_json::<Order>(&dir.order()) else {
@@ -95,7 +95,7 @@ fn bury(project: &Project, dir: &BuildDir) -> Usage {
     Usage { usd: progress.usd, estimated: progress.usd > 0.0, ..Usage::default() }
 }
 
-/// Starts a build, and returns once it holds its lock, so that no pass takes it for dead.
+/// Orders a build, and starts it.
 pub(crate) fn start(shift: &Shift, world: &World, setbacks: &Setbacks, item: &Item) -> Result<()> {
     let (project, ledger) = (shift.project, &item.brief.ledger);
     let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
@@ -114,25 +114,10 @@ pub(crate) fn start(shift: &Shift, world: &World, setbacks: &Setbacks, item: &It
     };
     dir.remove()?;
     write_json(&dir.order(), &order)?;
-    let (program, mut args) = relay_project::role_command("watch");
     // The settings in force, which relay.yaml may no longer hold.
-    let settings = dir.order().with_file_name("settings.yaml");
-    write_file(&settings, project.settings.as_bytes())?;
-    args.extend([
-        "build".into(),
-        format!("--settings={}", settings.display()),
-        "--".into(),
-        dir.key.clone(),
-        order.serial,
-    ]);
-    let env = project.child_env(&marker(project, &dir.key));
-    let pid = relay_process::spawn_detached(program, args, &project.checkout, &env, &project.home.role_log("build"))?;
-    let started = Instant::now();
-    while !dir.is_running() && !dir.result().exists() && relay_process::is_alive(pid) {
-        ensure!(started.elapsed() < STARTING, "the build of #{} does not start; see the machine's load", item.id);
-        shift.sleep(Duration::from_millis(5), &|| false);
-    }
-    Ok(())
+    write_file(&dir.settings(), project.settings.as_bytes())?;
+    shift.allow(STARTING);
+    relay_build::launch(project, &dir, &order.serial)
 }
 
 /// Tells a build to save its work and end.
@@ -145,6 +130,8 @@ pub(crate) fn cancel(dir: &BuildDir) {
 /// Ends every build and all that it started, with its work saved. No attempt is spent.
 pub fn end_builds(project: &Project) {
     let builds = project.home.builds();
+    // Only a stand-in can bring back the work of a job on a cluster.
+    builds.iter().for_each(|dir| drop(relay_build::adopt(project, dir)));
     let (running, ended): (Vec<_>, Vec<_>) = builds.iter().partition(|dir| dir.is_running());
     running.iter().copied().for_each(cancel);
     thread::scope(|scope| {
@@ -159,5 +146,8 @@ pub fn end_builds(project: &Project) {
     // Also those whose records were lost with the home.
     if project.marker("build").sweep(GRACE) > 0 {
         let _ = project.build_pool().rescue();
+    }
+    if project.config.runner == Runner::Nomad {
+        let _ = relay_build::stop_jobs(project);
     }
 }

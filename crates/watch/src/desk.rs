@@ -31,11 +31,6 @@ pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
     }
 }
 
-/// Whether the status is that of a change which passed its review and only waits for a person's merge.
-pub fn is_delivered(status: &Status) -> bool {
-    status.is_delivered()
-}
-
 /// Whether the status is that of a brief which ran out of attempts.
 pub fn is_exhausted(status: &Status) -> bool {
     matches!(status, Status::Blocked(reason) if reason.trim_start_matches(char::is_numeric).starts_with(" attempt"))

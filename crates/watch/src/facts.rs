@@ -16,7 +16,6 @@ use relay_protocol::{Brief, Review, Status, Turn};
 use relay_role::Shift;
 
 use crate::decide::{owns_branch, should_leave};
-use crate::desk::is_delivered;
 use crate::pulls::Known;
 use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, Refusal, World};
@@ -53,7 +52,7 @@ pub(crate) fn gather(
             _ => {}
         }
     }
-    for Item { id, brief, .. } in world.intake.items.clone().iter().filter(|item| item.brief.ledger.merged.is_none()) {
+    for Item { id, brief, .. } in world.intake.items.iter().filter(|item| item.brief.ledger.merged.is_none()) {
         if let Some(PullState::Merged(commit)) = world.pull_of(brief).map(|pull| pull.state.clone()) {
             world.landed.insert(id.clone(), commit);
         } else if is_outdated(project, brief, world.aim_of(brief).unwrap_or(&target))? {
@@ -61,10 +60,9 @@ pub(crate) fn gather(
         }
     }
     world.refusal = refusal(project, papers, &world)?;
-    let lock = match should_leave(&papers.slot, &world.intake.items) {
-        Some(_) => Lock::try_take(landing_lock(project))?,
-        None => None,
-    };
+    let leaving = should_leave(&papers.slot, &world.intake.items).is_some();
+    let lock = if leaving { Lock::try_take(landing_lock(project))? } else { None };
+    world.slot_is_locked = leaving && lock.is_none();
     if let (Some(_), Some(id), Some(commit)) = (&lock, &papers.slot.brief, &papers.slot.commit) {
         // A reviewer may have died between its push and its record.
         shift.fetch()?;
@@ -86,8 +84,8 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         switch,
         slot: papers.slot.clone(),
         roster: relay_build::Roster::read(project, intake.items.iter().map(|item| &item.brief))?,
+        done: papers.done_blockers(intake.items.iter().map(|item| &item.brief)),
         intake,
-        done: papers.done_ids(),
         setbacks: Setbacks::read(&project.home),
         target: project.target().into(),
         branches: project.clone.branches()?,
@@ -134,7 +132,7 @@ impl Landings {
 fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
     let stamps = Stamps::of(project);
     let Some(verified) =
-        brief.ledger.verified.as_ref().filter(|_| !stamps.files.is_empty() && is_delivered(&brief.status))
+        brief.ledger.verified.as_ref().filter(|_| !stamps.files.is_empty() && brief.status.is_delivered())
     else {
         return Ok(false);
     };

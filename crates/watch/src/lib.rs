@@ -22,7 +22,7 @@ use relay_project::{Project, Switch};
 use relay_role::{Rest, Role, Shift};
 
 pub use crate::builds::end_builds;
-pub use crate::desk::{CONFLICT, is_delivered, is_exhausted};
+pub use crate::desk::{CONFLICT, is_exhausted};
 pub use crate::rehearse::rehearse;
 pub use crate::setbacks::forget_setbacks;
 

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use relay_project::{Project, Switch};
-use relay_role::Shift;
+use relay_role::{Rest, Shift};
 
 use crate::desk::Desk;
 
 /// How often old files are looked for.
 const SWEEP_EVERY: Duration = Duration::from_hours(6);
+/// How far the owner's checkout may lag while briefs are moving. Each step reads all its files.
+const FORWARD_EVERY: Duration = Duration::from_mins(1);
 /// A role's log is set aside at this size, and then ages like any other.
 const LONGEST_LOG: u64 = 20_000_000;
 
@@ -24,13 +26,20 @@ pub(crate) fn tidy(shift: &Shift, desk: &Desk) {
         Some(tip) if tip == *commit => project.clone.delete(branch, commit, &|| shift.interrupted()).map(drop),
         _ => Ok(()),
     };
-    let results = desk.spent_branches.iter().map(delete).chain([bring_checkout_forward(project), sweep(shift)]);
+    let results = desk.spent_branches.iter().map(delete).chain([bring_checkout_forward(project, desk), sweep(shift)]);
     for error in results.filter_map(Result::err) {
         tracing::warn!("{error:#}");
     }
 }
 
-fn bring_checkout_forward(project: &Project) -> Result<()> {
+fn bring_checkout_forward(project: &Project, desk: &Desk) -> Result<()> {
+    let stamp = project.home.path("forwarded");
+    let is_busy = desk.slot_is_taken() || matches!(desk.rest, Rest::Busy(..));
+    match age(&stamp) {
+        Some(age) if is_busy && age < FORWARD_EVERY => return Ok(()),
+        None if is_busy => return relay_home::write_file(&stamp, b""),
+        _ => relay_home::remove_file(&stamp)?,
+    }
     let tip = project.base_tip()?;
     if project.git().entries(&tip, &Switch::ALL.map(Switch::file))?.is_empty() {
         project.clone.fast_forward_checkout(&project.base, &tip)?;

@@ -23,7 +23,7 @@ pub(crate) struct World {
     pub switch: Option<Switch>,
     pub slot: Slot,
     pub intake: Intake,
-    /// The briefs that are finished.
+    /// The blockers that are finished.
     pub done: Vec<BriefId>,
     pub builds: Vec<Build>,
     pub setbacks: Setbacks,
@@ -46,6 +46,8 @@ pub(crate) struct World {
     pub refusal: Option<Refusal>,
     /// Whether the change in the slot is known not to have landed, and cannot land during this pass.
     pub slot_is_still: bool,
+    /// The change in the slot should leave it, but the reviewer may be landing it just now.
+    pub slot_is_locked: bool,
     pub spent_today: f64,
     /// Why no build may start just now.
     pub obstacle: Option<Obstacle>,

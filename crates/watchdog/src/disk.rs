@@ -1,10 +1,11 @@
 //! Halts while the disk is low, and lifts that halt when it has passed.
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
 use relay_paperwork::{Papers, halt, lift};
-use relay_project::Alarm;
+use relay_project::{Alarm, Cancel, Project};
 use relay_role::Shift;
 
 const KIND: &str = "low disk";
@@ -16,11 +17,22 @@ pub(crate) fn is_low(free: u64, floor: u64, was_low: bool) -> bool {
     free < floor.saturating_add(if was_low { floor / 10 } else { 0 })
 }
 
+/// The free bytes of the place that has fewest, and that place.
+fn fullest(project: &Project) -> Result<(u64, &Path)> {
+    let measure = |place| relay_process::free_bytes(place).map(|free| (free, place));
+    Ok(measure(project.home.root())?.min(measure(&project.checkout)?))
+}
+
+/// Lifts the halt for low disk if there is room again. A run that left this to its watchdog could end first.
+pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
+    let low = is_low(fullest(project)?.0, project.config.watchdog.min_free, true);
+    if low { Ok(()) } else { lift(project, "watchdog", KIND, cancel) }
+}
+
 /// Says whether the disk is low.
 pub(crate) fn guard(shift: &Shift) -> Result<bool> {
     let (project, floor) = (shift.project, shift.project.config.watchdog.min_free);
-    let measure = |place| relay_process::free_bytes(place).map(|free| (free, place));
-    let (free, place) = measure(project.home.root())?.min(measure(&project.checkout)?);
+    let (free, place) = fullest(project)?;
     let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
     let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
     let low = is_low(free, floor, halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED));

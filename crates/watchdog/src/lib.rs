@@ -24,6 +24,7 @@ use relay_project::{Alarm, Project};
 use relay_role::{Rest, Role, Shift};
 use relay_status::{Facts, fetch_within};
 
+pub use crate::disk::lift_passed_halt;
 use crate::judge::{FAMILY, Seen, judge};
 use crate::memory::Memory;
 
@@ -45,9 +46,12 @@ impl Role for Watchdog {
 
     fn pass(&mut self, shift: &Shift) -> Result<Rest> {
         let project = shift.project;
+        // One that stays need not ask a remote that has just answered a role.
+        let fresh =
+            self.memory.as_ref().map_or(Duration::ZERO, |_| project.config.watchdog.every.min(project.config.poll));
         let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
         shift.doing("looking");
-        let well = look(shift, memory);
+        let well = look(shift, memory, fresh);
         start_digest(project);
         let saved = memory.save(&project.home);
         let well = well?;
@@ -58,11 +62,14 @@ impl Role for Watchdog {
 }
 
 /// Says whether all is well. A step that fails does not keep the others from being taken.
-fn look(shift: &Shift, memory: &mut Memory) -> Result<bool> {
+fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     let project = shift.project;
     // Before the fetch, which may hang; and after it, since it may bring a switch.
     sweep::under_a_switch(shift);
-    let unreachable = fetch_within(project, remote_patience(project), &|| shift.ending());
+    let unreachable = match project.clone.age().is_some_and(|age| age < fresh) {
+        true => None,
+        false => fetch_within(project, remote_patience(project), &|| shift.ending()),
+    };
     sweep::under_a_switch(shift);
     let disk = disk::guard(shift);
     let production = production::probe(shift);

@@ -12,6 +12,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(crate) fn under_a_switch(shift: &Shift) {
     let project = shift.project;
     let Some(switch) = project.switch() else { return };
+    // A job on a cluster is stopped by a new stand-in, which sees the switch.
+    project.home.builds().iter().for_each(|build| drop(relay_build::adopt(project, build)));
     let helpless = |build: &BuildDir| !build.is_running() || matches!(build.liveness(), Liveness::Frozen(_));
     let builds = project.home.builds().into_iter().filter(helpless).map(|build| format!("build/{}", build.key));
     let review = (!matches!(project.home.liveness("reviewer"), Liveness::Running(_))).then(|| "review".into());

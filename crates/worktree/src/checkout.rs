@@ -11,7 +11,7 @@ use relay_snapshot::{disk, objects};
 
 use crate::history::OURS;
 use crate::submodules::Origin;
-use crate::worktree::{State, repository};
+use crate::worktree::State;
 use crate::{Worktree, copies, sweep};
 
 /// What a check-out needs besides the commit.
@@ -33,8 +33,7 @@ impl Worktree {
     pub fn check_out(&mut self, commit: &str, branch: &str, extras: &Extras) -> Result<()> {
         let copied = extras.copy.iter().map(|path| copies::normal(path)).collect::<Result<Vec<_>>>()?;
         let commit = self.known(commit)?;
-        let valid = self.clone.ask(&["check-ref-format", &format!("refs/heads/{branch}")])?.is_some();
-        ensure!(valid, "{branch:?} cannot name a branch");
+        ensure!(relay_git::is_ref_name(&format!("refs/heads/{branch}")), "{branch:?} cannot name a branch");
         self.settle()?;
         if self.state.base.is_none() {
             self.set_aside()?;
@@ -104,6 +103,12 @@ impl Worktree {
         self.write_state()
     }
 
+    /// The same where there is no `setup`. Git may still see a file as changed, by its line ends or a filter.
+    pub fn without_a_setup(&mut self) -> Result<()> {
+        let is_plain = self.state.submodules.is_empty() && self.state.caches.is_empty() && self.state.start.is_none();
+        if is_plain && self.git().ask(&["diff-files", "--quiet"])?.is_some() { Ok(()) } else { self.after_setup() }
+    }
+
     /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its submodules' folders alone.
     /// Returns what the commit holds.
     pub(crate) fn place(&self, at: &str, commit: &str, branch: Option<&str>) -> Result<Vec<files::Item>> {
@@ -139,19 +144,24 @@ impl Worktree {
     }
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
-        let (git, dir) = (repository(root), root.join(".git"));
+        let dir = root.join(".git");
         relay_snapshot::init(root, objects::format_of(commit), false)?;
         let objects = self.clone.dir().join("objects");
         disk::write(&dir.join("objects/info/alternates"), &[objects.as_os_str().as_bytes(), b"\n"].concat())?;
         if let Some(shallow) = disk::read(&self.clone.dir().join("shallow"))? {
             disk::write(&dir.join("shallow"), &shallow)?;
         }
-        for (key, fallback) in [("user.name", "Relay"), ("user.email", "relay@localhost")] {
-            let value = self.clone.ask(&["config", key])?.filter(|value| !value.is_empty());
-            git.run(&["config", "--", key, value.as_deref().unwrap_or(fallback)])?;
+        let mut config = fs::read(dir.join("config"))?;
+        for (key, fallback) in [("name", "Relay"), ("email", "relay@localhost")] {
+            let value = match self.clone.variable(&format!("GIT_AUTHOR_{}", key.to_uppercase())) {
+                Some(value) => Some(value.into()),
+                None => self.clone.ask(&["config", &format!("user.{key}")])?,
+            };
+            let value = value.filter(|value| !value.is_empty()).unwrap_or_else(|| fallback.into());
+            let quoted = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ");
+            config.extend(format!("[user]\n\t{key} = \"{quoted}\"\n").bytes());
         }
         // Nobody is there to unlock a signing key, and a background gc would outlive the build.
-        let mut config = fs::read(dir.join("config"))?;
         config.extend(b"[commit]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
         config.extend(b"[submodule]\n\tactive = .\n");
         disk::write(&dir.join("config"), &config)?;

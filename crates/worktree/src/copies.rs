@@ -23,7 +23,7 @@ pub(crate) fn normal(path: &str) -> Result<String> {
 }
 
 /// Copies `path` from the checkout, if it is there. What the commit already has stays as it is.
-pub(crate) fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
+pub fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
     let (from, to) = (checkout.join(path), worktree.join(path));
     if !from.exists() {
         return Ok(());

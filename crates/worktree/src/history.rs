@@ -63,7 +63,7 @@ impl Left {
         others.extend(TRACES.iter().flat_map(|name| ids(name)));
         let index = files::items(&git, &["ls-files", "--stage", "-z"]).ok();
         Ok(Self {
-            head: git.commit_id("HEAD").ok().flatten(),
+            head: git.head().ok().flatten(),
             merging: ids("MERGE_HEAD"),
             others,
             ours: index.is_some() && dir.join(OURS).exists() && dir.join("index").exists(),

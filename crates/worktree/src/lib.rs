@@ -22,6 +22,7 @@ mod sweep;
 mod worktree;
 
 pub use checkout::Extras;
+pub use copies::copy_in;
 pub use pool::{Listed, Pool};
 pub use save::Saved;
 pub use worktree::{Claim, Worktree};

@@ -35,7 +35,7 @@ pub(crate) struct Files {
 
 impl Worktree {
     /// Saves the files as they are at the claim's reference. The claim stays.
-    pub fn save(&mut self) -> Result<Saved> {
+    pub fn save(&self) -> Result<Saved> {
         let saved = self.read_claim().and_then(|claim| self.save_at(&claim));
         saved.with_context(|| format!("cannot save the work in {}, so it is left there", self.path.display()))
     }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use relay_git::{Git, Oid};
 use relay_process::Lock;
 use relay_snapshot::files::Index;
+use relay_snapshot::glance::View;
 use relay_snapshot::{disk, objects};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) const CLAIM: &str = "claim.json";
 pub(crate) const WORK: &str = "work";
 const STATE: &str = "state.json";
+/// Written when a holder is done with the files, for its time.
+const RELEASED: &str = "released";
 
 /// Where a worktree's files are to be saved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,15 +94,25 @@ impl Worktree {
     /// From now on the files are work, which is saved before the worktree is used again, even after a crash.
     pub fn claim(&mut self, claim: &Claim) -> Result<()> {
         let name = &claim.reference;
-        let valid = name.starts_with("refs/") && self.clone.ask(&["check-ref-format", name])?.is_some();
-        ensure!(valid, "cannot save work at {name:?}, which is not the full name of a ref");
+        ensure!(relay_git::is_ref_name(name), "cannot save work at {name:?}, which is not the full name of a ref");
         self.base()?;
         disk::replace(&self.slot.join(CLAIM), &serde_json::to_vec(claim)?)
     }
 
     /// Drops the claim without saving, and frees the worktree.
     pub fn release(self) -> Result<()> {
-        self.drop_claim()
+        self.drop_claim()?;
+        // On a full disk, the next holder takes it for touched.
+        let _ = disk::write(&self.slot.join(RELEASED), b"\n");
+        Ok(())
+    }
+
+    /// Whether it may hold something that was never saved: it has changed since its last holder released it.
+    pub fn is_touched(&self) -> bool {
+        let released = fs::metadata(self.slot.join(RELEASED)).and_then(|file| file.modified());
+        let caches = self.state.caches.iter().chain(&self.state.unignored);
+        let glance = || View::of_worktree(&self.path, caches).glance();
+        self.path.exists() && !released.is_ok_and(|released| glance().is_some_and(|glance| glance.changed <= released))
     }
 
     /// Saves claimed work and drops the claim. Returns whether there was any.

@@ -11,6 +11,8 @@ use super::Process;
 pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
 pub const STATE_DIR: &str = ".local/state";
 pub const CONFIG_DIR: &str = ".config";
+/// Whether [`is_being_written`] can tell.
+pub const SEES_WRITERS: bool = true;
 pub const SERVICE_MANAGER: &str = "systemd";
 pub const STAY_AWAKE: (&str, &[&str]) =
     ("systemd-inhibit", &["--what=idle:sleep", "--who=Relay", "--why=Agents are at work"]);

@@ -10,6 +10,7 @@ use super::Process;
 pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 pub const STATE_DIR: &str = "Library/Application Support";
 pub const CONFIG_DIR: &str = "Library/Application Support";
+pub const SEES_WRITERS: bool = false;
 pub const SERVICE_MANAGER: &str = "launchd";
 pub const STAY_AWAKE: (&str, &[&str]) = ("/usr/bin/caffeinate", &["-i", "-s"]);
 

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::time::Duration;
 
 pub(crate) use system::{CONFIG_DIR, STATE_DIR, STAY_AWAKE, become_subreaper, environment, pids, process};
-pub use system::{SERVICE_MANAGER, boot_id, is_being_written};
+pub use system::{SEES_WRITERS, SERVICE_MANAGER, boot_id, is_being_written};
 
 /// A row of the process table.
 pub(crate) struct Process {

@@ -113,3 +113,29 @@ fn timings_on_twenty_thousand_files() {
         println!("{what}: {:.2?}, {} bytes", start.elapsed(), bytes(&world.path("backups/store.git")));
     }
 }
+
+#[test]
+fn a_checkout_that_looks_the_same_is_not_read_and_every_kind_of_change_shows() {
+    story(|world| {
+        sh(&world.owner, "mkdir -p empty logs deps/x; echo x >logs/a.log; echo x >deps/x/y; echo deps >>.gitignore");
+        let (seen, index) = (world.path("backups/cache/seen/checkout"), world.path("backups/cache/checkout"));
+        for (change, shows) in [
+            ("echo y >deps/x/y; echo y >deps/new", false),
+            ("cp -p a ../then; echo 9 >a; touch -r ../then a", true),
+            ("echo x >empty/new", true),
+            ("echo x >logs/kept", true),
+            ("chmod +x b", true),
+            ("git add b", true),
+            ("git branch objects/x", true),
+            ("git add -f deps/x/y", true),
+            ("echo z >deps/x/y", true),
+            ("mkdir -p ~/.config/git; echo kept >~/.config/git/ignore", true),
+        ] {
+            let _ = std::fs::remove_file(&seen);
+            relay_testkit::wait_until("the files to be old enough to go by", || (world.take(), seen.exists()).1);
+            std::fs::remove_file(&index).unwrap();
+            sh(&world.owner, change);
+            assert_eq!((world.take().new, index.exists()), (shows, shows), "{change}");
+        }
+    });
+}

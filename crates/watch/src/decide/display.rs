@@ -53,15 +53,13 @@ pub(crate) fn show(world: &World, desk: &mut Desk) {
         desk.slot.sections.set(section::NOW, now(world, desk));
     }
     let lines = desk.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
+    let count = world.intake.problems.len() + lines.clone().count();
     let lines =
         lines.map(|item| format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, desk, item)));
     let problems =
         world.intake.problems.iter().map(|problem| format!("- Unreadable: {}", one_line(&problem.to_string(), 300)));
-    let mut lines: Vec<String> = problems.chain(lines).collect();
-    if lines.len() > LISTED {
-        let more = format!("- and {} more", lines.len() - LISTED);
-        lines.splice(LISTED.., [more]);
-    }
+    let mut lines: Vec<String> = problems.chain(lines).take(LISTED).collect();
+    lines.extend((count > LISTED).then(|| format!("- and {} more", count - LISTED)));
     desk.slot.sections.set(section::QUEUE, lines.join("\n"));
     desk.slot.due = due(world, desk);
 }

@@ -3,7 +3,7 @@
 use relay_forge::{Pull, PullState};
 use relay_protocol::Status;
 
-use crate::desk::{Desk, PUSHED, STALE, is_delivered};
+use crate::desk::{Desk, PUSHED, STALE};
 use crate::world::World;
 
 pub(crate) fn follow(world: &World, desk: &mut Desk) {
@@ -30,7 +30,7 @@ pub(crate) fn follow(world: &World, desk: &mut Desk) {
             matches!(brief.status, Status::Waiting(_)) && brief.ledger.ended.is_some() && world.switch.is_none();
         let (why, feedback) = match () {
             () if waits && moved && world.has_forge => ("a person pushed to its branch", PUSHED),
-            () if waits && outdated && is_delivered(&brief.status) => ("its stamps are out of date", STALE),
+            () if waits && outdated && brief.status.is_delivered() => ("its stamps are out of date", STALE),
             () => continue,
         };
         let brief = &mut desk.items[at].brief;

@@ -54,8 +54,16 @@ pub(crate) fn start(world: &World, desk: &mut Desk) {
     waits.extend(
         world.intake.unsettled.map(|wait| Rest::Busy(Some(world.now + wait), "a brief is being written".into())),
     );
+    // A reviewer that lets go without landing leaves no event to wake on.
+    let soon = Some(world.now + std::time::Duration::from_millis(250));
+    waits.extend(world.slot_is_locked.then(|| Rest::Busy(soon, "waiting for the reviewer to let go".into())));
+    let has_begun =
+        |item: &Item| item.brief.ledger.branch.is_some() || is_passed(desk, item) || is_building(world, desk, item);
+    let mut begun: Vec<usize> = (0..desk.items.len()).filter(|&at| has_begun(&desk.items[at])).collect();
     for at in 0..desk.items.len() {
-        if halted || !is_ready(world, desk, at) || refresh(&desk.items[at].brief).is_none() && is_spent(world, desk, at)
+        if halted
+            || !is_ready(world, desk, at, &begun)
+            || refresh(&desk.items[at].brief).is_none() && is_spent(world, desk, at)
         {
             continue;
         }
@@ -73,15 +81,19 @@ pub(crate) fn start(world: &World, desk: &mut Desk) {
             waits.push(wait);
         } else if running + desk.starts.len() < config.parallel || refresh(&desk.items[at].brief).is_some() {
             begin(world, desk, at);
+            begun.push(at);
         }
     }
     desk.rest = rest(world, desk, running + desk.starts.len(), waits);
 }
 
-/// Whether only time, money or room could keep the brief from starting.
-fn is_ready(world: &World, desk: &Desk, at: usize) -> bool {
-    let item = &desk.items[at];
-    let passed = |item: &Item| item.brief.ledger.verified.is_some() || desk.holds_slot(&item.id);
+fn is_passed(desk: &Desk, item: &Item) -> bool {
+    item.brief.ledger.verified.is_some() || desk.holds_slot(&item.id)
+}
+
+/// Whether only time, money or room could keep the brief from starting. Only one that has `begun` can be in its way.
+fn is_ready(world: &World, desk: &Desk, at: usize, begun: &[usize]) -> bool {
+    let (item, passed) = (&desk.items[at], |item: &Item| is_passed(desk, item));
     let in_the_way = |other: &Item| {
         // One that is between attempts keeps its paths from newcomers, but two such must not wait for each other.
         let between = other.brief.ledger.branch.is_some() && item.brief.ledger.branch.is_none();
@@ -95,7 +107,7 @@ fn is_ready(world: &World, desk: &Desk, at: usize) -> bool {
         && !passed(item)
         && !is_building(world, desk, item)
         && desk.blockers(world, item).is_empty()
-        && !desk.items.iter().any(in_the_way)
+        && !begun.iter().any(|&other| in_the_way(&desk.items[other]))
 }
 
 /// Blocks a brief that may not be built at all, and says whether it did.

@@ -50,7 +50,7 @@ fn work_that_cannot_be_saved_is_left_alone_until_it_can() {
 #[test]
 fn what_is_written_after_a_release_is_not_work() {
     story(|world| {
-        let mut worktree = world.build(&[]);
+        let worktree = world.build(&[]);
         let saved = worktree.save().unwrap();
         sh(worktree.path(), "echo x >coverage");
         worktree.release().unwrap();

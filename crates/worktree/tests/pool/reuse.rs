@@ -39,7 +39,7 @@ fn only_caches_outlive_a_user() {
 fn an_edit_in_the_instant_after_a_check_out_is_seen() {
     story(|world| {
         for round in 0..3 {
-            let mut worktree = world.build(&[]);
+            let worktree = world.build(&[]);
             assert_eq!(sh(worktree.path(), &format!("cat a; echo {round} >a; git status --porcelain")), "a\n M a");
             let tree = worktree.save().unwrap().tree;
             assert_eq!(world.clone.file(&tree, "a").unwrap().unwrap(), format!("{round}\n").as_bytes());
@@ -68,4 +68,20 @@ fn timings_on_twenty_thousand_files() {
         worktree.release().unwrap();
     }
     assert!(world.saved_since("main").ends_with("A new"));
+}
+
+#[test]
+fn a_worktree_is_touched_unless_it_is_as_its_last_holder_released_it() {
+    story(|world| {
+        assert!(!world.pool.take().unwrap().is_touched());
+        drop(world.build(&[]));
+        assert!(world.pool.take().unwrap().is_touched());
+        world.build(&[]).release().unwrap();
+        let worktree = world.pool.take().unwrap();
+        assert!(!worktree.is_touched());
+        relay_testkit::wait_until("an edit to show", || {
+            sh(worktree.path(), "echo edit >src/b");
+            worktree.is_touched()
+        });
+    });
 }

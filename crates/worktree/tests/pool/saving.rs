@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn every_kind_of_change_and_commit_is_saved_and_the_files_stay() {
     story(|world| {
-        let mut worktree = world.build(&[]);
+        let worktree = world.build(&[]);
         let earlier = worktree.save().unwrap().commit;
         sh(
             worktree.path(),
@@ -59,7 +59,7 @@ fn work_is_saved_and_the_worktree_reused_whatever_became_of_it() {
             ("chmod 0 new/file new src .git/refs .git .", true),
             ("mkdir -p ../../../clone.git/refs/relay/work; touch ../../../clone.git/refs/relay/work/1.lock", true),
         ] {
-            let mut worktree = world.build(&[]);
+            let worktree = world.build(&[]);
             assert_eq!(sh(worktree.path(), "git status --porcelain --ignored; cat a"), "a", "before {damage}");
             sh(worktree.path(), "echo x >>a; git commit -qam agent; mkdir new; echo x >new/file");
             sh(worktree.path(), damage);
@@ -79,7 +79,7 @@ fn copied_files_are_never_saved() {
     story(|world| {
         world.commit("echo '!.env' >>.gitignore; mkdir keys; echo x >keys/README");
         sh(&world.owner, "echo secret >../real; ln -s ../real .env; echo secret >'keys/a [1]'");
-        let mut worktree = world.build(&["./.env", "keys/", "missing"]);
+        let worktree = world.build(&["./.env", "keys/", "missing"]);
         assert_eq!(sh(worktree.path(), "cat .env keys/a*"), "secret\nsecret");
         sh(worktree.path(), "echo more >>.env; echo y >keys/README; git add -f .; git commit -qm all");
         worktree.save().unwrap();

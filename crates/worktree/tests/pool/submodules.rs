@@ -46,7 +46,7 @@ fn a_submodule_that_cannot_be_had_is_named_and_the_owners_copy_will_do() {
 fn edits_inside_a_submodule_are_kept_and_reported() {
     story(|world| {
         add_submodules(&world);
-        let mut worktree = world.build(&[]);
+        let worktree = world.build(&[]);
         sh(worktree.path(), "echo edited >lib/inner/f; cd lib; echo x >g; git add g; git commit -qm inside");
         assert_eq!(worktree.save().unwrap().edited_submodules, ["lib/inner", "lib"]);
         assert_eq!(world.saved_since("main"), "M lib");

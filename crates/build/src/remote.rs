@@ -1,0 +1,89 @@
+//! An attempt on a Nomad cluster.
+//!
+//! A build process runs on this machine as ever, and stands in for the one on the worker: it holds the lock, beats,
+//! obeys the switches and leaves the result. So watch, the watchdog and `status` need know nothing of the cluster.
+
+pub(crate) mod news;
+mod parcel;
+mod stand_in;
+
+use anyhow::{Context, Result};
+use relay_home::{BuildDir, read_json, write_json};
+use relay_nomad::Cluster;
+use relay_project::{Alarm, Cancel, Project};
+use serde::{Deserialize, Serialize};
+
+pub use self::parcel::open_parcel;
+pub(crate) use self::stand_in::run;
+use crate::Order;
+
+/// A stand-in that dies this often is given up, and its build counts as dead.
+const REVIVALS: u32 = 10;
+/// The family of the alert for jobs that could not be stopped.
+const UNSTOPPED: &str = "nomad stop";
+
+/// How far a stand-in got, for the one that takes over from it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Trace {
+    /// Whether the worker has its parcel.
+    sent: bool,
+    /// How much of the worker's log has come back.
+    logged: u64,
+    revivals: u32,
+}
+
+fn cluster<'a>(project: &'a Project, cancel: Cancel<'a>) -> Result<Cluster<'a>> {
+    let (variables, scratch) = (relay_project::variables()?, project.home.path("nomad"));
+    Ok(Cluster::new(&project.config.nomad, &variables, project.marker("nomad"), &scratch, cancel))
+}
+
+/// How the names of this paperwork's jobs start. The brief's key and the build's serial follow.
+fn prefix(project: &Project) -> String {
+    format!("relay-{}-", project.key)
+}
+
+/// How the names of this machine's jobs end.
+fn suffix() -> String {
+    format!(".{}", &relay_home::digest(&relay_process::hostname())[..6])
+}
+
+/// Checks that the cluster answers.
+pub(crate) fn preflight(project: &Project) -> Result<String> {
+    let hint =
+        "`runner: nomad` needs the `nomad` program and a cluster that answers; check that `nomad job status` works";
+    cluster(project, &|| false)?.jobs(&prefix(project)).context(hint)?;
+    Ok("Nomad answers, and the agent runs on its workers".into())
+}
+
+/// Starts a new stand-in for a job whose last one died. Says whether it did.
+pub fn adopt(project: &Project, dir: &BuildDir) -> Result<bool> {
+    let trace = read_json::<Trace>(&dir.job()).filter(|trace| trace.revivals < REVIVALS);
+    let Some((trace, order)) = trace.zip(read_json::<Order>(&dir.order())) else { return Ok(false) };
+    if dir.is_running() || dir.result().exists() {
+        return Ok(false);
+    }
+    write_json(&dir.job(), &Trace { revivals: trace.revivals + 1, ..trace })?;
+    crate::launch(project, dir, &order.serial).map(|()| true)
+}
+
+/// Stops every job that this machine has submitted, also those that no build knows of. A failure is an urgent alert.
+pub fn stop_jobs(project: &Project) -> Result<()> {
+    let stop = || {
+        let cluster = cluster(project, &|| false)?;
+        cluster
+            .jobs(&prefix(project))?
+            .iter()
+            .filter(|job| job.ends_with(&suffix()))
+            .try_for_each(|job| cluster.purge(job))
+    };
+    sound_unstopped(project, stop().err())
+}
+
+fn sound_unstopped(project: &Project, failure: Option<anyhow::Error>) -> Result<()> {
+    let alarm = failure.map(|error| {
+        let jobs = prefix(project);
+        let next = format!("Once Nomad answers, `nomad job status {jobs}` lists them and `nomad job stop` ends each.");
+        Alarm::urgent("jobs", format!("Agents may still be running on the cluster: {error:#}\n{next}"))
+    });
+    project.sound(UNSTOPPED, alarm.as_slice())
+}

@@ -1,0 +1,101 @@
+//! What a build on a worker leaves in its folder for the stand-in to fetch. It sends nothing itself.
+
+use std::cell::{Cell, RefCell};
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use relay_agent::Usage;
+use relay_git::Oid;
+use relay_home::{Progress, write_json};
+use relay_worktree::Worktree;
+use serde::{Deserialize, Serialize};
+
+use super::parcel::KNOWN;
+use crate::job::Job;
+use crate::{Outcome, work};
+
+/// In the worker's home.
+pub(super) const NEWS: &str = "news.json";
+pub(super) const BUNDLE: &str = "work.bundle";
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const POST_EVERY: Duration = Duration::from_millis(200);
+
+/// The build as it stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct News {
+    /// Of Relay on the worker.
+    pub version: String,
+    /// Rises while the build lives.
+    pub beat: u64,
+    pub progress: Progress,
+    pub usage: Usage,
+    /// The length of its log.
+    pub logged: u64,
+    /// The work that the bundle holds.
+    pub saved: Option<Oid>,
+    pub outcome: Option<Outcome>,
+}
+
+/// Writes the news.
+pub(crate) struct Post {
+    beat: Cell<u64>,
+    posted: Cell<Instant>,
+    last_save: Cell<Instant>,
+    saved: RefCell<Option<Oid>>,
+}
+
+impl Post {
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { beat: Cell::new(0), posted: now.into(), last_save: now.into(), saved: RefCell::default() }
+    }
+
+    /// Cheap enough for the innermost loop.
+    pub fn tick(&self, job: &Job) {
+        if self.posted.get().elapsed() >= POST_EVERY {
+            let _ = self.write(job, None);
+        }
+    }
+
+    /// Saves the agent's work so far, if that is due. A failure waits for the next time.
+    pub fn save_now_and_then(&self, job: &Job, worktree: &Worktree) {
+        if self.last_save.get().elapsed() >= job.project.config.nomad.save_every {
+            if let Err(error) = worktree.save().and_then(|_| self.export(job)) {
+                job.note(&format!("== the work so far is not saved: {error:#}"));
+            }
+            self.last_save.set(Instant::now());
+        }
+    }
+
+    /// Puts the saved work into the bundle, less what the owner's clone has.
+    pub fn export(&self, job: &Job) -> Result<()> {
+        let (git, reference) = (job.project.git(), work::reference(job.order));
+        let is_new = |id: &Oid| git.refs(KNOWN).is_ok_and(|known| !known.values().any(|known| known == id));
+        let Some(tip) = git.commit_id(&reference)?.filter(is_new) else { return Ok(()) };
+        let (bundle, known) = (job.project.home.path(BUNDLE), format!("--glob={KNOWN}*"));
+        let draft = bundle.with_extension("new");
+        git.run(&["bundle", "create", "--quiet", &draft.to_string_lossy(), &reference, "--not", &known])?;
+        fs::rename(draft, bundle)?;
+        self.saved.replace(Some(tip));
+        Ok(())
+    }
+
+    /// The last news.
+    pub fn conclude(&self, job: &Job, outcome: &Outcome) -> Result<()> {
+        // What a step that failed has left claimed.
+        let _ = job.project.build_pool().rescue();
+        self.export(job)?;
+        self.write(job, Some(outcome.clone()))
+    }
+
+    fn write(&self, job: &Job, outcome: Option<Outcome>) -> Result<()> {
+        self.posted.set(Instant::now());
+        self.beat.update(|beat| beat + 1);
+        let (logged, saved) = (fs::metadata(&job.log).map_or(0, |log| log.len()), self.saved.borrow().clone());
+        let (version, beat, progress, usage) = (VERSION.into(), self.beat.get(), job.progress(), job.usage());
+        write_json(&job.project.home.path(NEWS), &News { version, beat, progress, usage, logged, saved, outcome })
+    }
+}

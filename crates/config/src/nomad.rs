@@ -1,0 +1,71 @@
+//! Where builds run.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::field::Field;
+
+/// What carries out an attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Runner {
+    #[default]
+    Local,
+    Nomad,
+}
+
+/// The jobs of `runner: nomad`. What is unset is left to Nomad's own variables and defaults.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Nomad {
+    pub address: Option<String>,
+    pub namespace: Option<String>,
+    pub datacenters: Vec<String>,
+    pub node_pool: Option<String>,
+    /// In MHz.
+    pub cpu: u32,
+    /// In bytes.
+    pub memory: u64,
+    pub user: Option<String>,
+    /// `relay-watch`, as the workers have it.
+    pub program: String,
+    pub save_every: Duration,
+}
+
+impl Default for Nomad {
+    fn default() -> Self {
+        Self {
+            address: None,
+            namespace: None,
+            datacenters: Vec::new(),
+            node_pool: None,
+            cpu: 1000,
+            memory: 4_000_000_000,
+            user: None,
+            program: "relay-watch".into(),
+            save_every: Duration::from_mins(1),
+        }
+    }
+}
+
+pub(crate) fn runner(field: &Field) -> Result<Runner> {
+    field.choice(&[("local", Runner::Local), ("nomad", Runner::Nomad)])
+}
+
+pub(crate) fn read(field: &Field) -> Result<Nomad> {
+    let keys = ["address", "namespace", "datacenters", "node_pool", "cpu", "memory", "user", "program", "save_every"];
+    let (section, usual) = (field.section(&keys)?, Nomad::default());
+    let memory = |field: &Field| match field.size()? {
+        bytes @ 100_000_000.. => Ok(bytes),
+        _ => Err(field.bad("a size of at least 100MB, with its unit", "write one such as 4GB")),
+    };
+    Ok(Nomad {
+        address: section.get("address", Field::url)?,
+        namespace: section.get("namespace", Field::argument)?,
+        datacenters: section.list("datacenters", Field::argument)?,
+        node_pool: section.get("node_pool", Field::argument)?,
+        cpu: section.or("cpu", Field::count, usual.cpu)?,
+        memory: section.or("memory", memory, usual.memory)?,
+        user: section.get("user", Field::argument)?,
+        program: section.or("program", Field::argument, usual.program)?,
+        save_every: section.or("save_every", Field::duration, usual.save_every)?,
+    })
+}

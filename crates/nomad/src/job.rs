@@ -1,0 +1,81 @@
+//! A job as Nomad is given it, and as Nomad reports on it.
+
+use std::time::Duration;
+
+use relay_config::Nomad;
+use serde_json::{Value, json};
+
+/// The name of the one group and its one task.
+pub(crate) const TASK: &str = "build";
+
+/// How long a task has to save its work once it is told to stop. A client allows 30 s by default.
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A worker that has lost the servers for this long ends the task, whose result nobody wants any more.
+const CUT_OFF: Duration = Duration::from_mins(2);
+
+/// One placing of a job on a worker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    pub id: String,
+    pub node: String,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Starting,
+    Running,
+    /// With Nomad's last words on it.
+    Ended {
+        how: String,
+        failed: bool,
+    },
+    /// Its worker no longer answers the servers.
+    Lost,
+}
+
+impl Allocation {
+    pub(crate) fn of(stub: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let events = stub["TaskStates"][TASK]["Events"].as_array().into_iter().flatten();
+        let mut telling =
+            events.filter(|event| !matches!(event["Type"].as_str(), Some("Not Restarting" | "Alloc Unhealthy")));
+        let state = match stub["ClientStatus"].as_str() {
+            Some("pending") => State::Starting,
+            Some("running") => State::Running,
+            Some("lost" | "unknown") => State::Lost,
+            status => {
+                let how =
+                    text(telling.next_back().map_or(&stub["ClientDescription"], |event| &event["DisplayMessage"]));
+                State::Ended { how, failed: status != Some("complete") }
+            }
+        };
+        Self { id: text(&stub["ID"]), node: text(&stub["NodeName"]), state }
+    }
+}
+
+/// Nomad neither restarts nor reschedules it: whether to try again is Relay's decision, and a new job.
+pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value {
+    let task = json!({
+        "Name": TASK,
+        "Driver": "raw_exec",
+        "User": settings.user,
+        "Config": {"command": "/bin/sh", "args": ["-c", script]},
+        "Resources": {"CPU": settings.cpu, "MemoryMB": settings.memory / (1 << 20)},
+        "KillSignal": "SIGTERM",
+        "KillTimeout": KILL_TIMEOUT.as_nanos(),
+        "LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 5},
+    });
+    let group = json!({
+        "Name": TASK,
+        "Tasks": [task],
+        "RestartPolicy": {"Attempts": 0, "Mode": "fail"},
+        "ReschedulePolicy": {"Attempts": 0, "Unlimited": false},
+        "Disconnect": {"StopOnClientAfter": CUT_OFF.as_nanos()},
+    });
+    let datacenters = Some(&settings.datacenters).filter(|named| !named.is_empty());
+    json!({"Job": {
+        "ID": name, "Type": "batch", "Namespace": settings.namespace, "NodePool": settings.node_pool,
+        "Datacenters": datacenters, "TaskGroups": [group],
+    }})
+}

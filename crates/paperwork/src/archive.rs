@@ -1,0 +1,139 @@
+//! The briefs in `queue/done/`. That folder only grows, so what each pass needs of it is indexed, and a brief is read
+//! whole only when it is asked for.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use relay_git::{Entry, Git, Oid};
+use relay_protocol::{Brief, BriefId, DONE, Status, is_brief_name};
+use serde::{Deserialize, Serialize};
+
+/// In Relay's clone. It is only a cache, and its name changes with the release that reads the briefs.
+const INDEX: &str = concat!("done-", env!("CARGO_PKG_VERSION"), ".json");
+/// The index is written again once reading has cost this many briefs.
+const WORTH_INDEXING: usize = 50;
+
+/// The last reading, by its folder's tree, and how many of its briefs the index lacks.
+static LAST: Mutex<Option<(Oid, Archive, usize)>> = Mutex::new(None);
+
+/// One file of `queue/done/`. One that cannot be read as a brief has only its path and blob.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Finished {
+    pub path: String,
+    blob: Oid,
+    pub id: Option<BriefId>,
+    pub ended: Option<DateTime<Utc>>,
+    /// Where it came from, and each text that it had there.
+    pub source: Option<(String, Vec<Oid>)>,
+    /// A person has set it back to OPEN.
+    pub reopened: bool,
+    /// It landed flagged or unverified.
+    pub doubtful: bool,
+    #[serde(skip)]
+    brief: OnceLock<Option<Box<Brief>>>,
+}
+
+/// All of them, by path. A copy costs nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Archive {
+    git: Option<Git>,
+    files: Arc<[Arc<Finished>]>,
+    places: Arc<HashMap<BriefId, usize>>,
+}
+
+impl Finished {
+    fn of(path: String, blob: Oid, brief: Option<&Brief>) -> Self {
+        let Some(brief) = brief else { return Self { path, blob, ..Self::default() } };
+        let (id, ledger) = (brief.id.clone(), &brief.ledger);
+        Self {
+            source: ledger.source.clone().map(|source| (source.path, source.blobs)),
+            reopened: brief.status == Status::Open && ledger.ended.is_some(),
+            doubtful: brief.status.is_doubtful(),
+            ..Self { path, blob, id, ended: ledger.ended, ..Self::default() }
+        }
+    }
+}
+
+impl Archive {
+    /// Of briefs that are in no repository, each with its path.
+    pub fn of(briefs: impl IntoIterator<Item = (String, Brief)>) -> Self {
+        let file = |(path, brief): (String, Brief)| {
+            let file = Finished::of(path, Oid::new(), Some(&brief));
+            Arc::new(Finished { brief: Some(Box::new(brief)).into(), ..file })
+        };
+        Self::new(None, briefs.into_iter().map(file).collect())
+    }
+
+    fn new(git: Option<&Git>, files: Vec<Arc<Finished>>) -> Self {
+        let places = files.iter().enumerate().rev().filter_map(|(at, file)| Some((file.id.clone()?, at))).collect();
+        Self { git: git.cloned(), files: files.into(), places: Arc::new(places) }
+    }
+
+    /// Reads the folder whose tree is `tree`.
+    pub(crate) fn at(git: &Git, tree: &str) -> Result<Self> {
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = git.dir().join(INDEX);
+        let (known_tree, known, unindexed) = last.take().unwrap_or_else(|| {
+            let (tree, files): (Oid, Vec<Finished>) = relay_home::read_json(&index).unwrap_or_default();
+            (tree, Self::new(None, files.into_iter().map(Arc::new).collect()), 0)
+        });
+        let (archive, read) = if known_tree == tree {
+            (Self { git: Some(git.clone()), ..known }, 0)
+        } else {
+            known.updated(git, tree)?
+        };
+        let is_due = unindexed + read >= WORTH_INDEXING;
+        if is_due {
+            let _ = relay_home::write_json(&index, &(tree, archive.iter().collect::<Vec<_>>()));
+        }
+        *last = Some((tree.into(), archive.clone(), if is_due { 0 } else { unindexed + read }));
+        Ok(archive)
+    }
+
+    /// The same for another tree, and how many briefs had to be read for it.
+    fn updated(&self, git: &Git, tree: &str) -> Result<(Self, usize)> {
+        let known: HashMap<_, _> = self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
+        let (mut files, mut unread) = (Vec::new(), Vec::new());
+        for entry in git.entries(tree, &[])?.into_iter().filter(|entry| entry.is_file() && is_brief_name(&entry.path)) {
+            match known.get(entry.path.as_str()).filter(|file| file.blob == entry.id) {
+                Some(&file) => files.push(Arc::clone(file)),
+                None => unread.push(entry),
+            }
+        }
+        for some in unread.chunks(500) {
+            let blobs = git.blobs(&some.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
+            for (Entry { path, id, .. }, bytes) in some.iter().zip(blobs) {
+                let path = format!("{DONE}/{path}");
+                let brief = Brief::parse(&path, &bytes).ok();
+                files.push(Arc::new(Finished::of(path, id.clone(), brief.as_ref())));
+            }
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok((Self::new(Some(git), files), unread.len()))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Finished> {
+        self.files.iter().map(|file| &**file)
+    }
+
+    pub fn find(&self, id: &BriefId) -> Option<&Finished> {
+        self.places.get(id).map(|&at| &*self.files[at])
+    }
+
+    /// The whole brief, if the file is one.
+    pub fn read<'a>(&self, file: &'a Finished) -> Result<Option<&'a Brief>> {
+        if let Some(brief) = file.brief.get() {
+            return Ok(brief.as_deref());
+        }
+        let bytes = self.git.as_ref().context("no repository holds it")?.blobs(&[&file.blob])?.concat();
+        Ok(file.brief.get_or_init(|| Brief::parse(&file.path, &bytes).ok().map(Box::new)).as_deref())
+    }
+
+    /// The whole briefs that are `wanted`, each with its path.
+    pub fn briefs(&self, wanted: impl Fn(&Finished) -> bool) -> Result<Vec<(&str, &Brief)>> {
+        let read = self.iter().filter(|file| wanted(file)).map(|file| Ok(Some(&*file.path).zip(self.read(file)?)));
+        read.filter_map(Result::transpose).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! Stories with `runner: nomad`, on a real server and two real clients on loopback, run by an ordinary user.
+
+mod nomad;
+
+use relay_testkit::{Model, Night, Step, as_ordinary_user, assert_has, header, wait_until};
+
+use crate::nomad::Cluster;
+
+fn story(body: impl FnOnce()) {
+    as_ordinary_user(&["nomad", "claude", env!("CARGO_BIN_EXE_relay"), env!("CARGO_BIN_EXE_relay-watch")], body);
+}
+
+/// Whether the owner's machine holds this file of brief 1's unfinished work.
+fn is_saved(night: &Night, file: &str) -> bool {
+    let script =
+        "cd ../home/*/clone 2>/dev/null && git ls-tree --name-only refs/relay/work/relay/1-a 2>/dev/null || true";
+    night.sh(script).lines().any(|name| name == file)
+}
+
+fn lives(night: &Night, name: &str) -> bool {
+    relay_process::is_alive(night.read(name).trim().parse().unwrap())
+}
+
+#[test]
+fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        let test =
+            r#"test: 'case $PWD in */alloc/*) test -s .env -a -z "$GITHUB_TOKEN" -a "$FLAVOUR" = "a b" ;; esac'"#;
+        night.settings(&format!("{}\nagent: {{provider: claude}}\ncopy: [.env]\n{test}", cluster.settings("")));
+        night.write(".gitignore", ".env\n");
+        night.write(".env", "COLOUR=blue\n");
+        night.write(".relay/templates/orders.md", "The owner's own orders.");
+        night.env_file("FLAVOUR=a b\nGITHUB_TOKEN=can-push-anywhere\n");
+        night.commit();
+        night.brief("a", "Greet the reader.");
+        let look = "pwd > where; git remote > remotes; grep -rlas 'can-push-any[w]here' /proc/$PPID/environ $NOMAD_TASK_DIR $NOMAD_SECRETS_DIR > found; true";
+        let model = Model::start([Step::shell(look), Step::text("Done.")]);
+        let mut run = night.command("relay");
+        night.spawn(run.arg("run").envs(model.env())).wait().expect(0, "#1 is DONE");
+
+        assert_has(&night.show("relay/integrated", "where"), "/alloc/");
+        assert_eq!(night.git("ls-tree -l relay/integrated found remotes | awk '{print $4}'"), "0\n0");
+        assert_has(&model.requests()[0]["messages"].to_string(), "The owner's own orders.");
+        assert!(header(&night.filed("a"), "Spent").starts_with('$'), "{}", night.filed("a"));
+        night.relay("logs 1").expect(0, "pwd > where").expect(0, "on worker-");
+        assert_eq!((cluster.jobs(), night.alerts()), (0, vec![]));
+    });
+}
+
+#[test]
+fn a_lost_worker_spends_no_attempt_and_cannot_deliver_and_a_job_is_adopted() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        night.settings(&cluster.settings("save_every: 300ms"));
+        night.agent(
+            r#"if [ ! -e half ]; then
+                 echo "$NOMAD_TASK_DIR" > "$NIGHT/first"; touch half; wait_for late; touch ghost; exit
+               fi
+               touch "$NIGHT/second"; wait_for go; touch whole"#,
+        );
+        night.brief("a", "Work.");
+        let run = night.start("run");
+        wait_until("the work so far to come back", || is_saved(&night, "half"));
+        let task = night.read("first");
+        cluster.kill_worker_of(&task);
+        run.wait_for_text("with no attempt spent: its worker worker-");
+        night.wait_for_file("second");
+
+        // The task has outlived its worker's Nomad, and finishes.
+        night.release("late");
+        let result = format!("{}/relay/home/builds/1/result.json", task.trim());
+        wait_until("the lost build's result", || {
+            std::fs::read_to_string(&result).is_ok_and(|text| text.contains("Passed"))
+        });
+
+        run.end("KILL");
+        let lock = night.sh("echo \"$RELAY_HOME\"/*/builds/1/lock");
+        relay_process::kill(relay_process::Lock::holder(&lock).unwrap());
+        wait_until("the stand-in to die", || !relay_process::Lock::is_held(&lock));
+        night.release("go");
+        night.relay("run").expect(0, "#1 is DONE");
+        assert_eq!(night.runs(), ["1 1 small"; 2]);
+        assert_eq!(night.git("ls-tree --name-only relay/integrated half whole ghost"), "half\nwhole");
+        assert_eq!((header(&night.filed("a"), "Attempts"), cluster.jobs()), ("0".into(), 0));
+    });
+}
+
+#[test]
+fn the_kill_switch_reaches_a_worker_and_a_worker_without_relay_is_named() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        night.agent(
+            r#"[ ! -e half ] || { touch whole; [ "$RELAY_ATTEMPT" = 2 ] && rm broken || touch broken; exit; }
+               touch half; echo $$ > "$NIGHT/p"; mv "$NIGHT/p" "$NIGHT/pid"; wait_for never"#,
+        );
+        night.brief("a", "Work.");
+        night.settings(&cluster.settings("program: relay-absent"));
+        let run = night.start("run");
+        run.wait_for_text("relay-absent: not found");
+        run.end("INT");
+
+        night.settings(&cluster.settings(""));
+        let run = night.start("run");
+        night.wait_for_file("pid");
+        assert!(lives(&night, "pid") && !is_saved(&night, "half"));
+        night.write(".halt", "");
+        run.wait().expect(3, ".halt is set");
+        assert!(!lives(&night, "pid") && is_saved(&night, "half"));
+        assert_eq!(cluster.jobs(), 0);
+
+        night.relay("resume").expect(0, ".halt");
+        night.relay("run").expect(0, "#1 is DONE");
+        assert_eq!(night.runs(), ["1 1 small", "1 1 small", "1 2 large"]);
+        assert_eq!(night.git("ls-tree --name-only relay/integrated half whole broken"), "half\nwhole");
+
+        cluster.kill_server();
+        night.brief("b", "More.");
+        night.relay("run").expect(2, "a cluster that answers");
+        night.relay("halt").expect(0, ".halt is set");
+        night.relay("status").expect(0, "Agents may still be running on the cluster");
+    });
+}
