@@ -76,3 +76,27 @@ fn roles_that_follow_wake_each_other_and_a_signal_to_one_leaves_the_build_runnin
     }
     assert_eq!(night.runs(), ["1 1 small"]);
 }
+
+#[test]
+fn many_finished_briefs_read_the_same_from_their_index_and_one_can_be_opened_again() {
+    let night = Night::new("");
+    night.elsewhere(
+        "main",
+        r"mkdir -p queue/done; echo Kept > queue/done/README.md; for n in $(seq 60); do
+            printf 'Status: DONE\nBrief: #%s Old\nEnded: 2020-01-01T00:00:%02dZ\n\nWork.\n' $n $((60 - n)) > queue/done/$n.md
+          done",
+    );
+    let done = || serde_json::from_str::<serde_json::Value>(&night.relay("status --json").text).unwrap()["done"].take();
+    let read = done();
+    assert_eq!((&read[0]["id"], read.as_array().unwrap().len()), (&"1".into(), 5));
+    night.sh(r#"test -s "$RELAY_HOME"/*/clone/done-*.json"#);
+    assert_eq!(done(), read);
+    night.sh(r#"for index in "$RELAY_HOME"/*/clone/done-*.json; do echo junk > "$index"; done"#);
+    assert_eq!(done(), read);
+
+    night.elsewhere("main", "sed s/DONE/OPEN/ queue/done/7.md > new; mv new queue/done/7.md");
+    night.brief("new", "Blocked-by: #7, #60\n\nMore.");
+    night.relay("run").expect(0, "#61 is DONE");
+    assert_eq!(night.landings("relay/integrated"), ["#7", "#61"]);
+    assert_eq!(night.show("relay/integrated", "queue/done/README.md"), "Kept");
+}

@@ -57,7 +57,7 @@ impl Driver {
             } else if start.elapsed() > START_LIMIT {
                 return Err(failed(format!("it named no port in {START_LIMIT:?}: {}", one_line(&said, 400))));
             }
-            thread::sleep(TICK);
+            thread::sleep((start.elapsed() / 10).clamp(TICK / 10, TICK));
         }
         Err(Unavailable::Cancelled)
     }

@@ -83,10 +83,15 @@ impl Session<'_> {
         }
         // Cookies are shared between ports, and so between the candidate and the control.
         self.cdp("Network.clearBrowserCookies", json!({}))?;
-        self.cdp("Network.setCacheDisabled", json!({"cacheDisabled": true}))?;
         for origin in origins {
             self.cdp("Storage.clearDataForOrigin", json!({"origin": origin, "storageTypes": "all"}))?;
         }
+        self.emulate(viewport)
+    }
+
+    /// Sets up a tab that has shown no page yet.
+    pub fn emulate(&self, viewport: Viewport) -> Result<(), Trouble> {
+        self.cdp("Network.setCacheDisabled", json!({"cacheDisabled": true}))?;
         let ((width, height), touch) = (viewport.size(), viewport.touch());
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch});
         self.cdp("Emulation.setDeviceMetricsOverride", metrics)?;

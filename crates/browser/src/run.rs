@@ -23,14 +23,15 @@ pub fn review(
     cancel: &dyn Fn() -> bool,
 ) -> Result<Findings, Unavailable> {
     let stop = AtomicBool::new(cancel());
-    let caller = thread::current();
+    let (caller, done) = (thread::current(), AtomicBool::new(false));
     thread::scope(|scope| {
         let worker = scope.spawn(|| {
             let findings = Browser { settings, marker, stop: &stop, session: None, origins: Vec::new() }.review(plan);
+            done.store(true, Ordering::SeqCst);
             caller.unpark();
             findings
         });
-        while !worker.is_finished() {
+        while !done.load(Ordering::SeqCst) && !worker.is_finished() {
             stop.fetch_or(cancel(), Ordering::Relaxed);
             thread::park_timeout(TICK * 2);
         }
@@ -214,7 +215,7 @@ impl<'a> Browser<'a> {
             }
         }
         let session = start(self.settings, self.marker, self.stop)?;
-        session.reset(viewport, &[]).map_err(Trouble::blame_browser)?;
+        session.emulate(viewport).map_err(Trouble::blame_browser)?;
         Ok(session)
     }
 }

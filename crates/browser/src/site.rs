@@ -90,7 +90,7 @@ impl Site {
                     None => {}
                 }
             }
-            thread::sleep(TICK);
+            thread::sleep((start.elapsed() / 10).clamp(TICK / 10, TICK));
         }
         Err(ServeError::Cancelled)
     }

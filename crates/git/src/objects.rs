@@ -68,6 +68,26 @@ impl Git {
         Ok(self.fields(&args)?.iter().filter_map(|line| parse_entry(line)).collect())
     }
 
+    /// Every file and folder in a commit or tree, as its path, mode and object. A path is bytes, since not all are UTF-8.
+    pub fn walk(&self, id: &str) -> Result<Vec<(Vec<u8>, String, Oid)>> {
+        let Some(store) = self.store(&[id])? else {
+            return Ok(self
+                .listing(&["-r", "-t", id])?
+                .into_iter()
+                .map(|(path, (mode, id))| (path, mode, id))
+                .collect());
+        };
+        let (mut all, mut folders) = (Vec::new(), vec![(Vec::new(), id.to_owned())]);
+        while let Some((prefix, id)) = folders.pop() {
+            for (name, (mode, id)) in store.folder(&id)? {
+                let path = [&prefix[..], &name].concat();
+                folders.extend((mode == TREE).then(|| ([&path[..], b"/"].concat(), id.clone())));
+                all.push((path, mode, id));
+            }
+        }
+        Ok(all)
+    }
+
     /// The bytes of the plain file at `path` in a commit or tree.
     pub fn file(&self, id: &str, path: &str) -> Result<Option<Vec<u8>>> {
         let entry = self.entries(id, &[path])?.into_iter().find(|entry| entry.path == path && entry.is_file());
@@ -155,14 +175,15 @@ impl Git {
     }
 
     fn folder(&self, id: &str) -> Result<Names> {
-        if let Some(store) = self.store(&[id])? {
-            return store.folder(id);
-        }
+        self.store(&[id])?.map_or_else(|| self.listing(&[id]), |store| store.folder(id))
+    }
+
+    fn listing(&self, args: &[&str]) -> Result<Names> {
         let named = |line: &[u8]| {
             let (object, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')? + 1);
             parse_entry(str::from_utf8(object).ok()?).map(|entry| (name.to_vec(), (entry.mode, entry.id)))
         };
-        let listing = self.feed(&["ls-tree", "-z", "--full-tree", id], &[])?.stdout;
+        let listing = self.feed(&[&["ls-tree", "-z", "--full-tree"], args].concat(), &[])?.stdout;
         Ok(listing.split(|&byte| byte == 0).filter_map(named).collect())
     }
 

@@ -51,6 +51,8 @@ impl Store {
         let config = fs::read_to_string(dir.join("config")).with_context(gone)?;
         let hash = if config.contains("objectformat = sha256") { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
         let objects = gix_odb::at(dir.join("objects"), hash).with_context(gone)?;
+        // Briefs that are alike are packed as long chains of differences.
+        let objects = objects.with_pack_cache(|| Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20)));
         let store =
             (!config.contains("refstorage")).then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, flushes }));
         // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for still there.

@@ -126,3 +126,21 @@ fn merging_and_committing_in_process_give_what_git_gives() {
     };
     assert_eq!(history(&own), history(&git));
 }
+
+#[test]
+fn head_is_read_as_git_reads_it() {
+    for format in ["sha1", "sha256"] {
+        let dir = tempfile::tempdir().unwrap();
+        let git = Git::at(dir.path()).as_relay();
+        for (step, branch) in [
+            (&["init", "--quiet", "-b", "é/x", "--object-format", format][..], Some("é/x")),
+            (&["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "-m", "One"], Some("é/x")),
+            (&["pack-refs", "--all"], Some("é/x")),
+            (&["checkout", "--quiet", "--detach"], None),
+        ] {
+            git.run(step).unwrap();
+            assert_eq!(git.head().unwrap(), git.commit_id("HEAD").unwrap());
+            assert_eq!(git.current_branch().unwrap().as_deref(), branch);
+        }
+    }
+}

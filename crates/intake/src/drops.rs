@@ -129,7 +129,14 @@ fn is_a_persons(next_steps: &[u8]) -> bool {
 /// The folder is listed rather than git asked, so that a `queue/` which git ignores still works.
 fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
     let mut paths = Vec::new();
-    for name in fs::read_dir(checkout.join(QUEUE)).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+    let is_file = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file();
+    for name in fs::read_dir(checkout.join(QUEUE))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(is_file)
+        .map(|entry| entry.file_name())
+    {
         let path = format!("{QUEUE}/{}", name.to_string_lossy());
         match name.to_str() {
             _ if !is_brief_name(&name.to_string_lossy()) => {}
@@ -138,7 +145,7 @@ fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
         }
     }
     paths.sort_by(|a, b| natural_order(a, b));
-    [NEXT_STEPS.to_owned()].into_iter().chain(paths).filter(|path| checkout.join(path).is_file()).collect()
+    checkout.join(NEXT_STEPS).is_file().then(|| NEXT_STEPS.to_owned()).into_iter().chain(paths).collect()
 }
 
 /// The blobs that a commit of the checkout's has where briefs are dropped, by path.

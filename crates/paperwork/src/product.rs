@@ -60,7 +60,8 @@ pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
         let all = git.entries(from, &[NEXT_STEPS, COWORK_STATUS, HALT, STOP, "queue/", "queue/done/"])?;
         all.into_iter().filter(|entry| !entry.is_tree() && is_paperwork(&entry.path)).collect()
     };
-    git.edit_tree(Some(product), &additions.iter().map(Entry::edit).collect::<Vec<_>>())
+    let additions: Vec<Edit> = additions.iter().map(Entry::edit).collect();
+    if additions.is_empty() { Ok(product.into()) } else { git.edit_tree(Some(product), &additions) }
 }
 
 /// The product of the commit `target` with the branch at `change` merged in.

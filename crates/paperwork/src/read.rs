@@ -9,7 +9,7 @@ use anyhow::Result;
 use relay_git::{Entry, Git, Oid};
 use relay_project::Project;
 use relay_protocol::{
-    Brief, BriefId, COWORK_STATUS, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name, natural_order,
+    Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name, natural_order,
 };
 
 use crate::Archive;
@@ -117,6 +117,16 @@ impl Papers {
         let known = newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
         let papers = known.map_or_else(|| Self::at(project.git(), &tip), |(_, papers)| Ok(papers))?;
         Ok(newest.insert((clone.into(), papers)).1.clone())
+    }
+
+    /// Reads the queue and `queue/done/` side by side, so that the next [`Self::read`] has little left to do.
+    pub fn read_ahead(project: &Project) {
+        let (git, tip) = (project.git(), project.clone.tip(&project.paperwork).ok().flatten());
+        let tree = |path: &str| git.entries(tip.as_ref()?, &[path]).ok()?.pop().filter(Entry::is_tree);
+        std::thread::scope(|scope| {
+            scope.spawn(|| tree(DONE).map(|done| Archive::at(git, &done.id)));
+            tree(QUEUE).map(|queue| Queue::at(git, &queue.id));
+        });
     }
 
     /// The paperwork in one commit.

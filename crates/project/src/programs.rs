@@ -28,10 +28,12 @@ pub fn program(name: &str) -> PathBuf {
     beside.ok().filter(|path| path.exists()).unwrap_or_else(|| name.into())
 }
 
-/// The program and first arguments that run a role: `relay-watch`, or `relay watch` where only `relay` was copied.
+/// The program and first arguments that run a role. The running program is preferred, as its memory is then shared.
 pub fn role_command(role: &str) -> (PathBuf, Vec<String>) {
-    match program(&format!("relay-{role}")) {
-        shim if shim.is_absolute() => (shim, Vec::new()),
-        _ => (program("relay"), vec![role.into()]),
+    let shim = program(&format!("relay-{role}"));
+    if env::current_exe().is_ok_and(|exe| exe == shim) {
+        (shim, Vec::new())
+    } else {
+        (program("relay"), vec![role.into()])
     }
 }

@@ -34,7 +34,13 @@ pub fn is_paperwork(path: &str) -> bool {
 
 /// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare equal.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
+    // What both start with decides nothing, up to the start of a number or a character.
+    let shared = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
+    let start = a.as_bytes()[..shared]
+        .iter()
+        .rposition(|byte| byte.is_ascii() && !byte.is_ascii_digit())
+        .map_or(0, |at| at + 1);
+    pieces(&a[start..]).cmp(pieces(&b[start..])).then_with(|| a.cmp(b))
 }
 
 /// A piece for each character, but one for a whole number, which sorts by its length and then its digits.

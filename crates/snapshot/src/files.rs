@@ -74,6 +74,12 @@ pub fn items(git: &Git, args: &[&str]) -> Result<Vec<Item>> {
     Ok(records(&git.feed(args, &[])?.stdout).filter_map(parse).collect())
 }
 
+/// The files, links and submodules of a commit, and with `folders` those too.
+pub fn of_commit(git: &Git, commit: &str, folders: bool) -> Result<Vec<Item>> {
+    let all = git.walk(commit)?.into_iter().filter(|(_, mode, _)| folders || mode != "040000");
+    Ok(all.map(|(path, mode, id)| Item { mode, id, stage: 0, path }).collect())
+}
+
 /// Puts the items into the index of `git`, reading no file.
 pub fn put(git: &Git, items: &[Item]) -> Result<()> {
     let line =

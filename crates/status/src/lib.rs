@@ -31,7 +31,11 @@ const FETCH_LIMIT: Duration = Duration::from_secs(5);
 
 /// Asks the remote, and describes everything. A remote that does not answer is part of the answer.
 pub fn status(project: &Project) -> Result<Overview> {
-    let unreachable = fetch_within(project, FETCH_LIMIT, &|| false);
+    let unreachable = std::thread::scope(|scope| {
+        // Most briefs will be as they were, and a long queue is read while the remote thinks.
+        scope.spawn(|| relay_paperwork::Papers::read_ahead(project));
+        fetch_within(project, FETCH_LIMIT, &|| false)
+    });
     Ok(Overview::of(project, &Facts::gather(project), unreachable.as_deref()))
 }
 

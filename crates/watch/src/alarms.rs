@@ -21,7 +21,7 @@ pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()>
     }
     let unreadable = world.intake.problems.iter().map(|problem| Alarm::normal(&problem.file, problem.to_string()));
     project.sound("unreadable", &unreadable.collect::<Vec<_>>())?;
-    project.sound("brief", &briefs(desk))?;
+    project.sound("brief", &briefs(project, desk))?;
     let out = desk.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
     let out =
         out.map(|(name, pause)| Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending)));
@@ -29,7 +29,10 @@ pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()>
     project.sound("agent", agent(world, desk).as_slice())
 }
 
-fn briefs(desk: &Desk) -> Vec<Alarm> {
+fn briefs(project: &Project, desk: &Desk) -> Vec<Alarm> {
+    // The briefs of a batch are not those of relay.yaml.
+    let flag =
+        project.settings_flag().map(|flag| format!(" {}", relay_process::shell_quote(&flag))).unwrap_or_default();
     let mut alarms = Vec::new();
     for item in &desk.items {
         let (id, brief) = (&item.id, &item.brief);
@@ -37,14 +40,17 @@ fn briefs(desk: &Desk) -> Vec<Alarm> {
         let death = desk.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
         let text = match (&brief.status, death) {
             (Status::Open, Some(death)) => {
-                let text = format!("Builds of {name} keep coming to nothing: {}\nSee `relay logs {id}`.", death.cause);
+                let text =
+                    format!("Builds of {name} keep coming to nothing: {}\nSee `relay{flag} logs {id}`.", death.cause);
                 alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
                 continue;
             }
             // A status that a person set is no news to them, and a revert has its halt's alert.
             (status, _) if brief.ledger.ended.is_none() || status.is_delivered() => continue,
             (Status::Blocked(reason), _) if !reason.starts_with(REVERTED) => {
-                format!("{name} is BLOCKED: {reason}\nSee `relay logs {id}`; `relay retry {id}` starts it again.")
+                format!(
+                    "{name} is BLOCKED: {reason}\nSee `relay{flag} logs {id}`; `relay{flag} retry {id}` starts it again."
+                )
             }
             (Status::Waiting(reason), _) => format!("{name} is WAITING: {reason}"),
             _ => continue,

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -117,13 +118,15 @@ impl Worktree {
             disk::remove(&root)?;
             fs::create_dir_all(&root).with_context(|| disk::unwritable(&root))?;
         }
-        let wanted = files::items(&self.clone, &["ls-tree", "-r", "-t", "-z", commit])?;
+        let wanted = files::of_commit(&self.clone, commit, true)?;
         let inside = |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
-        let spared = sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
+        let (spared, changed) = sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
         let fill = || {
             let index = self.index(at)?;
             // Without this, a file that was only touched would be written again.
-            index.git.attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
+            if fs::metadata(self.kept_index(at)).is_ok_and(|kept| (kept.mtime(), kept.mtime_nsec()) <= changed) {
+                index.git.attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
+            }
             index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
         };
         let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;

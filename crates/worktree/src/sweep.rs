@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -37,9 +37,10 @@ pub(crate) fn is_cache(path: &str) -> bool {
 }
 
 /// Removes all in `root` that `wanted` does not list, except caches, which it returns. `made` names more of those.
-pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Result<Vec<String>> {
+/// Also returns when a file that stays was last touched, in seconds and nanoseconds.
+pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Result<(Vec<String>, (i64, i64))> {
     let wanted: HashMap<&[u8], &str> = wanted.iter().map(|item| (item.path.as_slice(), item.mode.as_str())).collect();
-    let (mut folders, mut spared) = (vec![Vec::new()], Vec::new());
+    let (mut folders, mut spared, mut changed) = (vec![Vec::new()], Vec::new(), (0, 0));
     while let Some(prefix) = folders.pop() {
         let folder = files::below(root, &prefix);
         let entries = disk::grant(&folder, 0o700).and_then(|()| fs::read_dir(&folder));
@@ -50,7 +51,9 @@ pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Re
             match (wanted.get(path.as_slice()), found.is_dir()) {
                 (Some(&"040000"), true) => folders.push([&path, &b"/"[..]].concat()),
                 (Some(&GITLINK), true) => {}
-                (Some(&"100644" | &"100755" | &"120000"), false) if found.permissions().mode() & 0o600 == 0o600 => {}
+                (Some(&"100644" | &"100755" | &"120000"), false) if found.permissions().mode() & 0o600 == 0o600 => {
+                    changed = changed.max((found.ctime(), found.ctime_nsec()));
+                }
                 (None, true) if is_cache(&text) || made.contains(&text) => {
                     disk::grant(&entry.path(), 0o700)?;
                     spared.push(text);
@@ -62,7 +65,7 @@ pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Re
             }
         }
     }
-    Ok(spared)
+    Ok((spared, changed))
 }
 
 /// Those of the folders whose whole content is ignored, from outside or, as in a `.venv`, from within.

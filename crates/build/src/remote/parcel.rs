@@ -24,6 +24,9 @@ pub(super) const WAIT: &str =
     "n=0; until [ -e local/ready ]; do n=$((n + 1)); [ $n -lt 18000 ] || exit 1; sleep 0.2; done; . local/relay/run.sh";
 /// Takes the parcel in, once.
 pub(super) const UNPACK: &str = "if [ -e local/ready ]; then cat >/dev/null; else tar -xof - && touch local/ready; fi";
+/// A job keeps the Nomad client's `HOME`, whichever user it runs as.
+const OWN_HOME: &str =
+    r#"[ -w "$HOME" ] || HOME=$(eval echo "~$(id -un)"); [ -w "$HOME" ] || HOME=$PWD/local; export HOME"#;
 /// Refs in the worker's clone for the commits that the owner's has.
 pub(super) const KNOWN: &str = "refs/relay/known/";
 
@@ -70,7 +73,7 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
     let exports: String = env.iter().map(|(name, value)| format!("export {name}={}\n", shell_quote(value))).collect();
     write_file(&folder.join(NAMES[1]), exports.as_bytes())?;
     let words = [&project.config.nomad.program, "build", "--parcel", NAMES[0], "--", &job.dir.key, &order.serial];
-    let run = format!(". ./{0}; rm {0}\nexec {1}\n", NAMES[1], words.map(shell_quote).join(" "));
+    let run = format!("{OWN_HOME}\n. ./{0}; rm {0}\nexec {1}\n", NAMES[1], words.map(shell_quote).join(" "));
     write_file(&parcel.join("run.sh"), run.as_bytes())
 }
 

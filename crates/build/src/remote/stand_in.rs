@@ -65,12 +65,13 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     }
     let mut verdict = stand_in.follow(&running, templates);
 
-    let began = Instant::now();
-    let late = || (job.cancelled(), began.elapsed() > LAST_NEWS).1;
+    // Nothing cuts the clearing up short, but asking keeps the heart beating.
+    let (began, never) = (Instant::now(), || (job.cancelled(), false).1);
+    let late = || never() || began.elapsed() > LAST_NEWS;
     if job.cancelled() && verdict.is_err() {
         verdict = stand_in.recall(&cluster(project, &late)?);
     }
-    let ending = cluster(project, &|| false)?;
+    let ending = cluster(project, &never)?;
     sound_unstopped(project, ending.purge(&stand_in.name).err())?;
     stand_in
         .allocation

@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::Utc;
 use relay_git::Limit;
@@ -95,23 +95,6 @@ fn takes_at_once_succeed_while_files_come_and_go() {
         results.into_iter().for_each(|result| result.unwrap().unwrap());
         assert!(world.store.verify(None).unwrap().1 >= 3);
     });
-}
-
-#[test]
-#[ignore = "a measurement"]
-fn timings_on_twenty_thousand_files() {
-    let world = World::new();
-    let fill = "for d in $(seq 200); do mkdir d$d; seq ${d}00000 ${d}29999 | split -l 300 - d$d/f; done";
-    sh(&world.owner, &format!("{fill}; git add .; git -c gc.auto=0 commit -qm many; git gc -q"));
-    let edit = "for f in d1/fa?; do echo x >>$f; done";
-    for (what, script) in
-        [("first", ":"), ("same", ":"), ("same", ":"), ("same", ":"), ("edited", edit), ("edited", edit)]
-    {
-        sh(&world.owner, script);
-        let start = Instant::now();
-        assert_eq!(world.take().new, what != "same");
-        println!("{what}: {:.2?}, {} bytes", start.elapsed(), bytes(&world.path("backups/store.git")));
-    }
 }
 
 #[test]

@@ -1,5 +1,3 @@
-use std::time::Instant;
-
 use super::*;
 
 #[test]
@@ -46,28 +44,6 @@ fn an_edit_in_the_instant_after_a_check_out_is_seen() {
             worktree.release().unwrap();
         }
     });
-}
-
-#[test]
-#[ignore = "a measurement"]
-fn timings_on_twenty_thousand_files() {
-    let world = World::new();
-    world.commit("for d in $(seq 200); do mkdir d$d; seq ${d}00000 ${d}29999 | split -l 300 - d$d/f; done");
-    let timed = |what: &str, step: &mut dyn FnMut()| {
-        let start = Instant::now();
-        step();
-        println!("{what}: {:.2?}", start.elapsed());
-    };
-    for round in 0..5 {
-        let mut worktree = world.pool.take().unwrap();
-        timed(if round == 0 { "new" } else { "reuse" }, &mut || world.check_out(&mut worktree, "main", &[]).unwrap());
-        timed("after setup", &mut || worktree.after_setup().unwrap());
-        worktree.claim(&claim()).unwrap();
-        sh(worktree.path(), &format!("for f in d1/fa?; do echo {round} >>$f; done; git commit -qam x; echo x >new"));
-        timed("save", &mut || drop(worktree.save().unwrap()));
-        worktree.release().unwrap();
-    }
-    assert!(world.saved_since("main").ends_with("A new"));
 }
 
 #[test]
