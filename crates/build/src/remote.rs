@@ -7,6 +7,8 @@ pub(crate) mod news;
 mod parcel;
 mod stand_in;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use relay_home::{BuildDir, read_json, write_json};
 use relay_nomad::Cluster;
@@ -32,9 +34,8 @@ struct Trace {
     revivals: u32,
 }
 
-fn cluster<'a>(project: &'a Project, cancel: Cancel<'a>) -> Result<Cluster<'a>> {
-    let (variables, scratch) = (relay_project::variables()?, project.home.path("nomad"));
-    Ok(Cluster::new(&project.config.nomad, &variables, project.marker("nomad"), &scratch, cancel))
+fn cluster<'a>(project: &'a Project, scratch: &Path, cancel: Cancel<'a>) -> Result<Cluster<'a>> {
+    Ok(Cluster::new(&project.config.nomad, &relay_project::variables()?, project.marker("nomad"), scratch, cancel))
 }
 
 /// How the names of this paperwork's jobs start. The brief's key and the build's serial follow.
@@ -51,7 +52,7 @@ fn suffix() -> String {
 pub(crate) fn preflight(project: &Project) -> Result<String> {
     let hint =
         "`runner: nomad` needs the `nomad` program and a cluster that answers; check that `nomad job status` works";
-    cluster(project, &|| false)?.jobs(&prefix(project)).context(hint)?;
+    cluster(project, &project.home.path("nomad"), &|| false)?.jobs(&prefix(project)).context(hint)?;
     Ok("Nomad answers, and the agent runs on its workers".into())
 }
 
@@ -69,7 +70,7 @@ pub fn adopt(project: &Project, dir: &BuildDir) -> Result<bool> {
 /// Stops every job that this machine has submitted, also those that no build knows of. A failure is an urgent alert.
 pub fn stop_jobs(project: &Project) -> Result<()> {
     let stop = || {
-        let cluster = cluster(project, &|| false)?;
+        let cluster = cluster(project, &project.home.path("nomad"), &|| false)?;
         cluster
             .jobs(&prefix(project))?
             .iter()

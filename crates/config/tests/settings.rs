@@ -197,3 +197,24 @@ fn days_and_windows_follow_daylight_saving() {
     let local = Budget::default();
     assert!(local.day_start(spring) <= spring && spring < local.next_day(spring));
 }
+
+#[test]
+fn a_worker_gets_the_settings_and_variables_of_a_build_and_no_others() {
+    let text = "runner: nomad\nnomad: {memory: 2GB}\nalerts: [{webhook: '${HOOK}'}]\nbudget: {usage: 80%, usd_per_day: 5}\n\
+                setup: NPM_TOKEN=$NPM_TOKEN GH_TOKEN=${GH_TOKEN} ~/install $HOME $HOOK";
+    let pairs = ["NPM_TOKEN", "GH_TOKEN", "HOME", "UNUSED", "ANTHROPIC_API_KEY"].map(|name| (name, "a value"));
+    let variables =
+        Variables::from(pairs.into_iter().chain([("HOOK", "https://example.com/x"), ("CODEX_HOME", "/here")]));
+    let config = Config::parse(text, &variables).unwrap();
+    assert_eq!((config.runner, config.nomad.memory), (Runner::Nomad, 2_000_000_000));
+
+    let sent = excerpt(text, &["setup", "test", "budget.usage"]).unwrap();
+    let names: Vec<_> = config.worker_env(&sent, &variables).into_iter().map(|(name, _)| name).collect();
+    assert_eq!(names, ["ANTHROPIC_API_KEY", "NPM_TOKEN"]);
+    let there = Config::parse(&sent, &Variables::default()).unwrap();
+    assert_eq!((there.setup, there.budget.usage, there.budget.usd_per_day), (config.setup, Some(0.8), None));
+    assert_eq!((there.runner, there.alerts.len()), (Runner::Local, 0));
+
+    let refusal = Config::parse("nomad: {memory: 4096}", &variables).unwrap_err().to_string();
+    assert!(refusal.contains("at least 100MB"), "{refusal}");
+}

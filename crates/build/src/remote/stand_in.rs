@@ -1,6 +1,7 @@
 //! Submits one job, hands it its parcel, and brings back its log, its cost, its work and its result.
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -54,7 +55,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         job.stage("preparing");
         Backup::of_checkout(job).finish(job)?;
     }
-    let running = cluster(project, &cancel)?;
+    let running = cluster(project, &scratch(job), &cancel)?;
     if let Err(error) = stand_in.submit(&running)
         && !job.cancelled()
     {
@@ -69,9 +70,9 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
     let (began, never) = (Instant::now(), || (job.cancelled(), false).1);
     let late = || never() || began.elapsed() > LAST_NEWS;
     if job.cancelled() && verdict.is_err() {
-        verdict = stand_in.recall(&cluster(project, &late)?);
+        verdict = stand_in.recall(&cluster(project, &scratch(job), &late)?);
     }
-    let ending = cluster(project, &never)?;
+    let ending = cluster(project, &scratch(job), &never)?;
     sound_unstopped(project, ending.purge(&stand_in.name).err())?;
     stand_in
         .allocation
@@ -80,6 +81,11 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         .for_each(|placed| ending.collect(&placed.id));
     stand_in.sound(None)?;
     verdict
+}
+
+/// For files on their way, which go with the build's folder whatever becomes of this process.
+fn scratch(job: &Job) -> PathBuf {
+    job.dir.job().with_file_name("transit")
 }
 
 impl StandIn<'_> {
@@ -152,6 +158,7 @@ impl StandIn<'_> {
         let (news, broken) = (&self.news.0, |why: String| Ok(Some(Verdict::Broken(self.job.project.redact(&why)))));
         let Some(Allocation { id, node, state }) = &self.allocation else {
             self.job.show("preparing", "waits for Nomad to find a worker");
+            self.news.1 = Instant::now();
             return if self.trace.sent { broken("its job is gone from Nomad".into()) } else { Ok(None) };
         };
         if news.beat > 0 && news.version != VERSION {
@@ -182,7 +189,7 @@ impl StandIn<'_> {
                 broken(format!("its job ended on {node} with no result ({how}) {said}").trim_end().into())
             }
             (None, State::Running) if !self.trace.sent => {
-                templates.map(|templates| self.send(cluster, templates)).transpose().map(|_| None)
+                templates.map_or(Ok(None), |templates| self.send(cluster, templates))
             }
             (None, _) if self.news.1.elapsed() > FROZEN && (heard.is_ok() || news.beat == 0) => {
                 broken(format!("it froze on {node}"))
@@ -192,16 +199,19 @@ impl StandIn<'_> {
         }
     }
 
-    fn send(&mut self, cluster: &Cluster, templates: Templates) -> Result<()> {
+    /// There is a verdict only if no parcel can be made.
+    fn send(&mut self, cluster: &Cluster, templates: Templates) -> Result<Option<Verdict>> {
         let (job, Some(Allocation { id, node, .. })) = (self.job, &self.allocation) else { bail!("it has no worker") };
         job.show("preparing", &format!("is being sent to {node}"));
         job.allow_git();
-        let folder = tempfile::tempdir_in(job.dir.order().with_file_name(""))?;
-        parcel::pack(job, templates, folder.path())?;
+        let folder = tempfile::tempdir_in(scratch(job))?;
+        if let Err(error) = parcel::pack(job, templates, folder.path()) {
+            return Ok(Some(Verdict::Broken(format!("{error:#}"))));
+        }
         cluster.send(id, folder.path(), &parcel::NAMES, parcel::UNPACK)?;
         job.note(&format!("── on {node}, as the job {}", self.name));
         (self.trace.sent, self.news.1) = (true, Instant::now());
-        write_json(&job.dir.job(), &self.trace)
+        write_json(&job.dir.job(), &self.trace).map(|()| None)
     }
 
     /// Reads the news, and fetches what it tells of. Says whether there was any.
