@@ -124,7 +124,7 @@ fn gather(args: &DigestArgs, here: Option<&Project>) -> Result<(Digest, bool)> {
     let others = repos.iter().map(|dir| (dir.clone(), Project::open(dir)));
     for (dir, project) in own.map(|project| (project.checkout.clone(), Ok(project.clone()))).into_iter().chain(others) {
         let read = project.and_then(|project| {
-            let stale = relay_status::fetch_within(&project, Duration::from_secs(20), &|| false);
+            let stale = relay_status::fetch_within(&project, Duration::ZERO, Duration::from_secs(20), &|| false);
             let added = digest.add_project(&project);
             stale.map_or(added, |why| Err(anyhow!("what is shown may be stale: {why}")))
         });

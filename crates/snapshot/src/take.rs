@@ -87,7 +87,10 @@ impl Store {
                 parts[0].1.gaps.join("; ")
             );
         }
-        disk::replace(&self.dir.join("checked"), format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
+        // Not flushed: that would wait for all that the machine is writing, and the next take writes it again.
+        let (draft, checked) = (self.dir.join("checked.new"), self.dir.join("checked"));
+        disk::write(&draft, format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
+        fs::rename(draft, &checked).with_context(|| disk::unwritable(&checked))?;
         Ok(taken)
     }
 

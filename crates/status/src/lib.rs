@@ -34,15 +34,15 @@ pub fn status(project: &Project) -> Result<Overview> {
     let unreachable = std::thread::scope(|scope| {
         // Most briefs will be as they were, and a long queue is read while the remote thinks.
         scope.spawn(|| relay_paperwork::Papers::read_ahead(project));
-        fetch_within(project, FETCH_LIMIT, &|| false)
+        fetch_within(project, Duration::ZERO, FETCH_LIMIT, &|| false)
     });
     Ok(Overview::of(project, &Facts::gather(project), unreachable.as_deref()))
 }
 
-/// Fetches, and says what went wrong if that did not work within `limit`.
-pub fn fetch_within(project: &Project, limit: Duration, cancel: &dyn Fn() -> bool) -> Option<String> {
+/// Fetches unless someone has within `fresh`, and says what went wrong if that did not work within `limit`.
+pub fn fetch_within(project: &Project, fresh: Duration, limit: Duration, cancel: &dyn Fn() -> bool) -> Option<String> {
     let started = Instant::now();
-    let error = project.fetch(&|| cancel() || started.elapsed() > limit).err()?;
+    let error = project.fetch_unless(fresh, &|| cancel() || started.elapsed() > limit).err()?;
     Some(match started.elapsed() > limit {
         true => format!("no answer from {} within {}", project.clone.remote(), span(limit)),
         false => project.redact(&format!("{error:#}")),

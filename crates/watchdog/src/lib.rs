@@ -66,10 +66,7 @@ fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     let project = shift.project;
     // Before the fetch, which may hang; and after it, since it may bring a switch.
     sweep::under_a_switch(shift);
-    let unreachable = match project.clone.age().is_some_and(|age| age < fresh) {
-        true => None,
-        false => fetch_within(project, remote_patience(project), &|| shift.ending()),
-    };
+    let unreachable = fetch_within(project, fresh, remote_patience(project), &|| shift.ending());
     sweep::under_a_switch(shift);
     let disk = disk::guard(shift);
     let production = production::probe(shift);
