@@ -80,16 +80,10 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
                 continue;
             }
         };
-        let file = project.checkout.join(&path);
-        let mut look_again =
-            |wait: Duration| found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait)));
-        match read_settled(&file) {
+        match read_settled(&project.checkout.join(&path)) {
             Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
-            Ok(Ok(bytes)) => {
-                until_settled(&file).into_iter().for_each(look_again);
-                found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin });
-            }
-            Ok(Err(wait)) => look_again(wait),
+            Ok(Ok(bytes)) => found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin }),
+            Ok(Err(wait)) => found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "mend that")),
         }
@@ -97,12 +91,13 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     Ok(found)
 }
 
-/// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken.
+/// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once it has settled.
 pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
     let (git, path, file) = (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
-    if dropped.origin != Origin::Checkout || until_settled(&file).is_some() {
+    if dropped.origin != Origin::Checkout {
         return Ok(());
     }
+    std::thread::sleep(until_settled(&file).unwrap_or_default());
     let tracked = listing(project, git.head()?.as_deref())?.contains_key(path);
     let staged = !git.run(&["--literal-pathspecs", "ls-files", "--", path])?.is_empty();
     if read(&file).ok().as_ref() != Some(&dropped.bytes) || relay_process::is_being_written(&file) {
