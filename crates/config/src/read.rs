@@ -11,6 +11,7 @@ const KEYS: &[&str] = &[
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
     "board", "stages", "specialists", "security_scan", "memory", "log_branch", "runner", "nomad",
+    "sign", "hooks", "messages", "test_reruns",
 ];
 
 impl Config {
@@ -48,6 +49,7 @@ fn read(top: &Section) -> Result<Config> {
         pull_requests: top.or("pull_requests", Field::flag, usual.pull_requests)?,
         digest: top.or("digest", digest, usual.digest)?,
         routine: crate::routine::read(top)?,
+        rules: crate::rules::read(top)?,
         ci: top.or("ci", services::ci, usual.ci)?,
         host: top.get("host", services::host)?,
         parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),

@@ -109,9 +109,13 @@ pub(crate) fn forge(field: &Field) -> Result<Forge> {
     Ok(Forge { kind, api: section.get("api", Field::url)?, repo: section.get("repo", repo)? })
 }
 
+/// The last two are read with the repository's rules.
+pub(crate) const CI_KEYS: &[&str] =
+    &["when_absent", "on_timeout", "appear", "timeout", "checks", "deploys", "ignore", "only"];
+
 pub(crate) fn ci(field: &Field) -> Result<Ci> {
-    let (section, usual) =
-        (field.section(&["when_absent", "on_timeout", "appear", "timeout", "checks", "deploys"])?, Ci::default());
+    let section = field.section(CI_KEYS)?;
+    let usual = Ci::default();
     let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
     let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed), ("block", OnTimeout::Block)];
     let deploys = [("veto", Deploys::Veto), ("check", Deploys::Check), ("ignore", Deploys::Ignore)];

@@ -54,6 +54,8 @@ pub struct Config {
     pub digest: Digest,
     /// Not a key: `board`, `stages` and the others that stand beside them.
     pub routine: crate::Routine,
+    /// Not a key: `sign`, `hooks` and the others by which Relay keeps the repository's own rules.
+    pub rules: crate::RepositoryRules,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -113,6 +115,7 @@ impl Default for Config {
             alerts: Vec::new(),
             digest: Digest::default(),
             routine: crate::Routine::default(),
+            rules: crate::RepositoryRules::default(),
             references: References::default(),
         }
     }

@@ -30,6 +30,12 @@ impl Commit {
         let last = self.message.trim_end().rsplit_once("\n\n").map_or("", |(_, last)| last);
         last.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(": "))
     }
+
+    /// The same, each with the indented lines that continue it.
+    pub fn unfolded_trailers(&self, name: &str) -> Vec<String> {
+        let unfolded = Self { message: self.message.replace("\n ", " "), ..self.clone() };
+        unfolded.trailers(name).map(str::to_owned).collect()
+    }
 }
 
 impl Git {

@@ -3,6 +3,7 @@
 mod archive;
 mod halts;
 mod landing;
+mod messages;
 mod product;
 mod pulls;
 mod read;
@@ -13,6 +14,7 @@ pub use archive::{Archive, Finished};
 pub use halts::{halt, lift, sound_halts};
 pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
 pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of, subject};
+pub use messages::Messages;
 pub use product::{graft, merge_change, product};
 pub use pulls::{Description, Intent, aimed, ensure_branch, inert_markers, propose};
 pub use read::{Filed, Papers, Queue};
