@@ -4,6 +4,8 @@
 mod attempt;
 mod backup;
 mod executor;
+#[allow(dead_code)]
+mod hooks;
 mod inquiry;
 mod job;
 mod judge;
@@ -26,6 +28,7 @@ use relay_process::{Lock, Marker};
 use relay_project::Project;
 
 pub use crate::executor::{agent_request, billing, preflight};
+pub use crate::hooks::{FoundHooks, HOOKS_THAT_RUN, HookSource, find_hooks};
 pub use crate::inquiry::{ask, inquire};
 use crate::job::Job;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
