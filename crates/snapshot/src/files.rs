@@ -3,6 +3,8 @@
 //! `git add -A` will not do: it keeps only a pointer to a nested repository, and fails on one with no commit.
 //! Paths stay bytes, since not all are UTF-8.
 
+mod spelling;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -181,7 +183,21 @@ impl Index {
             !rules.submodules.keys().any(|at| below(Path::new(""), path).starts_with(OsStr::from_bytes(at)))
         });
         self.add(read.iter().map(Vec::as_slice).collect(), &mut unreadable)?;
+        self.follow_case_on_disk(rules)?;
         Ok(Captured { tree: self.git.run(&["write-tree"])?, unreadable })
+    }
+
+    /// Records renames that changed only case, which git misses on a disk that ignores case.
+    fn follow_case_on_disk(&self, rules: &Rules) -> Result<()> {
+        let root = self.git.dir();
+        if !spelling::disk_ignores_case(root, &rules.tracked) {
+            return Ok(());
+        }
+        let index = items(&self.git, &["ls-files", "--stage", "-z"])?;
+        let corrections =
+            spelling::corrections(&index, &rules.tracked, &|folder| spelling::names_on_disk(root, folder));
+        self.forget(&corrections.forget)?;
+        put(&self.git, &corrections.add)
     }
 
     /// Git looks into a nested repository only if the index has a path in it, so each gets one for a moment.

@@ -1,5 +1,6 @@
 //! Copies the owner's ignored files, such as `.env`, into a worktree.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
@@ -7,6 +8,8 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use relay_snapshot::disk;
+
+use crate::sweep;
 
 /// A path from the settings as git would print it.
 pub(crate) fn normal(path: &str) -> Result<String> {
@@ -33,6 +36,29 @@ pub fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
     // The named path is followed if it is a link: an edit in the worktree must not reach the owner's file.
     let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| copy(&from.canonicalize()?, &to));
     copied.with_context(|| format!("cannot copy {} into the worktree; check that it is readable", from.display()))
+}
+
+/// The path and content of each file that `copy` names, itself or by its folder, for a search for credentials.
+/// Large files and dependency folders are passed over, and so is what cannot be read, which cannot be copied either.
+pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
+    const LARGEST_FILE: u64 = 1 << 20;
+    const MOST_FILES: usize = 5000;
+    let mut files = Vec::new();
+    // Breadth first, so that one large folder cannot crowd out a file that is named itself.
+    let mut waiting: VecDeque<String> = copy.iter().filter_map(|path| normal(path).ok()).collect();
+    let named = waiting.clone();
+    while let Some(path) = waiting.pop_front().filter(|_| files.len() < MOST_FILES) {
+        let on_disk = checkout.join(&path);
+        let Ok(metadata) = fs::metadata(&on_disk) else { continue };
+        let is_entered = !sweep::is_cache(&path) && (named.contains(&path) || !on_disk.is_symlink());
+        if metadata.is_file() && metadata.len() <= LARGEST_FILE {
+            files.extend(fs::read(on_disk).ok().map(|bytes| (path, bytes)));
+        } else if metadata.is_dir() && is_entered {
+            let names = fs::read_dir(on_disk).into_iter().flatten().flatten().map(|entry| entry.file_name());
+            waiting.extend(names.filter(|name| name != ".git").map(|name| format!("{path}/{}", name.display())));
+        }
+    }
+    files
 }
 
 /// Lines of an ignore file that match exactly these paths.

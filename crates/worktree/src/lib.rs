@@ -12,17 +12,19 @@
 //!
 //! Nothing here pushes, and nothing is removed while it is claimed and unsaved.
 
+mod caches;
 mod checkout;
 mod copies;
 mod history;
 mod pool;
+mod rollback;
 mod save;
 mod submodules;
 mod sweep;
 mod worktree;
 
 pub use checkout::Extras;
-pub use copies::copy_in;
+pub use copies::{copy_in, read_copies};
 pub use pool::{Listed, Pool};
 pub use save::Saved;
 pub use worktree::{Claim, Worktree};

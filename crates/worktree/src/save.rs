@@ -11,7 +11,7 @@ use relay_snapshot::{disk, objects};
 
 use crate::history::Left;
 use crate::worktree::join;
-use crate::{Claim, Worktree, copies, submodules};
+use crate::{Claim, Worktree, caches, copies, submodules};
 
 /// Git holds a ref's lock for an instant, so one that outlasts this was left by a killed process.
 const REF_LOCK: Duration = Duration::from_millis(500);
@@ -36,16 +36,22 @@ pub(crate) struct Files {
 impl Worktree {
     /// Saves the files as they are at the claim's reference. The claim stays.
     pub fn save(&self) -> Result<Saved> {
+        self.save_and_list_caches().map(|(saved, _)| saved)
+    }
+
+    /// The same, and also returns the caches that were left out although the project does not ignore them.
+    pub fn save_and_list_caches(&self) -> Result<(Saved, Vec<String>)> {
         let saved = self.read_claim().and_then(|claim| self.save_at(&claim));
         saved.with_context(|| format!("cannot save the work in {}, so it is left there", self.path.display()))
     }
 
-    fn save_at(&self, claim: &Claim) -> Result<Saved> {
+    fn save_at(&self, claim: &Claim) -> Result<(Saved, Vec<String>)> {
         ensure!(disk::is_folder(&self.path), "the folder was removed or replaced");
         let base = self.base()?;
         let files = self.capture("")?;
         let tree = self.without_setup(&files.tree)?;
         let (left, known) = (&files.left, [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>());
+        let (tree, left_out) = caches::leave_out(&self.clone, &tree, &known)?;
         let wanted: Vec<Oid> = left.head.iter().chain(&left.merging).chain(&left.others).cloned().collect();
         let mut parents = left.rescue(&self.clone, &wanted, &known)?;
         // Without its `.git`, nothing says that a merge was given up, and the files do hold it.
@@ -58,7 +64,7 @@ impl Worktree {
         let known: Vec<Oid> = known.into_iter().chain(before.clone()).collect();
         objects::reach(&self.clone, std::slice::from_ref(&commit), &known).context("the saved copy is not whole")?;
         self.move_ref(&claim.reference, &commit, before.as_deref())?;
-        Ok(Saved { commit, tree, edited_submodules })
+        Ok((Saved { commit, tree, edited_submodules }, left_out))
     }
 
     /// Writes the files of the repository `at` into the clone.

@@ -124,3 +124,47 @@ fn a_merge_is_committed_or_left_in_progress_and_saved_as_a_merge() {
         assert!(world.clone.is_ancestor(&clashing, WORK).unwrap() && world.clone.is_ancestor(&clean, WORK).unwrap());
     });
 }
+
+#[test]
+fn new_caches_are_left_out_but_not_tracked_ones_nor_sources_with_such_a_name() {
+    story(|world| {
+        world.commit("mkdir .cache; echo x >.cache/kept; touch Cargo.toml");
+        let worktree = world.build(&[]);
+        sh(
+            worktree.path(),
+            "for d in web/.turbo/cache src/__pycache__ target/debug src/target env/lib .cache; do
+               mkdir -p $d; echo x >$d/new
+             done
+             touch env/pyvenv.cfg .DS_Store; git add -A; git commit -qm all",
+        );
+        let (_, left_out) = worktree.save_and_list_caches().unwrap();
+        assert_eq!(left_out, [".DS_Store", "env", "src/__pycache__", "target", "web/.turbo"]);
+        assert_eq!(world.saved_since("main"), "A .cache/new, A src/target/new");
+    });
+}
+
+#[test]
+fn a_roll_back_undoes_all_but_the_kept_and_the_ignored() {
+    story(|world| {
+        let worktree = world.build(&[]);
+        sh(worktree.path(), "echo agent >a; echo agent >new");
+        worktree.save().unwrap();
+        sh(worktree.path(), "echo hook >a; echo hook >new; rm src/b; echo x >litter; echo x >run.log");
+        assert_eq!(worktree.roll_back(&|path| ["new", "lock"].contains(&path)).unwrap(), ["new"]);
+        assert_eq!(sh(worktree.path(), "cat a new src/b run.log; test ! -e litter"), "agent\nhook\nb\nx");
+    });
+}
+
+#[test]
+fn a_rename_that_changes_only_case_is_saved_as_a_rename() {
+    story(|world| {
+        for ignores_case in ["false", "true"] {
+            world.clone.run(&["config", "core.ignorecase", ignores_case]).unwrap();
+            let worktree = world.build(&[]);
+            sh(worktree.path(), "git mv a A; mv lock LOCK; mv src Src");
+            worktree.save().unwrap();
+            assert_eq!(world.saved_since("main"), "A A, A LOCK, A Src/b, D a, D lock, D src/b");
+            worktree.release().unwrap();
+        }
+    });
+}
