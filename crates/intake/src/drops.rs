@@ -20,6 +20,8 @@ const SETTLE_WHEN_CLOSED: Duration = if relay_process::SEES_WRITERS { Duration::
 const SETTLE_AFTER_PIECES: Duration = Duration::from_secs(2);
 /// A file that is held open for longer than this is reported.
 const HELD_OPEN: Duration = Duration::from_mins(1);
+/// A shorter secret may be an ordinary word of a brief.
+const DISTINCTIVE_SECRET: usize = 12;
 
 type Listing = HashMap<String, Oid>;
 
@@ -82,13 +84,33 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
         };
         match read_settled(&project.checkout.join(&path)) {
             Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
-            Ok(Ok(bytes)) => found.drops.push(Dropped { blob: blob_id(&git, &path, &bytes)?, path, bytes, origin }),
+            Ok(Ok(bytes)) => match accept(project, path, bytes, origin) {
+                Ok(dropped) => found.drops.push(dropped),
+                Err(problem) => found.problems.push(problem),
+            },
             Ok(Err(wait)) => found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "mend that")),
+            Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "fix that")),
         }
     }
     Ok(found)
+}
+
+/// Makes a drop of a file. What is wrong with one file must not keep the others from being taken.
+fn accept(project: &Project, path: String, bytes: Vec<u8>, origin: Origin) -> Result<Dropped, Problem> {
+    let distinctive = project.secrets().iter().filter(|secret| secret.len() >= DISTINCTIVE_SECRET);
+    let text = String::from_utf8_lossy(&bytes);
+    let first_secret = distinctive.filter_map(|secret| text.find(secret.as_str())).min();
+    // What is committed is in the repository already.
+    if let Some(start) = first_secret.filter(|_| origin == Origin::Checkout) {
+        let cause = "it holds the value of one of your secrets, and briefs are pushed";
+        let line = Some(text[..start].matches('\n').count() + 1);
+        return Err(Problem { line, ..problem(&path, cause, "take that out") });
+    }
+    match blob_id(&project.owners_git(), &path, &bytes) {
+        Ok(blob) => Ok(Dropped { path, blob, bytes, origin }),
+        Err(error) => Err(problem(&path, &format!("git cannot read it: {error:#}"), "check its .gitattributes")),
+    }
 }
 
 /// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once it has settled.
@@ -158,11 +180,13 @@ fn unedited<'a>(git: &Git, tracked: impl Iterator<Item = (&'a String, &'a Oid)>)
     let (mut same, others): (Vec<_>, Vec<_>) = tracked.partition(|(path, blob)| {
         read(&git.dir().join(path)).is_ok_and(|bytes| relay_git::blob_id(&bytes, blob).as_ref() == Some(blob))
     });
-    if !others.is_empty() {
-        let args: Vec<&str> =
-            ["hash-object", "--"].into_iter().chain(others.iter().map(|(path, _)| path.as_str())).collect();
-        let filtered = git.run(&args)?;
-        same.extend(others.iter().zip(filtered.lines()).filter(|((_, blob), id)| blob == id).map(|(file, _)| *file));
+    let mut unchecked = others.as_slice();
+    while !unchecked.is_empty() {
+        let paths = unchecked.iter().map(|(path, _)| path.as_str());
+        let filtered = git.attempt(&["hash-object", "--"].into_iter().chain(paths).collect::<Vec<_>>(), &[])?.text();
+        same.extend(unchecked.iter().zip(filtered.lines()).filter(|((_, blob), id)| blob == id).map(|(file, _)| *file));
+        // Git stops at a file that it cannot read. That one counts as edited, and is then reported by itself.
+        unchecked = unchecked.get(filtered.lines().count() + 1..).unwrap_or_default();
     }
     Ok(same.into_iter().map(|(path, _)| path.clone()).collect())
 }

@@ -1,5 +1,6 @@
 //! Finds the briefs that people hand in, and works out the queue that they make. Only [`consume`] changes anything.
 
+mod blockers;
 mod drops;
 mod merge;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub struct Intake {
     pub vacated: Vec<String>,
     /// Files that cannot be taken. They are kept where they are.
     pub problems: Vec<Problem>,
+    /// The files among those whose problem has the same cause as another's, such as the rest of a circle of blockers.
+    pub repeats: BTreeSet<String>,
     /// Drafts in the checkout or without a number, which are left alone.
     pub drafts: Vec<String>,
     /// Whether the pushed `NEXT-STEPS.md` holds a person's words that are in no brief yet.

@@ -1,10 +1,13 @@
 //! Works out the queue from the paperwork and the drops. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use relay_paperwork::{Finished, Papers, free_path};
-use relay_protocol::{Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug};
+use relay_protocol::{
+    BlockerFault, Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug,
+};
 
+use crate::blockers::KnownFaults;
 use crate::{Dropped, Intake, Item, Origin};
 
 struct Merger<'a> {
@@ -23,6 +26,9 @@ pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<Strin
     let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
     let last_number = named.filter_map(BriefId::number).fold(papers.last_number(), u64::max);
     refuse_twins(drops, &mut read);
+    let mut known_faults = KnownFaults::default();
+    // Whether each file's fault repeats another's. The first round that meets the file decides.
+    let mut is_repeat: BTreeMap<String, bool> = BTreeMap::new();
     // A drop that would wait for ever stays where it is, which may leave another without its blocker.
     loop {
         let mut merger = Merger { papers, earlier, intake: Intake::default(), came_from: BTreeMap::new(), last_number };
@@ -33,8 +39,12 @@ pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<Strin
                 merger.intake.problems.push(problem);
             }
         }
-        let refused = merger.check_blockers(drops);
+        let refused = merger.check_blockers(drops, &mut |file, id, fault| {
+            is_repeat.entry(file.into()).or_insert_with(|| known_faults.is_repeat(id, fault));
+        });
         if refused.is_empty() {
+            let repeats = is_repeat.into_iter().filter(|(_, is_repeat)| *is_repeat).map(|(file, _)| file);
+            merger.intake.repeats = repeats.collect::<BTreeSet<_>>();
             let first = |item: &Item| item.brief.ledger.source.as_ref().is_some_and(|source| source.path == NEXT_STEPS);
             merger.intake.items.sort_by(|a, b| first(b).cmp(&first(a)).then_with(|| natural_order(&a.path, &b.path)));
             return merger.intake;
@@ -122,7 +132,7 @@ impl Merger<'_> {
     }
 
     fn take(&mut self, index: usize, dropped: &Dropped, brief: &Result<Brief, Problem>) -> Result<(), Problem> {
-        if let Some((id, news)) = self.took(dropped) {
+        if let Some((id, news)) = self.took(dropped, brief.as_ref().ok()) {
             self.intake.news.extend(id.zip(news));
             self.intake.taken.push(dropped.clone());
             return Ok(());
@@ -151,7 +161,7 @@ impl Merger<'_> {
     }
 
     /// The brief that this very text became, if it was taken before, and what its author should hear of that.
-    fn took(&self, dropped: &Dropped) -> Option<(Option<BriefId>, Option<String>)> {
+    fn took(&self, dropped: &Dropped, brief: Option<&Brief>) -> Option<(Option<BriefId>, Option<String>)> {
         let local = dropped.origin == Origin::Checkout;
         let again = || local.then(|| format!("has the same text as {}, which is not queued twice", dropped.path));
         for item in &self.intake.items {
@@ -162,7 +172,12 @@ impl Merger<'_> {
             let undoes = local && own_file && source.blobs.last() != Some(&dropped.blob);
             return (!undoes).then(|| (Some(item.id.clone()), again().filter(|_| !own_file)));
         }
-        let holds = |file: &&Finished| file.source.as_ref().is_some_and(|(_, blobs)| blobs.contains(&dropped.blob));
+        // A finished chore that is handed in under a new name, as `relay add` does, is wanted again.
+        let may_be_new = local && brief.is_some_and(|brief| brief.id.is_none());
+        let holds = |file: &&Finished| {
+            let source = file.source.as_ref().filter(|(_, blobs)| blobs.contains(&dropped.blob));
+            source.is_some_and(|(path, _)| *path == dropped.path || !may_be_new)
+        };
         if let Some(done) = self.papers.done.iter().find(holds) {
             return Some((done.id.clone(), again()));
         }
@@ -237,7 +252,12 @@ impl Merger<'_> {
     }
 
     /// Reports the pushed briefs that would wait for ever, and returns the drops that would.
-    fn check_blockers(&mut self, drops: &[Dropped]) -> Vec<(usize, Problem)> {
+    /// `note` hears of each fault, with its file and brief.
+    fn check_blockers(
+        &mut self,
+        drops: &[Dropped],
+        note: &mut dyn FnMut(&str, &BriefId, &BlockerFault),
+    ) -> Vec<(usize, Problem)> {
         let waits = |item: &Item| {
             let open = item.brief.status == Status::Open;
             (item.id.clone(), if open { item.brief.blocked_by.clone() } else { Vec::new() })
@@ -247,13 +267,17 @@ impl Merger<'_> {
         let mut refused = Vec::new();
         for (id, fault) in blocker_faults(&open, &done) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
-            let (cause, hint) = (fault.to_string(), "mend its Blocked-by line".into());
+            let (cause, hint) = (fault.to_string(), "fix its Blocked-by line".into());
             let problem = Problem { file: item.path.clone(), line: item.brief.line_of("Blocked-by"), cause, hint };
             match self.came_from.get(&id) {
                 Some(&(index, line)) => {
-                    refused.push((index, Problem { file: drops[index].path.clone(), line, ..problem }))
+                    note(&drops[index].path, &id, &fault);
+                    refused.push((index, Problem { file: drops[index].path.clone(), line, ..problem }));
                 }
-                None => self.intake.problems.push(problem),
+                None => {
+                    note(&problem.file, &id, &fault);
+                    self.intake.problems.push(problem);
+                }
             }
         }
         refused

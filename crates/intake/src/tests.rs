@@ -113,3 +113,28 @@ fn a_pushed_file_that_replaces_a_brief_whole_keeps_its_number_and_attempts() {
     let intake = merge::merge(&papers(&[("queue/a.md", "Two.")]), &[], &[("queue/a.md".into(), old)].into());
     assert_eq!((queue(&intake), intake.items[0].brief.ledger.attempts), (vec!["5 queue/a.md".into()], 1));
 }
+
+#[test]
+fn a_finished_chore_runs_again_under_a_new_name_but_its_own_file_is_taken_once() {
+    let mut chore = take(&Papers::default(), &[("queue/monday.md", "Update the lockfile.")]).items.remove(0).brief;
+    chore.status = Status::Done(String::new());
+    let filed = papers(&[("queue/done/monday.md", &chore.render())]);
+    assert_eq!(queue(&take(&filed, &[("queue/friday.md", "Update the lockfile.")])), ["2 queue/friday.md"]);
+    let left_over = take(&filed, &[("queue/monday.md", "Update the lockfile.")]);
+    assert_eq!((left_over.items.len(), left_over.taken.len()), (0, 1));
+}
+
+#[test]
+fn each_fault_in_blockers_has_one_file_that_is_no_repeat() {
+    let circle = (1..=25).map(|id| (id, id % 25 + 1));
+    let behind_the_circle = [(26, 1), (27, 26)];
+    let behind_a_typo = [(30, 99), (31, 99), (32, 31)];
+    let brief = |(id, blocker)| (format!("queue/{id}.md"), format!("Brief: #{id}\nBlocked-by: #{blocker}\n\nWork."));
+    let files: Vec<(String, String)> = circle.chain(behind_the_circle).chain(behind_a_typo).map(brief).collect();
+    let files: Vec<(&str, &str)> = files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+    for intake in [take(&Papers::default(), &files), take(&papers(&files), &[])] {
+        let files = intake.problems.iter().map(|problem| &problem.file);
+        let causes: Vec<_> = files.filter(|file| !intake.repeats.contains(*file)).collect();
+        assert_eq!(causes, ["queue/1.md", "queue/30.md"]);
+    }
+}
