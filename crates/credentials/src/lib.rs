@@ -1,8 +1,14 @@
 //! What credentials look like, and which variables hold them. No I/O.
 
+mod copied;
+mod secret;
+
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+pub use crate::copied::{as_text, is_binary_key_file, secrets_in_file};
+pub use crate::secret::{SearchedText, Secret};
 
 /// The variables with which a program could push, merge, deploy or publish.
 pub const VARIABLES: [&str; 20] = [
@@ -78,6 +84,12 @@ pub fn find<'a>(text: &'a str, known: &[String]) -> Vec<Found<'a>> {
 pub fn redact(text: &str) -> String {
     let hide = |groups: &Captures| if is_placeholder(&groups[0]) { groups[0].to_owned() } else { "[secret]".into() };
     ANY.replace_all(text, hide).into_owned()
+}
+
+/// What to hide in any text that is shown, for the credentials in these files, each given by its path and content.
+pub fn values_to_hide(files: &[(String, Vec<u8>)]) -> Vec<String> {
+    let values = files.iter().flat_map(|(path, bytes)| secrets_in_file(path, bytes));
+    values.flat_map(|value| Secret::new(&value).forms_to_hide().cloned().collect::<Vec<_>>()).collect()
 }
 
 /// Whether it is the kind of example that manuals print.

@@ -26,7 +26,7 @@ pub struct Progress {
     pub attempt: u32,
     pub model: Option<String>,
     pub started: DateTime<Utc>,
-    /// `preparing`, `setup`, `agent` or `test`.
+    /// `preparing`, `setup`, `agent`, `hooks` or `test`.
     pub stage: String,
     /// The last thing that the agent did.
     pub action: String,
@@ -55,6 +55,11 @@ impl BuildDir {
     /// What came of it; written last.
     pub fn result(&self) -> PathBuf {
         self.root.join("result.json")
+    }
+
+    /// What it noticed besides its verdict; written just before the result.
+    pub fn observations(&self) -> PathBuf {
+        self.root.join("observations.json")
     }
 
     /// Where the executor writes its report.

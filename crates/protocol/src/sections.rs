@@ -22,8 +22,14 @@ pub mod section {
     pub const QUEUE: &str = "Queue";
     /// What the next attempt is told about the last.
     pub const FEEDBACK: &str = "What went wrong";
+    /// In a brief: the failure of a `test` that passed when it was run again.
+    pub const FLAKY: &str = "Flaky test";
+    /// In a brief: the doubts that its build found, a line each, which the review takes as holds.
+    pub const HOLDS: &str = "Holds";
+    /// In the slot: what agents have cost in the budget day.
+    pub const SPENDING: &str = "Spent today";
 
-    pub(crate) const ALL: [&str; 6] = [NOW, REPORT, REVIEW, CANARY, QUEUE, FEEDBACK];
+    pub(crate) const ALL: [&str; 7] = [NOW, REPORT, REVIEW, CANARY, QUEUE, FEEDBACK, SPENDING];
 }
 
 /// Named texts, in the order in which they were first set.

@@ -1,6 +1,7 @@
 //! `COWORK-STATUS.md`: the one verdict, and whose turn it is.
 
 mod read;
+mod spending;
 
 use chrono::{DateTime, Utc};
 

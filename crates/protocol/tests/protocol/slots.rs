@@ -114,3 +114,14 @@ fn a_long_section_loses_its_middle_and_keeps_its_shape() {
     sections.set(section::REPORT, " \n");
     assert_eq!(sections, Sections::default());
 }
+
+#[test]
+fn the_days_spending_is_read_back_for_its_own_day_only() {
+    let day = chrono::DateTime::from_timestamp(1_800_000_000, 0).unwrap();
+    let mut written = slot("Brief: #62\n");
+    assert_eq!(written.spent_on(day), 0.0);
+    written.set_spent_on(day, 12.5);
+    let read = slot(&format!("{}\nA person's note.\n", written.render()));
+    assert_eq!(read.spent_on(day), 12.5);
+    assert_eq!(read.spent_on(day + chrono::TimeDelta::days(1)), 0.0);
+}

@@ -1,0 +1,99 @@
+//! Reads names and values from a file whose format is not known.
+//!
+//! No parser of one format will do: a value may hold another format, such as a connection string in JSON, and a
+//! file with a mistake in it still holds its secrets. Where a value's end is in doubt, each reading is given.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+
+/// A name and what parts it from its value: `name=`, `"name": `, `'name' => ` or `define('name', `.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"([A-Za-z_][\w.-]*)(?:\\?["']?\]?\h*(?:=>|[:?]?=|:)|["'],)\h*"#.replace(r"\h", r"[^\S\n]").as_str())
+});
+/// Formats in which the name is followed by something else. Each gives the name, and then the value.
+static OTHER_FORMS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        // XML.
+        r"<([\w.-]+)>\s*([^<\s][^<\n]*?)\s*</",
+        // A name and a value as two entries, as in Kubernetes and .NET.
+        r#"\b(?:name|key)"?\s*[:=]\s*"?([\w.-]+)"?,?\s+"?value"?\s*[:=]\s*"?([^"\n]+)"#,
+        // .netrc, a command line, and a server's settings.
+        r#"(?i)(?:^|\s|--)([\w-]*(?:password|passwd|requirepass|token|secret))"?[ \t]+"?([^\s"=:]\S*?)"?(?m:$|\s+(?:-|login|machine|account))"#,
+        // YAML with the value on the next line.
+        r#"(?m)([\w.-]+):[ \t]*[|>]?[+-]?\n[ \t]+(?:- )?["']?([^\s"':]+)["']?$"#,
+    ]
+    .map(pattern)
+});
+/// No credential is longer, and a minified file would take very long without a limit.
+const LONGEST_VALUE: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Pair {
+    pub name: String,
+    pub value: String,
+}
+
+pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
+    let text = &text.replace("\r\n", "\n");
+    let mut pairs = Vec::new();
+    let mut add = |name: &str, value: &str| pairs.push(Pair { name: name.into(), value: value.trim().into() });
+    for found in NAME.captures_iter(text) {
+        let rest = &text[found.get_match().end()..];
+        for value in readings(&rest[..rest.floor_char_boundary(LONGEST_VALUE)]) {
+            add(&found[1], &value);
+        }
+    }
+    for found in OTHER_FORMS.iter().flat_map(|form| form.captures_iter(text)) {
+        add(&found[1], &found[2]);
+    }
+    if file_name.ends_with("pgpass") {
+        text.lines().filter_map(|line| line.splitn(5, ':').nth(4)).for_each(|password| add("password", password));
+    }
+    // A file such as `master.key` or `db_password` holds a value and nothing else.
+    let whole = text.trim();
+    if !whole.trim_end_matches('=').contains(['\n', '=', ':']) {
+        add(file_name.trim_end_matches(".txt"), whole);
+    }
+    pairs
+}
+
+/// What the value at the start of `text` may be.
+fn readings(text: &str) -> Vec<String> {
+    let text = text.strip_prefix('\\').filter(|rest| rest.starts_with('"')).unwrap_or(text);
+    if let Some(quote) = text.chars().next().filter(|first| "\"'`".contains(*first)) {
+        return quoted(text.trim_start_matches(quote), quote)
+            .filter(|_| !is_empty_string(text, quote))
+            .unwrap_or_default();
+    }
+    let line = text.lines().next().unwrap_or_default();
+    let without_comment = line.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default();
+    let without_comment = without_comment.trim_end().trim_end_matches([',', ';']);
+    let first_word = line.split(|c: char| c.is_whitespace() || ";&,\"'}<".contains(c)).next().unwrap_or_default();
+    vec![without_comment.into(), first_word.into()]
+}
+
+/// Two quotes are an empty string, and three open a long one in TOML.
+fn is_empty_string(text: &str, quote: char) -> bool {
+    text.chars().take_while(|c| *c == quote).count() == 2
+}
+
+/// The text up to the closing quote, as it is written and with its escapes read.
+fn quoted(text: &str, quote: char) -> Option<Vec<String>> {
+    let mut unescaped = String::new();
+    let mut letters = text.char_indices();
+    while let Some((at, letter)) = letters.next() {
+        if letter == quote {
+            return Some(vec![text[..at].into(), unescaped]);
+        }
+        let is_escape = letter == '\\';
+        unescaped.push(if is_escape { letters.next()?.1 } else { letter });
+        // In JSON within a string, the escaped quote is the one that closes.
+        if is_escape && unescaped.ends_with('"') && text[at + 2..].starts_with([',', '}']) {
+            return Some(vec![text[..at].into()]);
+        }
+    }
+    text.lines().next().map(|line| vec![line.into()])
+}
