@@ -119,6 +119,12 @@ impl Git {
         git
     }
 
+    /// The same bare repository, with its commands started in another folder.
+    #[must_use]
+    pub(crate) fn started_in(&self, dir: &Path) -> Self {
+        Self { dir: dir.into(), own: false, ..self.clone() }
+    }
+
     /// What [`Self::with_env`] last gave a variable.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().rfind(|(set, _)| set == name)?.1.to_str()

@@ -4,8 +4,10 @@ mod command;
 mod commits;
 mod diff;
 mod history;
+mod lfs;
 mod merge;
 mod objects;
+mod sign;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -13,8 +15,10 @@ mod tests;
 pub use command::{Git, Limit, Output};
 pub use diff::Change;
 pub use history::{Commit, is_ref_name};
+pub use lfs::{LFS_SETTINGS, LargeFile, LfsTransfer};
 pub use merge::Merge;
 pub use objects::{Edit, Entry, blob_id};
+pub use sign::Signer;
 
 /// The full id of an object, in hex.
 pub type Oid = String;

@@ -1,6 +1,10 @@
 //! Merges and reverts with no checkout.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
@@ -35,7 +39,18 @@ impl Git {
     }
 
     /// Applies to the tree `ours` the difference from `base` to `theirs`. Swapping those two reverts it.
+    ///
+    /// The `.gitattributes` files of `ours` say how each file is merged, as they would in a checkout of it.
     pub fn merge_trees(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge> {
+        self.merge_three(base, ours, theirs, Attributes::OfOurs)
+    }
+
+    /// The same with no regard to attributes, as a forge merges.
+    pub fn merge_trees_plainly(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge> {
+        self.merge_three(base, ours, theirs, Attributes::Ignored)
+    }
+
+    fn merge_three(&self, base: &str, ours: &str, theirs: &str, attributes: Attributes) -> Result<Merge> {
         if let Some(store) = self.store(&[base, ours, theirs])?
             && let Some(names) = merge_apart(&store, Some(base), ours, theirs)?
         {
@@ -43,9 +58,46 @@ impl Git {
         }
         // `merge-tree --merge-base` needs git 2.40; three throwaway commits say the same.
         let git = self.as_relay().dated(0);
-        let base = git.commit(base, &[], "base")?;
-        self.merge(&git.commit(ours, &[&base], "ours")?, &git.commit(theirs, &[&base], "theirs")?)
+        let base_commit = git.commit(base, &[], "base")?;
+        let our_commit = git.commit(ours, &[&base_commit], "ours")?;
+        let their_commit = git.commit(theirs, &[&base_commit], "theirs")?;
+        let files = match attributes {
+            Attributes::OfOurs => self.attribute_files(ours)?,
+            Attributes::Ignored => Vec::new(),
+        };
+        if files.is_empty() {
+            return self.merge(&our_commit, &their_commit);
+        }
+        // Before 2.41, git reads attributes only from working files, so it is given a folder with nothing else.
+        let folder = tempfile::tempdir()?;
+        for (path, text) in files {
+            let file = folder.path().join(path);
+            fs::create_dir_all(file.parent().unwrap_or(folder.path()))?;
+            fs::write(file, text)?;
+        }
+        self.started_in(folder.path()).with_env("GIT_WORK_TREE", folder.path()).merge(&our_commit, &their_commit)
     }
+
+    /// The path and the text of each `.gitattributes` in a commit or tree.
+    pub(crate) fn attribute_files(&self, id: &str) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let mut files = Vec::new();
+        for (path, mode, blob) in self.walk(id)? {
+            let path = Path::new(OsStr::from_bytes(&path));
+            // Git's own checks let a tree hold a name such as `..`, which must not lead out of a folder.
+            let is_plain = || path.components().all(|part| matches!(part, Component::Normal(_)));
+            if path.ends_with(".gitattributes") && mode.starts_with("100") && is_plain() {
+                files.push((path.to_owned(), self.blobs(&[&blob])?.concat()));
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// Whose `.gitattributes` a merge goes by.
+#[derive(Clone, Copy)]
+enum Attributes {
+    OfOurs,
+    Ignored,
 }
 
 /// Merges two sides that touch no file in common. `None` for all else, in which a rename may play a part: even a file

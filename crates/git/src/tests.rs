@@ -144,3 +144,34 @@ fn head_is_read_as_git_reads_it() {
         }
     }
 }
+
+#[test]
+fn a_merge_goes_by_our_attributes_and_never_by_theirs() {
+    let (_dir, git) = repository();
+    let union = ("docs/.gitattributes", Some("CHANGES merge=union\n"));
+    let base = tree(&git, None, &[("docs/CHANGES", Some("0\n"))]);
+    let ours = tree(&git, Some(&base), &[("docs/CHANGES", Some("0\na\n"))]);
+    let theirs = tree(&git, Some(&base), &[("docs/CHANGES", Some("0\nb\n"))]);
+    let ours_with_rule = tree(&git, Some(&ours), &[union]);
+    let Merge::Clean(merged) = git.merge_trees(&base, &ours_with_rule, &theirs).unwrap() else { panic!("a conflict") };
+    assert_eq!(git.file(&merged, "docs/CHANGES").unwrap().unwrap(), b"0\na\nb\n");
+    for merge in [
+        git.merge_trees(&base, &ours, &tree(&git, Some(&theirs), &[union])),
+        git.merge_trees_plainly(&base, &ours_with_rule, &theirs),
+    ] {
+        assert!(matches!(merge.unwrap(), Merge::Conflict { paths, .. } if paths == ["docs/CHANGES"]));
+    }
+}
+
+#[test]
+fn only_a_sound_pointer_in_a_tree_that_uses_lfs_is_a_large_file() {
+    let (_dir, git) = repository();
+    let pointer = |oid: &str| format!("version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 7\n");
+    let sound = pointer(&"a".repeat(64));
+    let escaping = pointer(&"../".repeat(22)[..64]);
+    let plain = tree(&git, None, &[("a.bin", Some(&sound)), ("b.bin", Some(&escaping))]);
+    let commented = tree(&git, Some(&plain), &[(".gitattributes", Some("# *.bin filter=lfs\n"))]);
+    assert_eq!(git.large_files(&commented).unwrap(), []);
+    let tracked = tree(&git, Some(&plain), &[(".gitattributes", Some("*.bin filter=lfs -text\r\n"))]);
+    assert_eq!(git.large_files(&tracked).unwrap(), [LargeFile { path: "a.bin".into(), oid: "a".repeat(64), size: 7 }]);
+}
