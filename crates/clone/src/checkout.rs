@@ -27,6 +27,7 @@ impl Repository {
         }
         // Without this, `git status` would call the checkout ahead of its remote.
         self.bring(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
+        self.lend_large_files(&head, tip)?;
         Ok(self.advance_checkout(tip)?.ok())
     }
 

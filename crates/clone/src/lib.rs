@@ -1,9 +1,13 @@
 //! Relay's own bare clone. Its copy of the remote's branches moves only by a fetch, or by a push that took effect.
 
+mod address;
 mod checkout;
+mod large_files;
 mod locks;
 mod push;
 mod remote;
+mod repair;
+mod rewrites;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,11 +15,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use relay_git::{Git, Limit, Oid};
+use relay_git::{Git, Limit, Oid, Signer};
 use relay_process::Lock;
 
 pub use crate::push::Push;
 pub use crate::remote::Remote;
+pub use crate::rewrites::{Rewrite, RewriteStage};
 
 /// Where the clone keeps the remote's branches.
 pub const BRANCHES: &str = "refs/remotes/origin/";
@@ -33,12 +38,23 @@ pub struct Repository {
     git: Git,
     remote: Remote,
     checkout: Git,
+    signer: Signer,
+    /// The branches whose rewriting is noticed.
+    watched: Vec<String>,
 }
 
 impl Repository {
     /// Touches nothing: the first fetch makes the clone.
     pub fn new(dir: &Path, checkout: &Git, remote: Remote) -> Result<Self> {
-        Ok(Self { git: remote::with_owners_settings(Git::own(dir), checkout)?, remote, checkout: checkout.clone() })
+        let settings = remote::Setting::all(checkout)?;
+        let signer = Signer::new(checkout.dir(), settings.iter().map(|it| (it.key.as_str(), it.value.as_str())));
+        let git = remote::with_owners_settings(Git::own(dir), &remote, &settings);
+        Ok(Self { git, remote, checkout: checkout.clone(), signer, watched: Vec::new() })
+    }
+
+    /// How the checkout signs its commits.
+    pub fn signer(&self) -> &Signer {
+        &self.signer
     }
 
     pub fn git(&self) -> &Git {
@@ -92,26 +108,51 @@ impl Repository {
     }
 
     fn fetch_locked(&self, cancel: Cancel) -> Result<()> {
-        let timeout = if self.age().is_some() { TRANSFER } else { FIRST_FETCH };
+        if !self.looks_damaged() {
+            match self.fetch_branches(cancel) {
+                Err(error) if !cancel() && self.is_to_blame_for(&error) => {}
+                fetched => return fetched,
+            }
+        }
+        let repair = self.begin_repair()?;
+        // Without this flag, the remote would leave out what the clone's refs claim to have.
+        self.run_fetch(&["--refetch"], cancel)?;
+        self.finish_repair(&repair)?;
+        self.finish_fetch()
+    }
+
+    fn fetch_branches(&self, cancel: Cancel) -> Result<()> {
         self.create()?;
+        self.look_for_rewrites()?;
+        self.run_fetch(&[], cancel)?;
+        self.finish_fetch()
+    }
+
+    fn run_fetch(&self, flags: &[&str], cancel: Cancel) -> Result<()> {
+        let timeout = if self.age().is_some() { TRANSFER } else { FIRST_FETCH };
         let refspec = format!("+refs/heads/*:{BRANCHES}*");
         let options = ["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
         // A remote that is the owner's own repository may be shallow.
-        let args = [&options[..], &["--update-shallow", "--", &self.remote.url, &refspec]].concat();
+        let args = [&options[..], flags, &["--update-shallow", "--", &self.remote.url, &refspec]].concat();
         let unreachable = || format!("cannot fetch from {}; check that `git fetch` works with no prompt", self.remote);
         let output = self.git.within(&args, Limit { timeout, cancel }).with_context(unreachable)?;
         ensure!(output.ok(), "{}: {}", unreachable(), output.complaint());
+        Ok(())
+    }
+
+    fn finish_fetch(&self) -> Result<()> {
+        self.look_for_rewrites()?;
         fs::write(self.stamp(), "\n").context("cannot write to Relay's clone; check that the disk has room")
     }
 
     fn create(&self) -> Result<()> {
         let dir = self.git.dir();
-        if ["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
-            return Ok(());
+        if !["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
+            fs::create_dir_all(dir).with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
+            let format = format!("--object-format={}", self.checkout.run(&["rev-parse", "--show-object-format"])?);
+            self.git.run(&["init", "--quiet", "--bare", "--template=", &format])?;
         }
-        fs::create_dir_all(dir).with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
-        let format = format!("--object-format={}", self.checkout.run(&["rev-parse", "--show-object-format"])?);
-        self.git.run(&["init", "--quiet", "--bare", "--template=", &format]).map(drop)
+        self.git.enable_lfs()
     }
 
     /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could move a ref back.

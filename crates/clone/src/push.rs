@@ -1,12 +1,23 @@
 //! Pushes as compare-and-swap. What happened is decided by looking, since servers word their refusals as they like.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use relay_git::Limit;
 
 use crate::{BRANCHES, Cancel, Repository, TRANSFER};
+
+/// The waits between the tries of a push that is refused. A remote that is restarting or busy refuses for a moment.
+const RETRY_DELAYS: [Duration; 5] = [
+    Duration::from_millis(200),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+    Duration::from_secs(3),
+];
+/// Words by which forges say that a rule forbids the push, so that waiting is of no use.
+const BY_RULE: [&str; 4] = ["protected branch", "repository rule violations", "gh001", "protected from"];
 
 /// What came of a push. An error instead means that nobody knows yet; the next fetch tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,29 +31,55 @@ pub enum Push {
 
 impl Repository {
     /// Moves `branch` from `expected` (`None`: it does not exist) forward to `commit`. Never forces.
+    ///
+    /// The content of the large files that it adds goes first.
     pub fn push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
-        let _lock = self.lock(cancel)?;
-        if self.tip(branch)?.as_deref() != expected {
-            return self.what_happened(commit, branch, expected, String::new());
-        }
-        // A second try tells a ref that was locked for a moment from a refusal.
-        if let Some(push) = self.try_push(commit, branch, expected, cancel)?.settled() {
-            return Ok(push);
-        }
-        thread::sleep(Duration::from_millis(200));
-        self.try_push(commit, branch, expected, cancel)
+        self.outlast_refusals(cancel, || {
+            if let Some(refusal) = self.send_large_files(commit, cancel)? {
+                return Ok(Push::Refused(refusal));
+            }
+            let _lock = self.lock(cancel)?;
+            if self.tip(branch)?.as_deref() != expected {
+                return self.what_happened(commit, branch, expected, String::new());
+            }
+            self.try_push(commit, branch, expected, cancel)
+        })
     }
 
     /// Deletes `branch`, only if it is still at `expected`. Says whether it did.
     pub fn delete(&self, branch: &str, expected: &str, cancel: Cancel) -> Result<bool> {
-        let _lock = self.lock(cancel)?;
-        let (lease, refspec) = (format!("--force-with-lease={branch}:{expected}"), format!(":refs/heads/{branch}"));
+        let lease = format!("--force-with-lease={branch}:{expected}");
+        let refspec = format!(":refs/heads/{branch}");
         let args = ["push", "--quiet", &lease, "--", &self.remote.push_url, &refspec];
-        let deleted = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?.ok();
-        if deleted {
-            self.git.run(&["update-ref", "-d", &format!("{BRANCHES}{branch}")])?;
+        let push = self.outlast_refusals(cancel, || {
+            let _lock = self.lock(cancel)?;
+            let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
+            if output.ok() {
+                self.forget_last_seen(branch)?;
+                self.git.run(&["update-ref", "-d", &format!("{BRANCHES}{branch}")])?;
+                return Ok(Push::Landed);
+            }
+            let complaint = output.complaint();
+            Ok(if complaint.contains("[remote rejected]") { Push::Refused(complaint) } else { Push::Raced })
+        })?;
+        Ok(push == Push::Landed)
+    }
+
+    /// Repeats a push for as long as its refusal may be a passing one. Others may use the clone between two tries.
+    fn outlast_refusals(&self, cancel: Cancel, push: impl Fn() -> Result<Push>) -> Result<Push> {
+        for (tried, delay) in RETRY_DELAYS.into_iter().enumerate() {
+            match push()? {
+                // Even a rule gets a second try, in case a ref was locked for a moment.
+                Push::Refused(reason) if tried == 0 || !self.is_lasting(&reason) => wait(delay, cancel)?,
+                settled => return Ok(settled),
+            }
         }
-        Ok(deleted)
+        push()
+    }
+
+    fn is_lasting(&self, refusal: &str) -> bool {
+        let refusal = refusal.to_lowercase();
+        self.remote.is_checkout() || BY_RULE.iter().any(|words| refusal.contains(words))
     }
 
     fn try_push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
@@ -65,21 +102,18 @@ impl Repository {
         };
         if output.ok() {
             self.git.set_ref(&format!("{BRANCHES}{branch}"), commit)?;
+            self.look_for_rewrites()?;
             return Ok(Push::Landed);
         }
         self.fetch_locked(cancel)?;
         let text = output.text();
         let summary = text.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
         let reason = format!("{} {}", summary.unwrap_or_default(), output.complaint());
-        match self.what_happened(
-            commit,
-            branch,
-            expected,
-            reason.trim().replace(&self.remote.push_url, "the remote"),
-        )? {
+        let reason = reason.trim().replace(&self.remote.push_url, "the remote");
+        match self.what_happened(commit, branch, expected, reason)? {
             // The objects did not arrive, so the remote has judged nothing.
             Push::Refused(why) if why.contains("(unpacker error)") => {
-                anyhow::bail!("a push to {} broke off: {why}", self.remote)
+                bail!("a push to {} broke off: {why}", self.remote)
             }
             push => Ok(push),
         }
@@ -94,8 +128,11 @@ impl Repository {
     }
 }
 
-impl Push {
-    fn settled(self) -> Option<Self> {
-        (!matches!(self, Self::Refused(_))).then_some(self)
+fn wait(delay: Duration, cancel: Cancel) -> Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < delay {
+        ensure!(!cancel(), "stopped while waiting to push again");
+        thread::sleep(Duration::from_millis(25));
     }
+    Ok(())
 }

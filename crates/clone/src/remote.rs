@@ -44,6 +44,11 @@ impl Remote {
         Ok(Self { name: Some(name.into()), url: address(&[])?, push_url: address(&["--push"])? })
     }
 
+    /// Its address in one spelling, whichever of the usual ones the checkout has.
+    pub fn canonical_address(&self) -> String {
+        crate::address::canonical(&self.url)
+    }
+
     /// Whether nothing leaves this machine.
     pub fn is_checkout(&self) -> bool {
         self.name.is_none()
@@ -60,17 +65,44 @@ impl fmt::Display for Remote {
     }
 }
 
+/// One of the git settings that are in force in the checkout.
+pub(crate) struct Setting {
+    pub key: String,
+    pub value: String,
+    /// Whether it is the checkout's own, rather than the user's or the system's.
+    is_local: bool,
+}
+
+impl Setting {
+    pub fn all(checkout: &Git) -> Result<Vec<Self>> {
+        let setting = |pair: &[String]| {
+            let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
+            Self { key: key.into(), value: value.into(), is_local: matches!(pair[0].as_str(), "local" | "worktree") }
+        };
+        Ok(checkout.fields(&["config", "--list", "--show-scope", "-z"])?.chunks_exact(2).map(setting).collect())
+    }
+
+    /// The clone reads the user's own settings itself, and a header that is set twice is sent twice.
+    fn is_for_the_clone(&self) -> bool {
+        let key = self.key.as_str();
+        let is_transport = ["credential.", "http.", "ssh.", "protocol."].iter().any(|start| key.starts_with(start));
+        let is_lfs = key.starts_with("lfs.") && key != "lfs.storage";
+        let is_merge_driver = key.starts_with("merge.") && key.ends_with(".driver");
+        let is_identity = key == "core.sshcommand" || key.ends_with(".name") || key.ends_with(".email");
+        is_identity || self.is_local && (is_transport || is_lfs || is_merge_driver)
+    }
+}
+
 /// Gives the clone the checkout's identity and credentials, through the environment so that none is written down.
-pub(crate) fn with_owners_settings(mut clone: Git, checkout: &Git) -> Result<Git> {
-    let fields = checkout.fields(&["config", "--list", "--show-scope", "-z"])?;
+pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Setting]) -> Git {
     let mut settings = vec![("user.name", "Relay"), ("user.email", "relay@localhost")];
-    for pair in fields.chunks_exact(2) {
-        let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
-        // The clone reads the global files itself, and a header that is set twice is sent twice.
-        let local = matches!(pair[0].as_str(), "local" | "worktree");
-        let transport = ["credential.", "http.", "ssh.", "protocol."].iter().any(|start| key.starts_with(start));
-        if (local && transport) || key == "core.sshcommand" || key.ends_with(".name") || key.ends_with(".email") {
-            settings.push((key, value));
+    let lfs_address = format!("remote.{}.lfsurl", remote.name.as_deref().unwrap_or_default());
+    for setting in owners {
+        if setting.key == lfs_address {
+            // The clone calls its remote origin, whatever the checkout calls it.
+            settings.push(("remote.origin.lfsurl", &setting.value));
+        } else if setting.is_for_the_clone() {
+            settings.push((&setting.key, &setting.value));
         }
     }
     // As git would choose them, so that making a commit needs no git.
@@ -85,5 +117,5 @@ pub(crate) fn with_owners_settings(mut clone: Git, checkout: &Git) -> Result<Git
         clone = clone.with_env(&format!("GIT_CONFIG_KEY_{index}"), key);
         clone = clone.with_env(&format!("GIT_CONFIG_VALUE_{index}"), value);
     }
-    Ok(clone.with_env("GIT_CONFIG_COUNT", (inherited + settings.len()).to_string()))
+    clone.with_env("GIT_CONFIG_COUNT", (inherited + settings.len()).to_string())
 }

@@ -5,6 +5,7 @@ mod base;
 mod morning;
 mod policy;
 mod programs;
+mod signing;
 mod sources;
 mod switches;
 
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use relay_alerts::Alerts;
-pub use relay_clone::{Cancel, Push};
+pub use relay_clone::{Cancel, Push, Rewrite, RewriteStage};
 use relay_clone::{Remote, Repository};
 use relay_config::{Config, Deliver, Variables};
 use relay_forge::Forge;
@@ -48,8 +49,9 @@ pub struct Project {
     /// The name of the paperwork branch.
     pub paperwork: String,
     pub alerts: Alerts,
-    /// Stands for the paperwork itself, so it is the same for every checkout and home that shares it.
+    /// Stands for the paperwork at the remote's address as it is written. See also [`Self::runner_key`].
     pub key: String,
+    runner_key: String,
     /// The text that `config` was read from.
     pub settings: String,
     /// The file that stands in for `relay.yaml`, if one does.
@@ -112,11 +114,14 @@ impl Project {
         let forge = if remote.is_checkout() { None } else { Forge::of(&config, &remote.url)? };
         let host = relay_host::of(&config, forge.as_ref())?;
         let key = relay_home::digest(&format!("{}\n{paperwork}", remote.url));
+        let runner_key = relay_home::digest(&format!("{}\n{paperwork}", remote.canonical_address()));
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
-        let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&key, "alerts"));
+        let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&runner_key, "alerts"));
         let mut secrets = config.secrets();
         secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
-        let (alerts, clone) = (alerts.run_commands_in(&checkout), Repository::new(&home.path("clone"), &git, remote)?);
+        let alerts = alerts.run_commands_in(&checkout);
+        let watched = [base.as_str(), &paperwork, &config.integration_branch];
+        let clone = Repository::new(&home.path("clone"), &git, remote)?.watching(&watched);
         Ok(Self {
             checkout,
             config,
@@ -128,6 +133,7 @@ impl Project {
             paperwork,
             alerts,
             key,
+            runner_key,
             settings,
             settings_file,
             sources,
@@ -226,9 +232,15 @@ impl Project {
         Ok(push)
     }
 
+    /// Stands for the paperwork itself: it is the same for every checkout and home that shares it, however each
+    /// spells the remote's address. Locks and the marks of processes go by it.
+    pub fn runner_key(&self) -> &str {
+        &self.runner_key
+    }
+
     /// The mark of the processes in a scope such as `build/62`, `review` or `canary`.
     pub fn marker(&self, scope: &str) -> Marker {
-        Marker::new(&self.key, scope)
+        Marker::new(&self.runner_key, scope)
     }
 
     /// The worktrees that agents work in.

@@ -1,0 +1,117 @@
+//! Notices when a fetch shows that a branch was force-pushed or deleted, and keeps the tip that it had.
+
+use anyhow::Result;
+use relay_git::Oid;
+
+use crate::{BRANCHES, Repository};
+
+/// Where each watched branch was at the last look. It is a ref, so that a kill during a fetch hides no rewrite.
+const LAST_SEEN: &str = "refs/seen/";
+
+/// A branch's tip that is no longer in its history.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rewrite {
+    pub branch: String,
+    pub old_tip: Oid,
+    pub stage: RewriteStage,
+}
+
+/// How far Relay has got with a rewrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RewriteStage {
+    /// Nobody has yet looked at what it took away.
+    Found,
+    /// It took briefs or landings, and the owner has been told. `relay recover` brings them back.
+    Reported,
+    /// It took nothing of Relay's, or that has been dealt with.
+    Settled,
+}
+
+impl RewriteStage {
+    /// Where the clone keeps the old tips. Backups hold every ref below `refs/relay/`.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Found => "refs/relay/rewritten/found/",
+            Self::Reported => "refs/relay/rewritten/reported/",
+            Self::Settled => "refs/relay/rewritten/settled/",
+        }
+    }
+}
+
+impl Rewrite {
+    /// The ref in the clone that keeps the old tip.
+    pub fn reference(&self) -> String {
+        format!("{}{}/{}", self.stage.prefix(), self.old_tip, self.branch)
+    }
+}
+
+impl Repository {
+    /// The same clone, noticing from now on when one of these branches is rewritten.
+    #[must_use]
+    pub fn watching(self, branches: &[&str]) -> Self {
+        let mut watched: Vec<String> = branches.iter().map(|&branch| branch.into()).collect();
+        watched.sort();
+        watched.dedup();
+        Self { watched, ..self }
+    }
+
+    /// The rewrites that are at this stage.
+    pub fn rewrites(&self, stage: RewriteStage) -> Result<Vec<Rewrite>> {
+        let rewrite =
+            |(name, old_tip): (String, Oid)| Some(Rewrite { branch: name.split_once('/')?.1.into(), old_tip, stage });
+        // A fetch under way has moved the branches before it notes a rewrite, so they are compared here too.
+        let unnoted = if stage == RewriteStage::Found { self.unnoted_rewrites()? } else { Vec::new() };
+        let mut rewrites: Vec<Rewrite> = self.git.refs(stage.prefix())?.into_iter().filter_map(rewrite).collect();
+        for rewrite in unnoted {
+            if !rewrites.contains(&rewrite) {
+                rewrites.push(rewrite);
+            }
+        }
+        Ok(rewrites)
+    }
+
+    /// Moves a rewrite on to another stage. The old tip is kept at every stage.
+    pub fn advance_rewrite(&self, rewrite: &Rewrite, stage: RewriteStage) -> Result<()> {
+        self.git.set_ref(&Rewrite { stage, ..rewrite.clone() }.reference(), &rewrite.old_tip)?;
+        self.git.run(&["update-ref", "-d", &rewrite.reference()]).map(drop)
+    }
+
+    /// Notes each rewrite, and where each watched branch is now. The caller holds the clone's lock.
+    pub(crate) fn look_for_rewrites(&self) -> Result<()> {
+        for rewrite in self.unnoted_rewrites()? {
+            self.git.set_ref(&rewrite.reference(), &rewrite.old_tip)?;
+        }
+        for branch in &self.watched {
+            let last_seen = format!("{LAST_SEEN}{branch}");
+            match self.git.commit_id(&format!("{BRANCHES}{branch}"))? {
+                Some(tip) if self.git.commit_id(&last_seen)?.as_ref() == Some(&tip) => {}
+                Some(tip) => self.git.set_ref(&last_seen, &tip)?,
+                None => self.forget_last_seen(branch)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn unnoted_rewrites(&self) -> Result<Vec<Rewrite>> {
+        let mut rewrites = Vec::new();
+        for branch in &self.watched {
+            let Some(old_tip) = self.git.commit_id(&format!("{LAST_SEEN}{branch}"))? else { continue };
+            let is_kept = match self.git.commit_id(&format!("{BRANCHES}{branch}"))? {
+                Some(tip) => tip == old_tip || self.git.is_ancestor(&old_tip, &tip)?,
+                None => false,
+            };
+            if !is_kept {
+                rewrites.push(Rewrite { branch: branch.clone(), old_tip, stage: RewriteStage::Found });
+            }
+        }
+        Ok(rewrites)
+    }
+
+    pub(crate) fn forget_last_seen(&self, branch: &str) -> Result<()> {
+        let reference = format!("{LAST_SEEN}{branch}");
+        if self.git.commit_id(&reference)?.is_some() {
+            self.git.run(&["update-ref", "-d", &reference])?;
+        }
+        Ok(())
+    }
+}
