@@ -6,6 +6,7 @@
 pub mod disk;
 pub mod files;
 pub mod glance;
+mod large_files;
 pub mod objects;
 mod record;
 mod restore;

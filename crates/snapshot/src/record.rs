@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use relay_git::{Git, Oid};
+use relay_git::{Git, LargeFile, Oid};
 
 use crate::files::{self, Item};
-use crate::{disk, objects};
+use crate::{disk, large_files, objects};
 
 /// Copied as they are from the git folder. The config is not among them, since it may hold credentials.
 const STATE: [&str; 10] = [
@@ -34,6 +34,8 @@ pub(crate) struct Record {
     pub index: Vec<Item>,
     /// The objects that refs, the stash and the state name.
     pub tips: BTreeSet<Oid>,
+    /// The Git LFS files whose content is nowhere else.
+    pub large_files: Vec<LargeFile>,
     /// Ignore rules from outside the working files.
     pub ignore: Vec<u8>,
     /// The user's files that such rules may come from.
@@ -81,6 +83,9 @@ impl Record {
         let mut record = Self { objects: common.join("objects"), ..Self::default() };
         let format = "--format=%(objectname) %(refname)%(if)%(symref)%(then) %(symref)%(end)";
         record.note("refs", git.feed(&["for-each-ref", format, prefix], &[])?.stdout);
+        let refs = format!("--glob={prefix}*");
+        let index = git.variable("GIT_WORK_TREE").map(|_| "--indexed-objects");
+        record.large_files = large_files::unpushed(git, common, &[&[refs.as_str()], index.as_slice()].concat())?;
         SHARED_STATE.iter().try_for_each(|name| record.copy_state(common, name))?;
         Ok(record)
     }

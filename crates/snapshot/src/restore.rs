@@ -107,6 +107,7 @@ impl Store {
         for (name, bytes) in &texts {
             name.strip_prefix("state/").map_or(Ok(()), |name| disk::write(&git_dir.join(name), bytes))?;
         }
+        self.restore_large_files(tree, &git_dir)?;
         write_refs(&git_dir, text("refs"))?;
         write_stash(&git_dir, text("stash"), tree.len())?;
         if bare {
@@ -131,7 +132,7 @@ impl Store {
                 index.push(Item { path: path.into(), ..item });
             } else if let Some([stage @ b'1'..=b'3', b'/', path @ ..]) = item.path.strip_prefix(b"conflicts/") {
                 index.push(Item { stage: stage - b'0', path: path.into(), ..item });
-            } else if !item.path.starts_with(b"objects/") {
+            } else if !item.path.starts_with(b"objects/") && !item.path.starts_with(b"lfs/") {
                 texts.push(item);
             }
         }

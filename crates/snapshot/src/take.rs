@@ -186,9 +186,12 @@ impl Store {
         for (name, text) in &texts {
             edits.push((name.clone(), Some(("100644".into(), self.git.write_blob(text)?))));
         }
-        let tree = self.git.edit_tree(self.staged(&record.index)?.as_deref(), &edits)?;
         let before = last.map(|last| self.git.entries(&last.tree, &[&format!("{name}/git")])).transpose()?;
-        let unchanged = before.is_some_and(|before| before.iter().any(|entry| entry.id == tree));
+        let before = before.and_then(|mut found| found.pop()).map(|entry| entry.id);
+        let git_dir = record.objects.parent().unwrap_or(&record.objects);
+        edits.extend(self.save_large_files(git_dir, &record.large_files, before.as_deref())?);
+        let tree = self.git.edit_tree(self.staged(&record.index)?.as_deref(), &edits)?;
+        let unchanged = before.as_ref() == Some(&tree);
         let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
         let tips: Vec<Oid> = part.commits.iter().chain([&tree]).cloned().collect();
         let listing = if unchanged { String::new() } else { objects::reach(&both, &tips, &known)? };

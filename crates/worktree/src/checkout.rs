@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use relay_git::Limit;
+use relay_git::{LFS_SETTINGS, LargeFile, LfsTransfer, Limit};
 use relay_snapshot::files;
 use relay_snapshot::{disk, objects};
 
@@ -24,7 +24,7 @@ pub struct Extras<'a> {
     pub copy: &'a [String],
     /// What relative submodule addresses start from.
     pub remote_url: &'a str,
-    /// Bounds each fetch of a submodule.
+    /// Bounds each fetch of a submodule or of large files.
     pub limit: Limit<'a>,
 }
 
@@ -43,6 +43,8 @@ impl Worktree {
         let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
         self.state = State { copied, caches, checkout, remote_url, timeout, ..State::default() };
         self.write_state()?;
+        let large_files = self.download_large_files(&commit, extras.limit)?;
+        self.remove_pointers(&large_files)?;
         let items = self.place("", &commit, Some(branch))?;
         self.place_submodules("", &items, &Origin::top(&self.state), extras.limit)?;
         self.copy_in()?;
@@ -54,6 +56,7 @@ impl Worktree {
     pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
         let (git, commit) = (self.git(), self.known(commit)?);
         let base = self.base()?;
+        self.download_large_files(&commit, Limit { timeout: self.state.timeout, cancel: &|| false })?;
         // The flags overrule the user's own merge settings.
         let args = ["merge", "--ff", "--commit", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", &commit];
         let output =
@@ -108,6 +111,25 @@ impl Worktree {
     pub fn without_a_setup(&mut self) -> Result<()> {
         let is_plain = self.state.submodules.is_empty() && self.state.caches.is_empty() && self.state.start.is_none();
         if is_plain && self.git().ask(&["diff-files", "--quiet"])?.is_some() { Ok(()) } else { self.after_setup() }
+    }
+
+    /// Gets the content of the commit's large files into the clone, from where a check-out takes it.
+    fn download_large_files(&self, commit: &str, limit: Limit) -> Result<Vec<LargeFile>> {
+        let state = &self.state;
+        LfsTransfer { clone: &self.clone, checkout: &state.checkout, remote_url: &state.remote_url, limit }
+            .download(commit)
+    }
+
+    /// Git takes a pointer that an earlier check-out left in a large file's place for that file, and would keep it.
+    fn remove_pointers(&self, large_files: &[LargeFile]) -> Result<()> {
+        for file in large_files {
+            let path = self.path.join(&file.path);
+            let is_inside = path.ancestors().skip(1).take_while(|folder| *folder != self.path).all(disk::is_folder);
+            if is_inside && fs::symlink_metadata(&path).is_ok_and(|found| found.is_file() && found.len() != file.size) {
+                disk::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its submodules' folders alone.
@@ -167,6 +189,8 @@ impl Worktree {
         // Nobody is there to unlock a signing key, and a background gc would outlive the build.
         config.extend(b"[commit]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
         config.extend(b"[submodule]\n\tactive = .\n");
+        // Git LFS finds the clone's content beside the objects that this repository borrows.
+        config.extend(LFS_SETTINGS.bytes());
         disk::write(&dir.join("config"), &config)?;
         disk::write(&dir.join(OURS), &config)?;
         let Some(branch) = branch else { return disk::write(&dir.join("HEAD"), format!("{commit}\n").as_bytes()) };

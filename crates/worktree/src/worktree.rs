@@ -121,10 +121,34 @@ impl Worktree {
             return Ok(false);
         }
         // With the folder gone there is nothing to save, and an empty tree would hide the save before.
-        if disk::is_folder(&self.path) {
-            self.save()?;
+        if disk::is_folder(&self.path)
+            && let Err(error) = self.save()
+        {
+            return if self.has_damaged_records() { self.set_all_aside().map(|()| false) } else { Err(error) };
         }
         self.drop_claim().map(|()| true)
+    }
+
+    /// Whether what says where the files belong, or what they started from, can no longer be read.
+    fn has_damaged_records(&self) -> bool {
+        let is_claim_damaged = disk::read(&self.slot.join(CLAIM)).is_ok() && self.read_claim().is_err();
+        let is_whole = |base: &Oid| objects::reach(&self.clone, std::slice::from_ref(base), &[]).is_ok();
+        is_claim_damaged || !self.state.base.as_ref().is_some_and(is_whole)
+    }
+
+    /// Moves the worktree and its records to the folder `damaged` beside the pool, and starts afresh in their place.
+    fn set_all_aside(&mut self) -> Result<()> {
+        let pool = self.slot.parent().unwrap_or(&self.slot);
+        let bin = pool.with_file_name("damaged");
+        let moved = fs::create_dir_all(&bin).and_then(|()| {
+            let place = tempfile::Builder::new().prefix("worktree-").tempdir_in(&bin)?.keep();
+            fs::rename(&self.slot, &place)?;
+            fs::create_dir(&self.slot).map(|()| place)
+        });
+        let place = moved.with_context(|| disk::unwritable(&bin))?;
+        tracing::warn!("the records of a worktree are damaged; its unsaved files are kept in {}", place.display());
+        self.state = State::default();
+        Ok(())
     }
 
     pub(crate) fn is_claimed(&self) -> Result<bool> {
