@@ -95,6 +95,8 @@ pub(crate) enum Command {
     },
     /// Remove .halt, .stop and every Halt line, here and on the remote
     Resume,
+    /// Bring back the briefs and landings that a force push took, and lift its halt
+    Recover,
     /// Run a brief's browser checks on the current folder
     #[command(after_help = "Exit codes: 0 pass; 1 fail; 2 could not run.")]
     Check {

@@ -1,6 +1,7 @@
 //! `relay doctor`: finds, before the night, what would spoil it.
 
 mod checks;
+mod repository;
 mod services;
 
 use std::os::unix::process::CommandExt;
@@ -10,6 +11,7 @@ use anyhow::Context;
 use relay_project::Project;
 
 use self::checks::CHECKS;
+pub(crate) use self::repository::preflight;
 pub(crate) use self::services::on_forge;
 use crate::exit::{Exit, TROUBLE};
 use crate::{say, service};

@@ -15,6 +15,7 @@ mod init;
 mod manuals;
 mod plan;
 mod prompts;
+mod recover;
 mod roles;
 mod run;
 mod service;
@@ -72,6 +73,7 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Done { brief } => decisions::done(&open()?, &brief),
         Command::Halt { stop } => switches::halt(open().ok().as_ref(), stop),
         Command::Resume => switches::resume(open()?),
+        Command::Recover => recover::recover(&open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
         Command::Guard { build } => guard::guard(build),
         Command::Doctor { here: true } => doctor::here(&open()?),

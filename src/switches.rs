@@ -33,6 +33,8 @@ pub(crate) fn resume(project: Project) -> Exit {
     let project = &project.despite_stop();
     let mut lifted = Vec::new();
     let pushed = project.fetch(&|| false).and_then(|()| {
+        // Until it is in the paperwork, the halt for a force push cannot be lifted from there.
+        relay_paperwork::report_force_pushes(project, &|| false)?;
         update(project, &|| false, |papers| {
             let (revision, causes) = lifting(project, papers)?;
             lifted = causes;

@@ -11,7 +11,7 @@ use relay_process::{Spec, which};
 use relay_project::Project;
 
 use super::Finding::{self, Failure, Fine, Warning};
-use super::services;
+use super::{repository, services};
 use crate::run::NO_SINK;
 use crate::service::{self, Manager};
 
@@ -20,12 +20,14 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 13] = [
+pub(super) const CHECKS: [(&str, Check); 15] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
     ("agent", agent),
     ("remote", |project| one(remote(project))),
+    ("lfs", repository::large_files),
+    ("signing", repository::signing),
     ("forge", services::on_forge),
     ("host", services::on_host),
     ("paperwork", paperwork),

@@ -1,15 +1,17 @@
 //! A brief's work between attempts: where the next one starts, and the one commit that is published.
 
+mod outgoing;
+
 use anyhow::{Context, Result};
-use relay_git::{Merge, Oid};
-use relay_paperwork::{BRIEF_TRAILER, Stamps, graft, subject};
+use relay_git::{Git, Merge, Oid};
+use relay_paperwork::{BASE_TRAILER, BRIEF_TRAILER, Messages, Stamps, fork_point, graft};
 use relay_protocol::Brief;
 use relay_worktree::Claim;
 
+pub use self::outgoing::commit_to_push;
 use crate::Order;
 
-/// On saved work: the commit of the target that it holds, the pushed commit that it follows, and its attempt.
-const BASE: &str = "Relay-Base";
+/// On saved work, beside the commit of the target that it holds: the pushed commit that it follows, and its attempt.
 const FOLLOWS: &str = "Relay-Follows";
 const ATTEMPT: &str = "Relay-Attempt";
 
@@ -44,7 +46,8 @@ pub(crate) fn reference(order: &Order) -> String {
 /// Says where work is saved, and what it rests on.
 pub(crate) fn claim(order: &Order, base: &str, follows: Option<&str>) -> Claim {
     let follows = follows.map(|commit| format!("\n{FOLLOWS}: {commit}")).unwrap_or_default();
-    let message = format!("Work on brief {}\n\n{BASE}: {base}\n{ATTEMPT}: {}{follows}", order.id, order.attempt);
+    let message =
+        format!("Work on brief {}\n\n{BASE_TRAILER}: {base}\n{ATTEMPT}: {}{follows}", order.id, order.attempt);
     Claim { reference: reference(order), message }
 }
 
@@ -61,7 +64,7 @@ pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool)
         return Ok(None);
     }
     let pushed = order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;
-    let (Some(saved), Some(base)) = (&saved, trailer(BASE)) else {
+    let (Some(saved), Some(base)) = (&saved, trailer(BASE_TRAILER)) else {
         return match (pushed, &brief.ledger.reverted) {
             (None, Some(landing)) => applied_again(stamps, landing, &order.target),
             (pushed, _) => Ok(pushed),
@@ -81,7 +84,7 @@ pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool)
 
 fn pushed_work(stamps: Stamps, tip: &str, target: &str) -> Result<Work> {
     let git = stamps.git;
-    let base = git.merge_base(tip, target)?.context("the brief's branch shares no history with the target")?;
+    let base = fork_point(git, target, tip)?.context("the brief's branch shares no history with the target")?;
     Ok(Work { base, tree: stamps.blank(tip)?, conflicts: Vec::new() })
 }
 
@@ -126,7 +129,7 @@ pub(crate) fn start(stamps: Stamps, work: Option<&Work>, target: &str) -> Result
     Ok(Start { head, merge: Some(merge), base: target.into() })
 }
 
-/// Makes the commit to push: one, on the pushed tip, with the target as second parent where it was merged in.
+/// Makes the passing commit: one, on the pushed tip, with the target as second parent where it was merged in.
 pub(crate) fn publish(stamps: Stamps, order: &Order, title: &str, base: &str, tree: &str) -> Result<Oid> {
     let git = stamps.git;
     let whole = graft(git, &stamps.stamped(tree)?, base)?;
@@ -136,12 +139,16 @@ pub(crate) fn publish(stamps: Stamps, order: &Order, title: &str, base: &str, tr
         Some(tip) if git.tree_id(tip)? == whole => return Ok(tip.into()),
         Some(tip) => vec![tip],
     };
-    let commit =
-        git.commit(&whole, &parents, &format!("{}\n\n{BRIEF_TRAILER}: #{}", subject(&order.id, title), order.id))?;
-    // From now on the saved work follows this commit, whether or not its push happens.
-    let claim = claim(order, base, Some(&commit));
-    let saved = git.commit_id(&claim.reference)?;
-    let parents: Vec<&str> = saved.as_deref().into_iter().chain([commit.as_str()]).collect();
-    git.set_ref(&claim.reference, &git.as_relay().commit(tree, &parents, &claim.message)?)?;
+    let trailers = [(BRIEF_TRAILER, format!("#{}", order.id)), (BASE_TRAILER, base.into())];
+    let commit = git.commit(&whole, &parents, &Messages::default().change(&order.id, title, &trailers))?;
+    record_published(git, order, base, tree, &commit, "")?;
     Ok(commit)
+}
+
+/// From now on the saved work follows `commit`, whether or not its push happens. `more` ends the record's message.
+fn record_published(git: &Git, order: &Order, base: &str, tree: &str, commit: &str, more: &str) -> Result<()> {
+    let claim = claim(order, base, Some(commit));
+    let saved = git.commit_id(&claim.reference)?;
+    let parents: Vec<&str> = saved.as_deref().into_iter().chain([commit]).collect();
+    git.set_ref(&claim.reference, &git.as_relay().commit(tree, &parents, &(claim.message + more))?)
 }

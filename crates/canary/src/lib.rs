@@ -10,18 +10,20 @@ mod record;
 mod revert;
 #[cfg(test)]
 mod tests;
+mod undone;
 mod vigil;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use relay_git::{Commit, short};
-use relay_paperwork::{Papers, revert_of, sound_halts};
+use relay_paperwork::{Papers, awaits_recovery, sound_halts};
 use relay_project::{Alarm, Cancel, Project, Switch};
 use relay_protocol::{BriefId, Slot, Turn};
 use relay_role::{Rest, Role, Shift};
 
 use crate::record::{Finding, record};
+use crate::undone::undone_by;
 use crate::vigil::Vigil;
 
 /// The canary. What it did is in the base's history.
@@ -45,7 +47,11 @@ impl Role for Canary {
         if project.switch() == Some(Switch::Stop) {
             return Ok(Rest::Halted(Switch::Stop.to_string()));
         }
-        let slot = Papers::read(project)?.slot;
+        let papers = Papers::read(project)?;
+        if awaits_recovery(&papers.slot) {
+            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
+        }
+        let slot = papers.slot;
         let (Turn::Canary, Some(id)) = (slot.turn(), &slot.brief) else {
             project.sound("canary", &[])?;
             self.was_idle = true;
@@ -82,7 +88,7 @@ fn judge(shift: &Shift, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Opt
         let summary = format!("is not verified: {why}. Find out what became of it.");
         return Ok(Some(Finding { verdict: Unknown(why), summary, details: String::new() }));
     };
-    if project.config.canary.probes.is_empty() && revert_of(git, &project.base_tip()?, &merge.id)?.is_none() {
+    if project.config.canary.probes.is_empty() && undone_by(git, &project.base_tip()?, &merge)?.is_none() {
         return skipped("no probes are set");
     }
     shift.doing(&format!("#{id}: waiting for the deploy"));

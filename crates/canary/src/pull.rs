@@ -30,13 +30,15 @@ pub(crate) fn revert(shift: &Shift, forge: &Forge, merge: &Commit, commit: &str,
     let head = match &pushed {
         None => commit.to_owned(),
         Some(pushed) if git.is_ancestor(&made.parents[0], pushed)? => pushed.clone(),
-        Some(pushed) => git.commit(&git.tree_id(commit)?, &[pushed, &made.parents[0]], &made.message)?,
+        Some(pushed) => {
+            project.signed(&git.commit(&git.tree_id(commit)?, &[pushed, &made.parents[0]], &made.message)?, cancel)?
+        }
     };
     match project.push(&head, &branch, pushed.as_deref(), cancel)? {
         Push::Landed => {}
         Push::Raced => bail!("{branch} moved while Relay pushed the revert to it"),
         Push::Refused(why) => {
-            return Ok(Revert::Impossible(format!("the remote refused the revert, on {branch} too: {why}")));
+            return Ok(Revert::Refused(format!("the remote refused the revert, on {branch} too: {why}")));
         }
     }
     let pull = match forge.propose(

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_paperwork::{Revision, sound_halts, update};
-use relay_project::Cancel;
+use relay_paperwork::{Revision, awaits_recovery, sound_halts, update};
+use relay_project::{Cancel, Project};
 use relay_protocol::{BriefId, Canary, Halt, Slot, Turn, one_line, section};
 use relay_role::Shift;
+
+use crate::undone::undone_by;
 
 /// A verdict, and the words that go with it.
 #[derive(Clone, Debug)]
@@ -19,7 +21,8 @@ pub(crate) struct Finding {
 
 /// Whether `now` still waits for a verdict on the merge that `then` was about.
 pub(crate) fn still_waits(now: &Slot, then: &Slot) -> bool {
-    now.turn() == Turn::Canary && (&now.brief, &now.commit, &now.merged) == (&then.brief, &then.commit, &then.merged)
+    let is_same_merge = (&now.brief, &now.commit, &now.merged) == (&then.brief, &then.commit, &then.merged);
+    now.turn() == Turn::Canary && is_same_merge && !awaits_recovery(now)
 }
 
 pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Finding, cancel: Cancel) -> Result<()> {
@@ -34,6 +37,10 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Findi
     let halt = halt.map(|kind| Halt { role: "canary".into(), cause: format!("{kind}: #{id} {summary}") });
     let wrote = update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
+        // A lost race may have brought a person's revert, which the next pass records in place of this verdict.
+        if !matches!(verdict, Canary::Reverted(_)) && is_reverted(project, judged)? {
+            return Ok(None);
+        }
         if still_waits(&slot, judged) {
             slot.canary = Some(verdict.clone());
             slot.due = Some(Utc::now() + project.config.poll + project.config.watchdog.silent_after);
@@ -50,4 +57,10 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Findi
         shift.tell(kind, Some(id), &summary);
     }
     sound_halts(project)
+}
+
+fn is_reverted(project: &Project, slot: &Slot) -> Result<bool> {
+    let merge = crate::commit_on(project, &project.base, slot.merged.as_deref().unwrap_or_default())?;
+    let revert = merge.map(|merge| undone_by(project.git(), &project.base_tip()?, &merge)).transpose()?;
+    Ok(revert.flatten().is_some())
 }

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, bail};
 use relay_git::{Commit, Git, Merge, Oid, short};
-use relay_paperwork::{BRIEF_TRAILER, CHANGE_TRAILER, REVERT_TRAILER, graft, product, revert_of, subject};
+use relay_paperwork::{BRIEF_TRAILER, CHANGE_TRAILER, Messages, REVERT_TRAILER, graft, product};
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{BriefId, Slot};
 use relay_role::Shift;
 
 use crate::pull;
+use crate::undone::undone_by;
 
 const TRIES: usize = 40;
 
@@ -16,6 +17,8 @@ const TRIES: usize = 40;
 pub(crate) enum Revert {
     /// This commit undoes the merge.
     By(Oid),
+    /// The remote would not take the revert, for this reason. It may take it later.
+    Refused(String),
     Impossible(String),
 }
 
@@ -25,8 +28,8 @@ pub(crate) fn revert(shift: &Shift, slot: &Slot, merge: &Commit, cancel: Cancel)
     let vouched = pull::vouches(project, slot, merge)?;
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
-        let commit = match prepare(project.git(), &tip, slot, merge, vouched)? {
-            Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => commit,
+        let commit = match prepare(project.git(), &Messages::of(project), &tip, slot, merge, vouched)? {
+            Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => project.signed(&commit, cancel)?,
             settled => return Ok(settled),
         };
         match project.push(&commit, &project.base, Some(&tip), cancel)? {
@@ -36,7 +39,7 @@ pub(crate) fn revert(shift: &Shift, slot: &Slot, merge: &Commit, cancel: Cancel)
                 if let Some(forge) = &project.forge {
                     return pull::revert(shift, forge, merge, &commit, cancel);
                 }
-                return Ok(Revert::Impossible(format!("{} refused the revert: {reason}", project.clone.remote())));
+                return Ok(Revert::Refused(format!("{} refused the revert: {reason}", project.clone.remote())));
             }
         }
     }
@@ -57,13 +60,20 @@ pub(crate) fn by_hand(project: &Project, merge: &Commit) -> String {
 
 /// The revert that `tip` already has, or else a new one on top of it. `vouched`: the forge shows that the merge is
 /// the reviewer's, whatever its message says.
-pub(crate) fn prepare(git: &Git, tip: &str, slot: &Slot, merge: &Commit, vouched: bool) -> Result<Revert> {
+pub(crate) fn prepare(
+    git: &Git,
+    messages: &Messages,
+    tip: &str,
+    slot: &Slot,
+    merge: &Commit,
+    vouched: bool,
+) -> Result<Revert> {
     let impossible = |why: &str| Ok(Revert::Impossible(format!("{} {why}", short(&merge.id))));
     let brief = slot.brief.as_ref().context("the slot names no brief")?;
     if !git.is_ancestor(&merge.id, tip)? {
         return impossible("is not on the base");
     }
-    if let Some(earlier) = revert_of(git, tip, &merge.id)? {
+    if let Some(earlier) = undone_by(git, tip, merge)? {
         return Ok(Revert::By(earlier));
     }
     if is_revert(merge) {
@@ -79,16 +89,17 @@ pub(crate) fn prepare(git: &Git, tip: &str, slot: &Slot, merge: &Commit, vouched
     }
     let now = product(git, tip)?;
     let tree = match git.merge_trees(&product(git, &merge.id)?, &now, &product(git, parent)?)? {
-        Merge::Clean(tree) if tree == now => return impossible("has already been undone by later commits"),
+        Merge::Clean(tree) if tree == now => {
+            return impossible("has been built on in a way that a revert would not change");
+        }
         Merge::Clean(tree) => tree,
         Merge::Conflict { paths, .. } => {
             return impossible(&format!("cannot be reverted without a conflict in {}", paths.join(", ")));
         }
     };
     // No text from production goes in here: a skip marker in it would keep the revert from being deployed.
-    let (subject, id) = (subject(brief, &format!("Revert: {}", slot.title)), &merge.id);
-    let body = format!("This reverts commit {id}.\nProduction failed its probes after it.");
-    let message = format!("{subject}\n\n{body}\n\n{REVERT_TRAILER}: {id}");
+    let body = format!("This reverts commit {}.\nProduction failed its probes after it.", merge.id);
+    let message = messages.revert(brief, &slot.title, &body, &[(REVERT_TRAILER, merge.id.clone())]);
     Ok(Revert::By(git.commit(&graft(git, &tree, tip)?, &[tip], &message)?))
 }
 

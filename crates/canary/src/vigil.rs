@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use relay_git::{Commit, short};
-use relay_paperwork::{MENDS_TRAILER, Papers, revert_of};
+use relay_paperwork::{MENDS_TRAILER, Papers};
 use relay_process::awake_clock;
 use relay_project::{Alarm, Cancel};
 use relay_protocol::{BriefId, Canary, Slot, fence, one_line};
@@ -14,7 +14,10 @@ use crate::machine::{Judgement, Live, Machine, rounds, settle};
 use crate::observe::{Look, Observer};
 use crate::record::{Finding, still_waits};
 use crate::revert::{Revert, by_hand, revert};
+use crate::undone::undone_by;
 
+/// The longest wait between two tries of a revert that the remote does not take.
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const BLIND: &str = "Relay could not prove which build it saw, since `canary.revision` is not set.";
 
 /// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has moved on.
@@ -26,8 +29,48 @@ pub(crate) struct Vigil<'a> {
     pub cancel: Cancel<'a>,
 }
 
+/// How one watch over production ends.
+enum Watched {
+    Ended(Option<Finding>),
+    /// The merge is to blame, and must be reverted.
+    Broken {
+        why: String,
+        look: Look,
+    },
+}
+
 impl Vigil<'_> {
+    /// Watches until there is a verdict. While a revert cannot be pushed, production is judged afresh before each
+    /// further try, since someone may have fixed it meanwhile.
     pub fn keep(&self) -> Result<Option<Finding>> {
+        let mut delay = Duration::from_secs(1);
+        loop {
+            let (why, look) = match self.watch()? {
+                Watched::Ended(finding) => return Ok(finding),
+                Watched::Broken { why, look } => (why, look),
+            };
+            let obstacle = match self.try_revert() {
+                Ok(Some(Revert::By(commit))) => {
+                    let what = format!("broke production ({why}) and was reverted");
+                    return self.after_revert(&commit, &what, self.shown(&look));
+                }
+                Ok(Some(Revert::Impossible(obstacle))) => {
+                    return Ok(Some(self.unknown(&format!("{why}, but {obstacle}"), &look)));
+                }
+                Ok(None) => return Ok(None),
+                Err(_) if (self.cancel)() => return Ok(None),
+                Ok(Some(Revert::Refused(reason))) => reason,
+                Err(error) => format!("{error:#}"),
+            };
+            self.raise_alarm(&why, &obstacle)?;
+            if !self.shift.sleep(delay, self.cancel) {
+                return Ok(None);
+            }
+            delay = (delay * 2).min(LONGEST_RETRY);
+        }
+    }
+
+    fn watch(&self) -> Result<Watched> {
         let (project, settings) = (self.shift.project, &self.shift.project.config.canary);
         let mends = self.slot.mends || self.merge.trailers(MENDS_TRAILER).next().is_some();
         let mut machine = Machine::new(settings, mends);
@@ -35,27 +78,35 @@ impl Vigil<'_> {
         let (started, mut last_bad) = (awake_clock(), None);
         loop {
             if !still_waits(&Papers::read(project)?.slot, self.slot) {
-                return Ok(None);
+                return Ok(Watched::Ended(None));
             }
-            if let Some(revert) = revert_of(project.git(), &project.base_tip()?, &self.merge.id)? {
-                return self.after_revert(&revert, "was found already reverted", String::new());
+            if let Some(revert) = undone_by(project.git(), &project.base_tip()?, self.merge)? {
+                return self.after_revert(&revert, "was found already reverted", String::new()).map(Watched::Ended);
             }
-            let Some(look) = observer.look()? else { return Ok(None) };
+            let Some(look) = observer.look()? else { return Ok(Watched::Ended(None)) };
             let (elapsed, bad_before) = (awake_clock().saturating_sub(started), machine.bad_rounds);
             let judgement = machine.step(look.seen, elapsed);
             if machine.bad_rounds > bad_before {
                 last_bad = Some(look.clone());
             }
+            if matches!(judgement, Some(Judgement::Healthy | Judgement::Unknown(_))) {
+                // A person may have reverted it during the last round. Recording the verdict looks for that.
+                self.fetch_briefly();
+            }
             match judgement {
-                Some(Judgement::Healthy) => return Ok(Some(self.healthy(&machine, &look, last_bad.as_ref()))),
-                Some(Judgement::Unknown(why)) => return Ok(Some(self.unknown(&with_failure(&why, &look), &look))),
-                Some(Judgement::Broken(why)) => return self.broken(&with_failure(&why, &look), &look),
+                Some(Judgement::Healthy) => {
+                    return Ok(Watched::Ended(Some(self.healthy(&machine, &look, last_bad.as_ref()))));
+                }
+                Some(Judgement::Unknown(why)) => {
+                    return Ok(Watched::Ended(Some(self.unknown(&with_failure(&why, &look), &look))));
+                }
+                Some(Judgement::Broken(why)) => return Ok(Watched::Broken { why: with_failure(&why, &look), look }),
                 None if look.seen.offline => self.doing("waiting for this machine's network"),
                 None if machine.has_arrived() => self.doing("watching production"),
                 None => self.doing("waiting for the deploy"),
             }
             if !self.pause() {
-                return Ok(None);
+                return Ok(Watched::Ended(None));
             }
         }
     }
@@ -81,31 +132,24 @@ impl Vigil<'_> {
         Finding { verdict: Canary::Unknown(why.into()), summary, details: self.shown(look) }
     }
 
-    fn broken(&self, why: &str, look: &Look) -> Result<Option<Finding>> {
+    fn try_revert(&self) -> Result<Option<Revert>> {
         let project = self.shift.project;
         self.doing("reverting");
-        let attempt = || {
-            project.fetch(self.cancel)?;
-            let waits = still_waits(&Papers::read(project)?.slot, self.slot) && !(self.cancel)();
-            waits.then(|| revert(self.shift, self.slot, self.merge, self.cancel)).transpose()
-        };
-        match attempt() {
-            Ok(Some(Revert::By(commit))) => {
-                self.after_revert(&commit, &format!("broke production ({why}) and was reverted"), self.shown(look))
-            }
-            Ok(Some(Revert::Impossible(obstacle))) => Ok(Some(self.unknown(&format!("{why}, but {obstacle}"), look))),
-            Ok(None) => Ok(None),
-            Err(_) if (self.cancel)() => Ok(None),
-            Err(error) => {
-                let text = format!(
-                    "#{} broke production ({why}), and Relay has not managed to revert it: {error:#}\nTo revert: `{}`",
-                    self.id,
-                    by_hand(project, self.merge)
-                );
-                project.sound("canary", &[Alarm::urgent("unfinished", text)])?;
-                Err(error)
-            }
-        }
+        project.fetch(self.cancel)?;
+        let waits = still_waits(&Papers::read(project)?.slot, self.slot) && !(self.cancel)();
+        waits.then(|| revert(self.shift, self.slot, self.merge, self.cancel)).transpose()
+    }
+
+    fn raise_alarm(&self, why: &str, obstacle: &str) -> Result<()> {
+        let project = self.shift.project;
+        let text = format!(
+            "#{} broke production ({why}), and Relay has not managed to revert it: {obstacle}\n\
+             It keeps trying. To revert it yourself: `{}`",
+            self.id,
+            by_hand(project, self.merge)
+        );
+        tracing::warn!("{text}");
+        project.sound("canary", &[Alarm::urgent("unfinished", text)])
     }
 
     /// Waits, for as long as a deploy may take, until the revert is live and the probes pass.
@@ -138,12 +182,17 @@ impl Vigil<'_> {
     fn pause(&self) -> bool {
         let project = self.shift.project;
         if project.clone.age().is_none_or(|age| age >= project.config.poll) {
-            // A remote that is away must not keep the canary from its probes.
-            let started = awake_clock();
-            let patience = project.config.canary.interval.max(Duration::from_secs(10));
-            let _ = project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
+            self.fetch_briefly();
         }
         self.shift.sleep(project.config.canary.interval, self.cancel)
+    }
+
+    fn fetch_briefly(&self) {
+        let project = self.shift.project;
+        let started = awake_clock();
+        let patience = project.config.canary.interval.max(Duration::from_secs(10));
+        // A remote that is away must not keep the canary from its probes, and the other roles report it.
+        let _ = project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
     }
 
     fn shown(&self, look: &Look) -> String {

@@ -1,9 +1,11 @@
 //! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart from the product.
 
 mod archive;
+mod force_push;
 mod halts;
 mod landing;
 mod messages;
+mod own_work;
 mod product;
 mod pulls;
 mod read;
@@ -11,11 +13,13 @@ mod stamp;
 mod write;
 
 pub use archive::{Archive, Finished};
+pub use force_push::{awaits_recovery, recover, report_force_pushes};
 pub use halts::{halt, lift, sound_halts};
 pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
 pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of, subject};
-pub use messages::Messages;
-pub use product::{graft, merge_change, product};
+pub use messages::{Messages, PAPERWORK_TRAILER};
+pub use own_work::{BASE_TRAILER, fork_point, removed_history};
+pub use product::{graft, merge_as_forge, merge_change, product};
 pub use pulls::{Description, Intent, aimed, ensure_branch, inert_markers, propose};
 pub use read::{Filed, Papers, Queue};
 pub use stamp::Stamps;

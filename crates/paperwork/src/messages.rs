@@ -9,6 +9,8 @@ use relay_protocol::{BriefId, one_line};
 
 use crate::{BRIEF_TRAILER, inert};
 
+/// On a paperwork commit whose subject does not start with `relay: `, by which Relay otherwise knows its own.
+pub const PAPERWORK_TRAILER: &str = "Relay-Paperwork";
 /// The longest line that commitlint's usual settings accept.
 const CONVENTIONAL_WIDTH: usize = 100;
 /// The most of a title or summary that a subject shows.
@@ -78,7 +80,9 @@ impl Messages {
         let summary = notes.first().map_or("update the paperwork", String::as_str);
         let width = if self.is_conventional() { CONVENTIONAL_WIDTH - "- ".len() } else { 200 };
         let lines: Vec<String> = notes.iter().skip(1).map(|note| format!("- {}", one_line(note, width))).collect();
-        self.assemble(&self.own_subject(summary, SKIP_CI), &lines.join("\n"), &[])
+        let subject = self.own_subject(summary, SKIP_CI);
+        let mark = (!subject.starts_with("relay: ")).then(|| (PAPERWORK_TRAILER, "yes".to_owned()));
+        self.assemble(&subject, &lines.join("\n"), mark.as_slice())
     }
 
     /// The message of a commit that only brings work together, such as a merge of the base. CI runs on it.
@@ -206,7 +210,7 @@ mod tests {
             messages(r#"{change: "APP-{brief} {title}", revert: "APP-{brief} Undo", paperwork: "APP-0 {summary}"}"#);
         assert_eq!(own.change_subject(&brief(), "Add it"), "APP-7 Add it");
         assert_eq!(own.revert(&brief(), "Add it", "", &[]), "APP-7 Undo\n");
-        assert_eq!(own.paperwork(&["queue it".into()]), "APP-0 queue it [skip ci]\n");
+        assert_eq!(own.paperwork(&["queue it".into()]), "APP-0 queue it [skip ci]\n\nRelay-Paperwork: yes\n");
         assert_eq!(own.housekeeping("Merge main", &[]), "APP-0 Merge main\n");
     }
 }

@@ -64,8 +64,16 @@ pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
     if additions.is_empty() { Ok(product.into()) } else { git.edit_tree(Some(product), &additions) }
 }
 
-/// The product of the commit `target` with the branch at `change` merged in.
+/// The product of the commit `target` with the own work of the branch at `change` merged in.
 pub fn merge_change(git: &Git, target: &str, change: &str) -> Result<Merge> {
-    let base = git.merge_base(target, change)?.context("the change and the target have no history in common")?;
+    let base =
+        crate::fork_point(git, target, change)?.context("the change and the target have no history in common")?;
     git.merge_trees(&product(git, &base)?, &product(git, target)?, &product(git, change)?)
+}
+
+/// What a forge, or a person's squash there, would make of the same merge. It goes by history alone, and not by the
+/// target's `.gitattributes`. `None` if the two have no history in common.
+pub fn merge_as_forge(git: &Git, target: &str, change: &str) -> Result<Option<Merge>> {
+    let Some(base) = git.merge_base(target, change)? else { return Ok(None) };
+    git.merge_trees_plainly(&product(git, &base)?, &product(git, target)?, &product(git, change)?).map(Some)
 }

@@ -9,7 +9,7 @@ use relay_git::Oid;
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{Brief, BriefId, fence};
 
-use crate::{Papers, subject};
+use crate::{Messages, Papers};
 
 /// Relay's part of a description starts here. What is above it is a person's, and is kept.
 const START: &str = "<!-- Relay writes what follows. -->";
@@ -103,7 +103,7 @@ pub fn propose(
     let opened = forge.propose(
         branch,
         project.target(),
-        &subject(id, &project.redact(title)),
+        &Messages::of(project).change_subject(id, &project.redact(title)),
         &description.render(project, ""),
     )?;
     Ok(opened.map_err(|why| format!("{} refuses a pull request from {branch}: {why}", forge.name())))

@@ -106,8 +106,15 @@ impl Deref for Queue {
 }
 
 impl Papers {
-    /// The paperwork as of the last fetch or push.
+    /// The paperwork as of the last fetch or push, with a halt if that showed a force push to have taken some.
     pub fn read(project: &Project) -> Result<Self> {
+        let mut papers = Self::as_stored(project)?;
+        // Asked second, so that paperwork from after a force push never comes without the halt.
+        crate::force_push::add_unreported_halt(project, &mut papers.slot)?;
+        Ok(papers)
+    }
+
+    pub(crate) fn as_stored(project: &Project) -> Result<Self> {
         let tip = match project.paperwork == project.base {
             true => Some(project.base_tip()?),
             false => project.clone.tip(&project.paperwork)?,

@@ -41,10 +41,10 @@ impl<'a> Stamps<'a> {
         self.set(blank.clone(), &blank[..8])
     }
 
-    /// The product of the commit `target` with the branch at `change` merged in, stamped.
+    /// The product of the commit `target` with the own work of the branch at `change` merged in, stamped.
     pub fn merge(&self, target: &str, change: &str) -> Result<Merge> {
-        let base =
-            self.git.merge_base(target, change)?.context("the change and the target have no history in common")?;
+        let base = crate::fork_point(self.git, target, change)?
+            .context("the change and the target have no history in common")?;
         Ok(match self.git.merge_trees(&self.blank(&base)?, &self.blank(target)?, &self.blank(change)?)? {
             Merge::Clean(tree) => Merge::Clean(self.stamped(&tree)?),
             conflict => conflict,

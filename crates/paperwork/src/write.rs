@@ -8,9 +8,9 @@ use anyhow::{Result, bail};
 use chrono::{SubsecRound, Utc};
 use relay_git::Edit;
 use relay_project::{Cancel, Project, Push};
-use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot, one_line};
+use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot};
 
-use crate::Papers;
+use crate::{Messages, Papers};
 
 /// Four writers at once have been seen to need 13.
 const TRIES: u64 = 40;
@@ -64,23 +64,18 @@ impl Revision {
         if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
             return Ok(true);
         }
-        let commit = git.commit(&tree, tip.as_slice(), &project.redact(&self.message()))?;
+        let message = project.redact(&Messages::of(project).paperwork(&self.notes));
+        let commit = project.signed(&git.commit(&tree, tip.as_slice(), &message)?, cancel)?;
         match project.push(&commit, &project.paperwork, tip, cancel)? {
             Push::Landed => Ok(true),
             Push::Raced => Ok(false),
             Push::Refused(reason) => bail!(
                 "{} refuses paperwork on {}; if that branch is protected, set `paperwork: relay/paperwork` in \
-                 relay.yaml: {reason}",
+                 relay.yaml, and for a rule on commits see `messages` and `sign`: {reason}",
                 project.clone.remote(),
                 project.paperwork
             ),
         }
-    }
-
-    fn message(&self) -> String {
-        let subject = one_line(self.notes.first().map_or("update the paperwork", String::as_str), 100);
-        let body: String = self.notes.iter().skip(1).map(|note| format!("- {}\n", one_line(note, 200))).collect();
-        format!("relay: {subject} [skip ci]\n\n{body}")
     }
 }
 

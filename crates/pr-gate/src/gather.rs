@@ -1,9 +1,9 @@
 //! Asks git for the facts that the gate goes by.
 
 use anyhow::Result;
-use relay_config::Config;
-use relay_git::{Git, Merge};
-use relay_paperwork::{Stamps, product};
+use relay_config::{Config, Deliver};
+use relay_git::{Git, Merge, short};
+use relay_paperwork::{Stamps, fork_point, product, removed_history};
 use relay_protocol::is_paperwork;
 
 use crate::answer::Candidate;
@@ -12,7 +12,7 @@ use crate::{conflict_markers, scope_holds, texts, weakenings};
 
 /// What the commit `head` would do to the commit `target`. `base` is the base's tip.
 pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head: &str) -> Result<Branch> {
-    let Some(fork) = git.merge_base(target, head)? else {
+    let Some(fork) = fork_point(git, target, head)? else {
         return Ok(Branch { head: head.into(), paperwork: Vec::new(), trial: Trial::Unrelated });
     };
     let mut paperwork = paperwork_since(git, &fork, head)?;
@@ -22,7 +22,7 @@ pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head:
         paperwork.retain(|path| own.contains(path));
     }
     let stamps = Stamps { git, files: &config.review.stamp };
-    let trial = match stamps.merge(target, head)? {
+    let mut trial = match stamps.merge(target, head)? {
         Merge::Conflict { paths, .. } => Trial::Conflict(paths),
         Merge::Clean(tree) => {
             let before = product(git, target)?;
@@ -31,6 +31,12 @@ pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head:
             inspect(stamps, config, Candidate { change: head.into(), target: target.into(), before, tree })?
         }
     };
+    // Relay lands only the change's own work, but a person's merge of the branch would bring its history along.
+    if let (Trial::Clean { holds, .. }, Deliver::Pr) = (&mut trial, config.deliver)
+        && let Some(removed) = removed_history(git, target, head)?
+    {
+        holds.push(format!("its history has {}, which was removed from the target; squash it", short(&removed)));
+    }
     Ok(Branch { head: head.into(), paperwork, trial })
 }
 

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use relay_config::Deliver;
 use relay_git::{Git, Merge, Oid, short};
-use relay_paperwork::{Papers, graft, halt, lift, product};
-use relay_project::{Alarm, Cancel, Push};
+use relay_paperwork::{FLAG_TRAILER, Messages, Papers, graft, halt, lift, product};
+use relay_project::{Alarm, Cancel, Project, Push, RewriteStage};
 use relay_role::{Rest, Shift};
 
 use crate::limits::{ROLE, is_own};
@@ -12,6 +12,8 @@ use crate::rollup::{ROLLED_UP_TRAILER, rolled_up};
 use crate::{Pause, Step, land};
 
 const CONFLICT: &str = "integration conflict";
+/// On a merge of the base that follows a force push: the commit that the base no longer has.
+const REMOVED_TRAILER: &str = "Relay-Removed";
 
 /// What the integration branch needs in order to hold the base's product.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl Upkeep {
         let need = tip.as_deref().map_or(Ok(Need::Nothing), |tip| self.need(shift, tip))?;
         let cause = match need {
             Need::Nothing => None,
-            Need::Advance(commit) => match project.push(&commit, branch, tip.as_deref(), &cancel)? {
+            Need::Advance(commit) => match push(project, &commit, tip.as_deref(), &cancel)? {
                 Push::Landed => {
                     shift.tell("integrated", None, &format!("brought {branch} up to date with {base}"));
                     None
@@ -77,33 +79,86 @@ impl Upkeep {
         if let Some((_, need)) = self.conflict.as_ref().filter(|(known, _)| *known == key) {
             return Ok(need.clone());
         }
-        let need = need(project.git(), &project.base, &base_tip, tip, &|| shift.interrupted())?;
+        let old_tips = project.clone.rewrites(RewriteStage::Settled)?.into_iter();
+        let old_tips = old_tips.chain(project.clone.rewrites(RewriteStage::Reported)?);
+        let base = Base {
+            name: &project.base,
+            tip: &base_tip,
+            old_tips: old_tips.filter(|rewrite| rewrite.branch == project.base).map(|it| it.old_tip).collect(),
+        };
+        let need = need(project.git(), &Messages::of(project), &base, tip, &|| shift.interrupted())?;
         self.conflict = matches!(need, Need::Conflict(_)).then(|| (key, need.clone()));
         Ok(need)
     }
 }
 
-/// Compares the integration branch at `tip` with the branch called `name` at `base`.
-pub(crate) fn need(git: &Git, name: &str, base: &str, tip: &str, cancel: Cancel) -> Result<Need> {
-    let Some(fork) = git.merge_base(base, tip)? else { return Ok(Need::Unrelated) };
-    let (at_fork, theirs) = (product(git, &fork)?, product(git, base)?);
-    if at_fork == theirs {
-        return Ok(Need::Nothing);
-    }
-    if fork == tip {
-        return Ok(Need::Advance(base.into()));
-    }
-    let mut message = format!("Merge {name} at {} into the integration branch", short(base));
-    let common = match rolled_up(git, &fork, base, tip, cancel)? {
-        Some(rolled) => {
-            message += &format!("\n\n{ROLLED_UP_TRAILER}: {}", rolled.commit);
-            rolled.product
+/// Moves the integration branch to `commit`, which is signed unless it is the base's own.
+fn push(project: &Project, commit: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
+    let is_the_bases = project.git().is_ancestor(commit, &project.base_tip()?)?;
+    let commit = if is_the_bases { commit.into() } else { project.signed(commit, cancel)? };
+    project.push(&commit, &project.config.integration_branch, expected, cancel)
+}
+
+/// The base branch, as the integration branch follows it.
+pub(crate) struct Base<'a> {
+    pub name: &'a str,
+    pub tip: &'a str,
+    /// Where it was before each force push.
+    pub old_tips: Vec<Oid>,
+}
+
+/// Compares the integration branch at `tip` with the base.
+pub(crate) fn need(git: &Git, messages: &Messages, base: &Base, tip: &str, cancel: Cancel) -> Result<Need> {
+    let theirs = product(git, base.tip)?;
+    let mut trailers = Vec::new();
+    let common = if let Some(removed) = removed_from_base(git, base, tip)? {
+        let flag = format!(
+            "this branch's history has {}, which was removed from {}; squash the branch to leave that out",
+            short(&removed),
+            base.name
+        );
+        trailers.extend([(REMOVED_TRAILER, removed.clone()), (FLAG_TRAILER, flag)]);
+        // Measured from there, the base has taken that work out, and so the merge does too.
+        product(git, &removed)?
+    } else {
+        let Some(fork) = git.merge_base(base.tip, tip)? else { return Ok(Need::Unrelated) };
+        let at_fork = product(git, &fork)?;
+        if at_fork == theirs {
+            return Ok(Need::Nothing);
         }
-        None => at_fork,
+        if fork == tip {
+            return Ok(Need::Advance(base.tip.into()));
+        }
+        match rolled_up(git, &fork, base.tip, tip, cancel)? {
+            Some(rolled) => {
+                trailers.push((ROLLED_UP_TRAILER, rolled.commit));
+                rolled.product
+            }
+            None => at_fork,
+        }
     };
+    let summary = format!("Merge {} at {} into the integration branch", base.name, short(base.tip));
+    let message = messages.housekeeping(&summary, &trailers);
     Ok(match git.merge_trees(&common, &product(git, tip)?, &theirs)? {
         // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict there.
-        Merge::Clean(tree) => Need::Advance(git.commit(&graft(git, &tree, base)?, &[tip, base], &message)?),
+        Merge::Clean(tree) => Need::Advance(git.commit(&graft(git, &tree, base.tip)?, &[tip, base.tip], &message)?),
         Merge::Conflict { paths, .. } => Need::Conflict(paths),
     })
+}
+
+/// The newest commit that the branch at `tip` took from the base, if a force push has since removed its work from the
+/// base and the branch has not followed yet.
+fn removed_from_base(git: &Git, base: &Base, tip: &str) -> Result<Option<Oid>> {
+    for old_tip in &base.old_tips {
+        let Some(taken) = git.merge_base(old_tip, tip)? else { continue };
+        let still_shared = git.merge_base(&taken, base.tip)?.map(|commit| product(git, &commit)).transpose()?;
+        if still_shared == Some(product(git, &taken)?) {
+            continue;
+        }
+        let followed = format!("--grep=^{REMOVED_TRAILER}: {taken}$");
+        if git.log(&["-1", &followed, &format!("{taken}..{tip}")])?.is_empty() {
+            return Ok(Some(taken));
+        }
+    }
+    Ok(None)
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, anyhow};
 use relay_git::{Git, Oid};
-use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Papers, graft, inert, product, subject};
+use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Papers, graft, inert, product};
 use relay_pr_gate::Candidate;
-use relay_project::{Alarm, Project, Push};
+use relay_project::{Alarm, Cancel, Project, Push};
 use relay_protocol::BriefId;
 use relay_role::{Rest, Shift};
 
@@ -32,7 +32,7 @@ pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid>
         let expected = project.clone.tip(project.target())?;
         let tip = expected.clone().map_or_else(|| project.base_tip(), Ok)?;
         require_current(shift, case, approval.candidate, &tip)?;
-        let commit = commit(project.git(), &tip, approval)?;
+        let commit = signed_commit(project, &tip, approval, &cancel)?;
         match project.push(&commit, project.target(), expected.as_deref(), &cancel)? {
             Push::Landed => return Ok(commit),
             Push::Raced => {}
@@ -66,17 +66,22 @@ pub(crate) fn refusal(project: &Project, reason: &str) -> String {
     }
 }
 
-/// The candidate's product with the paperwork of `tip`, as a commit on `tip`.
-pub(crate) fn commit(git: &Git, tip: &str, approval: &Approval) -> Result<Oid> {
-    git.commit(&graft(git, &approval.candidate.tree, tip)?, &[tip], &message(approval))
+/// The commit that lands the change on `tip`, as it is pushed.
+pub(crate) fn signed_commit(project: &Project, tip: &str, approval: &Approval, cancel: Cancel) -> Result<Oid> {
+    project.signed(&commit(project.git(), &Messages::of(project), tip, approval)?, cancel)
 }
 
-pub(crate) fn message(approval: &Approval) -> String {
+/// The candidate's product with the paperwork of `tip`, as a commit on `tip`.
+pub(crate) fn commit(git: &Git, messages: &Messages, tip: &str, approval: &Approval) -> Result<Oid> {
+    git.commit(&graft(git, &approval.candidate.tree, tip)?, &[tip], &message(messages, approval))
+}
+
+pub(crate) fn message(messages: &Messages, approval: &Approval) -> String {
     let Approval { id, title, candidate, flags, mends } = approval;
-    let mut message = format!("{}\n\n{CHANGE_TRAILER}: #{id} {}\n", subject(id, title), candidate.change);
-    message.extend(flags.iter().map(|flag| format!("{FLAG_TRAILER}: {}\n", inert(flag, 600))));
+    let mut trailers = vec![(CHANGE_TRAILER, format!("#{id} {}", candidate.change))];
+    trailers.extend(flags.iter().map(|flag| (FLAG_TRAILER, inert(flag, 600))));
     if *mends {
-        message += &format!("{MENDS_TRAILER}: yes\n");
+        trailers.push((MENDS_TRAILER, "yes".into()));
     }
-    message
+    messages.change(id, title, &trailers)
 }

@@ -28,7 +28,7 @@ mod verdict;
 use std::time::Duration;
 
 use anyhow::Result;
-use relay_paperwork::{Papers, aimed, sound_halts};
+use relay_paperwork::{Papers, aimed, awaits_recovery, report_force_pushes, sound_halts};
 use relay_project::{Alarm, Project, Switch};
 use relay_protocol::Turn;
 use relay_role::{Rest, Role, Shift};
@@ -106,6 +106,11 @@ impl Reviewer {
         let project = shift.project;
         if project.switch() == Some(Switch::Stop) {
             return Err(Pause::Interrupted);
+        }
+        report_force_pushes(project, &|| shift.ending())?;
+        let papers = Papers::read(project)?;
+        if awaits_recovery(&papers.slot) {
+            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
         }
         limits::lift_spent_budget(shift)?;
         let upkeep = self.upkeep.run(shift).and_then(|()| Ok(self.morning.keep(shift)?));

@@ -44,7 +44,11 @@ pub(crate) fn merge(
         } else if pull.draft {
             return held("it is a draft".into());
         }
-        match forge.merge(&pull, &candidate.change, &land::message(approval))? {
+        match forge.merge(
+            &pull,
+            &candidate.change,
+            &land::message(&relay_paperwork::Messages::of(project), approval),
+        )? {
             Merging::Merged(_) => return Ok(None),
             Merging::Queued => return follow(shift, forge, case, &pull),
             Merging::Behind => {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use relay_config::{FILE_NAME, RetryFrom};
-use relay_git::Git;
+use relay_git::{Git, LfsTransfer, Limit};
 use relay_home::{Home, write_file, write_json};
 use relay_paperwork::Stamps;
 use relay_process::shell_quote;
@@ -57,7 +57,7 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
         relay_worktree::copy_in(&project.checkout, &checkout, path)?;
     }
     let settings = relay_config::excerpt(&project.settings, SETTINGS)?;
-    let alone = relay_config::overlay(&settings, json!({"remote": "none", "base": "main"}))?;
+    let alone = relay_config::overlay(&settings, json!({"remote": "none", "base": "main", "sign": "never"}))?;
     write_file(&checkout.join(FILE_NAME), alone.as_bytes())?;
     if let Some(form) = project.template("report.md")? {
         write_file(&checkout.join(".relay/templates/report.md"), form.as_bytes())?;
@@ -89,6 +89,15 @@ fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
     let pack = clone.join("objects/pack/pack");
     let args = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", &pack.to_string_lossy()];
     project.git().feed(&args, objects::lines(&tips).as_bytes())?;
+    git.enable_lfs()?;
+    let limit = Limit { timeout: project.config.setup_timeout, cancel: &|| job.cancelled() };
+    let remote_url = &project.clone.remote().url;
+    let transfer = LfsTransfer { clone: project.git(), checkout: &project.checkout, remote_url, limit };
+    for tip in &tips {
+        for file in transfer.download(tip)? {
+            file.copy(project.git().dir(), clone)?;
+        }
+    }
     let shallow = project.git().dir().join("shallow");
     shallow
         .exists()

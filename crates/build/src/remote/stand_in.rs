@@ -88,6 +88,30 @@ fn scratch(job: &Job) -> PathBuf {
     job.dir.job().with_file_name("transit")
 }
 
+/// Fetches the work that the worker has saved as the commit `saved`, with the content of its large files.
+fn bring_back_work(job: &Job, cluster: &Cluster, allocation: &str, saved: Option<&str>) -> Result<()> {
+    let git = objects::careful(job.project.git());
+    let reference = work::reference(job.order);
+    let bundle = cluster.download(allocation, &format!("{HOME}/{BUNDLE}"))?;
+    job.allow_git();
+    // The bundle may be newer than the news, so it is asked what it holds.
+    let listing = git.run(&["bundle", "unbundle", &bundle.path().to_string_lossy()])?;
+    let tip = listing.lines().find_map(|line| line.strip_suffix(&format!(" {reference}"))).or(saved);
+    let Some(tip) = tip else { return Ok(()) };
+    // The ref moves last, so that saved work never points to content which was lost with its worker.
+    for file in git.large_files_added(&job.order.target, tip)?.iter().filter(|file| !file.is_in(git.dir())) {
+        if git.uses_lfs(tip)? {
+            let content = cluster.download(allocation, &format!("{HOME}/clone/{}", file.location()))?;
+            file.store(content.path(), git.dir())?;
+            ensure!(file.is_in(git.dir()), "{} did not arrive whole", file.path);
+        }
+    }
+    // One ref, and only forward: a worker can add to its own brief's work, and do nothing else.
+    let flags = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--"];
+    let refspec = format!("{reference}:{reference}");
+    git.run(&[&flags[..], &[&bundle.path().to_string_lossy(), &refspec]].concat()).map(drop)
+}
+
 impl StandIn<'_> {
     fn submit(&self, cluster: &Cluster) -> Result<()> {
         if self.trace.sent {
@@ -225,20 +249,7 @@ impl StandIn<'_> {
         job.show(&news.progress.stage, "");
         job.advance(&news.progress.action, news.usage);
         if news.saved != self.news.0.saved {
-            let (bundle, reference) =
-                (cluster.download(&placed.id, &format!("{HOME}/{BUNDLE}"))?, work::reference(job.order));
-            // One ref, and only forward: a worker can add to its own brief's work, and do nothing else.
-            let args = [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--",
-                &bundle.path().to_string_lossy(),
-                &format!("{reference}:{reference}"),
-            ];
-            job.allow_git();
-            objects::careful(project.git()).run(&args)?;
+            bring_back_work(job, cluster, &placed.id, news.saved.as_deref())?;
         }
         // A log that has shrunk had its middle cut out.
         let from = self.trace.logged.clamp(news.logged.saturating_sub(LOG_PIECE), news.logged);

@@ -38,7 +38,8 @@ fn landed(git: &Git) -> (Oid, Oid) {
 
 fn revert(git: &Git, tip: &str, merge: &str) -> Revert {
     let slot = Slot::parse(format!("Brief: #62 — Tidy [skip ci]\nCommit: {CHANGE}\n").as_bytes());
-    prepare(git, tip, &slot, &git.log(&["-1", merge]).unwrap()[0], false).unwrap()
+    prepare(git, &relay_paperwork::Messages::default(), tip, &slot, &git.log(&["-1", merge]).unwrap()[0], false)
+        .unwrap()
 }
 
 #[test]
@@ -72,11 +73,21 @@ fn what_must_not_be_reverted_is_left_with_the_reason() {
         (&other_brief, &other_brief, "not Relay's own merge"),
         (&other_commit, &other_commit, "not Relay's own merge"),
         (&on(&bad, "rewrite", &[("a", "other")]), &bad, "a conflict in a"),
-        (&on(&bad, "put it back", &[("a", "good"), ("new", "")]), &bad, "already been undone"),
     ] {
         let outcome = revert(&git, tip, merge);
         assert!(matches!(&outcome, Revert::Impossible(why) if why.contains(reason)), "{reason}: {outcome:?}");
     }
+}
+
+#[test]
+fn a_revert_by_hand_is_found_whatever_its_message_says() {
+    let (_dir, git) = repository();
+    let (_, bad) = landed(&git);
+    let half = commit(&git, Some(&bad), "put some back", &[("a", "good")]);
+    assert_eq!(crate::undone::undone_by(&git, &half, &git.log(&["-1", &bad]).unwrap()[0]).unwrap(), None);
+    let whole = commit(&git, Some(&half), "put the rest back", &[("new", "")]);
+    let tip = commit(&git, Some(&whole), "later", &[("b", "later")]);
+    assert_eq!(revert(&git, &tip, &bad), Revert::By(whole));
 }
 
 #[test]

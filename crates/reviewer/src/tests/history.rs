@@ -1,9 +1,9 @@
 use relay_git::{Edit, Git, Merge, Oid};
-use relay_paperwork::{FLAG_TRAILER, MENDS_TRAILER, find_landing, product};
+use relay_paperwork::{FLAG_TRAILER, MENDS_TRAILER, Messages, find_landing, product};
 use relay_pr_gate::Candidate;
 use relay_protocol::BriefId;
 
-use crate::integration::{Need, need};
+use crate::integration::{Base, Need, need};
 use crate::land::{self, Approval};
 
 fn repository() -> (tempfile::TempDir, Git) {
@@ -32,6 +32,7 @@ struct Branches {
     git: Git,
     base: Oid,
     integration: Oid,
+    old_tips: Vec<Oid>,
     _dir: tempfile::TempDir,
 }
 
@@ -39,7 +40,7 @@ impl Branches {
     fn new() -> Self {
         let (_dir, git) = repository();
         let base = commit(&git, None, "start", &[("a", "0")]);
-        Self { integration: base.clone(), base, git, _dir }
+        Self { integration: base.clone(), base, git, old_tips: Vec::new(), _dir }
     }
 
     fn on_base(&mut self, edits: &[(&str, &str)]) {
@@ -58,7 +59,8 @@ impl Branches {
     }
 
     fn need(&self) -> Need {
-        need(&self.git, "main", &self.base, &self.integration, &|| false).unwrap()
+        let base = Base { name: "main", tip: &self.base, old_tips: self.old_tips.clone() };
+        need(&self.git, &Messages::default(), &base, &self.integration, &|| false).unwrap()
     }
 
     /// Does the upkeep, checks what it promises, and gives the branch's files.
@@ -147,6 +149,24 @@ fn a_roll_up_that_the_base_drops_and_takes_back_is_followed_both_times() {
 }
 
 #[test]
+fn what_a_force_push_removes_from_the_base_leaves_the_integration_branch_too() {
+    for new_root in [false, true] {
+        let mut branches = Branches::new();
+        let start = branches.base.clone();
+        branches.on_base(&[("dump.sql", "secret")]);
+        branches.upkeep();
+        branches.land(&[("b", "1")]);
+        let rewritten = if new_root { commit(&branches.git, None, "again", &[("a", "0")]) } else { start };
+        let old_tip = std::mem::replace(&mut branches.base, rewritten);
+        assert_eq!(branches.need(), if new_root { Need::Unrelated } else { Need::Nothing }, "with the old tip unknown");
+        branches.old_tips.push(old_tip);
+        assert_eq!(branches.upkeep(), "a=0 b=1");
+        let merge = branches.git.log(&["-1", &branches.integration]).unwrap().remove(0);
+        assert!(merge.trailers(FLAG_TRAILER).any(|flag| flag.contains("was removed from main; squash")));
+    }
+}
+
+#[test]
 fn a_conflict_names_its_files_until_it_is_gone() {
     let mut branches = Branches::new();
     branches.land(&[("a", "relay's")]);
@@ -166,7 +186,7 @@ fn a_landing_is_the_candidate_with_the_tips_paperwork_and_can_be_found_again() {
     let (candidate, id) = (Candidate { change, target: start, before, tree }, BriefId::from_number(62));
     let flags = vec!["[skip ci].js fixes #1\nRelay-Mends: yes".into()];
     let approval = Approval { id: &id, title: "Bar [skip ci]", candidate: &candidate, flags, mends: false };
-    let landed = land::commit(&git, &tip, &approval).unwrap();
+    let landed = land::commit(&git, &Messages::default(), &tip, &approval).unwrap();
     assert_eq!(files(&git, &landed), "a=1 queue/62.md=open");
     let found = find_landing(&git, &landed, &id, &candidate.change).unwrap().unwrap();
     assert!(found.by_relay && found.commit.parents == [tip]);
