@@ -32,7 +32,8 @@ fn briefs_that_cannot_be_read_are_reported_and_kept_while_the_others_run() {
     assert_eq!(night.landings("relay/integrated"), ["#10", "#14"]);
 
     let alerts = night.alerts().len();
-    assert_eq!(alerts, bad.len() + 1);
+    // The pushed file has an alert too, and the two files of the circle share one.
+    assert_eq!(alerts, bad.len());
     night.brief("status", "Brief: #40\nStatus: open\n");
     night.relay("run").expect(1, "#40 is DONE");
     let later = night.alerts().split_off(alerts);
@@ -69,4 +70,18 @@ fn settings_that_break_during_the_night_leave_the_last_good_ones_in_force() {
     assert_eq!(night.status_of("a"), "DONE");
     run.end("TERM").expect(143, "Stopped");
     assert_has(&night.alerts().join("\n"), "unknown key \"paralel\"");
+}
+
+#[test]
+fn a_specialist_that_cannot_be_read_costs_only_its_brief() {
+    let night = Night::new("");
+    night.write(".claude/agents/barista.md", b"Make caf\xe9.");
+    night.brief("a", "Specialist: barista\n\nWork.");
+    night.brief("b", "More work.");
+    night.relay("run").expect(1, "#2 is DONE");
+    assert_has(
+        &night.status_of("a"),
+        "BLOCKED — its specialist cannot be read: .claude/agents/barista.md is not UTF-8",
+    );
+    assert_eq!((night.runs().len(), night.alerts().len()), (1, 1));
 }

@@ -96,3 +96,12 @@ fn names_and_titles_stay_text() {
     assert!(subject.starts_with("--force ../../up") && !subject.contains("[skip ci]") && !subject.contains("#9"));
     assert_eq!(night.slot("Halt"), "");
 }
+
+#[test]
+fn a_chore_that_is_done_runs_again_when_it_is_added_again() {
+    let night = Night::new("");
+    for done in ["#1 is DONE", "#2 is DONE"] {
+        night.relay("add Update the lockfile").expect(0, "Queued");
+        night.relay("run").expect(0, done);
+    }
+}

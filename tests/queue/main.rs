@@ -6,10 +6,13 @@ mod commands;
 mod edits;
 mod first_night;
 mod handing_in;
+mod hooks;
+mod left_behind;
 mod policy;
 mod repositories;
 mod restarts;
 mod scheduling;
+mod testing;
 mod worktrees;
 
 use relay_testkit::{Night, assert_has};

@@ -76,17 +76,6 @@ fn briefs_that_keep_failing_halt_the_night_and_resume_lifts_that() {
 }
 
 #[test]
-fn tests_that_are_red_on_the_target_halt_at_the_first_brief() {
-    let night = Night::new("retry: {attempts: 1}");
-    night.write("broken", "");
-    night.commit();
-    night.brief("a", "Work.");
-    night.brief("b", "More work.");
-    night.relay("run").expect(3, "`test` fails on relay/integrated without it too");
-    assert_eq!(night.runs(), ["1 1 small"]);
-}
-
-#[test]
 fn nothing_starts_below_the_floor_of_free_space_and_work_resumes_by_itself() {
     let night = Night::new("watchdog: {min_free: 900000GB}");
     night.brief("a", "Work.");

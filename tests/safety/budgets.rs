@@ -60,3 +60,57 @@ fn nothing_starts_outside_the_working_window() {
     night.settings(&window(-1, 1));
     run.wait().expect(0, "#1 is DONE");
 }
+
+#[test]
+fn the_days_total_survives_the_loss_of_the_home() {
+    let night = Night::new("budget: {usd_per_day: 3}");
+    night.agent(&format!("{SPENDING}touch $RELAY_BRIEF; case $RELAY_BRIEF in 1) cost 2;; *) cost 1;; esac"));
+    night.brief("a", "One.");
+    night.relay("run").expect(0, "#1 is DONE");
+    night.sh("rm -rf ../home");
+    night.brief("b", "Two.");
+    night.brief("c", "Three.");
+    night.relay("run").expect(3, "daily budget: $3.00 of $3.00 is spent");
+    assert_eq!(night.runs().len(), 2);
+}
+
+#[test]
+fn no_agent_runs_while_its_cost_cannot_be_counted() {
+    let night = Night::new("budget: {usd_per_day: 100}");
+    night.agent(&format!(
+        r#"{SPENDING}touch $RELAY_BRIEF; [ ! -e "$NIGHT/fixed" ] || exit 0
+        folder=$(echo "$NIGHT"/home/*/spending); rm -rf "$folder"; touch "$folder"; burn"#
+    ));
+    night.brief("a", "One.");
+    night.brief("b", "Two.");
+    for _ in 0..2 {
+        night.relay("run").expect(1, "the day's spending cannot be counted");
+    }
+    assert_eq!(night.runs(), ["1 1 small"]);
+    assert!(night.alerts().len() == 1 && night.alerts()[0].starts_with("alert urgent spending:"));
+    assert_has(&night.show("main", "COWORK-STATUS.md"), "## Spent today");
+    assert!(!night.relay("status").text.contains("$0.00"));
+
+    night.sh("rm ../home/*/spending; touch ../fixed");
+    night.relay("run").expect(0, "#2 is DONE");
+    assert_eq!(header(&night.filed("a"), "Attempts"), "0");
+}
+
+#[test]
+fn the_reviewing_agent_waits_too_while_its_cost_cannot_be_counted() {
+    let night = Night::new(
+        r#"budget: {usd_per_day: 3}
+review: {agent: {command: 'sh "$NIGHT/agent.sh"'}}
+test: 'cd "$NIGHT"/home/*/; [ -e ../../fixed ] || { rm -rf spending; touch spending; }'"#,
+    );
+    night.agent(
+        r#"[ -n "$RELAY_ANSWER" ] || { touch built; exit; }
+        echo '{"lines": [{"line": 1, "met": true, "why": "So."}], "objections": []}' > "$RELAY_ANSWER""#,
+    );
+    night.brief("a", "Work.");
+    night.relay("run").expect(1, "#1 waits for the reviewing agent: no agent runs");
+    assert_eq!((night.runs().len(), night.alerts().len()), (1, 1));
+
+    night.sh("rm ../home/*/spending; touch ../fixed");
+    night.relay("run").expect(0, "#1 is DONE");
+}

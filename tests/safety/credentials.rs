@@ -55,3 +55,31 @@ alerts: [{command: 'true "$PAGER_URL"'}]"#,
     assert!(night.read("test").contains("SSH_AUTH_SOCK") && !night.read("test").contains("secret-"));
     assert_eq!(night.read("setup"), "secret-GITHUB_TOKEN\n");
 }
+
+#[test]
+fn a_password_of_a_copied_file_is_refused_in_any_wrapping_and_ordinary_values_land() {
+    let night = Night::new("copy: [.env, private]\nparallel: 4\nretry: {attempts: 1, halt_after: never}");
+    night.write(".gitignore", ".env\nprivate\n");
+    night.write("compose.yml", "REDIS_PASSWORD: dev-only-redis\n");
+    night.commit();
+    let ordinary = "APP_NAME=night-market\nREDIS_PASSWORD=dev-only-redis\n";
+    night.write(".env", format!("{ordinary}DATABASE_URL=postgres://app:h7Qw2LmZx9Rt@db/app\n"));
+    night.write("private/mail.json", r#"{"smtp": {"pass": "tulip-field-9"}}"#);
+    night.agent(
+        r#"case $RELAY_BRIEF in
+        line) grep DATABASE_URL .env;;
+        encoded) base64 < .env;;
+        folder) echo 'login("tulip-field-9")';;
+        ordinary) head -2 .env; cat .env private/* > "$RELAY_REPORT";;
+        esac > $RELAY_BRIEF.txt"#,
+    );
+    let leaking = ["line", "encoded", "folder"];
+    leaking.iter().chain(&["ordinary"]).for_each(|id| night.brief(id, format!("Brief: #{id}\n")));
+    night.relay("run").expect(1, "#ordinary is DONE");
+    for id in leaking {
+        assert_has(&night.status_of(id), "holds the value of one of your secrets");
+    }
+    assert_has(&night.filed("ordinary"), "postgres://app:[secret]@db/app");
+    let pushed = night.git("cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
+    assert!(!pushed.contains("h7Qw2LmZx9Rt") && !pushed.contains("tulip-field-9"));
+}

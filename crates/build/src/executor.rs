@@ -19,6 +19,10 @@ use crate::job::Job;
 
 /// Checks that every agent that the settings name can start, and says in one line what was found.
 pub fn preflight(project: &Project) -> Result<String> {
+    // One that cannot be read would stop every brief, each with an alert of its own.
+    for template in ["orders.md", "doctrine.md", "report.md"] {
+        project.template(template)?;
+    }
     let (config, mut wanted) = (&project.config, Vec::new());
     let cluster = (config.runner == Runner::Nomad).then(|| crate::remote::preflight(project)).transpose()?;
     for agent in [cluster.is_none().then_some(&config.agent), config.review.agent.as_ref()].into_iter().flatten() {
@@ -58,7 +62,8 @@ pub fn agent_request(
     request
 }
 
-pub(crate) fn run(job: &Job, worktree: &Worktree, prompt: String) -> Result<Outcome> {
+/// `left_today` is what is left of the day's cap, if there is one.
+pub(crate) fn run(job: &Job, worktree: &Worktree, prompt: String, left_today: Option<f64>) -> Result<Outcome> {
     let (config, budget) = (&job.project.config, &job.project.config.budget);
     let mut request = agent_request(
         job.project,
@@ -74,8 +79,7 @@ pub(crate) fn run(job: &Job, worktree: &Worktree, prompt: String) -> Result<Outc
     request.env_remove.extend(job.withheld(""));
     request.guard = Some(format!("{} guard --build", shell_quote(&relay_project::program("relay").to_string_lossy())));
     let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
-    let for_day = budget.usd_per_day.map(|cap| cap - job.project.home.spent(job.day));
-    request.max_usd = for_brief.into_iter().chain(for_day).reduce(f64::min);
+    request.max_usd = for_brief.into_iter().chain(left_today).reduce(f64::min);
     let cancel = || {
         job.post.iter().for_each(|post| post.save_now_and_then(job, worktree));
         job.cancelled()

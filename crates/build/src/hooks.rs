@@ -3,8 +3,11 @@
 mod discovery;
 mod owner;
 mod programs;
+mod run;
 
 pub use self::discovery::{FoundHooks, HookSource, find_hooks};
+pub(crate) use self::owner::copy_owners_hooks;
+pub(crate) use self::run::{Refusal, TargetHooks};
 
 const PRE_COMMIT: &str = "pre-commit";
 const COMMIT_MSG: &str = "commit-msg";

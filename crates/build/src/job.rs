@@ -9,13 +9,15 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_agent::Usage;
-use relay_home::{BuildDir, Progress, Pulse};
-use relay_process::{Finished, Marker, Spec};
+use relay_config::Hooks;
+use relay_home::{BuildDir, Home, Progress, Pulse, write_json};
+use relay_process::{Marker, Spec};
 use relay_project::Project;
 use relay_protocol::Brief;
 
-use crate::Order;
 use crate::remote::news::Post;
+use crate::test_lock::TestLock;
+use crate::{Observations, Order, SpendingMeter, TargetTests, TestRunner};
 
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
@@ -24,8 +26,7 @@ pub(crate) struct Job<'a> {
     pub brief: Brief,
     pub marker: Marker,
     pub log: PathBuf,
-    /// The start of the budget day that pays for it.
-    pub day: DateTime<Utc>,
+    pub meter: SpendingMeter<'a>,
     /// Set on a cluster's worker.
     pub post: Option<Post>,
     window_ends: Option<DateTime<Utc>>,
@@ -34,6 +35,7 @@ pub(crate) struct Job<'a> {
     progress: RefCell<Progress>,
     usage: Cell<Usage>,
     report: RefCell<Vec<String>>,
+    observations: RefCell<Observations>,
     cancelled: Cell<bool>,
 }
 
@@ -54,7 +56,7 @@ impl<'a> Job<'a> {
             brief: Brief::parse("brief.md", order.brief.as_bytes())?,
             marker: crate::marker(project, &dir.key),
             log: logs.join(format!("{}-attempt-{attempt}.log", started.format("%Y%m%dT%H%M%S%3f"))),
-            day: config.budget.day_start(started),
+            meter: SpendingMeter::new(project, &order.serial, started),
             post: dir.preamble().exists().then(Post::new),
             window_ends: config.budget.window_ends(started),
             signalled,
@@ -62,6 +64,7 @@ impl<'a> Job<'a> {
             progress: RefCell::new(Progress { attempt, model, started, ..Progress::default() }),
             usage: Cell::default(),
             report: RefCell::default(),
+            observations: RefCell::default(),
             cancelled: Cell::new(false),
         })
     }
@@ -71,6 +74,7 @@ impl<'a> Job<'a> {
         self.pulse.tick();
         self.post.iter().for_each(|post| post.tick(self));
         let cancelled = self.cancelled.get()
+            || self.meter.must_stop()
             || (self.signalled)()
             || self.project.switch().is_some()
             || self.dir.cancel().exists()
@@ -107,10 +111,7 @@ impl<'a> Job<'a> {
     /// Records what the agent has done and cost so far, so that a kill loses neither.
     pub fn advance(&self, action: &str, usage: Usage) {
         if self.usage.replace(usage).usd != usage.usd {
-            let _ = self.project.home.spend(self.day, &self.order.serial, usage.usd);
-            let today =
-                self.project.config.budget.usd_per_day.is_some_and(|cap| self.project.home.spent(self.day) > cap);
-            self.cancelled.set(self.cancelled.get() || today);
+            self.meter.record(usage.usd);
         }
         let mut progress = self.progress.borrow_mut();
         (progress.action, progress.usd, progress.estimated) = (self.project.redact(action), usage.usd, usage.estimated);
@@ -139,11 +140,47 @@ impl<'a> Job<'a> {
         self.pulse.leave();
     }
 
-    /// Runs one of the owner's commands in a worktree.
-    pub fn shell(&self, command: &str, dir: &Path, timeout: Duration) -> Result<Finished> {
+    pub fn observe(&self, note: impl FnOnce(&mut Observations)) {
+        note(&mut self.observations.borrow_mut());
+    }
+
+    pub fn observations(&self) -> Observations {
+        self.observations.borrow().clone()
+    }
+
+    /// Leaves the observations for watch. A trial of the target that a cluster's worker made is remembered here too.
+    pub fn save_observations(&self) -> Result<()> {
+        let observations = self.observations();
+        if let Some(trial) = &observations.target {
+            TargetTests::of(self.project).record(&self.order.target, trial)?;
+        }
+        if observations == Observations::default() {
+            return Ok(());
+        }
+        write_json(&self.dir.observations(), &observations)
+    }
+
+    /// Gives a cluster's worker what only this machine has: the owner's hooks, and what is known of the target's tests.
+    #[allow(dead_code)]
+    pub fn equip_worker(&self, workers_checkout: &Path, workers_home: &Home) -> Result<()> {
+        if self.project.config.rules.hooks == Hooks::Run {
+            crate::hooks::copy_owners_hooks(&self.project.checkout, workers_checkout)?;
+        }
+        TargetTests::of(self.project).copy_to(workers_home)
+    }
+
+    /// One of the owner's commands in a worktree.
+    pub fn spec(&self, command: &str, dir: &Path, timeout: Duration) -> Spec {
         let mut spec = Spec::shell(command, dir, &self.marker, timeout);
-        (spec.env, spec.env_remove, spec.log) = (self.env(command), self.withheld(command), Some(self.log.clone()));
-        relay_process::run(&spec, &|| self.cancelled())
+        spec.env = self.env(command);
+        spec.env_remove = self.withheld(command);
+        spec.log = Some(self.log.clone());
+        spec
+    }
+
+    pub fn test_runner<'c>(&self, cancel: &'c dyn Fn() -> bool) -> Result<TestRunner<'c>> {
+        let runner = TestRunner::new(self.project, cancel)?;
+        Ok(if self.post.is_some() { TestRunner { lock: TestLock::of_worker()?, ..runner } } else { runner })
     }
 
     /// The variables that the owner's commands name.

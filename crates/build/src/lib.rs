@@ -1,21 +1,31 @@
 //! One attempt at a brief, as a process that outlives the watcher: prepare a worktree, run `setup`, run the agent,
-//! save what it left, run `test`, leave a result. It never pushes and never writes paperwork.
+//! save what it left, run the hooks and `test`, leave a result. It never pushes and never writes paperwork.
 
 mod attempt;
 mod backup;
 mod executor;
-#[allow(dead_code)]
+mod flaky;
 mod hooks;
 mod inquiry;
+mod isolation;
 mod job;
 mod judge;
 mod leaks;
+mod observations;
 mod order;
 mod prompt;
 mod recall;
+mod red_target;
 mod remote;
 mod shell;
 mod specialists;
+mod spending;
+mod steps;
+mod target_tests;
+mod test_lock;
+mod testing;
+mod uncommitted;
+mod verify;
 mod work;
 
 use std::time::{Duration, Instant};
@@ -28,14 +38,21 @@ use relay_process::{Lock, Marker};
 use relay_project::Project;
 
 pub use crate::executor::{agent_request, billing, preflight};
+pub use crate::flaky::{find_flaky_note, flaky_note, flaky_summary};
 pub use crate::hooks::{FoundHooks, HOOKS_THAT_RUN, HookSource, find_hooks};
 pub use crate::inquiry::{ask, inquire};
+pub use crate::isolation::run_isolated;
 use crate::job::Job;
+pub use crate::observations::Observations;
 pub use crate::order::{Order, Outcome, Refresh, Verdict};
 pub use crate::prompt::{Templates, first_prompt};
+pub use crate::red_target::{may_start_on_red_target, red_target_note};
 pub use crate::remote::{adopt, open_parcel, stop_jobs};
 pub use crate::shell::shell;
 pub use crate::specialists::{Roster, Route, Specialist};
+pub use crate::spending::{SpendingMeter, check_spending, sound_spending, spending_fault};
+pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
+pub use crate::testing::{TestResult, TestRunner};
 pub use crate::work::{SAVED, SET_ASIDE};
 
 /// How long a process has between SIGTERM and SIGKILL.
@@ -92,6 +109,7 @@ pub fn run(
     relay_process::end_descendants(GRACE);
     let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now().trunc_subsecs(3) };
     job.post.iter().try_for_each(|post| post.conclude(&job, &outcome))?;
+    job.save_observations()?;
     write_json(&dir.result(), &outcome)?;
     job.leave();
     Ok(())

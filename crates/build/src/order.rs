@@ -57,7 +57,7 @@ pub enum Verdict {
     Unchanged,
     Failed {
         reason: String,
-        /// Whether `test` fails without the change too. It is tried only after the last attempt.
+        /// Whether `test` fails without the change too.
         target_fails: bool,
     },
     /// Only a person can get it further.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use relay_project::Project;
 use relay_protocol::{Brief, fence, section};
 
@@ -38,7 +38,11 @@ pub fn first_prompt(project: &Project, templates: Templates, brief: &Brief) -> R
 pub(crate) fn preamble(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
     let (text, config) = (|name, shipped| template(project, name, shipped), &project.config);
     let mut parts = vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
-    if let Some(Route { name, specialist, .. }) = Roster::read(project, [brief])?.choose(brief) {
+    let roster = Roster::read(project, [brief])?;
+    if let Some(fault) = roster.fault(brief) {
+        bail!("{fault}");
+    }
+    if let Some(Route { name, specialist, .. }) = roster.choose(brief) {
         parts.push(format!("# Your speciality: {name}\n\n{}", specialist.instructions));
     }
     if let Some(memory) = &config.routine.memory {

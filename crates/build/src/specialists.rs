@@ -1,6 +1,6 @@
 //! Specialists, and the rules that lead a brief to one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::Result;
@@ -35,6 +35,8 @@ pub struct Specialist {
 pub struct Roster {
     rules: Vec<Rule>,
     known: BTreeMap<String, Specialist>,
+    /// Why a specialist's file cannot be read, by its name.
+    unreadable: BTreeMap<String, String>,
 }
 
 /// Who builds a brief, and why.
@@ -71,12 +73,22 @@ impl Specialist {
 
 impl Roster {
     pub fn read<'a>(project: &Project, briefs: impl IntoIterator<Item = &'a Brief>) -> Result<Self> {
-        let (rules, mut known) = (project.config.routine.specialists.clone(), BTreeMap::new());
-        let named = briefs.into_iter().filter_map(|brief| brief.specialist.as_deref().map(slug));
-        for name in named.chain(rules.iter().map(|rule| slug(&rule.name))).collect::<std::collections::BTreeSet<_>>() {
-            known.extend(Specialist::read(project, &name)?.map(|specialist| (name, specialist)));
+        let mut roster = Self { rules: project.config.routine.specialists.clone(), ..Self::default() };
+        let mut names: BTreeSet<String> = roster.rules.iter().map(|rule| slug(&rule.name)).collect();
+        names.extend(briefs.into_iter().filter_map(|brief| brief.specialist.as_deref().map(slug)));
+        for name in names {
+            match Specialist::read(project, &name) {
+                Ok(specialist) => roster.known.extend(specialist.map(|specialist| (name, specialist))),
+                Err(error) => drop(roster.unreadable.insert(name, format!("{error:#}"))),
+            }
         }
-        Ok(Self { rules, known })
+        Ok(roster)
+    }
+
+    /// Why the file of the brief's specialist cannot be read, if it cannot. Such a brief must not be built without it.
+    pub fn fault(&self, brief: &Brief) -> Option<&str> {
+        self.unreadable.first_key_value()?;
+        self.unreadable.get(&self.choose(brief)?.name).map(String::as_str)
     }
 
     /// The brief's own choice; else the first rule with one of its labels, else of its paths, else of its words.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use relay_paperwork::{Finished, Papers};
 use relay_project::Project;
-use relay_protocol::{Brief, BriefId, Status, one_line};
+use relay_protocol::{Brief, BriefId, Halt, Status, one_line, section};
 
 use crate::{Digest, Item, Moment, Shots};
 
@@ -34,6 +34,7 @@ impl Digest {
         let unreadable = |file: &str| papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err());
         let told = |cause: &str| {
             cause.starts_with("halt:")
+                || cause == "target:red" && papers.slot.halts.iter().any(Halt::is_for_red_target)
                 || cause.starts_with("brief:") && !cause.ends_with(" builds")
                 || cause.strip_prefix("unreadable:").is_some_and(unreadable)
         };
@@ -70,6 +71,9 @@ impl Digest {
             let revert = events.iter().rfind(|event| event.kind == "reverted" && event.brief == id);
             if revert.is_some() || is_recent && reason.starts_with("reverted") {
                 self.reverted.push(item("reverted", revert.map_or(reason, |event| &event.text)));
+            }
+            if let Some(note) = brief.record.get(section::FLAKY).filter(|_| is_recent || brief.ledger.ended.is_none()) {
+                self.needs_you.push(Item { usd: None, ..item("flaky", &relay_build::flaky_summary(note)) });
             }
             match &brief.status {
                 Status::Open => self.open += 1,

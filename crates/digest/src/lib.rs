@@ -36,7 +36,7 @@ pub struct Digest {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Item {
     pub source: String,
-    /// `question`, `blocked`, `held`, `merge`, `flagged`, `halt`, `alert` or `unread`; else `shipped`, `reverted` or `session`.
+    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `halt`, `alert` or `unread`; else `shipped`, `reverted` or `session`.
     pub kind: &'static str,
     pub brief: Option<String>,
     pub title: String,

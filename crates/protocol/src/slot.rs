@@ -129,6 +129,16 @@ impl Slot {
     }
 }
 
+impl Halt {
+    /// How the cause starts when `test` fails on the target.
+    pub const RED_TARGET: &str = "the tests are red";
+
+    /// Whether it is watch's halt for a red target. Watch lifts that one itself, and has raised its alert before.
+    pub fn is_for_red_target(&self) -> bool {
+        self.role == "watch" && self.cause.starts_with(Self::RED_TARGET)
+    }
+}
+
 impl std::fmt::Display for Halt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let line = format!("{} — {}", one_line(&self.role, 40).replace(' ', "-"), one_line(&self.cause, MAX_VALUE));

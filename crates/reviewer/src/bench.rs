@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 pub(crate) use relay_build::shell;
+use relay_build::{TestResult, TestRunner, run_isolated};
 use relay_git::Limit;
-use relay_process::Finished;
+use relay_process::{Finished, Spec};
 use relay_protocol::BriefId;
 use relay_role::Shift;
 use relay_worktree::{Extras, Worktree};
@@ -64,14 +65,32 @@ impl<'a> Bench<'a> {
         Ok(None)
     }
 
+    /// Runs a command once, with a port and a temporary folder of its own.
     pub fn run(&self, command: &str, dir: &Path, timeout: Duration) -> Step<Finished> {
+        let finished = run_isolated(&self.spec(command, dir, timeout), &|| self.shift.interrupted())?;
+        self.require_whole(&finished).map(|()| finished)
+    }
+
+    /// Runs `test`, and again alone if it fails.
+    pub fn test(&self, command: &str, worktree: &Worktree) -> Step<TestResult> {
+        let project = self.shift.project;
+        let spec = self.spec(command, worktree.path(), project.config.test_timeout);
+        let result = TestRunner::new(project, &|| self.shift.interrupted())?.run(&spec, worktree)?;
+        self.require_whole(&result.last).map(|()| result)
+    }
+
+    fn spec(&self, command: &str, dir: &Path, timeout: Duration) -> Spec {
         let project = self.shift.project;
         let mut spec = shell(&project.config, command, dir, &project.marker("review"), timeout);
         spec.log = Some(self.log.clone());
-        let finished = relay_process::run(&spec, &|| self.shift.interrupted())?;
+        spec
+    }
+
+    /// A run that a stop cut short says nothing about the change.
+    fn require_whole(&self, finished: &Finished) -> Step<()> {
         if self.shift.interrupted() || finished.end == relay_process::End::Cancelled {
             return Err(Pause::Interrupted);
         }
-        Ok(finished)
+        Ok(())
     }
 }

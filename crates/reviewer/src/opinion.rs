@@ -9,10 +9,12 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_agent::{Ending, Outcome};
+use relay_build::SpendingMeter;
 use relay_config::Agent;
 use relay_pr_gate::Candidate;
 use relay_project::Alarm;
 use relay_protocol::{fence, section};
+use relay_role::Rest;
 
 use self::answer::Answer;
 use crate::bench::Bench;
@@ -42,17 +44,25 @@ pub(crate) fn ask(
     candidate: &Candidate,
     seen: &mut Seen,
 ) -> Step<Option<(DateTime<Utc>, Setback)>> {
-    let (project, config) = (bench.shift.project, &bench.shift.project.config);
+    let config = &bench.shift.project.config;
     let signal = case.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
     let lines = if signal.is_empty() { vec!["The change does what the brief asks.".into()] } else { signal };
     let (mut usd, mut fault) = (0.0, String::new());
     for _ in 0..TRIES {
-        let (outcome, now) = (run(bench, agent, case, candidate, seen, &lines)?, Utc::now());
+        if let Some(wait) = wait_for_budget(bench)? {
+            return Ok(Some(wait));
+        }
+        let outcome = run(bench, agent, case, candidate, seen, &lines)?;
+        let now = Utc::now();
+        // The day's cap may be what ended it, and that says nothing about the change.
+        if matches!(outcome.ending, Ending::OverBudget | Ending::Cancelled)
+            && let Some(wait) = wait_for_budget(bench)?
+        {
+            return Ok(Some(wait));
+        }
         usd += outcome.usage.usd;
         let waits =
             format!("#{} waits for the reviewing agent: {}", case.id, outcome.ending.to_string().trim_end_matches('.'));
-        let day_is_spent =
-            config.budget.usd_per_day.is_some_and(|cap| project.home.spent(config.budget.day_start(now)) >= cap);
         fault = match outcome.ending {
             _ if bench.shift.interrupted() => return Err(Pause::Interrupted),
             Ending::UsageLimit { resets_at, .. } => {
@@ -60,9 +70,6 @@ pub(crate) fn ask(
                     resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET),
                     Setback::Passing(waits),
                 )));
-            }
-            Ending::OverBudget if day_is_spent => {
-                return Ok(Some((config.budget.next_day(now), Setback::Lasting(Alarm::urgent("agent", waits)))));
             }
             Ending::Outage(_) => return Ok(Some((now + config.poll, Setback::Lasting(Alarm::normal("agent", waits))))),
             Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
@@ -82,6 +89,25 @@ pub(crate) fn ask(
     seen.holds.push(format!("the reviewing agent gave no verdict in {TRIES} tries: {fault}"));
     seen.must_wait = true;
     Ok(None)
+}
+
+fn meter<'a>(bench: &Bench<'a>) -> SpendingMeter<'a> {
+    let now = Utc::now();
+    SpendingMeter::new(bench.shift.project, &format!("review-{}", now.timestamp_micros()), now)
+}
+
+/// When to ask again, if the day's cap is reached. Spending that cannot be counted pauses the review.
+fn wait_for_budget(bench: &Bench) -> Step<Option<(DateTime<Utc>, Setback)>> {
+    let waits = |why: &str| format!("#{} waits for the reviewing agent: {why}", bench.id);
+    match meter(bench).left() {
+        // The meter has raised the alert.
+        Err(fault) => Err(Pause::Rest(Rest::Stuck(waits(&format!("{fault:#}"))))),
+        Ok(Some(left)) if left <= 0.0 => {
+            let alarm = Alarm::urgent("agent", waits(&Ending::OverBudget.to_string()));
+            Ok(Some((bench.shift.project.config.budget.next_day(Utc::now()), Setback::Lasting(alarm))))
+        }
+        Ok(_) => Ok(None),
+    }
 }
 
 fn run(
@@ -107,13 +133,14 @@ fn run(
         &bench.log,
     );
     request.env.push(("RELAY_BRIEF".into(), case.id.to_string().into()));
-    let (day, serial) = (budget.day_start(Utc::now()), format!("review-{}", Utc::now().timestamp_micros()));
-    let for_day = budget.usd_per_day.map(|cap| cap - project.home.spent(day));
-    request.max_usd = budget.usd_per_brief.into_iter().chain(for_day).reduce(f64::min);
-    let spend = |usd: f64| if usd > 0.0 { project.home.spend(day, &serial, usd) } else { Ok(()) };
-    let (schema, cancel) = (answer::schema(lines.len()), || bench.shift.interrupted());
-    let outcome = relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| _ = spend(progress.usage.usd))?;
-    spend(outcome.usage.usd).map(|()| outcome)
+    let meter = meter(bench);
+    request.max_usd = budget.usd_per_brief.into_iter().chain(meter.left()?).reduce(f64::min);
+    let cancel = || bench.shift.interrupted() || meter.must_stop();
+    let schema = answer::schema(lines.len());
+    let outcome =
+        relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| meter.record(progress.usage.usd))?;
+    meter.record(outcome.usage.usd);
+    Ok(outcome)
 }
 
 fn prompt(

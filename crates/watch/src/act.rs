@@ -36,7 +36,10 @@ fn revision(papers: &Papers, world: &World, desk: &Desk, take_over: bool) -> Opt
     let taken_over = take_over && papers.slot.runner.is_some() && papers.slot.runner != slot.runner;
     // A repository that has never had a brief gets no paperwork, and a halted one none that only rewords.
     let quiet = world.switch.is_some() || papers.slot == Slot::default() && desk.items.is_empty();
-    let news = said(&slot, quiet) != said(&papers.slot, quiet);
+    // While work is under way, the day's total goes with the commits that the work makes anyway.
+    let is_idle = !quiet && !desk.rest.is_moving() && !desk.slot_is_taken();
+    let has_spent_more = slot.spent_on(world.day()) > papers.slot.spent_on(world.day());
+    let news = said(&slot, quiet) != said(&papers.slot, quiet) || is_idle && has_spent_more;
     if revision.files.is_empty() && !news && !taken_over {
         return None;
     }
@@ -49,7 +52,8 @@ fn revision(papers: &Papers, world: &World, desk: &Desk, take_over: bool) -> Opt
 
 /// What a slot says that is worth a commit.
 fn said(slot: &Slot, header_only: bool) -> String {
-    let sections = if header_only { relay_protocol::Sections::default() } else { slot.sections.clone() };
+    let mut sections = if header_only { relay_protocol::Sections::default() } else { slot.sections.clone() };
+    sections.remove(relay_protocol::section::SPENDING);
     Slot { written: None, due: None, runner: None, sections, ..slot.clone() }.render()
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use chrono::TimeDelta;
 use relay_agent::Ending;
+use relay_build::TargetHealth;
 use relay_project::{Alarm, Project};
 use relay_protocol::Status;
 use relay_role::local_time;
@@ -19,14 +20,30 @@ pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()>
     if world.switch.is_some() {
         return Ok(());
     }
-    let unreadable = world.intake.problems.iter().map(|problem| Alarm::normal(&problem.file, problem.to_string()));
-    project.sound("unreadable", &unreadable.collect::<Vec<_>>())?;
+    project.sound("unreadable", &unreadable(world))?;
+    project.sound("target", red_target(world).as_slice())?;
+    relay_build::sound_spending(project, world.spending_fault.as_deref())?;
     project.sound("brief", &briefs(project, desk))?;
     let out = desk.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
     let out =
         out.map(|(name, pause)| Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending)));
     project.sound("provider", &out.collect::<Vec<_>>())?;
     project.sound("agent", agent(world, desk).as_slice())
+}
+
+/// One alarm for each cause, however many files it keeps out of the queue.
+fn unreadable(world: &World) -> Vec<Alarm> {
+    let causes = world.intake.problems.iter().filter(|problem| !world.intake.repeats.contains(&problem.file));
+    causes.map(|problem| Alarm::normal(&problem.file, problem.to_string())).collect()
+}
+
+/// It stays open until the target is known to be green.
+fn red_target(world: &World) -> Option<Alarm> {
+    const SHOWN_LINES: usize = 15;
+    let (TargetHealth::Red(failure) | TargetHealth::WasRed(failure)) = &world.target_health else { return None };
+    let lines: Vec<&str> = failure.lines().collect();
+    let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+    Some(Alarm::urgent("red", format!("The tests are red: {}.\n{end}", crate::decide::red_target_advice(world))))
 }
 
 fn briefs(project: &Project, desk: &Desk) -> Vec<Alarm> {

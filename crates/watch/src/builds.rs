@@ -47,7 +47,8 @@ pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
             }
             None => State::Died(bury(project, &dir)),
         };
-        builds.push(Build { order, state, opened });
+        let observations = read_json(&dir.observations()).unwrap_or_default();
+        builds.push(Build { order, state, opened, observations });
     }
     Ok(builds)
 }

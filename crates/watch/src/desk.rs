@@ -1,7 +1,7 @@
 //! What a pass has decided: the paperwork as it should be, and what to do once that is committed.
 
 use chrono::{DateTime, SubsecRound, Utc};
-use relay_build::Refresh;
+use relay_build::{Refresh, TargetHealth};
 use relay_git::Oid;
 use relay_intake::Item;
 use relay_protocol::{Brief, BriefId, Halt, Slot, Status, Turn, one_line, section};
@@ -50,6 +50,8 @@ pub(crate) struct Desk {
     pub spent_branches: Vec<(String, Oid)>,
     /// Briefs that left the slot only to take in the target, and so go first.
     pub refreshed: Vec<BriefId>,
+    /// What agents have cost in the budget day.
+    pub spent_today: f64,
     pub rest: Rest,
 }
 
@@ -73,6 +75,7 @@ impl Desk {
             unwanted: Vec::new(),
             spent_branches: Vec::new(),
             refreshed: Vec::new(),
+            spent_today: world.spent_today,
             rest: Rest::Idle,
         }
     }
@@ -132,7 +135,7 @@ impl Desk {
     }
 
     /// Spends an attempt. After the last, the brief is blocked, and a run of such briefs is a halt.
-    pub fn fail(&mut self, world: &World, at: usize, reason: &str, details: &str, target_fails: bool) {
+    pub fn fail(&mut self, world: &World, at: usize, reason: &str, details: &str) {
         let (retry, id) = (&world.config.retry, self.items[at].id.clone());
         let brief = &mut self.items[at].brief;
         (brief.ledger.verified, brief.ledger.approved) = (None, None);
@@ -144,14 +147,12 @@ impl Desk {
             return self.tell("failed", at, format!("failed attempt {attempts} of {}: {reason}", retry.attempts));
         }
         self.exhaust(world, at, reason);
+        // A red target explains the failure, and has a halt of its own.
+        if matches!(world.target_health, TargetHealth::Red(_)) {
+            return;
+        }
         self.slot.exhausted += 1;
-        let Some(halt_after) = retry.halt_after else { return };
-        if target_fails {
-            let target = &world.target;
-            self.halt(format!(
-                "the tests are red: #{id} ran out of attempts, and `test` fails on {target} without it too"
-            ));
-        } else if self.slot.exhausted >= halt_after {
+        if retry.halt_after.is_some_and(|halt_after| self.slot.exhausted >= halt_after) {
             let count = self.slot.exhausted;
             self.halt(format!("briefs keep failing: {count} in a row ran out of attempts; see `relay logs {id}`"));
         }

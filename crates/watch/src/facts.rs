@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use chrono::{SubsecRound, Utc};
+use relay_build::TargetTests;
 use relay_config::Deliver;
 use relay_forge::PullState;
 use relay_git::{Merge, Oid};
@@ -34,6 +35,9 @@ pub(crate) fn gather(
     let project = shift.project;
     let mut world = look(project, papers)?;
     world.builds = crate::builds::collect(shift, &world.intake.items)?;
+    // After the builds, so that neither is older than a result that this pass records.
+    count_spending(project, papers, &mut world);
+    look_at_target_tests(project, &mut world)?;
     if world.switch.is_none() {
         world.pulls = pulls.look(shift, &world.intake.items)?;
     }
@@ -91,10 +95,31 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         branches: project.clone.branches()?,
         reserved: vec![project.base.clone(), project.config.integration_branch.clone(), project.paperwork.clone()],
         has_forge: project.forge.is_some(),
-        spent_today: project.home.spent(project.config.budget.day_start(now)),
+        spent_today: papers.slot.spent_on(project.config.budget.day_start(now)),
         obstacle: obstacle(project)?,
         ..World::default()
     })
+}
+
+fn count_spending(project: &Project, papers: &Papers, world: &mut World) {
+    let in_paperwork = papers.slot.spent_on(world.day());
+    match relay_build::check_spending(project, world.day(), in_paperwork) {
+        Ok(total) => world.spent_today = total,
+        Err(error) => {
+            world.spent_today = project.home.spent(world.day()).max(in_paperwork);
+            // A full disk stops every build too, and has its own alert.
+            let disk_is_full = matches!(world.obstacle, Some(Obstacle::LowDisk(_)));
+            world.spending_fault = (!disk_is_full).then(|| relay_build::spending_fault(project, &error));
+        }
+    }
+}
+
+fn look_at_target_tests(project: &Project, world: &mut World) -> Result<()> {
+    let tests = TargetTests::of(project);
+    let target = project.target_tip()?;
+    tests.note_target(&target)?;
+    world.target_health = tests.health(&target)?;
+    Ok(())
 }
 
 impl Landings {

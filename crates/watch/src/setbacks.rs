@@ -75,6 +75,7 @@ impl Setbacks {
 
 /// Has the next pass try again at once whatever was being waited for.
 pub fn forget_setbacks(home: &Home) -> Result<()> {
+    relay_build::TargetTests::forget_trials(home)?;
     relay_home::remove_file(&home.path(FILE))
 }
 

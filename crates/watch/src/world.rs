@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use relay_agent::Usage;
-use relay_build::{Order, Outcome};
+use relay_build::{Observations, Order, Outcome, TargetHealth};
 use relay_config::Config;
 use relay_forge::Pull;
 use relay_git::Oid;
@@ -49,11 +49,19 @@ pub(crate) struct World {
     /// The change in the slot should leave it, but the reviewer may be landing it just now.
     pub slot_is_locked: bool,
     pub spent_today: f64,
+    /// Why what agents cost cannot be recorded, if it cannot.
+    pub spending_fault: Option<String>,
+    pub target_health: TargetHealth,
     /// Why no build may start just now.
     pub obstacle: Option<Obstacle>,
 }
 
 impl World {
+    /// When the budget day began.
+    pub fn day(&self) -> DateTime<Utc> {
+        self.config.budget.day_start(self.now)
+    }
+
     /// The pull request from the brief's branch.
     pub fn pull_of(&self, brief: &Brief) -> Option<&Pull> {
         let pull = self.pulls.get(&brief.ledger.pr?)?.as_ref();
@@ -72,6 +80,7 @@ pub(crate) struct Build {
     pub state: State,
     /// The pull request that was opened for it.
     pub opened: Option<u64>,
+    pub observations: Observations,
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,8 @@
 //!
 //! The text follows from the paperwork alone, never from which processes are alive, so that it costs no extra commit.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
 use relay_protocol::{Slot, Status, Verification, one_line, section};
@@ -61,6 +63,11 @@ pub(crate) fn show(world: &World, desk: &mut Desk) {
     let mut lines: Vec<String> = problems.chain(lines).take(LISTED).collect();
     lines.extend((count > LISTED).then(|| format!("- and {} more", count - LISTED)));
     desk.slot.sections.set(section::QUEUE, lines.join("\n"));
+    if desk.spent_today > 0.0 {
+        desk.slot.set_spent_on(world.day(), desk.spent_today);
+    } else {
+        desk.slot.sections.remove(section::SPENDING);
+    }
     desk.slot.due = due(world, desk);
 }
 
@@ -101,9 +108,11 @@ fn state(world: &World, desk: &Desk, item: &Item) -> String {
 /// By when the file should have changed again. It is written with the next commit, and causes none.
 fn due(world: &World, desk: &Desk) -> Option<DateTime<Utc>> {
     let config = &world.config;
-    let commands =
-        config.setup.iter().map(|_| config.setup_timeout).chain(config.test.iter().map(|_| config.test_timeout));
-    let checks = commands.sum::<std::time::Duration>() + config.watchdog.silent_after;
+    let setup = if config.setup.is_some() { config.setup_timeout } else { Duration::ZERO };
+    let test = if config.test.is_some() { config.test_timeout } else { Duration::ZERO };
+    // Each rerun first waits for the other tests, and after a failure all of it is done again on the target.
+    let runs = config.rules.test_reruns.min(100) * 2 + 1;
+    let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
     match &desk.rest {
         _ if desk.slot_is_taken() && desk.slot.commit == world.slot.commit && world.slot.outcome.is_none() => {
             world.slot.due

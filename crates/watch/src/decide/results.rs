@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use relay_agent::{Ending, Usage};
-use relay_build::{Order, Outcome, Refresh, Verdict};
+use relay_build::{Order, Outcome, Refresh, Trial, Verdict};
 use relay_protocol::{Spent, Status, Verification, Verified, section};
 
 use crate::desk::{Desk, EDITED};
 use crate::setbacks::{BLOCK_AFTER, Death, Pause, growing};
-use crate::world::{State, World};
+use crate::world::{Build, State, World};
 
 /// How long to wait after a usage limit that names no reset.
 const UNKNOWN_RESET: Duration = Duration::from_mins(15);
@@ -36,9 +36,13 @@ pub(crate) fn record(world: &World, desk: &mut Desk) {
         let Some(at) = at else { continue };
         let before = desk.items[at].brief.clone();
         add_cost(desk, at, usage);
+        if world.spending_fault.is_some() {
+            // The home could not count it, so the paperwork must.
+            desk.spent_today += usage.usd;
+        }
         desk.items[at].brief.ledger.pr = build.opened.or(before.ledger.pr);
         match (&build.state, wanted) {
-            (State::Ended(outcome), Some(_)) => judged(world, desk, at, order, outcome),
+            (State::Ended(outcome), Some(_)) => judged(world, desk, at, build, outcome),
             (_, Some(_)) if world.switch.is_some() => {}
             (_, Some(_)) => died(world, desk, at, "its build died with no result", true),
             (_, None) if current.is_some() => desk.send_round(at, "it was edited", EDITED),
@@ -59,8 +63,16 @@ fn add_cost(desk: &mut Desk, at: usize, Usage { usd, estimated, input_tokens, ou
     }
 }
 
-fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Outcome) {
+fn judged(world: &World, desk: &mut Desk, at: usize, build: &Build, outcome: &Outcome) {
+    let Build { order, observations, .. } = build;
+    if let Some(note) = &observations.flaky {
+        desk.items[at].brief.record.set(section::FLAKY, note);
+        desk.tell("flaky", at, "has a flaky test, which passed when it was run again alone; no attempt is spent");
+    }
     let verification = match &outcome.verdict {
+        Verdict::Interrupted if matches!(observations.target, Some(Trial::Red(_))) => {
+            return desk.tell("paused", at, format!("waits, with no attempt spent: `test` is red on {}", world.target));
+        }
         Verdict::Interrupted => {
             return desk.tell("interrupted", at, "was stopped; its work is saved, and no attempt is spent");
         }
@@ -73,6 +85,10 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
             brief.ledger.verified =
                 Some(Verified { commit: commit.clone(), edition: order.edition.clone(), at: passed });
             brief.record.remove(section::FEEDBACK);
+            // A build with no agent leaves the change, and so its holds, as they were.
+            if order.refresh.is_none() {
+                brief.record.set(section::HOLDS, observations.holds.join("\n"));
+            }
             if order.refresh == Some(Refresh::Behind) {
                 // It is the change that was approved, and all that is new in it is on the target already.
                 brief.ledger.approved = brief.ledger.approved.take().map(|_| commit.clone());
@@ -86,8 +102,8 @@ fn judged(world: &World, desk: &mut Desk, at: usize, order: &Order, outcome: &Ou
             desk.end(at, Status::Done("it needed no change".into()), world.now);
             Some(Verification::Pass)
         }
-        Verdict::Failed { reason, target_fails } => {
-            desk.fail(world, at, reason, &outcome.report, *target_fails);
+        Verdict::Failed { reason, .. } => {
+            desk.fail(world, at, reason, &outcome.report);
             Some(Verification::Fail(reason.clone()))
         }
         Verdict::Blocked(reason) => {

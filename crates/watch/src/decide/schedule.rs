@@ -119,6 +119,8 @@ fn is_spent(world: &World, desk: &mut Desk, at: usize) -> bool {
             "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; `relay retry {}` grants that again",
             item.id
         )
+    } else if let Some(fault) = world.roster.fault(&item.brief) {
+        format!("its specialist cannot be read: {fault}; then run `relay retry {}`", item.id)
     } else if let Some(number) = item.brief.target_pr.filter(|_| !world.has_forge) {
         format!("Target-PR #{number} needs a forge, and this repository has none; remove that line")
     } else if item.brief.ledger.attempts >= config.retry.attempts {
@@ -136,7 +138,13 @@ fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
     if let Some(opens) = world.config.budget.closed_until(world.now) {
         return Some(Rest::Until(opens, "waiting for the working window".into()));
     }
-    match desk.setbacks.pause.as_ref().filter(|pause| ahead(&pause.until) && refresh(&item.brief).is_none()) {
+    let needs_agent = refresh(&item.brief).is_none();
+    if let Some(fault) =
+        world.spending_fault.as_ref().filter(|_| needs_agent && world.config.budget.usd_per_day.is_some())
+    {
+        return Some(Rest::Stuck(format!("paused: {fault}")));
+    }
+    match desk.setbacks.pause.as_ref().filter(|pause| ahead(&pause.until) && needs_agent) {
         Some(pause) if !pause.needs_a_person() => return Some(Rest::Until(pause.until, pause.describe())),
         Some(pause) if pause.pid == world.pid => return Some(Rest::Stuck(pause.describe())),
         _ => {}
@@ -145,6 +153,9 @@ fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
         // With no reviewer to end it, this is a stall like any other, and the watchdog's to report.
         let text = format!("waiting for the reviewer to merge the base into {}", world.target);
         return Some(if reviewer_at_work { Rest::Busy(Some(world.now + world.config.poll), text) } else { Rest::Idle });
+    }
+    if super::red_target::holds_back(world, desk, item) {
+        return Some(Rest::Stuck(format!("waiting for `test` to pass on {}", world.target)));
     }
     let restart = desk.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
     let until = item.brief.ledger.retry_at.max(restart).filter(ahead)?;

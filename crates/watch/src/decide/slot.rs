@@ -61,6 +61,9 @@ fn conclude(world: &World, desk: &mut Desk, at: usize) {
     let edited = slot.edition.as_ref().is_some_and(|edition| *edition != brief.edition());
     let said = |name| slot.sections.get(name).unwrap_or_default();
     brief.record.set(section::REVIEW, said(section::REVIEW));
+    if let Some(note) = relay_build::find_flaky_note(said(section::REVIEW)) {
+        brief.record.set(section::FLAKY, note);
+    }
     brief.record.set(section::CANARY, said(section::CANARY));
     brief.ledger.merged.clone_from(&slot.merged);
     brief.ledger.pr = slot.pr.or(brief.ledger.pr);
@@ -114,7 +117,7 @@ fn refused(world: &World, desk: &mut Desk, at: usize, reason: &str, review: &str
             desk.send_round(at, &format!("it is {reason}"), STALE);
             desk.items[at].brief.ledger.approved = approved;
         }
-        None => desk.fail(world, at, &format!("the review: {reason}"), review, false),
+        None => desk.fail(world, at, &format!("the review: {reason}"), review),
         Some(Refusal::BranchMoved) => {
             let feedback =
                 "The branch was changed by someone else after it had passed. Check that the brief is still met.";

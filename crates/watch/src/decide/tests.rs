@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use chrono::{TimeZone, Utc};
 use relay_agent::{Ending, Usage};
-use relay_build::{Order, Outcome, Verdict};
+use relay_build::{Order, Outcome, TargetHealth, Verdict};
 use relay_intake::Item;
 use relay_protocol::{Brief, BriefId, Canary, Review, Status, Turn};
 use relay_role::Rest;
@@ -44,7 +44,7 @@ fn pass(world: &mut World) -> Desk {
             pushed: None,
             started: world.now,
         };
-        world.builds.push(Build { opened: None, order, state: State::Running });
+        world.builds.push(Build { opened: None, order, state: State::Running, observations: Default::default() });
     }
     desk
 }
@@ -55,8 +55,8 @@ fn end(world: &mut World, verdict: Verdict) -> Desk {
     pass(world)
 }
 
-fn failed(target_fails: bool) -> Verdict {
-    Verdict::Failed { reason: "red".into(), target_fails }
+fn failed() -> Verdict {
+    Verdict::Failed { reason: "red".into(), target_fails: false }
 }
 
 fn started(desk: &Desk) -> Vec<String> {
@@ -86,7 +86,7 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
     for _ in 0..3 {
         later(&mut world);
         let model = world.builds[0].order.model.clone().unwrap();
-        let wait = match end(&mut world, failed(false)).rest {
+        let wait = match end(&mut world, failed()).rest {
             Rest::Until(time, _) => (time - world.now).num_seconds(),
             _ => 0,
         };
@@ -109,16 +109,51 @@ fn a_model_that_is_not_listed_is_kept() {
 }
 
 #[test]
-fn briefs_that_keep_running_out_halt_and_so_does_the_first_if_the_target_is_red() {
-    for (target_fails, briefs, cause) in [(false, 3, "briefs keep failing"), (true, 1, "the tests are red")] {
-        let mut world = world(&["", "", "", ""]);
-        world.config.retry.attempts = 1;
-        pass(&mut world);
-        for _ in 0..briefs {
-            assert!(world.slot.halts.is_empty());
-            end(&mut world, failed(target_fails));
-        }
-        assert!(world.slot.halts[0].cause.starts_with(cause) && world.builds.is_empty(), "{:?}", world.slot.halts);
+fn briefs_that_keep_running_out_halt() {
+    let mut world = world(&["", "", "", ""]);
+    world.config.retry.attempts = 1;
+    pass(&mut world);
+    for _ in 0..3 {
+        assert!(world.slot.halts.is_empty());
+        end(&mut world, failed());
+    }
+    assert!(world.slot.halts[0].cause.starts_with("briefs keep failing") && world.builds.is_empty());
+}
+
+#[test]
+fn on_a_red_target_only_the_brief_that_met_it_and_one_that_fixes_it_start() {
+    let mut world = world(&["", "", "Status: DRAFT\nFixes: tests"]);
+    world.config.retry.attempts = 2;
+    pass(&mut world);
+    world.config.parallel = 3;
+    world.target_health = TargetHealth::Red("boom".into());
+    assert!(end(&mut world, failed()).starts.is_empty() && world.slot.halts.is_empty());
+    assert_eq!(started(&later(&mut world)), ["1"]);
+    end(&mut world, failed());
+    assert!(world.slot.halts[0].is_for_red_target());
+
+    world.intake.items[2].brief.status = Status::Open;
+    assert_eq!(started(&pass(&mut world)), ["3"]);
+    assert!(world.slot.halts.is_empty());
+}
+
+#[test]
+fn a_red_target_that_has_changed_is_tried_by_one_build_and_then_all_start() {
+    let mut world = world(&["", "", ""]);
+    world.config.parallel = 3;
+    world.target_health = TargetHealth::WasRed("boom".into());
+    assert_eq!(started(&pass(&mut world)), ["1"]);
+    world.target_health = TargetHealth::NotKnownRed;
+    assert_eq!(started(&pass(&mut world)), ["2", "3"]);
+}
+
+#[test]
+fn spending_that_cannot_be_counted_stops_agents_only_under_a_cap() {
+    for (cap, starts) in [(Some(3.0), 0), (None, 1)] {
+        let mut world = world(&[""]);
+        world.config.budget.usd_per_day = cap;
+        world.spending_fault = Some("no folder".into());
+        assert_eq!(pass(&mut world).starts.len(), starts);
     }
 }
 
@@ -150,9 +185,9 @@ fn a_result_that_is_seen_twice_counts_once() {
     let mut world = world(&[""]);
     pass(&mut world);
     let build = world.builds[0].clone();
-    end(&mut world, failed(false));
+    end(&mut world, failed());
     world.builds = vec![build];
-    end(&mut world, failed(false));
+    end(&mut world, failed());
     assert_eq!(world.intake.items[0].brief.ledger.attempts, 1);
 }
 
