@@ -1,6 +1,7 @@
 //! The browser checks of a brief: the YAML inside its `checks` block, read into plain values. No I/O.
 
 mod read;
+mod spaces;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use read::{page_path, parse};
+pub use spaces::{plain_spaces, plain_yaml_spaces};
 pub use step::{Key, Scroll, Step, UrlMatch};
 
 /// One thing that a visitor should be able to do once the change is in.

@@ -32,7 +32,7 @@ const KEYS: [(&str, char); 18] = [
 /// Reads the text between the fences of a `checks` block.
 pub fn parse(yaml: &str) -> Result<Vec<Check>, Problem> {
     let source = yaml.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let root = yaml::read(&source)?;
+    let root = yaml::read(&crate::plain_yaml_spaces(&source))?;
     let mut checks: Vec<Check> = Vec::new();
     for node in root.iter().flat_map(items) {
         let check = check(node)?;

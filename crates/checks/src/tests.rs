@@ -114,3 +114,10 @@ fn a_page_stays_on_the_served_site() {
     assert_eq!(page_path(".//example.com").unwrap(), "/example.com");
     refused(parse(&EXAMPLE.replace("/news", "http://example.com")), 2, "not a path");
 }
+
+#[test]
+fn unicode_spaces_are_spaces_except_in_quotes() {
+    assert_eq!(parse(&EXAMPLE.replace(' ', "\u{a0}")), parse(EXAMPLE));
+    let written = "a:\u{a0}['é\u{a0}€',\u{202f}\"1\u{a0}2\"]\u{3000}#\u{a0}it's";
+    assert_eq!(plain_yaml_spaces(written), "a: ['é\u{a0}€', \"1\u{a0}2\"] # it's");
+}

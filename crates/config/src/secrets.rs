@@ -12,6 +12,21 @@ const SECRET_WORDS: [&str; 10] =
 const ORDINARY: [&str; 9] = ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
 /// How the names of the variables begin that the agents' CLIs read.
 const FOR_AGENTS: [&str; 7] = ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_", "OPENROUTER_", "GEMINI_"];
+/// How the names begin by which an agent reaches a model on Bedrock or Vertex AI.
+const FOR_CLOUDS: [&str; 6] = ["AWS_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_", "VERTEX_"];
+/// The variables that name a proxy, in either letter case, or the certificates to trust.
+const FOR_NETWORK: [&str; 10] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+];
 /// Hiding a shorter value wherever it occurs, on a guess, would garble ordinary text.
 const SHORTEST_GUESS: usize = 6;
 
@@ -28,7 +43,9 @@ pub struct References {
 impl References {
     /// Notes the variables that count with no setting naming them.
     pub(crate) fn note_usual(&mut self, variables: &Variables) {
-        for name in variables.in_file().filter(|name| FOR_AGENTS.iter().any(|start| name.starts_with(start))) {
+        let is_for_agent =
+            |name: &&str| FOR_AGENTS.iter().any(|start| name.starts_with(start)) || Variables::is_for_connecting(name);
+        for name in variables.in_file().filter(is_for_agent) {
             if let Some(value) = variables.only_in_file(name) {
                 self.agent_env.insert(name.into(), value.into());
                 self.note(name, value, false);
@@ -65,6 +82,13 @@ impl References {
     }
 }
 
+impl Variables {
+    /// Whether the variable says how to reach a cloud's models, or names a proxy or the certificates to trust.
+    pub fn is_for_connecting(name: &str) -> bool {
+        FOR_CLOUDS.iter().any(|start| name.starts_with(start)) || FOR_NETWORK.contains(&name.to_uppercase().as_str())
+    }
+}
+
 impl fmt::Debug for References {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("References").finish_non_exhaustive()
@@ -81,7 +105,15 @@ impl Config {
 
     /// The env file's pairs that are for the agent's CLI, such as its key.
     pub fn agent_env(&self) -> Vec<(OsString, OsString)> {
-        self.references.agent_env.iter().map(|(name, value)| (name.into(), value.into())).collect()
+        // A cloud's key that a sink or the backup's mirror names is there for that, and not for the agent.
+        let is_private =
+            |name: &str| Variables::is_for_connecting(name) && self.references.private_names.contains(name);
+        self.references
+            .agent_env
+            .iter()
+            .filter(|(name, _)| !is_private(name))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     /// A forge's or a host's token, by its usual variable, from the environment or the env file.

@@ -151,6 +151,6 @@ fn is_branch_name(name: &str) -> bool {
         || matches!(name, "@" | "HEAD")
         || name.contains("..")
         || name.contains("@{")
-        || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        || name.contains(|c: char| c.is_control() || c.is_whitespace() || "~^:?*[\\".contains(c))
         || name.split('/').any(bad_part))
 }

@@ -98,7 +98,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let line = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(line);
+        let line = line.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line);
         let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim())) else {
             return Err(Error::at(index + 1, "this line is not KEY=value", "mend it, or start it with #"));
         };
@@ -115,7 +115,8 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>> {
 fn unquote(written: &str) -> Option<String> {
     let mut chars = written.trim_start().chars();
     let Some(quote @ ('"' | '\'')) = chars.next() else {
-        let comment = [" #", "\t#"].iter().filter_map(|start| written.find(start)).min();
+        let comment =
+            written.match_indices('#').map(|(at, _)| at).find(|&at| written[..at].ends_with(char::is_whitespace));
         return Some(written[..comment.unwrap_or(written.len())].trim().to_owned());
     };
     let mut value = String::new();

@@ -47,7 +47,8 @@ pub(crate) fn parse(text: &str) -> Result<Node> {
     let mut anchors: HashMap<usize, (Node, usize)> = HashMap::new();
     let mut root = Node { line: 1, value: Value::Empty };
     let mut weight = 0;
-    for event in Parser::new_from_str(text) {
+    let text = relay_checks::plain_yaml_spaces(text);
+    for event in Parser::new_from_str(&text) {
         let (event, span) = event
             .map_err(|error| Error::at(error.marker().line(), format!("not valid YAML: {}", error.info()), QUOTE))?;
         let line = span.start.line();

@@ -218,3 +218,31 @@ fn a_worker_gets_the_settings_and_variables_of_a_build_and_no_others() {
     let refusal = Config::parse("nomad: {memory: 4096}", &variables).unwrap_err().to_string();
     assert!(refusal.contains("at least 100MB"), "{refusal}");
 }
+
+#[test]
+fn unicode_spaces_are_spaces_in_the_settings_and_the_env_file() {
+    let text = "test: make check | tee log  # all\nretry:\n  attempts: 5\n  delay: 2 min\n";
+    assert_eq!(format!("{:?}", parse(&text.replace(' ', "\u{a0}"))), format!("{:?}", parse(text)));
+    let error = Config::parse("base: 'main\u{a0}'", &variables()).unwrap_err().to_string();
+    assert!(error.contains(r"main\u{a0}") && error.contains("a space"), "{error}");
+
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("env");
+    fs::write(&file, "export NIGHT_A = one # note\n NIGHT_B='t o' # note\n".replace(' ', "\u{a0}")).unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    let loaded = Variables::load(&file).unwrap();
+    assert_eq!([loaded.get("NIGHT_A"), loaded.get("NIGHT_B")], [Some("one"), Some("t\u{a0}o")]);
+}
+
+#[test]
+fn the_agent_gets_the_env_files_cloud_variables_unless_a_sink_names_them() {
+    let variables = Variables::from([
+        ("AWS_REGION", "eu-west-1"),
+        ("AWS_PAGER_KEY", "private"),
+        ("https_proxy", "p"),
+        ("OTHER", "o"),
+    ]);
+    let config = Config::parse("alerts: [{command: 'page $AWS_PAGER_KEY'}]", &variables).unwrap();
+    let names: Vec<_> = config.agent_env().into_iter().map(|(name, _)| name).collect();
+    assert_eq!(names, ["AWS_REGION", "https_proxy"]);
+}

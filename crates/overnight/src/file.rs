@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::reader::Object;
+use crate::reader::{Object, with_plain_spaces};
 
 /// The largest file that is read, in bytes.
 pub const MAX_FILE: usize = 10_000_000;
@@ -58,7 +58,8 @@ pub struct Prompt {
 impl Batch {
     /// With a warning for each key that is ignored.
     pub fn parse(text: &str) -> Result<(Self, Vec<String>)> {
-        let value = serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not valid JSON")?;
+        let value = serde_json::from_str(&with_plain_spaces(text.trim_start_matches('\u{feff}')))
+            .context("it is not valid JSON")?;
         let warnings = RefCell::default();
         let batch = Self::read(Object::new("", value, &warnings)?, &warnings)?;
         Ok((batch, warnings.take()))
@@ -88,8 +89,8 @@ impl Batch {
         // The names of claude-runner, overnight-kit's ancestor, win over the new ones.
         Ok(Self {
             project_path: top.required("project_path")?,
-            branch_name: top.required("branch_name")?,
-            base_branch: top.required("base_branch")?,
+            branch_name: top.branch("branch_name")?,
+            base_branch: top.branch("base_branch")?,
             pr_title: top.required("pr_title")?,
             pr_body: top.text("pr_body")?.unwrap_or_default(),
             merge_strategy: top

@@ -2,8 +2,24 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value};
+
+/// The JSON with an ordinary space for each of Unicode's other spaces, except inside its strings.
+pub(crate) fn with_plain_spaces(json: &str) -> String {
+    let mut plain = String::with_capacity(json.len());
+    let mut in_string = false;
+    let mut chars = json.chars();
+    while let Some(c) = chars.next() {
+        plain.push(if !in_string && c.is_whitespace() && !c.is_ascii() { ' ' } else { c });
+        match c {
+            '"' => in_string = !in_string,
+            '\\' => plain.extend(chars.next()),
+            _ => {}
+        }
+    }
+    plain
+}
 
 /// An object whose keys are taken one by one. Those that are left are unknown.
 pub(crate) struct Object<'a> {
@@ -17,6 +33,7 @@ impl<'a> Object<'a> {
         let Value::Object(keys) = value else {
             return Err(anyhow!("{} must be an object", if place.is_empty() { "the file" } else { place }));
         };
+        let keys = keys.into_iter().map(|(key, value)| (key.trim().to_owned(), value)).collect();
         Ok(Self { place: if place.is_empty() { String::new() } else { format!("{place}.") }, keys, warnings })
     }
 
@@ -35,6 +52,13 @@ impl<'a> Object<'a> {
 
     pub fn required(&mut self, key: &str) -> Result<String> {
         self.text(key)?.ok_or_else(|| anyhow!("{}{key} is missing or empty", self.place))
+    }
+
+    /// A branch's name. Git would take one with a no-break space, which nobody can tell from an ordinary space.
+    pub fn branch(&mut self, key: &str) -> Result<String> {
+        let name = self.required(key)?;
+        ensure!(!name.contains(char::is_whitespace), "{}{key} is {name:?}, which holds a space; remove it", self.place);
+        Ok(name)
     }
 
     pub fn flag(&mut self, key: &str) -> Result<Option<bool>> {

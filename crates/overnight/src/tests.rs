@@ -100,3 +100,13 @@ fn the_resume_rules_hold_in_their_order() {
     }
     assert_eq!(resume(None, &prompts("a"), Mode::default()), Resume::Start);
 }
+
+#[test]
+fn unicode_spaces_are_spaces_between_values_and_are_named_in_a_branch() {
+    let text = r#"{ "project_path": ".", "branch_name": "b", "base_branch": "main", "pr_title": "A \" b",
+        "prompts": [ {"id": "a", "label": "A", "prompt": "é"} ] }"#;
+    let (batch, _) = Batch::parse(&text.replace(' ', "\u{a0}")).unwrap();
+    assert_eq!(batch.pr_title, "A\u{a0}\"\u{a0}b");
+    let error = parse(json!({"base_branch": "main\u{a0}"})).unwrap_err();
+    assert!(error.contains(r#""main\u{a0}", which holds a space"#), "{error}");
+}

@@ -80,7 +80,8 @@ pub(crate) fn is_nothing(value: &str) -> bool {
 
 /// A pull request's number, from `#23`, `23` or its address, with any remark after it.
 pub(crate) fn pr_number(value: &str) -> Option<u64> {
-    let value = unwrapped(value);
+    let value = crate::plain_spaces(value);
+    let value = unwrapped(&value);
     let value = value.strip_prefix("PR").unwrap_or(value).trim_start_matches(['#', '[', '*', ' ']);
     let (first, remark) = value.split_once([' ', ']', '*']).unwrap_or((value, ""));
     let number = match first.split_once("/pull/").or_else(|| first.split_once("/pulls/")) {

@@ -29,6 +29,7 @@ pub use ledger::{Ledger, Source, Spent, Verified};
 pub use owns::owns_overlap;
 pub use paths::{COWORK_STATUS, DONE, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork, natural_order};
 pub use problem::Problem;
+pub use relay_checks::plain_spaces;
 pub use relay_config::Deliver;
 pub use report::{Report, has_evidence};
 pub use sections::{MAX_SECTION, Sections, section};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use crate::one_line;
+use crate::{one_line, plain_spaces};
 
 /// A code block. Its lines are counted from 0 and include the fences.
 pub(crate) struct Code {
@@ -31,6 +31,7 @@ pub(crate) struct Item {
 impl<'a> Page<'a> {
     pub fn read(text: &'a str) -> Self {
         let lines: Vec<&str> = text.split('\n').collect();
+        let text = &lines.iter().map(|line| with_plain_margins(line)).collect::<Vec<_>>().join("\n");
         let breaks: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line_at = |byte: usize| breaks.partition_point(|at| *at < byte);
         let span = |bytes: Range<usize>| line_at(bytes.start)..line_at(bytes.start + text[bytes].trim_end().len()) + 1;
@@ -75,6 +76,15 @@ impl<'a> Page<'a> {
         };
         lines.filter_map(item).filter(|item| !item.text.is_empty()).collect()
     }
+}
+
+/// The line with ordinary spaces before and after it. Markdown knows no others around a fence.
+fn with_plain_margins(line: &str) -> String {
+    let rest = line.trim_start();
+    let before = &line[..line.len() - rest.len()];
+    let middle = rest.trim_end();
+    let after = &rest[middle.len()..];
+    [&plain_spaces(before), middle, &plain_spaces(after)].concat()
 }
 
 /// The level and text of a `#` heading.

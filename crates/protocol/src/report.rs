@@ -21,7 +21,7 @@ pub struct Report {
 impl Report {
     /// Reads the lines outside code blocks, comments and quotations.
     pub fn parse(text: &str) -> Self {
-        let text = printable(text);
+        let text = crate::plain_spaces(&printable(text));
         let page = Page::read(&text);
         let mut verdicts = Vec::new();
         let mut question = None;
@@ -61,7 +61,7 @@ impl Report {
 
 /// Whether the text has a code block with more in it than a template's placeholder.
 pub fn has_evidence(text: &str) -> bool {
-    pastes_output(&Page::read(&printable(text)))
+    pastes_output(&Page::read(&crate::plain_spaces(&printable(text))))
 }
 
 fn pastes_output(page: &Page) -> bool {

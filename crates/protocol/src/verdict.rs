@@ -91,7 +91,7 @@ fn chosen(value: &str) -> Option<(String, &str)> {
 
 /// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no reservation.
 fn is_plain_remark(rest: &str) -> bool {
-    let rest = rest.trim_start_matches(['.', '!', '✅', '✓', '✔', '\u{fe0f}', ' ']);
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ".!✅✓✔\u{fe0f}".contains(c));
     let set_off = rest.starts_with(DASHES) || rest.starts_with(['(', ':']);
     rest.is_empty() || set_off && !has_reservation(rest)
 }

@@ -21,6 +21,9 @@ patterns! {
     NOTE = r"\([^()]*\)|（[^（）]*）";
     GAP = r"(?i)^(?:[\s,;，；、&+\[\]\x22']|and\b|\.(?:\s|$)|。)*";
     BREAK = r"(?i)[,，、;；\n]|\sand\s";
+    DASHED = r"[0-9a-z]\s*(?:[—–:：·]|\s--?\s)\s*\S";
+    REFERS_BACK = r"(?i)\b(?:it|its|them|their|same|both)\b";
+    OUTSIDE_STEP = r"(?i)\b(?:person|people|human|someone|somebody|owner|admin|team|legal|customer|client|vendor|manual\w*|by hand|approv\w+|sign(?:s|ed|[- ]?off)?|decision|decides?|a?wait\w*|until|pending|blocked|credentials?|account|DNS)\b";
     RANGE = r"^#?([0-9]{1,9})(?:[-—]|\s*(?:–|\.\.\.?|\sto\s|\sthrough\s)\s*)#?([0-9]{1,9})(?:$|[\s,;.\]])";
     FILE = r"(?i)^(?:(?:[^\s,;]*/)?([^\s,;/]+)/issues/|[^\s,;]*/)?(t?[0-9]{1,9}[a-z]?)(?:[-_][^\s,;，；、\]\x22']+|\.md)";
     NUMBER = r"(?i)^(?<marked>(?:tickets?|issues?)\s*#?|#)?(?<id>t?[0-9]{1,9}[a-z]?)(?:(?<dash>\s*[—–:：·]\s*|\s+--?\s+)|\.(?:\s|$)|$|[\s,;，；、。&+\]\x22'])";
@@ -95,6 +98,7 @@ fn flatten(markdown: &str) -> String {
 
 fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
     let mut found = Vec::new();
+    let mut before = Before::NoTicket;
     loop {
         text = &text[GAP.find(text).map_or(0, |gap| gap.end())..];
         if text.is_empty() {
@@ -113,13 +117,45 @@ fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
                 Some((vec![blocker(&ticket.id.to_string(), home, home)], rest))
             })
         };
-        let (blockers, rest) =
-            elsewhere.or_else(|| reference(text, home, false, home, all)).or_else(titled).unwrap_or_else(|| {
-                let (words, rest) = text.split_at(next_reference(text, home, true));
-                (vec![Blocker::Prose(one_line(words.trim_end_matches(['.', ' ']), 200))], rest)
-            });
-        found.extend(blockers);
+        if let Some((blockers, rest)) = elsewhere.or_else(|| reference(text, home, false, home, all)).or_else(titled) {
+            before = Before::of(&text[..text.len() - rest.len()], home);
+            found.extend(blockers);
+            text = rest;
+            continue;
+        }
+        let (words, rest) = text.split_at(next_reference(text, home, true));
+        if !before.is_explained_by(words) {
+            found.push(Blocker::Prose(one_line(words.trim_end_matches(['.', ' ']), 200)));
+            before = Before::NoTicket;
+        }
         text = rest;
+    }
+}
+
+/// What stands before some words that name no ticket.
+#[derive(Clone, Copy)]
+enum Before {
+    NoTicket,
+    /// A ticket, perhaps with its title.
+    Ticket,
+    /// A ticket, a dash and a remark, as in `01 — same parser`.
+    Remark,
+}
+
+impl Before {
+    fn of(written: &str, home: &Feature) -> Self {
+        let after_dash = DASHED.find(written).map(|dash| written[dash.start() + 1..].trim_start());
+        let is_title = |words: &str| home.tickets.iter().any(|ticket| after_title(words, ticket) == Some(""));
+        if after_dash.is_some_and(|words| !is_title(words)) { Self::Remark } else { Self::Ticket }
+    }
+
+    /// Whether the words only say why that ticket comes first. Otherwise they are one more thing to wait for.
+    fn is_explained_by(self, words: &str) -> bool {
+        match self {
+            Self::NoTicket => false,
+            Self::Ticket => REFERS_BACK.is_match(words) && !OUTSIDE_STEP.is_match(words),
+            Self::Remark => !OUTSIDE_STEP.is_match(words),
+        }
     }
 }
 

@@ -62,6 +62,17 @@ fn label(line: &str) -> Option<Label> {
 }
 
 pub(crate) fn read(text: &str) -> Fields {
+    // A zero-width space is no white space to Unicode, but it hides a label just as well.
+    let plain = relay_protocol::plain_spaces(text).replace('\u{200b}', " ");
+    let mut fields = read_plain(&plain);
+    // The two texts have the same number of characters, but not of bytes.
+    let written_at =
+        |byte: usize| text.char_indices().nth(plain[..byte].chars().count()).map_or(text.len(), |(at, _)| at);
+    fields.status = fields.status.map(|word| written_at(word.start)..written_at(word.end));
+    fields
+}
+
+fn read_plain(text: &str) -> Fields {
     // A lone CR ends a line too. Every byte keeps its place.
     let text = &text
         .replace('\r', "\n")

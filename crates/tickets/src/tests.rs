@@ -152,3 +152,18 @@ fn files_that_cannot_be_read_are_named() {
         "{unread}"
     );
 }
+
+#[test]
+fn unicode_spaces_are_spaces_and_stay_as_written() {
+    for space in ["\u{a0}", "\u{202f}", "\u{2009}", "\u{3000}", "\u{200b}"] {
+        for line in include_str!("blockers.tsv").lines() {
+            let (written, wanted) = line.split_once('\t').unwrap();
+            let text = format!("## Blocked by\n\n- {}\n", written.replace("\\n", "\n")).replace(' ', space);
+            assert_eq!(blocked_by(&text), wanted.trim_matches('='), "{text:?}");
+        }
+        let text = "# 02 — Été\n\n**Blocked by:** 01\n\nStatus: ready for agent (a note)\n".replace(' ', space);
+        let ticket = Ticket::read("02-b", &text).unwrap();
+        assert_eq!((blocked_by(&text).as_str(), ticket.title.as_str(), ticket.status.as_str()), ("01", "Été", READY));
+        assert_eq!(ticket.marked_done(), Some(text.replace(&"ready for agent".replace(' ', space), "done")));
+    }
+}

@@ -37,8 +37,10 @@ impl Ticket {
         let (id, fields) = (id_in(stem)?, fields::read(text));
         let slug = || stem[id.len()..].replace(['-', '_'], " ");
         let title = fields.title.as_deref().map_or_else(slug, |title| NUMBERED.replace(title, "").into());
-        let status =
-            fields.status.clone().map(|word| one_line(&text[word], 60).to_lowercase().replace([' ', '_'], "-"));
+        let status = fields
+            .status
+            .clone()
+            .map(|word| one_line(&text[word].replace('\u{200b}', " "), 60).to_lowercase().replace([' ', '_'], "-"));
         let (id, title, status) = (BriefId::parse(id)?, one_line(&title, 200), status.unwrap_or_default());
         Some(Self { id, stem: stem.into(), title, status, text: text.into(), fields })
     }

@@ -11,7 +11,9 @@ use crate::{Problem, Status};
 pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
     let (mut lines, record) = record::split(&decode(bytes)?);
     header::loosen_top(&mut lines);
-    let header = header::scan(&lines);
+    // The header is read from a copy, so that the owner's words keep the spaces that they were written with.
+    let plain = |line: &Line| Line { number: line.number, text: crate::plain_spaces(&line.text) };
+    let header = header::scan(&lines.iter().map(plain).collect::<Vec<_>>());
     let mut brief = Brief { record, ..Brief::default() };
     let mut taken = vec![false; lines.len()];
     let mut note = None;

@@ -3,6 +3,7 @@ mod names;
 mod properties;
 mod reports;
 mod slots;
+mod spaces;
 
 use night_relay_protocol::{Brief, BriefId};
 
