@@ -45,7 +45,16 @@ fn prefix(project: &Project) -> String {
 
 /// How the names of this machine's jobs end.
 fn suffix() -> String {
-    format!(".{}", &relay_home::digest(&relay_process::hostname())[..6])
+    suffix_for(relay_home::Machine::this().id())
+}
+
+fn suffix_for(machine: &str) -> String {
+    format!(".{}", &relay_home::digest(machine)[..6])
+}
+
+/// A job may have been started under a host name that this machine has had.
+fn is_this_machines(job: &str) -> bool {
+    relay_home::Machine::this().names().any(|name| job.ends_with(&suffix_for(name)))
 }
 
 /// Checks that the cluster answers.
@@ -74,7 +83,7 @@ pub fn stop_jobs(project: &Project) -> Result<()> {
         cluster
             .jobs(&prefix(project))?
             .iter()
-            .filter(|job| job.ends_with(&suffix()))
+            .filter(|job| is_this_machines(job))
             .try_for_each(|job| cluster.purge(job))
     };
     sound_unstopped(project, stop().err())

@@ -1,5 +1,7 @@
 //! Heartbeats: moved only by a loop that is working, and each stating when the next is due.
 
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -8,6 +10,7 @@ use chrono::{DateTime, Utc};
 use relay_process::{Lock, awake_clock, boot_id};
 use serde::{Deserialize, Serialize};
 
+use crate::store::overwrite_json;
 use crate::{Home, read_json, write_json};
 
 /// The last sign of life of a role or a build.
@@ -79,17 +82,28 @@ impl Home {
         Pulse::new(self.heartbeat(role), patience, follow)
     }
 
+    /// The file that names the outside service which a role is waiting for, while it waits.
+    pub fn call_note(&self, role: &str) -> PathBuf {
+        self.path("heartbeats").join(format!("{role}.call"))
+    }
+
     fn heartbeat(&self, role: &str) -> PathBuf {
         self.path("heartbeats").join(format!("{role}.json"))
     }
 }
 
 /// Writes a heartbeat. One that cannot be written is left to grow stale, which is its way of reporting.
-#[derive(Debug)]
 pub struct Pulse {
     path: PathBuf,
     patience: Duration,
     state: Mutex<(Heartbeat, Instant)>,
+    before_beat: Option<Box<dyn Fn() + Send + Sync + RefUnwindSafe + UnwindSafe>>,
+}
+
+impl fmt::Debug for Pulse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pulse").field("path", &self.path).finish_non_exhaustive()
+    }
 }
 
 /// The least patience: one local git command or probe can take this long on a busy machine.
@@ -100,9 +114,20 @@ impl Pulse {
         let (pid, at, doing, boot) = (std::process::id(), Utc::now(), "starting".into(), boot_id());
         let due = Duration::ZERO;
         let beat = Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };
-        let pulse = Self { path, patience: patience.max(LEAST_PATIENCE), state: Mutex::new((beat, Instant::now())) };
+        let pulse = Self {
+            path,
+            patience: patience.max(LEAST_PATIENCE),
+            state: Mutex::new((beat, Instant::now())),
+            before_beat: None,
+        };
         pulse.write(Duration::ZERO, |_| true);
         pulse
+    }
+
+    /// Runs `action` before each beat is written.
+    #[must_use]
+    pub fn before_each_beat(self, action: impl Fn() + Send + Sync + RefUnwindSafe + UnwindSafe + 'static) -> Self {
+        Self { before_beat: Some(Box::new(action)), ..self }
     }
 
     /// Beats, if it is time to. Cheap enough for the innermost loop.
@@ -144,7 +169,11 @@ impl Pulse {
         let (beat, written) = &mut *state;
         if change(beat) || written.elapsed() >= self.period() {
             (beat.at, beat.due, *written) = (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
-            let _ = write_json(&self.path, beat);
+            if let Some(action) = &self.before_beat {
+                action();
+            }
+            // A beat that fails both ways grows stale, and the watchdog reports that.
+            let _ = write_json(&self.path, beat).or_else(|_| overwrite_json(&self.path, beat));
         }
     }
 }

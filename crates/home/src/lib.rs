@@ -3,6 +3,7 @@
 mod builds;
 mod events;
 mod heartbeat;
+mod machine;
 mod spending;
 mod store;
 
@@ -12,6 +13,7 @@ use std::path::{self, Path, PathBuf};
 pub use builds::{BuildDir, Progress};
 pub use events::Event;
 pub use heartbeat::{Heartbeat, Liveness, Pulse};
+pub use machine::Machine;
 pub use store::{read_json, remove_file, write_file, write_json};
 
 /// The folder of one checkout and paperwork branch, under `$RELAY_HOME`.
@@ -27,7 +29,11 @@ impl Home {
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
         let key = digest(&format!("{}\n{}", checkout.display(), paperwork.unwrap_or_default()));
-        Self::at(chosen.unwrap_or_else(relay_process::state_dir).join(format!("{name}-{key}").trim_start_matches('-')))
+        let folder = format!("{name}-{key}");
+        let folder = folder.trim_start_matches('-');
+        let usual =
+            || default_root(folder, &relay_process::state_dir(), relay_process::former_state_dir(), Path::exists);
+        Self::at(chosen.map_or_else(usual, |homes| homes.join(folder)))
     }
 
     pub fn at(root: PathBuf) -> Self {
@@ -64,7 +70,42 @@ impl Home {
     }
 }
 
+/// Where the home named `folder` is with no `$RELAY_HOME`. One in the former place stays there, and so does one that
+/// was lost from there, since its backups are found beside it.
+fn default_root(folder: &str, homes: &Path, former: Option<PathBuf>, exists: impl Fn(&Path) -> bool) -> PathBuf {
+    let is_in_use = |homes: &Path| {
+        let mut backups = homes.as_os_str().to_owned();
+        backups.push("-backups");
+        exists(&homes.join(folder)) || exists(&Path::new(&backups).join(folder))
+    };
+    match former {
+        Some(former) if is_in_use(&former) && !exists(&homes.join(folder)) => former.join(folder),
+        _ => homes.join(folder),
+    }
+}
+
 /// Twelve hex digits that stand for `text`.
 pub fn digest(text: &str) -> String {
     sha1_smol::Sha1::from(text).digest().to_string()[..12].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_home_has_no_space_and_an_old_one_is_still_found() {
+        const NEW: &str = "/Users/a/.local/state/relay/site";
+        const OLD: &str = "/Users/a/Library/Application Support/relay/site";
+        let root = |existing: &[&str]| {
+            let former = Path::new(OLD).parent().map(Path::to_owned);
+            let exists = |path: &Path| existing.iter().any(|file| Path::new(file).starts_with(path));
+            default_root("site", Path::new(NEW).parent().unwrap(), former, exists)
+        };
+        assert_eq!(root(&[]), Path::new(NEW));
+        assert_eq!(root(&["/Users/a/Library/Application Support/relay/env"]), Path::new(NEW));
+        assert_eq!(root(&[OLD]), Path::new(OLD));
+        assert_eq!(root(&["/Users/a/Library/Application Support/relay-backups/site"]), Path::new(OLD));
+        assert_eq!(root(&[OLD, NEW]), Path::new(NEW));
+    }
 }

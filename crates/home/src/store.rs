@@ -25,6 +25,15 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_file(path, &serde_json::to_vec(value)?)
 }
 
+/// Writes over an existing file, which most file systems allow on a full disk. A reader may find it half written.
+pub(crate) fn overwrite_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let mut file = fs::File::options().write(true).open(path)?;
+    let mut bytes = serde_json::to_vec(value)?;
+    // Spaces cover the rest of the old text, since room that is given up may not be had again.
+    bytes.resize(bytes.len().max(usize::try_from(file.metadata()?.len())?), b' ');
+    Ok(file.write_all(&bytes)?)
+}
+
 /// `None` if the file is missing, or was cut short by a power failure.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()

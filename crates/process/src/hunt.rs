@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use rustix::process::{self as os, Pid, Signal, WaitOptions};
 
 use crate::Marker;
+use crate::footprint::{Footprint, adopters};
 use crate::platform::{self, Process};
 
 /// How long to go on after SIGKILL. Only a process stuck in the kernel, or another user's, outlasts it.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) enum Quarry {
-    /// Those that carry the marker or are in the process group, and their unmarked descendants.
-    Marked { marker: Marker, group: Option<u32> },
+    /// Those that carry the marker, are in the process group or that a footprint leads to, and their unmarked descendants.
+    Marked { marker: Marker, group: Option<u32>, footprints: Vec<Footprint> },
     /// Everything below the calling process.
     Descendants,
 }
@@ -36,24 +37,28 @@ impl Hunt {
         let me = std::process::id();
         let found = match &self.quarry {
             Quarry::Descendants => self.family(|process| process.parent == me, |_| true),
-            Quarry::Marked { marker, group } => (0..16).find_map(|_| self.marked(marker, *group)).unwrap_or_default(),
+            Quarry::Marked { marker, group, footprints } => {
+                (0..16).find_map(|_| self.marked(marker, *group, footprints)).unwrap_or_default()
+            }
         };
         self.seen.extend(found.iter().map(|process| (process.pid, process.started)));
         found.iter().map(|process| process.pid).collect()
     }
 
     /// `None` if the marked ones all exited during the look: they may have forked first, so it proves nothing.
-    fn marked(&self, marker: &Marker, group: Option<u32>) -> Option<Vec<Process>> {
+    fn marked(&self, marker: &Marker, group: Option<u32>, footprints: &[Footprint]) -> Option<Vec<Process>> {
         let me = std::process::id();
         let scopes: HashMap<_, _> = survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
         let marked = |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
         let any_marked = scopes.keys().any(|&pid| marked(pid));
         let group = group.filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
-        if !any_marked && group.is_none() && self.seen.is_empty() {
+        if !any_marked && group.is_none() && footprints.is_empty() && self.seen.is_empty() {
             return Some(Vec::new());
         }
+        let adopters = adopters();
+        let is_traced = |process: &Process| footprints.iter().any(|footprint| footprint.leads_to(process, &adopters));
         let found = self.family(
-            |process| marked(process.pid) || Some(process.group) == group,
+            |process| marked(process.pid) || Some(process.group) == group || is_traced(process),
             |child| !scopes.contains_key(&child.pid),
         );
         (!found.is_empty() || !any_marked).then_some(found)
@@ -81,6 +86,9 @@ impl Hunt {
             let alive = self.look();
             let waited = start.elapsed();
             if alive.is_empty() {
+                if let Quarry::Marked { footprints, .. } = &self.quarry {
+                    footprints.iter().for_each(Footprint::remove);
+                }
                 return signalled.len();
             }
             for pid in alive {

@@ -35,9 +35,15 @@ pub fn free_bytes(path: impl AsRef<Path>) -> Result<u64> {
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// Relay's folder under `$XDG_STATE_HOME`, or else in the platform's usual place.
+/// Relay's folder under `$XDG_STATE_HOME`, or else `~/.local/state`. Builds run below it, and many build tools fail
+/// on a path with a space, so it is the same on macOS.
 pub fn state_dir() -> PathBuf {
-    user_dir("XDG_STATE_HOME", platform::STATE_DIR)
+    user_dir("XDG_STATE_HOME", ".local/state")
+}
+
+/// Where earlier versions had [`state_dir`], if that was another place on this platform.
+pub fn former_state_dir() -> Option<PathBuf> {
+    platform::FORMER_STATE_DIR.map(|below_home| user_dir("XDG_STATE_HOME", below_home))
 }
 
 /// Relay's folder under `$XDG_CONFIG_HOME`, or else in the platform's usual place.

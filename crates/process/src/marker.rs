@@ -1,8 +1,10 @@
 //! The mark that every descendant of a command carries in its environment.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use crate::footprint::Footprint;
 use crate::hunt::{Hunt, Quarry};
 use crate::platform;
 
@@ -10,7 +12,9 @@ use crate::platform;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker {
     pub(crate) name: String,
-    scope: String,
+    pub(crate) scope: String,
+    /// A folder in which only Relay starts programs.
+    pub(crate) owned: Option<PathBuf>,
 }
 
 impl Marker {
@@ -23,14 +27,20 @@ impl Marker {
             false => format!("_{byte:02x}"),
         };
         let key: String = home_key.bytes().map(escape).collect();
-        Self { name: format!("RELAY_MARK_{key}"), scope: scope.trim_matches('/').to_owned() }
+        Self { name: format!("RELAY_MARK_{key}"), scope: scope.trim_matches('/').to_owned(), owned: None }
+    }
+
+    /// Names a folder that is Relay's own. What a command leaves running in there is found even with no marker.
+    #[must_use]
+    pub fn owning(self, folder: &Path) -> Self {
+        Self { owned: Some(folder.to_owned()), ..self }
     }
 
     /// A scope below this one: `review` and `serve` make `review/serve`.
     #[must_use]
     pub fn child(&self, name: &str) -> Self {
         let scope = format!("{}/{name}", self.scope).trim_matches('/').to_owned();
-        Self { name: self.name.clone(), scope }
+        Self { scope, ..self.clone() }
     }
 
     /// The name and value to put into a process's environment.
@@ -41,12 +51,16 @@ impl Marker {
     /// The live processes in this scope or below it, with any of their children that dropped the mark.
     /// Never the caller.
     pub fn alive(&self) -> Vec<u32> {
-        Hunt::new(Quarry::Marked { marker: self.clone(), group: None }).look()
+        self.hunt().look()
     }
 
     /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how many there were.
     pub fn sweep(&self, grace: Duration) -> usize {
-        Hunt::new(Quarry::Marked { marker: self.clone(), group: None }).end(grace)
+        self.hunt().end(grace)
+    }
+
+    fn hunt(&self) -> Hunt {
+        Hunt::new(Quarry::Marked { marker: self.clone(), group: None, footprints: Footprint::all(self) })
     }
 
     /// A scope below this one that no other run has.

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::footprint::Footprint;
 use crate::hunt::{Hunt, Quarry, signal_group};
 use crate::output::{self, Lines, Stream, Tail};
 use crate::{Signal, Spec, platform};
@@ -122,11 +123,12 @@ impl Running {
         let pipe = |stream, fd: OwnedFd| Pipe { stream, file: fd.into(), lines: Lines::default(), open: true };
         let stdout = child.stdout.take().map(|fd| pipe(Stream::Stdout, fd.into()));
         let stderr = child.stderr.take().map(|fd| pipe(Stream::Stderr, fd.into()));
+        let footprints = Vec::from_iter(Footprint::leave(&marker, child.id(), &spec.dir));
         let (report, exit) = mpsc::channel();
         let mut running = Self {
             pid: child.id(),
             tail: Tail::default(),
-            hunt: Hunt::new(Quarry::Marked { marker, group: Some(child.id()) }),
+            hunt: Hunt::new(Quarry::Marked { marker, group: Some(child.id()), footprints }),
             swept: false,
             lifeline: None,
             pipes: stdout.into_iter().chain(stderr).collect(),

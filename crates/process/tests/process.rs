@@ -276,3 +276,40 @@ fn quoted_text_stays_text() {
         assert_eq!(run(&scene.shell(&command), &|| false).unwrap().tail, format!("[{text}][end]"));
     }
 }
+
+/// Leaves an orphan in a session of its own with no environment, which is how macOS shows `nohup sleep 600 &`.
+fn hidden_orphan(file: &str) -> String {
+    format!("(env -i PATH=\"$PATH\" {} >/dev/null 2>&1 &); until [ -e {file} ]; do sleep 0.02; done", stray(file, ""))
+}
+
+#[test]
+fn an_orphan_with_no_environment_is_found_only_in_a_folder_of_relays_own() {
+    let mut scene = Scene::new();
+    run(&scene.shell(&hidden_orphan("elsewhere")), &|| false).unwrap();
+    scene.marker = scene.marker.clone().owning(scene.folder.path());
+    // Start times are counted in hundredths of a second.
+    run(&Spec::shell("sleep 0.02", "/".as_ref(), &scene.marker, LONG), &|| false).unwrap();
+    run(&scene.shell(&hidden_orphan("own")), &|| false).unwrap();
+    let is_spared = is_running(scene.pid("elsewhere"));
+    kill(scene.pid("elsewhere"));
+    assert!(is_spared && !is_running(scene.pid("own")));
+    assert_eq!(fs::read_dir(scene.path("running")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_sweep_finds_a_command_and_its_orphan_that_show_no_marker() {
+    let mut scene = Scene::new();
+    let without_folder = scene.marker.clone();
+    scene.marker = without_folder.clone().owning(scene.folder.path());
+    let script = format!("{}; exec env -i PATH=\"$PATH\" {}", hidden_orphan("orphan"), stray("command", ""));
+    let _command = Background::start(&scene.shell(&script)).unwrap();
+    let mut hidden = [scene.pid("orphan"), scene.pid("command")];
+    assert_eq!(without_folder.alive(), [0; 0]);
+    assert_eq!(scene.marker.child("other").alive(), [0; 0]);
+    let mut found = scene.marker.alive();
+    found.sort_unstable();
+    hidden.sort_unstable();
+    assert_eq!(found, hidden);
+    scene.marker.sweep(LONG);
+    assert!(!hidden.into_iter().any(is_running));
+}

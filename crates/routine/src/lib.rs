@@ -70,7 +70,7 @@ impl Routine {
         let (project, now) = (shift.project, Utc::now());
         let (budget, routine, papers) = (&project.config.budget, &project.config.routine, Papers::read(project)?);
         state::check_branch(project)?;
-        let elsewhere = papers.slot.runner.as_ref().is_some_and(|runner| *runner != relay_process::hostname());
+        let elsewhere = papers.slot.runner.as_ref().is_some_and(|runner| !relay_home::Machine::this().is(runner));
         ensure!(!elsewhere, "another machine is the runner of this paperwork");
         // A board that is down must not keep the night from being wrapped up.
         let synced = self.board.sync(shift, &papers);

@@ -3,13 +3,17 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Process;
 
 pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
-pub const STATE_DIR: &str = ".local/state";
+pub const FORMER_STATE_DIR: Option<&str> = None;
+/// Whether the host name can change when the machine joins another network.
+pub const NETWORK_NAMES_HOST: bool = false;
+/// Whether a process other than the first can become the parent of orphans.
+pub const HAS_SUBREAPERS: bool = true;
 pub const CONFIG_DIR: &str = ".config";
 /// Whether [`is_being_written`] can tell.
 pub const SEES_WRITERS: bool = true;
@@ -22,26 +26,57 @@ pub fn pids() -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// `/proc/PID/stat` from its third field on. The second is a name that may hold spaces and brackets.
-struct Stat(String);
+/// `/proc/PID/stat`.
+struct Stat {
+    /// The second field, which may hold spaces and brackets.
+    name: String,
+    /// The fields from the third on.
+    rest: String,
+}
 
 impl Stat {
     fn read(pid: u32) -> Option<Self> {
         let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        Some(Self(String::from_utf8_lossy(&bytes).rsplit_once(") ")?.1.to_owned()))
+        let text = String::from_utf8_lossy(&bytes);
+        let (name, rest) = text.split_once(" (")?.1.rsplit_once(") ")?;
+        Some(Self { name: name.into(), rest: rest.into() })
     }
 
     /// The field with this number in proc_pid_stat(5).
     fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
-        self.0.split(' ').nth(number - 3)?.parse().ok()
+        self.rest.split(' ').nth(number - 3)?.parse().ok()
     }
 }
 
 pub fn process(pid: u32) -> Option<Process> {
     let stat = Stat::read(pid)?;
     // A process shows as a zombie while its other threads still hold its ports and locks.
-    let zombie = stat.0.starts_with(['Z', 'X']) && stat.field::<u32>(20)? <= 1;
-    Some(Process { pid, parent: stat.field(4)?, group: stat.field(5)?, started: stat.field(22)?, zombie })
+    let zombie = stat.rest.starts_with(['Z', 'X']) && stat.field::<u32>(20)? <= 1;
+    Some(Process {
+        pid,
+        parent: stat.field(4)?,
+        group: stat.field(5)?,
+        started: stat.field(22)?,
+        has_terminal: stat.field::<i64>(7)? != 0,
+        name: stat.name,
+        zombie,
+    })
+}
+
+pub fn working_dir(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The bytes that the process has read and written, in files, pipes and sockets.
+pub fn traffic(pid: u32) -> Option<u64> {
+    let counters = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
+    let counter = |name: &str| counters.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok());
+    Some(counter("rchar: ")? + counter("wchar: ")?)
+}
+
+/// Tells this machine from others, whatever its name. Empty if the system will not say.
+pub fn hardware_id() -> String {
+    fs::read_to_string("/etc/machine-id").unwrap_or_default().trim().to_owned()
 }
 
 /// The environment that the process was started with, as NUL-separated entries.

@@ -12,16 +12,22 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-pub(crate) use system::{CONFIG_DIR, STATE_DIR, STAY_AWAKE, become_subreaper, environment, pids, process};
-pub use system::{SEES_WRITERS, SERVICE_MANAGER, boot_id, is_being_written};
+pub(crate) use system::{
+    CONFIG_DIR, FORMER_STATE_DIR, HAS_SUBREAPERS, STAY_AWAKE, become_subreaper, environment, pids, process, traffic,
+    working_dir,
+};
+pub use system::{NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, boot_id, hardware_id, is_being_written};
 
 /// A row of the process table.
 pub(crate) struct Process {
     pub pid: u32,
     pub parent: u32,
     pub group: u32,
-    /// In the system's own unit; only compared for equality.
+    /// The start of the program's file name.
+    pub name: String,
+    /// In the system's own unit; only compared with another process's.
     pub started: u64,
+    pub has_terminal: bool,
     pub zombie: bool,
 }
 
