@@ -51,13 +51,11 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
     let (signals, screen) = (Signals::catch()?, Screen::new());
     let lines = screen.clone();
     start_logging(project, move |line| lines.line(line));
-    preflight(project, args, &signals).usage()?;
+    check_agent(project).usage()?;
     let crew = Crew::hire(project, (&args).into(), &signals).usage()?;
-    // Where this fails, as under `.stop` or with no remote, the watchdog tries again.
-    let _ = relay_watchdog::lift_passed_halt(project, &|| signals.ending());
-    if let Some(source) = &mut source {
-        project.fetch(&|| signals.ending())?;
-        source.hand_in(project)?;
+    if let Err(failure) = prepare(project, args, &crew, source.as_deref_mut()) {
+        crew.dismiss();
+        return Err(failure);
     }
     let mut listener = source.map(Listener::new);
     let dawn = Arc::clone(&crew.dawn);
@@ -91,13 +89,28 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Finds what would spoil the night before any brief is claimed.
-fn preflight(project: &Project, args: RoleArgs, signals: &Signals) -> Result<()> {
-    check_agent(project)?;
+/// Does what must come before the first pass: refuses paperwork that another machine runs, and hands in a source.
+fn prepare(
+    project: &Project,
+    args: RoleArgs,
+    crew: &Crew,
+    source: Option<&mut (dyn Source + '_)>,
+) -> Result<(), Failure> {
+    let cancel = || crew.stand_by();
     // A remote that does not answer is for the roles to report, or to wait for.
-    if project.fetch(&|| signals.ending()).is_ok() && !args.take_over {
-        let refusal = relay_watch::other_runner(project, &Papers::read(project)?);
-        return refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)));
+    let is_fetched = project.fetch(&cancel).is_ok();
+    if is_fetched {
+        crate::doctor::preflight(project).usage()?;
+    }
+    if is_fetched && !args.take_over {
+        let refusal = relay_watch::other_runner(project, &Papers::read(project).usage()?);
+        refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal))).usage()?;
+    }
+    // Where this fails, as under `.stop` or with no remote, the watchdog tries again.
+    let _ = relay_watchdog::lift_passed_halt(project, &cancel);
+    if let Some(source) = source {
+        project.fetch(&cancel)?;
+        source.hand_in(project)?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The roles of one run, each on a thread, and the watchdog in a process of its own.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -21,6 +22,9 @@ const LAST_SNAPSHOT: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(200);
 const STILL: Duration = Duration::from_secs(20);
 
+/// How long the start of a run may wait for the remote before the watchdog is started ahead of the roles.
+const SLOW_START: Duration = Duration::from_millis(500);
+
 /// The scope of a canary that a stopped run has left behind.
 const HANDED_OVER: &str = "handed-over";
 
@@ -29,6 +33,10 @@ pub(crate) struct Crew<'a> {
     options: Options,
     signals: &'a Signals,
     runners: Vec<Runner>,
+    /// `None` where a timer or a service has that role.
+    backup: Option<Runner>,
+    hired: Instant,
+    has_watchdog: Cell<bool>,
     /// Set when a night of stages has met the end of its window.
     pub dawn: Arc<AtomicBool>,
 }
@@ -49,7 +57,36 @@ impl<'a> Crew<'a> {
         let routine: Option<Box<dyn Role>> = project.config.routine.is_on().then_some(routine);
         let roles = roles.into_iter().chain(routine);
         let runners = roles.map(|role| Runner::new(role, project, options, signals)).collect::<Result<_>>()?;
-        Ok(Self { project, options, signals, runners, dawn })
+        let backup =
+            Runner::new(Box::new(relay_backup::Backup), project, Options { take_over: false, ..options }, signals).ok();
+        Ok(Self {
+            project,
+            options,
+            signals,
+            runners,
+            backup,
+            hired: Instant::now(),
+            has_watchdog: Cell::new(false),
+            dawn,
+        })
+    }
+
+    /// Keeps the roles' heartbeats going while the run waits to begin, and has the watchdog watch a wait that lasts.
+    /// Says whether the process has been asked to end.
+    pub fn stand_by(&self) -> bool {
+        self.runners.iter().chain(&self.backup).for_each(Runner::tick);
+        if self.hired.elapsed() >= SLOW_START {
+            self.start_watchdog();
+        }
+        self.signals.ending()
+    }
+
+    /// Ends a run that never began.
+    pub fn dismiss(self) {
+        if self.has_watchdog.get() {
+            self.project.marker("watchdog").sweep(GRACE);
+        }
+        self.runners.into_iter().chain(self.backup).for_each(Runner::dismiss);
     }
 
     /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were left waiting for.
@@ -58,10 +95,7 @@ impl<'a> Crew<'a> {
         let reports: Reports = Arc::new(Mutex::new(vec![Report { rest: Rest::Again, saw: None }; self.runners.len()]));
         let threads: Vec<_> =
             self.runners.drain(..).enumerate().map(|(at, runner)| follow(runner, at, &reports)).collect();
-        // Where a timer or a service has either of these two, the run leaves it to that.
-        let backup =
-            Runner::new(Box::new(relay_backup::Backup), project, Options { take_over: false, ..self.options }, signals);
-        let backup = backup.map(|runner| thread::spawn(move || runner.follow(&|_| {})));
+        let backup = self.backup.take().map(|runner| thread::spawn(move || runner.follow(&|_| {})));
         self.start_watchdog();
 
         let mut drawn = Instant::now();
@@ -102,14 +136,18 @@ impl<'a> Crew<'a> {
             self.hand_over_canary();
         }
         let ended = Instant::now();
-        while backup.as_ref().is_ok_and(|thread| !thread.is_finished()) && ended.elapsed() < LAST_SNAPSHOT {
+        while backup.as_ref().is_some_and(|thread| !thread.is_finished()) && ended.elapsed() < LAST_SNAPSHOT {
             thread::sleep(Duration::from_millis(10));
         }
         stalls
     }
 
     /// It outlives a run that is killed, which is when it is needed. The next run replaces it.
+    /// Where a timer or a service has a watchdog, the run leaves it to that.
     fn start_watchdog(&self) {
+        if self.has_watchdog.replace(true) {
+            return;
+        }
         let marker = self.project.marker("watchdog");
         marker.sweep(GRACE);
         if !Lock::is_held(self.project.home.lock("watchdog")) {

@@ -5,4 +5,5 @@ mod crashes;
 mod credentials;
 mod preflight;
 mod service;
+mod stalls;
 mod switches;

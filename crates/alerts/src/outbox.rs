@@ -53,10 +53,19 @@ struct SinkState {
     /// A digest of the sink's settings. The rest is void once they change.
     settings: String,
     failures: u32,
+    failed_at: Option<DateTime<Utc>>,
     not_before: Option<DateTime<Utc>>,
     gone: bool,
     trouble: Option<String>,
     sending_since: Option<DateTime<Utc>>,
+}
+
+impl SinkState {
+    /// A delay that has not begun yet, or is longer than any that is ever set, means that the clock was put back.
+    fn is_delayed(&self, now: DateTime<Utc>) -> bool {
+        let has_begun = self.failed_at.is_none_or(|time| time <= now);
+        has_begun && self.not_before.is_some_and(|until| now < until && until <= now + LONGEST_RETRY_AFTER)
+    }
 }
 
 /// Whether a delivery to a sink is under way, as far as the outbox knows.
@@ -152,9 +161,7 @@ impl Outbox {
 
     /// The message to send to this sink now, and its id.
     pub fn due(&self, route: &Route, now: DateTime<Utc>) -> Option<(u64, Message)> {
-        // A delay longer than any that is ever set means that the clock was put back.
-        let waits = |until: DateTime<Utc>| now < until && until <= now + LONGEST_RETRY_AFTER;
-        if self.state(route).is_some_and(|state| state.gone || state.not_before.is_some_and(waits)) {
+        if self.state(route).is_some_and(|state| state.gone || state.is_delayed(now)) {
             return None;
         }
         let owed = self.queue.iter().filter(|queued| queued.owed.contains(&route.name));
@@ -193,6 +200,7 @@ impl Outbox {
             Verdict::Retry | Verdict::Refused | Verdict::Gone => growing,
         };
         state.failures = state.failures.saturating_add(1);
+        state.failed_at = Some(now);
         state.not_before = Some(now + delay);
         state.gone = failure.verdict == Verdict::Gone;
         state.trouble = Some(failure.why.clone());

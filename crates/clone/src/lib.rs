@@ -155,11 +155,20 @@ impl Repository {
         self.git.enable_lfs()
     }
 
+    /// Whether a fetch or a push is under way, in any process.
+    pub fn is_transferring(&self) -> bool {
+        Lock::is_held(self.lock_file())
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.git.dir().with_extension("lock")
+    }
+
     /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could move a ref back.
     fn lock(&self, cancel: Cancel) -> Result<Lock> {
         let started = Instant::now();
         loop {
-            if let Some(lock) = Lock::try_take(self.git.dir().with_extension("lock"))? {
+            if let Some(lock) = Lock::try_take(self.lock_file())? {
                 locks::clear_stale(self.git.dir());
                 return Ok(lock);
             }

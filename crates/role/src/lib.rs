@@ -2,6 +2,7 @@
 //!
 //! A file event only brings the next pass forward. Each pass opens the project again and reads what is really there.
 
+mod clock;
 mod courier;
 mod locks;
 mod log;
@@ -13,12 +14,16 @@ mod wake;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
+pub use crate::clock::{Deadline, is_too_far_ahead, time_since};
 pub use crate::courier::with_courier;
 pub use crate::log::start_logging;
 pub use crate::runner::{Options, Report, Runner};
 pub use crate::shift::Shift;
 pub use crate::signals::Signals;
 pub use crate::wake::nudge;
+
+/// The watchdog's alerts for a remote and for a service that do not answer. A role that fails meanwhile adds none.
+pub const SILENCE_ALERTS: [&str; 2] = ["watchdog:remote", "watchdog:no answer"];
 
 /// One of Relay's programs.
 pub trait Role: Send {

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_home::Pulse;
+use relay_home::{Liveness, Machine, Pulse};
 use relay_http::Limited;
 use relay_project::{Alarm, Project};
 
 use crate::locks::Locks;
 use crate::wake::Wake;
-use crate::{Rest, Role, Shift, Signals};
+use crate::{Deadline, Rest, Role, SILENCE_ALERTS, Shift, Signals};
 
 /// How a role is run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,8 +46,19 @@ impl Runner {
     pub fn new(role: Box<dyn Role>, project: &Project, options: Options, signals: &Signals) -> Result<Self> {
         let locks = Locks::take(project, role.name(), !role.on_timer(), options.take_over)?;
         let pulse = project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
+        let pulse = keeping(&locks, pulse);
         let (project, signals) = (project.clone(), signals.clone());
         Ok(Self { role, project, options, signals, pulse, locks, failing: None, fetched: false })
+    }
+
+    /// Moves the heartbeat of a role whose first pass has to wait.
+    pub fn tick(&self) {
+        self.pulse.tick();
+    }
+
+    /// Ends a role that will make no pass after all, so that it does not pass for dead.
+    pub fn dismiss(self) {
+        self.pulse.leave();
     }
 
     /// Does all that can be done now.
@@ -78,6 +89,8 @@ impl Runner {
             report(Report { rest: Rest::Again, saw: None });
             wake.arm(&self.project);
             let saw = Report::branches(&self.project);
+            let began = Instant::now();
+            let calendar = Utc::now();
             let rest = self.reopen().and_then(|()| self.pass());
             if self.signals.ending() {
                 break;
@@ -98,7 +111,9 @@ impl Runner {
             let stuck = self.failing.is_some() || matches!(rest, Rest::Stuck(_));
             self.pulse.waiting(&self.project.redact(&rest.describe()), stuck, rest.until());
             report(Report { rest: rest.clone(), saw });
-            self.rest(&rest, &wake);
+            // Reckoned from the start of the pass, in case the clock was put back during it.
+            let deadline = rest.until().map(|time| Deadline::reckoned(time, calendar, began));
+            self.rest(&rest, deadline, &wake);
             said = rest;
         }
         self.pulse.leave();
@@ -108,7 +123,10 @@ impl Runner {
         let (project, role) = (&self.project, self.role.name());
         let shift =
             Shift { project, take_over: self.options.take_over, role, pulse: &self.pulse, signals: &self.signals };
+        relay_process::note_calls_in(project.home.call_note(role));
         if !self.role.on_timer() {
+            // Where the config folder cannot be written, the host name alone says which machine this is.
+            let _ = Machine::remember();
             let fresh = if self.fetched && self.failing.is_none() { project.config.poll } else { Duration::ZERO };
             project.fetch_unless(fresh, &|| shift.ending())?;
             self.fetched = true;
@@ -129,7 +147,8 @@ impl Runner {
         if let Ok(project) = opened {
             if project.home != self.project.home {
                 self.pulse.leave();
-                self.pulse = project.home.pulse(self.role.name(), project.config.watchdog.silent_after, true);
+                let pulse = project.home.pulse(self.role.name(), project.config.watchdog.silent_after, true);
+                self.pulse = keeping(&self.locks, pulse);
             }
             self.project = project;
         }
@@ -166,15 +185,29 @@ impl Runner {
             return Rest::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
         }
         // The three roles that fetch would all say the same of a remote that is gone.
-        if role == "watch" || self.role.on_timer() || self.project.clone.age().is_some_and(|age| age < since.elapsed())
-        {
+        let has_fetched_since = self.project.clone.age().is_some_and(|age| age < since.elapsed());
+        if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells() {
             let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
             let _ = self.project.sound(&format!("failing {role}"), &[alarm]);
         }
         Rest::Stuck(format!("failing: {error}"))
     }
 
-    fn rest(&self, rest: &Rest, wake: &Wake) {
+    /// Whether the watchdog reports what makes passes fail: a low disk, or a remote or service that does not answer.
+    fn watchdog_tells(&self) -> bool {
+        let project = &self.project;
+        let is_watching = match project.home.liveness("watchdog") {
+            Liveness::Running(_) => true,
+            Liveness::Left(beat) => !beat.follow && !beat.is_overdue(),
+            _ => false,
+        };
+        let is_low = |place| relay_process::free_bytes(place).is_ok_and(|free| free < project.config.watchdog.min_free);
+        let is_disk_low = is_low(project.home.root()) || is_low(&project.checkout);
+        let is_silent = project.alerts.open().iter().any(|open| SILENCE_ALERTS.contains(&open.cause.as_str()));
+        is_watching && (is_disk_low || is_silent)
+    }
+
+    fn rest(&self, rest: &Rest, deadline: Option<Deadline>, wake: &Wake) {
         let (started, poll) = (Instant::now(), self.project.config.poll);
         // The next fetch is due one poll after the last, whichever role made it.
         let age = self.project.clone.age().filter(|_| self.failing.is_none()).unwrap_or_default();
@@ -187,8 +220,7 @@ impl Runner {
         let running = if matches!(rest, Rest::Busy(..)) { self.project.home.builds() } else { Vec::new() };
         let glance = if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
         loop {
-            // By the calendar, which goes on while the machine sleeps.
-            let timed = rest.until().map(|time| (time - Utc::now()).to_std().unwrap_or_default());
+            let timed = deadline.map(|deadline| deadline.left());
             let left = longest.saturating_sub(started.elapsed()).min(timed.unwrap_or(Duration::MAX));
             if wake.woken() || self.signals.ending() {
                 return;
@@ -200,6 +232,12 @@ impl Runner {
             }
         }
     }
+}
+
+/// Has each beat take the locks again, if they were deleted along with the home.
+fn keeping(locks: &Locks, pulse: Pulse) -> Pulse {
+    let locks = locks.clone();
+    pulse.before_each_beat(move || locks.restore())
 }
 
 impl Report {

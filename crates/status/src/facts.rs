@@ -3,13 +3,19 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_alerts::Open;
-use relay_home::{Heartbeat, Liveness, Progress};
+use relay_home::{Heartbeat, Liveness, Machine, Progress};
 use relay_intake::{Intake, Item};
 use relay_paperwork::Papers;
 use relay_project::{Project, Switch};
 use relay_protocol::{Brief, BriefId, Problem, Slot, Turn};
+use relay_role::is_too_far_ahead;
 
 use crate::rows::DoneRow;
+
+/// The longest delay before a retry, as a multiple of `retry.delay`.
+const LONGEST_BACKOFF: u32 = 32;
+/// With fewer bytes free than this, a late heartbeat is more likely one that could not be written.
+const FULL_DISK: u64 = 1_000_000;
 
 /// The roles that have a heartbeat and a log.
 pub const ROLES: [&str; 5] = ["watch", "reviewer", "canary", "watchdog", "backup"];
@@ -29,7 +35,7 @@ pub struct Facts {
     pub parallel: usize,
     /// Whether `budget.usd_per_day` is spent.
     pub out_of_money: bool,
-    /// This machine's name.
+    /// This machine's name: the one in the paperwork, if that means this machine.
     pub machine: String,
     pub roles: Vec<(&'static str, Liveness)>,
     pub builds: Vec<Build>,
@@ -127,10 +133,21 @@ impl Facts {
     }
 
     /// What can be read with no git, around a queue that was read before.
-    pub(crate) fn around(project: &Project, queue: Result<Queue, String>) -> Self {
+    pub(crate) fn around(project: &Project, mut queue: Result<Queue, String>) -> Self {
         let (home, budget, now) = (&project.home, &project.config.budget, Utc::now());
+        let machine = own_name(queue.as_ref().ok().and_then(|queue| queue.slot.runner.as_deref()));
+        for item in queue.iter_mut().flat_map(|queue| &mut queue.items) {
+            // Watch does not wait for such a time either.
+            let longest = project.config.retry.delay.saturating_mul(LONGEST_BACKOFF);
+            item.brief.ledger.retry_at.take_if(|time| is_too_far_ahead(*time, now, longest));
+        }
+        let is_disk_full = relay_process::free_bytes(home.root()).is_ok_and(|free| free < FULL_DISK);
+        let as_far_as_known = |liveness| match liveness {
+            Liveness::Frozen(beat) if is_disk_full => Liveness::Running(beat),
+            other => other,
+        };
         let builds = home.builds().into_iter().map(|build| Build {
-            liveness: build.liveness(),
+            liveness: as_far_as_known(build.liveness()),
             progress: build.progress(),
             ended: build.result().exists(),
             key: build.key,
@@ -140,11 +157,11 @@ impl Facts {
             switch: project.switch(),
             closed_until: budget.closed_until(now),
             out_of_money: budget.usd_per_day.is_some_and(|cap| home.spent(budget.day_start(now)) >= cap),
-            machine: relay_process::hostname(),
+            machine,
             parallel: project.config.parallel,
             roles: all_roles()
                 .filter(|role| ROLES.contains(role) || project.config.routine.is_on())
-                .map(|role| (role, home.liveness(role)))
+                .map(|role| (role, as_far_as_known(home.liveness(role))))
                 .collect(),
             builds: builds.collect(),
             queue,
@@ -184,4 +201,9 @@ impl Facts {
         let (word, rest) = beat.doing.split_once(' ').unwrap_or((&beat.doing, ""));
         (BriefId::parse(word.strip_prefix('#')?.trim_end_matches([':', ','])).as_ref() == Some(id)).then_some(rest)
     }
+}
+
+fn own_name(runner: Option<&str>) -> String {
+    let machine = Machine::this();
+    runner.filter(|runner| machine.is(runner)).unwrap_or(machine.id()).to_owned()
 }

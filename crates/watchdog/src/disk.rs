@@ -37,7 +37,7 @@ pub(crate) fn guard(shift: &Shift) -> Result<bool> {
     let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
     let low = is_low(free, floor, halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED));
     let started = Instant::now();
-    let cancel = || shift.ending() || started.elapsed() > crate::remote_patience(project);
+    let cancel = || shift.ending() || started.elapsed() > crate::remote::patience(&project.config);
     if !low {
         // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass tries again.
         if halted && lift(project, "watchdog", KIND, &cancel).is_ok() {

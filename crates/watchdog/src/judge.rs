@@ -9,10 +9,11 @@ use relay_config::Config;
 use relay_home::{Heartbeat, Liveness};
 use relay_project::Alarm;
 use relay_role::local_time;
-use relay_status::Facts;
+use relay_status::{Facts, span};
 use serde::{Deserialize, Serialize};
 
 use crate::production::{self, Production};
+use crate::remote::{Contact, silence_limit};
 use crate::stalls;
 
 /// The family of the judge's own alerts.
@@ -24,8 +25,9 @@ pub(crate) struct Seen {
     pub facts: Facts,
     pub awake: Duration,
     pub boot: String,
-    /// Why the fetch failed.
-    pub unreachable: Option<String>,
+    pub remote: Contact,
+    /// The outside service that each role is in a call to.
+    pub calls: BTreeMap<&'static str, String>,
     pub low_disk: bool,
     pub production: Production,
     pub last_backup: Option<DateTime<Utc>>,
@@ -41,6 +43,9 @@ pub(crate) struct History {
     pub since: BTreeMap<String, Duration>,
     /// Whether production has been healthy since the canary's present halt.
     pub recovered: bool,
+    /// When the disk was last found low, on the awake clock.
+    #[serde(default)]
+    pub disk_low_at: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -69,8 +74,12 @@ impl Seen {
     }
 
     /// Why nothing can be known of the paperwork as it is now.
-    pub fn remote_trouble(&self) -> Option<&String> {
-        self.unreachable.as_ref().or(self.facts.queue.as_ref().err())
+    pub fn remote_trouble(&self) -> Option<&str> {
+        match &self.remote {
+            Contact::Answered => self.facts.queue.as_ref().err().map(String::as_str),
+            Contact::Failed(error) => Some(error),
+            Contact::Pending { .. } => Some("a fetch or a push has not ended"),
+        }
     }
 
     /// Whether the role is dead, frozen or failing, each of which has an alert of its own.
@@ -95,13 +104,22 @@ pub(crate) fn failure(beat: &Heartbeat) -> Option<&str> {
 
 pub(crate) fn judge(seen: &Seen, config: &Config, before: &History) -> Verdict {
     let patience = config.watchdog.silent_after;
-    let mut symptoms = silent_roles(seen, patience);
-    symptoms.extend(frozen_builds(seen));
+    let disk_low_at = if seen.low_disk { Some(seen.awake) } else { before.disk_low_at };
+    // A full disk takes no heartbeats, and they need a moment to catch up once there is room.
+    let are_beats_stale = disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < patience);
+    let mut freezes = silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Frozen(_)));
+    freezes.extend(frozen_builds(seen));
+    for freeze in &mut freezes {
+        freeze.explained |= are_beats_stale;
+    }
+    let mut symptoms = silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Dead(_)));
+    symptoms.extend(freezes);
+    symptoms.extend(unanswered_calls(seen));
     symptoms.extend(failing_timers(seen, patience));
     symptoms.extend(stalls::symptoms(seen, config));
-    symptoms.extend([remote(seen, patience), backups(seen, config), outbox(seen, patience)].into_iter().flatten());
+    symptoms.extend([remote(seen, config), backups(seen, config), outbox(seen, patience)].into_iter().flatten());
 
-    let mut history = History::default();
+    let mut history = History { disk_low_at, ..History::default() };
     let mut lasted = |symptom: &Symptom| {
         let name = format!("{} {}", symptom.alarm.key, symptom.mark);
         let since = before.since.get(&name).copied().unwrap_or(seen.awake);
@@ -141,10 +159,11 @@ pub(crate) fn judge(seen: &Seen, config: &Config, before: &History) -> Verdict {
 }
 
 /// One symptom for each process, since `relay run` holds every role in one.
-fn silent_roles(seen: &Seen, patience: Duration) -> Vec<Symptom> {
+fn silent_roles(seen: &Seen, patience: Duration, is_silent: fn(&Liveness) -> bool) -> Vec<Symptom> {
     let mut processes: BTreeMap<u32, Vec<(&str, &Liveness, &Heartbeat)>> = BTreeMap::new();
     for (role, liveness) in seen.others() {
-        if let Liveness::Dead(beat) | Liveness::Frozen(beat) = liveness {
+        let is_in_call = matches!(liveness, Liveness::Frozen(_)) && seen.calls.contains_key(role);
+        if let Some(beat) = liveness.heartbeat().filter(|_| is_silent(liveness) && !is_in_call) {
             processes.entry(beat.pid).or_default().push((role, liveness, beat));
         }
     }
@@ -175,6 +194,32 @@ fn silent_roles(seen: &Seen, patience: Duration) -> Vec<Symptom> {
     processes.into_iter().map(symptom).collect()
 }
 
+/// A role cannot beat during a call to a forge or a host. The alarm lasts while the role goes on trying and failing.
+fn unanswered_calls(seen: &Seen) -> Vec<Symptom> {
+    const KEY: &str = "no answer";
+    let is_frozen = |role: &str| matches!(seen.facts.role(role), Liveness::Frozen(_));
+    // If a role that is in no call is frozen as well, it is the process that has stopped.
+    let is_process_frozen = seen.others().any(|(role, _)| is_frozen(role) && !seen.calls.contains_key(role));
+    let symptom = |(role, liveness): &(&str, Liveness)| {
+        let (Liveness::Running(beat) | Liveness::Frozen(beat)) = liveness else { return None };
+        let call = seen.calls.get(role);
+        if call.is_none() && failure(beat).is_none() {
+            return None;
+        }
+        let service = call.map_or("an outside service", String::as_str);
+        let text = format!(
+            "{role} has had no answer from {service} since {}.\nCheck the network and that service's status; Relay \
+             keeps trying.",
+            local_time(beat.at)
+        );
+        let is_told =
+            is_process_frozen || seen.is_open(&format!("failing {role}"), "pass") || seen.is_open(FAMILY, "remote");
+        let explained = call.is_none() || !is_frozen(role) || is_told || seen.facts.switch.is_some();
+        Some(Symptom { alarm: Alarm::urgent(KEY, text), mark: String::new(), patience: Duration::ZERO, explained })
+    };
+    seen.others().filter_map(symptom).collect()
+}
+
 fn frozen_builds(seen: &Seen) -> impl Iterator<Item = Symptom> {
     seen.facts.builds.iter().filter_map(|build| {
         let (Liveness::Frozen(beat), key) = (&build.liveness, &build.key) else { return None };
@@ -201,15 +246,33 @@ fn failing_timers(seen: &Seen, patience: Duration) -> impl Iterator<Item = Sympt
     })
 }
 
-fn remote(seen: &Seen, patience: Duration) -> Option<Symptom> {
-    let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {}", seen.remote_trouble()?);
-    // A watch that stays says so itself, and one at its first fetch may rightly take long.
-    let watch_tells = seen.is_open("failing watch", "pass")
-        || matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
+fn remote(seen: &Seen, config: &Config) -> Option<Symptom> {
+    let trouble = seen.remote_trouble()?;
     // A frozen role may hold the clone's lock.
     let frozen = seen.others().any(|(_, liveness)| matches!(liveness, Liveness::Frozen(_)));
-    let explained = watch_tells || frozen || seen.low_disk || seen.facts.switch.is_some();
-    Some(Symptom { alarm: Alarm::urgent("remote", text), mark: String::new(), patience, explained })
+    let is_told = seen.is_open("failing watch", "pass") || seen.is_open(FAMILY, "no answer");
+    let explained = is_told || frozen || seen.low_disk || seen.facts.switch.is_some();
+    if let Contact::Pending { silent_for } = seen.remote {
+        // No role can tell of a transfer that it is stuck in. The wait was counted while the remote was asked.
+        let text = format!(
+            "The remote has not answered for {}, so nothing starts or lands.\nCheck the network, and that `git fetch` \
+             and `git push` work; Relay keeps trying.",
+            span(silent_for)
+        );
+        let patience = if silent_for >= silence_limit(config) { Duration::ZERO } else { Duration::MAX };
+        return Some(Symptom { alarm: Alarm::urgent("remote", text), mark: "pending".into(), patience, explained });
+    }
+    let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {trouble}");
+    // A watch that stays says so itself.
+    let watch_tells =
+        matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
+    let patience = config.watchdog.silent_after;
+    Some(Symptom {
+        alarm: Alarm::urgent("remote", text),
+        mark: String::new(),
+        patience,
+        explained: explained || watch_tells,
+    })
 }
 
 fn backups(seen: &Seen, config: &Config) -> Option<Symptom> {
@@ -241,9 +304,9 @@ fn outbox(seen: &Seen, patience: Duration) -> Option<Symptom> {
 
 fn sick_production(seen: &Seen, failures: &[String], patience: Duration, explained: bool) -> Symptom {
     // With the remote gone too, the likelier cause is this machine's network, which is slow to return after sleep.
-    let (patience, doubt) = match seen.unreachable {
-        Some(_) => (patience, " The remote does not answer either, so this machine may be offline."),
-        None => (Duration::ZERO, ""),
+    let (patience, doubt) = match seen.remote {
+        Contact::Answered => (Duration::ZERO, ""),
+        _ => (patience, " The remote does not answer either, so this machine may be offline."),
     };
     let text = format!(
         "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to mend it.{doubt}",

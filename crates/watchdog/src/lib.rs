@@ -9,11 +9,13 @@ mod judge;
 mod memory;
 mod ping;
 mod production;
+mod remote;
 mod stalls;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,7 +24,7 @@ use relay_paperwork::sound_halts;
 use relay_process::{Lock, awake_clock, boot_id};
 use relay_project::{Alarm, Project};
 use relay_role::{Rest, Role, Shift};
-use relay_status::{Facts, fetch_within};
+use relay_status::{Facts, all_roles};
 
 pub use crate::disk::lift_passed_halt;
 use crate::judge::{FAMILY, Seen, judge};
@@ -57,8 +59,21 @@ impl Role for Watchdog {
         let well = well?;
         // A full disk has its own alert.
         saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
-        Ok(Rest::Until(Utc::now() + project.config.watchdog.every, "waiting for the next look".into()))
+        Ok(Rest::Until(Utc::now() + pause(project, memory), "waiting for the next look".into()))
     }
+}
+
+/// The time until the next look, which comes early if the remote's silence would become an alarm before it.
+fn pause(project: &Project, memory: &Memory) -> Duration {
+    let every = project.config.watchdog.every;
+    let alarm_at = memory.remote_silent_since.map(|since| since + remote::silence_limit(&project.config));
+    alarm_at.and_then(|time| time.checked_sub(awake_clock())).map_or(every, |left| left.min(every))
+}
+
+/// The outside service that each role is in a call to, for those that are.
+fn calls(project: &Project) -> BTreeMap<&'static str, String> {
+    let call = |role| Some((role, std::fs::read_to_string(project.home.call_note(role)).ok()?));
+    all_roles().filter_map(call).collect()
 }
 
 /// Says whether all is well. A step that fails does not keep the others from being taken.
@@ -66,7 +81,7 @@ fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     let project = shift.project;
     // Before the fetch, which may hang; and after it, since it may bring a switch.
     sweep::under_a_switch(shift);
-    let unreachable = fetch_within(project, fresh, remote_patience(project), &|| shift.ending());
+    let remote = remote::ask(shift, fresh, &mut memory.remote_silent_since);
     sweep::under_a_switch(shift);
     let disk = disk::guard(shift);
     let production = production::probe(shift);
@@ -79,7 +94,8 @@ fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
         facts: Facts::gather(project),
         awake: awake_clock(),
         boot: boot_id(),
-        unreachable,
+        remote,
+        calls: calls(project),
         low_disk: disk.as_ref().is_ok_and(|low| *low),
         production,
         last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
@@ -115,9 +131,4 @@ fn sound(shift: &Shift, seen: &Seen, family: &str, alarms: &[Alarm]) -> Result<(
         shift.tell("alarm", None, &alarm.text);
     }
     shift.project.sound(family, alarms)
-}
-
-/// How long a pass waits for the remote, which must not keep it from everything else.
-fn remote_patience(project: &Project) -> Duration {
-    project.config.watchdog.silent_after.clamp(Duration::from_secs(10), Duration::from_mins(1))
 }

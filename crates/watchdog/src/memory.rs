@@ -20,19 +20,31 @@ pub(crate) struct Memory {
     pub errors: Errors,
     /// Since when pings have failed, on the awake clock.
     pub ping_failing: Option<Duration>,
+    /// Since when a transfer has made no progress, on the awake clock.
+    #[serde(default)]
+    pub remote_silent_since: Option<Duration>,
 }
 
 impl Memory {
     pub fn load(home: &Home) -> Self {
         let boot = boot_id();
         let Some(mut memory) = read_json::<Self>(&home.path(FILE)) else {
-            return Self { boot, history: History::default(), errors: Errors::from_now(home), ping_failing: None };
+            return Self {
+                boot,
+                history: History::default(),
+                errors: Errors::from_now(home),
+                ping_failing: None,
+                remote_silent_since: None,
+            };
         };
         // One that stays starts beside the other roles, which must not be blamed for the hours before.
         let stays = home.liveness("watchdog").heartbeat().is_some_and(|beat| beat.follow);
         if stays || memory.boot != boot {
             memory.history.since.clear();
-            (memory.boot, memory.ping_failing) = (boot, None);
+            memory.history.disk_low_at = None;
+            memory.boot = boot;
+            memory.ping_failing = None;
+            memory.remote_silent_since = None;
         }
         memory
     }

@@ -56,9 +56,14 @@ fn slot(
     }
     if let Some(due) = slot.due {
         // The time that the slot allowed itself is counted again while awake, so that sleep or a halt cannot use it up.
-        let allowed = slot.written.and_then(|written| (due - written).to_std().ok()).unwrap_or_default();
+        let allowed = slot.written.and_then(|written| (due - written).to_std().ok());
         let what = format!("#{id} holds the slot, and was due to move on by {}", local_time(due));
-        let patience = if seen.facts.now > due { allowed.max(patience) } else { Duration::MAX };
+        let patience = if seen.facts.now > due {
+            allowed.unwrap_or_default().max(patience)
+        } else {
+            // If all that time passes and the calendar has still not come to it, the clock was put back.
+            allowed.map_or(Duration::MAX, |allowed| allowed + patience)
+        };
         stalls.push(stall(seen, role, what, mark("due"), patience));
     }
     if let Some(next) = waiting {

@@ -220,3 +220,16 @@ fn draining_waits_for_a_delivery_that_another_has_begun() {
         assert_eq!(alerts.depth(), 0);
     });
 }
+
+#[test]
+fn a_clock_that_is_put_back_does_not_lengthen_a_delay() {
+    let dir = tempdir().unwrap();
+    let server = Server::start(|_| Reply::new(500, ""));
+    let alerts = alerts(dir.path(), &hook(&server));
+    alerts.raise("a", Normal, "text").unwrap();
+    let flush = clock(&alerts);
+    for (second, tries) in [(30_000, 1), (30_001, 1), (29_000, 2), (29_001, 2), (200, 3)] {
+        flush(second);
+        assert_eq!(server.requests().len(), tries, "at {second}");
+    }
+}

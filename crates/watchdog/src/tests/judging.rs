@@ -15,6 +15,7 @@ use crate::disk::is_low;
 use crate::errors::kind_of;
 use crate::judge::{History, Seen, Verdict, judge};
 use crate::production::Production;
+use crate::remote::{Contact, Wait};
 
 const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: TimeDelta = TimeDelta::hours(1);
@@ -68,7 +69,8 @@ impl Seen {
             facts,
             awake: Duration::ZERO,
             boot: "boot".into(),
-            unreachable: None,
+            remote: Contact::Answered,
+            calls: Default::default(),
             low_disk: false,
             production: Production::Healthy,
             undelivered: None,
@@ -266,7 +268,8 @@ fn sleep_counts_towards_nothing() {
 
 #[test]
 fn the_remote_backups_and_the_outbox() {
-    let away: Change = |s| s.open_brief().set(WATCH, timer("failing: no route")).unreachable = Some("no route".into());
+    let away: Change =
+        |s| s.open_brief().set(WATCH, timer("failing: no route")).remote = Contact::Failed("no route".into());
     check(away, 3, "cannot reach its paperwork", &[HALT, |s| _ = s.set(WATCH, running("idle"))]);
     let controls: [Change; 3] = [
         |s| s.last_backup = Some(s.facts.now),
@@ -285,7 +288,7 @@ fn sick_production() {
     assert_eq!(raised(with(&[|s| s.halt("canary")]).after(1, SICK)).len(), 1, "a second outage is news");
     let offline: Change = |s| {
         SICK(s);
-        s.unreachable = Some("no route".into());
+        s.remote = Contact::Failed("no route".into());
     };
     check(offline, 3, "may be offline", &[]);
 }
@@ -309,4 +312,61 @@ fn numbers_and_ids_make_no_new_kind_of_error() {
     let kind = kind_of("#6: cannot push 3fa9c01 from /x/.tmpAbCdEf after 1.5s");
     assert_eq!(kind, kind_of("#71: cannot push deadbeef from /x/.tmpZ9 after 300ms"));
     assert_ne!(kind, kind_of("#6: cannot fetch 3fa9c01 from /x/.tmpAbCdEf after 1.5s"));
+}
+
+#[test]
+fn a_transfer_that_hangs_is_an_alarm_though_every_role_beats() {
+    let controls: [Change; 3] = [
+        HALT,
+        |s| s.remote = Contact::Pending { silent_for: Duration::from_secs(1) },
+        |s| s.alert("failing watch:pass", Level::Urgent, "failing"),
+    ];
+    let hung: Change = |s| s.open_brief().remote = Contact::Pending { silent_for: 3 * MINUTE };
+    check(hung, 0, "The remote has not answered for 3", &controls);
+}
+
+#[test]
+fn a_look_waits_until_the_silence_is_an_alarm_and_never_over_a_minute() {
+    let length = |silent_for: u64, limit: u64| {
+        let began = 60 * MINUTE;
+        let wait = Wait { began, silent_since: began - Duration::from_secs(silent_for) };
+        (0..).find(|&second| wait.is_over(began + Duration::from_secs(second), Duration::from_secs(limit))).unwrap()
+    };
+    assert_eq!([length(0, 4), length(9, 4)], [4, 4]);
+    assert_eq!([length(0, 180), length(150, 180), length(179, 180), length(500, 180)], [60, 30, 3, 60]);
+}
+
+#[test]
+fn a_call_that_hangs_is_no_freeze_and_its_alert_lasts_while_the_role_fails() {
+    const IN_CALL: Change = |s| {
+        s.set(REVIEWER, Liveness::Frozen(beat("#1: merging"))).awake = 4 * MINUTE;
+        s.calls.insert("reviewer", "GitHub".into());
+    };
+    check(IN_CALL, 0, "reviewer has had no answer from GitHub", &[HALT, |s| _ = s.set(REVIEWER, running(""))]);
+    let stopped: Change = |s| IN_CALL(s.set(WATCH, Liveness::Frozen(beat("idle"))));
+    check(stopped, 0, "watch: frozen", &[]);
+    let open: Change = |s| s.alert(relay_role::SILENCE_ALERTS[1], Level::Urgent, "no answer");
+    let failing: Change = |s| _ = s.set(REVIEWER, stuck("failing: GitHub does not answer"));
+    assert_eq!(raised(with(&[open, failing]).after(0, |_| {})).len(), 1);
+    assert_eq!(raised(with(&[open]).after(0, |_| {})), []);
+}
+
+#[test]
+fn heartbeats_that_a_full_disk_kept_back_are_no_freeze() {
+    let frozen: Change =
+        |s| s.set(WATCH, Liveness::Frozen(beat("idle"))).build(Liveness::Frozen(beat(""))).awake = 4 * MINUTE;
+    let full: Change = |s| s.low_disk = true;
+    assert_eq!(raised(with(&[frozen, full]).after(10, |_| {})), []);
+    assert_eq!(raised(with(&[frozen, full]).after(2, |s| s.low_disk = false)), []);
+    assert_eq!(raised(with(&[frozen, full]).after(3, |s| s.low_disk = false)).len(), 2);
+}
+
+#[test]
+fn a_slot_falls_due_though_the_clock_was_put_back() {
+    let put_back: Change = |s| {
+        s.review("#1: testing").due(10);
+        s.facts.now -= HOUR * 8;
+        s.last_backup = Some(s.facts.now);
+    };
+    check(put_back, 13, "was due", &[|s| s.due(60)]);
 }
