@@ -1,7 +1,12 @@
 //! How the Claude Code CLI is started.
 
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
 use relay_process::{Signal, Spec};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{Inquiry, Request};
 
@@ -10,8 +15,21 @@ const HOOKS_OFF: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 /// With any setting source, the hooks of the change under review would run.
 const READ_ONLY: [&str; 5] =
     ["--tools=Read,Grep,Glob", "--permission-mode=dontAsk", "--strict-mcp-config", "--setting-sources", ""];
+/// The user's settings that say how to reach the model and log in. A read-only run gets these, and no others.
+const CONNECTION: [&str; 9] = [
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "proxyAuthHelper",
+    "forceLoginMethod",
+    "forceLoginOrgUUID",
+    "modelOverrides",
+    "env",
+];
 
-pub(crate) fn spec(request: &Request) -> Spec {
+/// `scratch` is a folder that lasts as long as the run.
+pub(crate) fn spec(request: &Request, scratch: &Path) -> io::Result<Spec> {
     let fixed = ["-p", "--output-format", "stream-json", "--verbose"];
     let mut args = Vec::from(fixed.map(str::to_owned));
     match &request.inquiry {
@@ -25,7 +43,18 @@ pub(crate) fn spec(request: &Request) -> Spec {
     args.extend(request.model.as_ref().map(|model| format!("--model={model}")));
     args.extend(request.max_usd.filter(|usd| usd.is_finite()).map(|usd| format!("--max-budget-usd={usd}")));
     args.extend(request.max_turns.map(|turns| format!("--max-turns={turns}")));
-    args.extend(request.hook().map(|hook| format!("--settings={}", guarded(&hook))));
+    let guard = request.hook().map(|hook| guarded(&hook));
+    if request.inquiry.is_some() {
+        let mut settings = connection_settings(request);
+        settings.extend(guard.iter().filter_map(Value::as_object).flat_map(Map::clone));
+        // They may hold keys, and any user can read a command line.
+        let file = scratch.join("settings.json");
+        let mut private = fs::File::options().write(true).create_new(true).mode(0o600).open(&file)?;
+        private.write_all(Value::Object(settings).to_string().as_bytes())?;
+        args.push(format!("--settings={}", file.display()));
+    } else {
+        args.extend(guard.map(|settings| format!("--settings={settings}")));
+    }
 
     let mut spec = request.cli(args);
     // On SIGINT it prints its cost; on SIGTERM it does not.
@@ -35,11 +64,26 @@ pub(crate) fn spec(request: &Request) -> Spec {
     if request.guard.is_some() {
         spec.env.extend(HOOKS_OFF.map(|name| (name.into(), "0".into())));
     }
-    spec
+    Ok(spec)
+}
+
+/// Empty if the user's settings are missing or are not JSON, when Claude Code goes without them too.
+fn connection_settings(request: &Request) -> Map<String, Value> {
+    let variable = |name: &str| {
+        let added = request.env.iter().rfind(|(added, _)| added == name).map(|(_, value)| value.clone());
+        added.or_else(|| env::var_os(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+    };
+    let folder =
+        variable("CLAUDE_CONFIG_DIR").or_else(|| Some(variable("HOME").or_else(env::home_dir)?.join(".claude")));
+    let text = folder.and_then(|folder| fs::read_to_string(folder.join("settings.json")).ok()).unwrap_or_default();
+    let mut settings: Map<String, Value> =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    settings.retain(|key, _| CONNECTION.contains(&key.as_str()));
+    settings
 }
 
 /// Settings that put `command` before every tool that runs a shell command. They outrank the worktree's own.
-fn guarded(command: &str) -> serde_json::Value {
+fn guarded(command: &str) -> Value {
     // `onFailure` covers a guard that hangs.
     json!({
         "disableAllHooks": false,

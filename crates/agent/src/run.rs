@@ -84,7 +84,7 @@ fn spec(request: &Request, scratch: &Path) -> Result<Spec, Ending> {
                 "The prompt is over Codex's limit of a million characters. Shorten the brief.".into(),
             ));
         }
-        Provider::Claude => claude::spec(request),
+        Provider::Claude => claude::spec(request, scratch).map_err(no_scratch)?,
         Provider::Codex => codex::spec(request, scratch).map_err(no_scratch)?,
         Provider::Pi => pi::spec(request, scratch).map_err(no_scratch)?,
         Provider::Command => {

@@ -10,13 +10,28 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|status:? )([
 /// These CLIs give an error of the API only as prose. The first kind with one of its words wins.
 const KINDS: [(&str, &[&str]); 4] = [
     ("usage_limit", &["usage limit", "account's rate limit"]),
-    ("billing_error", &["quota exceeded", "insufficient_quota", "credit balance", "insufficient credits"]),
+    (
+        "billing_error",
+        &[
+            "quota exceeded",
+            "insufficient_quota",
+            "credit balance",
+            "insufficient credits",
+            "out of credits",
+            "spend cap",
+            "to use codex with your chatgpt plan",
+        ],
+    ),
     ("authentication_failed", &["missing environment variable", "no api key", "sign in again", "not logged in"]),
     (
         "server_error",
         &[
             "high demand",
             "overloaded",
+            "at capacity",
+            "capacity is unavailable",
+            "high load",
+            "error while reading the server response",
             "stream disconnected",
             "stream ended",
             "connection",

@@ -199,6 +199,11 @@ impl Model {
         self.server.requests().iter().filter(|request| asks_the_model(request)).map(Request::json).collect()
     }
 
+    /// Every request so far, with its route and headers.
+    pub fn raw_requests(&self) -> Vec<Request> {
+        self.server.requests()
+    }
+
     /// The environment that points `claude` at this server alone, with a dummy API key.
     pub fn env(&self) -> Vec<(OsString, OsString)> {
         self.env_with("ANTHROPIC_API_KEY")

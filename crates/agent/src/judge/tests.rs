@@ -128,3 +128,31 @@ fn a_log_reads_as_a_story() {
     ];
     assert_eq!(log.lines().filter_map(render_log_line).collect::<Vec<_>>(), expected);
 }
+
+/// The messages are those of `codex-rs/protocol/src/error.rs`.
+#[test]
+fn codexs_capacity_and_credit_errors_are_not_the_agents_failures() {
+    for (message, kind) in [
+        ("Selected model is at capacity. Please try a different model.", "Outage"),
+        ("Policy-restricted capacity is unavailable. Please try again later.", "Outage"),
+        ("Error while reading the server response: error decoding response body", "Outage"),
+        ("Your workspace is out of credits. Add credits to continue.", "NoCredit"),
+        ("Your workspace is out of credits. Ask your workspace owner to refill in order to continue.", "NoCredit"),
+        ("You hit your spend cap set in your workspace. Increase your spend cap to continue.", "NoCredit"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com/explore/plus.", "NoCredit"),
+        ("You've hit your usage limit. Visit the settings to purchase more credits or try again later.", "UsageLimit"),
+        ("unexpected status 400 Bad Request: the queue is at capacity", "Failed"),
+        ("Codex ran out of room in the model's context window.", "Failed"),
+    ] {
+        let mut reader = Reader::default();
+        let said =
+            json!({"type": "item.completed", "item": {"type": "agent_message", "text": "It is out of credits."}});
+        for event in
+            [json!({"type": "thread.started"}), said, json!({"type": "turn.failed", "error": {"message": message}})]
+        {
+            reader.read(Provider::Codex, Stream::Stdout, &event.to_string());
+        }
+        let ending = format!("{:?}", ending(Provider::Codex, &reader, End::Exited(1), Utc::now()));
+        assert!(ending.starts_with(kind), "{message}: {ending}");
+    }
+}

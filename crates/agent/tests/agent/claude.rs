@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use chrono::Utc;
-use night_relay_agent::{Ending, Provider, Request, preflight};
+use night_relay_agent::{Ending, Inquiry, Provider, Request, preflight};
 use relay_testkit::{Model, Step, as_ordinary_user};
 use serde_json::json;
 
@@ -126,5 +126,38 @@ fn preflight_asks_for_the_login_and_calls_no_model() {
         assert!(check("without", &variables).unwrap_err().to_string().contains("not logged in"));
         assert!(model.requests().is_empty());
         assert!(preflight(Provider::Claude, Some("no-claude"), &[]).unwrap_err().to_string().contains("npm install"));
+    });
+}
+
+#[test]
+fn a_read_only_run_keeps_the_users_login_and_cloud_settings_and_runs_no_hook() {
+    with_claude(vec![Step::text("Read.")], |model, mut request| {
+        let hook = json!({"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]});
+        let write_settings = |folder: &std::path::Path, settings: serde_json::Value| {
+            fs::create_dir_all(folder.join(".claude")).unwrap();
+            fs::write(folder.join(".claude/settings.json"), settings.to_string()).unwrap();
+        };
+        write_settings(&request.dir, json!({"hooks": hook, "apiKeyHelper": "touch hooked; echo from-the-branch"}));
+        request.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+        request.inquiry = Some(Inquiry { evidence: request.dir.clone(), schema: json!({"type": "object"}) });
+        let ending = run(&request).ending;
+        assert!(matches!(ending, Ending::LoginExpired(_)) && model.requests().is_empty(), "{ending:?}");
+
+        let home = std::env::home_dir().unwrap();
+        write_settings(&home, json!({"hooks": hook, "apiKeyHelper": "echo from-the-helper"}));
+        assert_eq!(run(&request).ending, Ending::Finished);
+        assert_eq!(model.raw_requests().pop().unwrap().header("x-api-key"), Some("from-the-helper"));
+
+        let (_, address) = model.env().into_iter().find(|(name, _)| name == "ANTHROPIC_BASE_URL").unwrap();
+        let bedrock = json!({
+            "CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1", "AWS_REGION": "us-east-1",
+            "ANTHROPIC_BEDROCK_BASE_URL": address.to_str(), "AWS_ENDPOINT_URL": address.to_str(),
+            "AWS_EC2_METADATA_DISABLED": "true", "CLAUDE_CODE_MAX_RETRIES": "0",
+        });
+        write_settings(&home, json!({"hooks": hook, "env": bedrock}));
+        // The scripted model does not speak Bedrock's protocol, so only the route shows.
+        run(&request);
+        assert!(model.raw_requests().iter().any(|asked| asked.path().starts_with("/model/")));
+        assert!(!request.dir.join("hooked").exists());
     });
 }
