@@ -15,6 +15,7 @@ use crate::{say, templates};
 
 /// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
 pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> Exit {
+    crate::service::environment::load_secrets()?;
     let (signals, name) = (Signals::catch()?, role.name());
     start_logging(project, |line| _ = say(line));
     if name == "watch"

@@ -1,6 +1,7 @@
 //! `relay service`: Relay as units of the system's service manager.
 
 pub(crate) mod environment;
+mod launchd;
 mod manager;
 mod units;
 
@@ -15,8 +16,11 @@ use crate::say;
 pub(crate) fn service(project: &Project, action: &ServiceAction) -> Exit {
     match *action {
         ServiceAction::Install { print: true, manager } => {
-            let units =
-                units::of(project, manager.unwrap_or_else(Manager::here), &environment::chosen(project)).usage()?;
+            let manager = manager.unwrap_or_else(Manager::here);
+            let units = units::of(project, manager, &environment::chosen(project)).usage()?;
+            if let Some(trouble) = access_trouble(project, manager) {
+                eprintln!("warning: {trouble}");
+            }
             say(&units
                 .iter()
                 .map(|unit| format!("==> {} <==\n{}\n", unit.path.display(), unit.text))
@@ -31,6 +35,27 @@ pub(crate) fn service(project: &Project, action: &ServiceAction) -> Exit {
 /// Whether any of the project's units is in place.
 pub(crate) fn is_installed(project: &Project) -> bool {
     installed(project).is_ok_and(|units| !units.is_empty())
+}
+
+/// Why the manager's jobs may be kept from a folder that Relay needs, and what to do, if they may.
+pub(crate) fn access_trouble(project: &Project, manager: Manager) -> Option<String> {
+    let user_home = std::env::home_dir().filter(|_| manager == Manager::Launchd)?;
+    let program = relay_project::program("relay");
+    let places = [
+        ("the checkout", project.checkout.clone()),
+        ("Relay's home", project.home.root().to_owned()),
+        ("the backups", project.backup_dir()),
+        ("the relay program", program.clone()),
+    ];
+    places.into_iter().find_map(|(what, path)| {
+        let folder = launchd::protected_folder(&path.canonicalize().unwrap_or(path), &user_home)?;
+        Some(format!(
+            "macOS keeps launchd's jobs out of {}, which holds {what}. Move it elsewhere, or give {} Full Disk Access in \
+             System Settings, under Privacy & Security",
+            folder.display(),
+            program.display()
+        ))
+    })
 }
 
 fn installed(project: &Project) -> anyhow::Result<Vec<units::Unit>> {
@@ -48,10 +73,16 @@ fn install(project: &Project) -> Exit {
     environment::remember(project, &environment)?;
     let folder = manager.folder();
     manager.start(&units).with_context(|| format!("the units are in {}, but did not start; run this again from a login session of your own, not through su or sudo", folder.display()))?;
-    let warning = manager.logout_trouble().map(|trouble| format!("warning: {trouble}\n")).unwrap_or_default();
+    let troubles = access_trouble(project, manager).into_iter().chain(manager.logout_trouble().map(str::to_owned));
+    let mut notes: String = troubles.map(|trouble| format!("warning: {trouble}\n")).collect();
+    let secrets: Vec<String> = environment::secrets().into_keys().collect();
+    if !secrets.is_empty() {
+        let file = environment::secrets_file(project);
+        notes += &format!("Copied {} to {}, which only you can read.\n", secrets.join(", "), file.display());
+    }
     say(&format!(
-        "Installed in {}:\n  watchdog and backup run on timers; the other roles stay.\n{warning}\
-         A service does not have your shell's variables. Run `relay doctor` to see that it has what it needs.",
+        "Installed in {}:\n  watchdog and backup run on timers; the other roles stay.\n{notes}\
+         A service has few of your shell's variables. Run `relay doctor` to see that it has what it needs.",
         folder.display()
     ))
 }
@@ -64,9 +95,12 @@ fn status(project: &Project) -> Exit {
     for unit in units::of(project, manager, &environment::chosen(project))?.iter().filter(|unit| unit.enabled) {
         let state = manager.state(unit).unwrap_or_else(|error| {
             code = TROUBLE;
-            format!("NOT running ({error:#}); run `relay service install` again")
+            format!("NOT running ({error:#}); see `relay logs {}`, then run `relay service install` again", unit.role)
         });
         say(&format!("{:<9} {state}  {}", unit.role, unit.name))?;
+    }
+    if let Some(trouble) = access_trouble(project, manager).filter(|_| code != 0) {
+        say(&format!("warning: {trouble}"))?;
     }
     Ok(code)
 }

@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use relay_process::{Marker, Spec};
 
 use super::environment::{Environment, of_this_process};
+use super::launchd::{self, Schedule};
 use super::units::Unit;
 
 /// launchd refuses a job for some seconds after it was told to drop the one before.
@@ -83,7 +84,7 @@ impl Manager {
         if self == Self::Systemd {
             return systemctl(&[&["disable", "--now"], &names(units)[..]].concat()).map(drop);
         }
-        let mut loaded = units.iter().filter(|unit| self.state(unit).is_ok());
+        let mut loaded = units.iter().filter(|unit| run("launchctl", &["print", &target(unit)]).is_ok());
         loaded.try_for_each(|unit| run("launchctl", &["bootout", &target(unit)]).map(drop))
     }
 
@@ -93,10 +94,17 @@ impl Manager {
 
     /// A word for a unit that is as it should be.
     pub(super) fn state(self, unit: &Unit) -> Result<String> {
-        match self {
-            Self::Systemd => systemctl(&["is-active", &unit.name]),
-            Self::Launchd => run("launchctl", &["print", &target(unit)]).map(|_| "loaded".into()),
+        if self == Self::Launchd {
+            return launchd::state(&run("launchctl", &["print", &target(unit)])?, unit.schedule);
         }
+        let state = systemctl(&["is-active", &unit.name])?;
+        if unit.schedule == Schedule::OnTimer {
+            // A timer stays active however its passes end.
+            let service = format!("{}.service", unit.name.trim_end_matches(".timer"));
+            let has_failed = systemctl(&["is-failed", &service]).is_ok_and(|answer| answer == "failed");
+            ensure!(!has_failed, "its timer is active, but its last pass failed");
+        }
+        Ok(state)
     }
 }
 

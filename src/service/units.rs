@@ -8,6 +8,7 @@ use relay_project::Project;
 
 use super::Manager;
 use super::environment::Environment;
+use super::launchd::Schedule;
 
 const ROLE_SERVICE: &str = include_str!("../../systemd/role.service");
 const PASS_SERVICE: &str = include_str!("../../systemd/pass.service");
@@ -23,6 +24,7 @@ pub(super) struct Unit {
     pub text: String,
     /// False for a service that only its timer starts.
     pub enabled: bool,
+    pub schedule: Schedule,
 }
 
 pub(super) fn of(project: &Project, manager: Manager, environment: &Environment) -> Result<Vec<Unit>> {
@@ -69,7 +71,8 @@ pub(super) fn of(project: &Project, manager: Manager, environment: &Environment)
             if role == "routine" && !config.routine.is_on() && !path.exists() {
                 continue;
             }
-            units.push(Unit { role, name, path, text: fill(template, &values), enabled });
+            let schedule = if timer.is_some() { Schedule::OnTimer } else { Schedule::Stays };
+            units.push(Unit { role, name, path, text: fill(template, &values), enabled, schedule });
         }
     }
     Ok(units)

@@ -105,3 +105,49 @@ fn a_service_whose_agent_is_off_its_path_alerts_and_claims_nothing() {
     night.relay("run").expect(0, "#1 is DONE");
     assert!(night.alerts()[1].starts_with("recovery"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_service_gets_the_cloud_proxy_and_certificate_variables_and_no_unit_holds_a_secret() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let night = Night::new("");
+    night.write("../bin/systemctl", "#!/bin/sh\necho active\n");
+    let certificates = night.path(".gitconfig").display().to_string();
+    let open = [
+        ("AWS_PROFILE", "night"),
+        ("CLAUDE_CODE_USE_VERTEX", "1"),
+        ("CLOUD_ML_REGION", "us-east5"),
+        ("no_proxy", "*"),
+        ("NODE_EXTRA_CA_CERTS", &certificates),
+    ];
+    let secret = [("AWS_SECRET_ACCESS_KEY", "/hush-key"), ("HTTPS_PROXY", "http://me:hush-word@127.0.0.1:9")];
+    let mut install = night.command("relay");
+    install.args(["service", "install"]).envs(open).envs(secret).env("UNRELATED", "hush");
+    night.spawn(&mut install).wait().expect(0, "Copied AWS_SECRET_ACCESS_KEY, HTTPS_PROXY to");
+    let unit = night.sh("cat ../.config/systemd/user/*-watch.service");
+    assert!(unit.contains("\"AWS_PROFILE=night\"") && !unit.contains("hush"), "{unit}");
+    let private = night.checkout().join(night.sh("grep -rl hush ../.config ../home"));
+    assert_eq!(private.metadata().unwrap().permissions().mode() & 0o077, 0);
+
+    night.env_file("GOOGLE_CLOUD_PROJECT=from-the-file\n");
+    night.agent(r#"env > "$NIGHT/new"; mv "$NIGHT/new" "$NIGHT/environment""#);
+    night.brief("a", "Work.");
+    let variables = unit.lines().find_map(|line| line.strip_prefix("Environment=")).unwrap();
+    night.sh(&format!("env {variables} relay watch"));
+    night.wait_for_file("environment");
+    for (name, value) in open.into_iter().chain(secret).chain([("GOOGLE_CLOUD_PROJECT", "from-the-file")]) {
+        assert_has(&night.read("environment"), &format!("{name}={value}\n"));
+    }
+    night.relay("service uninstall").expect(0, "removed");
+    assert!(!private.exists());
+}
+
+#[test]
+fn launchd_units_for_a_checkout_in_documents_come_with_a_warning() {
+    let night = Night::new("");
+    night.sh("git clone -q ../remote.git ../Documents/site");
+    let print = |words: &str| night.relay(&format!("{words} service install --print --manager launchd"));
+    print("-C ../Documents/site").expect(0, "Documents, which holds the checkout").expect(0, "Full Disk Access");
+    assert!(!print("").expect(0, "KeepAlive").text.contains("warning"));
+}

@@ -13,7 +13,9 @@ use crate::visit::unwritable;
 use crate::{Settings, Unavailable, one_line};
 
 pub const INSTALL: &str = "install Chromium and a ChromeDriver of the same version \
-    (Debian: `apt install chromium chromium-driver`; macOS: `brew install --cask google-chrome chromedriver`)";
+    (Debian: `apt install chromium chromium-driver`; macOS: `brew install --cask google-chrome`, then \
+    `npx @puppeteer/browsers install chromedriver@VERSION` with that Chrome's version, and put the driver on PATH or in \
+    `review.driver`)";
 
 const BROWSERS: [&str; 7] = [
     "chromium",
