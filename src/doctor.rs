@@ -1,6 +1,7 @@
 //! `relay doctor`: finds, before the night, what would spoil it.
 
 mod checks;
+mod hooks;
 mod repository;
 mod services;
 

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 15] = [
+pub(super) const CHECKS: [(&str, Check); 16] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
@@ -28,6 +28,7 @@ pub(super) const CHECKS: [(&str, Check); 15] = [
     ("remote", |project| one(remote(project))),
     ("lfs", repository::large_files),
     ("signing", repository::signing),
+    ("hooks", super::hooks::check),
     ("forge", services::on_forge),
     ("host", services::on_host),
     ("paperwork", paperwork),

@@ -25,7 +25,7 @@ pub(crate) fn added(project: &Project, before: &str, after: &str) -> Result<Vec<
     for Change { new, .. } in git.changes(before, after)? {
         let Some(new) = new.filter(|new| new.is_file() || new.mode == SYMLINK) else { continue };
         if !allowed.iter().any(|glob| glob.is_match(&new.path)) {
-            leaks.extend(search.in_file(&new.path, &git.blobs(&[&new.id])?.remove(0))?);
+            leaks.extend(search.in_file(&new.path, &git.content(&new)?)?);
         }
     }
     Ok(leaks.iter().map(|leak| project.redact(leak)).collect())

@@ -53,7 +53,7 @@ pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::spending::{SpendingMeter, check_spending, sound_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
 pub use crate::testing::{TestResult, TestRunner};
-pub use crate::work::{SAVED, SET_ASIDE};
+pub use crate::work::{SAVED, SET_ASIDE, commit_to_push};
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);

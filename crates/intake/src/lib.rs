@@ -77,8 +77,11 @@ fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Br
         ..=100 => bare.iter().map(|path| format!(":(literal){path}")).collect(),
         _ => vec![format!(":(glob){QUEUE}/*")],
     };
+    let by_trailer = format!("--grep=^{}: ", relay_paperwork::PAPERWORK_TRAILER);
     let mut args = vec!["log", "-z", "--since=90.days", "--format=", "--raw", "--no-renames", "--no-follow"];
-    args.extend(["--no-abbrev", "--grep=^relay: ", tip, "--"].into_iter().chain(paths.iter().map(String::as_str)));
+    args.extend(
+        ["--no-abbrev", "--grep=^relay: ", &by_trailer, tip, "--"].into_iter().chain(paths.iter().map(String::as_str)),
+    );
     // Newest first: the modes, blobs and kind of each change, and then its path.
     for change in git.fields(&args)?.chunks_exact(2).filter(|change| bare.remove(change[1].as_str())) {
         if let [_, mode, _, blob, _] = change[0].split(' ').collect::<Vec<_>>()[..]

@@ -119,6 +119,7 @@ impl Project {
         let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&runner_key, "alerts"));
         let mut secrets = config.secrets();
         secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
+        secrets.extend(relay_credentials::values_to_hide(&relay_worktree::read_copies(&checkout, &config.copy)));
         let alerts = alerts.run_commands_in(&checkout);
         let watched = [base.as_str(), &paperwork, &config.integration_branch];
         let clone = Repository::new(&home.path("clone"), &git, remote)?.watching(&watched);

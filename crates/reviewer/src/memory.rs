@@ -1,9 +1,8 @@
 //! What a change that has to wait need not be put through again.
 
-use chrono::{DateTime, Utc};
 use relay_paperwork::Papers;
 use relay_pr_gate::Candidate;
-use relay_role::{Rest, Shift};
+use relay_role::{Deadline, Rest, Shift};
 
 use crate::bench::Bench;
 use crate::case::Case;
@@ -17,7 +16,7 @@ pub(crate) struct Memory {
     examined: Option<(String, Seen, bool)>,
     browser_works: bool,
     /// Why the reviewing agent cannot work, and when it is tried again.
-    setback: Option<(DateTime<Utc>, Setback)>,
+    setback: Option<(Deadline, Setback)>,
 }
 
 impl Memory {
@@ -38,11 +37,12 @@ impl Memory {
         self.examined = Some((key.clone(), seen.clone(), judged));
         // It can veto, and is never asked to overrule.
         if let Some(agent) = config.review.agent.as_ref().filter(|_| !judged && seen.failures.is_empty()) {
-            if self.setback.as_ref().is_none_or(|(until, _)| *until <= Utc::now()) {
-                self.setback = opinion::ask(&bench, agent, case, candidate, &mut seen)?;
+            if self.setback.as_ref().is_none_or(|(until, _)| until.left().is_zero()) {
+                let setback = opinion::ask(&bench, agent, case, candidate, &mut seen)?;
+                self.setback = setback.map(|(until, setback)| (Deadline::at(until), setback));
             }
             match self.setback.clone() {
-                Some((until, Setback::Passing(what))) => return Err(Pause::Rest(Rest::Until(until, what))),
+                Some((until, Setback::Passing(what))) => return Err(Pause::Rest(Rest::Until(until.time(), what))),
                 Some((_, Setback::Lasting(alarm))) => return Err(Pause::Stalled(alarm)),
                 None => self.examined = Some((key, seen.clone(), true)),
             }

@@ -62,8 +62,16 @@ fn publish(shift: &Shift, items: &[Item], order: &Order, outcome: &mut Outcome) 
         item.id == order.id && brief.status == Status::Open && current && ledger.build.as_ref() != Some(&order.serial)
     };
     let (Verdict::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted)) else { return Ok(None) };
-    let push = match shift.project.git().commit_id(commit)? {
-        Some(_) => shift.project.push(commit, &order.branch, order.pushed.as_deref(), &|| shift.ending())?,
+    let cancel = || shift.ending();
+    let outgoing = match shift.project.git().commit_id(commit)? {
+        Some(built) => relay_build::commit_to_push(shift.project, order, &item.brief.title, &built, &cancel)?,
+        None => None,
+    };
+    let push = match outgoing {
+        Some(commit) => {
+            outcome.verdict = Verdict::Passed(commit.clone());
+            shift.project.push(&commit, &order.branch, order.pushed.as_deref(), &cancel)?
+        }
         None => Push::Raced,
     };
     match push {

@@ -83,14 +83,14 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
     Ok(World {
         config: project.config.clone(),
         now,
-        machine: relay_process::hostname(),
+        machine: relay_home::Machine::this().id().to_owned(),
         pid: std::process::id(),
         switch,
         slot: papers.slot.clone(),
         roster: relay_build::Roster::read(project, intake.items.iter().map(|item| &item.brief))?,
         done: papers.done_blockers(intake.items.iter().map(|item| &item.brief)),
         intake,
-        setbacks: Setbacks::read(&project.home),
+        setbacks: Setbacks::read(&project.home).without_stretched_pauses(&project.config, now),
         target: project.target().into(),
         branches: project.clone.branches()?,
         reserved: vec![project.base.clone(), project.config.integration_branch.clone(), project.paperwork.clone()],
@@ -161,7 +161,8 @@ fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
     else {
         return Ok(false);
     };
-    if project.git().commit_id(&verified.commit)?.is_none() {
+    let git = project.git();
+    if git.commit_id(&verified.commit)?.is_none() || git.merge_base(target, &verified.commit)?.is_none() {
         return Ok(false);
     }
     let wanted = stamps.merge(target, &verified.commit)?;
@@ -178,7 +179,11 @@ fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<R
         return Ok(Some(Refusal::BranchMoved));
     };
     let aim = slot.brief.as_ref().and_then(|id| papers.find(id)).and_then(|(_, brief)| world.aim_of(brief));
-    Ok(match Stamps::of(project).merge(aim.unwrap_or(&project.target_tip()?), &tip)? {
+    let target = aim.cloned().map_or_else(|| project.target_tip(), Ok)?;
+    if relay_paperwork::fork_point(project.git(), &target, &tip)?.is_none() {
+        return Ok(None);
+    }
+    Ok(match Stamps::of(project).merge(&target, &tip)? {
         Merge::Conflict { paths, .. } => Some(Refusal::Conflict(paths)),
         Merge::Clean(_) => None,
     })

@@ -52,6 +52,12 @@ impl Role for Watch {
         if project.switch() == Some(Switch::Stop) {
             return Ok(Rest::Halted(Switch::Stop.to_string()));
         }
+        // The paperwork may be an old version. Builds go on, and their results wait.
+        if relay_paperwork::awaits_recovery(&papers.slot) {
+            relay_paperwork::report_force_pushes(project, &|| shift.ending())?;
+            relay_paperwork::sound_halts(project)?;
+            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
+        }
         let (world, _landing_lock) = facts::gather(shift, &papers, &mut self.landings, &mut self.pulls)?;
         let desk = decide::decide(&world);
         if !act::commit(shift, &papers, &world, &desk)? {
@@ -68,7 +74,7 @@ impl Role for Watch {
 
 /// Why this machine may not run the paperwork, if another one does.
 pub fn other_runner(project: &Project, papers: &Papers) -> Option<String> {
-    let runner = papers.slot.runner.as_ref().filter(|runner| **runner != relay_process::hostname())?;
+    let runner = papers.slot.runner.as_ref().filter(|runner| !relay_home::Machine::this().is(runner))?;
     let branch = &project.paperwork;
     Some(format!("{runner} is the runner of the paperwork on {branch}; to run it here instead, pass --take-over"))
 }

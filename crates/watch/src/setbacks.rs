@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_agent::{Ending, Provider};
+use relay_config::Config;
 use relay_home::Home;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,10 @@ const FILE: &str = "setbacks.json";
 /// How many setbacks in a row raise an alert, and how many builds in a row may die before their brief is blocked.
 pub(crate) const ALERT_AFTER: u32 = 3;
 pub(crate) const BLOCK_AFTER: u32 = 10;
+/// How long to wait after a usage limit that names no reset.
+pub(crate) const UNKNOWN_RESET: Duration = Duration::from_mins(15);
+/// The least first wait for the agent, so that no setting has Relay hammer a service that is down.
+pub(crate) const LEAST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setbacks {
@@ -62,6 +67,20 @@ impl Pause {
 impl Setbacks {
     pub fn is_aside(&self, provider: Provider, now: DateTime<Utc>) -> bool {
         self.aside.get(&provider.to_string()).is_some_and(|pause| pause.until > now)
+    }
+
+    /// Ends each pause that lies further ahead than it could have been set, since the clock was put back.
+    /// A usage limit's reset is a time of the calendar, and stands.
+    pub fn without_stretched_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
+        let longest_retry = growing(config.retry.delay.max(LEAST_WAIT), u32::MAX);
+        let longest = longest_retry.max(growing(config.poll, 3)).max(UNKNOWN_RESET);
+        for pause in self.pause.iter_mut().chain(self.aside.values_mut()) {
+            let is_by_calendar = matches!(pause.ending, Ending::UsageLimit { resets_at: Some(_), .. });
+            if !is_by_calendar && relay_role::is_too_far_ahead(pause.until, now, longest) {
+                pause.until = DateTime::UNIX_EPOCH;
+            }
+        }
+        self
     }
 
     pub fn read(home: &Home) -> Self {

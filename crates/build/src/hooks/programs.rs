@@ -52,7 +52,7 @@ fn beside_installed_python(name: &str, checkout: &Path) -> Option<PathBuf> {
 pub(super) fn lacks_a_program(run: &Finished) -> bool {
     let says_so = |line: &str| {
         let from_pre_commit = line.starts_with("Executable `") && line.ends_with("` not found");
-        let from_lefthook = line == format!("exit status {NOT_FOUND}");
+        let from_lefthook = line.ends_with(&format!("exit status {NOT_FOUND}"));
         let from_npx = line.contains("npx canceled due to missing packages");
         from_pre_commit || from_lefthook || from_npx
     };

@@ -191,7 +191,8 @@ impl<'a> TargetHooks<'a> {
                 format!("{} run --hook-stage {hook} --commit-msg-filename {argument}", program("pre-commit")?)
             }
             HookSource::PreCommit => format!("{} run", program("pre-commit")?),
-            HookSource::Lefthook => format!("{} run {hook} {argument}", program("lefthook")?),
+            // Left to itself it would install its launchers, perhaps into the folder of a global `core.hooksPath`.
+            HookSource::Lefthook => format!("{} run --no-auto-install {hook} {argument}", program("lefthook")?),
         }))
     }
 

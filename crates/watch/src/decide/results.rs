@@ -1,19 +1,12 @@
 //! Records what builds have left.
 
-use std::time::Duration;
-
 use relay_agent::{Ending, Usage};
 use relay_build::{Order, Outcome, Refresh, Trial, Verdict};
 use relay_protocol::{Spent, Status, Verification, Verified, section};
 
 use crate::desk::{Desk, EDITED};
-use crate::setbacks::{BLOCK_AFTER, Death, Pause, growing};
+use crate::setbacks::{BLOCK_AFTER, Death, LEAST_WAIT, Pause, UNKNOWN_RESET, growing};
 use crate::world::{Build, State, World};
-
-/// How long to wait after a usage limit that names no reset.
-const UNKNOWN_RESET: Duration = Duration::from_mins(15);
-/// The least first wait for the agent, so that no setting has Relay hammer a service that is down.
-const LEAST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) fn record(world: &World, desk: &mut Desk) {
     for build in &world.builds {

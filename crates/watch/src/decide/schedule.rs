@@ -6,7 +6,7 @@ use relay_protocol::{Brief, Status, owns_overlap};
 use relay_role::Rest;
 
 use crate::desk::{Desk, refresh};
-use crate::setbacks::Setbacks;
+use crate::setbacks::{Setbacks, growing};
 use crate::world::{Obstacle, State, World};
 
 /// The halts that watch lifts by itself, once their cause has passed.
@@ -158,7 +158,10 @@ fn wait(world: &World, desk: &Desk, item: &Item) -> Option<Rest> {
         return Some(Rest::Stuck(format!("waiting for `test` to pass on {}", world.target)));
     }
     let restart = desk.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
-    let until = item.brief.ledger.retry_at.max(restart).filter(ahead)?;
+    // A wait that is longer than any that Relay sets comes from a clock that was put back.
+    let longest = growing(world.config.retry.delay, u32::MAX);
+    let is_possible = |time: &DateTime<Utc>| !relay_role::is_too_far_ahead(*time, world.now, longest);
+    let until = item.brief.ledger.retry_at.filter(is_possible).max(restart.filter(is_possible)).filter(ahead)?;
     Some(Rest::Until(until, format!("#{} waits to be tried again", item.id)))
 }
 
