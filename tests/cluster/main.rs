@@ -7,7 +7,10 @@ use relay_testkit::{Model, Night, Step, as_ordinary_user, assert_has, header, wa
 use crate::nomad::Cluster;
 
 fn story(body: impl FnOnce()) {
-    as_ordinary_user(&["nomad", "claude", env!("CARGO_BIN_EXE_relay"), env!("CARGO_BIN_EXE_relay-watch")], body);
+    as_ordinary_user(
+        &["nomad", "claude", "git-lfs", env!("CARGO_BIN_EXE_relay"), env!("CARGO_BIN_EXE_relay-watch")],
+        body,
+    );
 }
 
 /// Whether the owner's machine holds this file of brief 1's unfinished work.
@@ -46,6 +49,26 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
         assert!(header(&night.filed("a"), "Spent").starts_with('$'), "{}", night.filed("a"));
         night.relay("logs 1").expect(0, "pwd > where").expect(0, "on worker-");
         assert_eq!((cluster.jobs(), night.alerts()), (0, vec![]));
+    });
+}
+
+#[test]
+fn large_files_go_to_a_worker_and_come_back_and_its_commit_is_signed_here() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        night.settings(&format!("{}\ndeliver: pr", cluster.settings("")));
+        night.sh("git lfs install --local && git lfs track '*.bin' && echo 'old content' > old.bin");
+        night.commit();
+        night.sh("ssh-keygen -q -t ed25519 -N '' -f ../key");
+        night.sh("git config gpg.format ssh; git config user.signingkey ../key; git config commit.gpgsign true");
+        night.agent("sed s/old/new/ old.bin > new.bin; pwd > where");
+        night.brief("a", "Add a large file.");
+        night.relay("run").expect(0, "ready for you to merge");
+
+        assert_has(&night.show("relay/1-a", "where"), "/alloc/");
+        assert_has(&night.git("cat-file commit relay/1-a"), "BEGIN SSH SIGNATURE");
+        assert_eq!(night.sh("git fetch -q; git switch -q relay/1-a; cat new.bin"), "new content");
     });
 }
 
