@@ -182,7 +182,7 @@ fn disk(project: &Project) -> Result<String> {
 
 fn logout(project: &Project) -> Vec<Finding> {
     let manager = Manager::here();
-    vec![match (service::is_installed(project), manager.logout_trouble()) {
+    let installation = match (service::is_installed(project), manager.logout_trouble()) {
         (true, None) => Fine("installed, and outlasts a logout".into()),
         (true, Some(trouble)) if manager == Manager::Systemd => Failure(trouble.into()),
         (true, Some(trouble)) => Warning(trouble.into()),
@@ -190,5 +190,6 @@ fn logout(project: &Project) -> Vec<Finding> {
             let also = trouble.map(|trouble| format!("\nAlso, {trouble}")).unwrap_or_default();
             Warning(format!("not installed, so Relay ends with its terminal; run `relay service install`{also}"))
         }
-    }]
+    };
+    [installation].into_iter().chain(service::access_trouble(project, manager).map(Warning)).collect()
 }

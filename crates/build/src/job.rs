@@ -161,7 +161,6 @@ impl<'a> Job<'a> {
     }
 
     /// Gives a cluster's worker what only this machine has: the owner's hooks, and what is known of the target's tests.
-    #[allow(dead_code)]
     pub fn equip_worker(&self, workers_checkout: &Path, workers_home: &Home) -> Result<()> {
         if self.project.config.rules.hooks == Hooks::Run {
             crate::hooks::copy_owners_hooks(&self.project.checkout, workers_checkout)?;

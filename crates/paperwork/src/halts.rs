@@ -38,5 +38,8 @@ pub fn sound_halts(project: &Project) -> Result<()> {
         // By kind alone: two roles that halt for low disk have one cause.
         Alarm::urgent(kind, text)
     };
-    project.sound("halt", &Papers::read(project)?.slot.halts.iter().map(alarm).collect::<Vec<_>>())
+    let halts = Papers::read(project)?.slot.halts;
+    // Watch raised the alert for a red target when it found it, which was before it halted.
+    let alarms: Vec<Alarm> = halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
+    project.sound("halt", &alarms)
 }

@@ -94,7 +94,7 @@ impl Project {
     pub fn open_with(dir: &Path, settings_file: Option<&Path>) -> Result<Self> {
         let checkout = find_checkout(dir)?;
         let (git, settings_file) = (Git::at(&checkout), settings_file.map(std::path::absolute).transpose()?);
-        let sources = Sources::of(&git, settings_file.as_deref())?;
+        let mut sources = Sources::of(&git, settings_file.as_deref())?;
         let policy = Policy::of(&git)?;
         let missing = || format!("{} has no relay.yaml\nhint: run `relay init` there", checkout.display());
         let settings = match &settings_file {
@@ -102,6 +102,7 @@ impl Project {
             None => policy.read(&git, relay_config::FILE_NAME)?.with_context(missing)?,
         };
         let config = read_settings(&settings)?;
+        sources.add(config.copy.iter().map(|path| checkout.join(path)));
         let home = Home::of(&checkout, config.paperwork.as_deref());
         let remote = Remote::of(&git, config.remote.as_deref())?;
         let base = config.base.clone().map_or_else(|| default_branch(&git, &remote), Ok)?;
@@ -241,7 +242,7 @@ impl Project {
 
     /// The mark of the processes in a scope such as `build/62`, `review` or `canary`.
     pub fn marker(&self, scope: &str) -> Marker {
-        Marker::new(&self.runner_key, scope)
+        Marker::new(&self.runner_key, scope).owning(self.home.root())
     }
 
     /// The worktrees that agents work in.

@@ -25,6 +25,11 @@ impl Sources {
         Ok(Self(files.into_iter().map(|file| (file.clone(), stamp(&file))).collect()))
     }
 
+    /// Adds files that have yet to be read.
+    pub(crate) fn add(&mut self, files: impl IntoIterator<Item = PathBuf>) {
+        self.0.extend(files.into_iter().map(|file| (file.clone(), stamp(&file))));
+    }
+
     pub(crate) fn unchanged(&self) -> bool {
         self.0.iter().all(|(file, then)| stamp(file) == *then)
     }

@@ -37,6 +37,7 @@ pub(super) struct News {
     /// The work that the bundle holds.
     pub saved: Option<Oid>,
     pub outcome: Option<Outcome>,
+    pub observations: crate::Observations,
 }
 
 /// Writes the news.
@@ -94,8 +95,16 @@ impl Post {
     fn write(&self, job: &Job, outcome: Option<Outcome>) -> Result<()> {
         self.posted.set(Instant::now());
         self.beat.update(|beat| beat + 1);
-        let (logged, saved) = (fs::metadata(&job.log).map_or(0, |log| log.len()), self.saved.borrow().clone());
-        let (version, beat, progress, usage) = (VERSION.into(), self.beat.get(), job.progress(), job.usage());
-        write_json(&job.project.home.path(NEWS), &News { version, beat, progress, usage, logged, saved, outcome })
+        let news = News {
+            version: VERSION.into(),
+            beat: self.beat.get(),
+            progress: job.progress(),
+            usage: job.usage(),
+            logged: fs::metadata(&job.log).map_or(0, |log| log.len()),
+            saved: self.saved.borrow().clone(),
+            outcome,
+            observations: job.observations(),
+        };
+        write_json(&job.project.home.path(NEWS), &news)
     }
 }

@@ -65,6 +65,7 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
     let dir = home.build(&job.dir.key);
     write_json(&dir.order(), order)?;
     write_file(&dir.preamble(), prompt::preamble(project, templates, &job.brief)?.as_bytes())?;
+    job.equip_worker(&checkout, &home)?;
     history(job, &home.path("clone"), format)?;
 
     let mut env = project.config.worker_env(&settings, &relay_project::variables()?);

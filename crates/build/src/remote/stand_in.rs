@@ -188,9 +188,14 @@ impl StandIn<'_> {
         if news.beat > 0 && news.version != VERSION {
             return broken(format!("{node} has Relay {}; install {VERSION} there", news.version));
         }
+        if news.outcome.is_some() {
+            self.job.observe(|observed| observed.clone_from(&news.observations));
+        }
+        // A build that finds the target still red ends with no attempt made, which is no fault of the worker.
+        let found_target_red = matches!(news.observations.target, Some(crate::Trial::Red(_)));
         match (&news.outcome, state) {
             (Some(outcome), _) => match &outcome.verdict {
-                Verdict::Interrupted if !self.job.cancelled() => {
+                Verdict::Interrupted if !self.job.cancelled() && !found_target_red => {
                     broken(format!("it was stopped on {node}, by Nomad or for lack of disk"))
                 }
                 Verdict::Passed(commit) if self.job.project.git().commit_id(commit)?.is_none() => {
