@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use relay_testkit::{Night, assert_has, require, wait_until};
+use relay_testkit::{Night, Reply, Server, assert_has, require, wait_until};
 
 const WATCHDOG: &str = "watchdog: {silent_after: 3s, every: 300ms, min_free: 1KB}";
 /// `silent_after` and one look, with room for a busy machine.
@@ -65,6 +65,29 @@ fn a_remote_that_hangs_from_the_very_start_is_one_alert() {
 #[test]
 fn a_push_that_hangs_while_fetches_work_is_one_alert() {
     one_alert_and_its_recovery(&night_over_ssh(), "git-receive-pack");
+}
+
+#[test]
+fn a_forge_that_hangs_is_one_alert_and_no_freeze() {
+    let night = Night::new("");
+    let released = night.path("released");
+    let forge = Server::start(move |_| {
+        wait_until("the end of the test", || released.exists());
+        Reply::new(500, "")
+    });
+    night.settings(&format!("{WATCHDOG}\nforge: {{kind: gitea, api: '{}/api/v1', repo: owner/site}}", forge.url()));
+    night.env_file("GITEA_TOKEN=dummy-token\n");
+    night.brief("a", "Work.");
+    let run = night.start("run --follow");
+    wait_until("a call", || !forge.requests().is_empty());
+    let began = Instant::now();
+    wait_until("the alert", || !night.alerts().is_empty());
+    assert!(began.elapsed() < IN_TIME, "{:?}", began.elapsed());
+    assert_has(&night.alerts()[0], "has had no answer from Gitea");
+    night.release("released");
+    run.wait_for_text("warning: Gitea");
+    wait_for_looks(&night, 6);
+    assert_eq!(causes(&night), ["alert watchdog:no answer"]);
 }
 
 #[test]

@@ -94,7 +94,8 @@ fn read(path: &Path) -> Result<String> {
 /// Values are text: nothing in them is expanded or run.
 fn parse(text: &str) -> Result<BTreeMap<String, String>> {
     let mut pairs = BTreeMap::new();
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    for (index, line) in text.lines().map(str::trim).enumerate() {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }

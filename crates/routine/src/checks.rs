@@ -18,25 +18,20 @@ const REVIEW: &str = "Code review";
 /// The end of what `setup` or `test` printed on the commit, if one failed.
 pub(crate) fn red(shift: &Shift, commit: &str) -> Result<Option<String>> {
     let config = &shift.project.config;
-    if config.test.is_none() {
-        return Ok(None);
-    }
+    let Some(test) = &config.test else { return Ok(None) };
     shift.doing(&format!("testing {}", shift.project.target()));
-    let (mut bench, mut failure) = (Bench::at(shift, commit, &config.copy)?, None);
-    for (command, timeout) in [(&config.setup, config.setup_timeout), (&config.test, config.test_timeout)] {
-        let Some(command) = command.as_ref().filter(|_| failure.is_none()) else { continue };
-        let run = bench.run(command, bench.path(), timeout)?;
-        let shown = || {
-            shift.project.redact(&format!(
-                "$ {command}\n{}\n[{}]",
-                relay_process::plain_text(&run.tail).trim_end(),
-                run.end
-            ))
-        };
-        failure = (!run.ok()).then(shown);
-        if Some(command) == config.setup.as_ref() {
-            bench.after_setup()?;
-        }
+    let failure_of = |command: &str, run: relay_process::Finished| {
+        let output = relay_process::plain_text(&run.tail);
+        (!run.ok()).then(|| shift.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end)))
+    };
+    let mut bench = Bench::at(shift, commit, &config.copy)?;
+    let mut failure = None;
+    if let Some(setup) = &config.setup {
+        failure = failure_of(setup, bench.run(setup, bench.path(), config.setup_timeout)?);
+        bench.after_setup()?;
+    }
+    if failure.is_none() {
+        failure = failure_of(test, bench.test(test)?);
     }
     bench.release().map(|()| failure)
 }

@@ -106,11 +106,17 @@ impl Overview {
             None => "free".into(),
         };
         let limit = self.spend.limit.map(|limit| format!(" of {}", dollars(limit, false))).unwrap_or_default();
+        let known = format!("{}{limit}", dollars(self.spend.usd, false));
+        let spent = match self.spend.complete {
+            true => known,
+            false if self.spend.usd > 0.0 => format!("unknown, at least {known}"),
+            false => "unknown".into(),
+        };
         let backup = self.last_backup.map_or("none yet".into(), |time| format!("{} ago", since(time, self.time)));
         let halts = self.halts.iter().map(|halt| ("Halt", halt.clone()));
         let rest = [
             ("Slot", slot),
-            ("Spent today", format!("{}{limit}", dollars(self.spend.usd, false))),
+            ("Spent today", spent),
             ("Outbox", format!("{} undelivered", self.outbox.depth)),
             ("Last backup", backup),
             ("Home", self.home.clone()),

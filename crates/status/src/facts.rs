@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_alerts::Open;
-use relay_home::{Heartbeat, Liveness, Machine, Progress};
+use relay_home::{Heartbeat, Home, Liveness, Machine, Progress};
 use relay_intake::{Intake, Item};
 use relay_paperwork::Papers;
 use relay_project::{Project, Switch};
@@ -156,7 +156,7 @@ impl Facts {
             now,
             switch: project.switch(),
             closed_until: budget.closed_until(now),
-            out_of_money: budget.usd_per_day.is_some_and(|cap| home.spent(budget.day_start(now)) >= cap),
+            out_of_money: budget.usd_per_day.is_some_and(|cap| spent_on(home, &queue, budget.day_start(now)) >= cap),
             machine,
             parallel: project.config.parallel,
             roles: all_roles()
@@ -206,4 +206,9 @@ impl Facts {
 fn own_name(runner: Option<&str>) -> String {
     let machine = Machine::this();
     runner.filter(|runner| machine.is(runner)).unwrap_or(machine.id()).to_owned()
+}
+
+/// What is known of the day's spending. The paperwork's total outlasts the home.
+pub(crate) fn spent_on(home: &Home, queue: &Result<Queue, String>, day: DateTime<Utc>) -> f64 {
+    home.spent(day).max(queue.as_ref().map_or(0.0, |queue| queue.slot.spent_on(day)))
 }

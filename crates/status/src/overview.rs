@@ -7,6 +7,7 @@ use relay_project::Project;
 use relay_protocol::Problem;
 use serde::Serialize;
 
+use crate::facts::spent_on;
 use crate::headline::headline;
 use crate::rows::{BriefRow, Clean, DoneRow};
 use crate::words::safe_line;
@@ -94,6 +95,8 @@ pub struct RoleRow {
 #[derive(Clone, Debug, Serialize)]
 pub struct Spend {
     pub usd: f64,
+    /// False if the record of it cannot be read, and `usd` is only the least that it can be.
+    pub complete: bool,
     pub limit: Option<f64>,
     pub since: DateTime<Utc>,
 }
@@ -139,7 +142,12 @@ impl Overview {
             problems: queue.problems.iter().map(problem).collect(),
             done: DoneRow::recent(queue, now, clean),
             roles: facts.roles.iter().map(|(name, liveness)| RoleRow::of(name, liveness, clean)).collect(),
-            spend: Spend { usd: project.home.spent(day), limit: config.budget.usd_per_day, since: day },
+            spend: Spend {
+                usd: spent_on(&project.home, &facts.queue, day),
+                complete: project.home.try_spent(day).is_ok(),
+                limit: config.budget.usd_per_day,
+                since: day,
+            },
             alerts: facts.alerts.iter().map(|open| Open { text: clean(&open.text), ..open.clone() }).collect(),
             outbox: Outbox { sinks: config.alerts.len(), depth: project.alerts.depth() },
             last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),

@@ -33,10 +33,15 @@ pub(crate) fn symptoms(seen: &Seen, config: &Config) -> Vec<Symptom> {
         let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
         let mut stall = stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
         // While one build runs, watch's heartbeat speaks of that one, and not of what holds up the next.
-        stall.explained |= may_wait && facts.alerts.iter().any(|open| open.cause.starts_with("agent:"));
+        stall.explained |= may_wait && facts.alerts.iter().any(holds_briefs_back);
         stalls.extend(if may_wait { unless_waiting(seen, "watch", stall) } else { Some(stall) });
     }
     stalls
+}
+
+/// Whether the alert is for something that keeps builds from starting.
+fn holds_briefs_back(open: &Open) -> bool {
+    ["agent:", "target:", "spending:"].iter().any(|family| open.cause.starts_with(family))
 }
 
 fn slot(
@@ -76,7 +81,10 @@ fn slot(
 
 /// More than a review or a canary can take while it keeps to its limits.
 fn longest_turn(config: &Config) -> Duration {
-    let (review, canary) = (2 * (config.setup_timeout + config.test_timeout), &config.canary);
+    // A review may run `test` again after a failure, and try the target too.
+    let test_runs = config.rules.test_reruns.saturating_mul(4).saturating_add(2).min(1000);
+    let review = 3 * config.setup_timeout + test_runs * config.test_timeout;
+    let canary = &config.canary;
     let deploy = canary.deploy_timeout.max(canary.settle.unwrap_or_default());
     review.max(2 * deploy + 3 * canary.watch_for + canary.down_for) + config.watchdog.silent_after
 }

@@ -253,7 +253,7 @@ fn a_slot_that_does_not_move() {
     check(|s| s.review("#1: testing").due(10), 11, "was due", &[&[(|s| s.due(60)) as Change], &FORBIDDEN[..]].concat());
     check(|s| s.brief().ledger.verified = Some(Verified::default()), 3, "the free slot", &FORBIDDEN);
     let behind: Change = |s| s.review("#1: testing").brief().ledger.verified = Some(Verified::default());
-    check(behind, 93, "#2 has passed, and has waited", &FORBIDDEN);
+    check(behind, 228, "#2 has passed, and has waited", &FORBIDDEN);
 }
 
 #[test]
