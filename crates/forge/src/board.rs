@@ -153,12 +153,11 @@ impl Forge {
 
     /// Whether this user may write to the repository. A deleted one has no login.
     pub fn is_writer(&self, login: &str) -> Result<bool> {
-        let asked =
-            (!login.is_empty()).then(|| self.api()?.find(&self.url(&["collaborators", login, "permission"], &[])));
-        Ok(asked
-            .transpose()?
-            .flatten()
-            .is_some_and(|answer| answer["permission"] == "admin" || answer["permission"] == "write"))
+        if login.is_empty() {
+            return Ok(false);
+        }
+        let answer = self.api()?.find(&self.url(&["collaborators", login, "permission"], &[]))?.unwrap_or_default();
+        Ok(matches!(answer["permission"].as_str(), Some("owner" | "admin" | "write")))
     }
 }
 

@@ -7,9 +7,12 @@ mod checks;
 mod locate;
 mod logs;
 mod merge;
+mod methods;
+mod objections;
 mod pulls;
 mod queue;
 mod rules;
+mod ssh;
 mod token;
 
 use std::sync::{Arc, OnceLock};
@@ -25,6 +28,8 @@ pub use crate::board::{Board, Card, CardKind};
 pub use crate::checks::{Check, CheckState};
 use crate::locate::Location;
 pub use crate::merge::Merging;
+pub use crate::methods::MergeMethod;
+pub use crate::objections::Objection;
 pub use crate::pulls::{Pull, PullState};
 pub use crate::queue::Queue;
 pub use crate::rules::Rules;
@@ -48,9 +53,9 @@ struct Inner {
 }
 
 impl Forge {
-    /// The forge of the remote at this address, if it has one. Nothing is asked yet.
+    /// The forge of the remote at this address, if it has one. The forge is not asked anything yet.
     pub fn of(config: &Config, remote: &str) -> Result<Option<Self>> {
-        Ok(locate::locate(&config.forge, remote)?.map(|location| {
+        Ok(locate::locate(&config.forge, remote, &ssh::host_name)?.map(|location| {
             Self(Arc::new(Inner { token: token::Source::new(config, &location), location, api: OnceLock::new() }))
         }))
     }

@@ -14,17 +14,25 @@ pub(crate) struct Location {
     pub name: String,
 }
 
-pub(crate) fn locate(setting: &relay_config::Forge, remote: &str) -> Result<Option<Location>> {
-    let site = site(remote);
-    let host = site.as_ref().and_then(|(web, _)| web.host_str()).unwrap_or_default();
-    let named = |names: &[&str]| host.split('.').any(|label| names.contains(&label));
+/// Gives the real host of a name in the owner's SSH settings.
+type ResolveAlias<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub(crate) fn locate(setting: &relay_config::Forge, remote: &str, resolve: ResolveAlias) -> Result<Option<Location>> {
+    if setting.kind == ForgeKind::None {
+        return Ok(None);
+    }
+    let address = parse(remote);
+    let written = address.as_ref().and_then(Url::host_str).unwrap_or_default().to_lowercase();
+    let is_ssh = address.as_ref().is_some_and(|address| address.scheme().contains("ssh"));
+    let host = if is_ssh && setting.api.is_none() { real_host(&written, resolve) } else { written.clone() };
+    let host = if is_github_com(&host) { "github.com" } else { &host };
     let kind = match setting.kind {
-        ForgeKind::Github => Kind::Github,
-        ForgeKind::Gitea => Kind::Gitea,
-        ForgeKind::Auto if named(&["github"]) || host.ends_with(".ghe.com") => Kind::Github,
-        ForgeKind::Auto if named(&["gitea", "forgejo", "codeberg"]) => Kind::Gitea,
-        ForgeKind::Auto | ForgeKind::None => return Ok(None),
+        ForgeKind::Github => Some(Kind::Github),
+        ForgeKind::Gitea => Some(Kind::Gitea),
+        ForgeKind::Auto | ForgeKind::None => kind_of(host).or(kind_of(&written)),
     };
+    let Some(kind) = kind else { return Ok(None) };
+    let site = address.and_then(|address| site(&address, host));
     let usual = site.as_ref().map(|(web, _)| match kind {
         Kind::Github if host == "github.com" || host.ends_with(".ghe.com") => format!("https://api.{host}"),
         Kind::Github => format!("{web}api/v3"),
@@ -38,28 +46,52 @@ pub(crate) fn locate(setting: &relay_config::Forge, remote: &str) -> Result<Opti
     Ok(Some(Location { kind, api, owner: owner.into(), name: name.into() }))
 }
 
+fn kind_of(host: &str) -> Option<Kind> {
+    let has_label = |names: &[&str]| host.split('.').any(|label| names.contains(&label));
+    if has_label(&["github"]) || host.ends_with(".ghe.com") {
+        return Some(Kind::Github);
+    }
+    has_label(&["gitea", "forgejo", "codeberg"]).then_some(Kind::Gitea)
+}
+
+/// `github.com-work` and `work.github.com` are how people name a second key, so they count even if ssh cannot say.
+fn is_github_com(host: &str) -> bool {
+    let is_alias = host.starts_with("github.com-") || host.starts_with("github.com_");
+    host == "github.com" || host.ends_with(".github.com") || is_alias
+}
+
+/// The host whose site an SSH remote belongs to.
+fn real_host(written: &str, resolve: ResolveAlias) -> String {
+    if written == "github.com" {
+        return written.into();
+    }
+    let resolved = resolve(written).unwrap_or_else(|| written.into());
+    // A full name may lead to an address that serves only SSH, while the site keeps the name.
+    let is_alias = !written.contains('.')
+        || is_github_com(&resolved)
+        || (kind_of(written).is_none() && kind_of(&resolved).is_some());
+    if is_alias { resolved } else { written.into() }
+}
+
+/// Reads git's short form `host:path` too. `None` for a folder.
+fn parse(remote: &str) -> Option<Url> {
+    if remote.contains("://") {
+        return Url::parse(remote).ok();
+    }
+    let (host, path) = remote.split_once(':').filter(|(host, _)| !host.contains('/'))?;
+    Url::parse(&format!("ssh://{host}/{path}")).ok()
+}
+
 /// The site's address, which ends in a slash, and `owner/name`.
-fn site(remote: &str) -> Option<(Url, String)> {
-    let short = || remote.split_once(':').filter(|(host, _)| !host.contains('/'));
-    let spelt = if remote.contains("://") {
-        remote.into()
+fn site(remote: &Url, host: &str) -> Option<(Url, String)> {
+    let mut path: Vec<&str> = remote.path_segments()?.filter(|piece| !piece.is_empty()).collect();
+    let name = path.pop()?;
+    let owner = path.pop()?;
+    let web = if matches!(remote.scheme(), "http" | "https") && host != "github.com" {
+        let folders: String = path.iter().flat_map(|piece| [*piece, "/"]).collect();
+        format!("{}/{folders}", remote.origin().ascii_serialization())
     } else {
-        short().map(|(host, path)| format!("ssh://{host}/{path}"))?
-    };
-    let url = Url::parse(&spelt).ok()?;
-    let mut path: Vec<&str> = url.path_segments()?.filter(|piece| !piece.is_empty()).collect();
-    let (name, owner) = (path.pop()?, path.pop()?);
-    let host = url.host_str()?.to_lowercase();
-    // `github.com-work` is how people name a second key in their SSH settings.
-    let public = ["ssh.github.com", "www.github.com"].contains(&host.as_str()) || host.starts_with("github.com-");
-    let web = match url.scheme() {
-        _ if public => "https://github.com/".into(),
-        "http" | "https" => format!(
-            "{}/{}",
-            url.origin().ascii_serialization(),
-            path.iter().flat_map(|piece| [*piece, "/"]).collect::<String>()
-        ),
-        _ => format!("https://{host}/"),
+        format!("https://{host}/")
     };
     Some((Url::parse(&web).ok()?, format!("{owner}/{}", name.strip_suffix(".git").unwrap_or(name))))
 }
@@ -68,8 +100,20 @@ fn site(remote: &str) -> Option<(Url, String)> {
 mod tests {
     use super::*;
 
+    fn ssh_settings(alias: &str) -> Option<String> {
+        let host = match alias {
+            "work" | "github" | "github.work" => "github.com",
+            "tunnel" => "ssh.github.com",
+            "berg" => "codeberg.org",
+            "gitea" | "backup" => "git.example.com",
+            "github.example.com" => "192.0.2.1",
+            _ => return None,
+        };
+        Some(host.into())
+    }
+
     fn found(kind: ForgeKind, remote: &str) -> String {
-        match locate(&relay_config::Forge { kind, ..Default::default() }, remote) {
+        match locate(&relay_config::Forge { kind, ..Default::default() }, remote, &ssh_settings) {
             Ok(Some(Location { kind, api, owner, name })) => format!("{kind:?} {api} {owner}/{name}"),
             Ok(None) => "none".into(),
             Err(error) => error.to_string(),
@@ -82,6 +126,15 @@ mod tests {
         for (remote, wanted) in [
             ("git@github.com:a/b.git", public),
             ("git@github.com-work:a/b", public),
+            ("git@work.github.com:a/b", public),
+            ("work:a/b", public),
+            ("git@github:a/b", public),
+            ("git@github.work:a/b", public),
+            ("ssh://git@tunnel/a/b", public),
+            ("berg:a/b", "Gitea https://codeberg.org/api/v1 a/b"),
+            ("gitea:a/b", "Gitea https://git.example.com/api/v1 a/b"),
+            ("backup:a/b", "none"),
+            ("https://work/a/b", "none"),
             ("https://me:secret@GitHub.com/a/b/", public),
             ("ssh://git@ssh.github.com:443/a/b.git", public),
             ("git@github.example.com:a/b.git", "Github https://github.example.com/api/v3 a/b"),

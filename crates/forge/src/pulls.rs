@@ -53,6 +53,11 @@ impl Forge {
         self.pull(number)?.with_context(|| format!("{} has no pull request #{number}", self.repo()))
     }
 
+    /// All that the forge shows of a pull request that exists.
+    pub(crate) fn pull_json(&self, number: u64) -> Result<Value> {
+        self.api()?.get(&self.url(&["pulls", &number.to_string()], &[]))
+    }
+
     /// The open pull request from a branch of this repository.
     pub fn open_pull_from(&self, branch: &str) -> Result<Option<Pull>> {
         let head = format!("{}:{branch}", self.0.location.owner);
@@ -61,6 +66,22 @@ impl Forge {
         let listed = self.list(&["pulls"], &query[..if self.kind() == Kind::Github { 2 } else { 1 }], "")?;
         let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
         Ok(pulls.into_iter().find(|pull| pull.branch == branch && !pull.fork))
+    }
+
+    /// Whether a pull request from `branch` into `base` was closed, unmerged, with `head` at its tip.
+    pub fn has_closed_pull_at(&self, branch: &str, base: &str, head: &str) -> Result<bool> {
+        if self.open_pull_from(branch)?.is_some() {
+            return Ok(false);
+        }
+        let owned = format!("{}:{branch}", self.0.location.owner);
+        let query = match self.kind() {
+            Kind::Github => [("state", "closed"), ("base", base), ("head", &owned)],
+            Kind::Gitea => [("state", "closed"), ("base_branch", base), ("sort", "recentupdate")],
+        };
+        // The first page is enough, since the branch is new.
+        let listed = self.api()?.list(&self.list_url(&["pulls"], &query), "", &|_| true)?;
+        let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
+        Ok(pulls.iter().any(|pull| pull.state == PullState::Closed && pull.branch == branch && pull.head == head))
     }
 
     /// The open pull request from `branch`, which is opened if there is none. The inner error is the forge's refusal.
@@ -88,7 +109,7 @@ impl Forge {
         api.json(&url, &api.send(Method::PATCH, &url, Some(&json!({ field: value })))?).map(drop)
     }
 
-    fn read_pull(&self, pull: &Value) -> Result<Pull> {
+    pub(crate) fn read_pull(&self, pull: &Value) -> Result<Pull> {
         let (head, base) = (&pull["head"], &pull["base"]);
         // Before a merge, `merge_commit_sha` names a trial.
         let state = match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str()) {

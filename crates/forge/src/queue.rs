@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use relay_http::Method;
 use serde_json::{Value, json};
 
+use crate::merge::is_unsettled;
 use crate::{Forge, Kind, Merging, Pull, PullState};
 
 /// How a stay in the merge queue ended.
@@ -14,7 +15,7 @@ pub enum Queue {
     Merged(String),
     /// The queue, or a person, took it out.
     Dropped,
-    /// Relay took it out, since its time was up or it was told to stop.
+    /// Relay took it out, since its time was up, a person objected, or it was told to stop.
     Withdrawn,
 }
 
@@ -47,20 +48,24 @@ impl Forge {
         if matches!(reply, Ok(Ok(_))) || self.is_queued(pull)? {
             return Ok(Merging::Queued);
         }
-        Ok(match self.known_pull(pull.number)?.state {
-            PullState::Merged(commit) => Merging::Merged(commit),
-            _ => Merging::Refused(reply?.err().unwrap_or_default()),
-        })
+        let shown = self.pull_json(pull.number)?;
+        if let PullState::Merged(commit) = self.read_pull(&shown)?.state {
+            return Ok(Merging::Merged(commit));
+        }
+        let why = reply?.err().unwrap_or_default();
+        Ok(if is_unsettled(&shown) { Merging::Later(why) } else { Merging::Refused(why) })
     }
 
     /// Stays with a queued pull request. `pause` waits before each further look, and says whether to go on.
     pub fn follow_queue(&self, pull: &Pull, limit: Duration, pause: &dyn Fn() -> bool) -> Result<Queue> {
         let started = Instant::now();
         let mut ended = Queue::Dropped;
+        // The queue would merge over an objection, so it is left as well when the forge cannot be asked for them.
+        let is_unopposed = || self.objections(pull.number).is_ok_and(|objections| objections.is_empty());
         while self.is_queued(pull)? {
             if ended == Queue::Withdrawn {
                 bail!("#{} cannot be taken out of the merge queue; take it out by hand", pull.number);
-            } else if started.elapsed() > limit || !pause() {
+            } else if started.elapsed() > limit || !is_unopposed() || !pause() {
                 let query = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }";
                 let _ = self.graphql(query, &json!({"id": pull.node}))?;
                 ended = Queue::Withdrawn;

@@ -43,6 +43,11 @@ pub trait Host: fmt::Debug + Send + Sync {
 
     /// How many deploys since then count against the owner's plan. `None` if it keeps no list of them.
     fn deploys_since(&self, since: DateTime<Utc>) -> Result<Option<usize>>;
+
+    /// Why the host makes no previews for pull requests into this branch, and what to do. `None` if it makes them.
+    fn no_previews_into(&self, _branch: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// The host that the settings name. Nothing is asked yet.

@@ -38,6 +38,24 @@ impl Host for Netlify {
         let recent = deploys.iter().filter(|deploy| deploy["context"] == "production" && !is_older(deploy, since));
         Ok(Some(recent.filter(costs).count()))
     }
+
+    fn no_previews_into(&self, branch: &str) -> Result<Option<String>> {
+        let site = self.service.api()?.get(&address(&self.service.base, &["sites", &self.site], &[]))?;
+        if is_deployed(&site["build_settings"], branch) {
+            return Ok(None);
+        }
+        Ok(Some(format!(
+            "Netlify makes no preview for a pull request into {branch}, since it does not deploy that branch; add it \
+             to the branch deploys, under Build & deploy > Branches and deploy contexts"
+        )))
+    }
+}
+
+/// An empty `allowed_branches` means every branch. A name in it may end with a wildcard.
+fn is_deployed(build_settings: &Value, branch: &str) -> bool {
+    let allowed = build_settings["allowed_branches"].as_array().map_or(&[][..], Vec::as_slice);
+    let covers = |name: &str| name.strip_suffix('*').map_or(name == branch, |start| branch.starts_with(start));
+    build_settings["repo_branch"] == branch || allowed.is_empty() || allowed.iter().map(text).any(covers)
 }
 
 fn is_built(deploy: &Value) -> bool {

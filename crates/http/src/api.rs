@@ -156,6 +156,7 @@ impl Api {
 
     /// A GET, tried again after a 5xx or no answer.
     pub fn read(&self, url: &Url) -> Result<Answer> {
+        let _call = relay_process::Call::to(self.service);
         let mut answer = self.send(Method::GET, url, None);
         for delay in RETRY_AFTER {
             if answer.as_ref().is_err_and(|error| error.is::<Outage>()) {
@@ -168,8 +169,11 @@ impl Api {
 
     /// One request. A 5xx, a refused token and a rate limit are errors.
     pub fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Answer> {
+        let _call = relay_process::Call::to(self.service);
         let (service, mut state) = (self.service, self.state.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(until) = state.limited.filter(|until| *until > Utc::now()) {
+        // No service asks for so long a wait, so the clock was put back. If the limit holds, the next answer says so.
+        let is_in_force = |until: &DateTime<Utc>| *until > Utc::now() && *until <= Utc::now() + Duration::from_mins(65);
+        if let Some(until) = state.limited.filter(is_in_force) {
             return Err(Limited { service, until }.into());
         }
         let client = state.client.clone().map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
