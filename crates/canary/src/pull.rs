@@ -106,7 +106,11 @@ fn see_through(
             Merging::Behind => bail!("the base moved under the revert"),
             Merging::Later(_) if started.elapsed() < Duration::from_mins(1) => {}
             Merging::Refused(_) if running && started.elapsed() < settings.ci.timeout => {}
-            Merging::Later(why) | Merging::Refused(why) => return Ok(Err(why)),
+            // An error makes the canary alert and keep trying.
+            Merging::Later(why) => {
+                bail!("{} is not ready to merge it ({why}): `{}`", forge.name(), forge.merge_command(pull))
+            }
+            Merging::Refused(why) => return Ok(Err(why)),
         }
         ensure!(pause(), "stopped");
     }

@@ -44,6 +44,15 @@ pub struct Answer {
     pub ci: String,
 }
 
+/// An answer, and which of its holds only the forge can lift.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ruling {
+    pub answer: Answer,
+    /// What people say against the pull request. Neither `on_hold` nor an approval lets it through.
+    pub objections: Vec<String>,
+}
+
 impl Answer {
     /// 0 for a pass, 1 for a refusal or a hold, 3 for a wait.
     pub fn exit_code(&self) -> u8 {

@@ -16,6 +16,8 @@ pub(crate) struct Word {
     /// A wait or a refusal.
     pub stop: Option<Verdict>,
     pub holds: Vec<String>,
+    /// What people on the forge say against the merge. No approval in Relay lifts these.
+    pub objections: Vec<String>,
     pub warnings: Vec<String>,
     pub green: bool,
     /// Markdown for the review.
@@ -71,7 +73,7 @@ pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, set
     }
 }
 
-fn is_named(check: &Check, wanted: &str) -> bool {
+pub(crate) fn is_named(check: &Check, wanted: &str) -> bool {
     check.name == wanted || Glob::new(wanted).is_ok_and(|glob| glob.compile_matcher().is_match(&check.name))
 }
 

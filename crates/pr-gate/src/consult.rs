@@ -3,17 +3,20 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
-use relay_config::{Deliver, Deploys};
+use chrono::DateTime;
+use relay_config::{CountedChecks, Deliver, Deploys};
 use relay_forge::{Check, CheckState, Forge, Pull, PullState};
 use relay_git::Merge;
 use relay_host::Preview;
-use relay_paperwork::{Papers, merge_change, product};
+use relay_paperwork::{Papers, merge_as_forge, product};
 use relay_project::Project;
 use relay_protocol::{Review, fence, one_line};
+use relay_role::time_since;
 
 use crate::answer::{Candidate, Verdict};
 use crate::ci::{self, Word};
+use crate::counted::{self, Selection};
+use crate::judge::listed;
 
 /// How many failing checks have their logs shown.
 const SHOWN: usize = 3;
@@ -22,12 +25,16 @@ pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate)
     let head = &candidate.change;
     let asked = project.forge.as_ref().zip(papers.slot.pr);
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
-    if let Some(verdict) = asked.and_then(|(_, number)| objection(number, pull.as_ref(), papers)) {
+    if let Some(verdict) = asked.and_then(|(_, number)| unusable(number, pull.as_ref(), papers)) {
         return Ok(Word::stop(verdict));
     } else if let Some(why) = behind(project, pull.as_ref(), candidate)? {
         return Ok(Word::stop(Verdict::Refuse(format!("{}{why}", Review::BEHIND))));
     }
-    ask_ci(project, head, &candidate.target, waited(project, papers, head)?)
+    let mut word = ask_ci(project, head, &candidate.target, waited(project, papers, head)?)?;
+    if let Some((forge, number)) = asked.filter(|_| word.stop.is_none()) {
+        word.objections = forge.objections(number)?.iter().map(ToString::to_string).collect();
+    }
+    Ok(word)
 }
 
 /// What CI says of `head`, which is for the target at `tip` and was pushed `waited` ago.
@@ -41,6 +48,14 @@ pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration)
     let mut checks = forge.map(|forge| forge.checks(head)).transpose()?.unwrap_or_default();
     checks.retain(|check| if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks });
     checks.iter_mut().for_each(|check| check.by_host &= settings.deploys == Deploys::Veto);
+    let protection = forge.filter(|_| settings.checks);
+    let required = protection.map(|forge| forge.rules(project.target())).transpose()?.unwrap_or_default().required;
+    let mut important = required.clone();
+    // The integration branch has no protection, and its work is meant for the base.
+    if project.config.rules.counted_checks == CountedChecks::Required && project.target() != project.base {
+        important.extend(protection.map(|forge| forge.rules(&project.base)).transpose()?.unwrap_or_default().required);
+    }
+    let Selection { counted: mut checks, left_out } = counted::select(checks, &project.config.rules, &important);
     let (state, summary) = match host.map(|host| host.preview(head)).transpose()? {
         Some(Preview::Ready(url)) => (Some(CheckState::Passed), url),
         Some(Preview::Failed(why)) => (Some(CheckState::Failed), why),
@@ -49,16 +64,15 @@ pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration)
         _ => (None, String::new()),
     };
     checks.extend(state.map(|state| Check { name: "the host's build".into(), state, summary, ..Check::default() }));
-    let rules = forge.filter(|_| settings.checks).map(|forge| forge.rules(project.target())).transpose()?;
     let started = checks.iter().filter(|check| check.state == CheckState::Pending).filter_map(|check| check.started);
-    let mut word = ci::judge(
-        &checks,
-        &rules.unwrap_or_default().required,
-        started.map(since).fold(waited, Duration::min),
-        settings,
-    );
+    let mut word = ci::judge(&checks, &required, started.map(time_since).fold(waited, Duration::min), settings);
     if matches!(word.stop, Some(Verdict::Refuse(_))) && checks.iter().any(is_bad) {
         word.shown = diagnosis(forge, head, tip, &checks)?;
+    }
+    let red: Vec<String> =
+        left_out.iter().filter(|check| is_bad(check)).map(|check| one_line(&check.name, 80)).collect();
+    if word.stop.is_none() && !red.is_empty() {
+        word.shown += &format!(" Red, but left out by `ci.ignore` or `ci.only`: {}.", listed(&red));
     }
     Ok(word)
 }
@@ -77,14 +91,11 @@ pub fn waited(project: &Project, papers: &Papers, head: &str) -> Result<Duration
             project.git().log(&["-1", head])?.pop().and_then(|commit| DateTime::from_timestamp_secs(commit.time)),
         )
     };
-    Ok(verified.map_or_else(made, |verified| Ok(Some(verified.at)))?.map(since).unwrap_or_default())
+    Ok(verified.map_or_else(made, |verified| Ok(Some(verified.at)))?.map(time_since).unwrap_or_default())
 }
 
-fn since(time: DateTime<Utc>) -> Duration {
-    (Utc::now() - time).to_std().unwrap_or_default()
-}
-
-fn objection(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdict> {
+/// Why the pull request cannot carry the change, if it cannot.
+fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdict> {
     let outside = |what: &str| Some(Verdict::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)));
     match pull {
         None => outside("does not exist"),
@@ -103,14 +114,16 @@ fn objection(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdic
 fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Result<Option<&'static str>> {
     let (git, config) = (project.git(), &project.config);
     let merged_elsewhere = project.pulls().is_some() || config.deliver == Deliver::Pr;
-    let plain_merge = || merge_change(git, &candidate.target, &candidate.change);
+    // A forge knows nothing of stamps, of the target's `.gitattributes` or of commits that were force-pushed away.
+    let merges_otherwise = || -> Result<bool> {
+        let theirs = merge_as_forge(git, &candidate.target, &candidate.change)?;
+        Ok(theirs != Some(Merge::Clean(candidate.tree.clone())))
+    };
     Ok(if config.review.preview.is_some() && product(git, &candidate.change)? != candidate.tree {
         Some("its preview would not show what lands")
-    } else if merged_elsewhere
-        && !config.review.stamp.is_empty()
-        && plain_merge()? != Merge::Clean(candidate.tree.clone())
-    {
-        Some("its stamps are out of date")
+    } else if merged_elsewhere && merges_otherwise()? {
+        let has_stamps = !config.review.stamp.is_empty();
+        Some(if has_stamps { "its stamps are out of date" } else { "the forge would not merge it as it was reviewed" })
     } else if pull.is_some_and(|pull| pull.behind) && !git.is_ancestor(&candidate.target, &candidate.change)? {
         Some("the forge merges only a branch that is up to date")
     } else {

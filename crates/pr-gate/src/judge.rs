@@ -40,7 +40,8 @@ pub(crate) struct Facts<'a> {
 }
 
 pub(crate) fn judge(facts: &Facts) -> Answer {
-    let (slot, Word { stop, holds: more, mut warnings, green, shown: ci }) = (facts.slot, facts.forge.clone());
+    let slot = facts.slot;
+    let Word { stop, holds: more, objections, mut warnings, green, shown: ci } = facts.forge.clone();
     let name = slot.branch.clone().unwrap_or_default();
     let (candidate, holds) = match (admit(facts).map_err(Verdict::Refuse), stop) {
         (Ok((candidate, holds)), None) => (candidate, [holds, &more].concat()),
@@ -57,12 +58,13 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
         ));
     }
     // An approval is of one commit, so with none named it is of nothing.
-    let verdict = if holds.is_empty() || (slot.approved && slot.commit.is_some()) {
+    let mut standing = objections;
+    if slot.approved && slot.commit.is_some() {
         warnings.extend(holds.iter().map(|hold| format!("approved in spite of: {hold}")));
-        Verdict::Pass
     } else {
-        Verdict::Hold(holds)
-    };
+        standing.extend(holds);
+    }
+    let verdict = if standing.is_empty() { Verdict::Pass } else { Verdict::Hold(standing) };
     Answer { verdict, warnings, subject, candidate: Some(candidate.clone()), green, ci }
 }
 

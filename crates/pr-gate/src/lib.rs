@@ -3,7 +3,9 @@
 mod answer;
 mod ci;
 mod consult;
+mod counted;
 pub mod diff;
+mod enforced;
 mod gather;
 mod judge;
 pub mod scope;
@@ -19,7 +21,7 @@ use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::Project;
 
-pub use answer::{Answer, Candidate, Verdict};
+pub use answer::{Answer, Candidate, Ruling, Verdict};
 pub use consult::waited;
 pub use diff::{FileChange, conflict_markers};
 pub use scope::scope_holds;
@@ -28,12 +30,20 @@ pub use weakening::weakenings;
 /// Judges the change in the slot, as of the last fetch. `what` is the branch, or the pull request as `#N` or `N`,
 /// that the caller means to merge: a verdict for any other is refused.
 pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Answer> {
+    Ok(rule(project, papers, what)?.answer)
+}
+
+/// The same, with people's objections told apart from the other holds.
+pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ruling> {
     let slot = &papers.slot;
     // By its exact name, since git would read `main~1` as a commit.
     let head = project.clone.branches()?.remove(slot.branch.as_deref().unwrap_or_default());
     let (base, target) = (project.base_tip()?, project.target_tip()?);
     let gather = |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
-    let branch = head.map(gather).transpose()?;
+    let mut branch = head.map(gather).transpose()?;
+    if let Some(judge::Branch { trial: judge::Trial::Clean { candidate, holds, .. }, .. }) = &mut branch {
+        holds.extend(enforced::holds(project, candidate)?);
+    }
     let mut facts = judge::Facts {
         slot,
         asked: what,
@@ -45,7 +55,7 @@ pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ans
     if let Ok((candidate, _)) = judge::admit(&facts) {
         facts.forge = consult::consult(project, papers, candidate)?;
     }
-    Ok(judge::judge(&facts))
+    Ok(Ruling { answer: judge::judge(&facts), objections: facts.forge.objections })
 }
 
 /// What CI alone says of the commit `head`, which is for the target and was pushed `waited` ago.

@@ -8,9 +8,14 @@ use relay_config::{Channel, Config, Probe, Revision};
 use crate::diff::{FileChange, finding};
 use crate::shell;
 
-const ALWAYS: [(&str, &str); 3] = [
+const ALWAYS: [(&str, &str); 4] = [
     ("holds Relay's settings", "relay.yaml .relay"),
-    ("holds the agent's settings", "**/.claude/settings*.json .claude/hooks .mcp.json"),
+    (
+        "holds the agent's settings",
+        "**/.claude/settings*.json .claude/hooks .mcp.json **/.codex/{config.toml,hooks.json} .codex/hooks .codex/rules \
+         **/.pi/{settings,mcp}.json .pi/extensions",
+    ),
+    ("says where large files are stored", ".lfsconfig"),
     (
         "is a CI definition",
         ".ci .github/workflows .github/actions .gitea/workflows .gitea/actions .forgejo/workflows .forgejo/actions \
@@ -21,6 +26,12 @@ const ALWAYS: [(&str, &str); 3] = [
          buildspec.{yml,yaml} codemagic.yaml bitrise.yml",
     ),
 ];
+
+/// Whether the path is protected in every repository.
+pub(crate) fn is_always_protected(path: &str) -> bool {
+    let mut globs = ALWAYS.iter().flat_map(|(_, globs)| globs.split_whitespace());
+    globs.any(|glob| Pattern::new(glob, true).covers(path))
+}
 
 /// One line for each touched path that is protected, or outside `scope.allow`. A rename touches both its ends.
 pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
@@ -70,10 +81,10 @@ fn commands(config: &Config) -> Vec<(&'static str, &String)> {
 }
 
 /// A glob, which also covers all below a folder that it names outright.
-struct Pattern(Vec<GlobMatcher>);
+pub(crate) struct Pattern(Vec<GlobMatcher>);
 
 impl Pattern {
-    fn new(glob: &str, any_case: bool) -> Self {
+    pub fn new(glob: &str, any_case: bool) -> Self {
         let name = glob.trim_end_matches('/');
         let mut globs = vec![name.to_owned()];
         // `src/*` must not reach into `src/a/`, as it would if it were taken for a folder.
@@ -91,7 +102,7 @@ impl Pattern {
         Self(globs.iter().flat_map(build).map(|glob| glob.compile_matcher()).collect())
     }
 
-    fn covers(&self, path: &str) -> bool {
+    pub fn covers(&self, path: &str) -> bool {
         self.0.iter().any(|glob| glob.is_match(path))
     }
 }
@@ -125,6 +136,9 @@ mod tests {
             ("Relay.yaml", "holds Relay's settings"),
             (".relay/templates/orders.md", "holds Relay's settings"),
             (".claude/settings.local.json", "holds the agent's settings"),
+            (".codex/config.toml", "holds the agent's settings"),
+            (".pi/extensions/gate.ts", "holds the agent's settings"),
+            (".lfsconfig", "says where large files are stored"),
             (".github/FUNDING.yml", ""),
             ("docs/relay.yaml", ""),
             (".cider/a", ""),

@@ -2,6 +2,7 @@ use relay_config::Config;
 use relay_git::{Edit, Git, Oid};
 use relay_protocol::{Slot, Verification, section};
 
+use crate::ci::Word;
 use crate::judge::{Branch, Facts, Trial, judge};
 use crate::{Answer, Candidate, Verdict, gather, texts};
 
@@ -12,6 +13,7 @@ struct Story {
     slot: Slot,
     asked: Option<&'static str>,
     branch: Option<Branch>,
+    forge: Word,
 }
 
 fn clean(tree: &str, markers: &[&str], holds: &[&str]) -> Trial {
@@ -30,7 +32,7 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
     let header = format!("Brief: #62\nBranch: relay/62\nPR: #64\nCommit: {HEAD}\nVerification: PASS\n");
     let slot = Slot::parse(format!("{header}\n## Report\n\n```\n3 tests passed\n```\n").as_bytes());
     let branch = Branch { head: HEAD.into(), paperwork: Vec::new(), trial: clean("new", &[], &[]) };
-    let mut story = Story { slot, asked: None, branch: Some(branch) };
+    let mut story = Story { slot, asked: None, branch: Some(branch), forge: Word::default() };
     spoil(&mut story);
     judge(&Facts {
         slot: &story.slot,
@@ -38,7 +40,7 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
         target: "main",
         needs_evidence: true,
         branch: story.branch,
-        forge: Default::default(),
+        forge: story.forge,
     })
 }
 
@@ -102,6 +104,16 @@ fn only_an_approval_of_a_named_commit_lifts_a_hold() {
     assert_eq!(held(true, false).exit_code(), 1);
     assert_eq!(held(true, true).verdict, Verdict::Pass);
     assert_eq!(held(true, true).warnings, ["approved in spite of: relay.yaml is protected"]);
+}
+
+#[test]
+fn no_approval_lifts_a_persons_objection() {
+    let answer = answer(|story| {
+        story.branch().trial = clean("new", &[], &["relay.yaml is protected"]);
+        story.forge.objections = vec!["it is a draft".into()];
+        story.slot.approved = true;
+    });
+    assert_eq!(answer.verdict, Verdict::Hold(vec!["it is a draft".into()]));
 }
 
 #[test]

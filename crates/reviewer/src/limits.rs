@@ -1,9 +1,9 @@
 //! What keeps a review from starting: halts, the working window and the day's deploys.
 
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use relay_config::Deliver;
-use relay_paperwork::{Papers, halt, landings_since, lift};
+use relay_paperwork::{BRIEF_TRAILER, Papers, halt, landings_since, lift};
 use relay_project::Project;
 use relay_protocol::Halt;
 use relay_role::{Rest, Shift, local_time};
@@ -55,6 +55,20 @@ fn spent(project: &Project) -> Result<Option<u32>> {
     let Some(cap) = budget.deploys_per_day.filter(|_| project.config.deliver != Deliver::Pr) else { return Ok(None) };
     let day = budget.day_start(Utc::now());
     let built = project.host.as_ref().map(|host| host.deploys_since(day)).transpose()?.flatten();
-    let landed = built.map_or_else(|| landings_since(project.git(), &project.target_tip()?, day), Ok)?;
+    let landed = built.map_or_else(|| landings(project, day), Ok)?;
     Ok((landed >= cap as usize).then_some(cap))
+}
+
+/// How many changes have landed on the target since `day` began.
+fn landings(project: &Project, day: DateTime<Utc>) -> Result<usize> {
+    let git = project.git();
+    let tip = project.target_tip()?;
+    let marked = landings_since(git, &tip, day)?;
+    if project.pulls().is_none() {
+        return Ok(marked);
+    }
+    // A rebase lands the branch's own commit, which has only the brief's trailer.
+    let grep = format!("--grep=^{BRIEF_TRAILER}: ");
+    let rebased = git.log(&["--first-parent", &grep, &format!("--since={}", day.to_rfc3339()), &tip])?;
+    Ok(marked + rebased.len())
 }

@@ -1,13 +1,17 @@
 //! Has the forge merge a reviewed change. What it merged is then found and recorded as after a crash.
 
+mod twin;
+
 use std::time::{Duration, Instant};
 
 use relay_forge::{Forge, Merging, Pull, PullState, Queue};
-use relay_paperwork::{Intent, Papers};
+use relay_paperwork::{Intent, Messages, Papers};
 use relay_pr_gate::Verdict;
+use relay_project::Project;
 use relay_protocol::Review;
 use relay_role::{Rest, Shift};
 
+pub(crate) use self::twin::delete_twins;
 use crate::case::Case;
 use crate::land::{self, Approval};
 use crate::record::Entry;
@@ -34,21 +38,27 @@ pub(crate) fn merge(
     let held = |why: String| {
         Ok(Some(Review::Hold(format!("{} will not merge it ({why}); see to that, or merge it yourself", forge.name()))))
     };
-    loop {
+    // During the review, CI may have been started again, a person may have objected, or the target may have moved.
+    let require_unchanged = || -> Step<Pull> {
         project.fetch(&|| shift.interrupted())?;
         let papers = land::require_current(shift, case, candidate, &project.target_tip()?)?;
         let pull = forge.known_pull(case.slot.pr.unwrap_or_default())?;
-        // CI may have been started again, or the pull request moved, during the review.
         if relay_pr_gate::ask(project, &papers, None)?.verdict != *gate || pull.base != project.target() {
             return Err(Pause::Rest(Rest::Again));
-        } else if pull.draft {
-            return held("it is a draft".into());
         }
-        match forge.merge(
-            &pull,
-            &candidate.change,
-            &land::message(&relay_paperwork::Messages::of(project), approval),
-        )? {
+        Ok(pull)
+    };
+    loop {
+        let mut pull = Pull { head: candidate.change.clone(), ..require_unchanged()? };
+        if twin::is_needed(project, forge, approval)? {
+            pull = match twin::prepare(shift, forge, &pull, approval)? {
+                Ok(twin) => twin,
+                Err(verdict) => return Ok(Some(verdict)),
+            };
+            // The forge looks for objections only on the pull request that it merges.
+            require_unchanged()?;
+        }
+        match forge.merge(&pull, &pull.head, &land::message(&Messages::of(project), approval))? {
             Merging::Merged(_) => return Ok(None),
             Merging::Queued => return follow(shift, forge, case, &pull),
             Merging::Behind => {
@@ -61,39 +71,54 @@ pub(crate) fn merge(
                 shift.sleep(Duration::from_secs(1), &|| shift.interrupted())
             }
             Merging::Later(why) | Merging::Refused(why) => {
-                // A push may have been the cause.
-                project.fetch(&|| shift.interrupted())?;
-                return land::require_current(shift, case, candidate, &project.target_tip()?).and_then(|_| held(why));
+                // A push or an objection may have been the cause.
+                require_unchanged()?;
+                return held(why);
             }
         };
     }
 }
 
 /// The pull request that a reviewer left in the merge queue when it died.
-pub(crate) fn left_in_queue(forge: &Forge, case: &Case) -> Step<Option<Pull>> {
+pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> Step<Option<Pull>> {
     let pull = case.slot.pr.map(|number| forge.pull(number)).transpose()?.flatten();
     let Some(pull) = pull.filter(|pull| pull.state == PullState::Open && Intent::of(pull).is_some()) else {
         return Ok(None);
     };
-    Ok(forge.is_queued(&pull)?.then_some(pull))
+    let twins = twin::open_twins(project, forge, &pull.head)?;
+    for pull in [pull].into_iter().chain(twins) {
+        if forge.is_queued(&pull)? {
+            return Ok(Some(pull));
+        }
+    }
+    Ok(None)
 }
 
-/// Stays with it in the merge queue, and takes it out when nothing may merge any more.
+/// Stays with it in the merge queue, and takes it out when nothing may merge any more or a person objects.
 pub(crate) fn follow(shift: &Shift, forge: &Forge, case: &Case, pull: &Pull) -> Step<Option<Review>> {
-    let (project, cancel) = (shift.project, || shift.interrupted());
+    let project = shift.project;
+    let cancel = || shift.interrupted();
+    let started = Instant::now();
     shift.doing(&format!("#{}: in the merge queue", case.id));
     let wanted = || Papers::read(project).is_ok_and(|papers| papers.halted(project).is_none() && case.stands(&papers));
+    // Where a twin is queued, people may still object on the brief's own pull request.
+    let original = case.slot.pr.filter(|number| *number != pull.number);
+    let is_unopposed = || original.is_none_or(|number| forge.objections(number).is_ok_and(|all| all.is_empty()));
     let pause = || {
         // A fetch that fails leaves the last paperwork in force.
         let _ = project.fetch(&cancel);
-        wanted() && shift.sleep(project.config.poll.min(GLANCE), &cancel)
+        wanted() && is_unopposed() && shift.sleep(project.config.poll.min(GLANCE), &cancel)
     };
     Ok(match forge.follow_queue(pull, project.config.ci.timeout, &pause)? {
         Queue::Merged(_) => None,
+        // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the change.
+        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => return Err(Pause::Rest(Rest::Again)),
         Queue::Dropped => {
             Some(Review::Fail("the merge queue dropped it: its checks failed there, or a person took it out".into()))
         }
         Queue::Withdrawn if cancel() || !wanted() => return Err(Pause::Interrupted),
+        // A person objected. The next pass holds it for that, and lists any other holds beside it.
+        Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => return Err(Pause::Rest(Rest::Again)),
         Queue::Withdrawn => {
             Some(Review::Hold("it was still in the merge queue after `ci.timeout`, and was taken out".into()))
         }

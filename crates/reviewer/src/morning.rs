@@ -1,9 +1,10 @@
 //! The one pull request from the integration branch to the base, which a person merges in the morning.
 
 use anyhow::{Result, anyhow};
-use relay_config::Deliver;
+use relay_config::{Deliver, MessageStyle};
 use relay_git::{Commit, Oid, short};
-use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, inert_markers, product};
+use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, Messages, inert_markers, product};
+use relay_project::Project;
 use relay_protocol::one_line;
 use relay_role::Shift;
 
@@ -35,13 +36,15 @@ impl RollUp {
             return Ok(());
         }
         if product(git, &tip)? != state.1 {
-            let (title, body) = describe(&unrolled(git, &base, &tip)?);
+            let (title, body) = describe(project, &unrolled(git, &base, &tip)?);
             let pull = forge.propose(branch, &project.base, &title, &body)?;
             let pull = pull.map_err(|why| anyhow!("{} refuses a pull request from {branch}: {why}", forge.name()))?;
-            for (field, old, new) in [("title", &pull.title, title), ("body", &pull.body, body)] {
-                if old.trim() != new {
-                    forge.edit(&pull, field, &new)?;
-                }
+            // On Gitea it is the title that makes a draft, so a new one would undo a person's choice.
+            if pull.title.trim() != title && !pull.draft {
+                forge.edit(&pull, "title", &title)?;
+            }
+            if pull.body.trim() != body {
+                forge.edit(&pull, "body", &body)?;
             }
         } else if let Some(pull) = forge.open_pull_from(branch)? {
             forge.edit(&pull, "state", "closed")?;
@@ -52,7 +55,7 @@ impl RollUp {
 }
 
 /// The title and the description, from the branch's own commits, newest first.
-fn describe(commits: &[Commit]) -> (String, String) {
+fn describe(project: &Project, commits: &[Commit]) -> (String, String) {
     let is_work = |commit: &&Commit| {
         commit.parents.len() == 1
             || commit.trailers(CHANGE_TRAILER).next().is_some()
@@ -62,8 +65,11 @@ fn describe(commits: &[Commit]) -> (String, String) {
     let line = |commit: &Commit, text: &str| {
         format!("- {} `{}`", short(&commit.id), inert_markers(&one_line(text, 180)).replace('`', "'"))
     };
-    let flags: Vec<String> =
-        work.iter().flat_map(|commit| commit.trailers(FLAG_TRAILER).map(|flag| line(commit, flag))).collect();
+    // A merge of the base can carry a flag too.
+    let mut flags = Vec::new();
+    for commit in commits.iter().rev() {
+        flags.extend(commit.unfolded_trailers(FLAG_TRAILER).iter().map(|flag| line(commit, flag)));
+    }
     let changes: Vec<String> = work.iter().map(|commit| line(commit, commit.subject())).collect();
     let list = |heading: &str, lines: &[String]| {
         let more = if lines.len() > LISTED { format!("\n- and {} more", lines.len() - LISTED) } else { String::new() };
@@ -72,6 +78,16 @@ fn describe(commits: &[Commit]) -> (String, String) {
     let end = "Merge it in any way you like. Relay never does, and rewrites this text as changes land.".to_owned();
     let body = [list("Flagged: look at these first", &flags), list("Changes", &changes), Some(end)];
     let flagged = if flags.is_empty() { "" } else { ", with flags" };
-    let title = format!("Relay: {} reviewed change{}{flagged}", work.len(), if work.len() == 1 { "" } else { "s" });
-    (title, body.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+    let summary = format!("{} reviewed change{}{flagged}", work.len(), if work.len() == 1 { "" } else { "s" });
+    (title(project, &summary), body.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+}
+
+/// A squash makes a commit's subject of the title, so it follows the repository's convention.
+fn title(project: &Project, summary: &str) -> String {
+    let settings = &project.config.rules.messages;
+    if settings.style == MessageStyle::Plain && settings.paperwork.is_none() {
+        return format!("Relay: {summary}");
+    }
+    let message = Messages::of(project).housekeeping(&format!("merge {summary}"), &[]);
+    message.lines().next().unwrap_or_default().into()
 }

@@ -39,6 +39,12 @@ pub(crate) fn find(bench: &Bench, papers: &Papers, candidate: &Candidate) -> Ste
         (Some(Source::Host), Some(host)) => host.preview(commit)?,
         _ => return Ok(Found::NotWanted),
     };
+    if preview == Preview::Unknown
+        && let Some(host) = project.host.as_ref().filter(|_| papers.slot.pr.is_some())
+        && let Some(why) = host.no_previews_into(project.target())?
+    {
+        return Ok(Found::Missing(why));
+    }
     let awaited = match preview {
         Preview::Failed(why) => return Ok(Found::Failed(one_line(&why, 400))),
         Preview::NotBuilt(why) => return Ok(Found::Missing(one_line(&why, 400))),

@@ -40,15 +40,15 @@ pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
     let (project, slot) = (shift.project, &papers.slot);
     let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else { return Ok(false) };
     let change = project.git().commit_id(named)?.unwrap_or_else(|| named.to_lowercase());
-    let (intent, found) = match on_forge(shift, slot)? {
-        Some((pull, landing)) => {
-            (Intent::of(&pull).filter(|intent| intent.change == change), Some((pull.base, landing)))
-        }
-        None => (None, find(project, id, &change)?),
+    let pull = own_pull(project, slot)?;
+    let intent = pull.as_ref().and_then(Intent::of).filter(|intent| intent.change == change);
+    let found = match pull.as_ref().map(|pull| on_forge(shift, pull)).transpose()?.flatten() {
+        Some((branch, landing)) => Some((branch, Landing { by_relay: intent.is_some(), ..landing })),
+        None => find(project, id, &change)?,
     };
     let Some((branch, mut landing)) = found else { return Ok(false) };
-    landing.by_relay |=
-        intent.is_some() || landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
+    landing.by_relay |= landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
+    let intent = intent.filter(|_| landing.by_relay);
     let (commit, by_relay) = (&landing.commit, landing.by_relay);
     let mut entry = if let Some(revert) = &landing.reverted {
         let why = format!("it landed as {} and was reverted by {}", short(&commit.id), short(revert));
@@ -62,11 +62,13 @@ pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
                 "It was not reviewed, since {branch} already holds this change, by a person's merge or another brief."
             )
         };
-        let own = |name| commit.trailers(name).filter(move |_| by_relay).map(str::to_owned);
-        let mends = own(MENDS_TRAILER).count() > 0 || intent.as_ref().is_some_and(|intent| intent.mends);
+        let own = |name| if by_relay { commit.unfolded_trailers(name) } else { Vec::new() };
+        let mends = !own(MENDS_TRAILER).is_empty() || intent.as_ref().is_some_and(|intent| intent.mends);
         let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends };
-        Entry { flags: own(FLAG_TRAILER).collect(), landed: Some(landed), ..Entry::new(Review::Pass, section) }
+        Entry { flags: own(FLAG_TRAILER), landed: Some(landed), ..Entry::new(Review::Pass, section) }
     };
+    // Where a twin has landed in its place, the brief's own pull request is still open.
+    let replaced = pull.filter(|pull| pull.state == PullState::Open && intent.is_some());
     if entry.landed.is_some()
         && intent.is_some_and(|intent| product(project.git(), &commit.id).ok() != Some(intent.tree))
     {
@@ -74,16 +76,24 @@ pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
     }
     let _lock = lock_landing(shift)?;
     record(shift, id, &entry, &|papers| same_change(&papers.slot, slot))?;
+    // The landing stands even if this tidying fails.
+    if let Some((forge, pull)) = project.forge.as_ref().zip(replaced) {
+        let _ = forge.edit(&pull, "state", "closed");
+    }
+    let _ = crate::merge::delete_twins(shift, &change);
     Ok(true)
 }
 
-/// The forge's own record, which holds whatever the merge's message says.
-fn on_forge(shift: &Shift, slot: &Slot) -> Result<Option<(Pull, Landing)>> {
-    let (project, git) = (shift.project, shift.project.git());
+/// The pull request that the slot names, if it is from the slot's branch.
+fn own_pull(project: &Project, slot: &Slot) -> Result<Option<Pull>> {
     let pull = project.forge.as_ref().zip(slot.pr).map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
-    let Some(pull) = pull.filter(|pull| !pull.fork && Some(&pull.branch) == slot.branch.as_ref()) else {
-        return Ok(None);
-    };
+    Ok(pull.filter(|pull| !pull.fork && Some(&pull.branch) == slot.branch.as_ref()))
+}
+
+/// The branch and the landing by the forge's own record, which holds whatever the merge's message says.
+fn on_forge(shift: &Shift, pull: &Pull) -> Result<Option<(String, Landing)>> {
+    let project = shift.project;
+    let git = project.git();
     let PullState::Merged(merged) = &pull.state else { return Ok(None) };
     if git.commit_id(merged)?.is_none() {
         shift.fetch()?;
@@ -91,7 +101,7 @@ fn on_forge(shift: &Shift, slot: &Slot) -> Result<Option<(Pull, Landing)>> {
     let unseen = || format!("pull request #{} is merged, but {} does not show that yet", pull.number, pull.base);
     let commit = git.log(&["-1", &git.commit_id(merged)?.with_context(unseen)?])?.pop().with_context(unseen)?;
     let reverted = project.clone.tip(&pull.base)?.map(|tip| revert_of(git, &tip, &commit.id)).transpose()?.flatten();
-    Ok(Some((pull, Landing { commit, by_relay: false, reverted })))
+    Ok(Some((pull.base.clone(), Landing { commit, by_relay: false, reverted })))
 }
 
 /// A forge pins only the head, so the target may have moved under the merge. It is recorded whatever comes of this.
@@ -102,7 +112,7 @@ fn test_again(shift: &Shift, id: &BriefId, merged: &str, entry: &mut Entry) {
         bench.doing("testing what the forge merged");
         let mut worktree = bench.worktree()?;
         let failed = bench.prepare(&mut worktree, &product(shift.project.git(), merged)?, merged)?;
-        failed.map_or_else(|| bench.run(test, worktree.path(), config.test_timeout), Ok).map(Some)
+        failed.map_or_else(|| bench.test(test, &worktree).map(|result| result.last), Ok).map(Some)
     };
     let what = "the target moved as it was merged, so what landed is not what was reviewed";
     match run() {

@@ -2,7 +2,7 @@
 
 use relay_config::Deliver;
 use relay_paperwork::Papers;
-use relay_pr_gate::{Candidate, Verdict};
+use relay_pr_gate::{Candidate, Ruling, Verdict};
 use relay_protocol::Review;
 use relay_role::{Rest, Shift};
 
@@ -18,7 +18,7 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
     let (project, config) = (shift.project, &shift.project.config);
     let case = Case::of(papers);
     if let (Some(forge), Ok(Some(case))) = (&project.forge, &case)
-        && let Some(pull) = merge::left_in_queue(forge, case)?
+        && let Some(pull) = merge::left_in_queue(project, forge, case)?
     {
         let refusal = merge::follow(shift, forge, case, &pull)?;
         return after_merge(shift, case, refusal, String::new());
@@ -28,7 +28,7 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
     let Some(case) = case? else { return Ok(Rest::Idle) };
     shift.doing(&format!("#{}: asking the gate", case.id));
     let unopened = pull::prepare(shift, &case)?.err().unwrap_or_default();
-    let answer = relay_pr_gate::ask(project, papers, None)?;
+    let Ruling { answer, objections, .. } = relay_pr_gate::rule(project, papers, None)?;
     let (candidate, holds) = match (answer.verdict.clone(), answer.candidate) {
         (Verdict::Refuse(why), _) => return refuse(shift, &case, &why, &answer.ci),
         _ if !unopened.is_empty() => return refuse(shift, &case, &format!("{}{unopened}", Review::OUTSIDE), ""),
@@ -48,6 +48,8 @@ pub(crate) fn review(shift: &Shift, papers: &Papers, memory: &mut Memory) -> Ste
     seen.holds.splice(0..0, holds.into_iter().chain(examine::unchecked(config, &case, answer.green, seen.browsed)));
     seen.notes.extend(Some(answer.ci).filter(|ci| !ci.is_empty()));
     seen.notes.extend(answer.warnings.iter().map(|warning| format!("The gate: {warning}")));
+    // The review runs in spite of an objection, so that the hold lists all that a later approval would lift.
+    seen.objected = !objections.is_empty();
     let decision = decide(&seen, case.slot.approved, config.on_hold());
     let section = section(&seen, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
     let entry = match decision {
@@ -72,6 +74,9 @@ fn refuse(shift: &Shift, case: &Case, why: &str, ci: &str) -> Step<Rest> {
 /// Records a verdict that lands nothing.
 fn conclude(shift: &Shift, case: &Case, entry: &Entry) -> Step<Rest> {
     pull::describe(shift, case, entry, None)?;
+    if let Some(change) = &case.slot.commit {
+        merge::delete_twins(shift, change)?;
+    }
     record(shift, &case.id, entry, &|papers| case.stands(papers))?;
     Ok(Rest::Again)
 }
@@ -79,7 +84,11 @@ fn conclude(shift: &Shift, case: &Case, entry: &Entry) -> Step<Rest> {
 fn after_merge(shift: &Shift, case: &Case, refusal: Option<Review>, section: String) -> Step<Rest> {
     match refusal {
         Some(review) => conclude(shift, case, &Entry::new(review, section)),
-        None => Ok(recover::record_landing(shift, &Papers::read(shift.project)?).map(|_| Rest::Again)?),
+        None => {
+            shift.project.fetch(&|| shift.ending())?;
+            recover::record_landing(shift, &Papers::read(shift.project)?)?;
+            Ok(Rest::Again)
+        }
     }
 }
 
@@ -102,6 +111,12 @@ fn deliver(shift: &Shift, case: &Case, candidate: &Candidate, gate: &Verdict, mu
         let refusal = merge::merge(shift, forge, case, &approval, gate, &entry)?;
         drop(lock);
         return after_merge(shift, case, refusal, entry.section);
+    }
+    // A `Target-PR` has a pull request even where Relay lands by a push.
+    if let Some((forge, number)) = project.forge.as_ref().zip(case.slot.pr)
+        && !forge.objections(number)?.is_empty()
+    {
+        return Err(Pause::Rest(Rest::Again));
     }
     let commit = land(shift, case, &approval)?;
     entry.landed = Some(Landed { commit, branch: project.target().into(), by_relay: true, mends });

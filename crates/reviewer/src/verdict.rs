@@ -17,6 +17,8 @@ pub(crate) struct Seen {
     pub browsed: bool,
     /// A hold that `on_hold: flag` does not let through.
     pub must_wait: bool,
+    /// A person objects on the pull request, which no approval in Relay overrides.
+    pub objected: bool,
     /// The reviewing agent found each line of the Completion Signal met.
     pub confirmed: bool,
 }
@@ -35,6 +37,7 @@ pub(crate) fn decide(seen: &Seen, approved: bool, on_hold: OnHold) -> Decision {
     match (&seen.failures[..], on_hold) {
         ([only], _) => Decision::Fail(only.clone()),
         ([first, rest @ ..], _) => Decision::Fail(format!("{first} (and {} more)", rest.len())),
+        _ if seen.objected => Decision::Hold(capped(&seen.holds)),
         _ if approved || seen.holds.is_empty() => Decision::Pass(Vec::new()),
         (_, OnHold::Flag) if !seen.must_wait => Decision::Pass(capped(&seen.holds)),
         _ => Decision::Hold(capped(&seen.holds)),

@@ -22,6 +22,7 @@ fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
         (seen(&[], &["scope"]), false, Flag, Decision::Pass(lines(&["scope"]))),
         (seen(&[], &["scope"]), true, Wait, Decision::Pass(vec![])),
         (seen(&[], &["scope"]), true, Flag, Decision::Pass(vec![])),
+        (Seen { objected: true, ..seen(&[], &["draft"]) }, true, Flag, Decision::Hold(lines(&["draft"]))),
         (seen(&["red"], &["scope"]), false, Wait, Decision::Fail("red".into())),
         (seen(&["red"], &["scope"]), true, Flag, Decision::Fail("red".into())),
         (seen(&["red", "wide"], &[]), false, Flag, Decision::Fail("red (and 1 more)".into())),
