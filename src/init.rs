@@ -9,7 +9,7 @@ use relay_config::{Deliver, FILE_NAME};
 use relay_forge::Forge;
 use relay_git::Git;
 use relay_project::{LOCAL_PAPERWORK, Project, default_branch, find_checkout, read_settings};
-use relay_protocol::{NEXT_STEPS, QUEUE};
+use relay_protocol::{COWORK_STATUS, NEXT_STEPS, QUEUE};
 use relay_survey::Survey;
 
 use crate::cli::InitArgs;
@@ -50,30 +50,85 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     let mut survey = Survey { forge: args.forge.clone(), ..relay_survey::survey(checkout) };
     survey.copy.retain(|path| git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some()));
     let forge = Forge::of(&read_settings(&relay_survey::settings_text(&survey, &base, None))?, &remote.url)?;
-    // A forge that cannot be asked may well protect it.
     let usual_board = forge.as_ref().filter(|forge| forge.kind() == relay_forge::Kind::Github).map(Forge::repo);
     let board = args.board.clone().or(usual_board.and_then(|repo| Some(format!("{}/1", repo.split_once('/')?.0))));
-    let protected = forge.filter(|_| !remote.is_checkout()).and_then(|forge| match forge.rules(&base) {
-        Ok(rules) => rules.protected.then_some("is"),
-        Err(_) => Some("may be"),
-    });
-    let paperwork =
-        args.preset.as_ref().map(|_| "agent/paperwork").or(survey.host.or(protected).map(|_| LOCAL_PAPERWORK));
+
+    let mut reasons = Vec::new();
+    if !remote.is_checkout() {
+        reasons.extend(forge.and_then(|forge| protection(&forge, &base)));
+        // Paperwork that is already on the base would be left behind there.
+        if relay_survey::has_ci(checkout) && !checkout.join(COWORK_STATUS).exists() {
+            reasons.push(format!("{base} has CI, which `[skip ci]` at its tip would silence"));
+        }
+    }
+    reasons.extend(survey.host.map(|host| format!("{host} would build and serve every push to {base}")));
+    let paperwork = match args.preset {
+        Some(_) => Some("agent/paperwork"),
+        None => reasons.first().map(|_| LOCAL_PAPERWORK),
+    };
+
     let mut text = relay_survey::settings_text(&survey, &base, paperwork);
     if args.preset.is_some() {
         text = night_agent(&text, board.as_deref());
-        read_settings(&text)?;
     }
+    let rules = repository_rules(&git)?;
+    text += &rules.settings;
+    let config = read_settings(&text)?;
     fs::write(checkout.join(FILE_NAME), text)?;
+
     let found = [("setup", &survey.setup), ("test", &survey.test), ("serve", &survey.serve)];
     let found = found.map(|(name, command)| format!("  {name:<6} {}", command.as_deref().unwrap_or("none found")));
-    let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes].concat();
-    lines.extend(protected.map(|is| format!("{base} {is} protected, so the paperwork gets a branch of its own.")));
+    let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes, rules.notes].concat();
+    lines.extend(reasons.iter().map(|reason| format!("{reason}, so the paperwork gets a branch of its own.")));
     if let Some(host) = survey.host {
-        lines.push(format!("{host} would serve the paperwork, so it gets a branch of its own."));
         lines.push(relay_survey::no_deploys(host, paperwork.unwrap_or(LOCAL_PAPERWORK)));
     }
+    if survey.host == Some("Netlify") {
+        let branch = &config.integration_branch;
+        lines.push(format!("Add {branch} to the branch deploys, or pull requests into it get no deploy preview."));
+    }
     Ok(lines)
+}
+
+/// Says so if the base takes no push. A forge that cannot be asked may well protect it.
+fn protection(forge: &Forge, base: &str) -> Option<String> {
+    match forge.rules(base) {
+        Ok(rules) => rules.protected.then(|| format!("{base} is protected")),
+        Err(_) => Some(format!("{base} may be protected")),
+    }
+}
+
+/// The settings that keep a repository's own rules, and what to tell the owner about them.
+struct FoundRules {
+    settings: String,
+    notes: Vec<String>,
+}
+
+fn repository_rules(git: &Git) -> Result<FoundRules> {
+    let conventions = relay_survey::conventions(git.dir(), &recent_messages(git)?);
+    let mut found = FoundRules { settings: relay_survey::messages_text(conventions), notes: Vec::new() };
+    if conventions.conventional {
+        found.notes.push("This repository uses Conventional Commits, so Relay's messages do too.".into());
+    }
+    if conventions.sign_off {
+        found.notes.push("This repository's commits are signed off, so Relay's are too, in your name.".into());
+    }
+    let hooks: Vec<String> = relay_build::find_hooks(git.dir()).iter().map(ToString::to_string).collect();
+    if !hooks.is_empty() {
+        found.settings += relay_survey::HOOKS_TEXT;
+        found.notes.push(format!("Found git hooks ({}), so `hooks` is `run`.", hooks.join("; ")));
+    }
+    Ok(found)
+}
+
+/// The messages of the latest commits, without those of merges, bots and Relay's paperwork, which show no convention.
+fn recent_messages(git: &Git) -> Result<Vec<String>> {
+    let Some(head) = git.commit_id("HEAD")? else { return Ok(Vec::new()) };
+    let filter = ["--no-merges", "--invert-grep", "--fixed-strings", "--grep=[skip ci]"];
+    let format = ["-z", "--no-show-signature", "--format=%an%n%B"];
+    let records = git.fields(&[&["log", "--max-count=100"], &filter[..], &format, &[&head, "--"]].concat())?;
+    let commits = records.iter().filter_map(|record| record.split_once('\n'));
+    Ok(commits.filter(|(author, _)| !author.ends_with("[bot]")).map(|(_, message)| message.to_owned()).collect())
 }
 
 /// The usual settings, with the night routine turned on.

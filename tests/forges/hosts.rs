@@ -254,3 +254,36 @@ fn an_address_pattern_finds_the_preview_of_a_branch_that_is_up_to_date() {
     assert!(asked.requests().iter().all(|request| request.url == wanted) && asked.requests().len() > 1);
     assert_eq!((night.git("ls-tree --name-only relay/1-a theirs"), night.runs().len()), ("theirs".into(), 1));
 }
+
+#[test]
+fn a_preview_that_netlify_will_never_make_is_not_waited_for() {
+    let Some(remote) = Remote::github() else { return };
+    let night = &remote.night;
+    let Some(hosts) = StandIn::start(night, "hosts").filter(|_| require("chromedriver").is_some()) else { return };
+    remote.env(&format!("NETLIFY_AUTH_TOKEN={STAND_IN_TOKEN}"));
+    remote.settings(&format!("on_hold: wait\nreview: {{preview: host}}\n{}", netlify(&hosts)));
+    night.brief("a", "Do it.");
+    night.relay("run").expect(1, "Netlify makes no preview for a pull request into relay/integrated");
+
+    let host = host(&netlify(&hosts));
+    assert_eq!(host.no_previews_into("main").unwrap(), None);
+    hosts.control(&json!({"branches": ["relay/*"]}));
+    assert_eq!(host.no_previews_into("relay/integrated").unwrap(), None);
+}
+
+#[test]
+fn the_paperwork_branch_tells_vercel_not_to_build_it() {
+    let night = Night::new("deliver: merge\npaperwork: relay/paperwork");
+    night.brief("a", "One.");
+    night.relay("run").expect(0, "#1 is DONE");
+    assert_eq!(night.show("relay/paperwork", "vercel.json"), "");
+
+    night.write("next.config.js", "");
+    night.brief("b", "Two.");
+    night.relay("run").expect(0, "#2 is DONE");
+    assert_has(&night.show("relay/paperwork", "vercel.json"), r#""deploymentEnabled": false"#);
+    assert_eq!(night.show("main", "vercel.json"), "");
+
+    night.settings("deliver: merge");
+    assert_has(&night.relay("doctor --here").text, "each push of paperwork to main is a deploy");
+}

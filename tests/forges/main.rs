@@ -18,10 +18,12 @@ macro_rules! stories {
 mod everywhere;
 mod github;
 mod hosts;
+mod objections;
 mod people;
 mod prompts;
 mod remote;
 mod routine;
+mod rules;
 mod servers;
 mod setup;
 mod stamps;

@@ -26,7 +26,7 @@ pub struct Remote {
     pub night: Night,
     pub api: Option<Arc<Api>>,
     pub proxy: Option<Server>,
-    _gitea: Option<Gitea>,
+    pub gitea: Option<Gitea>,
 }
 
 pub struct Api {
@@ -41,14 +41,18 @@ pub struct Api {
 
 impl Remote {
     pub fn plain() -> Option<Self> {
-        Some(Self { github: None, night: Night::new(""), api: None, proxy: None, _gitea: None })
+        Some(Self { github: None, night: Night::new(""), api: None, proxy: None, gitea: None })
     }
 
     pub fn gitea() -> Option<Self> {
-        let (gitea, night) = (Gitea::start()?, Night::without_remote(""));
+        Gitea::start().map(Self::on_gitea)
+    }
+
+    pub fn on_gitea(gitea: Gitea) -> Self {
+        let night = Night::without_remote("");
         std::os::unix::fs::symlink(gitea.repository(), night.path("remote.git")).unwrap();
         let (site, token) = (gitea.url.clone(), gitea.token.clone());
-        Some(Self { github: None, night, api: None, proxy: None, _gitea: Some(gitea) }.connect(site, token))
+        Self { github: None, night, api: None, proxy: None, gitea: Some(gitea) }.connect(site, token)
     }
 
     pub fn github() -> Option<Self> {
@@ -57,7 +61,7 @@ impl Remote {
         let github = StandIn::start(&night, "github")?;
         let site = github.url.clone();
         Some(
-            Self { github: Some(github), night, api: None, proxy: None, _gitea: None }
+            Self { github: Some(github), night, api: None, proxy: None, gitea: None }
                 .connect(site, STAND_IN_TOKEN.into()),
         )
     }
@@ -175,6 +179,14 @@ impl Remote {
             let rule = json!({"rule_name": "main", "enable_status_check": true, "status_check_contexts": ["test*"],
                               "required_approvals": approvals, "block_on_outdated_branch": strict});
             assert_eq!(api.call(Method::POST, "branch_protections", &rule).0, 201);
+        }
+    }
+
+    /// Changes the repository's settings: by `on_github` in the stand-in's words, or by `on_gitea` in its API's.
+    pub fn configure(&self, on_github: &Value, on_gitea: &Value) {
+        match &self.github {
+            Some(github) => drop(github.control(on_github)),
+            None => assert_eq!(self.forge().call(Method::PATCH, "", on_gitea).0, 200),
         }
     }
 

@@ -62,24 +62,42 @@ impl Drop for StandIn {
 pub struct Gitea {
     pub url: String,
     pub token: String,
+    program: PathBuf,
     process: Child,
     user: User,
 }
 
 impl Gitea {
     pub fn start() -> Option<Self> {
+        Self::start_as(User::new(), "")
+    }
+
+    /// One with a key of its own, with which it signs the merges that it makes.
+    pub fn start_signing() -> Option<Self> {
         let user = User::new();
+        let key = user.home().join("signing-key");
+        let mut keygen = user.command(require("ssh-keygen")?);
+        assert!(keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key).status().unwrap().success());
+        let settings = format!(
+            "[repository.signing]\nSIGNING_FORMAT = ssh\nSIGNING_KEY = {}.pub\nSIGNING_NAME = Gitea\n\
+             SIGNING_EMAIL = gitea@example.com\nMERGES = always\n",
+            key.display()
+        );
+        Self::start_as(user, &settings)
+    }
+
+    fn start_as(user: User, more_settings: &str) -> Option<Self> {
         let (program, home) = (user.install(&require("gitea")?), user.home());
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let (url, settings) = (format!("http://127.0.0.1:{port}"), home.join("app.ini"));
         let text = format!(
             "WORK_PATH = {}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\n\
-             OFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
+             OFFLINE_MODE = true\nLFS_START_SERVER = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
              [security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n\
              [picture]\nDISABLE_GRAVATAR = true\nENABLE_FEDERATED_AVATAR = false\n[repository]\nROOT = repositories\n[oauth2]\nJWT_SIGNING_ALGORITHM = HS256\n",
             home.display()
         );
-        fs::write(&settings, text).unwrap();
+        fs::write(&settings, text + more_settings).unwrap();
         user.hand_over(&settings);
         let gitea = |words: &str| {
             let mut command = user.command(&program);
@@ -97,7 +115,7 @@ impl Gitea {
         let made = run(&format!("admin user create {account} --access-token --access-token-scopes all"));
         let token = made.split_whitespace().last().unwrap().to_owned();
         let process = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let gitea = Self { url, token, process, user };
+        let gitea = Self { url, token, program, process, user };
         let health = format!("{}/api/healthz", gitea.url);
         wait_until("Gitea", || client().get(&health).send().is_ok_and(|reply| reply.status() == 200));
         let made =
@@ -106,6 +124,17 @@ impl Gitea {
         // This hook only guards refs/pull, which no story pushes to, and costs a third of each push.
         fs::remove_file(gitea.repository().join("hooks/update")).unwrap();
         Some(gitea)
+    }
+
+    /// Makes another account, and gives its token.
+    pub fn add_user(&self, name: &str) -> String {
+        let mut command = self.user.command(&self.program);
+        command.arg("-c").arg(self.user.home().join("app.ini"));
+        command.args(["admin", "user", "create", "--username", name, "--email", &format!("{name}@example.com")]);
+        command.args("--password not-a-secret --must-change-password=false".split(' '));
+        let output = command.args("--access-token --access-token-scopes all".split(' ')).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().split_whitespace().last().unwrap().to_owned()
     }
 
     pub fn repository(&self) -> PathBuf {

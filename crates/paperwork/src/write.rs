@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{SubsecRound, Utc};
-use relay_git::Edit;
+use relay_git::{Edit, Oid};
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot};
 
@@ -64,6 +64,7 @@ impl Revision {
         if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
             return Ok(true);
         }
+        let tree = without_deploys(project, tree)?;
         let message = project.redact(&Messages::of(project).paperwork(&self.notes));
         let commit = project.signed(&git.commit(&tree, tip.as_slice(), &message)?, cancel)?;
         match project.push(&commit, &project.paperwork, tip, cancel)? {
@@ -77,6 +78,22 @@ impl Revision {
             ),
         }
     }
+}
+
+/// The tree of a branch that holds only paperwork, with the file that keeps Vercel from building each push to it.
+fn without_deploys(project: &Project, tree: Oid) -> Result<Oid> {
+    let git = project.git();
+    let (name, text) = relay_survey::VERCEL_OFF;
+    let holds_product = project.paperwork == project.base || project.paperwork == project.config.integration_branch;
+    if holds_product || !git.entries(&tree, &[name])?.is_empty() {
+        return Ok(tree);
+    }
+    let is_named = matches!(project.config.host, Some(relay_config::Host::Vercel { .. }));
+    if !is_named && !relay_survey::is_on_vercel(&project.checkout) {
+        return Ok(tree);
+    }
+    let file = ("100644".into(), git.write_blob(text.as_bytes())?);
+    git.edit_tree(Some(&tree), &[(name.into(), Some(file))])
 }
 
 /// `path`, or else the first like it that is not `used`.

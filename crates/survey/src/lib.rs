@@ -1,5 +1,6 @@
 //! What `relay init` finds in a folder. It reads files and runs nothing.
 
+mod conventions;
 mod folder;
 mod node;
 mod settings;
@@ -11,10 +12,11 @@ mod workflows;
 
 use std::path::Path;
 
+pub use conventions::{Conventions, conventions};
 use folder::Folder;
-pub use settings::settings_text;
-pub use site::no_deploys;
-pub use workflows::runs_for;
+pub use settings::{HOOKS_TEXT, messages_text, settings_text};
+pub use site::{VERCEL_OFF, is_on_vercel, no_deploys};
+pub use workflows::{has_ci, runs_for};
 
 const LOCAL_FILES: [&str; 8] = [
     ".env",

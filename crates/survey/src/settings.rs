@@ -1,6 +1,6 @@
 //! A project's first relay.yaml.
 
-use crate::Survey;
+use crate::{Conventions, Survey};
 
 const REST: &str = r#"
 # integrate: reviewed changes collect on relay/integrated, and you merge that in the morning.
@@ -22,6 +22,24 @@ budget:
 # alerts:
 #   - {ntfy: "https://ntfy.sh/${NTFY_TOPIC}"}
 "#;
+
+/// The lines of relay.yaml that have the repository's git hooks run.
+pub const HOOKS_TEXT: &str = "\n# The repository's pre-commit and commit-msg hooks see each change.\nhooks: run\n";
+
+/// The lines of relay.yaml that keep these conventions. Empty if there are none.
+pub fn messages_text(conventions: Conventions) -> String {
+    let mut settings = Vec::new();
+    if conventions.conventional {
+        settings.push("style: conventional");
+    }
+    if conventions.sign_off {
+        settings.push("sign_off: true");
+    }
+    if settings.is_empty() {
+        return String::new();
+    }
+    format!("\n# Relay words its commits as this repository does.\nmessages: {{{}}}\n", settings.join(", "))
+}
 
 /// A short, commented relay.yaml. `paperwork` is its branch, where that is not the base.
 pub fn settings_text(survey: &Survey, base: &str, paperwork: Option<&str>) -> String {

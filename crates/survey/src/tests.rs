@@ -9,15 +9,19 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 const JEST: (&str, &str) = ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}"#);
 const VENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q";
 
-/// Surveys a folder of these files, and checks that the settings written for it read back the same.
-fn of(files: Files) -> Survey {
+fn folder_of(files: Files) -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = dir.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    let found = survey(dir.path());
+    dir
+}
+
+/// Surveys a folder of these files, and checks that the settings written for it read back the same.
+fn of(files: Files) -> Survey {
+    let found = survey(folder_of(files).path());
     let config = Config::parse(&settings_text(&found, "main", None), &Variables::default()).unwrap();
     assert_eq!((&config.setup, &config.test, &config.review.serve), (&found.setup, &found.test, &found.serve));
     assert_eq!(config.copy, found.copy);
@@ -94,12 +98,15 @@ fn hosts_and_local_files_are_noticed() {
     for (file, text, host) in [
         ("netlify.toml", "", Some("Netlify")),
         ("vercel.json", "", Some("Vercel")),
+        ("package.json", r#"{"dependencies": {"next": "16"}}"#, Some("Vercel")),
+        ("package.json", r#"{"peerDependencies": {"next": "16"}}"#, None),
         ("wrangler.toml", "", Some("Cloudflare Pages")),
         (".github/workflows/a.yml", "uses: actions/deploy-pages@v4", Some("GitHub Pages")),
         (".github/workflows/a.yml", "run: npm test", None),
     ] {
         assert_eq!(of(&[(file, text)]).host, host);
     }
+    assert_eq!(of(&[("next.config.ts", ""), ("netlify.toml", "")]).host, Some("Netlify"));
     assert_eq!(of(&[(".env", ""), (".env.local", ""), (".env.example", "")]).copy, [".env", ".env.local"]);
     assert!(of(&[(".env/pyvenv.cfg", "")]).copy.is_empty());
 }
@@ -124,4 +131,27 @@ fn the_commented_examples_work() {
     let config = Config::parse(&(text + &examples), &Variables::from([("NTFY_TOPIC", "a")])).unwrap();
     assert_eq!((config.deliver, config.budget.usd_per_day), (Deliver::Integrate, Some(50.0)));
     assert_eq!((config.canary.probes.len(), config.alerts.len(), config.review.serve.is_some()), (1, 1, true));
+}
+
+#[test]
+fn the_convention_on_messages_follows_from_a_tool_or_from_most_of_history() {
+    let signed = "Add it\n\nSigned-off-by: Ada <ada@example.com>\n";
+    let table: &[(Files, &[&str], &str)] = &[
+        (&[], &["feat: a", "fix(ui)!: b", "Start"], "{style: conventional}"),
+        (&[], &["feat: a", "net: b", "Start"], ""),
+        (&[], &["chore: start"], ""),
+        (&[], &[signed, signed, "Start"], "{sign_off: true}"),
+        (&[], &[signed, "More", "Start"], ""),
+        (&[("commitlint.config.mjs", "")], &[], "{style: conventional}"),
+        (&[("package.json", r#"{"config": {"commitizen": {}}}"#)], &[], "{style: conventional}"),
+        (&[("pyproject.toml", "[tool.commitizen]")], &[], "{style: conventional}"),
+        (&[(".github/dco.yml", "")], &[], "{sign_off: true}"),
+        (&[(".commitlintrc.yml", "rules: {signed-off-by: [2, always]}")], &[], "{style: conventional, sign_off: true}"),
+    ];
+    for (files, history, expected) in table {
+        let history: Vec<String> = history.iter().map(ToString::to_string).collect();
+        let text = messages_text(conventions(folder_of(files).path(), &history));
+        assert_eq!(text.split("messages: ").nth(1).unwrap_or_default().trim(), *expected, "{files:?} {history:?}");
+        Config::parse(&(text + HOOKS_TEXT), &Variables::default()).unwrap();
+    }
 }

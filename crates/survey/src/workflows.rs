@@ -1,7 +1,37 @@
-//! Whether an Actions workflow runs for a pull request. GitHub, Gitea and Forgejo share the form.
+//! Whether a repository has CI, and whether an Actions workflow runs for a pull request. GitHub, Gitea and Forgejo
+//! share the form.
+
+use std::path::Path;
 
 use globset::GlobBuilder;
 use serde_json::Value;
+
+use crate::Folder;
+
+const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
+const OTHER_CI: [&str; 14] = [
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".travis.yml",
+    "Jenkinsfile",
+    ".woodpecker",
+    ".woodpecker.yml",
+    ".woodpecker.yaml",
+    ".drone.yml",
+    ".buildkite",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    "appveyor.yml",
+    ".cirrus.yml",
+    ".semaphore",
+];
+
+/// Whether the checkout at `dir` holds the definition of any CI.
+pub fn has_ci(dir: &Path) -> bool {
+    let mut workflows = WORKFLOW_FOLDERS.iter().flat_map(|folder| Folder(dir).names(folder));
+    workflows.any(|name| name.ends_with(".yml") || name.ends_with(".yaml"))
+        || OTHER_CI.iter().any(|path| dir.join(path).exists())
+}
 
 /// Whether the workflow runs when `branch` is pushed, or a pull request from it into `target` is opened.
 /// `None` if it is not YAML.

@@ -9,11 +9,15 @@ import { Description, must, page, require, serve } from './serve.mjs';
 const dir = process.argv[2];
 const description = new Description(`${process.env.SPECS}/api.github.com.json`);
 const state = {
-  pulls: [], statuses: [], checks: [], deployments: [],
-  protected: false, required: [], strict: false, approvals: 0, squash: true,
+  pulls: [], statuses: [], checks: [], deployments: [], reviews: [],
+  // Classic protection of main, and the types of the rules that a ruleset puts on it.
+  protected: false, required: [], strict: false, approvals: 0, signatures: false, ruleset: [],
+  squash: true, mergeCommits: true, actions: true, writers: [],
+  // For how many more requests to merge the test merge is still being made.
+  computing: 0,
   // With a merge queue: 'merge', 'drop' or 'stay', which is what becomes of an entry.
   queue: null,
-  // `move` changes one card. `trouble` is {message, from}: an error for each page of cards from that offset on.
+  // `edit` changes one pull request, and `move` one card. `trouble` is {message, from}: an error for each page of cards from that offset on.
   cards: [], trouble: null,
 };
 
@@ -25,18 +29,22 @@ const holds = (commit, ancestor) => tryGit('merge-base', '--is-ancestor', ancest
 const now = () => new Date().toISOString();
 const refuse = (status, message) => ({ status, body: { message } });
 const guarded = (branch) => state.protected && branch === 'main';
+const rulesOf = (branch) => (branch === 'main' ? [...state.ruleset, ...(state.queue ? ['merge_queue'] : [])] : []);
+
+const conflicts = (pull) => tryGit('merge-tree', '--write-tree', tip(pull.base), pull.sha).status !== 0;
 
 function show(pull) {
   if (pull.state === 'open') pull.sha = tip(pull.head) || pull.sha;
   const behind = pull.state === 'open' && guarded(pull.base) && state.strict && !holds(pull.sha, tip(pull.base));
-  const { number, title, body = null, merged } = pull;
+  const { number, title, body = null, merged, draft = false, labels = [] } = pull;
+  const known = pull.state === 'open' && !state.computing;
   return {
-    number, title, body, node_id: `PR_${number}`, state: pull.state, draft: false,
+    number, title, body, node_id: `PR_${number}`, state: pull.state, draft, labels: labels.map((name) => ({ name, archived_at: null, archived_by: null })),
     html_url: `https://github.invalid/owner/site/pull/${number}`,
     head: { ref: pull.head, sha: pull.sha, repo: { id: pull.fork ? 2 : 1 } },
     base: { ref: pull.base, repo: { id: 1 } },
     merged: !!merged, merged_at: merged ? now() : null, merge_commit_sha: merged ?? 'f'.repeat(40),
-    mergeable_state: behind ? 'behind' : 'unknown',
+    mergeable: known ? !pull.conflicts : null, mergeable_state: !known ? 'unknown' : behind ? 'behind' : 'clean',
   };
 }
 
@@ -44,18 +52,30 @@ function obstacle(pull) {
   const passed = (name) =>
     state.checks.findLast((run) => run.head_sha === pull.sha && run.name === name)?.conclusion === 'success';
   const lacking = state.required.find((name) => !passed(name));
-  if (pull.state !== 'open' || tryGit('merge-tree', '--write-tree', tip(pull.base), pull.sha).status !== 0) {
-    return 'Pull Request is not mergeable';
-  }
+  pull.conflicts = conflicts(pull);
+  if (pull.state !== 'open' || state.computing || pull.conflicts) return 'Pull Request is not mergeable';
+  if (pull.draft) return 'Pull Request is still a draft';
   if (!guarded(pull.base)) return null;
   if (lacking || show(pull).mergeable_state === 'behind') return `Required status check "${lacking}" is expected.`;
   return state.approvals ? 'At least 1 approving review is required by reviewers with write access.' : null;
 }
 
+// Each commit but the merges is made again on the base, with its own message.
+function rebase(pull) {
+  let head = tip(pull.base);
+  for (const commit of git('rev-list', '--reverse', '--no-merges', `${head}..${pull.sha}`).split('\n')) {
+    // With the commit's parent as their only ancestor, merging the two picks just that commit.
+    const ours = git('commit-tree', `${head}^{tree}`, '-p', `${commit}^`, '-m', 'ours');
+    head = git('commit-tree', git('merge-tree', '--write-tree', ours, commit), '-p', head, '-m', git('log', '-1', '--format=%B', commit));
+  }
+  return head;
+}
+
 function merge(pull, method, message) {
   const base = tip(pull.base);
   const parents = ['-p', base, ...(method === 'merge' ? ['-p', pull.sha] : [])];
-  pull.merged = git('commit-tree', git('merge-tree', '--write-tree', base, pull.sha), ...parents, '-m', message);
+  const tree = git('merge-tree', '--write-tree', base, pull.sha);
+  pull.merged = method === 'rebase' ? rebase(pull) : git('commit-tree', tree, ...parents, '-m', message);
   git('update-ref', `refs/heads/${pull.base}`, pull.merged, base);
   pull.state = 'closed';
 }
@@ -66,20 +86,23 @@ const list = (url, items, wrap = (shown) => shown) => {
 };
 const R = '/repos/{owner}/{repo}';
 const handlers = {
-  [`GET ${R}`]: () => ({ body: { allow_squash_merge: state.squash, permissions: { push: true } } }),
+  [`GET ${R}`]: () => ({
+    body: { allow_squash_merge: state.squash, allow_merge_commit: state.mergeCommits, allow_rebase_merge: true, permissions: { push: true } },
+  }),
+  [`GET ${R}/actions/permissions`]: () => ({ body: { enabled: state.actions } }),
   [`GET ${R}/collaborators/{username}/permission`]: ({ username }) =>
-    ({ body: { permission: username === 'owner' ? 'admin' : 'read', user: null } }),
+    ({ body: { permission: username === 'owner' ? 'admin' : state.writers.includes(username) ? 'write' : 'read', user: null } }),
   [`GET ${R}/branches/{branch}`]: ({ branch }) => {
     const required_status_checks = { contexts: guarded(branch) ? state.required : [] };
-    const body = { name: branch, protected: guarded(branch), protection: { required_status_checks } };
+    const protection = { enabled: guarded(branch), required_status_checks };
+    const body = { name: branch, commit: { sha: tip(branch) }, protected: guarded(branch) || rulesOf(branch).length > 0, protection };
     return tip(branch) ? { body } : refuse(404, 'Branch not found');
   },
-  [`GET ${R}/rules/branches/{branch}`]: ({ url, branch }) =>
-    list(url, state.queue && branch === 'main' ? [{ type: 'merge_queue' }] : []),
+  [`GET ${R}/rules/branches/{branch}`]: ({ url, branch }) => list(url, rulesOf(branch).map((type) => ({ type }))),
   [`GET ${R}/pulls`]: ({ url }) => {
     const [wanted, head] = [url.searchParams.get('state') ?? 'open', url.searchParams.get('head')];
     const found = state.pulls.filter((pull) => ['all', pull.state].includes(wanted) && (!head || head === `owner:${pull.head}`));
-    return list(url, found.map(show).map(({ merged, mergeable_state, ...rest }) => rest).reverse());
+    return list(url, found.map(show).map(({ merged, mergeable, mergeable_state, ...rest }) => rest).reverse());
   },
   [`POST ${R}/pulls`]: ({ json }) => {
     const invalid = (message) => ({ status: 422, body: { message: 'Validation Failed', errors: [{ code: 'custom', message }] } });
@@ -95,12 +118,19 @@ const handlers = {
   [`GET ${R}/pulls/{pull_number}`]: ({ pull_number }) =>
     state.pulls[pull_number - 1] ? { body: show(state.pulls[pull_number - 1]) } : refuse(404, 'Not Found'),
   [`PATCH ${R}/pulls/{pull_number}`]: ({ pull_number, json }) => ({ body: show(Object.assign(state.pulls[pull_number - 1], json)) }),
+  [`GET ${R}/pulls/{pull_number}/reviews`]: ({ url, pull_number }) => {
+    const given = state.reviews.filter((review) => review.pull === Number(pull_number));
+    return list(url, given.map(({ id, login, verdict }) => ({ id, user: { login }, state: verdict, author_association: 'MEMBER' })));
+  },
   [`PUT ${R}/pulls/{pull_number}/merge`]: ({ pull_number, json }) => {
     const pull = state.pulls[pull_number - 1];
     if (show(pull).head.sha !== (json.sha ?? pull.sha)) return refuse(409, 'Head branch was modified. Review and try the merge again.');
     if (state.queue) return refuse(405, 'Changes must be made through the merge queue');
     if (json.merge_method === 'squash' && !state.squash) return refuse(405, 'Squash merges are not allowed on this repository.');
-    if (obstacle(pull)) return refuse(405, obstacle(pull));
+    if (json.merge_method === 'merge' && !state.mergeCommits) return refuse(405, 'Merge commits are not allowed on this repository.');
+    const refusal = obstacle(pull);
+    state.computing = Math.max(0, state.computing - 1);
+    if (refusal) return refuse(405, refusal);
     merge(pull, json.merge_method, `${json.commit_title ?? pull.title}\n\n${json.commit_message ?? pull.body ?? ''}`);
     return { body: { sha: pull.merged, merged: true, message: 'Pull Request successfully merged' } };
   },
@@ -133,6 +163,12 @@ async function graphql({ query, variables }) {
   const pullOf = (id) => state.pulls[id.slice(3) - 1];
   const rootValue = {
     ...board(state),
+    repository: () => ({
+      ref: ({ qualifiedName }) => {
+        const rule = { requiresSignatures: state.signatures, requiresLinearHistory: false };
+        return { refUpdateRule: guarded(qualifiedName.replace('refs/heads/', '')) ? rule : null };
+      },
+    }),
     // An entry stays for two looks. The queue writes its own message.
     node: ({ id }) => {
       const pull = pullOf(id);
@@ -173,6 +209,7 @@ serve((request) => {
     for (const [name, value] of Object.entries(json)) {
       const add = (item) => state[name].push(item.constructor === Object ? { id: state[name].length + 1, ...item } : item);
       if (Array.isArray(value)) value.forEach(add);
+      else if (name === 'edit') Object.assign(state.pulls[value.number - 1], value);
       else if (name === 'move') Object.assign(state.cards[value.card - 1], value);
       else state[name] = value;
     }

@@ -1,5 +1,5 @@
 // Netlify, checked against its Swagger description, and Vercel, against the schemas in its SDK.
-// A test adds deploys by a POST of {netlify: […], vercel: […]} to /control.
+// A test adds deploys by a POST of {netlify: […], vercel: […]} to /control, and branch deploys by {branches: […]}.
 import { pathToFileURL } from 'node:url';
 import { Description, must, page, serve } from './serve.mjs';
 
@@ -10,8 +10,11 @@ const [models, { startCountingUnrecognized }] = await Promise.all([sdk('models/g
 // Newest first.
 const deploys = { netlify: [], vercel: [] };
 
+// A new site deploys only its production branch.
+const build_settings = { repo_branch: 'main', allowed_branches: ['main'] };
+
 const handlers = {
-  'GET /sites/{site_id}': () => ({ body: { published_deploy: deploys.netlify.find((made) => made.published_at) ?? {} } }),
+  'GET /sites/{site_id}': () => ({ body: { build_settings, published_deploy: deploys.netlify.find((made) => made.published_at) ?? {} } }),
   'GET /sites/{site_id}/deploys': ({ url }) => {
     const wanted = (made) => !url.searchParams.has('production') || made.context === 'production';
     const { items, headers } = page(url, deploys.netlify.filter(wanted), 100);
@@ -39,6 +42,7 @@ function vercel(url) {
 serve((request) => {
   const { url, headers, json } = request;
   if (url.pathname === '/control') {
+    build_settings.allowed_branches.push(...(json.branches ?? []));
     for (const made of json.netlify ?? []) {
       deploys.netlify.unshift({ id: `d${deploys.netlify.length}`, name: 'shop', created_at: new Date().toISOString(), ...made });
     }

@@ -63,7 +63,10 @@ export class Description {
     const kept = Object.entries(this.resolve(node)).filter(([key]) => !['example', 'examples'].includes(key));
     const schema = Object.fromEntries(kept.map(([key, value]) => [key, this.whole(value)]));
     // `nullable` needs a type beside it, and does not reach into an enum.
-    if (schema.nullable === true && !schema.type) delete schema.nullable;
+    if (schema.nullable === true && !schema.type) {
+      delete schema.nullable;
+      return { anyOf: [{ type: 'null' }, schema] };
+    }
     if (schema.nullable === true && schema.enum && !schema.enum.includes(null)) schema.enum.push(null);
     return schema;
   }
