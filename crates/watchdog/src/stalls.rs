@@ -117,6 +117,8 @@ fn stall(seen: &Seen, role: &str, what: String, mark: String, patience: Duration
             )
         }
     };
+    // A call that hangs gets an alert of its own. The count goes on, so a call that ends hides nothing.
+    let patience = if seen.calls.contains_key(role) { Duration::MAX } else { patience };
     let forbidden = facts.is_halted() || facts.closed_until.is_some() || seen.low_disk;
     let explained = forbidden || seen.is_broken(role) || seen.remote_trouble().is_some();
     Symptom { alarm: Alarm::urgent("stalled", format!("{what}.\n{advice}")), mark, patience, explained }

@@ -345,6 +345,7 @@ fn a_call_that_hangs_is_no_freeze_and_its_alert_lasts_while_the_role_fails() {
     check(IN_CALL, 0, "reviewer has had no answer from GitHub", &[HALT, |s| _ = s.set(REVIEWER, running(""))]);
     let stopped: Change = |s| IN_CALL(s.set(WATCH, Liveness::Frozen(beat("idle"))));
     check(stopped, 0, "watch: frozen", &[]);
+    check(|s| _ = s.open_brief(), 3, "nobody takes it", &[|s| _ = s.calls.insert("watch", "GitHub".into())]);
     let open: Change = |s| s.alert(relay_role::SILENCE_ALERTS[1], Level::Urgent, "no answer");
     let failing: Change = |s| _ = s.set(REVIEWER, stuck("failing: GitHub does not answer"));
     assert_eq!(raised(with(&[open, failing]).after(0, |_| {})).len(), 1);
