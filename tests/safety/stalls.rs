@@ -138,12 +138,12 @@ fn looks_snapshots_and_retries_go_on_after_the_clock_is_put_back() {
 
 #[test]
 fn a_deleted_home_makes_no_role_pass_for_dead() {
-    let night = Night::new(&format!("{WATCHDOG}\nbackup: {{dir: ../backups}}"));
+    let night = Night::new("watchdog: {silent_after: 1s, every: 300ms, min_free: 1KB}\nbackup: {dir: ../backups}");
     let run = night.start("run --follow");
     run.wait_for_text("took snapshot");
     wait_for_looks(&night, 1);
     night.sh("mv ../home ../lost");
-    wait_for_looks(&night, 14);
+    wait_for_looks(&night, 6);
     assert_eq!(night.alerts(), [""; 0]);
     assert!(!night.relay("status").text.contains("died"));
     run.end("KILL");
