@@ -35,7 +35,7 @@ fn a_veto_goes_to_the_next_attempt() {
 #[test]
 fn it_is_not_asked_to_overrule_a_failed_check() {
     let night = night("say true Yes");
-    night.write("test.sh", "case $PWD in */review/*) exit 1; esac");
+    night.write("test.sh", "case $PWD in */review/*) test ! -e file; esac");
     night.commit();
     night.relay("run").expect(1, "3 attempts failed: the review: `test`");
     assert_eq!((night.read("judged"), night.landings("relay/integrated")), (String::new(), vec![]));
