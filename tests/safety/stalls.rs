@@ -142,7 +142,8 @@ fn a_deleted_home_makes_no_role_pass_for_dead() {
     let run = night.start("run --follow");
     run.wait_for_text("took snapshot");
     wait_for_looks(&night, 1);
-    night.sh("mv ../home ../lost");
+    // The roles write while it is being deleted, so some of it may be there again at once.
+    night.sh("rm -rf ../home || true");
     wait_for_looks(&night, 6);
     assert_eq!(night.alerts(), [""; 0]);
     assert!(!night.relay("status").text.contains("died"));
