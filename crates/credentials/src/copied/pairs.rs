@@ -9,13 +9,14 @@ use regex::Regex;
 
 use super::pattern;
 
-/// A name and what parts it from its value: `name=`, `"name": `, `'name' => ` or `define('name', `.
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"([A-Za-z_][\w.-]*)(?:\\?["']?\]?\h*(?:=>|[:?]?=|:)|["'],)\h*"#.replace(r"\h", r"[^\S\n]").as_str())
-});
+/// A name and what parts it from its value: `name=`, `"name": ` or `'name' => `.
+static NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([A-Za-z_][\w.-]*)\\?["']?\]?[^\S\n]*(?:=>|[:?]?=|:)[^\S\n]*"#));
 /// Formats in which the name is followed by something else. Each gives the name, and then the value.
-static OTHER_FORMS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static OTHER_FORMS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
+        // A call, such as PHP's `define('name', 'value')`.
+        r#"\(\s*["']([\w.-]+)["'],\s*["']([^\n]+?)["']\s*\)"#,
         // XML.
         r"<([\w.-]+)>\s*([^<\s][^<\n]*?)\s*</",
         // A name and a value as two entries, as in Kubernetes and .NET.
@@ -37,11 +38,16 @@ pub(super) struct Pair {
 }
 
 pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
-    let text = &text.replace("\r\n", "\n");
+    let text = &text.lines().filter(|line| !is_prose_comment(line)).collect::<Vec<_>>().join("\n");
     let mut pairs = Vec::new();
     let mut add = |name: &str, value: &str| pairs.push(Pair { name: name.into(), value: value.trim().into() });
     for found in NAME.captures_iter(text) {
+        let before = &text[..found.get_match().start()];
         let rest = &text[found.get_match().end()..];
+        // The colons of an address part no names from values.
+        if before.ends_with("://") || rest.starts_with("//") && found[0].ends_with(':') {
+            continue;
+        }
         for value in readings(&rest[..rest.floor_char_boundary(LONGEST_VALUE)]) {
             add(&found[1], &value);
         }
@@ -72,7 +78,16 @@ fn readings(text: &str) -> Vec<String> {
     let without_comment = line.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default();
     let without_comment = without_comment.trim_end().trim_end_matches([',', ';']);
     let first_word = line.split(|c: char| c.is_whitespace() || ";&,\"'}<".contains(c)).next().unwrap_or_default();
-    vec![without_comment.into(), first_word.into()]
+    // After a space come either more settings, or more words of a passphrase.
+    let after = &without_comment[first_word.len().min(without_comment.len())..];
+    let is_passphrase = after.starts_with(' ') && !after.contains(['=', '}']) && !after.starts_with(" -");
+    if is_passphrase { vec![without_comment.into()] } else { vec![without_comment.into(), first_word.into()] }
+}
+
+/// Whether the line is a remark such as `# Token: create one in the dashboard`, and no setting that is turned off.
+fn is_prose_comment(line: &str) -> bool {
+    let is_comment = ["#", ";", "// "].iter().any(|mark| line.trim_start().starts_with(mark));
+    is_comment && !line.contains('=') && line.split_whitespace().count() > 3
 }
 
 /// Two quotes are an empty string, and three open a long one in TOML.

@@ -17,6 +17,7 @@ fn a_password_is_found_however_it_is_named_or_wrapped() {
         (".env", "SQL=\"Server=db;User Id=sa;Pwd=tulip-field;Encrypt=true\""),
         (".env", "\u{feff}export DB_PASS=\"tulip-field\" # the usual\r\nPORT=1\r\n"),
         (".env", "db_pass = tulip-field # the usual"),
+        (".env", "PG='host=db password=tulip-field dbname=app'"),
         (".env", "# PGPASSWORD=tulip-field"),
         (".env", "API_KEY=`tulip-field`"),
         (".env", "EMPTY=\"\"\nSMTP_PASSWORD_2='tulip-field'"),
@@ -39,6 +40,11 @@ fn a_password_is_found_however_it_is_named_or_wrapped() {
 }
 
 #[test]
+fn a_passphrase_is_one_secret() {
+    assert_eq!(Vec::from_iter(secrets(".env", "PASSWORD=correct horse battery")), ["correct horse battery"]);
+}
+
+#[test]
 fn a_generated_value_is_found_under_any_name() {
     let token = "h7Qw2LmZx9Rt4VbN8cKd5PsY";
     for text in [
@@ -48,7 +54,7 @@ fn a_generated_value_is_found_under_any_name() {
         format!("Authorization: Bearer {token}"),
         token.into(),
     ] {
-        assert!(secrets(".env", &text).contains(token), "{text}");
+        assert!(secrets("deploy", &text).contains(token), "{text}");
     }
     let line = token.repeat(2);
     let key = format!("-----BEGIN PRIVATE {0}-----\n{line}\n-----END PRIVATE {0}-----", "KEY");
@@ -60,6 +66,10 @@ fn a_generated_value_is_found_under_any_name() {
 #[test]
 fn ordinary_values_are_not_secrets() {
     let text = "# The password is set by the team
+# Token: generate one in the dashboard
+# The admin password follows
+LOGO=https://cdn.example.com/a1b2c3d4e5f6g7
+SCOPES=[\"token\", \"offline_access\"]
 APP_NAME=night-market-storefront
 PORT=3000
 NODE_ENV=development
