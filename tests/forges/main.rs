@@ -27,3 +27,4 @@ mod rules;
 mod servers;
 mod setup;
 mod stamps;
+mod whole_night;
