@@ -147,3 +147,23 @@ fn the_kill_switch_reaches_a_worker_and_a_worker_without_relay_is_named() {
         night.relay("status").expect(0, "Agents may still be running on the cluster");
     });
 }
+
+#[test]
+fn a_worker_runs_the_owners_hooks_and_tells_of_a_red_target_and_a_flaky_test() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        night.settings(&format!("{}\nhooks: run", cluster.settings("")));
+        night.write(".git/hooks/pre-commit", "#!/bin/sh\necho formatted > 1.txt\n");
+        night.write("broken", "");
+        let flaky_once = r#"[ -e "$NIGHT/flaked" ] || { touch "$NIGHT/flaked"; echo 'not ok 7 clock'; exit 1; }"#;
+        night.write("test.sh", format!("[ ! -e broken ] || exit 1\n[ -n \"$PORT\" ] || exit 1\n{flaky_once}\n"));
+        night.sh("git add -A; git commit -qnm Break; git push -q");
+        night.agent("touch 1.txt; [ $RELAY_ATTEMPT = 1 ] || rm broken");
+        night.brief("a", "Work.");
+        night.relay("run").expect(0, "#1 is DONE");
+        assert_eq!(night.show("relay/integrated", "1.txt"), "formatted");
+        assert_has(night.filed("a").split_once("## Flaky test").unwrap().1, "not ok 7 clock");
+        assert_has(&night.alerts()[0], "target:red");
+    });
+}

@@ -58,7 +58,7 @@ impl Loss {
     /// Such as `main lost #2 (Add a footer) and the commit "Fix the menu (brief 1)"`.
     pub fn describe(&self) -> String {
         let landings: Vec<String> =
-            self.landings.iter().map(|commit| format!("\"{}\"", one_line(commit.subject(), 80))).collect();
+            self.landings.iter().map(|commit| format!("\"{}\"", one_line(commit.subject(), 120))).collect();
         let parts = [list("", &self.paperwork), list("the landing of ", &landings)];
         format!("{} lost {}", self.rewrite.branch, parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
     }
