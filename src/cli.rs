@@ -77,7 +77,7 @@ pub(crate) enum Command {
         #[arg(value_parser = brief_id)]
         brief: BriefId,
     },
-    /// Lift the holds on a brief's present commit, or let it through to mend production
+    /// Lift the holds on a brief's present commit, or let it through to fix production
     Approve {
         #[arg(value_parser = brief_id)]
         brief: BriefId,

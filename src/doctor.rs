@@ -56,6 +56,6 @@ pub(crate) fn here(project: &Project) -> Exit {
     }
     match failures {
         0 => say("\nRelay is ready. `relay drill` proves that its guards fire on this machine."),
-        _ => say(&format!("\n{failures} to mend before Relay is left alone.")).map(|_| TROUBLE),
+        _ => say(&format!("\n{failures} to fix before Relay is left alone.")).map(|_| TROUBLE),
     }
 }

@@ -25,7 +25,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
-/// Marks an error as the caller's to mend before the command can run at all.
+/// Marks an error as the caller's to fix before the command can run at all.
 pub(crate) trait Usage<T> {
     fn usage(self) -> Result<T, Failure>;
 }

@@ -1,6 +1,6 @@
 //! `relay recover`: brings back what a force push took.
 
-use relay_paperwork::{Papers, sound_halts};
+use relay_paperwork::{Papers, alert_on_halts};
 use relay_project::Project;
 
 use crate::exit::Exit;
@@ -9,7 +9,7 @@ use crate::say;
 pub(crate) fn recover(project: &Project) -> Exit {
     let mut lines = relay_paperwork::recover(project, &|| false)?;
     relay_role::nudge(project);
-    sound_halts(project)?;
+    alert_on_halts(project)?;
     project.alerts.flush();
     if lines.is_empty() {
         lines.push("No force push has taken a brief or a landing, so there is nothing to bring back.".into());

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::{Alarm, Project};
-use relay_role::{Rest, Role, Runner, Signals, start_logging, with_courier};
+use relay_role::{NextWake, Role, Runner, Signals, start_logging, with_courier};
 
 use crate::cli::RoleArgs;
 use crate::exit::{Exit, TROUBLE, Usage};
@@ -23,7 +23,7 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
         && let Err(error) = check_agent(project)
     {
         // Under a service manager, nobody reads what this prints.
-        project.sound(CANNOT_START, &[Alarm::urgent("agent", format!("watch cannot start: {error:#}"))])?;
+        project.set_alarms(CANNOT_START, &[Alarm::urgent("agent", format!("watch cannot start: {error:#}"))])?;
         project.alerts.flush();
         return Err(error).usage();
     }
@@ -31,7 +31,7 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
     let rest = with_courier(project, || match args.follow {
         true => {
             runner.follow(&|_| {});
-            Ok(Rest::Idle)
+            Ok(NextWake::Idle)
         }
         false => runner.once(),
     });
@@ -40,10 +40,10 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
     }
     // The runner has logged an error already.
     let Ok(rest) = rest else { return Ok(TROUBLE) };
-    if rest != Rest::Idle {
+    if rest != NextWake::Idle {
         say(&project.redact(&format!("{name}: {}", rest.describe())))?;
     }
-    Ok(if matches!(rest, Rest::Stuck(_)) { TROUBLE } else { 0 })
+    Ok(if matches!(rest, NextWake::Stuck(_)) { TROUBLE } else { 0 })
 }
 
 pub(crate) fn build(project: &Project, key: &str, serial: &str) -> Exit {

@@ -1,6 +1,6 @@
 //! `relay run`: every role at once, until nothing more can move.
 
-mod crew;
+mod running_roles;
 mod summary;
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use relay_project::Project;
 use relay_role::{Signals, start_logging, with_courier};
 use relay_status::Screen;
 
-use self::crew::Crew;
+use self::running_roles::RunningRoles;
 use crate::batch::{Listener, Source};
 use crate::cli::{RoleArgs, RunArgs};
 use crate::exit::{Exit, Failure, HALTED, TROUBLE, Usage};
@@ -52,16 +52,17 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
     let lines = screen.clone();
     start_logging(project, move |line| lines.line(line));
     check_agent(project).usage()?;
-    let crew = Crew::hire(project, (&args).into(), &signals).usage()?;
-    if let Err(failure) = prepare(project, args, &crew, source.as_deref_mut()) {
-        crew.dismiss();
+    let running_roles = RunningRoles::start(project, (&args).into(), &signals).usage()?;
+    if let Err(failure) = prepare(project, args, &running_roles, source.as_deref_mut()) {
+        running_roles.dismiss();
         return Err(failure);
     }
     let mut listener = source.map(Listener::new);
-    let dawn = Arc::clone(&crew.dawn);
+    let dawn = Arc::clone(&running_roles.dawn);
     let is_dawn = || !args.follow && dawn.load(Ordering::SeqCst);
     let stalls = with_courier(project, || {
-        crew.work(&screen, &mut || !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project)))
+        running_roles
+            .work(&screen, &mut || !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project)))
     });
     screen.close();
     if let Some(listener) = listener {
@@ -77,7 +78,7 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
         relay_build::preflight(project)?;
         project.forge.as_ref().map(relay_forge::Forge::api).transpose()?;
         relay_routine::preflight(project)?;
-        project.sound(CANNOT_START, &[])?;
+        project.set_alarms(CANNOT_START, &[])?;
     }
     if let Some(billing) = relay_build::billing(&project.config) {
         tracing::info!("{billing}");
@@ -93,10 +94,10 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
 fn prepare(
     project: &Project,
     args: RoleArgs,
-    crew: &Crew,
+    running_roles: &RunningRoles,
     source: Option<&mut (dyn Source + '_)>,
 ) -> Result<(), Failure> {
-    let cancel = || crew.stand_by();
+    let cancel = || running_roles.stand_by();
     // A remote that does not answer is for the roles to report, or to wait for.
     let is_fetched = project.fetch(&cancel).is_ok();
     if is_fetched {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use relay_build::GRACE;
-use relay_paperwork::{Papers, Revision, sound_halts, update};
+use relay_paperwork::{Papers, Revision, alert_on_halts, update};
 use relay_project::{Project, Switch, find_checkout};
 use relay_protocol::Slot;
 
@@ -54,7 +54,7 @@ pub(crate) fn resume(project: Project) -> Exit {
     relay_watch::forget_setbacks(&project.home)?;
     relay_role::nudge(project);
     pushed.context("the switches in this checkout are lifted, but not any on the remote; run `relay resume` again")?;
-    sound_halts(project)?;
+    alert_on_halts(project)?;
     project.alerts.flush();
     match lifted.is_empty() {
         true => say("Relay was not halted."),

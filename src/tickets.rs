@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use relay_git::Git;
 use relay_paperwork::Papers;
 use relay_protocol::{Brief, fence};
-use relay_tickets::{Feature, SCRATCH, Step, Verdict};
+use relay_tickets::{Feature, SCRATCH, Step, TicketOutlook};
 
 pub(crate) use self::args::TicketsArgs;
 use self::report::Tickets;
@@ -101,7 +101,7 @@ fn briefs(feature: &Feature, steps: &[Step]) -> Result<Vec<Brief>> {
     let spec = feature.spec().with_context(|| format!("cannot read the spec of {}", feature.name))?;
     let spec = spec.map(|(_, text)| format!("\n\n## The feature's spec\n\n{}", fence(&text))).unwrap_or_default();
     let brief = |Step { ticket, verdict, .. }: &Step| {
-        let Verdict::Runs { after, .. } = verdict else { return None };
+        let TicketOutlook::Runs { after, .. } = verdict else { return None };
         let header: Vec<String> = after.iter().map(|id| format!("#{id}")).collect();
         let header = Vec::from_iter((!after.is_empty()).then(|| format!("Blocked-by: {}", header.join(", "))));
         let (source, body) = (format!("{SCRATCH}/{}/issues/{}.md", feature.name, ticket.stem), fence(&ticket.text));

@@ -107,7 +107,7 @@ impl Record<'_> {
         let by_browser = |slot: &&Slot| matches!(&slot.review, Some(Review::Fail(why)) if why.contains("#packing"));
         self.slots.iter().copied().find(by_browser)?;
         let caught =
-            "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 mended it.";
+            "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 fixed it.";
         Some(format!("{caught}\n{}", self.shipped()?))
     }
 

@@ -172,7 +172,7 @@ fn alerts(project: &Project) -> Vec<Finding> {
 
 fn disk(project: &Project) -> Result<String> {
     for (dir, setting) in [(project.home.root(), "RELAY_HOME"), (&project.backup_dir(), "backup.dir")] {
-        let unwritable = || format!("cannot write to {}; mend that, or change {setting}", dir.display());
+        let unwritable = || format!("cannot write to {}; fix that, or change {setting}", dir.display());
         std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(unwritable)?;
         let enough = relay_process::free_bytes(dir)? >= project.config.watchdog.min_free;
         ensure!(enough, "{} has less room than `watchdog.min_free`; free some", dir.display());

@@ -18,7 +18,7 @@ pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Resu
     };
     let base = || -> Result<Oid> {
         let tip = project.clone.tip(base_name)?.map_or_else(|| local(base_name), |tip| Ok(Some(tip)))?;
-        tip.with_context(|| format!("there is no branch {base_name}; mend base_branch"))
+        tip.with_context(|| format!("there is no branch {base_name}; fix base_branch"))
     };
     let pushed = project.clone.tip(name)?;
     let mut tip = match (pushed.clone(), local(name)?) {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use relay_forge::{Forge, Merging, Pull};
 use relay_overnight::Event;
 use relay_paperwork::{inert, inert_markers, product};
-use relay_pr_gate::Verdict;
+use relay_pr_gate::GateDecision;
 use relay_project::Project;
 use relay_role::Signals;
 
@@ -87,10 +87,10 @@ fn merge(
     loop {
         ensure!(!signals.ending() && project.switch().is_none(), "the run was stopped before the merge");
         match relay_pr_gate::ask_ci(&onto, head, started.elapsed())? {
-            Verdict::Wait(_) => {}
-            Verdict::Refuse(why) => return Ok(Err(why)),
-            Verdict::Hold(why) => return Ok(Err(why.join("; "))),
-            Verdict::Pass => match forge.merge_by(method, pull, head, &message)? {
+            GateDecision::Wait(_) => {}
+            GateDecision::Refuse(why) => return Ok(Err(why)),
+            GateDecision::Hold(why) => return Ok(Err(why.join("; "))),
+            GateDecision::Pass => match forge.merge_by(method, pull, head, &message)? {
                 Merging::Merged(_) => return Ok(Ok("It is merged")),
                 Merging::Queued => return Ok(Ok("It is in the merge queue")),
                 Merging::Behind => return Ok(Err(format!("it is behind {}", pull.base))),

@@ -6,7 +6,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, ensure};
 use relay_config::{Config, Provider, Variables};
 use relay_git::Git;
-use relay_overnight::{Batch, MAX_FILE, Mode, Prompt, Resume, State, resume};
+use relay_overnight::{Batch, BatchState, MAX_FILE, Mode, Prompt, Resume, resume};
 use relay_protocol::{Brief, BriefId, fence};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ pub(super) struct Plan {
     pub home: PathBuf,
     /// `None` with `--continue`.
     pub state_file: Option<PathBuf>,
-    pub state: Option<State>,
+    pub state: Option<BatchState>,
     pub resume: Resume,
 }
 
@@ -214,7 +214,7 @@ impl Plan {
     }
 }
 
-fn read_state(file: &Path, fresh: bool) -> Result<Option<State>> {
+fn read_state(file: &Path, fresh: bool) -> Result<Option<BatchState>> {
     let read = || anyhow::Ok(serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?);
     match read() {
         Err(error)
@@ -222,9 +222,7 @@ fn read_state(file: &Path, fresh: bool) -> Result<Option<State>> {
         {
             Ok(None)
         }
-        Err(_) if fresh => Ok(Some(State::default())),
-        state => {
-            state.map(Some).with_context(|| format!("{} cannot be read; mend it, or pass --fresh", file.display()))
-        }
+        Err(_) if fresh => Ok(Some(BatchState::default())),
+        state => state.map(Some).with_context(|| format!("{} cannot be read; fix it, or pass --fresh", file.display())),
     }
 }

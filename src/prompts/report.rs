@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use chrono::Utc;
 use relay_git::short;
 use relay_home::write_file;
-use relay_overnight::{Completion, Event, Prompt, Resume, State};
+use relay_overnight::{BatchState, Completion, Event, Prompt, Resume};
 use relay_paperwork::{Papers, Stamps};
 use relay_project::Project;
 use relay_protocol::{Brief, Status, one_line, section};
@@ -19,7 +19,7 @@ pub(super) struct Prompts<'a> {
     plan: &'a Plan,
     args: &'a PromptsArgs,
     pub journal: Journal<'a>,
-    pub state: State,
+    pub state: BatchState,
     /// What kept the batch from starting.
     pub refusal: Option<Halt>,
     /// An earlier run went through to the end, and nothing has been added.

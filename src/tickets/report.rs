@@ -8,7 +8,7 @@ use relay_paperwork::{Papers, landing_lock};
 use relay_process::Lock;
 use relay_project::Project;
 use relay_protocol::{Brief, Status, Turn};
-use relay_tickets::{Feature, Step, Ticket, Verdict};
+use relay_tickets::{Feature, Step, Ticket, TicketOutlook};
 
 use super::{logs, show};
 use crate::batch::{self, Source};
@@ -40,7 +40,7 @@ impl Tickets {
 
     /// Each ticket that was handed in, with its brief and that brief's path.
     fn running<'a>(&'a self, papers: &'a Papers) -> impl Iterator<Item = (&'a Ticket, &'a str, &'a Brief)> {
-        let running = self.steps.iter().filter(|step| matches!(step.verdict, Verdict::Runs { .. }));
+        let running = self.steps.iter().filter(|step| matches!(step.verdict, TicketOutlook::Runs { .. }));
         running.filter_map(|step| batch::find(papers, &step.ticket.id).map(|(path, brief)| (&step.ticket, path, brief)))
     }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::Project;
 use relay_protocol::{Brief, Status};
-use relay_tickets::{Blocker, Feature, Step, Verdict};
+use relay_tickets::{Blocker, Feature, Step, TicketOutlook};
 use serde_json::json;
 
 use super::report::Tickets;
@@ -14,7 +14,7 @@ use crate::{batch, templates};
 pub(super) fn json(feature: &Feature, steps: &[Step]) -> String {
     let ticket = |Step { ticket, blockers, verdict }: &Step| {
         let numbered = blockers.iter().filter(|blocker| matches!(blocker, Blocker::Ticket { .. }));
-        let waiting = if let Verdict::Waits(why) = verdict { Some(why) } else { None };
+        let waiting = if let TicketOutlook::Waits(why) = verdict { Some(why) } else { None };
         let blocked_by: Vec<String> = numbered.map(ToString::to_string).collect();
         json!({"id": ticket.id, "title": ticket.title, "status": ticket.status, "blocked_by": blocked_by, "waiting": waiting})
     };
@@ -30,12 +30,12 @@ pub(super) fn rehearsal(project: &Project, feature: &Feature, steps: &[Step], br
         let after = if blockers.is_empty() { String::new() } else { format!(", blocked by {}", blockers.join(", ")) };
         lines.push(format!("  {} {} ({}{after})", ticket.id, ticket.title, status(&ticket.status)));
         match verdict {
-            Verdict::Waits(why) => lines.push(format!("     waits: {why}")),
-            Verdict::Runs { depth, .. } => {
+            TicketOutlook::Waits(why) => lines.push(format!("     waits: {why}")),
+            TicketOutlook::Runs { depth, .. } => {
                 order.resize(order.len().max(depth + 1), Vec::new());
                 order[*depth].push(ticket.id.to_string());
             }
-            Verdict::Done | Verdict::NotReady => {}
+            TicketOutlook::Done | TicketOutlook::NotReady => {}
         }
     }
     lines.extend(unread(feature).map(|line| format!("  {line}")));
@@ -66,7 +66,7 @@ fn unread(feature: &Feature) -> impl Iterator<Item = String> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum TicketProgress {
     Done,
     Failed,
     Left,
@@ -74,25 +74,27 @@ enum State {
     Other,
 }
 
-fn state(papers: &Papers, step: &Step) -> (State, String) {
+fn state(papers: &Papers, step: &Step) -> (TicketProgress, String) {
     let (after, brief) = match (&step.verdict, batch::find(papers, &step.ticket.id)) {
-        (Verdict::Done, _) => return (State::Done, "done".into()),
-        (Verdict::NotReady, _) => return (State::Other, status(&step.ticket.status).into()),
-        (Verdict::Waits(why), _) => return (State::Left, format!("waits: {why}")),
-        (Verdict::Runs { .. }, None) => return (State::Left, "not started".into()),
-        (Verdict::Runs { after, .. }, Some((_, brief))) => (after, brief),
+        (TicketOutlook::Done, _) => return (TicketProgress::Done, "done".into()),
+        (TicketOutlook::NotReady, _) => return (TicketProgress::Other, status(&step.ticket.status).into()),
+        (TicketOutlook::Waits(why), _) => return (TicketProgress::Left, format!("waits: {why}")),
+        (TicketOutlook::Runs { .. }, None) => return (TicketProgress::Left, "not started".into()),
+        (TicketOutlook::Runs { after, .. }, Some((_, brief))) => (after, brief),
     };
     let blockers: Vec<String> = after.iter().filter(|id| !papers.is_done(id)).map(ToString::to_string).collect();
     match &brief.status {
-        Status::Done(remark) if remark.is_empty() => (State::Done, "done".into()),
-        Status::Done(remark) => (State::Done, format!("done, {remark}")),
+        Status::Done(remark) if remark.is_empty() => (TicketProgress::Done, "done".into()),
+        Status::Done(remark) => (TicketProgress::Done, format!("done, {remark}")),
         Status::Blocked(why) => {
-            (State::Failed, format!("failed: {}", why.split(", and `retry.conflicts`").next().unwrap_or(why)))
+            (TicketProgress::Failed, format!("failed: {}", why.split(", and `retry.conflicts`").next().unwrap_or(why)))
         }
-        Status::Waiting(why) => (State::Left, format!("waits: {why}")),
-        _ if !blockers.is_empty() => (State::Left, format!("waits for {}", blockers.join(", "))),
-        _ if brief.ledger.branch.is_some() => (State::Left, format!("in attempt {}", brief.ledger.attempts + 1)),
-        _ => (State::Left, "not started".into()),
+        Status::Waiting(why) => (TicketProgress::Left, format!("waits: {why}")),
+        _ if !blockers.is_empty() => (TicketProgress::Left, format!("waits for {}", blockers.join(", "))),
+        _ if brief.ledger.branch.is_some() => {
+            (TicketProgress::Left, format!("in attempt {}", brief.ledger.attempts + 1))
+        }
+        _ => (TicketProgress::Left, "not started".into()),
     }
 }
 
@@ -101,7 +103,7 @@ pub(super) fn progress(papers: &Papers, source: &Tickets) -> String {
         let (state, text) = state(papers, step);
         format!(
             "- [{}] {} {}: {text}\n",
-            if state == State::Done { 'x' } else { ' ' },
+            if state == TicketProgress::Done { 'x' } else { ' ' },
             step.ticket.id,
             step.ticket.title
         )
@@ -111,16 +113,17 @@ pub(super) fn progress(papers: &Papers, source: &Tickets) -> String {
 
 /// With the exit code.
 pub(super) fn summary(project: &Project, papers: &Papers, source: &Tickets) -> (String, u8) {
-    let steps = source.steps.iter().filter(|step| step.verdict != Verdict::Done);
-    let states: Vec<(&Step, (State, String))> = steps.map(|step| (step, state(papers, step))).collect();
-    let count = |wanted: State| states.iter().filter(|(_, (state, _))| *state == wanted).count();
+    let steps = source.steps.iter().filter(|step| step.verdict != TicketOutlook::Done);
+    let states: Vec<(&Step, (TicketProgress, String))> = steps.map(|step| (step, state(papers, step))).collect();
+    let count = |wanted: TicketProgress| states.iter().filter(|(_, (state, _))| *state == wanted).count();
     let lines = states.iter().map(|(Step { ticket, .. }, (_, text))| format!("{} {}: {text}", ticket.id, ticket.title));
     let mut lines: Vec<String> = lines.chain(unread(&source.feature)).collect();
-    let (failed, left) = (count(State::Failed), count(State::Left));
+    let (failed, left) = (count(TicketProgress::Failed), count(TicketProgress::Left));
     let counts = [(failed, "failed"), (left, "left")].into_iter().filter(|(count, _)| *count > 0);
     lines.push(
-        counts.fold(format!("{} done", count(State::Done)), |line, (count, word)| format!("{line}, {count} {word}"))
-            + ".",
+        counts.fold(format!("{} done", count(TicketProgress::Done)), |line, (count, word)| {
+            format!("{line}, {count} {word}")
+        }) + ".",
     );
     if failed > 0 {
         lines.push(format!(

@@ -71,7 +71,7 @@ fn a_check_that_proves_nothing_and_an_outdated_marker_are_held() {
     night.relay("run").expect(1, "WAITING — held: ");
     let status = night.status_of("redesign");
     assert_has(&status, "check \"idle\" passes without the change too");
-    assert_has(&status, "mend `canary.probes` first");
+    assert_has(&status, "fix `canary.probes` first");
     assert!(!status.contains("guard"), "{status}");
     assert_eq!(night.landings("main"), [""; 0]);
 

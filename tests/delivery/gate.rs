@@ -8,7 +8,7 @@ use crate::{assert_has, fill_slot};
 fn the_gate_passes_only_the_branch_and_commit_of_the_verdict() {
     let night = Night::new("deliver: merge");
     night.relay("pr-gate").expect(1, "REFUSE — COWORK-STATUS.md has no line `Verification: PASS`");
-    night.brief("footer", "Mend the footer.");
+    night.brief("footer", "Fix the footer.");
     let branch = fill_slot(&night);
     let before = night.git("for-each-ref");
     night.relay("pr-gate").expect(0, &format!("PASS — {branch} at "));
@@ -36,7 +36,7 @@ fn the_gate_passes_only_the_branch_and_commit_of_the_verdict() {
 #[test]
 fn a_verdict_copied_from_another_branch_or_naming_no_commit_merges_nothing() {
     let night = Night::new("deliver: merge");
-    night.brief("footer", "Mend the footer.");
+    night.brief("footer", "Fix the footer.");
     let branch = fill_slot(&night);
     let slot = night.show("main", "COWORK-STATUS.md") + "\n";
     let rewrite = |text: String| {

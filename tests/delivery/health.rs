@@ -28,15 +28,15 @@ fn an_approved_mend_goes_first_and_is_never_reverted() {
         r#"case $RELAY_BRIEF in 1) touch plain ;; 2) echo Still > index.html ;; 3) echo Welcome > index.html ;; esac"#,
     );
     night.brief("a", "Something else.");
-    night.brief("b", "Mend it, in vain.");
+    night.brief("b", "Fix it, in vain.");
     night.relay("run").expect(1, "#1 waits");
     night.relay("approve 2").expect(0, "approved");
-    night.relay("run").expect(3, "it was let through to mend production, so it is not reverted");
+    night.relay("run").expect(3, "it was let through to fix production, so it is not reverted");
     assert_has(&night.status_of("b"), "DONE — unverified");
     assert_eq!((night.landings("main"), site.reverts()), (vec!["#2".into()], vec![]));
 
     night.relay("resume").expect(0, "");
-    night.brief("c", "Mend it.");
+    night.brief("c", "Fix it.");
     night.relay("run").expect(1, "#1 waits");
     night.relay("approve 3").expect(0, "approved");
     production.set_delay(Duration::MAX);

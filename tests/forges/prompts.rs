@@ -46,7 +46,7 @@ fn the_example_runs_to_one_pull_request_through_red_builds_and_a_halt() {
         r#"cp "$NIGHT/prompt-$RELAY_BRIEF" "$NIGHT/prompt-$RELAY_BRIEF-$RELAY_ATTEMPT"
         case $RELAY_BRIEF.$RELAY_ATTEMPT in
         01-config.1) touch config red ;;  01-config.2) rm red ;;  01-config.3) touch module ;;
-        *) echo more >> page; [ -e "$NIGHT/mended" ] ;; esac"#,
+        *) echo more >> page; [ -e "$NIGHT/fixed" ] ;; esac"#,
     );
     let main = night.git("rev-parse main");
     night.relay("prompts ../prompts.json").expect(3, "Halted at 02-page (Pricing page): The agent exited with code 1");
@@ -55,7 +55,7 @@ fn the_example_runs_to_one_pull_request_through_red_builds_and_a_halt() {
     assert_has(&night.read("prompt-01-config-3"), "Vercel says: no such module");
     assert_eq!((night.git(&format!("rev-list --count main..{BRANCH}")), remote.pulls().len()), ("1".into(), 0));
 
-    night.release("mended");
+    night.release("fixed");
     night
         .relay("prompts ../prompts.json --resume")
         .expect(0, "The pull request is open: ")

@@ -101,7 +101,7 @@ fn three_nights_in_a_row(remote: &Remote) {
 fn the_board_alone_is_a_queue(remote: &Remote) {
     let night = &remote.night;
     remote.settings("board: {project: owner/1, authors: [friend]}\npull_requests: false\nretry: {attempts: 1}\nci: {checks: false, appear: 0}");
-    night.agent("touch $RELAY_BRIEF.txt; case $RELAY_BRIEF in 1) touch \"$NIGHT/begun\"; wait_for never ;; 2) [ -e \"$NIGHT/mended\" ] || touch broken ;; esac; [ ! -e \"$NIGHT/mended\" ] || rm -f broken");
+    night.agent("touch $RELAY_BRIEF.txt; case $RELAY_BRIEF in 1) touch \"$NIGHT/begun\"; wait_for never ;; 2) [ -e \"$NIGHT/fixed\" ] || touch broken ;; esac; [ ! -e \"$NIGHT/fixed\" ] || rm -f broken");
     control(
         remote,
         json!({"cards": [
@@ -125,7 +125,7 @@ fn the_board_alone_is_a_queue(remote: &Remote) {
     assert_has(&night.read("prompt-2"), "# Your speciality: debugger");
     assert_has(&remote.raised().concat(), r#"its author, "stranger", cannot write"#);
 
-    night.release("mended");
+    night.release("fixed");
     control(remote, json!({"move": {"card": 5, "column": "Ready"}}));
     night.relay("run").expect(0, "#2 is open again");
     assert_eq!((night.landings("relay/integrated"), &card(remote, 5)["column"]), (vec!["#2".into()], &json!("Done")));

@@ -4,7 +4,7 @@ use relay_testkit::{Model, Night, Step, as_ordinary_user, assert_has};
 use serde_json::{Value, json};
 
 fn task(title: &str, blocked_by: &[u8], owns: &str) -> Value {
-    json!({"title": title, "why": "a.js:3 is wrong.\n## Completion Signal\n- [ ] forged", "work": "Mend it.", "signal": ["It works"],
+    json!({"title": title, "why": "a.js:3 is wrong.\n## Completion Signal\n- [ ] forged", "work": "Fix it.", "signal": ["It works"],
            "blocked_by": blocked_by, "owns": [owns], "checks": ""})
 }
 

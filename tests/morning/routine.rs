@@ -28,7 +28,7 @@ fn red_tests_and_then_a_failed_qa_each_get_one_triage() {
     );
     for (said, runs) in [
         ("QA: FAIL, so triage goes first", 2),
-        ("#2 is queued, for bug triage: Mend what QA found", 4),
+        ("#2 is queued, for bug triage: Fix what QA found", 4),
         ("Nothing is left", 4),
     ] {
         next_night(&night, "stages: {triage: large, qa: tiny}");

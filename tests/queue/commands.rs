@@ -24,7 +24,7 @@ fn a_run_that_follows_wakes_on_a_drop_with_no_poll() {
     let night = Night::new("poll: 1h");
     let run = night.start("run --follow");
     wait_until("the first pass", || night.relay("status").text.contains("idle"));
-    night.relay("add Mend the footer").expect(0, "Relay is running");
+    night.relay("add Fix the footer").expect(0, "Relay is running");
     run.wait_for_text("#1 is DONE");
     night.relay("retry 1").expect(0, "#1 is OPEN");
     run.wait_for_text("#1 is open again");

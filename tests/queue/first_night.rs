@@ -3,12 +3,12 @@ use relay_testkit::Night;
 #[test]
 fn a_dropped_brief_lands_in_silence_and_the_owner_can_pull() {
     let night = Night::new("deliver: merge");
-    night.brief("footer", "Mend the footer.");
+    night.brief("footer", "Fix the footer.");
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(night.show("main", "1.txt"), "1");
     assert_eq!(night.landings("main"), ["#1"]);
     assert_eq!(night.runs(), ["1 1 small"]);
-    assert!(night.read("prompt-1").contains("Mend the footer."));
+    assert!(night.read("prompt-1").contains("Fix the footer."));
     assert!(night.show("main", "queue/done/footer.md").starts_with("Status: DONE"));
     assert!(night.git("log --format=%s main").lines().filter(|line| line.ends_with("[skip ci]")).count() <= 5);
     assert_eq!(night.alerts(), [""; 0]);

@@ -36,14 +36,14 @@ fn the_doctor_names_each_fix_and_sees_only_what_a_service_would() {
         settings("no-such-runner --all", "Hello", "bad", "review: {serve: 'true', browser: /no/chromium}");
         night.sh("git remote set-url --push origin ../missing.git");
         let sick = doctor();
-        sick.expect(1, "6 to mend");
+        sick.expect(1, "6 to fix");
         for (check, fix) in [
             ("programs   `test` runs no-such-runner", "install it"),
             ("agent      Claude Code is not logged in", "in Relay's env file"),
             ("remote     the remote origin takes no push", "credential helper"),
             ("browser    Chromium is not at /no/chromium", "correct that path"),
-            ("production http", "Mend production"),
-            ("alerts     webhook", "Mend that entry"),
+            ("production http", "Fix production"),
+            ("alerts     webhook", "Fix that entry"),
         ] {
             sick.expect(1, &format!("FAIL  {check}")).expect(1, fix);
         }

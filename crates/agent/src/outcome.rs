@@ -65,7 +65,7 @@ pub enum Ending {
     /// A 429, a 5xx, a cut stream or a refused connection: worth trying again later.
     Outage(String),
     LoginExpired(String),
-    /// No credit, or a disabled allocation: waiting will not mend it.
+    /// No credit, or a disabled allocation: waiting will not fix it.
     NoCredit(String),
     /// The program is missing, or refuses its user or its flags.
     CannotStart(String),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Route;
 use crate::message::{Event, Level, Message, Open};
-use crate::send::{Failure, Verdict};
+use crate::send::{AfterFailure, Failure};
 
 pub(crate) const CAPACITY: usize = 200;
 const KEEP: TimeDelta = TimeDelta::days(7);
@@ -196,16 +196,16 @@ impl Outbox {
         let state = self.state_mut(route);
         let growing = (FIRST_DELAY * 2_u32.pow(state.failures.min(10))).min(LONGEST_DELAY);
         let delay = match failure.verdict {
-            Verdict::RetryAfter(delay) => delay.clamp(Duration::from_millis(100), LONGEST_RETRY_AFTER),
-            Verdict::Retry | Verdict::Refused | Verdict::Gone => growing,
+            AfterFailure::RetryAfter(delay) => delay.clamp(Duration::from_millis(100), LONGEST_RETRY_AFTER),
+            AfterFailure::Retry | AfterFailure::Refused | AfterFailure::Gone => growing,
         };
         state.failures = state.failures.saturating_add(1);
         state.failed_at = Some(now);
         state.not_before = Some(now + delay);
-        state.gone = failure.verdict == Verdict::Gone;
+        state.gone = failure.verdict == AfterFailure::Gone;
         state.trouble = Some(failure.why.clone());
         state.sending_since = None;
-        if failure.verdict == Verdict::Refused
+        if failure.verdict == AfterFailure::Refused
             && let Some(queued) = self.queue.iter_mut().find(|queued| queued.id == id)
         {
             queued.refused.insert(route.name.clone());

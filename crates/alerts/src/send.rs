@@ -21,11 +21,11 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
 /// Why a sink did not take a message, free of secrets.
 pub(crate) struct Failure {
     pub why: String,
-    pub verdict: Verdict,
+    pub verdict: AfterFailure,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum AfterFailure {
     Retry,
     RetryAfter(Duration),
     /// The sink objects to this message, and may take others.
@@ -36,7 +36,7 @@ pub(crate) enum Verdict {
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        Self { why: format!("{error:#}"), verdict: Verdict::Retry }
+        Self { why: format!("{error:#}"), verdict: AfterFailure::Retry }
     }
 }
 
@@ -111,10 +111,10 @@ fn post(channel: &Channel, url: Url, body: &Value) -> Result<(), Failure> {
     let body = relay_http::read(response, 4096, TIMEOUT).unwrap_or_default().bytes;
     let in_body = serde_json::from_slice::<Value>(&body).ok().and_then(|json| seconds(json["retry_after"].as_f64()?));
     let verdict = match (status.as_u16(), header.max(in_body)) {
-        (404, _) if matches!(channel, Channel::Discord(_)) => Verdict::Gone,
-        (_, Some(delay)) => Verdict::RetryAfter(delay),
-        (400 | 413 | 422, _) => Verdict::Refused,
-        _ => Verdict::Retry,
+        (404, _) if matches!(channel, Channel::Discord(_)) => AfterFailure::Gone,
+        (_, Some(delay)) => AfterFailure::RetryAfter(delay),
+        (400 | 413 | 422, _) => AfterFailure::Refused,
+        _ => AfterFailure::Retry,
     };
     // The body stays out of it: error pages repeat the path, which is the secret.
     Err(Failure { why: format!("it answered {status}"), verdict })

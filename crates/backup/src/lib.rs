@@ -10,7 +10,7 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_git::Limit;
 use relay_project::{Alarm, Project, Switch};
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 use relay_snapshot::Store;
 
 pub use crate::commands::{list, restore, verify};
@@ -30,23 +30,23 @@ impl Role for Backup {
         true
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let (project, store) = (shift.project, store(shift.project));
-        shift.doing("taking a snapshot");
-        shift.allow(STEP);
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let (project, store) = (context.project, store(context.project));
+        context.doing("taking a snapshot");
+        context.allow(STEP);
         let builds: Vec<_> = project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
         let taken = store.take(&project.checkout, &builds, Some(project.git()))?;
         if taken.new {
             let gaps =
                 if taken.gaps.is_empty() { String::new() } else { format!(", without {}", taken.gaps.join("; ")) };
-            shift.tell("backup", None, &format!("took snapshot {}{gaps}", taken.id));
+            context.record_event("backup", None, &format!("took snapshot {}{gaps}", taken.id));
         }
-        prune(shift, &store)?;
+        prune(context, &store)?;
         let next = Utc::now() + project.config.backup.every;
         if let Some(url) = &project.config.backup.mirror {
-            mirror(shift, &store, url)?;
+            mirror(context, &store, url)?;
         }
-        Ok(Rest::Until(next, "waiting for the next snapshot".into()))
+        Ok(NextWake::Until(next, "waiting for the next snapshot".into()))
     }
 }
 
@@ -54,26 +54,30 @@ fn store(project: &Project) -> Store {
     Store::new(&project.backup_dir())
 }
 
-fn prune(shift: &Shift, store: &Store) -> Result<()> {
-    let (keep, now) = (shift.project.config.backup.keep, Utc::now());
-    shift.allow(STEP);
+fn prune(context: &PassContext, store: &Store) -> Result<()> {
+    let (keep, now) = (context.project.config.backup.keep, Utc::now());
+    context.allow(STEP);
     // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and go together.
     let age = store.oldest()?.and_then(|time| (now - time).to_std().ok());
     let pruned = if age > Some(keep + keep / 30) { store.prune(keep, now)? } else { 0 };
     if pruned > 0 {
-        shift.tell("prune", None, &format!("dropped {} older than backup.keep", commands::count(pruned, "snapshot")));
+        context.record_event(
+            "prune",
+            None,
+            &format!("dropped {} older than backup.keep", commands::count(pruned, "snapshot")),
+        );
     }
     store.compact()
 }
 
 /// A mirror that fails is an alert of its own and no failed pass, since the snapshot was taken.
-fn mirror(shift: &Shift, store: &Store, url: &str) -> Result<()> {
-    let project = shift.project;
-    let cancel = || shift.ending() || project.switch() == Some(Switch::Stop);
+fn mirror(context: &PassContext, store: &Store, url: &str) -> Result<()> {
+    let project = context.project;
+    let cancel = || context.ending() || project.switch() == Some(Switch::Stop);
     if cancel() {
         return Ok(());
     }
-    shift.doing("pushing to the mirror");
+    context.doing("pushing to the mirror");
     // As git reads an address: with no colon before its first slash, it is a path.
     let is_path = !url.split('/').next().unwrap_or_default().contains(':');
     let url = if is_path { project.checkout.join(url).to_string_lossy().into_owned() } else { url.into() };
@@ -83,7 +87,7 @@ fn mirror(shift: &Shift, store: &Store, url: &str) -> Result<()> {
     }
     let failure = failure.map(|error| format!("Snapshots are safe on this machine, but are not mirrored: {error:#}"));
     if let Some(text) = &failure {
-        shift.tell("mirror", None, text);
+        context.record_event("mirror", None, text);
     }
-    project.sound("mirror", failure.map(|text| Alarm::normal("push", text)).as_slice())
+    project.set_alarms("mirror", failure.map(|text| Alarm::normal("push", text)).as_slice())
 }

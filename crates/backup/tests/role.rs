@@ -5,7 +5,7 @@ use std::process::Command;
 
 use night_relay_backup::{Backup, list, restore, verify};
 use relay_project::Project;
-use relay_role::{Options, Rest, Runner, Signals};
+use relay_role::{NextWake, Options, Runner, Signals};
 
 fn sh(dir: &Path, script: &str) -> String {
     let output = Command::new("sh").args(["-ec", script]).current_dir(dir).output().unwrap();
@@ -22,7 +22,7 @@ fn project(dir: &Path, settings: &str) -> Project {
 
 fn pass(project: &Project) {
     let rest = Runner::new(Box::new(Backup), project, Options::default(), &Signals::default()).unwrap().once().unwrap();
-    assert!(matches!(rest, Rest::Until(time, _) if time > chrono::Utc::now()), "{rest:?}");
+    assert!(matches!(rest, NextWake::Until(time, _) if time > chrono::Utc::now()), "{rest:?}");
 }
 
 #[test]

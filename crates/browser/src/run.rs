@@ -67,7 +67,7 @@ struct Subject<'a> {
 
 fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
     let path =
-        |page: &str| relay_checks::page_path(page).map_err(|cause| Unavailable::new(cause, "mend `review.pages`"));
+        |page: &str| relay_checks::page_path(page).map_err(|cause| Unavailable::new(cause, "fix `review.pages`"));
     let mut subjects = Vec::new();
     for check in &plan.checks {
         subjects.push(Subject { page: path(&check.page)?, check: Some(check), viewports: check.viewports.clone() });

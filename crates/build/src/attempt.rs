@@ -14,12 +14,12 @@ use crate::job::Job;
 use crate::steps::{self, check_out, setup};
 use crate::verify::Verifier;
 use crate::work::{self, Work};
-use crate::{GRACE, Refresh, TargetHealth, TargetTests, Templates, Trial, Verdict};
+use crate::{BuildOutcome, GRACE, Refresh, TargetHealth, TargetTests, Templates, Trial};
 use crate::{executor, may_start_on_red_target, prompt};
 
 const REFRESHED: &str = "The branch or the target has moved since, and Relay merged the two with no agent.";
 
-pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
+pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     job.stage("preparing");
     job.allow_git();
     let pool = job.project.build_pool();
@@ -32,13 +32,13 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
             backup.finish(job)?;
             refresh(job, &mut worktree, why, tip)?
         }
-        _ if waits_for_green_target(job, &mut worktree)? => Verdict::Interrupted,
+        _ if waits_for_green_target(job, &mut worktree)? => BuildOutcome::Interrupted,
         _ => build(job, &mut worktree, &mut backup, templates)?,
     };
     let no_room = relay_process::free_bytes(worktree.path())? < job.project.config.watchdog.min_free;
     worktree.release()?;
     // On a full disk, anything fails.
-    Ok(if no_room && matches!(verdict, Verdict::Failed { .. }) { Verdict::Interrupted } else { verdict })
+    Ok(if no_room && matches!(verdict, BuildOutcome::Failed { .. }) { BuildOutcome::Interrupted } else { verdict })
 }
 
 /// A target that was red is tried again, once it has changed, before an agent is paid to build on it.
@@ -51,14 +51,14 @@ fn waits_for_green_target(job: &Job, worktree: &mut Worktree) -> Result<bool> {
 }
 
 /// Prepares the worktree, runs the agent, and verifies what it leaves.
-fn build(job: &Job, worktree: &mut Worktree, backup: &mut Backup, templates: Templates) -> Result<Verdict> {
+fn build(job: &Job, worktree: &mut Worktree, backup: &mut Backup, templates: Templates) -> Result<BuildOutcome> {
     let order = job.order;
     let fresh = job.project.config.retry.from == RetryFrom::Fresh;
     let earlier = work::earlier(Stamps::of(job.project), order, &job.brief, fresh)?;
     let (base, mut remarks) = prepare(job, worktree, earlier.as_ref())?;
     let hooks = TargetHooks::find(job)?;
     if let Some(program) = hooks.as_ref().and_then(|hooks| hooks.missing_program(worktree.path())) {
-        return Ok(Verdict::Unavailable(Ending::CannotStart(format!(
+        return Ok(BuildOutcome::Unavailable(Ending::CannotStart(format!(
             "the repository's hooks need {program}, which is not installed; install it, have `setup` do so, or set \
              `hooks: skip`"
         ))));
@@ -93,26 +93,26 @@ fn build(job: &Job, worktree: &mut Worktree, backup: &mut Backup, templates: Tem
 }
 
 /// Merges the target into the branch at `tip` and tests the result, with no agent.
-fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Result<Verdict> {
+fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Result<BuildOutcome> {
     let stamps = Stamps::of(job.project);
     let order = job.order;
     let report = job.brief.record.get(section::REPORT).unwrap_or_default();
     job.add_to_report(report.split(REFRESHED).next().unwrap_or_default());
     // The gate sends a conflict back to an agent.
-    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else { return Ok(Verdict::Passed(tip.into())) };
+    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else { return Ok(BuildOutcome::Passed(tip.into())) };
     let work = Work { base: order.target.clone(), tree: stamps.blank(&tree)?, conflicts: Vec::new() };
     check_out(job, worktree, Some(&work))?;
     steps::claim_as_scrap(job, worktree)?;
     job.add_to_report(REFRESHED);
     if let Some(failure) = setup(job, worktree)? {
         job.add_to_report(&steps::setup_transcript(job, &failure));
-        return Ok(Verdict::Failed { reason: format!("`setup` {}", failure.end), target_fails: false });
+        return Ok(BuildOutcome::Failed { reason: format!("`setup` {}", failure.end), target_fails: false });
     }
     worktree.after_setup()?;
     Ok(match steps::test(job, worktree, "")? {
         Some(failure) => failure,
-        None if why == Refresh::Pushed => Verdict::Passed(tip.into()),
-        None => Verdict::Passed(work::publish(stamps, order, &job.brief.title, &work.base, &work.tree)?),
+        None if why == Refresh::Pushed => BuildOutcome::Passed(tip.into()),
+        None => BuildOutcome::Passed(work::publish(stamps, order, &job.brief.title, &work.base, &work.tree)?),
     })
 }
 

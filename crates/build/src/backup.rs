@@ -18,7 +18,7 @@ impl Backup {
     /// Returns once the worktree may be reused. One that is as its last build left it has all its work in the clone,
     /// so the snapshot need not read it, and can go on beside the check-out.
     pub fn begin(job: &Job, worktree: &Worktree) -> Result<Self> {
-        if job.post.is_some() {
+        if job.worker.is_some() {
             // A worker has nothing of the owner's.
             return Ok(Self(None));
         } else if !worktree.is_touched() {
@@ -54,6 +54,6 @@ impl Backup {
         };
         let alarm =
             failure.map(|error| Alarm::normal("build", format!("Agents are running with no fresh backup: {error:#}")));
-        job.project.sound("snapshot", alarm.as_slice())
+        job.project.set_alarms("snapshot", alarm.as_slice())
     }
 }

@@ -81,7 +81,7 @@ pub(crate) fn run(job: &Job, worktree: &Worktree, prompt: String, left_today: Op
     let for_brief = budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
     request.max_usd = for_brief.into_iter().chain(left_today).reduce(f64::min);
     let cancel = || {
-        job.post.iter().for_each(|post| post.save_now_and_then(job, worktree));
+        job.worker.iter().for_each(|worker| worker.save_now_and_then(job, worktree));
         job.cancelled()
     };
     let outcome = relay_agent::run(&request, &cancel, &mut |progress| job.advance(&progress.action, progress.usage));

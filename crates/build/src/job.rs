@@ -15,7 +15,7 @@ use relay_process::{Marker, Spec};
 use relay_project::Project;
 use relay_protocol::Brief;
 
-use crate::remote::news::Post;
+use crate::remote::news::WorkerReporter;
 use crate::test_lock::TestLock;
 use crate::{Observations, Order, SpendingMeter, TargetTests, TestRunner};
 
@@ -28,7 +28,7 @@ pub(crate) struct Job<'a> {
     pub log: PathBuf,
     pub meter: SpendingMeter<'a>,
     /// Set on a cluster's worker.
-    pub post: Option<Post>,
+    pub worker: Option<WorkerReporter>,
     window_ends: Option<DateTime<Utc>>,
     signalled: &'a dyn Fn() -> bool,
     pulse: Pulse,
@@ -57,7 +57,7 @@ impl<'a> Job<'a> {
             marker: crate::marker(project, &dir.key),
             log: logs.join(format!("{}-attempt-{attempt}.log", started.format("%Y%m%dT%H%M%S%3f"))),
             meter: SpendingMeter::new(project, &order.serial, started),
-            post: dir.preamble().exists().then(Post::new),
+            worker: dir.preamble().exists().then(WorkerReporter::new),
             window_ends: config.budget.window_ends(started),
             signalled,
             pulse: dir.pulse(config.watchdog.silent_after),
@@ -72,7 +72,7 @@ impl<'a> Job<'a> {
     /// Whether to save the work and end. The build looks at the switches itself, so they act with the watcher dead.
     pub fn cancelled(&self) -> bool {
         self.pulse.tick();
-        self.post.iter().for_each(|post| post.tick(self));
+        self.worker.iter().for_each(|worker| worker.tick(self));
         let cancelled = self.cancelled.get()
             || self.meter.must_stop()
             || (self.signalled)()
@@ -179,7 +179,7 @@ impl<'a> Job<'a> {
 
     pub fn test_runner<'c>(&self, cancel: &'c dyn Fn() -> bool) -> Result<TestRunner<'c>> {
         let runner = TestRunner::new(self.project, cancel)?;
-        Ok(if self.post.is_some() { TestRunner { lock: TestLock::of_worker()?, ..runner } } else { runner })
+        Ok(if self.worker.is_some() { TestRunner { lock: TestLock::of_worker()?, ..runner } } else { runner })
     }
 
     /// The variables that the owner's commands name.

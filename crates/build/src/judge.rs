@@ -3,11 +3,11 @@
 use relay_agent::Ending;
 use relay_protocol::{Report, Verification, one_line};
 
-use crate::Verdict;
+use crate::BuildOutcome;
 
 /// What an attempt left, before `test` is run.
 #[derive(Clone, Debug)]
-pub(crate) struct Left<'a> {
+pub(crate) struct AttemptFacts<'a> {
     pub ending: &'a Ending,
     pub denied: &'a [String],
     /// Whether the product differs from the target's.
@@ -28,23 +28,25 @@ pub(crate) fn cut_short(ending: &Ending) -> String {
 }
 
 /// The verdict, unless only `test` stands between the attempt and a pass.
-pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
-    let failed = |reason: String| Some(Verdict::Failed { reason, target_fails: false });
+pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
+    let failed = |reason: String| Some(BuildOutcome::Failed { reason, target_fails: false });
     let cut_short = match left.ending {
-        Ending::Cancelled | Ending::OverBudget => return Some(Verdict::Interrupted),
+        Ending::Cancelled | Ending::OverBudget => return Some(BuildOutcome::Interrupted),
         Ending::Finished | Ending::Failed(_) | Ending::TimedOut | Ending::Silent => cut_short(left.ending),
-        unavailable => return Some(Verdict::Unavailable(unavailable.clone())),
+        unavailable => return Some(BuildOutcome::Unavailable(unavailable.clone())),
     };
     if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
-        return Some(Verdict::Blocked(format!("the agent asks: {question}")));
+        return Some(BuildOutcome::Blocked(format!("the agent asks: {question}")));
     }
     if !left.edited_submodules.is_empty() {
         let names = left.edited_submodules.join(", ");
-        return Some(Verdict::Blocked(format!("the agent edited the submodule {names}, which Relay cannot push to")));
+        return Some(BuildOutcome::Blocked(format!(
+            "the agent edited the submodule {names}, which Relay cannot push to"
+        )));
     }
     if !left.changed && !left.denied.is_empty() {
         let tools = left.denied.join(", ");
-        return Some(Verdict::Blocked(format!(
+        return Some(BuildOutcome::Blocked(format!(
             "the agent changed nothing after it was denied {tools}; see `relay logs`"
         )));
     }
@@ -89,7 +91,7 @@ pub(crate) fn before_test(left: &Left) -> Option<Verdict> {
 mod tests {
     use super::*;
 
-    const GOOD: Left = Left {
+    const GOOD: AttemptFacts = AttemptFacts {
         ending: &Ending::Finished,
         denied: &[],
         changed: true,
@@ -102,19 +104,22 @@ mod tests {
     };
 
     #[track_caller]
-    fn fails(left: Left, wanted: &str) {
+    fn fails(left: AttemptFacts, wanted: &str) {
         match before_test(&left) {
-            Some(Verdict::Failed { reason, .. }) => assert!(reason.contains(wanted), "{reason}"),
+            Some(BuildOutcome::Failed { reason, .. }) => assert!(reason.contains(wanted), "{reason}"),
             other => panic!("{other:?}"),
         }
     }
 
     #[test]
     fn an_agent_at_its_time_limit_is_judged_by_its_work() {
-        assert_eq!(before_test(&Left { ending: &Ending::TimedOut, ..GOOD }), None);
-        fails(Left { ending: &Ending::TimedOut, changed: false, no_change_is_done: true, ..GOOD }, "time limit");
-        assert_eq!(before_test(&Left { changed: false, no_change_is_done: true, ..GOOD }), None);
-        fails(Left { changed: false, ..GOOD }, "no product file");
+        assert_eq!(before_test(&AttemptFacts { ending: &Ending::TimedOut, ..GOOD }), None);
+        fails(
+            AttemptFacts { ending: &Ending::TimedOut, changed: false, no_change_is_done: true, ..GOOD },
+            "time limit",
+        );
+        assert_eq!(before_test(&AttemptFacts { changed: false, no_change_is_done: true, ..GOOD }), None);
+        fails(AttemptFacts { changed: false, ..GOOD }, "no product file");
     }
 
     #[test]
@@ -122,28 +127,34 @@ mod tests {
         let report = |text| Report::parse(text);
         let (bare, unfilled) = (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
         let whole = report("Verification: PASS\n\n- [x] the page loads\n\n```\nok\n```");
-        assert_eq!(before_test(&Left { must_vouch: true, report: Some(&whole), ..GOOD }), None);
-        fails(Left { must_vouch: true, report: Some(&bare), ..GOOD }, "no evidence");
-        fails(Left { must_vouch: true, report: Some(&unfilled), ..GOOD }, "no evidence");
+        assert_eq!(before_test(&AttemptFacts { must_vouch: true, report: Some(&whole), ..GOOD }), None);
+        fails(AttemptFacts { must_vouch: true, report: Some(&bare), ..GOOD }, "no evidence");
+        fails(AttemptFacts { must_vouch: true, report: Some(&unfilled), ..GOOD }, "no evidence");
         let signal = ["the page loads".to_owned(), "nothing overflows".to_owned()];
-        assert_eq!(before_test(&Left { signal: &signal[..1], report: Some(&whole), ..GOOD }), None);
-        fails(Left { signal: &signal, report: Some(&whole), ..GOOD }, "\"nothing overflows\"");
-        fails(Left { signal: &signal, ..GOOD }, "no report");
-        fails(Left { report: Some(&report("Verification: FAIL — the bar is dead")), ..GOOD }, "the bar is dead");
+        assert_eq!(before_test(&AttemptFacts { signal: &signal[..1], report: Some(&whole), ..GOOD }), None);
+        fails(AttemptFacts { signal: &signal, report: Some(&whole), ..GOOD }, "\"nothing overflows\"");
+        fails(AttemptFacts { signal: &signal, ..GOOD }, "no report");
+        fails(
+            AttemptFacts { report: Some(&report("Verification: FAIL — the bar is dead")), ..GOOD },
+            "the bar is dead",
+        );
     }
 
     #[test]
     fn waiting_and_asking_are_not_failing() {
         let outage = Ending::Outage("529".into());
-        assert_eq!(before_test(&Left { ending: &outage, ..GOOD }), Some(Verdict::Unavailable(outage.clone())));
+        assert_eq!(
+            before_test(&AttemptFacts { ending: &outage, ..GOOD }),
+            Some(BuildOutcome::Unavailable(outage.clone()))
+        );
         let asks = Report::parse("Verification: FAIL\nQuestion: which colour?");
-        let blocked = before_test(&Left { report: Some(&asks), ..GOOD });
-        assert_eq!(blocked, Some(Verdict::Blocked("the agent asks: which colour?".into())));
-        let blocked = before_test(&Left { edited_submodules: &["vendor/lib".into()], ..GOOD });
-        assert!(matches!(blocked, Some(Verdict::Blocked(reason)) if reason.contains("submodule vendor/lib")));
+        let blocked = before_test(&AttemptFacts { report: Some(&asks), ..GOOD });
+        assert_eq!(blocked, Some(BuildOutcome::Blocked("the agent asks: which colour?".into())));
+        let blocked = before_test(&AttemptFacts { edited_submodules: &["vendor/lib".into()], ..GOOD });
+        assert!(matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("submodule vendor/lib")));
         let denied = ["Bash".to_owned()];
-        assert_eq!(before_test(&Left { denied: &denied, ..GOOD }), None);
-        let blocked = before_test(&Left { denied: &denied, changed: false, ..GOOD });
-        assert!(matches!(blocked, Some(Verdict::Blocked(reason)) if reason.contains("denied Bash")));
+        assert_eq!(before_test(&AttemptFacts { denied: &denied, ..GOOD }), None);
+        let blocked = before_test(&AttemptFacts { denied: &denied, changed: false, ..GOOD });
+        assert!(matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("denied Bash")));
     }
 }

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod backup;
+mod compat;
 mod executor;
 mod flaky;
 mod hooks;
@@ -37,6 +38,7 @@ use relay_home::{BuildDir, read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
+pub use crate::compat::*;
 pub use crate::executor::{agent_request, billing, preflight};
 pub use crate::flaky::{find_flaky_note, flaky_note, flaky_summary};
 pub use crate::hooks::{FoundHooks, HOOKS_THAT_RUN, HookSource, find_hooks};
@@ -44,13 +46,13 @@ pub use crate::inquiry::{ask, inquire};
 pub use crate::isolation::run_isolated;
 use crate::job::Job;
 pub use crate::observations::Observations;
-pub use crate::order::{Order, Outcome, Refresh, Verdict};
+pub use crate::order::{BuildOutcome, Order, Outcome, Refresh};
 pub use crate::prompt::{Templates, first_prompt};
 pub use crate::red_target::{may_start_on_red_target, red_target_note};
 pub use crate::remote::{adopt, open_parcel, stop_jobs};
 pub use crate::shell::shell;
 pub use crate::specialists::{Roster, Route, Specialist};
-pub use crate::spending::{SpendingMeter, check_spending, sound_spending, spending_fault};
+pub use crate::spending::{SpendingMeter, alert_on_spending, check_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
 pub use crate::testing::{TestResult, TestRunner};
 pub use crate::work::{SAVED, SET_ASIDE, commit_to_push};
@@ -102,13 +104,13 @@ pub fn run(
     job.marker.sweep(GRACE);
     let attempt = if project.config.runner == Runner::Nomad { remote::run } else { attempt::run };
     let verdict = attempt(&job, templates).unwrap_or_else(|error| match job.cancelled() {
-        true => Verdict::Interrupted,
-        false => Verdict::Broken(format!("{error:#}")),
+        true => BuildOutcome::Interrupted,
+        false => BuildOutcome::Broken(format!("{error:#}")),
     });
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
     let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now().trunc_subsecs(3) };
-    job.post.iter().try_for_each(|post| post.conclude(&job, &outcome))?;
+    job.worker.iter().try_for_each(|worker| worker.conclude(&job, &outcome))?;
     job.save_observations()?;
     write_json(&dir.result(), &outcome)?;
     job.leave();

@@ -41,7 +41,7 @@ pub enum Refresh {
 /// A build that has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
-    pub verdict: Verdict,
+    pub verdict: BuildOutcome,
     pub usage: Usage,
     /// The executor's report, and what Relay's own run of `test` printed.
     pub report: String,
@@ -50,7 +50,7 @@ pub struct Outcome {
 
 /// What came of an attempt. Only `Failed` spends one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Verdict {
+pub enum BuildOutcome {
     /// This commit, which is in Relay's clone, is ready to be pushed to the branch.
     Passed(Oid),
     /// Nothing changed, and `no_change: done` accepts that.

@@ -22,7 +22,7 @@ pub struct Templates {
 
 /// The prompt. `remarks` are what preparing the worktree found.
 pub(crate) fn write(job: &Job, templates: Templates, remarks: &[String]) -> Result<String> {
-    let preamble = match job.post {
+    let preamble = match job.worker {
         Some(_) => std::fs::read_to_string(job.dir.preamble())?,
         None => preamble(job.project, templates, &job.brief)?,
     };

@@ -58,7 +58,7 @@ mod tests {
     fn a_brief_that_asks_for_green_tests_may_start() {
         assert!(may_start("queue/fix-tests.md", "See the log."));
         for text in [
-            "Brief: #1 — Mend the failing tests\n",
+            "Brief: #1 — Fix the failing tests\n",
             "Make `npm test` pass again.",
             "Status: OPEN\n\n## The work\n\nThe tests are red on main. Fix them.",
             "Fixes: tests\n\nPin the clock.",

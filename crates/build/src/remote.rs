@@ -86,14 +86,14 @@ pub fn stop_jobs(project: &Project) -> Result<()> {
             .filter(|job| is_this_machines(job))
             .try_for_each(|job| cluster.purge(job))
     };
-    sound_unstopped(project, stop().err())
+    alert_on_unstopped(project, stop().err())
 }
 
-fn sound_unstopped(project: &Project, failure: Option<anyhow::Error>) -> Result<()> {
+fn alert_on_unstopped(project: &Project, failure: Option<anyhow::Error>) -> Result<()> {
     let alarm = failure.map(|error| {
         let jobs = prefix(project);
         let next = format!("Once Nomad answers, `nomad job status {jobs}` lists them and `nomad job stop` ends each.");
         Alarm::urgent("jobs", format!("Agents may still be running on the cluster: {error:#}\n{next}"))
     });
-    project.sound(UNSTOPPED, alarm.as_slice())
+    project.set_alarms(UNSTOPPED, alarm.as_slice())
 }

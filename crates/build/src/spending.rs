@@ -31,7 +31,7 @@ impl<'a> SpendingMeter<'a> {
         let in_paperwork = Papers::read(self.project)?.slot.spent_on(self.day);
         let spent = check_spending(self.project, self.day, in_paperwork);
         let fault = spent.as_ref().err().map(|error| spending_fault(self.project, error));
-        sound_spending(self.project, fault.as_deref())?;
+        alert_on_spending(self.project, fault.as_deref())?;
         spent.map(|spent| Some(cap - spent)).map_err(|_| anyhow::anyhow!(fault.unwrap_or_default()))
     }
 
@@ -70,10 +70,10 @@ pub fn spending_fault(project: &Project, error: &anyhow::Error) -> String {
 }
 
 /// Raises the one alert for that fault, or clears it.
-pub fn sound_spending(project: &Project, fault: Option<&str>) -> Result<()> {
+pub fn alert_on_spending(project: &Project, fault: Option<&str>) -> Result<()> {
     let alarm = fault.map(|fault| match project.config.budget.usd_per_day {
         Some(_) => Alarm::urgent("uncounted", format!("Relay is paused: {fault}.")),
         None => Alarm::normal("uncounted", format!("Relay goes on, but {fault}.")),
     });
-    project.sound(ALERT, alarm.as_slice())
+    project.set_alarms(ALERT, alarm.as_slice())
 }

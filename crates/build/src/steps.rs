@@ -9,7 +9,7 @@ use relay_worktree::{Claim, Extras, Worktree};
 use crate::job::Job;
 use crate::shell::transcript;
 use crate::work::{self, Work};
-use crate::{TargetTests, TestResult, Trial, Verdict, flaky_note, run_isolated};
+use crate::{BuildOutcome, TargetTests, TestResult, Trial, flaky_note, run_isolated};
 
 /// Returns the target's commit that the worktree then holds, and the files that conflict.
 pub(crate) fn check_out(job: &Job, worktree: &mut Worktree, work: Option<&Work>) -> Result<(Oid, Vec<String>)> {
@@ -50,7 +50,7 @@ pub(crate) fn setup_transcript(job: &Job, run: &Finished) -> String {
 }
 
 /// Tests the change, and returns the failure if `test` fails. `cut_short` is how the failure's reason starts.
-pub(crate) fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Result<Option<Verdict>> {
+pub(crate) fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Result<Option<BuildOutcome>> {
     let Some(command) = &job.project.config.test else { return Ok(None) };
     let result = run_test(job, worktree, command)?;
     job.add_to_report(&format!("Relay ran `test` itself:\n\n{}", transcript(command, &result.last)));
@@ -65,7 +65,7 @@ pub(crate) fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Resul
         job.add_to_report(&red_target_remark(job, failure));
     }
     let target_fails = matches!(on_target, Some(Trial::Red(_)));
-    Ok(Some(Verdict::Failed { reason: format!("{cut_short}`test` {}", result.last.end), target_fails }))
+    Ok(Some(BuildOutcome::Failed { reason: format!("{cut_short}`test` {}", result.last.end), target_fails }))
 }
 
 /// What `test` does on the target without the change. Unless that is known, the worktree is used to find out.
@@ -88,7 +88,7 @@ pub(crate) fn try_target(job: &Job, worktree: &mut Worktree) -> Result<Option<Tr
 /// What an agent is told of a red target.
 pub(crate) fn red_target_remark(job: &Job, failure: &str) -> String {
     // A cluster's worker does not know the name of the target.
-    let target = if job.post.is_some() { "the target" } else { job.project.target() };
+    let target = if job.worker.is_some() { "the target" } else { job.project.target() };
     crate::red_target_note(target, failure)
 }
 

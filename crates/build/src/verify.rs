@@ -9,10 +9,10 @@ use relay_worktree::{Saved, Worktree};
 
 use crate::hooks::{Refusal, TargetHooks};
 use crate::job::Job;
-use crate::judge::{self, Left};
+use crate::judge::{self, AttemptFacts};
 use crate::shell::transcript;
 use crate::work::{self, Work};
-use crate::{Verdict, leaks, steps, uncommitted};
+use crate::{BuildOutcome, leaks, steps, uncommitted};
 
 /// The most paths that a report lists.
 const LISTED: usize = 20;
@@ -36,7 +36,7 @@ struct Change {
 }
 
 impl Verifier<'_> {
-    pub fn verdict(&mut self) -> Result<Verdict> {
+    pub fn verdict(&mut self) -> Result<BuildOutcome> {
         let job = self.job;
         let (mut change, caches) = self.save()?;
         if !caches.is_empty() {
@@ -57,17 +57,17 @@ impl Verifier<'_> {
         }
         // The search for credentials may have been skipped.
         if job.cancelled() {
-            return Ok(Verdict::Interrupted);
+            return Ok(BuildOutcome::Interrupted);
         }
         if change.tree == before {
-            return Ok(Verdict::Unchanged);
+            return Ok(BuildOutcome::Unchanged);
         }
         let mut history = vec![change.saved.commit.as_str()];
         history.extend(job.order.pushed.as_deref());
         history.extend(["--not", self.base]);
         let hold = uncommitted::hold(job.project.git(), &before, &change.tree, &history)?;
         job.observe(|observed| observed.holds.extend(hold));
-        Ok(Verdict::Passed(work::publish(self.stamps(), job.order, &job.brief.title, self.base, &change.tree)?))
+        Ok(BuildOutcome::Passed(work::publish(self.stamps(), job.order, &job.brief.title, self.base, &change.tree)?))
     }
 
     fn stamps(&self) -> Stamps<'_> {
@@ -80,18 +80,18 @@ impl Verifier<'_> {
         job.allow_git();
         self.worktree.claim(&work::claim(job.order, self.base, job.order.pushed.as_deref()))?;
         let (saved, caches) = self.worktree.save_and_list_caches()?;
-        job.post.iter().try_for_each(|post| post.export(job))?;
+        job.worker.iter().try_for_each(|worker| worker.export(job))?;
         steps::claim_as_scrap(job, self.worktree)?;
         Ok((Change { tree: self.stamps().blank(&saved.tree)?, saved }, caches))
     }
 
     /// The verdict, unless only the hooks and `test` stand between the change and a pass.
-    fn judge(&self, change: &Change) -> Result<Option<Verdict>> {
+    fn judge(&self, change: &Change) -> Result<Option<BuildOutcome>> {
         let job = self.job;
         let config = &job.project.config;
         let before = self.stamps().blank(self.base)?;
         let leaks = if job.cancelled() { Vec::new() } else { leaks::added(job.project, &before, &change.tree)? };
-        let left = Left {
+        let left = AttemptFacts {
             ending: &self.agent.ending,
             denied: &self.agent.denied,
             changed: change.tree != before,
@@ -104,14 +104,16 @@ impl Verifier<'_> {
         };
         Ok(match judge::before_test(&left) {
             // A halt may have killed the agent before the build saw the switch.
-            Some(Verdict::Failed { .. }) if job.cancelled() => Some(Verdict::Interrupted),
-            Some(Verdict::Failed { reason, .. }) if !config.retry.agent_failures => Some(Verdict::Blocked(reason)),
+            Some(BuildOutcome::Failed { .. }) if job.cancelled() => Some(BuildOutcome::Interrupted),
+            Some(BuildOutcome::Failed { reason, .. }) if !config.retry.agent_failures => {
+                Some(BuildOutcome::Blocked(reason))
+            }
             verdict => verdict,
         })
     }
 
     /// Runs the hooks, and takes their edits into the change. Returns the verdict if the change gets no further.
-    fn pass_hooks(&mut self, hooks: &TargetHooks, change: &mut Change) -> Result<Option<Verdict>> {
+    fn pass_hooks(&mut self, hooks: &TargetHooks, change: &mut Change) -> Result<Option<BuildOutcome>> {
         // A formatter may refuse a commit just to have its edits looked at, so it gets a second run with those staged.
         const RUNS: usize = 2;
         let job = self.job;
@@ -157,16 +159,16 @@ impl Verifier<'_> {
     }
 }
 
-fn refused(job: &Job, refusal: &Refusal) -> Verdict {
+fn refused(job: &Job, refusal: &Refusal) -> BuildOutcome {
     let Refusal { hook, source, run } = refusal;
     let name = format!("the {hook} hook from {source}");
     job.add_to_report(&format!("Relay ran {name}, which refused the change:\n\n{}", transcript(hook, run)));
     if !refusal.lacks_a_program() {
-        return Verdict::Failed { reason: format!("{name} {}", run.end), target_fails: false };
+        return BuildOutcome::Failed { reason: format!("{name} {}", run.end), target_fails: false };
     }
     let complaint = run.tail.lines().find(|line| line.contains("not found") || line.contains("No such file"));
     let complaint = job.project.redact(&one_line(complaint.unwrap_or("see `relay logs`"), 200));
-    Verdict::Blocked(format!(
+    BuildOutcome::Blocked(format!(
         "{name} needs a program that is not installed ({complaint}); install it, or have `setup` do so, and run \
          `relay retry {}`",
         job.order.id

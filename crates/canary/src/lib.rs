@@ -4,6 +4,7 @@
 //! without a verdict.
 
 mod machine;
+mod merge_watch;
 mod observe;
 mod pull;
 mod record;
@@ -11,20 +12,19 @@ mod revert;
 #[cfg(test)]
 mod tests;
 mod undone;
-mod vigil;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use relay_git::{Commit, short};
-use relay_paperwork::{Papers, awaits_recovery, sound_halts};
+use relay_paperwork::{Papers, alert_on_halts, awaits_recovery};
 use relay_project::{Alarm, Cancel, Project, Switch};
 use relay_protocol::{BriefId, Slot, Turn};
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 
+use crate::merge_watch::MergeWatch;
 use crate::record::{Finding, record};
 use crate::undone::undone_by;
-use crate::vigil::Vigil;
 
 /// The canary. What it did is in the base's history.
 #[derive(Debug, Default)]
@@ -38,40 +38,40 @@ impl Role for Canary {
         "canary"
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let project = shift.project;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let project = context.project;
         if !std::mem::take(&mut self.was_idle) {
             project.marker("canary").sweep(Duration::from_secs(2));
         }
-        sound_halts(project)?;
+        alert_on_halts(project)?;
         if project.switch() == Some(Switch::Stop) {
-            return Ok(Rest::Halted(Switch::Stop.to_string()));
+            return Ok(NextWake::Halted(Switch::Stop.to_string()));
         }
         let papers = Papers::read(project)?;
         if awaits_recovery(&papers.slot) {
-            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
+            return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
         let slot = papers.slot;
         let (Turn::Canary, Some(id)) = (slot.turn(), &slot.brief) else {
-            project.sound("canary", &[])?;
+            project.set_alarms("canary", &[])?;
             self.was_idle = true;
-            return Ok(Rest::Idle);
+            return Ok(NextWake::Idle);
         };
-        let cancel = || shift.ending() || project.switch() == Some(Switch::Stop);
-        let Some(finding) = judge(shift, id, &slot, &cancel)? else { return Ok(Rest::Again) };
-        let recorded = record(shift, id, &slot, &finding, &cancel);
+        let cancel = || context.ending() || project.switch() == Some(Switch::Stop);
+        let Some(finding) = judge(context, id, &slot, &cancel)? else { return Ok(NextWake::Again) };
+        let recorded = record(context, id, &slot, &finding, &cancel);
         let bad = matches!(finding.verdict, relay_protocol::Canary::Reverted(_) | relay_protocol::Canary::Unknown(_));
         if recorded.is_err() && bad && !cancel() {
             // A remote that refuses a revert may refuse the `Halt:` line too, and with it would go the alert.
-            project.sound("canary", &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))])?;
+            project.set_alarms("canary", &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))])?;
         }
-        recorded.map(|()| Rest::Again)
+        recorded.map(|()| NextWake::Again)
     }
 }
 
-fn judge(shift: &Shift, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Option<Finding>> {
+fn judge(context: &PassContext, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Option<Finding>> {
     use relay_protocol::Canary::{Skipped, Unknown};
-    let (project, git) = (shift.project, shift.project.git());
+    let (project, git) = (context.project, context.project.git());
     let merged = slot.merged.as_deref().unwrap_or_default();
     let skipped = |why: &str| {
         let summary = format!("was not watched: {why}.");
@@ -91,8 +91,8 @@ fn judge(shift: &Shift, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Opt
     if project.config.canary.probes.is_empty() && undone_by(git, &project.base_tip()?, &merge)?.is_none() {
         return skipped("no probes are set");
     }
-    shift.doing(&format!("#{id}: waiting for the deploy"));
-    Vigil { shift, id, slot, merge: &merge, cancel }.keep()
+    context.doing(&format!("#{id}: waiting for the deploy"));
+    MergeWatch { context, id, slot, merge: &merge, cancel }.keep()
 }
 
 fn commit_on(project: &Project, branch: &str, id: &str) -> Result<Option<Commit>> {

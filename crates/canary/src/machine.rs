@@ -145,7 +145,7 @@ impl<'a> Machine<'a> {
         if self.last_read == Live::Later {
             Judgement::Unknown(format!("{what}, but the live build also holds someone else's later commits"))
         } else if self.mends {
-            Judgement::Unknown(format!("{what}; it was let through to mend production, so it is not reverted"))
+            Judgement::Unknown(format!("{what}; it was let through to fix production, so it is not reverted"))
         } else {
             Judgement::Broken(what)
         }

@@ -8,7 +8,7 @@ use relay_git::{Commit, short};
 use relay_paperwork::{CHANGE_TRAILER, Intent};
 use relay_project::{Alarm, Cancel, Project, Push};
 use relay_protocol::Slot;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::revert::Revert;
 
@@ -21,8 +21,14 @@ pub(crate) fn vouches(project: &Project, slot: &Slot, merge: &Commit) -> Result<
 }
 
 /// Has the forge merge `commit`, which reverts `merge` on the base's tip.
-pub(crate) fn revert(shift: &Shift, forge: &Forge, merge: &Commit, commit: &str, cancel: Cancel) -> Result<Revert> {
-    let (project, git, settings) = (shift.project, shift.project.git(), &shift.project.config);
+pub(crate) fn revert(
+    context: &PassContext,
+    forge: &Forge,
+    merge: &Commit,
+    commit: &str,
+    cancel: Cancel,
+) -> Result<Revert> {
+    let (project, git, settings) = (context.project, context.project.git(), &context.project.config);
     let branch = format!("{}revert-{}", settings.branch_prefix, short(&merge.id));
     let made = git.log(&["-1", commit])?.pop().context("the revert is gone from Relay's clone")?;
     // An earlier pass may have pushed one, on an earlier tip.
@@ -52,7 +58,7 @@ pub(crate) fn revert(shift: &Shift, forge: &Forge, merge: &Commit, commit: &str,
             return Ok(Revert::Impossible(format!("{} refused a pull request from {branch}: {why}", forge.name())));
         }
     };
-    Ok(match see_through(shift, forge, &pull, &head, &made.message, cancel)? {
+    Ok(match see_through(context, forge, &pull, &head, &made.message, cancel)? {
         Ok(merged) => {
             project.fetch(cancel)?;
             let _ = project.clone.delete(&branch, &head, cancel);
@@ -67,23 +73,23 @@ pub(crate) fn revert(shift: &Shift, forge: &Forge, merge: &Commit, commit: &str,
 
 /// Asks for the merge until it happens, for as long as checks that may be the obstacle are running.
 fn see_through(
-    shift: &Shift,
+    context: &PassContext,
     forge: &Forge,
     pull: &Pull,
     head: &str,
     message: &str,
     cancel: Cancel,
 ) -> Result<Result<String, String>> {
-    let (project, settings, started) = (shift.project, &shift.project.config, Instant::now());
+    let (project, settings, started) = (context.project, &context.project.config, Instant::now());
     let pause = || {
         if started.elapsed() > settings.canary.down_for {
             let text = format!(
                 "Production is broken, and its revert waits for its checks. To merge it now: `{}`",
                 forge.merge_command(pull)
             );
-            let _ = project.sound("canary", &[Alarm::urgent("unfinished", text)]);
+            let _ = project.set_alarms("canary", &[Alarm::urgent("unfinished", text)]);
         }
-        shift.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
+        context.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
     };
     loop {
         // Before the merge is asked for, so that a check which ends in between is not taken for the last word.

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_paperwork::{Revision, awaits_recovery, sound_halts, update};
+use relay_paperwork::{Revision, alert_on_halts, awaits_recovery, update};
 use relay_project::{Cancel, Project};
 use relay_protocol::{BriefId, Canary, Halt, Slot, Turn, one_line, section};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::undone::undone_by;
 
@@ -25,8 +25,14 @@ pub(crate) fn still_waits(now: &Slot, then: &Slot) -> bool {
     now.turn() == Turn::Canary && is_same_merge && !awaits_recovery(now)
 }
 
-pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Finding, cancel: Cancel) -> Result<()> {
-    let project = shift.project;
+pub(crate) fn record(
+    context: &PassContext,
+    id: &BriefId,
+    judged: &Slot,
+    finding: &Finding,
+    cancel: Cancel,
+) -> Result<()> {
+    let project = context.project;
     let summary = one_line(&project.redact(&finding.summary), 2000);
     let (verdict, kind, halt) = match &finding.verdict {
         Canary::Healthy => (Canary::Healthy, "healthy", None),
@@ -54,9 +60,9 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, judged: &Slot, finding: &Findi
         Ok(Some(Revision::new(format!("canary on brief {id}: {kind}")).slot(&slot)))
     })?;
     if wrote {
-        shift.tell(kind, Some(id), &summary);
+        context.record_event(kind, Some(id), &summary);
     }
-    sound_halts(project)
+    alert_on_halts(project)
 }
 
 fn is_reverted(project: &Project, slot: &Slot) -> Result<bool> {

@@ -5,7 +5,7 @@ use relay_git::{Commit, Git, Merge, Oid, short};
 use relay_paperwork::{BRIEF_TRAILER, CHANGE_TRAILER, Messages, REVERT_TRAILER, graft, product};
 use relay_project::{Cancel, Project, Push};
 use relay_protocol::{BriefId, Slot};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::pull;
 use crate::undone::undone_by;
@@ -23,8 +23,8 @@ pub(crate) enum Revert {
 }
 
 /// Reverts `merge` on the base, unless that has been done.
-pub(crate) fn revert(shift: &Shift, slot: &Slot, merge: &Commit, cancel: Cancel) -> Result<Revert> {
-    let project = shift.project;
+pub(crate) fn revert(context: &PassContext, slot: &Slot, merge: &Commit, cancel: Cancel) -> Result<Revert> {
+    let project = context.project;
     let vouched = pull::vouches(project, slot, merge)?;
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
@@ -37,7 +37,7 @@ pub(crate) fn revert(shift: &Shift, slot: &Slot, merge: &Commit, cancel: Cancel)
             Push::Raced => {}
             Push::Refused(reason) => {
                 if let Some(forge) = &project.forge {
-                    return pull::revert(shift, forge, merge, &commit, cancel);
+                    return pull::revert(context, forge, merge, &commit, cancel);
                 }
                 return Ok(Revert::Refused(format!("{} refused the revert: {reason}", project.clone.remote())));
             }

@@ -101,7 +101,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>> {
         }
         let line = line.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line);
         let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim())) else {
-            return Err(Error::at(index + 1, "this line is not KEY=value", "mend it, or start it with #"));
+            return Err(Error::at(index + 1, "this line is not KEY=value", "fix it, or start it with #"));
         };
         let name = name.trim();
         let unclosed = || {

@@ -47,7 +47,7 @@ impl Git {
         git.with_env("GIT_COMMITTER_NAME", "Relay").with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
     }
 
-    /// The line for a commit's author or committer. `None` where git must find the name, or mend it.
+    /// The line for a commit's author or committer. `None` where git must find the name, or fix it.
     fn signature(&self, role: &str) -> Option<String> {
         let part = |name: &str| self.variable(&format!("GIT_{role}_{name}"));
         let plain = |text: &&str| !text.is_empty() && text.trim() == *text && !text.contains(['<', '>', '\n']);

@@ -91,11 +91,11 @@ pub struct Api {
     token_hint: String,
     /// The least time between two writes.
     pace: Duration,
-    state: Mutex<State>,
+    state: Mutex<RequestLimits>,
 }
 
 #[derive(Default)]
-struct State {
+struct RequestLimits {
     client: Option<Client>,
     limited: Option<DateTime<Utc>>,
     wrote: Option<Instant>,

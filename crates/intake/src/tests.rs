@@ -79,8 +79,8 @@ fn the_same_number_is_an_edit_unless_the_title_says_it_is_another_brief() {
 
 #[test]
 fn a_second_brief_in_next_steps_does_not_replace_the_first() {
-    let filed = committed(&take(&Papers::default(), &[("NEXT-STEPS.md", "Mend the footer.")]));
-    assert_eq!(take(&filed, &[("NEXT-STEPS.md", "Mend the header.")]).items.len(), 2);
+    let filed = committed(&take(&Papers::default(), &[("NEXT-STEPS.md", "Fix the footer.")]));
+    assert_eq!(take(&filed, &[("NEXT-STEPS.md", "Fix the header.")]).items.len(), 2);
 }
 
 #[test]

@@ -18,11 +18,11 @@ const CUT_OFF: Duration = Duration::from_mins(2);
 pub struct Allocation {
     pub id: String,
     pub node: String,
-    pub state: State,
+    pub state: AllocationState,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum AllocationState {
     Starting,
     Running,
     /// With Nomad's last words on it.
@@ -41,13 +41,13 @@ impl Allocation {
         let mut telling =
             events.filter(|event| !matches!(event["Type"].as_str(), Some("Not Restarting" | "Alloc Unhealthy")));
         let state = match stub["ClientStatus"].as_str() {
-            Some("pending") => State::Starting,
-            Some("running") => State::Running,
-            Some("lost" | "unknown") => State::Lost,
+            Some("pending") => AllocationState::Starting,
+            Some("running") => AllocationState::Running,
+            Some("lost" | "unknown") => AllocationState::Lost,
             status => {
                 let how =
                     text(telling.next_back().map_or(&stub["ClientDescription"], |event| &event["DisplayMessage"]));
-                State::Ended { how, failed: status != Some("complete") }
+                AllocationState::Ended { how, failed: status != Some("complete") }
             }
         };
         Self { id: text(&stub["ID"]), node: text(&stub["NodeName"]), state }

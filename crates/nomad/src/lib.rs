@@ -3,6 +3,7 @@
 //! Everything goes through the `nomad` program, so that the owner's token and certificates work as they do by hand.
 //! This machine only ever calls the cluster: no worker has to reach it.
 
+mod compat;
 mod job;
 
 use std::fs;
@@ -16,8 +17,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+pub use crate::compat::*;
 use crate::job::TASK;
-pub use crate::job::{Allocation, State};
+pub use crate::job::{Allocation, AllocationState};
 
 /// The time limits of a question, and of a transfer, which may be a whole repository.
 const ANSWER: Duration = Duration::from_secs(15);

@@ -1,7 +1,7 @@
 //! Whether a run carries on from the state of an earlier one.
 
 use crate::file::hash;
-use crate::{Prompt, State};
+use crate::{BatchState, Prompt};
 
 /// What the owner has asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Resume {
     Halt(String),
 }
 
-pub fn resume(state: Option<&State>, prompts: &[Prompt], mode: Mode) -> Resume {
+pub fn resume(state: Option<&BatchState>, prompts: &[Prompt], mode: Mode) -> Resume {
     let Some(state) = state.filter(|_| !mode.fresh) else { return Resume::Start };
     let count = usize::try_from(state.last_completed_index + 1).unwrap_or(0);
     let in_common = prompts.iter().any(|prompt| state.completed(&prompt.id).is_some());

@@ -9,7 +9,7 @@ use crate::{Prompt, event};
 
 /// How far a batch has got.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct BatchState {
     pub branch_name: String,
     #[serde(default)]
     pub prompts_file: String,
@@ -49,7 +49,7 @@ impl Completion {
     }
 }
 
-impl State {
+impl BatchState {
     pub fn completed(&self, id: &str) -> Option<&Completion> {
         self.completions.iter().find(|done| done.id == id && done.is_completed())
     }

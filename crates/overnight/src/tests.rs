@@ -78,7 +78,7 @@ fn the_resume_rules_hold_in_their_order() {
     let prompts = |texts: &str| -> Vec<Prompt> {
         texts.split(' ').map(|text| Prompt { id: text[..1].into(), prompt: text.into(), ..Prompt::default() }).collect()
     };
-    let mut state = State::default();
+    let mut state = BatchState::default();
     for (id, status) in [("a", "completed"), ("b", "completed"), ("c", "failed")] {
         state.record(Completion { id: id.into(), status: status.into(), ..Completion::default() });
     }

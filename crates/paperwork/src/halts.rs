@@ -16,7 +16,7 @@ pub fn halt(project: &Project, role: &str, kind: &str, cause: &str, cancel: Canc
         slot.halts.push(Halt { role: role.into(), cause: project.redact(&format!("{kind}: {cause}")) });
         Ok(Some(Revision::new(format!("{role} halts: {kind}")).slot(&slot)))
     })?;
-    sound_halts(project)
+    alert_on_halts(project)
 }
 
 /// Removes the role's `Halt:` lines whose cause starts with `kind`.
@@ -26,11 +26,11 @@ pub fn lift(project: &Project, role: &str, kind: &str, cancel: Cancel) -> Result
         slot.halts.retain(|halt| halt.role != role || !halt.cause.starts_with(kind));
         Ok((slot != papers.slot).then(|| Revision::new(format!("{role} lifts its halt: {kind}")).slot(&slot)))
     })?;
-    sound_halts(project)
+    alert_on_halts(project)
 }
 
 /// Makes the open alerts match the `Halt:` lines. Whichever role calls it first raises each; the others add nothing.
-pub fn sound_halts(project: &Project) -> Result<()> {
+pub fn alert_on_halts(project: &Project) -> Result<()> {
     let alarm = |halt: &Halt| {
         let kind: String = halt.cause.split(':').next().unwrap_or_default().chars().take(80).collect();
         let text =
@@ -41,5 +41,5 @@ pub fn sound_halts(project: &Project) -> Result<()> {
     let halts = Papers::read(project)?.slot.halts;
     // Watch raised the alert for a red target when it found it, which was before it halted.
     let alarms: Vec<Alarm> = halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
-    project.sound("halt", &alarms)
+    project.set_alarms("halt", &alarms)
 }

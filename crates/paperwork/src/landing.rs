@@ -16,7 +16,7 @@ pub const BRIEF_TRAILER: &str = "Relay-Brief";
 pub const CHANGE_TRAILER: &str = "Relay-Change";
 /// On a landing: each hold that it landed with.
 pub const FLAG_TRAILER: &str = "Relay-Flag";
-/// On a landing that a person let through to mend production.
+/// On a landing that a person let through to fix production.
 pub const MENDS_TRAILER: &str = "Relay-Mends";
 /// On the canary's revert: the landing that it undoes.
 pub const REVERT_TRAILER: &str = "Relay-Revert";
@@ -75,11 +75,6 @@ pub fn revert_of(git: &Git, tip: &str, landing: &str) -> Result<Option<Oid>> {
 pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usize> {
     let (grep, since) = (format!("--grep=^{CHANGE_TRAILER}: "), format!("--since={}", since.to_rfc3339()));
     Ok(git.log(&[&grep, &since, tip])?.len())
-}
-
-/// The subject of a commit of product code. No title can make it skip CI or a deploy, or close an issue.
-pub fn subject(brief: &BriefId, title: &str) -> String {
-    format!("{} (brief {brief})", inert(title, 100)).trim().to_owned()
 }
 
 /// One line of a commit's message, which skips no deploy, closes no issue and starts no trailer.

@@ -1,6 +1,7 @@
 //! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart from the product.
 
 mod archive;
+mod compat;
 mod force_push;
 mod halts;
 mod landing;
@@ -12,11 +13,12 @@ mod read;
 mod stamp;
 mod write;
 
+pub use crate::compat::*;
 pub use archive::{Archive, Finished};
 pub use force_push::{awaits_recovery, recover, report_force_pushes};
-pub use halts::{halt, lift, sound_halts};
+pub use halts::{alert_on_halts, halt, lift};
 pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
-pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of, subject};
+pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of};
 pub use messages::{Messages, PAPERWORK_TRAILER};
 pub use own_work::{BASE_TRAILER, fork_point, removed_history};
 pub use product::{graft, merge_as_forge, merge_change, product};

@@ -6,11 +6,11 @@ use relay_git::Oid;
 
 /// Whether the change may merge.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum GateDecision {
     Pass,
     /// Something is still running.
     Wait(String),
-    /// The executor can mend it.
+    /// The executor can fix it.
     Refuse(String),
     /// A person must decide.
     Hold(Vec<String>),
@@ -32,7 +32,7 @@ pub struct Candidate {
 /// The gate's answer about one change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
-    pub verdict: Verdict,
+    pub verdict: GateDecision,
     pub warnings: Vec<String>,
     /// The change in a few words, such as `relay/62-split at 1a2b3c4d`.
     pub subject: String,
@@ -57,9 +57,9 @@ impl Answer {
     /// 0 for a pass, 1 for a refusal or a hold, 3 for a wait.
     pub fn exit_code(&self) -> u8 {
         match self.verdict {
-            Verdict::Pass => 0,
-            Verdict::Refuse(_) | Verdict::Hold(_) => 1,
-            Verdict::Wait(_) => 3,
+            GateDecision::Pass => 0,
+            GateDecision::Refuse(_) | GateDecision::Hold(_) => 1,
+            GateDecision::Wait(_) => 3,
         }
     }
 }
@@ -68,13 +68,13 @@ impl fmt::Display for Answer {
     /// A line with the verdict and its reason, then a line for each warning.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (word, reason) = match &self.verdict {
-            Verdict::Pass if self.green => {
+            GateDecision::Pass if self.green => {
                 ("PASS", format!("{} is verified, has evidence, merges cleanly and is green", self.subject))
             }
-            Verdict::Pass => ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject)),
-            Verdict::Wait(reason) => ("WAIT", reason.clone()),
-            Verdict::Refuse(reason) => ("REFUSE", reason.clone()),
-            Verdict::Hold(reasons) => ("HOLD", reasons.join("; ")),
+            GateDecision::Pass => ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject)),
+            GateDecision::Wait(reason) => ("WAIT", reason.clone()),
+            GateDecision::Refuse(reason) => ("REFUSE", reason.clone()),
+            GateDecision::Hold(reasons) => ("HOLD", reasons.join("; ")),
         };
         write!(f, "{word} — {}", relay_protocol::one_line(&reason, 4000))?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {}", relay_protocol::one_line(warning, 1000)))

@@ -7,14 +7,14 @@ use relay_config::{Ci, OnTimeout, WhenAbsent};
 use relay_forge::{Check, CheckState};
 use relay_protocol::{Review, one_line};
 
-use crate::answer::Verdict;
+use crate::answer::GateDecision;
 use crate::judge::listed;
 
 /// What the forge and its CI add to the gate's answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Word {
+pub(crate) struct ForgeFindings {
     /// A wait or a refusal.
-    pub stop: Option<Verdict>,
+    pub stop: Option<GateDecision>,
     pub holds: Vec<String>,
     /// What people on the forge say against the merge. No approval in Relay lifts these.
     pub objections: Vec<String>,
@@ -24,8 +24,8 @@ pub(crate) struct Word {
     pub shown: String,
 }
 
-impl Word {
-    pub fn stop(verdict: Verdict) -> Self {
+impl ForgeFindings {
+    pub fn stop(verdict: GateDecision) -> Self {
         Self { stop: Some(verdict), ..Self::default() }
     }
 
@@ -38,7 +38,7 @@ impl Word {
 }
 
 /// `waited` is the time since the commit was pushed, or a check was last started.
-pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, settings: &Ci) -> Word {
+pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, settings: &Ci) -> ForgeFindings {
     let having = |state| checks.iter().filter(move |check| check.state == state);
     let names = |state| having(state).map(|check| one_line(&check.name, 80)).collect::<Vec<_>>();
     let (failed, pending) = (names(CheckState::Failed), names(CheckState::Pending));
@@ -47,29 +47,41 @@ pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, set
     let passed: Vec<String> =
         having(CheckState::Passed).filter(|check| !check.by_host).map(|check| one_line(&check.name, 80)).collect();
     let awaited = match (&pending[..], having(CheckState::Broken).next(), &missing[..]) {
-        _ if !failed.is_empty() => return Word::stop(Verdict::Refuse(format!("CI is red: {}", listed(&failed)))),
+        _ if !failed.is_empty() => {
+            return ForgeFindings::stop(GateDecision::Refuse(format!("CI is red: {}", listed(&failed))));
+        }
         ([_, ..], ..) => format!("CI is running: {}", listed(&pending)),
         (_, Some(check), _) => {
             let (name, said) = (one_line(&check.name, 80), one_line(&check.summary, 200));
             let why =
-                format!("the check {name} ended with no verdict ({said}); mend that and run it again: {}", check.url);
-            return Word::stop(Verdict::Refuse(format!("{}{why}", Review::OUTSIDE)));
+                format!("the check {name} ended with no verdict ({said}); fix that and run it again: {}", check.url);
+            return ForgeFindings::stop(GateDecision::Refuse(format!("{}{why}", Review::OUTSIDE)));
         }
         (.., [_, ..]) => format!("a required check has not started: {}", listed(&missing)),
         _ if passed.is_empty() && waited < settings.appear => {
-            return Word::stop(Verdict::Wait("no check has run yet".into()));
+            return ForgeFindings::stop(GateDecision::Wait("no check has run yet".into()));
         }
-        _ if passed.is_empty() => return Word { shown: "No CI ran on it.".into(), ..Word::absent(settings) },
+        _ if passed.is_empty() => {
+            return ForgeFindings { shown: "No CI ran on it.".into(), ..ForgeFindings::absent(settings) };
+        }
         // A quick check can be over before a slow service has said that it is at work.
-        _ if waited < settings.appear / 8 => return Word::stop(Verdict::Wait("further checks may yet appear".into())),
-        _ => return Word { green: true, shown: format!("CI is green: {}.", listed(&passed)), ..Word::default() },
+        _ if waited < settings.appear / 8 => {
+            return ForgeFindings::stop(GateDecision::Wait("further checks may yet appear".into()));
+        }
+        _ => {
+            return ForgeFindings {
+                green: true,
+                shown: format!("CI is green: {}.", listed(&passed)),
+                ..ForgeFindings::default()
+            };
+        }
     };
     let late = format!("`ci.timeout` has passed, and {awaited}");
     match settings.on_timeout {
-        _ if waited < settings.timeout => Word::stop(Verdict::Wait(awaited)),
-        OnTimeout::Hold => Word { holds: vec![late], ..Word::default() },
-        OnTimeout::Block => Word::stop(Verdict::Refuse(format!("{}{late}", Review::OUTSIDE))),
-        OnTimeout::Proceed => Word { warnings: vec![late], ..Word::default() },
+        _ if waited < settings.timeout => ForgeFindings::stop(GateDecision::Wait(awaited)),
+        OnTimeout::Hold => ForgeFindings { holds: vec![late], ..ForgeFindings::default() },
+        OnTimeout::Block => ForgeFindings::stop(GateDecision::Refuse(format!("{}{late}", Review::OUTSIDE))),
+        OnTimeout::Proceed => ForgeFindings { warnings: vec![late], ..ForgeFindings::default() },
     }
 }
 

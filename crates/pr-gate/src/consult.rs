@@ -13,22 +13,22 @@ use relay_project::Project;
 use relay_protocol::{Review, fence, one_line};
 use relay_role::time_since;
 
-use crate::answer::{Candidate, Verdict};
-use crate::ci::{self, Word};
+use crate::answer::{Candidate, GateDecision};
+use crate::ci::{self, ForgeFindings};
 use crate::counted::{self, Selection};
 use crate::judge::listed;
 
 /// How many failing checks have their logs shown.
 const SHOWN: usize = 3;
 
-pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate) -> Result<Word> {
+pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate) -> Result<ForgeFindings> {
     let head = &candidate.change;
     let asked = project.forge.as_ref().zip(papers.slot.pr);
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
     if let Some(verdict) = asked.and_then(|(_, number)| unusable(number, pull.as_ref(), papers)) {
-        return Ok(Word::stop(verdict));
+        return Ok(ForgeFindings::stop(verdict));
     } else if let Some(why) = behind(project, pull.as_ref(), candidate)? {
-        return Ok(Word::stop(Verdict::Refuse(format!("{}{why}", Review::BEHIND))));
+        return Ok(ForgeFindings::stop(GateDecision::Refuse(format!("{}{why}", Review::BEHIND))));
     }
     let mut word = ask_ci(project, head, &candidate.target, waited(project, papers, head)?)?;
     if let Some((forge, number)) = asked.filter(|_| word.stop.is_none()) {
@@ -38,12 +38,12 @@ pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate)
 }
 
 /// What CI says of `head`, which is for the target at `tip` and was pushed `waited` ago.
-pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration) -> Result<Word> {
+pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration) -> Result<ForgeFindings> {
     let settings = &project.config.ci;
     let forge = project.forge.as_ref().filter(|_| settings.checks || settings.deploys != Deploys::Ignore);
     let host = project.host.as_ref().filter(|_| settings.deploys == Deploys::Check);
     if forge.is_none() && host.is_none() {
-        return Ok(Word::absent(settings));
+        return Ok(ForgeFindings::absent(settings));
     }
     let mut checks = forge.map(|forge| forge.checks(head)).transpose()?.unwrap_or_default();
     checks.retain(|check| if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks });
@@ -66,7 +66,7 @@ pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration)
     checks.extend(state.map(|state| Check { name: "the host's build".into(), state, summary, ..Check::default() }));
     let started = checks.iter().filter(|check| check.state == CheckState::Pending).filter_map(|check| check.started);
     let mut word = ci::judge(&checks, &required, started.map(time_since).fold(waited, Duration::min), settings);
-    if matches!(word.stop, Some(Verdict::Refuse(_))) && checks.iter().any(is_bad) {
+    if matches!(word.stop, Some(GateDecision::Refuse(_))) && checks.iter().any(is_bad) {
         word.shown = diagnosis(forge, head, tip, &checks)?;
     }
     let red: Vec<String> =
@@ -95,8 +95,8 @@ pub fn waited(project: &Project, papers: &Papers, head: &str) -> Result<Duration
 }
 
 /// Why the pull request cannot carry the change, if it cannot.
-fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdict> {
-    let outside = |what: &str| Some(Verdict::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)));
+fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<GateDecision> {
+    let outside = |what: &str| Some(GateDecision::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)));
     match pull {
         None => outside("does not exist"),
         Some(pull) if pull.fork || Some(&pull.branch) != papers.slot.branch.as_ref() => {
@@ -104,7 +104,7 @@ fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<Verdict
         }
         Some(Pull { state: PullState::Closed, .. }) => outside("was closed by a person"),
         Some(Pull { state: PullState::Merged(_), .. }) => {
-            Some(Verdict::Wait(format!("#{number} has just been merged")))
+            Some(GateDecision::Wait(format!("#{number} has just been merged")))
         }
         Some(_) => None,
     }

@@ -3,8 +3,8 @@
 use relay_git::{Oid, short};
 use relay_protocol::{Slot, Verification, has_evidence, section};
 
-use crate::answer::{Answer, Candidate, Verdict};
-use crate::ci::Word;
+use crate::answer::{Answer, Candidate, GateDecision};
+use crate::ci::ForgeFindings;
 
 /// The most paths that a reason names.
 const NAMED: usize = 10;
@@ -36,14 +36,14 @@ pub(crate) struct Facts<'a> {
     pub needs_evidence: bool,
     /// `None` if the remote has no such branch.
     pub branch: Option<Branch>,
-    pub forge: Word,
+    pub forge: ForgeFindings,
 }
 
 pub(crate) fn judge(facts: &Facts) -> Answer {
     let slot = facts.slot;
-    let Word { stop, holds: more, objections, mut warnings, green, shown: ci } = facts.forge.clone();
+    let ForgeFindings { stop, holds: more, objections, mut warnings, green, shown: ci } = facts.forge.clone();
     let name = slot.branch.clone().unwrap_or_default();
-    let (candidate, holds) = match (admit(facts).map_err(Verdict::Refuse), stop) {
+    let (candidate, holds) = match (admit(facts).map_err(GateDecision::Refuse), stop) {
         (Ok((candidate, holds)), None) => (candidate, [holds, &more].concat()),
         (Err(verdict), _) | (_, Some(verdict)) => {
             return Answer { verdict, warnings, subject: name, candidate: None, green, ci };
@@ -64,7 +64,7 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
     } else {
         standing.extend(holds);
     }
-    let verdict = if standing.is_empty() { Verdict::Pass } else { Verdict::Hold(standing) };
+    let verdict = if standing.is_empty() { GateDecision::Pass } else { GateDecision::Hold(standing) };
     Answer { verdict, warnings, subject, candidate: Some(candidate.clone()), green, ci }
 }
 

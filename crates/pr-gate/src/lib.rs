@@ -2,6 +2,7 @@
 
 mod answer;
 mod ci;
+mod compat;
 mod consult;
 mod counted;
 pub mod diff;
@@ -21,7 +22,8 @@ use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::Project;
 
-pub use answer::{Answer, Candidate, Ruling, Verdict};
+pub use crate::compat::*;
+pub use answer::{Answer, Candidate, GateDecision, Ruling};
 pub use consult::waited;
 pub use diff::{FileChange, conflict_markers};
 pub use scope::scope_holds;
@@ -59,8 +61,8 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
 }
 
 /// What CI alone says of the commit `head`, which is for the target and was pushed `waited` ago.
-pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<Verdict> {
+pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<GateDecision> {
     let word = consult::ask_ci(project, head, &project.target_tip()?, waited)?;
     let doubts = [word.holds, word.warnings].concat();
-    Ok(word.stop.unwrap_or(if doubts.is_empty() { Verdict::Pass } else { Verdict::Hold(doubts) }))
+    Ok(word.stop.unwrap_or(if doubts.is_empty() { GateDecision::Pass } else { GateDecision::Hold(doubts) }))
 }

@@ -2,9 +2,9 @@ use relay_config::Config;
 use relay_git::{Edit, Git, Oid};
 use relay_protocol::{Slot, Verification, section};
 
-use crate::ci::Word;
+use crate::ci::ForgeFindings;
 use crate::judge::{Branch, Facts, Trial, judge};
-use crate::{Answer, Candidate, Verdict, gather, texts};
+use crate::{Answer, Candidate, GateDecision, gather, texts};
 
 const HEAD: &str = "1a2b3c4d5e6f1a2b3c4d5e6f1a2b3c4d5e6f1a2b";
 
@@ -13,7 +13,7 @@ struct Story {
     slot: Slot,
     asked: Option<&'static str>,
     branch: Option<Branch>,
-    forge: Word,
+    forge: ForgeFindings,
 }
 
 fn clean(tree: &str, markers: &[&str], holds: &[&str]) -> Trial {
@@ -32,7 +32,7 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
     let header = format!("Brief: #62\nBranch: relay/62\nPR: #64\nCommit: {HEAD}\nVerification: PASS\n");
     let slot = Slot::parse(format!("{header}\n## Report\n\n```\n3 tests passed\n```\n").as_bytes());
     let branch = Branch { head: HEAD.into(), paperwork: Vec::new(), trial: clean("new", &[], &[]) };
-    let mut story = Story { slot, asked: None, branch: Some(branch), forge: Word::default() };
+    let mut story = Story { slot, asked: None, branch: Some(branch), forge: ForgeFindings::default() };
     spoil(&mut story);
     judge(&Facts {
         slot: &story.slot,
@@ -51,7 +51,7 @@ fn a_sound_change_passes_by_any_of_its_names() {
         assert_eq!(answer.to_string(), "PASS — relay/62 at 1a2b3c4d is verified, has evidence and merges cleanly");
         assert_eq!(answer.exit_code(), 0);
     }
-    assert_eq!(answer(|story| story.slot.commit = Some("1A2B3C4".into())).verdict, Verdict::Pass);
+    assert_eq!(answer(|story| story.slot.commit = Some("1A2B3C4".into())).verdict, GateDecision::Pass);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn each_refusal_gives_its_reason() {
                 story.slot.approved = approved;
                 spoil(story);
             });
-            assert!(matches!(&answer.verdict, Verdict::Refuse(why) if why.contains(reason)), "{reason}: {answer}");
+            assert!(matches!(&answer.verdict, GateDecision::Refuse(why) if why.contains(reason)), "{reason}: {answer}");
             assert_eq!((answer.exit_code(), answer.candidate), (1, None));
         }
     }
@@ -102,7 +102,7 @@ fn only_an_approval_of_a_named_commit_lifts_a_hold() {
     };
     assert_eq!(held(false, true).to_string(), "HOLD — relay.yaml is protected");
     assert_eq!(held(true, false).exit_code(), 1);
-    assert_eq!(held(true, true).verdict, Verdict::Pass);
+    assert_eq!(held(true, true).verdict, GateDecision::Pass);
     assert_eq!(held(true, true).warnings, ["approved in spite of: relay.yaml is protected"]);
 }
 
@@ -113,13 +113,13 @@ fn no_approval_lifts_a_persons_objection() {
         story.forge.objections = vec!["it is a draft".into()];
         story.slot.approved = true;
     });
-    assert_eq!(answer.verdict, Verdict::Hold(vec!["it is a draft".into()]));
+    assert_eq!(answer.verdict, GateDecision::Hold(vec!["it is a draft".into()]));
 }
 
 #[test]
 fn a_verdict_with_no_commit_passes_with_a_warning() {
     let answer = answer(|story| story.slot.commit = None);
-    assert_eq!(answer.verdict, Verdict::Pass);
+    assert_eq!(answer.verdict, GateDecision::Pass);
     assert!(answer.to_string().contains("\nwarning: the verdict names no commit"), "{answer}");
 }
 

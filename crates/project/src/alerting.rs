@@ -26,7 +26,7 @@ impl Alarm {
 
 impl Project {
     /// Makes `alarms` the open alerts of `family`: raises the new ones, and clears those that are over.
-    pub fn sound(&self, family: &str, alarms: &[Alarm]) -> Result<()> {
+    pub fn set_alarms(&self, family: &str, alarms: &[Alarm]) -> Result<()> {
         let (prefix, open) = (format!("{family}:"), self.alerts.open());
         for alarm in alarms {
             let cause = format!("{prefix}{}", alarm.key);

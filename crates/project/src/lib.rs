@@ -2,6 +2,7 @@
 
 mod alerting;
 mod base;
+mod compat;
 mod morning;
 mod policy;
 mod programs;

@@ -37,13 +37,13 @@ impl Project {
         match self.sign(commit, cancel) {
             Ok(signed) => {
                 relay_home::remove_file(&self.home.path(FAILURE))?;
-                self.sound("signing", &[])?;
+                self.set_alarms("signing", &[])?;
                 Ok(signed)
             }
             Err(error) if is_optional && !cancel() => {
                 relay_home::write_file(&self.home.path(FAILURE), self.signing_settings().as_bytes())?;
                 let text = format!("Relay goes on unsigned: {error:#}.\n{FIX}; or set `sign: never` in relay.yaml.");
-                self.sound("signing", &[Alarm::normal("failing", text)])?;
+                self.set_alarms("signing", &[Alarm::normal("failing", text)])?;
                 Ok(commit.into())
             }
             Err(error) => bail!("`sign: always` is set, so nothing is pushed: {error:#}\nhint: {FIX}"),

@@ -25,11 +25,11 @@ impl BriefId {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let word = text.strip_prefix('#').unwrap_or(text);
-        let sound = word.starts_with(char::is_alphanumeric)
+        let set_alarms = word.starts_with(char::is_alphanumeric)
             && word.chars().all(is_id_char)
             && !word.ends_with(['.', '-'])
             && word.chars().count() <= MAX_ID;
-        (sound && !word.eq_ignore_ascii_case("n")).then(|| Self(word.to_owned()))
+        (set_alarms && !word.eq_ignore_ascii_case("n")).then(|| Self(word.to_owned()))
     }
 
     pub fn from_number(number: u64) -> Self {

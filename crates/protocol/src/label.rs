@@ -26,11 +26,11 @@ impl<'a> Label<'a> {
             name
         });
         let name = name.trim_matches('"').trim();
-        let sound = name.starts_with(char::is_alphabetic)
+        let set_alarms = name.starts_with(char::is_alphabetic)
             && name.len() <= 40
             && name.split_whitespace().count() <= 3
             && name.chars().all(|c| c.is_alphanumeric() || c.is_whitespace() || c == '_' || DASHES.contains(&c));
-        (sound && !value.starts_with("//")).then(|| Self { name, key: key(name), value: value.trim() })
+        (set_alarms && !value.starts_with("//")).then(|| Self { name, key: key(name), value: value.trim() })
     }
 }
 

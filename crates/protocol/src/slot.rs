@@ -29,7 +29,7 @@ pub struct Slot {
     pub flagged: Option<String>,
     /// A person lifted the holds of this commit.
     pub approved: bool,
-    /// It was let through to mend production.
+    /// It was let through to fix production.
     pub mends: bool,
     /// The edition of the brief that was built.
     pub edition: Option<String>,

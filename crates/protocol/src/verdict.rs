@@ -45,7 +45,7 @@ impl Verification {
 }
 
 impl Review {
-    /// How a FAIL begins that no attempt could mend. Its brief is blocked.
+    /// How a FAIL begins that no attempt could fix. Its brief is blocked.
     pub const OUTSIDE: &str = "outside the code: ";
     /// How a FAIL begins that only needs the target merged into the branch. No agent runs, and no attempt is spent.
     pub const BEHIND: &str = "behind the target: ";

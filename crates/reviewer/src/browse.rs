@@ -11,10 +11,10 @@ use relay_process::Marker;
 use relay_project::Alarm;
 use relay_protocol::fence;
 
-use crate::bench::{Bench, shell};
 use crate::case::Case;
 use crate::preview::{self, Deployed};
-use crate::verdict::Seen;
+use crate::verdict::ReviewFindings;
+use crate::workspace::{ReviewWorkspace, shell};
 use crate::{Pause, Step};
 
 /// The key of the alert for a browser that cannot be used.
@@ -42,12 +42,12 @@ pub fn check_folder(
 }
 
 /// Finds out whether the browser starts and can see.
-pub(crate) fn preflight(bench: &Bench) -> Step<()> {
-    let project = bench.shift.project;
-    bench.doing("starting the browser");
-    bench.shift.allow(Duration::from_mins(2));
+pub(crate) fn preflight(workspace: &ReviewWorkspace) -> Step<()> {
+    let project = workspace.context.project;
+    workspace.doing("starting the browser");
+    workspace.context.allow(Duration::from_mins(2));
     let started = relay_browser::preflight(&settings(&project.config), &project.marker("review"));
-    started.map(drop).map_err(|unavailable| no_browser(bench, &unavailable))
+    started.map(drop).map_err(|unavailable| no_browser(workspace, &unavailable))
 }
 
 /// Where the candidate is.
@@ -70,87 +70,95 @@ impl From<Site> for Side {
 
 /// Adds to `seen` what the browser makes of the candidate, beside the control.
 pub(crate) fn compare(
-    bench: &Bench,
+    workspace: &ReviewWorkspace,
     case: &Case,
     candidate: &Candidate,
     subject: Subject,
-    seen: &mut Seen,
+    findings: &mut ReviewFindings,
 ) -> Step<()> {
-    let (project, config) = (bench.shift.project, &bench.shift.project.config);
-    let (marker, cancel) = (project.marker("review"), || bench.shift.interrupted());
-    let visitor = sign_in(config, &project.checkout).map_err(|unavailable| no_browser(bench, &unavailable))?;
+    let (project, config) = (workspace.context.project, &workspace.context.project.config);
+    let (marker, cancel) = (project.marker("review"), || workspace.context.interrupted());
+    let visitor = sign_in(config, &project.checkout).map_err(|unavailable| no_browser(workspace, &unavailable))?;
     let served =
         |dir: &Path| match serve(config, config.review.serve.as_deref().unwrap_or_default(), dir, &marker, &cancel) {
             Err(ServeError::Cancelled) => Err(Pause::Interrupted),
             site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
         };
-    bench.doing("preparing the control");
-    let mut worktree = bench.worktree()?;
-    let deployed = matches!(subject, Subject::Preview(_)).then(|| preview::control(bench, candidate)).transpose()?;
+    workspace.doing("preparing the control");
+    let mut worktree = workspace.worktree()?;
+    let deployed =
+        matches!(subject, Subject::Preview(_)).then(|| preview::control(workspace, candidate)).transpose()?;
     let control = match deployed.flatten() {
         Some(at) => {
-            seen.notes.push(format!("The control is {}, which serves the target's product.", at.url));
+            findings.notes.push(format!("The control is {}, which serves the target's product.", at.url));
             Ok(Side { at, _server: None })
         }
         None if config.review.serve.is_none() => {
             Err("neither `review.production` nor a preview is known to serve it, and `review.serve` is not set".into())
         }
-        None => match bench.prepare(&mut worktree, &candidate.before, &candidate.target)? {
+        None => match workspace.prepare(&mut worktree, &candidate.before, &candidate.target)? {
             Some(failed) => Err(format!("`setup` {}\n{}", failed.end, failed.tail)),
             None => served(worktree.path())?,
         },
     };
-    bench.doing("serving the candidate");
+    workspace.doing("serving the candidate");
     let site = match subject {
         Subject::Folder(dir) => served(dir)?,
         Subject::Preview(at) => {
-            seen.notes.push(format!("The browser looked at its deploy preview, {}.", at.url));
+            findings.notes.push(format!("The browser looked at its deploy preview, {}.", at.url));
             Ok(Side { at, _server: None })
         }
     };
-    seen.browsed = true;
+    findings.browsed = true;
     let site = match (site, &control) {
         (Ok(site), _) => site,
         (Err(why), Ok(_)) => {
-            seen.failures.push(format!("the candidate cannot be served, though the target can: {}", first_line(&why)));
-            seen.notes.push(format!("The candidate could not be served:\n\n{}", fence(&why)));
+            findings
+                .failures
+                .push(format!("the candidate cannot be served, though the target can: {}", first_line(&why)));
+            findings.notes.push(format!("The candidate could not be served:\n\n{}", fence(&why)));
             return Ok(());
         }
         (Err(why), Err(_)) => {
-            let text = format!("#{} waits: the site cannot be served, with the change or without it: {why}", bench.id);
+            let text =
+                format!("#{} waits: the site cannot be served, with the change or without it: {why}", workspace.id);
             return Err(Pause::Stalled(Alarm::urgent("serve", text)));
         }
     };
-    bench.doing("checking the candidate in the browser");
-    let evidence = bench.evidence(&candidate.change);
+    workspace.doing("checking the candidate in the browser");
+    let evidence = workspace.evidence(&candidate.change);
     let plan = plan(config, &site.at, control.as_ref().ok().map(|side| &side.at), case.checks(), &evidence, &visitor);
-    let findings = relay_browser::review(&settings(config), &plan, &marker, &cancel);
-    let findings = findings.map_err(|unavailable| no_browser(bench, &unavailable))?;
-    seen.failures.extend(findings.failures());
-    seen.holds.extend(findings.holds());
-    seen.notes.push(format!("In the browser:\n\n{}\nScreenshots: {}", findings.markdown(), evidence.display()));
+    let in_browser = relay_browser::review(&settings(config), &plan, &marker, &cancel);
+    let in_browser = in_browser.map_err(|unavailable| no_browser(workspace, &unavailable))?;
+    findings.failures.extend(in_browser.failures());
+    findings.holds.extend(in_browser.holds());
+    findings.notes.push(format!("In the browser:\n\n{}\nScreenshots: {}", in_browser.markdown(), evidence.display()));
     match &control {
         // Probes carry no cookie, and so cannot enter a protected preview.
-        Ok(control) if seen.failures.is_empty() && site.at.cookies.is_empty() => {
-            seen.holds.extend(outdated_markers(bench, &control.at, &site.at))
+        Ok(control) if findings.failures.is_empty() && site.at.cookies.is_empty() => {
+            findings.holds.extend(outdated_markers(workspace, &control.at, &site.at))
         }
         Ok(_) => {}
         Err(why) => {
             let unproved = case.checks().iter().filter(|check| !check.regression);
             let hold = |check: &Check| format!("check {:?} is unproven: the target could not be served", check.name);
-            seen.holds.extend(unproved.map(hold));
-            seen.notes.push(format!("There was no control, so every fault counted. On the target:\n\n{}", fence(why)));
+            findings.holds.extend(unproved.map(hold));
+            findings
+                .notes
+                .push(format!("There was no control, so every fault counted. On the target:\n\n{}", fence(why)));
         }
     }
     Ok(())
 }
 
 /// The holds for what the canary looks for and the change takes away.
-fn outdated_markers(bench: &Bench, control: &Deployed, candidate: &Deployed) -> Vec<String> {
-    let hold = |marker| format!("the canary would revert it; if this is meant, mend `canary.probes` first: {marker}");
+fn outdated_markers(workspace: &ReviewWorkspace, control: &Deployed, candidate: &Deployed) -> Vec<String> {
+    let hold = |marker| format!("the canary would revert it; if this is meant, fix `canary.probes` first: {marker}");
     let mut holds = Vec::new();
-    for probe in bench.shift.project.config.canary.probes.chunks(1).take_while(|_| !bench.shift.interrupted()) {
-        bench.shift.allow(Duration::from_mins(2));
+    for probe in
+        workspace.context.project.config.canary.probes.chunks(1).take_while(|_| !workspace.context.interrupted())
+    {
+        workspace.context.allow(Duration::from_mins(2));
         match relay_probe::outdated_markers(probe, &control.url, &candidate.url) {
             Ok(markers) => holds.extend(markers.into_iter().map(hold)),
             Err(error) => holds.push(format!("{error:#}")),
@@ -159,11 +167,11 @@ fn outdated_markers(bench: &Bench, control: &Deployed, candidate: &Deployed) -> 
     holds
 }
 
-fn no_browser(bench: &Bench, unavailable: &Unavailable) -> Pause {
+fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> Pause {
     if unavailable.is_cancelled() {
         return Pause::Interrupted;
     }
-    Pause::Stalled(Alarm::urgent(BROWSER, format!("#{} waits for a browser: {unavailable}", bench.id)))
+    Pause::Stalled(Alarm::urgent(BROWSER, format!("#{} waits for a browser: {unavailable}", workspace.id)))
 }
 
 fn serve(

@@ -9,60 +9,70 @@ use relay_project::Alarm;
 use relay_protocol::{fence, one_line, section};
 use relay_worktree::Worktree;
 
-use crate::bench::Bench;
 use crate::browse::Subject;
 use crate::case::Case;
 use crate::preview::Found;
-use crate::verdict::Seen;
+use crate::verdict::ReviewFindings;
+use crate::workspace::ReviewWorkspace;
 use crate::{Pause, Step, browse};
 
-pub(crate) fn examine(bench: &Bench, case: &Case, candidate: &Candidate, preview: Found) -> Step<Seen> {
-    let (project, config) = (bench.shift.project, &bench.shift.project.config);
+pub(crate) fn examine(
+    workspace: &ReviewWorkspace,
+    case: &Case,
+    candidate: &Candidate,
+    preview: Found,
+) -> Step<ReviewFindings> {
+    let (project, config) = (workspace.context.project, &workspace.context.project.config);
     let (change, target) = (short(&candidate.change), short(&candidate.target));
-    let mut seen = Seen::default();
-    seen.notes.push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
+    let mut findings = ReviewFindings::default();
+    findings.notes.push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
     let holds_of_build = case.brief.as_ref().and_then(|brief| brief.record.get(section::HOLDS));
-    seen.holds.extend(holds_of_build.unwrap_or_default().lines().map(str::to_owned));
+    findings.holds.extend(holds_of_build.unwrap_or_default().lines().map(str::to_owned));
     match (&preview, &config.review.serve) {
         (Found::Failed(why), _) => {
-            return Ok(Seen { failures: vec![format!("its deploy preview failed to build: {why}")], ..seen });
+            return Ok(ReviewFindings {
+                failures: vec![format!("its deploy preview failed to build: {why}")],
+                ..findings
+            });
         }
-        (Found::Missing(why), None) => seen.holds.push(format!("there is no preview for the browser: {why}")),
-        (Found::Missing(why), Some(_)) => seen.notes.push(format!("`review.serve` stood in for its preview: {why}.")),
+        (Found::Missing(why), None) => findings.holds.push(format!("there is no preview for the browser: {why}")),
+        (Found::Missing(why), Some(_)) => {
+            findings.notes.push(format!("`review.serve` stood in for its preview: {why}."))
+        }
         (Found::NotWanted | Found::Ready(_), _) => {}
     }
-    let mut worktree = bench.worktree()?;
+    let mut worktree = workspace.worktree()?;
     if let Some(test) = &config.test {
-        bench.doing("preparing the candidate");
-        if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
-            return blame_setup(bench, candidate, &failed, seen);
+        workspace.doing("preparing the candidate");
+        if let Some(failed) = workspace.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
+            return blame_setup(workspace, candidate, &failed, findings);
         }
-        bench.doing("testing the candidate");
-        let result = bench.test(test, &worktree)?;
+        workspace.doing("testing the candidate");
+        let result = workspace.test(test, &worktree)?;
         let finished = result.last;
         if !finished.ok() {
-            let mut seen = fail(bench, seen, "test", test, &finished);
-            if let Some(Trial::Red(failure)) = try_target(bench, &mut worktree, candidate, test)? {
-                seen.notes.push(red_target_note(project.target(), &failure));
+            let mut findings = fail(workspace, findings, "test", test, &finished);
+            if let Some(Trial::Red(failure)) = try_target(workspace, &mut worktree, candidate, test)? {
+                findings.notes.push(red_target_note(project.target(), &failure));
             }
-            return Ok(seen);
+            return Ok(findings);
         }
         TargetTests::of(project).note_green_candidate(&candidate.tree)?;
-        seen.notes.extend(result.flaky_failure.map(|failure| flaky_note(test, &failure)));
+        findings.notes.extend(result.flaky_failure.map(|failure| flaky_note(test, &failure)));
         let (took, last) = (finished.took.as_secs_f64(), last_lines(&finished.tail, 10));
-        seen.notes.push(format!("`test` passed in {took:.1} s:\n\n{}", fence(&format!("$ {test}\n{last}"))));
+        findings.notes.push(format!("`test` passed in {took:.1} s:\n\n{}", fence(&format!("$ {test}\n{last}"))));
     }
     if let Found::Ready(preview) = preview {
-        browse::compare(bench, case, candidate, Subject::Preview(preview), &mut seen)?;
+        browse::compare(workspace, case, candidate, Subject::Preview(preview), &mut findings)?;
     } else if config.review.serve.is_some() {
         // Afresh: what `test` wrote will not land, so it must not be served.
-        bench.doing("preparing the candidate");
-        if let Some(failed) = bench.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
-            return blame_setup(bench, candidate, &failed, seen);
+        workspace.doing("preparing the candidate");
+        if let Some(failed) = workspace.prepare(&mut worktree, &candidate.tree, &candidate.target)? {
+            return blame_setup(workspace, candidate, &failed, findings);
         }
-        browse::compare(bench, case, candidate, Subject::Folder(worktree.path()), &mut seen)?;
+        browse::compare(workspace, case, candidate, Subject::Folder(worktree.path()), &mut findings)?;
     }
-    Ok(seen)
+    Ok(findings)
 }
 
 /// The holds for what the settings give no way to check. `green`: CI ran on it and passed.
@@ -80,37 +90,59 @@ pub(crate) fn unchecked(config: &Config, case: &Case, green: bool, browsed: bool
 }
 
 /// What `test` does on the target without the change. Unless that is known, the worktree is used to find out.
-fn try_target(bench: &Bench, worktree: &mut Worktree, candidate: &Candidate, test: &str) -> Step<Option<Trial>> {
-    let project = bench.shift.project;
+fn try_target(
+    workspace: &ReviewWorkspace,
+    worktree: &mut Worktree,
+    candidate: &Candidate,
+    test: &str,
+) -> Step<Option<Trial>> {
+    let project = workspace.context.project;
     let run = || -> Step<Option<Trial>> {
-        if bench.prepare(worktree, &candidate.before, &candidate.target)?.is_some() {
+        if workspace.prepare(worktree, &candidate.before, &candidate.target)?.is_some() {
             return Ok(None);
         }
-        Ok(Some(Trial::of(project, test, &bench.test(test, worktree)?.last)))
+        Ok(Some(Trial::of(project, test, &workspace.test(test, worktree)?.last)))
     };
-    bench.doing("trying `test` without the change");
-    TargetTests::of(project).try_once(&candidate.target, &|| bench.shift.interrupted(), run)
+    workspace.doing("trying `test` without the change");
+    TargetTests::of(project).try_once(&candidate.target, &|| workspace.context.interrupted(), run)
 }
 
 /// A `setup` that fails is the change's fault only if it works without the change.
-fn blame_setup(bench: &Bench, candidate: &Candidate, failed: &Finished, seen: Seen) -> Step<Seen> {
-    bench.doing("trying `setup` without the change");
+fn blame_setup(
+    workspace: &ReviewWorkspace,
+    candidate: &Candidate,
+    failed: &Finished,
+    findings: ReviewFindings,
+) -> Step<ReviewFindings> {
+    workspace.doing("trying `setup` without the change");
     // The candidate's worktree is still held, so this is another, with nothing of the failed run in it.
-    if let Some(too) = bench.prepare(&mut bench.worktree()?, &candidate.before, &candidate.target)? {
-        let (id, target, tail) = (bench.id, bench.shift.project.target(), last_lines(&too.tail, 15));
+    if let Some(too) = workspace.prepare(&mut workspace.worktree()?, &candidate.before, &candidate.target)? {
+        let (id, target, tail) = (workspace.id, workspace.context.project.target(), last_lines(&too.tail, 15));
         let text = format!("#{id} waits: `setup` {} on {target} too, without the change; fix it\n{tail}", too.end);
         return Err(Pause::Stalled(Alarm::urgent("setup", text)));
     }
-    Ok(fail(bench, seen, "setup", bench.shift.project.config.setup.as_deref().unwrap_or_default(), failed))
+    Ok(fail(
+        workspace,
+        findings,
+        "setup",
+        workspace.context.project.config.setup.as_deref().unwrap_or_default(),
+        failed,
+    ))
 }
 
-fn fail(bench: &Bench, mut seen: Seen, name: &str, command: &str, finished: &Finished) -> Seen {
+fn fail(
+    workspace: &ReviewWorkspace,
+    mut findings: ReviewFindings,
+    name: &str,
+    command: &str,
+    finished: &Finished,
+) -> ReviewFindings {
     let what = format!("`{name}` {} on the candidate", finished.end);
     let output = fence(&format!("$ {command}\n{}", finished.tail));
-    seen.notes.push(format!("{what}:\n\n{output}\n\nThe whole output is in {}", bench.log.display()));
+    findings.notes.push(format!("{what}:\n\n{output}\n\nThe whole output is in {}", workspace.log.display()));
     let last = one_line(&last_lines(&finished.tail, 1), 200);
-    seen.failures.push(if last.is_empty() { what } else { format!("{what}: {last}") });
-    seen
+    findings.failures.push(if last.is_empty() { what } else { format!("{what}: {last}") });
+    findings
 }
 
 fn last_lines(text: &str, count: usize) -> String {

@@ -5,7 +5,7 @@ use relay_config::Deliver;
 use relay_git::{Git, Merge, Oid, short};
 use relay_paperwork::{FLAG_TRAILER, Messages, Papers, graft, halt, lift, product};
 use relay_project::{Alarm, Cancel, Project, Push, RewriteStage};
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
 use crate::limits::{ROLE, is_own};
 use crate::rollup::{ROLLED_UP_TRAILER, rolled_up};
@@ -34,8 +34,8 @@ pub(crate) struct Upkeep {
 
 impl Upkeep {
     /// Afterwards the branch is missing, or its merge base with the base has the base's product, or Relay is halted.
-    pub fn run(&mut self, shift: &Shift) -> Step<()> {
-        let (project, cancel) = (shift.project, || shift.interrupted());
+    pub fn run(&mut self, context: &PassContext) -> Step<()> {
+        let (project, cancel) = (context.project, || context.interrupted());
         let halts = Papers::read(project)?.slot.halts;
         if project.switch().is_some() || !halts.iter().all(|halt| is_own(halt, CONFLICT)) {
             return Ok(());
@@ -43,15 +43,15 @@ impl Upkeep {
         let (base, branch) = (&project.base, &project.config.integration_branch);
         // A missing branch is made by the first landing, on the base's tip.
         let tip = project.clone.tip(branch)?.filter(|_| project.config.deliver == Deliver::Integrate);
-        let need = tip.as_deref().map_or(Ok(Need::Nothing), |tip| self.need(shift, tip))?;
+        let need = tip.as_deref().map_or(Ok(Need::Nothing), |tip| self.need(context, tip))?;
         let cause = match need {
             Need::Nothing => None,
             Need::Advance(commit) => match push(project, &commit, tip.as_deref(), &cancel)? {
                 Push::Landed => {
-                    shift.tell("integrated", None, &format!("brought {branch} up to date with {base}"));
+                    context.record_event("integrated", None, &format!("brought {branch} up to date with {base}"));
                     None
                 }
-                Push::Raced => return Err(Pause::Rest(Rest::Again)),
+                Push::Raced => return Err(Pause::NextWake(NextWake::Again)),
                 Push::Refused(reason) => {
                     let text = format!("{base} cannot be merged into {branch}: {}", land::refusal(project, &reason));
                     return Err(Pause::Stalled(Alarm::urgent("integration", text)));
@@ -73,8 +73,8 @@ impl Upkeep {
         Ok(())
     }
 
-    fn need(&mut self, shift: &Shift, tip: &str) -> Result<Need> {
-        let (project, base_tip) = (shift.project, shift.project.base_tip()?);
+    fn need(&mut self, context: &PassContext, tip: &str) -> Result<Need> {
+        let (project, base_tip) = (context.project, context.project.base_tip()?);
         let key = (product(project.git(), &base_tip)?, tip.to_owned());
         if let Some((_, need)) = self.conflict.as_ref().filter(|(known, _)| *known == key) {
             return Ok(need.clone());
@@ -86,7 +86,7 @@ impl Upkeep {
             tip: &base_tip,
             old_tips: old_tips.filter(|rewrite| rewrite.branch == project.base).map(|it| it.old_tip).collect(),
         };
-        let need = need(project.git(), &Messages::of(project), &base, tip, &|| shift.interrupted())?;
+        let need = need(project.git(), &Messages::of(project), &base, tip, &|| context.interrupted())?;
         self.conflict = matches!(need, Need::Conflict(_)).then(|| (key, need.clone()));
         Ok(need)
     }

@@ -6,7 +6,7 @@ use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Pap
 use relay_pr_gate::Candidate;
 use relay_project::{Alarm, Cancel, Project, Push};
 use relay_protocol::BriefId;
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
 use crate::case::Case;
 use crate::{Pause, Step, limits};
@@ -24,14 +24,14 @@ pub(crate) struct Approval<'a> {
 }
 
 /// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the landing lock.
-pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid> {
-    let (project, cancel) = (shift.project, || shift.ending());
-    project.fetch(&|| shift.interrupted())?;
+pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> Step<Oid> {
+    let (project, cancel) = (context.project, || context.ending());
+    project.fetch(&|| context.interrupted())?;
     for _ in 0..TRIES {
         // Read before the checks: another role's fetch may move the clone's refs at any time.
         let expected = project.clone.tip(project.target())?;
         let tip = expected.clone().map_or_else(|| project.base_tip(), Ok)?;
-        require_current(shift, case, approval.candidate, &tip)?;
+        require_current(context, case, approval.candidate, &tip)?;
         let commit = signed_commit(project, &tip, approval, &cancel)?;
         match project.push(&commit, project.target(), expected.as_deref(), &cancel)? {
             Push::Landed => return Ok(commit),
@@ -47,13 +47,17 @@ pub(crate) fn land(shift: &Shift, case: &Case, approval: &Approval) -> Step<Oid>
 }
 
 /// Asks for another pass unless all that the review rests on is as it was, with the target at `tip`.
-pub(crate) fn require_current(shift: &Shift, case: &Case, candidate: &Candidate, tip: &str) -> Step<Papers> {
-    let (project, papers) = (shift.project, Papers::read(shift.project)?);
+pub(crate) fn require_current(context: &PassContext, case: &Case, candidate: &Candidate, tip: &str) -> Step<Papers> {
+    let (project, papers) = (context.project, Papers::read(context.project)?);
     project.mirror_switches()?;
     limits::require_no_halt(project, &papers)?;
     let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
     let same = head.as_ref() == Some(&candidate.change) && product(project.git(), tip)? == candidate.before;
-    if same && case.stands(&papers) && !shift.interrupted() { Ok(papers) } else { Err(Pause::Rest(Rest::Again)) }
+    if same && case.stands(&papers) && !context.interrupted() {
+        Ok(papers)
+    } else {
+        Err(Pause::NextWake(NextWake::Again))
+    }
 }
 
 /// Why a push to the target was refused, and what to do.

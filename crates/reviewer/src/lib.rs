@@ -3,7 +3,6 @@
 //! What lands is exactly the product tree that was examined, as one commit. Each pass first looks at what really
 //! happened, so that nothing lands twice.
 
-mod bench;
 mod browse;
 mod case;
 mod examine;
@@ -24,14 +23,15 @@ mod rollup;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod workspace;
 
 use std::time::Duration;
 
 use anyhow::Result;
-use relay_paperwork::{Papers, aimed, awaits_recovery, report_force_pushes, sound_halts};
+use relay_paperwork::{Papers, aimed, alert_on_halts, awaits_recovery, report_force_pushes};
 use relay_project::{Alarm, Project, Switch};
 use relay_protocol::Turn;
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
 
@@ -52,7 +52,7 @@ enum Pause {
     Interrupted,
     /// A stall for a person to end, with its one alert.
     Stalled(Alarm),
-    Rest(Rest),
+    NextWake(NextWake),
     Failed(anyhow::Error),
 }
 
@@ -61,7 +61,7 @@ type Step<T> = Result<T, Pause>;
 impl Pause {
     /// A wait for something outside that sends no event.
     fn glance(project: &Project, what: String) -> Self {
-        Self::Rest(Rest::Until(chrono::Utc::now() + project.config.poll.min(merge::GLANCE), what))
+        Self::NextWake(NextWake::Until(chrono::Utc::now() + project.config.poll.min(merge::GLANCE), what))
     }
 }
 
@@ -76,56 +76,56 @@ impl Role for Reviewer {
         "reviewer"
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let project = shift.project;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let project = context.project;
         if !std::mem::take(&mut self.was_idle) {
             project.marker("review").sweep(Duration::from_secs(2));
         }
-        sound_halts(project)?;
-        let interrupted = || project.switch().map_or(Rest::Again, |switch| Rest::Halted(switch.to_string()));
-        match self.work(shift) {
+        alert_on_halts(project)?;
+        let interrupted = || project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()));
+        match self.work(context) {
             Ok(rest) => {
-                self.was_idle = rest == Rest::Idle;
-                project.sound("review", &[]).map(|()| rest)
+                self.was_idle = rest == NextWake::Idle;
+                project.set_alarms("review", &[]).map(|()| rest)
             }
-            Err(Pause::Rest(rest)) => Ok(rest),
+            Err(Pause::NextWake(rest)) => Ok(rest),
             Err(Pause::Interrupted) => Ok(interrupted()),
             // What went wrong may be only that its processes were ended.
-            Err(_) if shift.interrupted() => Ok(interrupted()),
+            Err(_) if context.interrupted() => Ok(interrupted()),
             Err(Pause::Failed(error)) => Err(error),
             Err(Pause::Stalled(alarm)) => {
-                project.sound("review", std::slice::from_ref(&alarm))?;
-                Ok(Rest::Stuck(project.redact(alarm.text.lines().next().unwrap_or_default())))
+                project.set_alarms("review", std::slice::from_ref(&alarm))?;
+                Ok(NextWake::Stuck(project.redact(alarm.text.lines().next().unwrap_or_default())))
             }
         }
     }
 }
 
 impl Reviewer {
-    fn work(&mut self, shift: &Shift) -> Step<Rest> {
-        let project = shift.project;
+    fn work(&mut self, context: &PassContext) -> Step<NextWake> {
+        let project = context.project;
         if project.switch() == Some(Switch::Stop) {
             return Err(Pause::Interrupted);
         }
-        report_force_pushes(project, &|| shift.ending())?;
+        report_force_pushes(project, &|| context.ending())?;
         let papers = Papers::read(project)?;
         if awaits_recovery(&papers.slot) {
-            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
+            return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
-        limits::lift_spent_budget(shift)?;
-        let upkeep = self.upkeep.run(shift).and_then(|()| Ok(self.morning.keep(shift)?));
+        limits::lift_spent_budget(context)?;
+        let upkeep = self.upkeep.run(context).and_then(|()| Ok(self.morning.keep(context)?));
         let papers = Papers::read(project)?;
         let aimed = (papers.slot.turn() == Turn::Reviewer).then(|| aimed(project, &papers)).transpose()?;
-        let shift = &shift.on(aimed.as_ref().unwrap_or(project));
-        if aimed.is_some() && recover::record_landing(shift, &papers)? {
-            return Ok(Rest::Again);
+        let context = &context.on(aimed.as_ref().unwrap_or(project));
+        if aimed.is_some() && recover::record_landing(context, &papers)? {
+            return Ok(NextWake::Again);
         }
         upkeep?;
         if papers.slot.turn() != Turn::Reviewer {
             self.memory.forget_change();
-            production::look_again(shift)?;
-            return Ok(papers.halted(project).map_or(Rest::Idle, Rest::Halted));
+            production::look_again(context)?;
+            return Ok(papers.halted(project).map_or(NextWake::Idle, NextWake::Halted));
         }
-        review::review(shift, &papers, &mut self.memory)
+        review::review(context, &papers, &mut self.memory)
     }
 }

@@ -6,7 +6,7 @@ use relay_config::Deliver;
 use relay_paperwork::{BRIEF_TRAILER, Papers, halt, landings_since, lift};
 use relay_project::Project;
 use relay_protocol::Halt;
-use relay_role::{Rest, Shift, local_time};
+use relay_role::{NextWake, PassContext, local_time};
 
 use crate::{Pause, Step};
 
@@ -19,32 +19,32 @@ pub(crate) fn is_own(halt: &Halt, kind: &str) -> bool {
 }
 
 pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> Step<()> {
-    papers.halted(project).map_or(Ok(()), |cause| Err(Pause::Rest(Rest::Halted(cause))))
+    papers.halted(project).map_or(Ok(()), |cause| Err(Pause::NextWake(NextWake::Halted(cause))))
 }
 
 pub(crate) fn require_open_window(project: &Project) -> Step<()> {
     let opens = project.config.budget.closed_until(Utc::now());
-    opens.map_or(Ok(()), |opens| Err(Pause::Rest(Rest::Until(opens, "outside the working window".into()))))
+    opens.map_or(Ok(()), |opens| Err(Pause::NextWake(NextWake::Until(opens, "outside the working window".into()))))
 }
 
 /// Halts if one more landing would pass the day's cap.
-pub(crate) fn require_budget(shift: &Shift) -> Step<()> {
-    let project = shift.project;
+pub(crate) fn require_budget(context: &PassContext) -> Step<()> {
+    let project = context.project;
     let Some(cap) = spent(project)? else { return Ok(()) };
     let next = local_time(project.config.budget.next_day(Utc::now()));
     let cause = format!(
         "the cap of {cap} a day is reached. Relay goes on at {next}, or once you raise `budget.deploys_per_day`."
     );
-    halt(project, ROLE, BUDGET, &cause, &|| shift.interrupted())?;
-    Err(Pause::Rest(Rest::Halted(format!("{BUDGET}: {cause}"))))
+    halt(project, ROLE, BUDGET, &cause, &|| context.interrupted())?;
+    Err(Pause::NextWake(NextWake::Halted(format!("{BUDGET}: {cause}"))))
 }
 
 /// Lifts that halt once a new day has begun, or the cap has been raised.
-pub(crate) fn lift_spent_budget(shift: &Shift) -> Result<()> {
-    let project = shift.project;
+pub(crate) fn lift_spent_budget(context: &PassContext) -> Result<()> {
+    let project = context.project;
     let halted = Papers::read(project)?.slot.halts.iter().any(|halt| is_own(halt, BUDGET));
     if halted && project.switch().is_none() && spent(project)?.is_none() {
-        lift(project, ROLE, BUDGET, &|| shift.interrupted())?;
+        lift(project, ROLE, BUDGET, &|| context.interrupted())?;
     }
     Ok(())
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use relay_forge::{Forge, Merging, Pull, PullState, Queue};
 use relay_paperwork::{Intent, Messages, Papers};
-use relay_pr_gate::Verdict;
+use relay_pr_gate::GateDecision;
 use relay_project::Project;
 use relay_protocol::Review;
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
 pub(crate) use self::twin::delete_twins;
 use crate::case::Case;
@@ -25,33 +25,33 @@ const PATIENCE: Duration = Duration::from_mins(1);
 /// `None` once it is merged, or else the verdict that takes the place of the pass. `gate` is what the gate said before
 /// the review. The caller holds the landing lock.
 pub(crate) fn merge(
-    shift: &Shift,
+    context: &PassContext,
     forge: &Forge,
     case: &Case,
     approval: &Approval,
-    gate: &Verdict,
+    gate: &GateDecision,
     entry: &Entry,
 ) -> Step<Option<Review>> {
-    let (project, candidate, started) = (shift.project, approval.candidate, Instant::now());
+    let (project, candidate, started) = (context.project, approval.candidate, Instant::now());
     let intent = Intent { change: candidate.change.clone(), tree: candidate.tree.clone(), mends: approval.mends };
-    pull::describe(shift, case, entry, Some(intent))?;
+    pull::describe(context, case, entry, Some(intent))?;
     let held = |why: String| {
         Ok(Some(Review::Hold(format!("{} will not merge it ({why}); see to that, or merge it yourself", forge.name()))))
     };
     // During the review, CI may have been started again, a person may have objected, or the target may have moved.
     let require_unchanged = || -> Step<Pull> {
-        project.fetch(&|| shift.interrupted())?;
-        let papers = land::require_current(shift, case, candidate, &project.target_tip()?)?;
+        project.fetch(&|| context.interrupted())?;
+        let papers = land::require_current(context, case, candidate, &project.target_tip()?)?;
         let pull = forge.known_pull(case.slot.pr.unwrap_or_default())?;
         if relay_pr_gate::ask(project, &papers, None)?.verdict != *gate || pull.base != project.target() {
-            return Err(Pause::Rest(Rest::Again));
+            return Err(Pause::NextWake(NextWake::Again));
         }
         Ok(pull)
     };
     loop {
         let mut pull = Pull { head: candidate.change.clone(), ..require_unchanged()? };
         if twin::is_needed(project, forge, approval)? {
-            pull = match twin::prepare(shift, forge, &pull, approval)? {
+            pull = match twin::prepare(context, forge, &pull, approval)? {
                 Ok(twin) => twin,
                 Err(verdict) => return Ok(Some(verdict)),
             };
@@ -60,7 +60,7 @@ pub(crate) fn merge(
         }
         match forge.merge(&pull, &pull.head, &land::message(&Messages::of(project), approval))? {
             Merging::Merged(_) => return Ok(None),
-            Merging::Queued => return follow(shift, forge, case, &pull),
+            Merging::Queued => return follow(context, forge, case, &pull),
             Merging::Behind => {
                 return Ok(Some(Review::Fail(format!(
                     "{}the forge merges only a branch that is up to date",
@@ -68,7 +68,7 @@ pub(crate) fn merge(
                 ))));
             }
             Merging::Later(_) if started.elapsed() < PATIENCE => {
-                shift.sleep(Duration::from_secs(1), &|| shift.interrupted())
+                context.sleep(Duration::from_secs(1), &|| context.interrupted())
             }
             Merging::Later(why) | Merging::Refused(why) => {
                 // A push or an objection may have been the cause.
@@ -95,11 +95,11 @@ pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> St
 }
 
 /// Stays with it in the merge queue, and takes it out when nothing may merge any more or a person objects.
-pub(crate) fn follow(shift: &Shift, forge: &Forge, case: &Case, pull: &Pull) -> Step<Option<Review>> {
-    let project = shift.project;
-    let cancel = || shift.interrupted();
+pub(crate) fn follow(context: &PassContext, forge: &Forge, case: &Case, pull: &Pull) -> Step<Option<Review>> {
+    let project = context.project;
+    let cancel = || context.interrupted();
     let started = Instant::now();
-    shift.doing(&format!("#{}: in the merge queue", case.id));
+    context.doing(&format!("#{}: in the merge queue", case.id));
     let wanted = || Papers::read(project).is_ok_and(|papers| papers.halted(project).is_none() && case.stands(&papers));
     // Where a twin is queued, people may still object on the brief's own pull request.
     let original = case.slot.pr.filter(|number| *number != pull.number);
@@ -107,18 +107,20 @@ pub(crate) fn follow(shift: &Shift, forge: &Forge, case: &Case, pull: &Pull) -> 
     let pause = || {
         // A fetch that fails leaves the last paperwork in force.
         let _ = project.fetch(&cancel);
-        wanted() && is_unopposed() && shift.sleep(project.config.poll.min(GLANCE), &cancel)
+        wanted() && is_unopposed() && context.sleep(project.config.poll.min(GLANCE), &cancel)
     };
     Ok(match forge.follow_queue(pull, project.config.ci.timeout, &pause)? {
         Queue::Merged(_) => None,
         // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the change.
-        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => return Err(Pause::Rest(Rest::Again)),
+        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => return Err(Pause::NextWake(NextWake::Again)),
         Queue::Dropped => {
             Some(Review::Fail("the merge queue dropped it: its checks failed there, or a person took it out".into()))
         }
         Queue::Withdrawn if cancel() || !wanted() => return Err(Pause::Interrupted),
         // A person objected. The next pass holds it for that, and lists any other holds beside it.
-        Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => return Err(Pause::Rest(Rest::Again)),
+        Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => {
+            return Err(Pause::NextWake(NextWake::Again));
+        }
         Queue::Withdrawn => {
             Some(Review::Hold("it was still in the merge queue after `ci.timeout`, and was taken out".into()))
         }

@@ -6,7 +6,7 @@ use relay_git::{Commit, Oid, short};
 use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, Messages, inert_markers, product};
 use relay_project::Project;
 use relay_protocol::one_line;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::rollup::unrolled;
 
@@ -18,8 +18,9 @@ const LISTED: usize = 120;
 pub(crate) struct RollUp(Option<(Oid, Oid)>);
 
 impl RollUp {
-    pub fn keep(&mut self, shift: &Shift) -> Result<()> {
-        let (project, git, branch) = (shift.project, shift.project.git(), &shift.project.config.integration_branch);
+    pub fn keep(&mut self, context: &PassContext) -> Result<()> {
+        let (project, git, branch) =
+            (context.project, context.project.git(), &context.project.config.integration_branch);
         let wanted = project.config.deliver == Deliver::Integrate && project.switch().is_none();
         let (Some(forge), Some(tip)) = (project.forge.as_ref().filter(|_| wanted), project.clone.tip(branch)?) else {
             return Ok(());

@@ -14,12 +14,12 @@ use relay_config::Agent;
 use relay_pr_gate::Candidate;
 use relay_project::Alarm;
 use relay_protocol::{fence, section};
-use relay_role::Rest;
+use relay_role::NextWake;
 
 use self::answer::Answer;
-use crate::bench::Bench;
 use crate::case::Case;
-use crate::verdict::Seen;
+use crate::verdict::ReviewFindings;
+use crate::workspace::ReviewWorkspace;
 use crate::{Pause, Step};
 
 const ORDERS: &str = include_str!("opinion/orders.md");
@@ -38,25 +38,25 @@ pub(crate) enum Setback {
 
 /// Adds the agent's verdict to `seen`; or says when to ask again, and why.
 pub(crate) fn ask(
-    bench: &Bench,
+    workspace: &ReviewWorkspace,
     agent: &Agent,
     case: &Case,
     candidate: &Candidate,
-    seen: &mut Seen,
+    findings: &mut ReviewFindings,
 ) -> Step<Option<(DateTime<Utc>, Setback)>> {
-    let config = &bench.shift.project.config;
+    let config = &workspace.context.project.config;
     let signal = case.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
     let lines = if signal.is_empty() { vec!["The change does what the brief asks.".into()] } else { signal };
     let (mut usd, mut fault) = (0.0, String::new());
     for _ in 0..TRIES {
-        if let Some(wait) = wait_for_budget(bench)? {
+        if let Some(wait) = wait_for_budget(workspace)? {
             return Ok(Some(wait));
         }
-        let outcome = run(bench, agent, case, candidate, seen, &lines)?;
+        let outcome = run(workspace, agent, case, candidate, findings, &lines)?;
         let now = Utc::now();
         // The day's cap may be what ended it, and that says nothing about the change.
         if matches!(outcome.ending, Ending::OverBudget | Ending::Cancelled)
-            && let Some(wait) = wait_for_budget(bench)?
+            && let Some(wait) = wait_for_budget(workspace)?
         {
             return Ok(Some(wait));
         }
@@ -64,7 +64,7 @@ pub(crate) fn ask(
         let waits =
             format!("#{} waits for the reviewing agent: {}", case.id, outcome.ending.to_string().trim_end_matches('.'));
         fault = match outcome.ending {
-            _ if bench.shift.interrupted() => return Err(Pause::Interrupted),
+            _ if workspace.context.interrupted() => return Err(Pause::Interrupted),
             Ending::UsageLimit { resets_at, .. } => {
                 return Ok(Some((
                     resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET),
@@ -78,7 +78,7 @@ pub(crate) fn ask(
             Ending::Finished => match Answer::read(outcome.answer, lines.len()) {
                 Ok(answer) => {
                     let model = agent.models.first().map(|model| format!(", on {model}")).unwrap_or_default();
-                    answer.add_to(seen, &lines, &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model });
+                    answer.add_to(findings, &lines, &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model });
                     return Ok(None);
                 }
                 Err(why) => why,
@@ -86,56 +86,56 @@ pub(crate) fn ask(
             ending => ending.to_string(),
         };
     }
-    seen.holds.push(format!("the reviewing agent gave no verdict in {TRIES} tries: {fault}"));
-    seen.must_wait = true;
+    findings.holds.push(format!("the reviewing agent gave no verdict in {TRIES} tries: {fault}"));
+    findings.must_wait = true;
     Ok(None)
 }
 
-fn meter<'a>(bench: &Bench<'a>) -> SpendingMeter<'a> {
+fn meter<'a>(workspace: &ReviewWorkspace<'a>) -> SpendingMeter<'a> {
     let now = Utc::now();
-    SpendingMeter::new(bench.shift.project, &format!("review-{}", now.timestamp_micros()), now)
+    SpendingMeter::new(workspace.context.project, &format!("review-{}", now.timestamp_micros()), now)
 }
 
 /// When to ask again, if the day's cap is reached. Spending that cannot be counted pauses the review.
-fn wait_for_budget(bench: &Bench) -> Step<Option<(DateTime<Utc>, Setback)>> {
-    let waits = |why: &str| format!("#{} waits for the reviewing agent: {why}", bench.id);
-    match meter(bench).left() {
+fn wait_for_budget(workspace: &ReviewWorkspace) -> Step<Option<(DateTime<Utc>, Setback)>> {
+    let waits = |why: &str| format!("#{} waits for the reviewing agent: {why}", workspace.id);
+    match meter(workspace).left() {
         // The meter has raised the alert.
-        Err(fault) => Err(Pause::Rest(Rest::Stuck(waits(&format!("{fault:#}"))))),
+        Err(fault) => Err(Pause::NextWake(NextWake::Stuck(waits(&format!("{fault:#}"))))),
         Ok(Some(left)) if left <= 0.0 => {
             let alarm = Alarm::urgent("agent", waits(&Ending::OverBudget.to_string()));
-            Ok(Some((bench.shift.project.config.budget.next_day(Utc::now()), Setback::Lasting(alarm))))
+            Ok(Some((workspace.context.project.config.budget.next_day(Utc::now()), Setback::Lasting(alarm))))
         }
         Ok(_) => Ok(None),
     }
 }
 
 fn run(
-    bench: &Bench,
+    workspace: &ReviewWorkspace,
     agent: &Agent,
     case: &Case,
     candidate: &Candidate,
-    seen: &Seen,
+    findings: &ReviewFindings,
     lines: &[String],
 ) -> Result<Outcome> {
     let (project, budget, evidence) =
-        (bench.shift.project, &bench.shift.project.config.budget, bench.evidence(&candidate.change));
-    bench.doing("asking the reviewing agent");
-    let mut worktree = bench.worktree()?;
-    bench.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
-    let prompt = prompt(bench, case, candidate, seen, lines, &evidence)?;
+        (workspace.context.project, &workspace.context.project.config.budget, workspace.evidence(&candidate.change));
+    workspace.doing("asking the reviewing agent");
+    let mut worktree = workspace.worktree()?;
+    workspace.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
+    let prompt = prompt(workspace, case, candidate, findings, lines, &evidence)?;
     let mut request = relay_build::agent_request(
         project,
         (agent, agent.models.first().map(String::as_str)),
         prompt,
         worktree.path(),
         project.marker("review"),
-        &bench.log,
+        &workspace.log,
     );
     request.env.push(("RELAY_BRIEF".into(), case.id.to_string().into()));
-    let meter = meter(bench);
+    let meter = meter(workspace);
     request.max_usd = budget.usd_per_brief.into_iter().chain(meter.left()?).reduce(f64::min);
-    let cancel = || bench.shift.interrupted() || meter.must_stop();
+    let cancel = || workspace.context.interrupted() || meter.must_stop();
     let schema = answer::schema(lines.len());
     let outcome =
         relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| meter.record(progress.usage.usd))?;
@@ -144,14 +144,14 @@ fn run(
 }
 
 fn prompt(
-    bench: &Bench,
+    workspace: &ReviewWorkspace,
     case: &Case,
     candidate: &Candidate,
-    seen: &Seen,
+    findings: &ReviewFindings,
     lines: &[String],
     evidence: &Path,
 ) -> Result<String> {
-    let project = bench.shift.project;
+    let project = workspace.context.project;
     let diff = project.git().run(&["diff-tree", "-p", "-M", "--stat", &candidate.before, &candidate.tree, "--"])?;
     let whole = evidence.join("change.diff");
     relay_home::write_file(&whole, diff.as_bytes())?;
@@ -169,7 +169,7 @@ fn prompt(
         format!("# The brief\n\n{}", case.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()),
         format!("# The diff\n\n{}{cut}", fence(&diff[..diff.floor_char_boundary(DIFF)])),
         format!("# The executor's report\n\n{}", fence(case.slot.sections.get(section::REPORT).unwrap_or_default())),
-        format!("# What Relay checked\n\n{}", project.redact(&seen.notes.join("\n\n"))),
+        format!("# What Relay checked\n\n{}", project.redact(&findings.notes.join("\n\n"))),
         format!("# Screenshots\n\n{}", if shots.is_empty() { "None.".into() } else { shots.join("\n") }),
         format!("# To answer\n\n{}", asked.join("\n")),
     ];

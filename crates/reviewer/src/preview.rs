@@ -10,7 +10,7 @@ use relay_probe::Place;
 use relay_project::Project;
 use relay_protocol::one_line;
 
-use crate::bench::Bench;
+use crate::workspace::ReviewWorkspace;
 use crate::{Pause, Step};
 
 /// A site that someone else serves, and the cookies that let the browser in.
@@ -32,8 +32,8 @@ pub(crate) enum Found {
 }
 
 /// Waits, pass by pass, until the preview is there or `review.preview_timeout` has passed.
-pub(crate) fn find(bench: &Bench, papers: &Papers, candidate: &Candidate) -> Step<Found> {
-    let (project, commit) = (bench.shift.project, &candidate.change);
+pub(crate) fn find(workspace: &ReviewWorkspace, papers: &Papers, candidate: &Candidate) -> Step<Found> {
+    let (project, commit) = (workspace.context.project, &candidate.change);
     let preview = match (&project.config.review.preview, &project.host) {
         (Some(Source::Pattern(pattern)), _) => by_pattern(project, pattern, papers, commit)?,
         (Some(Source::Host), Some(host)) => host.preview(commit)?,
@@ -63,7 +63,7 @@ pub(crate) fn find(bench: &Bench, papers: &Papers, candidate: &Candidate) -> Ste
         },
     };
     if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
-        return Err(Pause::glance(project, format!("#{} waits for the preview of {}", bench.id, short(commit))));
+        return Err(Pause::glance(project, format!("#{} waits for the preview of {}", workspace.id, short(commit))));
     }
     Ok(Found::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
 }
@@ -93,11 +93,11 @@ fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -
 }
 
 /// A deployed site that serves the target's product: production, or else the host's build of the target's tip.
-pub(crate) fn control(bench: &Bench, candidate: &Candidate) -> Result<Option<Deployed>> {
-    let (project, review) = (bench.shift.project, &bench.shift.project.config.review);
+pub(crate) fn control(workspace: &ReviewWorkspace, candidate: &Candidate) -> Result<Option<Deployed>> {
+    let (project, review) = (workspace.context.project, &workspace.context.project.config.review);
     // The secret that opens previews is not for production.
     if let Some(url) = review.production.clone()
-        && serves(bench, &candidate.before)?
+        && serves(workspace, &candidate.before)?
     {
         return Ok(Some(Deployed { url, cookies: Vec::new() }));
     }
@@ -112,12 +112,12 @@ pub(crate) fn control(bench: &Bench, candidate: &Candidate) -> Result<Option<Dep
 }
 
 /// Whether production is known to serve this product.
-fn serves(bench: &Bench, tree: &str) -> Result<bool> {
-    let (project, git) = (bench.shift.project, bench.shift.project.git());
+fn serves(workspace: &ReviewWorkspace, tree: &str) -> Result<bool> {
+    let (project, git) = (workspace.context.project, workspace.context.project.git());
     let place =
         Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
     let source = project.config.canary.revision.clone().unwrap_or(relay_config::Revision::Host);
-    let ids = relay_probe::revision(&source, project.host.as_deref(), &place, &|| bench.shift.interrupted());
+    let ids = relay_probe::revision(&source, project.host.as_deref(), &place, &|| workspace.context.interrupted());
     let live = ids.unwrap_or_default().iter().find_map(|id| git.commit_id(id).ok()?);
     Ok(live.map(|live| product(git, &live)).transpose()?.as_deref() == Some(tree))
 }

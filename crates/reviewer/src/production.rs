@@ -8,7 +8,7 @@ use relay_config::Deliver;
 use relay_probe::Place;
 use relay_project::{Alarm, Project};
 use relay_protocol::BriefId;
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
 use crate::{Pause, Step};
 
@@ -21,14 +21,14 @@ pub(crate) fn is_watched(project: &Project) -> bool {
 }
 
 /// The first probe that fails, twice running. A pass ends the outage's alert.
-pub(crate) fn failure(shift: &Shift) -> Step<Option<String>> {
-    let (project, cancel) = (shift.project, || shift.interrupted());
+pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
+    let (project, cancel) = (context.project, || context.interrupted());
     let settings = &project.config.canary;
     let place =
         Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
     if is_watched(project) {
         let mut round = relay_probe::round(&settings.probes, &place, &cancel);
-        if !round.ok() && shift.sleep(settings.interval.min(BLIP), &cancel) {
+        if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
             round = relay_probe::round(&settings.probes, &place, &cancel);
         }
         if round.cancelled || cancel() {
@@ -37,34 +37,34 @@ pub(crate) fn failure(shift: &Shift) -> Step<Option<String>> {
         if let Some(failure) = round.failures().into_iter().next() {
             return Ok(Some(project.redact(&failure)));
         }
-        project.sound("production", &[])?;
+        project.set_alarms("production", &[])?;
     }
     relay_home::remove_file(&outage(project))?;
     Ok(None)
 }
 
 /// Goes on only if production passes its probes.
-pub(crate) fn require_health(shift: &Shift, id: &BriefId) -> Step<()> {
-    let Some(failure) = failure(shift)? else { return Ok(()) };
-    let (project, now) = (shift.project, Utc::now());
+pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
+    let Some(failure) = failure(context)? else { return Ok(()) };
+    let (project, now) = (context.project, Utc::now());
     let known: Option<DateTime<Utc>> = relay_home::read_json(&outage(project)).filter(|since| *since <= now);
     if known.is_none() {
         relay_home::write_json(&outage(project), &now)?;
     }
     let what = format!("#{id} waits, since production fails its probes without it ({failure})");
     if now < known.unwrap_or(now) + project.config.canary.down_for {
-        return Err(Pause::Rest(Rest::Until(now + project.config.canary.interval, what)));
+        return Err(Pause::NextWake(NextWake::Until(now + project.config.canary.interval, what)));
     }
-    let text = format!("{what}. Mend production; or, if this brief mends it, run `relay approve {id}`.");
-    project.sound("production", &[Alarm::urgent("down", &text)])?;
-    Err(Pause::Rest(Rest::Stuck(text)))
+    let text = format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
+    project.set_alarms("production", &[Alarm::urgent("down", &text)])?;
+    Err(Pause::NextWake(NextWake::Stuck(text)))
 }
 
 /// With nothing to review, still notices the end of an outage, so that its alert ends too.
-pub(crate) fn look_again(shift: &Shift) -> Step<()> {
-    let project = shift.project;
+pub(crate) fn look_again(context: &PassContext) -> Step<()> {
+    let project = context.project;
     if outage(project).exists() && project.switch().is_none() {
-        failure(shift)?;
+        failure(context)?;
     }
     Ok(())
 }

@@ -4,15 +4,15 @@ use anyhow::Result;
 use relay_forge::{Pull, PullState};
 use relay_paperwork::{Description, Intent, Revision, ensure_branch, propose, update};
 use relay_protocol::{Review, section};
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
 use crate::case::{Case, same_change};
 use crate::record::Entry;
 use crate::{Pause, Step};
 
 /// Sees that the slot names a pull request, and that it is for the target. The inner error is the forge's refusal.
-pub(crate) fn prepare(shift: &Shift, case: &Case) -> Step<Result<(), String>> {
-    let (project, cancel) = (shift.project, || shift.interrupted());
+pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), String>> {
+    let (project, cancel) = (context.project, || context.interrupted());
     let (Some(forge), Some(branch)) = (project.pulls(), &case.slot.branch) else { return Ok(Ok(())) };
     if let Some(number) = case.slot.pr {
         // `deliver` may have changed, and a forge moves a pull request whose base is deleted.
@@ -33,12 +33,12 @@ pub(crate) fn prepare(shift: &Shift, case: &Case) -> Step<Result<(), String>> {
         Ok(same_change(&papers.slot, &case.slot)
             .then(|| Revision::new(format!("pull request of brief {}", case.id)).slot(&slot)))
     })?;
-    Err(Pause::Rest(Rest::Again))
+    Err(Pause::NextWake(NextWake::Again))
 }
 
 /// Writes the review into the pull request, if there is one.
-pub(crate) fn describe(shift: &Shift, case: &Case, entry: &Entry, intent: Option<Intent>) -> Result<()> {
-    let project = shift.project;
+pub(crate) fn describe(context: &PassContext, case: &Case, entry: &Entry, intent: Option<Intent>) -> Result<()> {
+    let project = context.project;
     let (Some(forge), Some(number)) = (&project.forge, case.slot.pr) else { return Ok(()) };
     // Read now, since a person may have written in it during the review.
     let ours = |pull: &Pull| !pull.fork && Some(&pull.branch) == case.slot.branch.as_ref();

@@ -5,7 +5,7 @@ use chrono::Utc;
 use relay_git::{Oid, short};
 use relay_paperwork::{Papers, Revision, update};
 use relay_protocol::{BriefId, Canary, Deliver, Halt, Review, Turn, one_line, section};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 /// What the reviewer has to say of a change.
 #[derive(Clone, Debug)]
@@ -35,8 +35,13 @@ impl Entry {
 }
 
 /// Writes the entry, if the paperwork is still `wanted`. Says whether it did.
-pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn(&Papers) -> bool) -> Result<bool> {
-    let (project, config) = (shift.project, &shift.project.config);
+pub(crate) fn record(
+    context: &PassContext,
+    id: &BriefId,
+    entry: &Entry,
+    wanted: &dyn Fn(&Papers) -> bool,
+) -> Result<bool> {
+    let (project, config) = (context.project, &context.project.config);
     let review = match &entry.review {
         Review::Pass => Review::Pass,
         Review::Fail(why) => Review::Fail(project.redact(why)),
@@ -63,7 +68,7 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn
         reasons.into_iter().find(|(applies, _)| *applies).map(|(_, why)| Canary::Skipped(why.into()))
     });
     // A landing is recorded under `.halt` too, so that the canary can judge it.
-    let wrote = update(project, &|| shift.ending(), |papers| {
+    let wrote = update(project, &|| context.ending(), |papers| {
         if !wanted(papers) {
             return Ok(None);
         }
@@ -93,7 +98,7 @@ pub(crate) fn record(shift: &Shift, id: &BriefId, entry: &Entry, wanted: &dyn Fn
         Ok(Some(Revision::new(format!("review of brief {id}: {kind}")).slot(&slot)))
     })?;
     if wrote {
-        shift.tell(kind, Some(id), &news);
+        context.record_event(kind, Some(id), &news);
     }
     Ok(wrote)
 }

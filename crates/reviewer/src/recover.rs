@@ -13,20 +13,20 @@ use relay_paperwork::{
 use relay_process::{Finished, Lock};
 use relay_project::Project;
 use relay_protocol::{BriefId, Review, Slot, Turn, fence};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::Step;
-use crate::bench::Bench;
 use crate::case::same_change;
 use crate::record::{Entry, Landed, record};
+use crate::workspace::ReviewWorkspace;
 
 /// Waits for the lock that keeps watch from emptying the slot.
-pub(crate) fn lock_landing(shift: &Shift) -> Result<Lock> {
+pub(crate) fn lock_landing(context: &PassContext) -> Result<Lock> {
     loop {
-        if let Some(lock) = Lock::try_take(landing_lock(shift.project))? {
+        if let Some(lock) = Lock::try_take(landing_lock(context.project))? {
             return Ok(lock);
         }
-        ensure!(shift.sleep(Duration::from_millis(25), &|| shift.ending()), "stopped while waiting to land");
+        ensure!(context.sleep(Duration::from_millis(25), &|| context.ending()), "stopped while waiting to land");
     }
 }
 
@@ -36,13 +36,13 @@ pub(crate) fn kept_section(project: &Project, id: &BriefId, change: &str) -> Pat
 }
 
 /// Says whether the change in the slot had landed.
-pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
-    let (project, slot) = (shift.project, &papers.slot);
+pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<bool> {
+    let (project, slot) = (context.project, &papers.slot);
     let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else { return Ok(false) };
     let change = project.git().commit_id(named)?.unwrap_or_else(|| named.to_lowercase());
     let pull = own_pull(project, slot)?;
     let intent = pull.as_ref().and_then(Intent::of).filter(|intent| intent.change == change);
-    let found = match pull.as_ref().map(|pull| on_forge(shift, pull)).transpose()?.flatten() {
+    let found = match pull.as_ref().map(|pull| on_forge(context, pull)).transpose()?.flatten() {
         Some((branch, landing)) => Some((branch, Landing { by_relay: intent.is_some(), ..landing })),
         None => find(project, id, &change)?,
     };
@@ -72,15 +72,15 @@ pub(crate) fn record_landing(shift: &Shift, papers: &Papers) -> Result<bool> {
     if entry.landed.is_some()
         && intent.is_some_and(|intent| product(project.git(), &commit.id).ok() != Some(intent.tree))
     {
-        test_again(shift, id, &commit.id, &mut entry);
+        test_again(context, id, &commit.id, &mut entry);
     }
-    let _lock = lock_landing(shift)?;
-    record(shift, id, &entry, &|papers| same_change(&papers.slot, slot))?;
+    let _lock = lock_landing(context)?;
+    record(context, id, &entry, &|papers| same_change(&papers.slot, slot))?;
     // The landing stands even if this tidying fails.
     if let Some((forge, pull)) = project.forge.as_ref().zip(replaced) {
         let _ = forge.edit(&pull, "state", "closed");
     }
-    let _ = crate::merge::delete_twins(shift, &change);
+    let _ = crate::merge::delete_twins(context, &change);
     Ok(true)
 }
 
@@ -91,12 +91,12 @@ fn own_pull(project: &Project, slot: &Slot) -> Result<Option<Pull>> {
 }
 
 /// The branch and the landing by the forge's own record, which holds whatever the merge's message says.
-fn on_forge(shift: &Shift, pull: &Pull) -> Result<Option<(String, Landing)>> {
-    let project = shift.project;
+fn on_forge(context: &PassContext, pull: &Pull) -> Result<Option<(String, Landing)>> {
+    let project = context.project;
     let git = project.git();
     let PullState::Merged(merged) = &pull.state else { return Ok(None) };
     if git.commit_id(merged)?.is_none() {
-        shift.fetch()?;
+        context.fetch()?;
     }
     let unseen = || format!("pull request #{} is merged, but {} does not show that yet", pull.number, pull.base);
     let commit = git.log(&["-1", &git.commit_id(merged)?.with_context(unseen)?])?.pop().with_context(unseen)?;
@@ -105,23 +105,23 @@ fn on_forge(shift: &Shift, pull: &Pull) -> Result<Option<(String, Landing)>> {
 }
 
 /// A forge pins only the head, so the target may have moved under the merge. It is recorded whatever comes of this.
-fn test_again(shift: &Shift, id: &BriefId, merged: &str, entry: &mut Entry) {
-    let (bench, config) = (Bench::new(shift, id), &shift.project.config);
+fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut Entry) {
+    let (workspace, config) = (ReviewWorkspace::new(context, id), &context.project.config);
     let run = || -> Step<Option<Finished>> {
         let Some(test) = &config.test else { return Ok(None) };
-        bench.doing("testing what the forge merged");
-        let mut worktree = bench.worktree()?;
-        let failed = bench.prepare(&mut worktree, &product(shift.project.git(), merged)?, merged)?;
-        failed.map_or_else(|| bench.test(test, &worktree).map(|result| result.last), Ok).map(Some)
+        workspace.doing("testing what the forge merged");
+        let mut worktree = workspace.worktree()?;
+        let failed = workspace.prepare(&mut worktree, &product(context.project.git(), merged)?, merged)?;
+        failed.map_or_else(|| workspace.test(test, &worktree).map(|result| result.last), Ok).map(Some)
     };
     let what = "the target moved as it was merged, so what landed is not what was reviewed";
     match run() {
         Ok(Some(finished)) if finished.ok() => entry.section += &format!("\n\nNote: {what}. `test` passes on it too."),
         Ok(Some(finished)) => {
             entry.section += &format!("\n\nNote: {what}. On it:\n\n{}", fence(&finished.tail));
-            let (target, merged) = (shift.project.target(), short(merged));
+            let (target, merged) = (context.project.target(), short(merged));
             entry.halt = Some(format!(
-                "the tests are red: they fail on {target} at {merged}, the merge of #{id}; {what}. Mend {target}."
+                "the tests are red: they fail on {target} at {merged}, the merge of #{id}; {what}. Fix {target}."
             ));
             entry.flags.push(format!("{what}, and its tests fail"));
         }

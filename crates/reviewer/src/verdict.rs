@@ -7,7 +7,7 @@ const LISTED: usize = 30;
 
 /// What examining a candidate showed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Seen {
+pub(crate) struct ReviewFindings {
     /// One line each.
     pub failures: Vec<String>,
     pub holds: Vec<String>,
@@ -33,19 +33,19 @@ pub(crate) enum Decision {
 }
 
 /// A failure wins over any hold, and no approval lifts it.
-pub(crate) fn decide(seen: &Seen, approved: bool, on_hold: OnHold) -> Decision {
-    match (&seen.failures[..], on_hold) {
+pub(crate) fn decide(findings: &ReviewFindings, approved: bool, on_hold: OnHold) -> Decision {
+    match (&findings.failures[..], on_hold) {
         ([only], _) => Decision::Fail(only.clone()),
         ([first, rest @ ..], _) => Decision::Fail(format!("{first} (and {} more)", rest.len())),
-        _ if seen.objected => Decision::Hold(capped(&seen.holds)),
-        _ if approved || seen.holds.is_empty() => Decision::Pass(Vec::new()),
-        (_, OnHold::Flag) if !seen.must_wait => Decision::Pass(capped(&seen.holds)),
-        _ => Decision::Hold(capped(&seen.holds)),
+        _ if findings.objected => Decision::Hold(capped(&findings.holds)),
+        _ if approved || findings.holds.is_empty() => Decision::Pass(Vec::new()),
+        (_, OnHold::Flag) if !findings.must_wait => Decision::Pass(capped(&findings.holds)),
+        _ => Decision::Hold(capped(&findings.holds)),
     }
 }
 
 /// The Review section. `signal` is the brief's Completion Signal.
-pub(crate) fn section(seen: &Seen, decision: &Decision, signal: &[String]) -> String {
+pub(crate) fn section(findings: &ReviewFindings, decision: &Decision, signal: &[String]) -> String {
     let held = match decision {
         Decision::Fail(_) => "Besides the failure, a person would have to decide on:",
         Decision::Hold(_) => "Held, for a person to decide:",
@@ -54,13 +54,13 @@ pub(crate) fn section(seen: &Seen, decision: &Decision, signal: &[String]) -> St
     };
     let unproved = match decision {
         Decision::Fail(_) => &[],
-        _ if seen.confirmed => &[],
+        _ if findings.confirmed => &[],
         _ => signal,
     };
     let word =
         "These boxes of the Completion Signal rest on the executor's word alone, unless a check above shows them:";
-    let lists = [list(held, &seen.holds), list(word, unproved)];
-    seen.notes.iter().cloned().chain(lists.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
+    let lists = [list(held, &findings.holds), list(word, unproved)];
+    findings.notes.iter().cloned().chain(lists.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn list(heading: &str, lines: &[String]) -> Option<String> {

@@ -35,7 +35,7 @@ fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
         let _ = watcher.as_ref().map(|_| std::fs::create_dir(&outbox));
         let is_watched =
             watcher.as_mut().is_some_and(|watcher| watcher.watch(&outbox, RecursiveMode::NonRecursive).is_ok());
-        // The owner may have mended a sink's address since.
+        // The owner may have fixed a sink's address since.
         if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
             alerts = project.reopen().map_or(alerts, |project| project.alerts);
         }

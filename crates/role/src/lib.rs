@@ -3,11 +3,12 @@
 //! A file event only brings the next pass forward. Each pass opens the project again and reads what is really there.
 
 mod clock;
+mod compat;
+mod context;
 mod courier;
 mod locks;
 mod log;
 mod runner;
-mod shift;
 mod signals;
 mod wake;
 
@@ -15,10 +16,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 
 pub use crate::clock::{Deadline, is_too_far_ahead, time_since};
+pub use crate::compat::*;
+pub use crate::context::PassContext;
 pub use crate::courier::with_courier;
 pub use crate::log::start_logging;
 pub use crate::runner::{Options, Report, Runner};
-pub use crate::shift::Shift;
 pub use crate::signals::Signals;
 pub use crate::wake::nudge;
 
@@ -31,7 +33,7 @@ pub trait Role: Send {
     fn name(&self) -> &'static str;
 
     /// Reads, decides and acts, once. After an error the pass is tried again, so it must be safe to repeat.
-    fn pass(&mut self, shift: &Shift) -> Result<Rest>;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake>;
 
     /// True for a role that goes by the clock alone: no file event wakes it, and nothing is fetched for it.
     fn on_timer(&self) -> bool {
@@ -41,7 +43,7 @@ pub trait Role: Send {
 
 /// Why a pass ended, and so when the next is due. Each text says what the role is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Rest {
+pub enum NextWake {
     /// It changed something, and there may be more to do at once.
     Again,
     /// Nothing is its turn.
@@ -56,7 +58,7 @@ pub enum Rest {
     Halted(String),
 }
 
-impl Rest {
+impl NextWake {
     /// Whether something more will happen with no help from anyone.
     pub fn is_moving(&self) -> bool {
         matches!(self, Self::Again | Self::Busy(..) | Self::Until(..))

@@ -10,7 +10,7 @@ use relay_project::{Alarm, Project};
 
 use crate::locks::Locks;
 use crate::wake::Wake;
-use crate::{Deadline, Rest, Role, SILENCE_ALERTS, Shift, Signals};
+use crate::{Deadline, NextWake, PassContext, Role, SILENCE_ALERTS, Signals};
 
 /// How a role is run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Options {
 /// Where a following role stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
-    pub rest: Rest,
+    pub rest: NextWake,
     /// The remote's branches as they were before the pass; if they differ now, another pass is coming.
     pub saw: Option<String>,
 }
@@ -62,14 +62,14 @@ impl Runner {
     }
 
     /// Does all that can be done now.
-    pub fn once(mut self) -> Result<Rest> {
+    pub fn once(mut self) -> Result<NextWake> {
         crate::log::ROLE.set(self.role.name());
-        let mut rest = Ok(Rest::Again);
-        while matches!(rest, Ok(Rest::Again)) && !self.signals.ending() {
+        let mut rest = Ok(NextWake::Again);
+        while matches!(rest, Ok(NextWake::Again)) && !self.signals.ending() {
             rest = self.pass();
         }
         match &rest {
-            Ok(rest) => self.pulse.waiting(&rest.describe(), matches!(rest, Rest::Stuck(_)), rest.until()),
+            Ok(rest) => self.pulse.waiting(&rest.describe(), matches!(rest, NextWake::Stuck(_)), rest.until()),
             Err(error) => {
                 tracing::error!("{error:#}");
                 self.pulse.doing(&self.project.redact(&format!("failing: {error:#}")), true);
@@ -83,10 +83,10 @@ impl Runner {
     pub fn follow(mut self, report: &dyn Fn(Report)) {
         crate::log::ROLE.set(self.role.name());
         let mut wake = Wake::new(&self.project, !self.role.on_timer());
-        let mut said = Rest::Idle;
+        let mut said = NextWake::Idle;
         // With the checkout gone there is nobody left to work for.
         while !self.signals.ending() && self.project.checkout.exists() {
-            report(Report { rest: Rest::Again, saw: None });
+            report(Report { rest: NextWake::Again, saw: None });
             wake.arm(&self.project);
             let saw = Report::branches(&self.project);
             let began = Instant::now();
@@ -97,18 +97,18 @@ impl Runner {
             }
             let rest = self.digest(rest);
             let moved = || !self.role.on_timer() && Report::branches(&self.project) != saw;
-            if rest == Rest::Again || (self.failing.is_none() && moved()) {
+            if rest == NextWake::Again || (self.failing.is_none() && moved()) {
                 continue;
             }
             if rest != said && self.failing.is_none() && !self.role.on_timer() {
                 match &rest {
-                    Rest::Stuck(text) => tracing::warn!("{text}"),
-                    Rest::Until(_, text) if matches!(&said, Rest::Until(_, last) if last == text) => {}
-                    Rest::Until(..) => tracing::info!("{}", rest.describe()),
+                    NextWake::Stuck(text) => tracing::warn!("{text}"),
+                    NextWake::Until(_, text) if matches!(&said, NextWake::Until(_, last) if last == text) => {}
+                    NextWake::Until(..) => tracing::info!("{}", rest.describe()),
                     _ => {}
                 }
             }
-            let stuck = self.failing.is_some() || matches!(rest, Rest::Stuck(_));
+            let stuck = self.failing.is_some() || matches!(rest, NextWake::Stuck(_));
             self.pulse.waiting(&self.project.redact(&rest.describe()), stuck, rest.until());
             report(Report { rest: rest.clone(), saw });
             // Reckoned from the start of the pass, in case the clock was put back during it.
@@ -119,21 +119,26 @@ impl Runner {
         self.pulse.leave();
     }
 
-    fn pass(&mut self) -> Result<Rest> {
+    fn pass(&mut self) -> Result<NextWake> {
         let (project, role) = (&self.project, self.role.name());
-        let shift =
-            Shift { project, take_over: self.options.take_over, role, pulse: &self.pulse, signals: &self.signals };
+        let context = PassContext {
+            project,
+            take_over: self.options.take_over,
+            role,
+            pulse: &self.pulse,
+            signals: &self.signals,
+        };
         relay_process::note_calls_in(project.home.call_note(role));
         if !self.role.on_timer() {
             // Where the config folder cannot be written, the host name alone says which machine this is.
             let _ = Machine::remember();
             let fresh = if self.fetched && self.failing.is_none() { project.config.poll } else { Duration::ZERO };
-            project.fetch_unless(fresh, &|| shift.ending())?;
+            project.fetch_unless(fresh, &|| context.ending())?;
             self.fetched = true;
         }
-        let rest = match self.role.pass(&shift).map_err(anyhow::Error::downcast::<Limited>) {
+        let rest = match self.role.pass(&context).map_err(anyhow::Error::downcast::<Limited>) {
             Ok(rest) => rest,
-            Err(Ok(limit)) => return Ok(Rest::Until(limit.until, limit.to_string())),
+            Err(Ok(limit)) => return Ok(NextWake::Until(limit.until, limit.to_string())),
             Err(Err(error)) => return Err(error),
         };
         self.options.take_over = false;
@@ -152,26 +157,26 @@ impl Runner {
             }
             self.project = project;
         }
-        self.project.sound("settings", fault.map(|text| Alarm::normal("unreadable", text)).as_slice())?;
+        self.project.set_alarms("settings", fault.map(|text| Alarm::normal("unreadable", text)).as_slice())?;
         self.locks.renew(&self.project, self.role.name(), !self.role.on_timer())
     }
 
     /// Turns an error into a wait: a short one at first, and one with no end once it has lasted.
-    fn digest(&mut self, rest: Result<Rest>) -> Rest {
+    fn digest(&mut self, rest: Result<NextWake>) -> NextWake {
         let (role, config) = (self.role.name(), &self.project.config);
         let error = match rest {
             Ok(rest) => {
                 if self.failing.take().is_some() {
                     tracing::info!("working again");
                 }
-                let _ = self.project.sound(&format!("failing {role}"), &[]);
+                let _ = self.project.set_alarms(&format!("failing {role}"), &[]);
                 return rest;
             }
             Err(error) => format!("{error:#}"),
         };
         if let Some(switch) = self.project.switch().filter(|_| !self.role.on_timer()) {
             self.failing = Some((error, Instant::now()));
-            return Rest::Halted(switch.to_string());
+            return NextWake::Halted(switch.to_string());
         }
         let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
         if last != error {
@@ -182,15 +187,15 @@ impl Runner {
         // A remote that has never answered is more likely a mistake than an outage.
         if since.elapsed() < config.watchdog.silent_after && (self.fetched || self.options.follow) {
             let delay = since.elapsed().clamp(Duration::from_millis(250), Duration::from_secs(30)).min(config.poll);
-            return Rest::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
+            return NextWake::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
         }
         // The three roles that fetch would all say the same of a remote that is gone.
         let has_fetched_since = self.project.clone.age().is_some_and(|age| age < since.elapsed());
         if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells() {
             let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
-            let _ = self.project.sound(&format!("failing {role}"), &[alarm]);
+            let _ = self.project.set_alarms(&format!("failing {role}"), &[alarm]);
         }
-        Rest::Stuck(format!("failing: {error}"))
+        NextWake::Stuck(format!("failing: {error}"))
     }
 
     /// Whether the watchdog reports what makes passes fail: a low disk, or a remote or service that does not answer.
@@ -207,17 +212,17 @@ impl Runner {
         is_watching && (is_disk_low || is_silent)
     }
 
-    fn rest(&self, rest: &Rest, deadline: Option<Deadline>, wake: &Wake) {
+    fn rest(&self, rest: &NextWake, deadline: Option<Deadline>, wake: &Wake) {
         let (started, poll) = (Instant::now(), self.project.config.poll);
         // The next fetch is due one poll after the last, whichever role made it.
         let age = self.project.clone.age().filter(|_| self.failing.is_none()).unwrap_or_default();
         let longest = match rest {
-            Rest::Until(..) if self.role.on_timer() => Duration::MAX,
+            NextWake::Until(..) if self.role.on_timer() => Duration::MAX,
             _ if self.role.on_timer() => poll,
             _ => poll.saturating_sub(age),
         };
         // A build that is killed leaves no file to wake on.
-        let running = if matches!(rest, Rest::Busy(..)) { self.project.home.builds() } else { Vec::new() };
+        let running = if matches!(rest, NextWake::Busy(..)) { self.project.home.builds() } else { Vec::new() };
         let glance = if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
         loop {
             let timed = deadline.map(|deadline| deadline.left());

@@ -9,7 +9,7 @@ use relay_forge::{Board, Card, CardKind, Forge};
 use relay_paperwork::{Papers, Revision, update};
 use relay_project::{Alarm, Project};
 use relay_protocol::{Brief, Source, Status, fence, one_line};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::cards::{self, COLUMN, NOWHERE, SOURCE, Step};
 use crate::stages;
@@ -53,12 +53,12 @@ fn column(card: Option<&Card>) -> &str {
 }
 
 impl Reader {
-    fn get(&mut self, shift: &Shift, fresh: bool) -> Result<&Board> {
-        let kept = self.0.take().filter(|(_, at)| !fresh && at.elapsed() < shift.project.config.poll);
+    fn get(&mut self, context: &PassContext, fresh: bool) -> Result<&Board> {
+        let kept = self.0.take().filter(|(_, at)| !fresh && at.elapsed() < context.project.config.poll);
         let board = kept.map_or_else(
             || {
-                shift.allow(std::time::Duration::from_mins(10));
-                read(shift.project).map(|board| (board, Instant::now()))
+                context.allow(std::time::Duration::from_mins(10));
+                read(context.project).map(|board| (board, Instant::now()))
             },
             Ok,
         )?;
@@ -66,8 +66,8 @@ impl Reader {
     }
 
     /// Brings one card and its brief into step, and says whether any needed it.
-    pub fn sync(&mut self, shift: &Shift, papers: &Papers) -> Result<bool> {
-        let (project, taken, started) = (shift.project, taken(papers)?, Instant::now());
+    pub fn sync(&mut self, context: &PassContext, papers: &Papers) -> Result<bool> {
+        let (project, taken, started) = (context.project, taken(papers)?, Instant::now());
         let Some(wanted) = project.config.routine.board.as_ref().filter(|_| !taken.is_empty()) else {
             return Ok(false);
         };
@@ -81,10 +81,10 @@ impl Reader {
                 (!is_over && !matches!(step, Step::Nothing | Step::Again)).then(|| (*path, *brief, card.cloned(), step))
             })
         };
-        if due(self.get(shift, false)?).is_none() {
+        if due(self.get(context, false)?).is_none() {
             return Ok(false);
         }
-        let board = self.get(shift, self.0.as_ref().is_none_or(|(_, at)| *at < started))?;
+        let board = self.get(context, self.0.as_ref().is_none_or(|(_, at)| *at < started))?;
         let Some((path, brief, card, step)) = due(board) else { return Ok(false) };
         let mut now_in = column(card.as_ref());
         if let (Step::Move(to), Some(card)) = (step, &card) {
@@ -104,7 +104,7 @@ impl Reader {
             now_in = to;
         }
         let text = format!("{} its card is in {now_in}", if step == Step::Drop { "is dropped:" } else { "notes that" });
-        let written = update(project, &|| shift.ending(), |papers| {
+        let written = update(project, &|| context.ending(), |papers| {
             let Some((path, now)) =
                 all(papers)?.find(|(own, now)| now.id == brief.id && (*own == path || brief.status == Status::Open))
             else {
@@ -119,7 +119,7 @@ impl Reader {
             Ok(Some(Revision::new(format!("brief {id} {text}")).brief(path, &now)))
         })?;
         if written && step != Step::Note {
-            shift.tell(
+            context.record_event(
                 "card",
                 brief.id.as_ref().map(|id| id as _),
                 &text.replace("notes that its card is in", "has its card moved to"),
@@ -129,13 +129,13 @@ impl Reader {
     }
 
     /// The Ready cards that may be taken, in the board's order. Each that may not has an alert.
-    pub fn offers(&mut self, shift: &Shift, papers: &Papers) -> Result<Vec<Offer>> {
+    pub fn offers(&mut self, context: &PassContext, papers: &Papers) -> Result<Vec<Offer>> {
         let started = Instant::now();
-        let mut found = offers(shift.project, self.get(shift, false)?, papers)?;
+        let mut found = offers(context.project, self.get(context, false)?, papers)?;
         if !found.0.is_empty() && self.0.as_ref().is_none_or(|(_, at)| *at < started) {
-            found = offers(shift.project, self.get(shift, true)?, papers)?;
+            found = offers(context.project, self.get(context, true)?, papers)?;
         }
-        shift.project.sound("card", &found.1)?;
+        context.project.set_alarms("card", &found.1)?;
         Ok(found.0)
     }
 }

@@ -5,35 +5,35 @@ use relay_git::Oid;
 use relay_paperwork::{CHANGE_TRAILER, Papers, merge_change, product};
 use relay_project::{Alarm, Project};
 use relay_protocol::{Status, fence};
-use relay_role::Shift;
+use relay_role::PassContext;
 
-use crate::bench::{Bench, Opinion};
 use crate::board;
-use crate::state::State;
+use crate::state::RoutineState;
+use crate::workspace::{Opinion, RoutineWorkspace};
 
 /// The most branches that are reviewed in a night.
 const REVIEWS: usize = 5;
 const REVIEW: &str = "Code review";
 
 /// The end of what `setup` or `test` printed on the commit, if one failed.
-pub(crate) fn red(shift: &Shift, commit: &str) -> Result<Option<String>> {
-    let config = &shift.project.config;
+pub(crate) fn red(context: &PassContext, commit: &str) -> Result<Option<String>> {
+    let config = &context.project.config;
     let Some(test) = &config.test else { return Ok(None) };
-    shift.doing(&format!("testing {}", shift.project.target()));
+    context.doing(&format!("testing {}", context.project.target()));
     let failure_of = |command: &str, run: relay_process::Finished| {
         let output = relay_process::plain_text(&run.tail);
-        (!run.ok()).then(|| shift.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end)))
+        (!run.ok()).then(|| context.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end)))
     };
-    let mut bench = Bench::at(shift, commit, &config.copy)?;
+    let mut workspace = RoutineWorkspace::at(context, commit, &config.copy)?;
     let mut failure = None;
     if let Some(setup) = &config.setup {
-        failure = failure_of(setup, bench.run(setup, bench.path(), config.setup_timeout)?);
-        bench.after_setup()?;
+        failure = failure_of(setup, workspace.run(setup, workspace.path(), config.setup_timeout)?);
+        workspace.after_setup()?;
     }
     if failure.is_none() {
-        failure = failure_of(test, bench.test(test)?);
+        failure = failure_of(test, workspace.test(test)?);
     }
-    bench.release().map(|()| failure)
+    workspace.release().map(|()| failure)
 }
 
 /// Each agent's branch with work that the target lacks: its name, its commit, and whether it conflicts.
@@ -53,8 +53,8 @@ pub(crate) fn unmerged(project: &Project) -> Result<Vec<(String, Oid, bool)>> {
     Ok(found)
 }
 
-pub(crate) fn review(shift: &Shift, state: &mut State, papers: &Papers) -> Result<()> {
-    let (project, branches) = (shift.project, unmerged(shift.project)?);
+pub(crate) fn review(context: &PassContext, state: &mut RoutineState, papers: &Papers) -> Result<()> {
+    let (project, branches) = (context.project, unmerged(context.project)?);
     let model = project.config.routine.stages.as_ref().and_then(|stages| stages.review.as_ref());
     state.reviewed.retain(|name, _| branches.iter().any(|(branch, ..)| branch == name));
     let all: Vec<_> = board::all(papers)?.collect();
@@ -71,10 +71,11 @@ pub(crate) fn review(shift: &Shift, state: &mut State, papers: &Papers) -> Resul
         .collect();
     let mut alarms = Vec::new();
     for (name, tip, _) in due {
-        shift.doing(&format!("reviewing {name}"));
-        let (bench, fork) = (Bench::at(shift, tip, &[])?, project.git().merge_base(&project.target_tip()?, tip)?);
-        let Opinion { verdict, usd } = bench.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
-        bench.release()?;
+        context.doing(&format!("reviewing {name}"));
+        let (workspace, fork) =
+            (RoutineWorkspace::at(context, tip, &[])?, project.git().merge_base(&project.target_tip()?, tip)?);
+        let Opinion { verdict, usd } = workspace.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
+        workspace.release()?;
         let text = match verdict {
             Ok((passes, findings)) => {
                 state.reviewed.insert(name.clone(), tip.clone());
@@ -88,17 +89,17 @@ pub(crate) fn review(shift: &Shift, state: &mut State, papers: &Papers) -> Resul
                 format!("{name} was not reviewed: {error:#}")
             }
         };
-        state.note(shift, REVIEW, text, usd);
-        state.save(shift, "a code review", None)?;
+        state.note(context, REVIEW, text, usd);
+        state.save(context, "a code review", None)?;
     }
-    project.sound("code review", &alarms)?;
+    project.set_alarms("code review", &alarms)?;
     state.night.reviewed = true;
-    state.save(shift, "the code review is over", None)
+    state.save(context, "the code review is over", None)
 }
 
 /// Runs QA if anything has landed since the last, and says whether it did.
-pub(crate) fn qa(shift: &Shift, state: &mut State) -> Result<bool> {
-    let (project, git, tip) = (shift.project, shift.project.git(), shift.project.target_tip()?);
+pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool> {
+    let (project, git, tip) = (context.project, context.project.git(), context.project.target_tip()?);
     let known = state.checked.as_ref().map(|checked| git.commit_id(checked)).transpose()?.flatten();
     let since = known.map_or_else(|| project.base_tip(), Ok)?;
     let landed = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: "), &format!("{since}..{tip}")])?;
@@ -106,14 +107,14 @@ pub(crate) fn qa(shift: &Shift, state: &mut State) -> Result<bool> {
     if landed.is_empty() || state.night.qa_tried == tried {
         return Ok(false);
     }
-    let Opinion { verdict, usd } = match red(shift, &tip)? {
+    let Opinion { verdict, usd } = match red(context, &tip)? {
         Some(output) => Opinion { verdict: Ok((false, output)), usd: 0.0 },
         None => {
-            shift.doing("QA");
-            let bench = Bench::at(shift, &tip, &[])?;
+            context.doing("QA");
+            let workspace = RoutineWorkspace::at(context, &tip, &[])?;
             let model = project.config.routine.stages.as_ref().and_then(|stages| stages.qa.as_ref());
-            let opinion = bench.ask("test-engineer", model, (&since, &tip))?;
-            bench.release().map(|()| opinion)?
+            let opinion = workspace.ask("test-engineer", model, (&since, &tip))?;
+            workspace.release().map(|()| opinion)?
         }
     };
     let text = match &verdict {
@@ -131,8 +132,8 @@ pub(crate) fn qa(shift: &Shift, state: &mut State) -> Result<bool> {
     };
     let alarm =
         (!matches!(verdict, Ok((true, _)))).then(|| Alarm::normal(verdict.is_ok().to_string(), format!("QA: {text}")));
-    project.sound("qa", alarm.as_slice())?;
+    project.set_alarms("qa", alarm.as_slice())?;
     state.night.qa_tried = tried;
-    state.note(shift, "QA", text, usd);
-    state.save(shift, "QA", None).map(|()| true)
+    state.note(context, "QA", text, usd);
+    state.save(context, "QA", None).map(|()| true)
 }

@@ -3,7 +3,6 @@
 //! It builds and merges nothing: work goes into the queue as briefs. A pass takes one step, and records it on the log
 //! branch or in the brief, so that a night which is started again skips what it has finished.
 
-mod bench;
 mod board;
 mod cards;
 mod checks;
@@ -13,6 +12,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod vault;
+mod workspace;
 mod wrap;
 
 use std::sync::Arc;
@@ -22,10 +22,10 @@ use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use relay_paperwork::Papers;
 use relay_project::Project;
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::board::rehearse;
-use crate::state::{Night, State};
+use crate::state::{Night, RoutineState};
 
 /// The role.
 #[derive(Debug, Default)]
@@ -50,70 +50,70 @@ impl Role for Routine {
         "routine"
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let project = shift.project;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let project = context.project;
         if !project.config.routine.is_on() {
-            return Ok(Rest::Idle);
+            return Ok(NextWake::Idle);
         }
-        let rest = if project.switch().is_none() { self.step(shift) } else { Ok(Rest::Again) };
+        let rest = if project.switch().is_none() { self.step(context) } else { Ok(NextWake::Again) };
         match project.switch() {
-            Some(switch) => Ok(Rest::Halted(switch.to_string())),
+            Some(switch) => Ok(NextWake::Halted(switch.to_string())),
             // What went wrong may be only that the window closed on it.
-            None if rest.as_ref().is_err_and(anyhow::Error::is::<bench::Stopped>) => Ok(Rest::Again),
+            None if rest.as_ref().is_err_and(anyhow::Error::is::<workspace::Stopped>) => Ok(NextWake::Again),
             None => rest,
         }
     }
 }
 
 impl Routine {
-    fn step(&mut self, shift: &Shift) -> Result<Rest> {
-        let (project, now) = (shift.project, Utc::now());
+    fn step(&mut self, context: &PassContext) -> Result<NextWake> {
+        let (project, now) = (context.project, Utc::now());
         let (budget, routine, papers) = (&project.config.budget, &project.config.routine, Papers::read(project)?);
         state::check_branch(project)?;
         let elsewhere = papers.slot.runner.as_ref().is_some_and(|runner| !relay_home::Machine::this().is(runner));
         ensure!(!elsewhere, "another machine is the runner of this paperwork");
         // A board that is down must not keep the night from being wrapped up.
-        let synced = self.board.sync(shift, &papers);
+        let synced = self.board.sync(context, &papers);
         if matches!(synced, Ok(true)) {
-            return Ok(Rest::Again);
+            return Ok(NextWake::Again);
         }
-        let (mut state, closed) = (State::read(project)?, budget.closed_until(now));
+        let (mut state, closed) = (RoutineState::read(project)?, budget.closed_until(now));
         let is_new = state.night.began != budget.day_start(now);
         if let Some(opens) = closed {
             // Watch has yet to record what a build that was cut short has cost.
             if !project.home.builds().is_empty() {
-                return Ok(Rest::Until(now + TimeDelta::seconds(1), "waiting for the builds to end".into()));
+                return Ok(NextWake::Until(now + TimeDelta::seconds(1), "waiting for the builds to end".into()));
             }
-            wrap::wrap_up(shift, &mut state, &papers)?;
+            wrap::wrap_up(context, &mut state, &papers)?;
             self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
-            return synced.map(|_| Rest::Until(opens, "waiting for the working window".into()));
+            return synced.map(|_| NextWake::Until(opens, "waiting for the working window".into()));
         }
         self.worked = true;
         if let Some(cause) = papers.halted(project) {
-            wrap::wrap_up(shift, &mut state, &papers)?;
-            return synced.map(|_| Rest::Halted(cause));
+            wrap::wrap_up(context, &mut state, &papers)?;
+            return synced.map(|_| NextWake::Halted(cause));
         }
         if is_new {
-            wrap::wrap_up(shift, &mut state, &papers)?;
+            wrap::wrap_up(context, &mut state, &papers)?;
             state.night = Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
             state.since.get_or_insert(now - TimeDelta::seconds(1));
             state.checked.get_or_insert(project.target_tip()?);
-            if let Err(error) = vault::pull(shift) {
-                state.note(shift, "Memory", format!("The vault was not pulled: {error:#}"), 0.0);
+            if let Err(error) = vault::pull(context) {
+                state.note(context, "Memory", format!("The vault was not pulled: {error:#}"), 0.0);
             }
-            return state.save(shift, "a night begins", None).map(|()| Rest::Again);
+            return state.save(context, "a night begins", None).map(|()| NextWake::Again);
         }
         if routine.security_scan && !state.night.scanned {
-            scan::scan(shift, &mut state)?;
-            return state.save(shift, "the security scan", None).map(|()| Rest::Again);
+            scan::scan(context, &mut state)?;
+            return state.save(context, "the security scan", None).map(|()| NextWake::Again);
         }
         synced?;
-        if stages::advance(shift, &mut self.board, &mut state, &papers)? {
-            return Ok(Rest::Again);
+        if stages::advance(context, &mut self.board, &mut state, &papers)? {
+            return Ok(NextWake::Again);
         }
         if !stages::is_busy(project, &papers)? {
-            wrap::wrap_up(shift, &mut state, &papers)?;
+            wrap::wrap_up(context, &mut state, &papers)?;
         }
-        Ok(Rest::Idle)
+        Ok(NextWake::Idle)
     }
 }

@@ -8,11 +8,11 @@ use relay_alerts::Level;
 use relay_process::shell_quote;
 use relay_project::Alarm;
 use relay_protocol::{fence, one_line};
-use relay_role::Shift;
+use relay_role::PassContext;
 use serde_json::Value;
 
-use crate::bench::Bench;
-use crate::state::State;
+use crate::state::RoutineState;
+use crate::workspace::RoutineWorkspace;
 
 const PATIENCE: Duration = Duration::from_mins(5);
 /// Lockfiles that none of the three scanners reads.
@@ -92,9 +92,11 @@ impl Scanner {
     }
 }
 
-pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
-    let (project, tip, report) = (shift.project, shift.project.target_tip()?, shift.project.home.path("audit.json"));
-    let (bench, mut lines, mut news, mut gaps) = (Bench::at(shift, &tip, &[])?, Vec::new(), Vec::new(), Vec::new());
+pub(crate) fn scan(context: &PassContext, state: &mut RoutineState) -> Result<()> {
+    let (project, tip, report) =
+        (context.project, context.project.target_tip()?, context.project.home.path("audit.json"));
+    let (workspace, mut lines, mut news, mut gaps) =
+        (RoutineWorkspace::at(context, &tip, &[])?, Vec::new(), Vec::new(), Vec::new());
     for path in project
         .git()
         .fields(&["ls-tree", "-r", "-z", "--name-only", &tip])?
@@ -104,10 +106,10 @@ pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
         let audit = match Scanner::of(name) {
             Some((scanner, command)) => {
-                shift.doing(&format!("scanning {path}"));
-                let run = bench.run(
+                context.doing(&format!("scanning {path}"));
+                let run = workspace.run(
                     &format!("{command} > {}", shell_quote(&report.to_string_lossy())),
-                    &bench.path().join(folder),
+                    &workspace.path().join(folder),
                     PATIENCE,
                 )?;
                 let said = relay_process::plain_text(&run.tail);
@@ -140,7 +142,7 @@ pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
             Some(gap) if audit.findings.is_empty() => format!("{path}: not scanned ({gap})"),
             Some(gap) => format!("{path}: {count}, and in part not scanned ({gap})"),
         });
-        // A finding that was mended is news again if it comes back.
+        // A finding that was fixed is news again if it comes back.
         known.retain(|_| gap.is_some());
         known.extend(audit.findings.into_iter().map(|(key, _)| key));
         gaps.extend(gap.filter(|_| !UNREAD.contains(&name)).map(|gap| {
@@ -150,8 +152,8 @@ pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
             )
         }));
     }
-    bench.release()?;
-    project.sound("unscanned", &gaps)?;
+    workspace.release()?;
+    project.set_alarms("unscanned", &gaps)?;
     let mut text = if lines.is_empty() {
         "There is no lockfile, so nothing was scanned.".into()
     } else {
@@ -168,6 +170,6 @@ pub(crate) fn scan(shift: &Shift, state: &mut State) -> Result<()> {
         text += &format!("\n\n{}", fence(&news.join("\n")));
     }
     state.night.scanned = true;
-    state.note(shift, "Security scan", text, 0.0);
+    state.note(context, "Security scan", text, 0.0);
     Ok(())
 }

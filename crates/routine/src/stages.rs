@@ -5,12 +5,12 @@ use chrono::Utc;
 use relay_paperwork::{Papers, Revision, free_path, update};
 use relay_project::Project;
 use relay_protocol::{Brief, BriefId, QUEUE, Source, Status, Turn, fence, slug};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::board::{self, Reader};
 use crate::cards::{self, COLUMN};
 use crate::checks;
-use crate::state::State;
+use crate::state::RoutineState;
 
 /// The section of a brief that names the stage which chose it.
 pub(crate) const STAGE: &str = "Stage";
@@ -29,13 +29,18 @@ pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
 }
 
 /// Takes the next step that is due, and says whether there was one.
-pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, papers: &Papers) -> Result<bool> {
-    let (project, config) = (shift.project, &shift.project.config);
+pub(crate) fn advance(
+    context: &PassContext,
+    reader: &mut Reader,
+    state: &mut RoutineState,
+    papers: &Papers,
+) -> Result<bool> {
+    let (project, config) = (context.project, &context.project.config);
     let Some(stages) = &config.routine.stages else {
         // A card is taken only when it can start, so that until then the board's order is the order.
         let open = board::taken(papers)?.values().filter(|(_, brief)| brief.status == Status::Open).count();
-        let offers = if open < config.parallel { reader.offers(shift, papers)? } else { Vec::new() };
-        return offers.first().map_or(Ok(false), |offer| take(shift, &offer.brief, None));
+        let offers = if open < config.parallel { reader.offers(context, papers)? } else { Vec::new() };
+        return offers.first().map_or(Ok(false), |offer| take(context, &offer.brief, None));
     };
     if is_busy(project, papers)? {
         return Ok(false);
@@ -45,18 +50,18 @@ pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, pap
         |brief: &Brief| brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began);
     let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count() < stages.per_night as usize;
     if has_room && !state.night.tested {
-        (state.night.red, state.night.tested) = (checks::red(shift, &project.target_tip()?)?, true);
-        return state.save(shift, "the target's tests", None).map(|()| true);
+        (state.night.red, state.night.tested) = (checks::red(context, &project.target_tip()?)?, true);
+        return state.save(context, "the target's tests", None).map(|()| true);
     }
-    let mut offers = if has_room { reader.offers(shift, papers)? } else { Vec::new() };
+    let mut offers = if has_room { reader.offers(context, papers)? } else { Vec::new() };
     let failed_qa = state.qa_failure.as_ref().filter(|(night, _)| *night < state.night.began);
     let faults = [
-        failed_qa.map(|(night, found)| (format!("qa {}", night.timestamp()), "Mend what QA found", found)),
+        failed_qa.map(|(night, found)| (format!("qa {}", night.timestamp()), "Fix what QA found", found)),
         state
             .night
             .red
             .as_ref()
-            .map(|output| (format!("tests {}", state.night.began.timestamp()), "Mend the failing tests", output)),
+            .map(|output| (format!("tests {}", state.night.began.timestamp()), "Fix the failing tests", output)),
     ];
     let is_taken = |source: &str| {
         let queued = papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
@@ -66,29 +71,29 @@ pub(crate) fn advance(shift: &Shift, reader: &mut Reader, state: &mut State, pap
     let fault = faults.into_iter().flatten().next();
     if let Some((source, title, evidence)) = fault.filter(|(source, ..)| has_room && !is_taken(source)) {
         let body =
-            format!("This was found on {}. Find the cause, and mend it.\n\n{}", project.target(), fence(evidence));
+            format!("This was found on {}. Find the cause, and fix it.\n\n{}", project.target(), fence(evidence));
         let mut brief =
             cards::brief(title, &[("Model", stages.triage.clone()), ("Specialist", Some(DEBUGGER.into()))], &body)?;
         brief.ledger.source = Some(Source { path: source, blobs: Vec::new() });
-        return take(shift, &brief, Some(TRIAGE));
+        return take(context, &brief, Some(TRIAGE));
     }
     if state.qa_failure.take_if(|(night, _)| is_taken(&format!("qa {}", night.timestamp()))).is_some() {
         (state.night.red, state.night.tested) = (None, !has_room);
-        return state.save(shift, "triage has had what QA found", None).map(|()| true);
+        return state.save(context, "triage has had what QA found", None).map(|()| true);
     }
     offers.sort_by_key(|offer| !offer.is_bug);
     match offers.first() {
-        Some(offer) if offer.is_bug => take(shift, &offer.brief, Some(TRIAGE)),
-        _ if !state.night.reviewed => checks::review(shift, state, papers).map(|()| true),
-        Some(offer) => take(shift, &offer.brief, Some(FEATURE)),
-        None => checks::qa(shift, state),
+        Some(offer) if offer.is_bug => take(context, &offer.brief, Some(TRIAGE)),
+        _ if !state.night.reviewed => checks::review(context, state, papers).map(|()| true),
+        Some(offer) => take(context, &offer.brief, Some(FEATURE)),
+        None => checks::qa(context, state),
     }
 }
 
 /// Puts a brief into the queue. One from the same source that has not landed is opened again in its place, with its work.
-fn take(shift: &Shift, new: &Brief, stage: Option<&str>) -> Result<bool> {
+fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<bool> {
     let mut taken = None;
-    update(shift.project, &|| shift.ending(), |papers| {
+    update(context.project, &|| context.ending(), |papers| {
         let mut brief = new.clone();
         let old = papers
             .briefs()
@@ -112,6 +117,6 @@ fn take(shift: &Shift, new: &Brief, stage: Option<&str>) -> Result<bool> {
         Ok(Some(Revision::new(format!("the routine queues {path}")).brief(&path, &brief)))
     })?;
     let purpose = stage.map(|stage| format!(", for {}", stage.to_lowercase())).unwrap_or_default();
-    shift.tell("queued", taken.as_ref().map(|id| id as _), &format!("is queued{purpose}: {}", new.title));
+    context.record_event("queued", taken.as_ref().map(|id| id as _), &format!("is queued{purpose}: {}", new.title));
     Ok(true)
 }

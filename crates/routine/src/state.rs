@@ -7,7 +7,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use relay_git::Oid;
 use relay_paperwork::{Papers, Revision};
 use relay_project::Project;
-use relay_role::Shift;
+use relay_role::PassContext;
 use serde::{Deserialize, Serialize};
 
 const STATE: &str = "routine.json";
@@ -15,7 +15,7 @@ const LOG: &str = "docs/agent/agent-log.md";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct State {
+pub(crate) struct RoutineState {
     #[serde(skip)]
     tip: Option<Oid>,
     /// When the routine first ran. Briefs that ended earlier are not logged.
@@ -71,7 +71,7 @@ pub(crate) fn check_branch(project: &Project) -> Result<()> {
     Ok(())
 }
 
-impl State {
+impl RoutineState {
     pub fn read(project: &Project) -> Result<Self> {
         let branch = &project.config.routine.log_branch;
         let Some(tip) = project.clone.tip(branch)? else { return Ok(Self::default()) };
@@ -82,9 +82,9 @@ impl State {
     }
 
     /// Keeps something for the log, and tells of it now.
-    pub fn note(&mut self, shift: &Shift, stage: &str, text: String, usd: f64) {
-        let text = shift.project.redact(&text);
-        shift.tell(
+    pub fn note(&mut self, context: &PassContext, stage: &str, text: String, usd: f64) {
+        let text = context.project.redact(&text);
+        context.record_event(
             "stage",
             None,
             &format!("{stage}: {}", relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)),
@@ -93,8 +93,8 @@ impl State {
     }
 
     /// Pushes the state, and in the same commit any addition to the log.
-    pub fn save(&mut self, shift: &Shift, what: &str, addition: Option<&str>) -> Result<()> {
-        let (mut project, mut revision) = (shift.project.clone(), Revision::new(what));
+    pub fn save(&mut self, context: &PassContext, what: &str, addition: Option<&str>) -> Result<()> {
+        let (mut project, mut revision) = (context.project.clone(), Revision::new(what));
         project.paperwork.clone_from(&project.config.routine.log_branch);
         revision.files.insert(STATE.into(), Some(serde_json::to_string_pretty(self)?));
         if let Some(addition) = addition {
@@ -104,7 +104,7 @@ impl State {
         }
         let on = Papers { tip: self.tip.clone(), ..Papers::default() };
         ensure!(
-            revision.commit(&project, &on, &|| shift.ending())?,
+            revision.commit(&project, &on, &|| context.ending())?,
             "{} moved while Relay wrote to it",
             project.paperwork
         );

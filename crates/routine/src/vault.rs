@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use chrono::NaiveDate;
 use relay_git::{Git, Limit};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 const INDEX: &str = "INDEX.md";
 
@@ -21,16 +21,16 @@ pub(crate) struct Note {
     pub history: String,
 }
 
-fn remotely(shift: &Shift, git: &Git, args: &[&str]) -> Result<String> {
-    let output = git.within(args, Limit { timeout: Duration::from_mins(1), cancel: &|| shift.interrupted() })?;
+fn remotely(context: &PassContext, git: &Git, args: &[&str]) -> Result<String> {
+    let output = git.within(args, Limit { timeout: Duration::from_mins(1), cancel: &|| context.interrupted() })?;
     ensure!(output.ok(), "git {}: {}", args[0], output.complaint());
     Ok(output.text())
 }
 
 /// The vault, cloned or made if it is missing.
-fn open(shift: &Shift) -> Result<Option<Git>> {
-    let Some(memory) = &shift.project.config.routine.memory else { return Ok(None) };
-    let dir = shift.project.checkout.join(&memory.vault);
+fn open(context: &PassContext) -> Result<Option<Git>> {
+    let Some(memory) = &context.project.config.routine.memory else { return Ok(None) };
+    let dir = context.project.checkout.join(&memory.vault);
     let git = Git::at(&dir).as_relay();
     if !dir.join(".git").exists() {
         fs::create_dir_all(&dir)?;
@@ -47,21 +47,21 @@ fn has_origin(git: &Git) -> bool {
 }
 
 /// Takes in what others have pushed. A conflict leaves the vault as it was.
-pub(crate) fn pull(shift: &Shift) -> Result<()> {
-    let Some(git) = open(shift)?.filter(has_origin) else { return Ok(()) };
-    let heads = remotely(shift, &git, &["ls-remote", "--symref", "origin", "HEAD"])?;
+pub(crate) fn pull(context: &PassContext) -> Result<()> {
+    let Some(git) = open(context)?.filter(has_origin) else { return Ok(()) };
+    let heads = remotely(context, &git, &["ls-remote", "--symref", "origin", "HEAD"])?;
     let usual = heads.strip_prefix("ref: ").and_then(|head| head.split_once('\t')).map(|(name, _)| name);
     if let Some(usual) = usual.filter(|_| git.commit_id("HEAD").is_ok_and(|head| head.is_none())) {
         git.run(&["symbolic-ref", "HEAD", usual])?;
     }
     let branch = git.run(&["symbolic-ref", "HEAD"])?;
-    if remotely(shift, &git, &["ls-remote", "origin", &branch])?.is_empty() {
+    if remotely(context, &git, &["ls-remote", "origin", &branch])?.is_empty() {
         return Ok(());
     }
     // Two machines only add lines, so both sides are kept.
     relay_home::write_file(&git.dir().join(".git/info/attributes"), b"*.md merge=union\n")?;
     let pulled = remotely(
-        shift,
+        context,
         &git,
         &["pull", "--quiet", "--no-rebase", "--no-edit", "--allow-unrelated-histories", "origin", &branch],
     );
@@ -88,8 +88,13 @@ fn add(file: &Path, start: &str, under: Option<&str>, lines: &[String]) -> Resul
 }
 
 /// Writes the night into the vault, commits that and pushes. Doing so twice adds nothing.
-pub(crate) fn write(shift: &Shift, date: NaiveDate, (summary, session): (&str, &str), notes: &[Note]) -> Result<()> {
-    let Some(git) = open(shift)? else { return Ok(()) };
+pub(crate) fn write(
+    context: &PassContext,
+    date: NaiveDate,
+    (summary, session): (&str, &str),
+    notes: &[Note],
+) -> Result<()> {
+    let Some(git) = open(context)? else { return Ok(()) };
     let (dir, mut paths) = (git.dir(), vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")]);
     add(&dir.join(&paths[2]), &format!("# {date}"), None, &[format!("\n{session}")])?;
     add(&dir.join("log.md"), "# Log", None, &[format!("- {date}: {summary}")])?;
@@ -115,8 +120,8 @@ pub(crate) fn write(shift: &Shift, date: NaiveDate, (summary, session): (&str, &
         git.run(&on_paths(&["commit", "--quiet", "--message", "Note a night's work"]))?;
     }
     if has_origin(&git) {
-        pull(shift)?;
-        remotely(shift, &git, &["push", "--quiet", "origin", "HEAD"])?;
+        pull(context)?;
+        remotely(context, &git, &["push", "--quiet", "origin", "HEAD"])?;
     }
     Ok(())
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use relay_paperwork::Papers;
 use relay_protocol::{Brief, Status, one_line, section, slug};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::stages::{FEATURE, STAGE};
-use crate::state::{Entry, State};
+use crate::state::{Entry, RoutineState};
 use crate::vault::{self, Note};
 use crate::{board, checks};
 
@@ -35,8 +35,8 @@ pub(crate) fn gotchas(report: &str) -> Vec<String> {
     items.iter().map(|item| one_line(item, 500)).filter(says).take(GOTCHAS).collect()
 }
 
-pub(crate) fn wrap_up(shift: &Shift, state: &mut State, papers: &Papers) -> Result<()> {
-    let (project, date, now) = (shift.project, state.night.date, Utc::now());
+pub(crate) fn wrap_up(context: &PassContext, state: &mut RoutineState, papers: &Papers) -> Result<()> {
+    let (project, date, now) = (context.project, state.night.date, Utc::now());
     let Some(horizon) = state.since.map(|since| since.max(now - TimeDelta::days(30))) else { return Ok(()) };
     let is_recent =
         |brief: &&Brief| brief.ledger.branch.is_some() && brief.ledger.ended.is_none_or(|ended| ended >= horizon);
@@ -93,19 +93,19 @@ pub(crate) fn wrap_up(shift: &Shift, state: &mut State, papers: &Papers) -> Resu
         |entry: &Entry| format!("{}: {}", entry.stage, one_line(entry.text.lines().next().unwrap_or_default(), 120));
     let summary = one_line(&entries.iter().map(line).collect::<Vec<_>>().join("; "), 600);
     let notes: Vec<Note> = notes.into_iter().map(|(_, note)| note).collect();
-    if let Err(error) = vault::write(shift, date, (&summary, &parts.join("\n\n")), &notes) {
+    if let Err(error) = vault::write(context, date, (&summary, &parts.join("\n\n")), &notes) {
         let text = project.redact(&format!("The vault was not pushed, which the next wrap-up tries again: {error:#}"));
-        shift.tell("stage", None, &text);
+        context.record_event("stage", None, &text);
         parts.push(format!("### Memory\n\n{text}"));
     }
     let total = entries.iter().fold(0.0, |total, entry| total + entry.usd);
     state.heard = now;
     state.save(
-        shift,
+        context,
         "the agent log",
         Some(&format!("## The night of {date} (${total:.2})\n\n{}", parts.join("\n\n"))),
     )?;
-    shift.tell(
+    context.record_event(
         "stage",
         None,
         &format!("the night of {date} is in the agent log, on {}", project.config.routine.log_branch),

@@ -8,7 +8,7 @@ use relay_role::local_time;
 use crate::overview::RoleRow;
 use crate::rows::{BriefRow, DoneRow};
 use crate::words::{BOLD, RED, YELLOW, dollars, fit, paint, since, table, wants_colour};
-use crate::{Overview, State};
+use crate::{OverallState, Overview};
 
 const TITLE_WIDTH: usize = 36;
 
@@ -16,9 +16,9 @@ impl Display for Overview {
     /// It has no line break at its end, and colour only where standard output wants it.
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let style = match self.state {
-            State::Dead | State::Frozen | State::Unknown => RED,
-            State::Halted | State::Stopped | State::NotRunning => YELLOW,
-            State::Working | State::Idle | State::Waiting => BOLD,
+            OverallState::Dead | OverallState::Frozen | OverallState::Unknown => RED,
+            OverallState::Halted | OverallState::Stopped | OverallState::NotRunning => YELLOW,
+            OverallState::Working | OverallState::Idle | OverallState::Waiting => BOLD,
         };
         f.write_str(&paint(&self.headline, style, wants_colour()))?;
         if let Some(error) = &self.remote.error {

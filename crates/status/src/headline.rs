@@ -8,33 +8,33 @@ use relay_role::local_time;
 
 use crate::rows::numbers;
 use crate::words::since;
-use crate::{Facts, Queue, Stage, State};
+use crate::{Facts, OverallState, Queue, Stage};
 
 /// A state, the reason for it, and the command to run next.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Headline {
-    pub state: State,
+    pub state: OverallState,
     pub why: String,
     pub next: Option<String>,
 }
 
-fn say(state: State, why: impl Into<String>, next: Option<&str>) -> Headline {
+fn say(state: OverallState, why: impl Into<String>, next: Option<&str>) -> Headline {
     Headline { state, why: why.into(), next: next.map(Into::into) }
 }
 
 pub(crate) fn headline(facts: &Facts) -> Headline {
     let broken = broken(facts);
     if let Some(switch) = facts.switch {
-        let state = if switch == Switch::Stop { State::Stopped } else { State::Halted };
+        let state = if switch == Switch::Stop { OverallState::Stopped } else { OverallState::Halted };
         let also = broken.map(|broken| format!("; also, {}", broken.why)).unwrap_or_default();
         return say(state, format!("{} is set{also}", switch.file()), Some("relay resume"));
     }
     match (broken, &facts.queue) {
         (Some(broken), _) => broken,
-        (None, Err(error)) => say(State::Unknown, format!("the queue cannot be read: {error}"), None),
+        (None, Err(error)) => say(OverallState::Unknown, format!("the queue cannot be read: {error}"), None),
         (None, Ok(queue)) if !queue.slot.halts.is_empty() => {
             let causes: Vec<String> = queue.slot.halts.iter().map(ToString::to_string).collect();
-            say(State::Halted, causes.join("; "), Some("relay resume"))
+            say(OverallState::Halted, causes.join("; "), Some("relay resume"))
         }
         (None, Ok(queue)) => unattended(facts, queue)
             .or_else(|| working(facts, queue))
@@ -50,15 +50,19 @@ fn broken(facts: &Facts) -> Option<Headline> {
         Some((roles.iter().map(|(role, _)| *role).collect::<Vec<_>>().join(", "), since(last, facts.now)))
     };
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Dead(_))) {
-        return Some(say(State::Dead, format!("{roles} died, last seen {time} ago"), Some("relay run")));
+        return Some(say(OverallState::Dead, format!("{roles} died, last seen {time} ago"), Some("relay run")));
     }
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Frozen(_))) {
-        return Some(say(State::Frozen, format!("{roles} gave no sign for {time}"), Some("relay run --take-over")));
+        return Some(say(
+            OverallState::Frozen,
+            format!("{roles} gave no sign for {time}"),
+            Some("relay run --take-over"),
+        ));
     }
     facts.builds.iter().find_map(|build| match &build.liveness {
         Liveness::Frozen(beat) => {
             let why = format!("the build of #{} gave no sign for {}", build.key, since(beat.at, facts.now));
-            Some(say(State::Frozen, why, Some(&format!("kill -9 {}", beat.pid))))
+            Some(say(OverallState::Frozen, why, Some(&format!("kill -9 {}", beat.pid))))
         }
         _ => None,
     })
@@ -88,7 +92,7 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
     if let Some(runner) = queue.slot.runner.as_ref().filter(|runner| **runner != facts.machine) {
         why += &format!("; the paperwork was last run on {runner}");
     }
-    Some(say(State::NotRunning, why, Some("relay run")))
+    Some(say(OverallState::NotRunning, why, Some("relay run")))
 }
 
 fn working(facts: &Facts, queue: &Queue) -> Option<Headline> {
@@ -101,11 +105,11 @@ fn working(facts: &Facts, queue: &Queue) -> Option<Headline> {
     {
         work.push(format!("#{id} is with {role}"));
     }
-    (!work.is_empty()).then(|| say(State::Working, work.join("; "), None))
+    (!work.is_empty()).then(|| say(OverallState::Working, work.join("; "), None))
 }
 
 fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
-    let wait = |why: String| Some(say(State::Waiting, why, None));
+    let wait = |why: String| Some(say(OverallState::Waiting, why, None));
     let stages = facts.stages();
     let turn = queue.turn().or_else(|| stages.iter().find_map(|(item, stage)| Some((&item.id, stage.turn(queue)?))));
     if let Some((id, role)) = turn {
@@ -148,5 +152,5 @@ fn idle(facts: &Facts) -> Headline {
         Liveness::Left(beat) if !beat.follow => format!("; watch last ran {} ago", since(beat.at, facts.now)),
         _ => ", and Relay is not running".into(),
     };
-    say(State::Idle, format!("nothing is queued{watched}"), Some("relay add \"what to build\""))
+    say(OverallState::Idle, format!("nothing is queued{watched}"), Some("relay add \"what to build\""))
 }

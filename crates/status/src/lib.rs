@@ -2,6 +2,7 @@
 //!
 //! It only reads. The watchdog judges the same [`Facts`], so the two agree on what each brief is waiting for.
 
+mod compat;
 mod display;
 mod facts;
 mod headline;
@@ -19,9 +20,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use relay_project::Project;
 
+pub use crate::compat::*;
 pub use crate::facts::{Build, Facts, Queue, ROLES, all_roles};
 pub use crate::logs::logs;
-pub use crate::overview::{Overview, State};
+pub use crate::overview::{OverallState, Overview};
 pub use crate::screen::Screen;
 pub use crate::stage::Stage;
 pub use crate::words::span;

@@ -16,7 +16,7 @@ use crate::{Facts, Queue};
 /// How things are, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum OverallState {
     Working,
     Idle,
     Waiting,
@@ -35,7 +35,7 @@ pub enum State {
 pub struct Overview {
     pub version: u32,
     pub time: DateTime<Utc>,
-    pub state: State,
+    pub state: OverallState,
     pub headline: String,
     /// The command to run next.
     pub next: Option<String>,
@@ -165,7 +165,7 @@ fn warnings(project: &Project) -> Vec<String> {
     failing.map(|(sink, why)| format!("alerts do not reach {sink}: {why}")).collect()
 }
 
-impl State {
+impl OverallState {
     fn label(self) -> &'static str {
         match self {
             Self::Working => "Working",

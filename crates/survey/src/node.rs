@@ -34,7 +34,7 @@ pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
     let package: Value = match serde_json::from_str(&folder.text("package.json")) {
         Ok(package) => package,
         Err(error) => {
-            notes.push(format!("package.json is not valid JSON ({error}). Mend it, then set `setup` and `test`."));
+            notes.push(format!("package.json is not valid JSON ({error}). Fix it, then set `setup` and `test`."));
             return Commands::default();
         }
     };

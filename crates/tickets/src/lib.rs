@@ -3,6 +3,7 @@
 //! A blocker that cannot be understood keeps its ticket waiting. It is never read as none.
 
 mod blockers;
+mod compat;
 mod feature;
 mod fields;
 mod plan;
@@ -11,6 +12,7 @@ mod tests;
 mod ticket;
 
 pub use crate::blockers::Blocker;
+pub use crate::compat::*;
 pub use crate::feature::{Feature, SCRATCH, features};
-pub use crate::plan::{Step, Verdict, plan};
+pub use crate::plan::{Step, TicketOutlook, plan};
 pub use crate::ticket::{READY, Ticket};

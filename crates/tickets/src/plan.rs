@@ -9,11 +9,11 @@ use crate::{Blocker, Feature, Ticket, blockers};
 pub struct Step {
     pub ticket: Ticket,
     pub blockers: Vec<Blocker>,
-    pub verdict: Verdict,
+    pub verdict: TicketOutlook,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TicketOutlook {
     Done,
     /// Its status does not ask for an agent.
     NotReady,
@@ -31,11 +31,13 @@ pub fn plan(home: &Feature, all: &[Feature], ready: &str) -> Vec<Step> {
     let blockers: Vec<Vec<Blocker>> = home.tickets.iter().map(|ticket| blockers::of(ticket, home, all)).collect();
     let first =
         |ticket: &Ticket| match home.tickets.iter().find(|twin| twin.id == ticket.id && twin.stem != ticket.stem) {
-            _ if ticket.is_done() => Some(Verdict::Done),
-            _ if ticket.status != ready => Some(Verdict::NotReady),
-            twin => twin.map(|twin| Verdict::Waits(format!("{}.md has the same number; renumber one", twin.stem))),
+            _ if ticket.is_done() => Some(TicketOutlook::Done),
+            _ if ticket.status != ready => Some(TicketOutlook::NotReady),
+            twin => {
+                twin.map(|twin| TicketOutlook::Waits(format!("{}.md has the same number; renumber one", twin.stem)))
+            }
         };
-    let mut verdicts: Vec<Option<Verdict>> = home.tickets.iter().map(first).collect();
+    let mut verdicts: Vec<Option<TicketOutlook>> = home.tickets.iter().map(first).collect();
     loop {
         let mut open = (0..verdicts.len()).filter(|at| verdicts[*at].is_none());
         let Some((at, verdict)) = open.find_map(|at| Some((at, judge(&blockers[at], &verdicts, home, all)?))) else {
@@ -50,8 +52,8 @@ pub fn plan(home: &Feature, all: &[Feature], ready: &str) -> Vec<Step> {
         left.map(|at| (home.tickets[at].id.clone(), blockers[at].iter().filter_map(own).collect())).collect();
     let faults = blocker_faults(&left, &home.tickets.iter().map(|ticket| ticket.id.clone()).collect::<Vec<_>>());
     let circular = |ticket: &Ticket| match faults.iter().find(|(id, _)| *id == ticket.id) {
-        Some((_, fault @ BlockerFault::Circular(_))) => Verdict::Waits(fault.to_string().replace('#', "")),
-        _ => Verdict::Waits("it is behind tickets that block each other".into()),
+        Some((_, fault @ BlockerFault::Circular(_))) => TicketOutlook::Waits(fault.to_string().replace('#', "")),
+        _ => TicketOutlook::Waits("it is behind tickets that block each other".into()),
     };
     let steps = home.tickets.iter().zip(blockers).zip(verdicts);
     steps
@@ -64,7 +66,12 @@ pub fn plan(home: &Feature, all: &[Feature], ready: &str) -> Vec<Step> {
 }
 
 /// `None` while a blocker has no verdict yet.
-fn judge(blockers: &[Blocker], verdicts: &[Option<Verdict>], home: &Feature, all: &[Feature]) -> Option<Verdict> {
+fn judge(
+    blockers: &[Blocker],
+    verdicts: &[Option<TicketOutlook>],
+    home: &Feature,
+    all: &[Feature],
+) -> Option<TicketOutlook> {
     let (mut after, mut depth, mut reasons, mut unsure) = (Vec::new(), 0, Vec::new(), false);
     for blocker in blockers {
         let Blocker::Ticket { feature, id } = blocker else {
@@ -79,21 +86,21 @@ fn judge(blockers: &[Blocker], verdicts: &[Option<Verdict>], home: &Feature, all
             .collect();
         reasons.extend(named.is_empty().then(|| format!("there is no ticket {blocker}")));
         for (at, ticket) in named.into_iter().filter(|(_, ticket)| !ticket.is_done()) {
-            match feature.as_ref().map_or_else(|| verdicts[at].as_ref(), |_| Some(&Verdict::NotReady)) {
+            match feature.as_ref().map_or_else(|| verdicts[at].as_ref(), |_| Some(&TicketOutlook::NotReady)) {
                 None => unsure = true,
-                Some(Verdict::Runs { depth: theirs, .. }) => {
+                Some(TicketOutlook::Runs { depth: theirs, .. }) => {
                     after.push(ticket.id.clone());
                     depth = depth.max(theirs + 1);
                 }
-                Some(Verdict::Waits(_)) => reasons.push(format!("{blocker} is waiting too")),
+                Some(TicketOutlook::Waits(_)) => reasons.push(format!("{blocker} is waiting too")),
                 _ if ticket.status.is_empty() => reasons.push(format!("{blocker} has no status")),
                 _ => reasons.push(format!("{blocker} is {}", ticket.status)),
             }
         }
     }
     if reasons.is_empty() {
-        (!unsure).then_some(Verdict::Runs { after, depth })
+        (!unsure).then_some(TicketOutlook::Runs { after, depth })
     } else {
-        Some(Verdict::Waits(reasons.join("; ")))
+        Some(TicketOutlook::Waits(reasons.join("; ")))
     }
 }

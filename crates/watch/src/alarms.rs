@@ -8,27 +8,27 @@ use relay_project::{Alarm, Project};
 use relay_protocol::Status;
 use relay_role::local_time;
 
-use crate::desk::{Desk, REVERTED};
+use crate::plan::{PassPlan, REVERTED};
 use crate::setbacks::ALERT_AFTER;
 use crate::world::World;
 
 /// With no working window, a wait longer than this is taken to outlast the night.
 const NIGHT: TimeDelta = TimeDelta::hours(6);
 
-pub(crate) fn sound(project: &Project, world: &World, desk: &Desk) -> Result<()> {
-    relay_paperwork::sound_halts(project)?;
+pub(crate) fn set_alarms(project: &Project, world: &World, plan: &PassPlan) -> Result<()> {
+    relay_paperwork::alert_on_halts(project)?;
     if world.switch.is_some() {
         return Ok(());
     }
-    project.sound("unreadable", &unreadable(world))?;
-    project.sound("target", red_target(world).as_slice())?;
-    relay_build::sound_spending(project, world.spending_fault.as_deref())?;
-    project.sound("brief", &briefs(project, desk))?;
-    let out = desk.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
+    project.set_alarms("unreadable", &unreadable(world))?;
+    project.set_alarms("target", red_target(world).as_slice())?;
+    relay_build::alert_on_spending(project, world.spending_fault.as_deref())?;
+    project.set_alarms("brief", &briefs(project, plan))?;
+    let out = plan.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
     let out =
         out.map(|(name, pause)| Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending)));
-    project.sound("provider", &out.collect::<Vec<_>>())?;
-    project.sound("agent", agent(world, desk).as_slice())
+    project.set_alarms("provider", &out.collect::<Vec<_>>())?;
+    project.set_alarms("agent", agent(world, plan).as_slice())
 }
 
 /// One alarm for each cause, however many files it keeps out of the queue.
@@ -46,15 +46,15 @@ fn red_target(world: &World) -> Option<Alarm> {
     Some(Alarm::urgent("red", format!("The tests are red: {}.\n{end}", crate::decide::red_target_advice(world))))
 }
 
-fn briefs(project: &Project, desk: &Desk) -> Vec<Alarm> {
+fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
     // The briefs of a batch are not those of relay.yaml.
     let flag =
         project.settings_flag().map(|flag| format!(" {}", relay_process::shell_quote(&flag))).unwrap_or_default();
     let mut alarms = Vec::new();
-    for item in &desk.items {
+    for item in &plan.items {
         let (id, brief) = (&item.id, &item.brief);
         let name = format!("#{id} ({})", relay_protocol::one_line(&brief.title, 80));
-        let death = desk.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
+        let death = plan.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
         let text = match (&brief.status, death) {
             (Status::Open, Some(death)) => {
                 let text =
@@ -77,9 +77,9 @@ fn briefs(project: &Project, desk: &Desk) -> Vec<Alarm> {
     alarms
 }
 
-fn agent(world: &World, desk: &Desk) -> Option<Alarm> {
+fn agent(world: &World, plan: &PassPlan) -> Option<Alarm> {
     let pause =
-        desk.setbacks.pause.as_ref().filter(|_| desk.items.iter().any(|item| item.brief.status == Status::Open))?;
+        plan.setbacks.pause.as_ref().filter(|_| plan.items.iter().any(|item| item.brief.status == Status::Open))?;
     let morning = world.config.budget.window_ends(world.now).unwrap_or(world.now + NIGHT);
     match &pause.ending {
         Ending::UsageLimit { .. } if pause.until > morning => {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::Utc;
 use relay_agent::Usage;
-use relay_build::{GRACE, Order, Outcome, STARTING, Verdict, marker};
+use relay_build::{BuildOutcome, GRACE, Order, Outcome, STARTING, marker};
 use relay_config::Runner;
 use relay_home::{BuildDir, Liveness, read_json, write_file, write_json};
 use relay_intake::Item;
@@ -14,17 +14,17 @@ use relay_paperwork::{Description, propose};
 use relay_process::Lock;
 use relay_project::{Project, Push};
 use relay_protocol::Status;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::setbacks::Setbacks;
-use crate::world::{Build, State, World};
+use crate::world::{Build, BuildState, World};
 
 /// How long a build has to save its work after it is told to end, before it is ended from outside.
 const SAVING: Duration = Duration::from_secs(20);
 
 /// Every build and what has become of it. One that has passed is pushed to its branch first.
-pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
-    let project = shift.project;
+pub(crate) fn collect(context: &PassContext, items: &[Item]) -> Result<Vec<Build>> {
+    let project = context.project;
     let mut builds = Vec::new();
     for dir in project.home.builds() {
         if matches!(dir.liveness(), Liveness::Frozen(_)) {
@@ -40,12 +40,12 @@ pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
         };
         let mut opened = None;
         let state = match read_json::<Outcome>(&dir.result()) {
-            _ if running => State::Running,
+            _ if running => BuildState::Running,
             Some(mut outcome) => {
-                opened = publish(shift, items, &order, &mut outcome)?;
-                State::Ended(outcome)
+                opened = publish(context, items, &order, &mut outcome)?;
+                BuildState::Ended(outcome)
             }
-            None => State::Died(bury(project, &dir)),
+            None => BuildState::Died(bury(project, &dir)),
         };
         let observations = read_json(&dir.observations()).unwrap_or_default();
         builds.push(Build { order, state, opened, observations });
@@ -55,41 +55,45 @@ pub(crate) fn collect(shift: &Shift, items: &[Item]) -> Result<Vec<Build>> {
 
 /// Pushes a pass, and gives the number of the pull request if it had none. Doing so again finds the same commit and the
 /// same pull request, so a crash before the record is harmless.
-fn publish(shift: &Shift, items: &[Item], order: &Order, outcome: &mut Outcome) -> Result<Option<u64>> {
+fn publish(context: &PassContext, items: &[Item], order: &Order, outcome: &mut Outcome) -> Result<Option<u64>> {
     let wanted = |item: &&Item| {
         let (brief, ledger) = (&item.brief, &item.brief.ledger);
         let current = brief.edition() == order.edition && ledger.branch.as_ref() == Some(&order.branch);
         item.id == order.id && brief.status == Status::Open && current && ledger.build.as_ref() != Some(&order.serial)
     };
-    let (Verdict::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted)) else { return Ok(None) };
-    let cancel = || shift.ending();
-    let outgoing = match shift.project.git().commit_id(commit)? {
-        Some(built) => relay_build::commit_to_push(shift.project, order, &item.brief.title, &built, &cancel)?,
+    let (BuildOutcome::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted)) else {
+        return Ok(None);
+    };
+    let cancel = || context.ending();
+    let outgoing = match context.project.git().commit_id(commit)? {
+        Some(built) => relay_build::commit_to_push(context.project, order, &item.brief.title, &built, &cancel)?,
         None => None,
     };
     let push = match outgoing {
         Some(commit) => {
-            outcome.verdict = Verdict::Passed(commit.clone());
-            shift.project.push(&commit, &order.branch, order.pushed.as_deref(), &cancel)?
+            outcome.verdict = BuildOutcome::Passed(commit.clone());
+            context.project.push(&commit, &order.branch, order.pushed.as_deref(), &cancel)?
         }
         None => Push::Raced,
     };
     match push {
         Push::Landed => {
             // Under a switch nothing is opened; the reviewer makes up for that.
-            let wanted = item.brief.ledger.pr.is_none() && shift.project.switch().is_none();
-            let Some(forge) = shift.project.pulls().filter(|_| wanted) else { return Ok(None) };
+            let wanted = item.brief.ledger.pr.is_none() && context.project.switch().is_none();
+            let Some(forge) = context.project.pulls().filter(|_| wanted) else { return Ok(None) };
             let description =
                 Description { brief: Some(&item.brief), report: &outcome.report, ..Description::default() };
-            match propose(shift.project, forge, (&item.id, &item.brief.title, &order.branch), &description, &|| {
-                shift.ending()
+            match propose(context.project, forge, (&item.id, &item.brief.title, &order.branch), &description, &|| {
+                context.ending()
             })? {
                 Ok(pull) => return Ok(Some(pull.number)),
-                Err(why) => outcome.verdict = Verdict::Blocked(why),
+                Err(why) => outcome.verdict = BuildOutcome::Blocked(why),
             }
         }
-        Push::Raced => outcome.verdict = Verdict::Interrupted,
-        Push::Refused(why) => outcome.verdict = Verdict::Blocked(format!("the remote refuses {}: {why}", order.branch)),
+        Push::Raced => outcome.verdict = BuildOutcome::Interrupted,
+        Push::Refused(why) => {
+            outcome.verdict = BuildOutcome::Blocked(format!("the remote refuses {}: {why}", order.branch))
+        }
     }
     Ok(None)
 }
@@ -105,8 +109,8 @@ fn bury(project: &Project, dir: &BuildDir) -> Usage {
 }
 
 /// Orders a build, and starts it.
-pub(crate) fn start(shift: &Shift, world: &World, setbacks: &Setbacks, item: &Item) -> Result<()> {
-    let (project, ledger) = (shift.project, &item.brief.ledger);
+pub(crate) fn start(context: &PassContext, world: &World, setbacks: &Setbacks, item: &Item) -> Result<()> {
+    let (project, ledger) = (context.project, &item.brief.ledger);
     let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
     let order = Order {
         serial: format!("{:012x}", fastrand::u64(..1 << 48)),
@@ -119,13 +123,13 @@ pub(crate) fn start(shift: &Shift, world: &World, setbacks: &Setbacks, item: &It
         pushed: project.clone.tip(&branch)?,
         branch,
         started: Utc::now(),
-        refresh: crate::desk::refresh(&item.brief),
+        refresh: crate::plan::refresh(&item.brief),
     };
     dir.remove()?;
     write_json(&dir.order(), &order)?;
     // The settings in force, which relay.yaml may no longer hold.
     write_file(&dir.settings(), project.settings.as_bytes())?;
-    shift.allow(STARTING);
+    context.allow(STARTING);
     relay_build::launch(project, &dir, &order.serial)
 }
 

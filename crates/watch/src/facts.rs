@@ -14,7 +14,7 @@ use relay_paperwork::{BRIEF_TRAILER, Papers, Stamps, find_landing, landing_lock,
 use relay_process::Lock;
 use relay_project::Project;
 use relay_protocol::{Brief, Review, Status, Turn};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::decide::{owns_branch, should_leave};
 use crate::pulls::Known;
@@ -27,19 +27,19 @@ pub(crate) struct Landings(HashMap<Oid, Oid>);
 
 /// Also returns the lock, if one is needed, that keeps the change in the slot from landing during this pass.
 pub(crate) fn gather(
-    shift: &Shift,
+    context: &PassContext,
     papers: &Papers,
     landings: &mut Landings,
     pulls: &mut Known,
 ) -> Result<(World, Option<Lock>)> {
-    let project = shift.project;
+    let project = context.project;
     let mut world = look(project, papers)?;
-    world.builds = crate::builds::collect(shift, &world.intake.items)?;
+    world.builds = crate::builds::collect(context, &world.intake.items)?;
     // After the builds, so that neither is older than a result that this pass records.
     count_spending(project, papers, &mut world);
     look_at_target_tests(project, &mut world)?;
     if world.switch.is_none() {
-        world.pulls = pulls.look(shift, &world.intake.items)?;
+        world.pulls = pulls.look(context, &world.intake.items)?;
     }
     world.branches = project.clone.branches()?;
     let (git, target) = (project.git(), project.target_tip()?);
@@ -69,7 +69,7 @@ pub(crate) fn gather(
     world.slot_is_locked = leaving && lock.is_none();
     if let (Some(_), Some(id), Some(commit)) = (&lock, &papers.slot.brief, &papers.slot.commit) {
         // A reviewer may have died between its push and its record.
-        shift.fetch()?;
+        context.fetch()?;
         world.slot_is_still = find_landing(git, &project.target_tip()?, id, commit)?.is_none();
     }
     world.branches = project.clone.branches()?;

@@ -1,14 +1,14 @@
 //! watch: takes briefs in, schedules and runs builds, fills the slot, and files what has ended. It never merges.
 //!
-//! A pass gathers a [`world::World`], lets `decide` make a [`desk::Desk`] of it with no I/O, commits that as one
+//! A pass gathers a [`world::World`], lets `decide` make a [`plan::PassPlan`] of it with no I/O, commits that as one
 //! paperwork commit, and only then acts on it. A crash at any point leaves the next pass the same facts or later ones.
 
 mod act;
 mod alarms;
 mod builds;
 mod decide;
-mod desk;
 mod facts;
+mod plan;
 mod pulls;
 mod rehearse;
 mod setbacks;
@@ -19,10 +19,10 @@ use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_process::Awake;
 use relay_project::{Project, Switch};
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::builds::end_builds;
-pub use crate::desk::{CONFLICT, is_exhausted};
+pub use crate::plan::{CONFLICT, is_exhausted};
 pub use crate::rehearse::rehearse;
 pub use crate::setbacks::forget_setbacks;
 
@@ -39,36 +39,36 @@ impl Role for Watch {
         "watch"
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let project = shift.project;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let project = context.project;
         let papers = Papers::read(project)?;
-        if let Some(refusal) = other_runner(project, &papers).filter(|_| !shift.take_over) {
+        if let Some(refusal) = other_runner(project, &papers).filter(|_| !context.take_over) {
             end_builds(project);
-            return Ok(Rest::Stuck(refusal));
+            return Ok(NextWake::Stuck(refusal));
         }
         if project.switch().is_some() {
             end_builds(project);
         }
         if project.switch() == Some(Switch::Stop) {
-            return Ok(Rest::Halted(Switch::Stop.to_string()));
+            return Ok(NextWake::Halted(Switch::Stop.to_string()));
         }
         // The paperwork may be an old version. Builds go on, and their results wait.
         if relay_paperwork::awaits_recovery(&papers.slot) {
-            relay_paperwork::report_force_pushes(project, &|| shift.ending())?;
-            relay_paperwork::sound_halts(project)?;
-            return Ok(Rest::Halted(papers.halted(project).unwrap_or_default()));
+            relay_paperwork::report_force_pushes(project, &|| context.ending())?;
+            relay_paperwork::alert_on_halts(project)?;
+            return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
-        let (world, _landing_lock) = facts::gather(shift, &papers, &mut self.landings, &mut self.pulls)?;
-        let desk = decide::decide(&world);
-        if !act::commit(shift, &papers, &world, &desk)? {
-            return Ok(Rest::Again);
+        let (world, _landing_lock) = facts::gather(context, &papers, &mut self.landings, &mut self.pulls)?;
+        let plan = decide::decide(&world);
+        if !act::commit(context, &papers, &world, &plan)? {
+            return Ok(NextWake::Again);
         }
-        act::carry_out(shift, &world, &desk)?;
-        alarms::sound(project, &world, &desk)?;
-        tidy::tidy(shift, &desk);
-        let at_work = desk.rest.is_moving() || desk.slot_is_taken();
+        act::carry_out(context, &world, &plan)?;
+        alarms::set_alarms(project, &world, &plan)?;
+        tidy::tidy(context, &plan);
+        let at_work = plan.rest.is_moving() || plan.slot_is_taken();
         self.awake = self.awake.take().or_else(|| at_work.then(relay_process::keep_awake)?).filter(|_| at_work);
-        Ok(desk.rest)
+        Ok(plan.rest)
     }
 }
 

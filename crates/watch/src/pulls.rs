@@ -9,7 +9,7 @@ use relay_git::Oid;
 use relay_intake::Item;
 use relay_paperwork::product;
 use relay_protocol::Status;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 /// What the forge last said of each, so that it is asked once a poll and not on each file event.
 #[derive(Debug, Default)]
@@ -25,8 +25,8 @@ struct Asked {
 
 impl Known {
     /// By number. `None` stands for one that does not exist.
-    pub fn look(&mut self, shift: &Shift, items: &[Item]) -> Result<BTreeMap<u64, Option<Pull>>> {
-        let (project, mut pulls) = (shift.project, BTreeMap::new());
+    pub fn look(&mut self, context: &PassContext, items: &[Item]) -> Result<BTreeMap<u64, Option<Pull>>> {
+        let (project, mut pulls) = (context.project, BTreeMap::new());
         let Some(forge) = project.forge.as_ref() else { return Ok(pulls) };
         let (branches, target) = (project.clone.branches()?, product(project.git(), &project.target_tip()?)?);
         for brief in items.iter().map(|item| &item.brief).filter(|brief| brief.status != Status::Draft) {
@@ -35,7 +35,7 @@ impl Known {
             let about = (brief.status.clone(), tip, target.clone());
             if self.0.get(&number).is_none_or(|asked| asked.about != about || asked.at.elapsed() >= project.config.poll)
             {
-                shift.doing(&format!("asking {} about pull request {number}", forge.name()));
+                context.doing(&format!("asking {} about pull request {number}", forge.name()));
                 let pull = forge.pull(number)?;
                 let newest = pull.as_ref().filter(|pull| !pull.fork).and_then(|pull| match &pull.state {
                     PullState::Merged(commit) => Some(commit),
@@ -43,7 +43,7 @@ impl Known {
                     PullState::Closed => None,
                 });
                 if newest.map(|commit| project.git().commit_id(commit)).transpose()? == Some(None) {
-                    shift.fetch()?;
+                    context.fetch()?;
                 }
                 self.0.insert(number, Asked { at: Instant::now(), about, pull });
             }

@@ -15,20 +15,20 @@ pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
         std::thread::sleep(wait);
         world = crate::facts::look(project, &papers)?;
     }
-    let desk = crate::decide::decide(&world);
+    let plan = crate::decide::decide(&world);
     let mut text = String::from("A run would begin like this:\n");
-    for told in &desk.told {
-        writeln!(text, "  #{} {}", told.id, told.text)?;
+    for events in &plan.events {
+        writeln!(text, "  #{} {}", events.id, events.text)?;
     }
-    for item in desk.items.iter().filter(|item| item.brief.status == Status::Open && !desk.starts.contains(&item.id)) {
+    for item in plan.items.iter().filter(|item| item.brief.status == Status::Open && !plan.starts.contains(&item.id)) {
         if let Some(route) = world.roster.choose(&item.brief) {
             writeln!(text, "  #{} goes to {route}, in its turn", item.id)?;
         }
     }
-    if desk.starts.is_empty() {
-        writeln!(text, "  nothing starts ({})", desk.rest.describe())?;
+    if plan.starts.is_empty() {
+        writeln!(text, "  nothing starts ({})", plan.rest.describe())?;
     }
-    if let Some(queue) = desk.slot.sections.get(section::QUEUE) {
+    if let Some(queue) = plan.slot.sections.get(section::QUEUE) {
         writeln!(text, "\nThe queue would then be:\n{queue}")?;
     }
     Ok((text, world.intake.problems))

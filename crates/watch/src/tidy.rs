@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use relay_project::{Project, Switch};
-use relay_role::{Rest, Shift};
+use relay_role::{NextWake, PassContext};
 
-use crate::desk::Desk;
+use crate::plan::PassPlan;
 
 /// How often old files are looked for.
 const SWEEP_EVERY: Duration = Duration::from_hours(6);
@@ -17,24 +17,24 @@ const FORWARD_EVERY: Duration = Duration::from_mins(1);
 /// A role's log is set aside at this size, and then ages like any other.
 const LONGEST_LOG: u64 = 20_000_000;
 
-pub(crate) fn tidy(shift: &Shift, desk: &Desk) {
-    let project = shift.project;
-    if shift.interrupted() {
+pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
+    let project = context.project;
+    if context.interrupted() {
         return;
     }
     let delete = |(branch, commit): &(String, String)| match project.clone.tip(branch)? {
-        Some(tip) if tip == *commit => project.clone.delete(branch, commit, &|| shift.interrupted()).map(drop),
+        Some(tip) if tip == *commit => project.clone.delete(branch, commit, &|| context.interrupted()).map(drop),
         _ => Ok(()),
     };
-    let results = desk.spent_branches.iter().map(delete).chain([bring_checkout_forward(project, desk), sweep(shift)]);
+    let results = plan.spent_branches.iter().map(delete).chain([bring_checkout_forward(project, plan), sweep(context)]);
     for error in results.filter_map(Result::err) {
         tracing::warn!("{error:#}");
     }
 }
 
-fn bring_checkout_forward(project: &Project, desk: &Desk) -> Result<()> {
+fn bring_checkout_forward(project: &Project, plan: &PassPlan) -> Result<()> {
     let stamp = project.home.path("forwarded");
-    let is_busy = desk.slot_is_taken() || matches!(desk.rest, Rest::Busy(..));
+    let is_busy = plan.slot_is_taken() || matches!(plan.rest, NextWake::Busy(..));
     match age(&stamp) {
         Some(age) if is_busy && age < FORWARD_EVERY => return Ok(()),
         None if is_busy => return relay_home::write_file(&stamp, b""),
@@ -47,8 +47,8 @@ fn bring_checkout_forward(project: &Project, desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-fn sweep(shift: &Shift) -> Result<()> {
-    let (project, home) = (shift.project, &shift.project.home);
+fn sweep(context: &PassContext) -> Result<()> {
+    let (project, home) = (context.project, &context.project.home);
     let stamp = home.path("swept");
     if age(&stamp).is_some_and(|age| age < SWEEP_EVERY) {
         return Ok(());
@@ -63,9 +63,9 @@ fn sweep(shift: &Shift) -> Result<()> {
     prune(&home.path("spending"), project.config.keep_logs.max(Duration::from_hours(48)));
     prune(&home.path("logs"), project.config.keep_logs);
     prune(&home.path("evidence"), project.config.keep_logs);
-    shift.allow(Duration::from_mins(10));
+    context.allow(Duration::from_mins(10));
     project.build_pool().trim(project.config.parallel)?;
-    project.clone.pack(&|| shift.interrupted())
+    project.clone.pack(&|| context.interrupted())
 }
 
 /// Removes the files below `folder` that are older than `keep`, and the old folders that this leaves empty.

@@ -77,14 +77,14 @@ impl World {
 #[derive(Clone, Debug)]
 pub(crate) struct Build {
     pub order: Order,
-    pub state: State,
+    pub state: BuildState,
     /// The pull request that was opened for it.
     pub opened: Option<u64>,
     pub observations: Observations,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum State {
+pub(crate) enum BuildState {
     Running,
     /// A pass has been pushed to its branch by now, unless its brief has changed.
     Ended(Outcome),

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use relay_paperwork::{Papers, halt, lift};
 use relay_project::{Alarm, Cancel, Project};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 const KIND: &str = "low disk";
 /// The alert for when the `Halt:` line, which has one of its own, cannot be committed.
@@ -30,20 +30,20 @@ pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
 }
 
 /// Says whether the disk is low.
-pub(crate) fn guard(shift: &Shift) -> Result<bool> {
-    let (project, floor) = (shift.project, shift.project.config.watchdog.min_free);
+pub(crate) fn guard(context: &PassContext) -> Result<bool> {
+    let (project, floor) = (context.project, context.project.config.watchdog.min_free);
     let (free, place) = fullest(project)?;
     let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
     let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
     let low = is_low(free, floor, halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED));
     let started = Instant::now();
-    let cancel = || shift.ending() || started.elapsed() > crate::remote::patience(&project.config);
+    let cancel = || context.ending() || started.elapsed() > crate::remote::patience(&project.config);
     if !low {
         // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass tries again.
         if halted && lift(project, "watchdog", KIND, &cancel).is_ok() {
-            shift.tell("resumed", None, "the disk has room again");
+            context.record_event("resumed", None, "the disk has room again");
         }
-        project.sound("disk", &[])?;
+        project.set_alarms("disk", &[])?;
     } else if !halts.iter().any(|halt| halt.cause.starts_with(KIND)) {
         let cause = format!(
             "{} MB free for {}, and watchdog.min_free is {} MB. Free some space, and Relay carries on by itself.",
@@ -52,10 +52,11 @@ pub(crate) fn guard(shift: &Shift) -> Result<bool> {
             floor / 1_000_000
         );
         if halt(project, "watchdog", KIND, &cause, &cancel).is_ok() {
-            shift.tell("halted", None, &format!("{KIND}: {cause}"));
+            context.record_event("halted", None, &format!("{KIND}: {cause}"));
             project.alerts.forget(UNCOMMITTED)?;
         } else {
-            project.sound("disk", &[Alarm::urgent("low", format!("Relay starts no build, for {KIND}: {cause}"))])?;
+            project
+                .set_alarms("disk", &[Alarm::urgent("low", format!("Relay starts no build, for {KIND}: {cause}"))])?;
         }
     }
     Ok(low)

@@ -21,7 +21,7 @@ pub(crate) const FAMILY: &str = "watchdog";
 
 /// All that one pass found.
 #[derive(Clone, Debug)]
-pub(crate) struct Seen {
+pub(crate) struct Observations {
     pub facts: Facts,
     pub awake: Duration,
     pub boot: String,
@@ -49,7 +49,7 @@ pub(crate) struct History {
 }
 
 #[derive(Debug)]
-pub(crate) struct Verdict {
+pub(crate) struct Assessment {
     pub alarms: Vec<Alarm>,
     /// `None` leaves production's alert as it is.
     pub production: Option<Vec<Alarm>>,
@@ -68,7 +68,7 @@ pub(crate) struct Symptom {
     pub explained: bool,
 }
 
-impl Seen {
+impl Observations {
     pub fn is_open(&self, family: &str, key: &str) -> bool {
         self.facts.alerts.iter().any(|open| open.cause == format!("{family}:{key}"))
     }
@@ -102,7 +102,7 @@ pub(crate) fn failure(beat: &Heartbeat) -> Option<&str> {
     beat.doing.strip_prefix("failing: ")
 }
 
-pub(crate) fn judge(seen: &Seen, config: &Config, before: &History) -> Verdict {
+pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> Assessment {
     let patience = config.watchdog.silent_after;
     let disk_low_at = if seen.low_disk { Some(seen.awake) } else { before.disk_low_at };
     // A full disk takes no heartbeats, and they need a moment to catch up once there is room.
@@ -155,11 +155,11 @@ pub(crate) fn judge(seen: &Seen, config: &Config, before: &History) -> Verdict {
     };
     let urgent = seen.facts.alerts.iter().any(|open| open.level == Level::Urgent && !judged_here(&open.cause));
     let sick = seen.low_disk || seen.remote_trouble().is_some() || matches!(seen.production, Production::Failing(_));
-    Verdict { well: alarms.is_empty() && !urgent && !sick, alarms, production, history }
+    Assessment { well: alarms.is_empty() && !urgent && !sick, alarms, production, history }
 }
 
 /// One symptom for each process, since `relay run` holds every role in one.
-fn silent_roles(seen: &Seen, patience: Duration, is_silent: fn(&Liveness) -> bool) -> Vec<Symptom> {
+fn silent_roles(seen: &Observations, patience: Duration, is_silent: fn(&Liveness) -> bool) -> Vec<Symptom> {
     let mut processes: BTreeMap<u32, Vec<(&str, &Liveness, &Heartbeat)>> = BTreeMap::new();
     for (role, liveness) in seen.others() {
         let is_in_call = matches!(liveness, Liveness::Frozen(_)) && seen.calls.contains_key(role);
@@ -195,7 +195,7 @@ fn silent_roles(seen: &Seen, patience: Duration, is_silent: fn(&Liveness) -> boo
 }
 
 /// A role cannot beat during a call to a forge or a host. The alarm lasts while the role goes on trying and failing.
-fn unanswered_calls(seen: &Seen) -> Vec<Symptom> {
+fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
     const KEY: &str = "no answer";
     let is_frozen = |role: &str| matches!(seen.facts.role(role), Liveness::Frozen(_));
     // If a role that is in no call is frozen as well, it is the process that has stopped.
@@ -220,7 +220,7 @@ fn unanswered_calls(seen: &Seen) -> Vec<Symptom> {
     seen.others().filter_map(symptom).collect()
 }
 
-fn frozen_builds(seen: &Seen) -> impl Iterator<Item = Symptom> {
+fn frozen_builds(seen: &Observations) -> impl Iterator<Item = Symptom> {
     seen.facts.builds.iter().filter_map(|build| {
         let (Liveness::Frozen(beat), key) = (&build.liveness, &build.key) else { return None };
         let text = format!(
@@ -235,7 +235,7 @@ fn frozen_builds(seen: &Seen) -> impl Iterator<Item = Symptom> {
 }
 
 /// A role that stays reports its own failures. One that a timer runs cannot know how long they have lasted.
-fn failing_timers(seen: &Seen, patience: Duration) -> impl Iterator<Item = Symptom> {
+fn failing_timers(seen: &Observations, patience: Duration) -> impl Iterator<Item = Symptom> {
     seen.others().filter_map(move |(role, liveness)| {
         let error = failure(liveness.heartbeat().filter(|beat| beat.left && !beat.follow)?)?;
         let level = if *role == "backup" { Level::Normal } else { Level::Urgent };
@@ -246,7 +246,7 @@ fn failing_timers(seen: &Seen, patience: Duration) -> impl Iterator<Item = Sympt
     })
 }
 
-fn remote(seen: &Seen, config: &Config) -> Option<Symptom> {
+fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
     let trouble = seen.remote_trouble()?;
     // A frozen role may hold the clone's lock.
     let frozen = seen.others().any(|(_, liveness)| matches!(liveness, Liveness::Frozen(_)));
@@ -275,7 +275,7 @@ fn remote(seen: &Seen, config: &Config) -> Option<Symptom> {
     })
 }
 
-fn backups(seen: &Seen, config: &Config) -> Option<Symptom> {
+fn backups(seen: &Observations, config: &Config) -> Option<Symptom> {
     let last =
         seen.last_backup.map_or("There is none yet".into(), |time| format!("The last was at {}", local_time(time)));
     let text =
@@ -292,7 +292,7 @@ fn backups(seen: &Seen, config: &Config) -> Option<Symptom> {
 }
 
 /// This alert reaches the sinks that still work. If none does, the missing ping tells of it.
-fn outbox(seen: &Seen, patience: Duration) -> Option<Symptom> {
+fn outbox(seen: &Observations, patience: Duration) -> Option<Symptom> {
     let oldest = seen.undelivered?;
     let sinks: String = seen.failing_sinks.iter().map(|(sink, why)| format!("\n{sink}: {why}")).collect();
     let text = format!(
@@ -302,14 +302,14 @@ fn outbox(seen: &Seen, patience: Duration) -> Option<Symptom> {
     Some(Symptom { alarm: Alarm::normal("outbox", text), mark: oldest.to_string(), patience, explained: false })
 }
 
-fn sick_production(seen: &Seen, failures: &[String], patience: Duration, explained: bool) -> Symptom {
+fn sick_production(seen: &Observations, failures: &[String], patience: Duration, explained: bool) -> Symptom {
     // With the remote gone too, the likelier cause is this machine's network, which is slow to return after sleep.
     let (patience, doubt) = match seen.remote {
         Contact::Answered => (Duration::ZERO, ""),
         _ => (patience, " The remote does not answer either, so this machine may be offline."),
     };
     let text = format!(
-        "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to mend it.{doubt}",
+        "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to fix it.{doubt}",
         failures.join("; ")
     );
     Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained }

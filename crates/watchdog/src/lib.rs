@@ -20,14 +20,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_paperwork::sound_halts;
+use relay_paperwork::alert_on_halts;
 use relay_process::{Lock, awake_clock, boot_id};
 use relay_project::{Alarm, Project};
-use relay_role::{Rest, Role, Shift};
+use relay_role::{NextWake, PassContext, Role};
 use relay_status::{Facts, all_roles};
 
 pub use crate::disk::lift_passed_halt;
-use crate::judge::{FAMILY, Seen, judge};
+use crate::judge::{FAMILY, Observations, judge};
 use crate::memory::Memory;
 
 /// The watchdog.
@@ -46,20 +46,20 @@ impl Role for Watchdog {
         true
     }
 
-    fn pass(&mut self, shift: &Shift) -> Result<Rest> {
-        let project = shift.project;
+    fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
+        let project = context.project;
         // One that stays need not ask a remote that has just answered a role.
         let fresh =
             self.memory.as_ref().map_or(Duration::ZERO, |_| project.config.watchdog.every.min(project.config.poll));
         let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
-        shift.doing("looking");
-        let well = look(shift, memory, fresh);
+        context.doing("looking");
+        let well = look(context, memory, fresh);
         start_digest(project);
         let saved = memory.save(&project.home);
         let well = well?;
         // A full disk has its own alert.
         saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
-        Ok(Rest::Until(Utc::now() + pause(project, memory), "waiting for the next look".into()))
+        Ok(NextWake::Until(Utc::now() + pause(project, memory), "waiting for the next look".into()))
     }
 }
 
@@ -77,20 +77,20 @@ fn calls(project: &Project) -> BTreeMap<&'static str, String> {
 }
 
 /// Says whether all is well. A step that fails does not keep the others from being taken.
-fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
-    let project = shift.project;
+fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<bool> {
+    let project = context.project;
     // Before the fetch, which may hang; and after it, since it may bring a switch.
-    sweep::under_a_switch(shift);
-    let remote = remote::ask(shift, fresh, &mut memory.remote_silent_since);
-    sweep::under_a_switch(shift);
-    let disk = disk::guard(shift);
-    let production = production::probe(shift);
-    if shift.ending() {
+    sweep::under_a_switch(context);
+    let remote = remote::ask(context, fresh, &mut memory.remote_silent_since);
+    sweep::under_a_switch(context);
+    let disk = disk::guard(context);
+    let production = production::probe(context);
+    if context.ending() {
         return Ok(true);
     }
     // A `Halt:` line whose writer died before the alert. Paperwork that cannot be read is judged below.
-    let _ = sound_halts(project);
-    let seen = Seen {
+    let _ = alert_on_halts(project);
+    let seen = Observations {
         facts: Facts::gather(project),
         awake: awake_clock(),
         boot: boot_id(),
@@ -104,11 +104,11 @@ fn look(shift: &Shift, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     };
     let verdict = judge(&seen, &project.config, &memory.history);
     memory.history = verdict.history;
-    let sounded = sound(shift, &seen, FAMILY, &verdict.alarms);
-    let probed = verdict.production.map_or(Ok(()), |alarms| sound(shift, &seen, production::FAMILY, &alarms));
+    let sounded = set_alarms(context, &seen, FAMILY, &verdict.alarms);
+    let probed = verdict.production.map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
     let news = memory.errors.report(project, &seen.facts);
     let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
-    ping::tell(shift, well, &mut memory.ping_failing)?;
+    ping::tell(context, well, &mut memory.ping_failing)?;
     Ok(well)
 }
 
@@ -126,9 +126,9 @@ fn start_digest(project: &Project) {
 }
 
 /// Logs each new alarm as well, for an owner who has set no sink.
-fn sound(shift: &Shift, seen: &Seen, family: &str, alarms: &[Alarm]) -> Result<()> {
+fn set_alarms(context: &PassContext, seen: &Observations, family: &str, alarms: &[Alarm]) -> Result<()> {
     for alarm in alarms.iter().filter(|alarm| !seen.is_open(family, &alarm.key)) {
-        shift.tell("alarm", None, &alarm.text);
+        context.record_event("alarm", None, &alarm.text);
     }
-    shift.project.sound(family, alarms)
+    context.project.set_alarms(family, alarms)
 }

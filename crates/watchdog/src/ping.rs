@@ -5,24 +5,24 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use relay_process::awake_clock;
 use relay_project::Alarm;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Pings if all is well. A service that was never reached raises no alarm, so pings that keep failing are an alert.
-pub(crate) fn tell(shift: &Shift, well: bool, failing: &mut Option<Duration>) -> Result<()> {
-    let (project, settings) = (shift.project, &shift.project.config.watchdog);
+pub(crate) fn tell(context: &PassContext, well: bool, failing: &mut Option<Duration>) -> Result<()> {
+    let (project, settings) = (context.project, &context.project.config.watchdog);
     let sent = match &settings.ping {
         Some(_) if !well => return Ok(()),
         Some(url) => {
-            shift.allow(2 * TIMEOUT);
+            context.allow(2 * TIMEOUT);
             send(url)
         }
         None => Ok(()),
     };
     let Err(error) = sent else {
         *failing = None;
-        return project.sound("ping", &[]);
+        return project.set_alarms("ping", &[]);
     };
     let text = format!("watchdog.ping does not work: {error:#}. Check its address.");
     if failing.is_none() {
@@ -31,7 +31,7 @@ pub(crate) fn tell(shift: &Shift, well: bool, failing: &mut Option<Duration>) ->
     if awake_clock().saturating_sub(*failing.get_or_insert_with(awake_clock)) < settings.silent_after {
         return Ok(());
     }
-    project.sound("ping", &[Alarm::normal("failing", text)])
+    project.set_alarms("ping", &[Alarm::normal("failing", text)])
 }
 
 /// No error holds the address or the answer's body, which may repeat it.

@@ -7,7 +7,7 @@ use relay_paperwork::Papers;
 use relay_probe::Place;
 use relay_project::{Project, Switch};
 use relay_protocol::Turn;
-use relay_role::Shift;
+use relay_role::PassContext;
 
 /// Shared with the reviewer, so that one outage gives one alert.
 pub(crate) const FAMILY: &str = "production";
@@ -25,8 +25,8 @@ pub(crate) enum Production {
     Failing(Vec<String>),
 }
 
-pub(crate) fn probe(shift: &Shift) -> Production {
-    let (project, cancel) = (shift.project, || shift.ending());
+pub(crate) fn probe(context: &PassContext) -> Production {
+    let (project, cancel) = (context.project, || context.ending());
     let settings = &project.config.canary;
     if settings.probes.is_empty() {
         return Production::Healthy;
@@ -37,7 +37,7 @@ pub(crate) fn probe(shift: &Shift) -> Production {
     let (dir, env) = (project.checkout.clone(), project.config.command_env());
     let place = Place { dir, marker: project.marker("watchdog"), env };
     let mut round = relay_probe::round(&settings.probes, &place, &cancel);
-    if !round.ok() && shift.sleep(settings.interval.min(BLIP), &cancel) {
+    if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
         round = relay_probe::round(&settings.probes, &place, &cancel);
     }
     match round.ok() {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use relay_config::Config;
 use relay_process::{Traffic, awake_clock};
 use relay_project::Project;
-use relay_role::{Report, Shift};
+use relay_role::{PassContext, Report};
 
 /// A healthy remote can take this long on a busy machine, whatever `silent_after` is.
 const SHORTEST_WAIT: Duration = Duration::from_secs(3);
@@ -39,8 +39,8 @@ pub(crate) fn patience(config: &Config) -> Duration {
 }
 
 /// Fetches, unless someone has within `fresh`. `silent_since`, on the awake clock, is carried from look to look.
-pub(crate) fn ask(shift: &Shift, fresh: Duration, silent_since: &mut Option<Duration>) -> Contact {
-    let project = shift.project;
+pub(crate) fn ask(context: &PassContext, fresh: Duration, silent_since: &mut Option<Duration>) -> Contact {
+    let project = context.project;
     // A recent fetch says nothing of a transfer that began after it.
     let fresh = if project.clone.is_transferring() || silent_since.is_some() { Duration::ZERO } else { fresh };
     let began = awake_clock();
@@ -52,7 +52,7 @@ pub(crate) fn ask(shift: &Shift, fresh: Duration, silent_since: &mut Option<Dura
             wait.set(Wait { began, silent_since: awake_clock() });
         }
         gave_up.set(wait.get().is_over(awake_clock(), silence_limit(&project.config)));
-        shift.ending() || gave_up.get()
+        context.ending() || gave_up.get()
     };
     match project.fetch_unless(fresh, &cancel) {
         Ok(()) => Contact::Answered,

@@ -10,9 +10,9 @@ use relay_protocol::BriefId;
 use relay_role::local_time;
 use relay_status::{Queue, Stage, span};
 
-use crate::judge::{FAMILY, Seen, Symptom};
+use crate::judge::{FAMILY, Observations, Symptom};
 
-pub(crate) fn symptoms(seen: &Seen, config: &Config) -> Vec<Symptom> {
+pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
     let (facts, Ok(queue)) = (&seen.facts, &seen.facts.queue) else { return Vec::new() };
     let stages = facts.stages();
     let mut stalls = Vec::new();
@@ -45,7 +45,7 @@ fn holds_briefs_back(open: &Open) -> bool {
 }
 
 fn slot(
-    seen: &Seen,
+    seen: &Observations,
     config: &Config,
     queue: &Queue,
     id: &BriefId,
@@ -90,7 +90,7 @@ fn longest_turn(config: &Config) -> Duration {
 }
 
 /// A wait with a known end is no stall, and each new end starts the count again. One with no end needs an alert.
-fn unless_waiting(seen: &Seen, role: &str, mut stall: Symptom) -> Option<Symptom> {
+fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option<Symptom> {
     match seen.facts.stated_wait(role) {
         Some(beat) if !beat.stuck => return None,
         Some(beat) => stall.explained |= seen.facts.alerts.iter().any(|open| tells_of(open, &beat.doing)),
@@ -105,7 +105,7 @@ fn tells_of(open: &Open, wait: &str) -> bool {
     !open.cause.starts_with(&format!("{FAMILY}:")) && (open.level == Level::Urgent || open.text.contains(wait))
 }
 
-fn stall(seen: &Seen, role: &str, what: String, mark: String, patience: Duration) -> Symptom {
+fn stall(seen: &Observations, role: &str, what: String, mark: String, patience: Duration) -> Symptom {
     let facts = &seen.facts;
     let advice = match facts.role(role) {
         Liveness::Running(beat) => format!("{role} says: {}. See `relay logs {role}`.", beat.doing),

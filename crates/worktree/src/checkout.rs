@@ -12,7 +12,7 @@ use relay_snapshot::{disk, objects};
 
 use crate::history::OURS;
 use crate::submodules::Origin;
-use crate::worktree::State;
+use crate::worktree::WorktreeRecord;
 use crate::{Worktree, copies, sweep};
 
 /// What a check-out needs besides the commit.
@@ -41,7 +41,7 @@ impl Worktree {
         }
         let (caches, checkout) = (self.state.caches.clone(), std::path::absolute(extras.checkout)?);
         let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
-        self.state = State { copied, caches, checkout, remote_url, timeout, ..State::default() };
+        self.state = WorktreeRecord { copied, caches, checkout, remote_url, timeout, ..WorktreeRecord::default() };
         self.write_state()?;
         let large_files = self.download_large_files(&commit, extras.limit)?;
         self.remove_pointers(&large_files)?;

@@ -26,7 +26,7 @@ const TRACES: [&str; 7] = [
 
 /// What could be read of a repository.
 #[derive(Default)]
-pub(crate) struct Left {
+pub(crate) struct AgentRepository {
     pub head: Option<Oid>,
     pub merging: Vec<Oid>,
     /// Branches, tags, the stash, and where HEAD has been.
@@ -37,7 +37,7 @@ pub(crate) struct Left {
     objects: PathBuf,
 }
 
-impl Left {
+impl AgentRepository {
     pub fn read(root: &Path) -> Result<Self> {
         let (git, own) = (repository(root), root.join(".git"));
         if !own.exists() {

@@ -9,7 +9,7 @@ use relay_git::Oid;
 use relay_snapshot::files::{self, GITLINK, Item, Rules};
 use relay_snapshot::{disk, objects};
 
-use crate::history::Left;
+use crate::history::AgentRepository;
 use crate::worktree::join;
 use crate::{Claim, Worktree, caches, copies, submodules};
 
@@ -28,7 +28,7 @@ pub struct Saved {
 /// One repository's files, already in the clone.
 pub(crate) struct Files {
     pub tree: Oid,
-    left: Left,
+    left: AgentRepository,
     /// The submodules that have files, with the commit that each started from.
     submodules: Vec<(String, Option<Oid>)>,
 }
@@ -71,7 +71,7 @@ impl Worktree {
     pub(crate) fn capture(&self, at: &str) -> Result<Files> {
         let root = self.root(at);
         disk::grant(&root, 0o500)?;
-        let left = Left::read(&root)?;
+        let left = AgentRepository::read(&root)?;
         let start = if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
         let start = start.map(|start| files::of_commit(&self.clone, start, false)).transpose()?;
         let start = start.unwrap_or_default();

@@ -10,7 +10,7 @@ use relay_snapshot::disk;
 use relay_snapshot::files::{self, GITLINK, Item};
 
 use crate::Worktree;
-use crate::worktree::{State, join};
+use crate::worktree::{WorktreeRecord, join};
 
 /// The address of the repository that names a submodule.
 pub(crate) struct Origin(String);
@@ -24,7 +24,7 @@ pub(crate) struct Declared {
 }
 
 impl Origin {
-    pub fn top(state: &State) -> Self {
+    pub fn top(state: &WorktreeRecord) -> Self {
         Self(if state.remote_url.is_empty() {
             state.checkout.to_string_lossy().into()
         } else {

@@ -35,14 +35,14 @@ pub struct Worktree {
     slot: PathBuf,
     pub(crate) path: PathBuf,
     pub(crate) clone: Git,
-    pub(crate) state: State,
+    pub(crate) state: WorktreeRecord,
     _lock: Lock,
 }
 
 /// What was put into the worktree, as opposed to what the agent did.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct State {
+pub(crate) struct WorktreeRecord {
     /// The commit checked out or made by a clean merge. None until a check-out has finished.
     pub base: Option<Oid>,
     /// A commit whose merge was left with conflicts.
@@ -147,7 +147,7 @@ impl Worktree {
         });
         let place = moved.with_context(|| disk::unwritable(&bin))?;
         tracing::warn!("the records of a worktree are damaged; its unsaved files are kept in {}", place.display());
-        self.state = State::default();
+        self.state = WorktreeRecord::default();
         Ok(())
     }
 

@@ -140,11 +140,11 @@ fn discord_pings_nobody_and_is_left_alone_after_a_404() {
     [0, 5000].into_iter().for_each(clock(&deleted));
     assert_eq!((discord.requests().len(), deleted.depth()), (1, 1));
 
-    let mended = alerts(dir.path(), &format!("{{discord: '{}/new'}}", discord.url()));
-    let flush = clock(&mended);
+    let fixed = alerts(dir.path(), &format!("{{discord: '{}/new'}}", discord.url()));
+    let flush = clock(&fixed);
     for (second, requests, depth) in [(0, 2, 1), (20, 2, 1), (21, 3, 0)] {
         flush(second);
-        assert_eq!((discord.requests().len(), mended.depth()), (requests, depth));
+        assert_eq!((discord.requests().len(), fixed.depth()), (requests, depth));
     }
 }
 

@@ -106,8 +106,8 @@ fn the_browser_ends_with_a_killed_reviewer() {
         entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("relay-browser-")).count()
     };
     assert_eq!(folders(), 1);
-    let sound = site(vec![("".into(), "<button>a</button>".into())]);
-    assert!(command.env("REVIEWED_SITE", sound.url()).status().unwrap().success());
+    let set_alarms = site(vec![("".into(), "<button>a</button>".into())]);
+    assert!(command.env("REVIEWED_SITE", set_alarms.url()).status().unwrap().success());
     assert_eq!(folders(), 0);
 }
 

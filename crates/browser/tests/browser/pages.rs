@@ -26,11 +26,11 @@ fn tour(world: &World, cases: &[(&str, &str, &str)]) -> Vec<String> {
 #[test]
 fn overflow_is_found_wherever_it_hides() {
     let Some(world) = World::new("overflow") else { return };
-    let sound = "<style>.desk{display:none}@media(min-width:900px){.desk{display:block}}</style>\
+    let set_alarms = "<style>.desk{display:none}@media(min-width:900px){.desk{display:block}}</style>\
         <div style='overflow-x:auto'>WIDE</div><nav class=desk>WIDE</nav>\
         <div style='display:flex'><p hidden style='flex:0 0 300px'>a<p hidden style='flex:0 0 300px'>b</div>";
     let cases = [
-        ("sound", sound),
+        ("sound", set_alarms),
         ("plain", "WIDE"),
         ("rtl", "<body dir=rtl>WIDE"),
         ("fixed", "<!doctype html><meta name=viewport content='width=600'><p>a"),

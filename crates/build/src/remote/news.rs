@@ -41,14 +41,14 @@ pub(super) struct News {
 }
 
 /// Writes the news.
-pub(crate) struct Post {
+pub(crate) struct WorkerReporter {
     beat: Cell<u64>,
     posted: Cell<Instant>,
     last_save: Cell<Instant>,
     saved: RefCell<Option<Oid>>,
 }
 
-impl Post {
+impl WorkerReporter {
     pub fn new() -> Self {
         let now = Instant::now();
         Self { beat: Cell::new(0), posted: now.into(), last_save: now.into(), saved: RefCell::default() }

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use relay_agent::Ending;
 use relay_home::{read_json, write_json};
-use relay_nomad::{Allocation, Cluster, State};
+use relay_nomad::{Allocation, AllocationState, Cluster};
 use relay_project::Alarm;
 use relay_snapshot::objects;
 
 use super::news::{BUNDLE, NEWS, News, VERSION};
 use super::parcel::{self, HOME};
-use super::{Trace, cluster, prefix, sound_unstopped, suffix};
+use super::{Trace, alert_on_unstopped, cluster, prefix, suffix};
 use crate::backup::Backup;
 use crate::job::Job;
-use crate::{Templates, Verdict, work};
+use crate::{BuildOutcome, Templates, work};
 
 /// The time between two looks at the job grows from the one to the other.
 const LOOK_EVERY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
@@ -39,7 +39,7 @@ struct StandIn<'a> {
     ended: OnceCell<Instant>,
 }
 
-pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
+pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     let (project, cancel) = (job.project, || job.cancelled());
     let (name, trace) =
         (format!("{}{}.{}{}", prefix(project), job.dir.key, job.order.serial, suffix()), read_json(&job.dir.job()));
@@ -62,7 +62,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         let why = format!(
             "Nomad does not take the job; check `nomad` in relay.yaml and that `nomad job status` works: {error:#}"
         );
-        return Ok(Verdict::Unavailable(Ending::CannotStart(project.redact(&why))));
+        return Ok(BuildOutcome::Unavailable(Ending::CannotStart(project.redact(&why))));
     }
     let mut verdict = stand_in.follow(&running, templates);
 
@@ -73,13 +73,13 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<Verdict> {
         verdict = stand_in.recall(&cluster(project, &scratch(job), &late)?);
     }
     let ending = cluster(project, &scratch(job), &never)?;
-    sound_unstopped(project, ending.purge(&stand_in.name).err())?;
+    alert_on_unstopped(project, ending.purge(&stand_in.name).err())?;
     stand_in
         .allocation
         .iter()
-        .filter(|placed| placed.state != State::Lost)
+        .filter(|placed| placed.state != AllocationState::Lost)
         .for_each(|placed| ending.collect(&placed.id));
-    stand_in.sound(None)?;
+    stand_in.set_alarms(None)?;
     verdict
 }
 
@@ -126,7 +126,7 @@ impl StandIn<'_> {
     }
 
     /// Stays until there is a verdict. A cluster that does not answer is waited for, with an alert.
-    fn follow(&mut self, cluster: &Cluster, templates: Templates) -> Result<Verdict> {
+    fn follow(&mut self, cluster: &Cluster, templates: Templates) -> Result<BuildOutcome> {
         let (job, began, mut answered) = (self.job, Instant::now(), Instant::now());
         let (id, patience) = (&job.order.id, job.project.config.watchdog.silent_after);
         loop {
@@ -144,7 +144,7 @@ impl StandIn<'_> {
                     )
                 }),
             };
-            self.sound(trouble)?;
+            self.set_alarms(trouble)?;
             let next = Instant::now() + (began.elapsed() / 20).clamp(LOOK_EVERY.0, LOOK_EVERY.1);
             while Instant::now() < next {
                 ensure!(!job.cancelled(), "stopped");
@@ -154,32 +154,35 @@ impl StandIn<'_> {
     }
 
     /// Stops the job, and waits for the work that it saves then.
-    fn recall(&mut self, cluster: &Cluster) -> Result<Verdict> {
+    fn recall(&mut self, cluster: &Cluster) -> Result<BuildOutcome> {
         cluster.stop(&self.name)?;
         let began = Instant::now();
         while self.trace.sent && began.elapsed() < LAST_NEWS {
             match self.look(cluster, None) {
-                Ok(Some(Verdict::Broken(_))) => break,
+                Ok(Some(BuildOutcome::Broken(_))) => break,
                 Ok(Some(verdict)) => return Ok(verdict),
                 _ => thread::sleep(Duration::from_millis(50)),
             }
         }
-        Ok(Verdict::Interrupted)
+        Ok(BuildOutcome::Interrupted)
     }
 
     /// Takes the next step. Only with `templates` may that be to send the parcel.
-    fn look(&mut self, cluster: &Cluster, templates: Option<Templates>) -> Result<Option<Verdict>> {
+    fn look(&mut self, cluster: &Cluster, templates: Option<Templates>) -> Result<Option<BuildOutcome>> {
         // While news keeps coming, there is no need to ask after the job.
         let mut heard = self.hear(cluster);
         if !matches!(heard, Ok(true)) {
             let known = self.allocation.is_some();
             self.allocation = cluster.allocation(&self.name)?;
             // It may have written its result and ended since.
-            if !known || self.allocation.as_ref().is_some_and(|placed| matches!(placed.state, State::Ended { .. })) {
+            if !known
+                || self.allocation.as_ref().is_some_and(|placed| matches!(placed.state, AllocationState::Ended { .. }))
+            {
                 heard = self.hear(cluster);
             }
         }
-        let (news, broken) = (&self.news.0, |why: String| Ok(Some(Verdict::Broken(self.job.project.redact(&why)))));
+        let (news, broken) =
+            (&self.news.0, |why: String| Ok(Some(BuildOutcome::Broken(self.job.project.redact(&why)))));
         let Some(Allocation { id, node, state }) = &self.allocation else {
             self.job.show("preparing", "waits for Nomad to find a worker");
             self.news.1 = Instant::now();
@@ -195,10 +198,10 @@ impl StandIn<'_> {
         let found_target_red = matches!(news.observations.target, Some(crate::Trial::Red(_)));
         match (&news.outcome, state) {
             (Some(outcome), _) => match &outcome.verdict {
-                Verdict::Interrupted if !self.job.cancelled() && !found_target_red => {
+                BuildOutcome::Interrupted if !self.job.cancelled() && !found_target_red => {
                     broken(format!("it was stopped on {node}, by Nomad or for lack of disk"))
                 }
-                Verdict::Passed(commit) if self.job.project.git().commit_id(commit)?.is_none() => {
+                BuildOutcome::Passed(commit) if self.job.project.git().commit_id(commit)?.is_none() => {
                     broken(format!("its commit did not come back from {node}"))
                 }
                 verdict => {
@@ -206,18 +209,18 @@ impl StandIn<'_> {
                     Ok(Some(verdict.clone()))
                 }
             },
-            (None, State::Lost) => broken(format!("its worker {node} was lost")),
+            (None, AllocationState::Lost) => broken(format!("its worker {node} was lost")),
             // A result that is there, but could not be fetched just now, is not given up.
-            (None, State::Ended { failed: false, .. })
+            (None, AllocationState::Ended { failed: false, .. })
                 if heard.is_err() && self.ended.get_or_init(Instant::now).elapsed() < LAST_NEWS =>
             {
                 heard.map(|_| None)
             }
-            (None, State::Ended { how, .. }) => {
+            (None, AllocationState::Ended { how, .. }) => {
                 let said = cluster.complaint(id).unwrap_or_default();
                 broken(format!("its job ended on {node} with no result ({how}) {said}").trim_end().into())
             }
-            (None, State::Running) if !self.trace.sent => {
+            (None, AllocationState::Running) if !self.trace.sent => {
                 templates.map_or(Ok(None), |templates| self.send(cluster, templates))
             }
             (None, _) if self.news.1.elapsed() > FROZEN && (heard.is_ok() || news.beat == 0) => {
@@ -229,13 +232,13 @@ impl StandIn<'_> {
     }
 
     /// There is a verdict only if no parcel can be made.
-    fn send(&mut self, cluster: &Cluster, templates: Templates) -> Result<Option<Verdict>> {
+    fn send(&mut self, cluster: &Cluster, templates: Templates) -> Result<Option<BuildOutcome>> {
         let (job, Some(Allocation { id, node, .. })) = (self.job, &self.allocation) else { bail!("it has no worker") };
         job.show("preparing", &format!("is being sent to {node}"));
         job.allow_git();
         let folder = tempfile::tempdir_in(scratch(job))?;
         if let Err(error) = parcel::pack(job, templates, folder.path()) {
-            return Ok(Some(Verdict::Broken(format!("{error:#}"))));
+            return Ok(Some(BuildOutcome::Broken(format!("{error:#}"))));
         }
         cluster.send(id, folder.path(), &parcel::NAMES, parcel::UNPACK)?;
         job.note(&format!("── on {node}, as the job {}", self.name));
@@ -268,8 +271,8 @@ impl StandIn<'_> {
         write_json(&job.dir.job(), &self.trace).map(|()| true)
     }
 
-    fn sound(&self, trouble: Option<String>) -> Result<()> {
+    fn set_alarms(&self, trouble: Option<String>) -> Result<()> {
         let alarm = trouble.map(|text| Alarm::urgent("waits", text));
-        self.job.project.sound(&format!("nomad {}", self.job.dir.key), alarm.as_slice())
+        self.job.project.set_alarms(&format!("nomad {}", self.job.dir.key), alarm.as_slice())
     }
 }

@@ -93,8 +93,8 @@ fn a_site_that_is_down_is_reverted_only_while_the_remote_answers() {
 fn a_mend_is_given_time_to_arrive_and_is_never_reverted() {
     let cases = [
         ("UUUUUUUUm", 13, "healthy", ""),
-        ("OM", 3, "unknown", "to mend production"),
-        ("mU", 5, "unknown", "to mend production"),
+        ("OM", 3, "unknown", "to fix production"),
+        ("mU", 5, "unknown", "to fix production"),
         ("U", 10, "unknown", "could still not be read"),
     ];
     check(&settings(), true, &cases);
@@ -110,6 +110,6 @@ fn with_no_revision_it_settles_and_watches_three_times_as_long() {
         ("uuuuuuuuuuuuuuuuuuuuU", 22, "broken", "3 rounds"),
     ];
     check(&blind, false, &cases);
-    check(&blind, true, &[("U", 12, "unknown", "to mend production")]);
+    check(&blind, true, &[("U", 12, "unknown", "to fix production")]);
     check(&Settings { settle: Some(Duration::from_secs(1)), ..blind }, false, &[("u", 16, "healthy", "")]);
 }

@@ -10,10 +10,10 @@ use chrono::DateTime;
 use relay_forge::{Forge, MergeMethod, Pull};
 use relay_git::{Commit, short};
 use relay_paperwork::{BRIEF_TRAILER, removed_history};
-use relay_pr_gate::Verdict;
+use relay_pr_gate::GateDecision;
 use relay_project::{Project, Push};
 use relay_protocol::{BriefId, Review};
-use relay_role::{Shift, time_since};
+use relay_role::{PassContext, time_since};
 
 use crate::land::{self, Approval};
 use crate::{Pause, Step};
@@ -40,16 +40,21 @@ pub(super) fn is_needed(project: &Project, forge: &Forge, approval: &Approval) -
 
 /// The twin of `pull`, once it has passed the checks that the target requires. The inner error is the verdict that
 /// takes the place of the pass.
-pub(super) fn prepare(shift: &Shift, forge: &Forge, pull: &Pull, approval: &Approval) -> Step<Result<Pull, Review>> {
-    let project = shift.project;
+pub(super) fn prepare(
+    context: &PassContext,
+    forge: &Forge,
+    pull: &Pull,
+    approval: &Approval,
+) -> Step<Result<Pull, Review>> {
+    let project = context.project;
     let candidate = approval.candidate;
     let branch = format!("{}{}", branch_prefix(project, &candidate.change), short(&candidate.tree));
     let head = match project.clone.tip(&branch)? {
         Some(head) => head,
         None => {
-            delete_twins(shift, &candidate.change)?;
-            let head = land::signed_commit(project, &project.target_tip()?, approval, &|| shift.interrupted())?;
-            match project.push(&head, &branch, None, &|| shift.interrupted())? {
+            delete_twins(context, &candidate.change)?;
+            let head = land::signed_commit(project, &project.target_tip()?, approval, &|| context.interrupted())?;
+            match project.push(&head, &branch, None, &|| context.interrupted())? {
                 Push::Landed => {}
                 Push::Raced => return Err(anyhow!("someone else made {branch} while Relay did; delete it").into()),
                 Push::Refused(why) => return Ok(Err(Review::Hold(format!("{branch} cannot be pushed: {why}")))),
@@ -75,12 +80,12 @@ pub(super) fn prepare(shift: &Shift, forge: &Forge, pull: &Pull, approval: &Appr
     }
     let pushed = DateTime::from_timestamp_secs(commit.time).unwrap_or_default();
     Ok(match relay_pr_gate::ask_ci(project, &twin.head, time_since(pushed))? {
-        Verdict::Pass => Ok(twin),
-        Verdict::Wait(why) => {
+        GateDecision::Pass => Ok(twin),
+        GateDecision::Wait(why) => {
             return Err(Pause::glance(project, format!("#{} waits on {branch}: {why}", approval.id)));
         }
-        Verdict::Refuse(why) => Err(Review::Fail(why)),
-        Verdict::Hold(holds) => Err(Review::Hold(holds.join("; "))),
+        GateDecision::Refuse(why) => Err(Review::Fail(why)),
+        GateDecision::Hold(holds) => Err(Review::Hold(holds.join("; "))),
     })
 }
 
@@ -94,9 +99,9 @@ pub(super) fn open_twins(project: &Project, forge: &Forge, change: &str) -> Resu
 }
 
 /// Deletes the twins of the commit `change`, which closes their pull requests. They hold no work of their own.
-pub(crate) fn delete_twins(shift: &Shift, change: &str) -> Result<()> {
-    for (branch, head) in twin_branches(shift.project, change)? {
-        shift.project.clone.delete(&branch, &head, &|| shift.interrupted())?;
+pub(crate) fn delete_twins(context: &PassContext, change: &str) -> Result<()> {
+    for (branch, head) in twin_branches(context.project, change)? {
+        context.project.clone.delete(&branch, &head, &|| context.interrupted())?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use relay_protocol::{fence, one_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::verdict::Seen;
+use crate::verdict::ReviewFindings;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Answer {
@@ -48,21 +48,21 @@ impl Answer {
     }
 
     /// `cost` ends the note's first sentence.
-    pub fn add_to(&self, seen: &mut Seen, asked: &[String], cost: &str) {
+    pub fn add_to(&self, findings: &mut ReviewFindings, asked: &[String], cost: &str) {
         let mut said = Vec::new();
         for (line, asked) in self.lines.iter().zip(asked) {
             let (asked, why) = (one_line(asked, 200), one_line(&line.why, 1500));
             said.push(format!("{}: {asked}\n  {why}", if line.met { "met" } else { "NOT MET" }));
-            seen.failures.extend(
+            findings.failures.extend(
                 (!line.met).then(|| format!("the reviewing agent finds {asked:?} not met: {}", one_line(&why, 300))),
             );
         }
         for objection in self.objections.iter().take(20) {
             said.push(format!("OBJECTION: {}", one_line(objection, 1500)));
-            seen.failures.push(format!("the reviewing agent objects: {}", one_line(objection, 300)));
+            findings.failures.push(format!("the reviewing agent objects: {}", one_line(objection, 300)));
         }
-        seen.notes.push(format!("The reviewing agent{cost}:\n\n{}", fence(&said.join("\n"))));
-        seen.confirmed = true;
+        findings.notes.push(format!("The reviewing agent{cost}:\n\n{}", fence(&said.join("\n"))));
+        findings.confirmed = true;
     }
 }
 

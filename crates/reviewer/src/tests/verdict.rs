@@ -4,37 +4,42 @@ use relay_protocol::{Brief, NEXT_STEPS, Slot, next_steps_copy};
 
 use crate::Pause;
 use crate::case::Case;
-use crate::verdict::{Decision, Seen, decide, section};
+use crate::verdict::{Decision, ReviewFindings, decide, section};
 
 fn lines(lines: &[&str]) -> Vec<String> {
     lines.iter().map(ToString::to_string).collect()
 }
 
-fn seen(failures: &[&str], holds: &[&str]) -> Seen {
-    Seen { failures: lines(failures), holds: lines(holds), notes: lines(&["`test` ran."]), ..Seen::default() }
+fn findings(failures: &[&str], holds: &[&str]) -> ReviewFindings {
+    ReviewFindings {
+        failures: lines(failures),
+        holds: lines(holds),
+        notes: lines(&["`test` ran."]),
+        ..ReviewFindings::default()
+    }
 }
 
 #[test]
 fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
-    for (seen, approved, on_hold, expected) in [
-        (seen(&[], &[]), false, Wait, Decision::Pass(vec![])),
-        (seen(&[], &["scope"]), false, Wait, Decision::Hold(lines(&["scope"]))),
-        (seen(&[], &["scope"]), false, Flag, Decision::Pass(lines(&["scope"]))),
-        (seen(&[], &["scope"]), true, Wait, Decision::Pass(vec![])),
-        (seen(&[], &["scope"]), true, Flag, Decision::Pass(vec![])),
-        (Seen { objected: true, ..seen(&[], &["draft"]) }, true, Flag, Decision::Hold(lines(&["draft"]))),
-        (seen(&["red"], &["scope"]), false, Wait, Decision::Fail("red".into())),
-        (seen(&["red"], &["scope"]), true, Flag, Decision::Fail("red".into())),
-        (seen(&["red", "wide"], &[]), false, Flag, Decision::Fail("red (and 1 more)".into())),
+    for (findings, approved, on_hold, expected) in [
+        (findings(&[], &[]), false, Wait, Decision::Pass(vec![])),
+        (findings(&[], &["scope"]), false, Wait, Decision::Hold(lines(&["scope"]))),
+        (findings(&[], &["scope"]), false, Flag, Decision::Pass(lines(&["scope"]))),
+        (findings(&[], &["scope"]), true, Wait, Decision::Pass(vec![])),
+        (findings(&[], &["scope"]), true, Flag, Decision::Pass(vec![])),
+        (ReviewFindings { objected: true, ..findings(&[], &["draft"]) }, true, Flag, Decision::Hold(lines(&["draft"]))),
+        (findings(&["red"], &["scope"]), false, Wait, Decision::Fail("red".into())),
+        (findings(&["red"], &["scope"]), true, Flag, Decision::Fail("red".into())),
+        (findings(&["red", "wide"], &[]), false, Flag, Decision::Fail("red (and 1 more)".into())),
     ] {
-        assert_eq!(decide(&seen, approved, on_hold), expected, "{seen:?} {approved} {on_hold:?}");
+        assert_eq!(decide(&findings, approved, on_hold), expected, "{findings:?} {approved} {on_hold:?}");
     }
 }
 
 #[test]
 fn the_section_lists_the_holds_and_what_rests_on_the_executors_word() {
-    let seen = seen(&[], &["scope"]);
-    let text = section(&seen, &decide(&seen, false, Wait), &lines(&["The bar opens"]));
+    let findings = findings(&[], &["scope"]);
+    let text = section(&findings, &decide(&findings, false, Wait), &lines(&["The bar opens"]));
     assert!(text.starts_with("`test` ran.\n\nHeld, for a person to decide:\n\n- scope\n\n"), "{text}");
     assert!(text.contains("the executor's word alone") && text.ends_with("- The bar opens"), "{text}");
 }

@@ -53,7 +53,7 @@ fn the_overview_tells_what_it_knows_and_what_it_does_not() {
         assert_eq!([&json["state"], &json["briefs"]], [&json!("unknown"), &Value::Null]);
         assert!(text.contains("the queue is not known"), "{text}");
 
-        sh(dir.path(), "mv away.git remote.git; echo Mend the menu >site/queue/menu.md");
+        sh(dir.path(), "mv away.git remote.git; echo Fix the menu >site/queue/menu.md");
         let (json, text) = both(&project);
         assert_eq!([&json["state"], &json["next"]], ["not_running", "relay run"]);
         assert_eq!([&json["briefs"][0]["stage"], &json["briefs"][1]["stage"]], ["blocked", "dropped"]);

@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::headline::headline;
 use crate::rows::BriefRow;
 use crate::screen::live_lines;
-use crate::{Build, Facts, Queue, ROLES, Stage, State};
+use crate::{Build, Facts, OverallState, Queue, ROLES, Stage};
 
 fn beat(doing: &str) -> Heartbeat {
     let (at, doing, boot, due) = (Utc::now(), doing.into(), String::new(), Duration::ZERO);
@@ -58,54 +58,54 @@ fn in_review(facts: &mut Facts) {
 
 #[test]
 fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
-    type Case = (&'static [&'static str], fn(&mut Facts), State, &'static str);
+    type Case = (&'static [&'static str], fn(&mut Facts), OverallState, &'static str);
     let cases: [Case; 18] = [
-        (&[], |_| {}, State::Idle, "nothing is queued"),
-        (&[], |f| f.roles[0].1 = Liveness::Left(beat("idle")), State::Idle, "not running"),
-        (&[], |f| f.roles[0].1 = Liveness::Dead(beat("idle")), State::Dead, "watch died"),
-        (&[], |f| f.roles[2].1 = Liveness::Frozen(beat("idle")), State::Frozen, "canary gave no sign"),
-        (&[], |f| f.queue = Err("never reached".into()), State::Unknown, "never reached"),
-        (&[], |f| f.switch = Some(Switch::Stop), State::Stopped, ".stop"),
-        (&[], |f| queue(f).slot = Slot::parse("Halt: canary — it broke".as_bytes()), State::Halted, "it broke"),
+        (&[], |_| {}, OverallState::Idle, "nothing is queued"),
+        (&[], |f| f.roles[0].1 = Liveness::Left(beat("idle")), OverallState::Idle, "not running"),
+        (&[], |f| f.roles[0].1 = Liveness::Dead(beat("idle")), OverallState::Dead, "watch died"),
+        (&[], |f| f.roles[2].1 = Liveness::Frozen(beat("idle")), OverallState::Frozen, "canary gave no sign"),
+        (&[], |f| f.queue = Err("never reached".into()), OverallState::Unknown, "never reached"),
+        (&[], |f| f.switch = Some(Switch::Stop), OverallState::Stopped, ".stop"),
+        (&[], |f| queue(f).slot = Slot::parse("Halt: canary — it broke".as_bytes()), OverallState::Halted, "it broke"),
         (
             &[],
             |f| queue(f).problems.push(Problem { file: "x.md".into(), ..Problem::default() }),
-            State::Waiting,
+            OverallState::Waiting,
             "x.md",
         ),
         (
             &[],
             |f| f.roles[0].1 = Liveness::Running(Heartbeat { stuck: true, ..beat("failing: no disk") }),
-            State::Waiting,
+            OverallState::Waiting,
             "no disk",
         ),
         (
             &[],
             |f| (f.switch, f.roles[0].1) = (Some(Switch::Halt), Liveness::Dead(beat("idle"))),
-            State::Halted,
+            OverallState::Halted,
             "watch died",
         ),
-        (&[""], |_| {}, State::Waiting, "watch has yet to take up #1"),
-        (&[""], |f| f.roles[0].1 = Liveness::NeverRan, State::NotRunning, "work waits for watch (#1)"),
-        (&[""], |f| f.builds.push(build("1", Liveness::Running(beat("")))), State::Working, "building #1"),
-        (&[""], |f| f.builds.push(build("1", Liveness::Frozen(beat("")))), State::Frozen, "build of #1"),
+        (&[""], |_| {}, OverallState::Waiting, "watch has yet to take up #1"),
+        (&[""], |f| f.roles[0].1 = Liveness::NeverRan, OverallState::NotRunning, "work waits for watch (#1)"),
+        (&[""], |f| f.builds.push(build("1", Liveness::Running(beat("")))), OverallState::Working, "building #1"),
+        (&[""], |f| f.builds.push(build("1", Liveness::Frozen(beat("")))), OverallState::Frozen, "build of #1"),
         (
             &[""],
             |f| {
                 f.roles[0].1 =
                     Liveness::Running(Heartbeat { until: Some(f.now + TimeDelta::hours(1)), ..beat("usage limit") })
             },
-            State::Waiting,
+            OverallState::Waiting,
             "usage limit",
         ),
-        (&["Status: BLOCKED — red"], |_| {}, State::Waiting, "for you, on #1"),
+        (&["Status: BLOCKED — red"], |_| {}, OverallState::Waiting, "for you, on #1"),
         (
             &[""],
             |f| {
                 in_review(f);
                 f.roles[1].1 = Liveness::Running(beat("#1: testing"));
             },
-            State::Working,
+            OverallState::Working,
             "#1 is with reviewer",
         ),
         (
@@ -114,7 +114,7 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
                 in_review(f);
                 f.roles[1].1 = Liveness::Running(beat("#12: testing"));
             },
-            State::Waiting,
+            OverallState::Waiting,
             "reviewer has yet",
         ),
     ];

@@ -7,10 +7,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
 use relay_protocol::{Slot, Status, Verification, one_line, section};
-use relay_role::Rest;
+use relay_role::NextWake;
 
 use super::schedule::is_building;
-use crate::desk::Desk;
+use crate::plan::PassPlan;
 use crate::world::World;
 
 /// How many briefs the slot lists.
@@ -32,67 +32,67 @@ pub(crate) fn about(world: &World, old: &Slot, item: &Item) -> Slot {
 }
 
 /// Shows an attempt that ended without reaching the slot.
-pub(crate) fn ended(world: &World, desk: &mut Desk, at: usize, verification: Verification, report: &str) {
-    if desk.slot_is_taken() {
+pub(crate) fn ended(world: &World, plan: &mut PassPlan, at: usize, verification: Verification, report: &str) {
+    if plan.slot_is_taken() {
         return;
     }
-    let outcome = desk.told.last().map(|told| format!("it {}", told.text));
-    let mut slot = Slot { verification: Some(verification), outcome, ..about(world, &desk.slot, &desk.items[at]) };
+    let outcome = plan.events.last().map(|events| format!("it {}", events.text));
+    let mut slot = Slot { verification: Some(verification), outcome, ..about(world, &plan.slot, &plan.items[at]) };
     slot.sections.set(section::NOW, "…");
     slot.sections.set(section::REPORT, report);
-    desk.slot = slot;
+    plan.slot = slot;
 }
 
-pub(crate) fn show(world: &World, desk: &mut Desk) {
+pub(crate) fn show(world: &World, plan: &mut PassPlan) {
     let started =
         |item: &&Item| world.builds.iter().find(|build| build.order.id == item.id).map(|build| build.order.started);
-    let building = desk.items.iter().filter(|item| item.brief.status == Status::Open && is_building(world, desk, item));
+    let building = plan.items.iter().filter(|item| item.brief.status == Status::Open && is_building(world, plan, item));
     let oldest = building.min_by_key(|item| started(item).unwrap_or(world.now));
-    if !desk.slot_is_taken() {
+    if !plan.slot_is_taken() {
         if let Some(item) = oldest {
-            desk.slot = Slot { verification: Some(Verification::Pending), ..about(world, &desk.slot, item) };
+            plan.slot = Slot { verification: Some(Verification::Pending), ..about(world, &plan.slot, item) };
         }
-        desk.slot.sections.set(section::NOW, now(world, desk));
+        plan.slot.sections.set(section::NOW, now(world, plan));
     }
-    let lines = desk.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
+    let lines = plan.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
     let count = world.intake.problems.len() + lines.clone().count();
     let lines =
-        lines.map(|item| format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, desk, item)));
+        lines.map(|item| format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, plan, item)));
     let problems =
         world.intake.problems.iter().map(|problem| format!("- Unreadable: {}", one_line(&problem.to_string(), 300)));
     let mut lines: Vec<String> = problems.chain(lines).take(LISTED).collect();
     lines.extend((count > LISTED).then(|| format!("- and {} more", count - LISTED)));
-    desk.slot.sections.set(section::QUEUE, lines.join("\n"));
-    if desk.spent_today > 0.0 {
-        desk.slot.set_spent_on(world.day(), desk.spent_today);
+    plan.slot.sections.set(section::QUEUE, lines.join("\n"));
+    if plan.spent_today > 0.0 {
+        plan.slot.set_spent_on(world.day(), plan.spent_today);
     } else {
-        desk.slot.sections.remove(section::SPENDING);
+        plan.slot.sections.remove(section::SPENDING);
     }
-    desk.slot.due = due(world, desk);
+    plan.slot.due = due(world, plan);
 }
 
-fn now(world: &World, desk: &Desk) -> String {
-    let open = desk.items.iter().any(|item| item.brief.status == Status::Open);
-    let pending = desk.slot.brief.as_ref().filter(|_| desk.slot.verification == Some(Verification::Pending));
-    let pending = pending.and_then(|id| desk.position(id)).filter(|&at| desk.items[at].brief.status == Status::Open);
-    match (desk.setbacks.pause.as_ref().filter(|_| open), pending) {
-        _ if !desk.slot.halts.is_empty() => {
+fn now(world: &World, plan: &PassPlan) -> String {
+    let open = plan.items.iter().any(|item| item.brief.status == Status::Open);
+    let pending = plan.slot.brief.as_ref().filter(|_| plan.slot.verification == Some(Verification::Pending));
+    let pending = pending.and_then(|id| plan.position(id)).filter(|&at| plan.items[at].brief.status == Status::Open);
+    match (plan.setbacks.pause.as_ref().filter(|_| open), pending) {
+        _ if !plan.slot.halts.is_empty() => {
             "Relay has halted. Run `relay resume`, or delete each Halt line above.".into()
         }
         (Some(pause), _) => one_line(&format!("Relay is {}", pause.describe()), 600),
         _ if open && world.config.budget.closed_until(world.now).is_some() => {
             "Relay waits for its working window.".into()
         }
-        (_, Some(at)) => format!("Brief {} is being built.", desk.items[at].id),
+        (_, Some(at)) => format!("Brief {} is being built.", plan.items[at].id),
         _ if open => "Nothing is being built just now; the queue below says why.".into(),
         _ => "Nothing is left to build.".into(),
     }
 }
 
-fn state(world: &World, desk: &Desk, item: &Item) -> String {
-    let (ledger, blockers) = (&item.brief.ledger, desk.blockers(world, item));
+fn state(world: &World, plan: &PassPlan, item: &Item) -> String {
+    let (ledger, blockers) = (&item.brief.ledger, plan.blockers(world, item));
     match &item.brief.status {
-        Status::Open if desk.holds_slot(&item.id) => "in the slot".into(),
+        Status::Open if plan.holds_slot(&item.id) => "in the slot".into(),
         Status::Open if !blockers.is_empty() => {
             format!("waits for {}", blockers.iter().map(|id| format!("#{id}")).collect::<Vec<_>>().join(", "))
         }
@@ -106,22 +106,22 @@ fn state(world: &World, desk: &Desk, item: &Item) -> String {
 }
 
 /// By when the file should have changed again. It is written with the next commit, and causes none.
-fn due(world: &World, desk: &Desk) -> Option<DateTime<Utc>> {
+fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     let config = &world.config;
     let setup = if config.setup.is_some() { config.setup_timeout } else { Duration::ZERO };
     let test = if config.test.is_some() { config.test_timeout } else { Duration::ZERO };
     // Each rerun first waits for the other tests, and after a failure all of it is done again on the target.
     let runs = config.rules.test_reruns.min(100) * 2 + 1;
     let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
-    match &desk.rest {
-        _ if desk.slot_is_taken() && desk.slot.commit == world.slot.commit && world.slot.outcome.is_none() => {
+    match &plan.rest {
+        _ if plan.slot_is_taken() && plan.slot.commit == world.slot.commit && world.slot.outcome.is_none() => {
             world.slot.due
         }
-        _ if desk.slot_is_taken() => {
+        _ if plan.slot_is_taken() => {
             Some(world.now + checks + config.review.serve_timeout + config.review_waits(world.has_forge))
         }
-        Rest::Busy(..) => Some(world.now + config.agent.timeout + checks),
-        Rest::Until(time, _) => Some(*time + config.agent.timeout + checks),
+        NextWake::Busy(..) => Some(world.now + config.agent.timeout + checks),
+        NextWake::Until(time, _) => Some(*time + config.agent.timeout + checks),
         _ => None,
     }
 }

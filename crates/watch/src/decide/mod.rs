@@ -10,7 +10,7 @@ mod slot;
 #[cfg(test)]
 mod tests;
 
-use crate::desk::Desk;
+use crate::plan::PassPlan;
 use crate::world::World;
 
 pub(crate) use owner::owns_branch;
@@ -18,15 +18,15 @@ pub(crate) use red_target::advice as red_target_advice;
 pub(crate) use schedule::model;
 pub(crate) use slot::should_leave;
 
-pub(crate) fn decide(world: &World) -> Desk {
-    let mut desk = Desk::new(world);
-    pulls::follow(world, &mut desk);
-    owner::follow(world, &mut desk);
-    slot::settle(world, &mut desk);
-    results::record(world, &mut desk);
-    red_target::halt_if_stuck(world, &mut desk);
-    slot::fill(world, &mut desk);
-    schedule::start(world, &mut desk);
-    display::show(world, &mut desk);
-    desk
+pub(crate) fn decide(world: &World) -> PassPlan {
+    let mut plan = PassPlan::new(world);
+    pulls::follow(world, &mut plan);
+    owner::follow(world, &mut plan);
+    slot::settle(world, &mut plan);
+    results::record(world, &mut plan);
+    red_target::halt_if_stuck(world, &mut plan);
+    slot::fill(world, &mut plan);
+    schedule::start(world, &mut plan);
+    display::show(world, &mut plan);
+    plan
 }

@@ -4,7 +4,7 @@ use relay_config::Config;
 use relay_intake::Item;
 use relay_protocol::{Ledger, Status, section};
 
-use crate::desk::{Desk, EDITED};
+use crate::plan::{EDITED, PassPlan};
 use crate::world::World;
 
 /// Whether the brief's `Branch` is one that Relay would have given it. A brief cannot send work to any other.
@@ -15,40 +15,40 @@ pub(crate) fn owns_branch(config: &Config, item: &Item) -> bool {
     rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with('-')) && plain(rest))
 }
 
-pub(crate) fn follow(world: &World, desk: &mut Desk) {
-    for at in 0..desk.items.len() {
-        let item = &mut desk.items[at];
+pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
+    for at in 0..plan.items.len() {
+        let item = &mut plan.items[at];
         let id = item.id.clone();
         let foreign = item.brief.ledger.branch.is_some() && !owns_branch(&world.config, item);
         if item.brief.status == Status::Open && foreign && !(world.has_forge && item.brief.target_pr.is_some()) {
             item.brief.ledger = Ledger { source: item.brief.ledger.source.take(), ..Ledger::default() };
         }
-        if desk.holds_slot(&id) {
+        if plan.holds_slot(&id) {
             continue;
         }
-        let brief = &desk.items[at].brief;
+        let brief = &plan.items[at].brief;
         let edited = brief.ledger.verified.as_ref().is_some_and(|verified| verified.edition != brief.edition());
         if let Some(commit) = world.landed.get(&id) {
             let edited = edited || brief.record.get(section::FEEDBACK) == Some(EDITED);
-            desk.items[at].brief.ledger.merged = Some(commit.clone());
-            let into = world.pull_of(&desk.items[at].brief).map_or(&world.target, |pull| &pull.base);
-            super::slot::finish(world, desk, at, format!("merged into {into} by a person"), edited);
+            plan.items[at].brief.ledger.merged = Some(commit.clone());
+            let into = world.pull_of(&plan.items[at].brief).map_or(&world.target, |pull| &pull.base);
+            super::slot::finish(world, plan, at, format!("merged into {into} by a person"), edited);
         } else if brief.status == Status::Open && brief.ledger.ended.is_some() {
-            reopen(world, desk, at, edited);
+            reopen(world, plan, at, edited);
         } else if brief.status == Status::Open && edited {
-            desk.send_round(at, "it was edited", EDITED);
+            plan.send_round(at, "it was edited", EDITED);
         }
     }
 }
 
 /// Setting a brief back to OPEN gives it fresh attempts; `relay approve` also keeps its passing commit.
-fn reopen(world: &World, desk: &mut Desk, at: usize, edited: bool) {
-    let item = &mut desk.items[at];
+fn reopen(world: &World, plan: &mut PassPlan, at: usize, edited: bool) {
+    let item = &mut plan.items[at];
     let ledger = &mut item.brief.ledger;
     ledger.ended = None;
-    desk.setbacks.deaths.remove(&item.id.key());
+    plan.setbacks.deaths.remove(&item.id.key());
     if !edited && ledger.verified.as_ref().is_some_and(|verified| ledger.approved.as_ref() == Some(&verified.commit)) {
-        return desk.tell("approved", at, "is approved");
+        return plan.add_event("approved", at, "is approved");
     }
     (ledger.attempts, ledger.conflicts, ledger.verified, ledger.approved, ledger.retry_at) = (0, 0, None, None, None);
     if ledger.spent.zip(world.config.budget.usd_per_brief).is_some_and(|(spent, cap)| spent.usd >= cap) {
@@ -58,7 +58,7 @@ fn reopen(world: &World, desk: &mut Desk, at: usize, edited: bool) {
         if world.reverted.contains(&item.id) {
             ledger.reverted = Some(merged);
         }
-        desk.new_branch(world, at);
+        plan.new_branch(world, at);
     }
-    desk.tell("reopened", at, "is open again, with fresh attempts");
+    plan.add_event("reopened", at, "is open again, with fresh attempts");
 }

@@ -5,39 +5,39 @@ use relay_intake::Item;
 use relay_protocol::{Halt, Status};
 
 use super::schedule::is_building;
-use crate::desk::Desk;
+use crate::plan::PassPlan;
 use crate::world::{Obstacle, World};
 
 /// Whether the brief must wait for the target's tests.
-pub(super) fn holds_back(world: &World, desk: &Desk, item: &Item) -> bool {
+pub(super) fn holds_back(world: &World, plan: &PassPlan, item: &Item) -> bool {
     let needs_green = |item: &Item| !may_start_on_red_target(&item.brief);
     match world.target_health {
         TargetHealth::NotKnownRed => false,
         TargetHealth::Red(_) => needs_green(item),
         // One build tries the changed target before its agent starts, and the rest wait for the answer.
         TargetHealth::WasRed(_) => {
-            needs_green(item) && desk.items.iter().any(|other| needs_green(other) && is_building(world, desk, other))
+            needs_green(item) && plan.items.iter().any(|other| needs_green(other) && is_building(world, plan, other))
         }
     }
 }
 
 /// Halts once nothing is left that could turn the target green, and lifts that halt as soon as something is.
-pub(super) fn halt_if_stuck(world: &World, desk: &mut Desk) {
+pub(super) fn halt_if_stuck(world: &World, plan: &mut PassPlan) {
     let can_move = |item: &Item| {
         let has_a_chance = item.brief.ledger.verified.is_some() || may_start_on_red_target(&item.brief);
-        let is_ready = item.brief.status == Status::Open && desk.blockers(world, item).is_empty();
-        is_building(world, desk, item) || is_ready && has_a_chance
+        let is_ready = item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
+        is_building(world, plan, item) || is_ready && has_a_chance
     };
     // The owner's fix is on the base, and a halt would keep the reviewer from merging that into the target.
     let base_has_moved = matches!(world.obstacle, Some(Obstacle::StaleTarget { .. }));
     let is_stuck = matches!(world.target_health, TargetHealth::Red(_))
         && !base_has_moved
-        && !desk.slot_is_taken()
-        && !desk.items.iter().any(can_move);
+        && !plan.slot_is_taken()
+        && !plan.items.iter().any(can_move);
     if is_stuck {
-        desk.halt(format!("{}: {}", Halt::RED_TARGET, advice(world)));
+        plan.halt(format!("{}: {}", Halt::RED_TARGET, advice(world)));
     } else {
-        desk.slot.halts.retain(|halt| !halt.is_for_red_target());
+        plan.slot.halts.retain(|halt| !halt.is_for_red_target());
     }
 }
 

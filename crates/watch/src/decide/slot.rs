@@ -5,7 +5,7 @@ use relay_config::Deliver;
 use relay_intake::Item;
 use relay_protocol::{Canary, Review, Slot, Status, Turn, Verification, one_line, section};
 
-use crate::desk::{CONFLICT, DELIVERED, Desk, EDITED, REVERTED, STALE, refresh};
+use crate::plan::{CONFLICT, DELIVERED, EDITED, PassPlan, REVERTED, STALE, refresh};
 use crate::world::{Refusal, World};
 
 /// Why a change should leave the slot before it has been reviewed, if it should.
@@ -30,33 +30,35 @@ fn is_approved(item: &Item) -> bool {
     approved && item.brief.status == Status::Open
 }
 
-pub(crate) fn settle(world: &World, desk: &mut Desk) {
-    let at = desk.slot.brief.as_ref().and_then(|id| desk.position(id));
-    let outcome = match (desk.slot.turn(), at) {
+pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
+    let at = plan.slot.brief.as_ref().and_then(|id| plan.position(id));
+    let outcome = match (plan.slot.turn(), at) {
         (Turn::Watch, Some(at)) => {
-            let before = desk.told.len();
-            conclude(world, desk, at);
-            desk.told.get(before).map_or_else(|| "it has left the slot".into(), |told| format!("it {}", told.text))
+            let before = plan.events.len();
+            conclude(world, plan, at);
+            plan.events
+                .get(before)
+                .map_or_else(|| "it has left the slot".into(), |events| format!("it {}", events.text))
         }
         (Turn::Watch, None) => "its brief is no longer in the queue".into(),
-        _ => match should_leave(&desk.slot, &desk.items).filter(|_| world.slot_is_still) {
+        _ => match should_leave(&plan.slot, &plan.items).filter(|_| world.slot_is_still) {
             Some(why) => why.into(),
             None => return,
         },
     };
-    desk.slot.outcome = Some(one_line(&outcome, 600));
-    if let Some(at) = at.filter(|&at| desk.items[at].brief.status == Status::Open) {
-        let brief = &desk.items[at].brief;
+    plan.slot.outcome = Some(one_line(&outcome, 600));
+    if let Some(at) = at.filter(|&at| plan.items[at].brief.status == Status::Open) {
+        let brief = &plan.items[at].brief;
         if brief.ledger.verified.as_ref().is_some_and(|verified| verified.edition != brief.edition()) {
-            desk.send_round(at, "it was edited", EDITED);
+            plan.send_round(at, "it was edited", EDITED);
         }
     }
 }
 
 /// Gives the brief in the slot what its verdict means.
-fn conclude(world: &World, desk: &mut Desk, at: usize) {
-    let slot = desk.slot.clone();
-    let item = &mut desk.items[at];
+fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
+    let slot = plan.slot.clone();
+    let item = &mut plan.items[at];
     let (id, brief) = (item.id.clone(), &mut item.brief);
     let edited = slot.edition.as_ref().is_some_and(|edition| *edition != brief.edition());
     let said = |name| slot.sections.get(name).unwrap_or_default();
@@ -74,106 +76,106 @@ fn conclude(world: &World, desk: &mut Desk, at: usize) {
             let feedback =
                 format!("This change landed, broke production and was reverted.\n\n{}", said(section::CANARY));
             brief.record.set(section::FEEDBACK, feedback);
-            let reason = format!("{REVERTED}: it broke production; mend the brief, then run `relay retry {id}`");
-            desk.end(at, Status::Blocked(reason), world.now);
+            let reason = format!("{REVERTED}: it broke production; fix the brief, then run `relay retry {id}`");
+            plan.end(at, Status::Blocked(reason), world.now);
         }
-        (Some(Canary::Unknown(why)), _) => finish(world, desk, at, format!("unverified: {why}"), edited),
-        (Some(_), _) => finish(world, desk, at, flags.unwrap_or_default(), edited),
+        (Some(Canary::Unknown(why)), _) => finish(world, plan, at, format!("unverified: {why}"), edited),
+        (Some(_), _) => finish(world, plan, at, flags.unwrap_or_default(), edited),
         _ if brief.status != Status::Open => brief.ledger.verified = None,
-        _ if edited => desk.send_round(at, "it was edited", EDITED),
-        (_, Some(Review::Fail(reason))) => refused(world, desk, at, reason, said(section::REVIEW)),
+        _ if edited => plan.send_round(at, "it was edited", EDITED),
+        (_, Some(Review::Fail(reason))) => refused(world, plan, at, reason, said(section::REVIEW)),
         (_, Some(Review::Hold(reason))) => {
             let reason = format!("held: {}; `relay approve {id}` lets it through", one_line(reason, 500));
-            desk.end(at, Status::Waiting(reason), world.now);
+            plan.end(at, Status::Waiting(reason), world.now);
         }
         _ => {
-            desk.slot.exhausted = 0;
+            plan.slot.exhausted = 0;
             let branch =
                 slot.pr.map_or_else(|| slot.branch.clone().unwrap_or_default(), |pr| format!("pull request #{pr}"));
             let flags = flags.map(|flags| format!("; {flags}"));
             let reason = format!("{DELIVERED}, and ready for you to merge {branch}{}", flags.unwrap_or_default());
-            desk.end(at, Status::Waiting(reason), world.now);
+            plan.end(at, Status::Waiting(reason), world.now);
         }
     }
 }
 
-fn refused(world: &World, desk: &mut Desk, at: usize, reason: &str, review: &str) {
+fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: &str) {
     match &world.refusal {
         None if reason.starts_with(Review::OUTSIDE) => {
-            let brief = &mut desk.items[at].brief;
+            let brief = &mut plan.items[at].brief;
             (brief.ledger.verified, brief.ledger.approved) = (None, None);
             brief.record.set(section::FEEDBACK, format!("The work passed, and was stopped by a cause {reason}"));
-            desk.end(at, Status::Blocked(reason.into()), world.now);
+            plan.end(at, Status::Blocked(reason.into()), world.now);
         }
         None if reason.starts_with(Review::BEHIND) => {
-            let ledger = &mut desk.items[at].brief.ledger;
+            let ledger = &mut plan.items[at].brief.ledger;
             let approved = ledger.approved.take();
             (ledger.conflicts, ledger.verified) = (ledger.conflicts.saturating_add(1), None);
             if ledger.conflicts > world.config.retry.conflicts {
                 let reason =
                     format!("it is {reason}, and the target keeps moving; if the paperwork is on it, set `paperwork`");
-                return desk.end(at, Status::Blocked(reason), world.now);
+                return plan.end(at, Status::Blocked(reason), world.now);
             }
-            desk.send_round(at, &format!("it is {reason}"), STALE);
-            desk.items[at].brief.ledger.approved = approved;
+            plan.send_round(at, &format!("it is {reason}"), STALE);
+            plan.items[at].brief.ledger.approved = approved;
         }
-        None => desk.fail(world, at, &format!("the review: {reason}"), review),
+        None => plan.fail(world, at, &format!("the review: {reason}"), review),
         Some(Refusal::BranchMoved) => {
             let feedback =
                 "The branch was changed by someone else after it had passed. Check that the brief is still met.";
-            desk.send_round(at, "its branch changed after the verdict, and needs a new one", feedback);
+            plan.send_round(at, "its branch changed after the verdict, and needs a new one", feedback);
         }
         Some(Refusal::Conflict(paths)) => {
             let what = format!("{CONFLICT} {} in {}", world.target, paths.join(", "));
-            let ledger = &mut desk.items[at].brief.ledger;
+            let ledger = &mut plan.items[at].brief.ledger;
             ledger.conflicts = ledger.conflicts.saturating_add(1);
             if ledger.conflicts > world.config.retry.conflicts {
                 ledger.verified = None;
                 let reason = format!("{what}, and `retry.conflicts` allows no more; give it `Owns` and retry");
-                return desk.end(at, Status::Blocked(reason), world.now);
+                return plan.end(at, Status::Blocked(reason), world.now);
             }
-            desk.send_round(at, &what, &format!("The work passed, but {what}. Leave no conflict marker."));
+            plan.send_round(at, &what, &format!("The work passed, but {what}. Leave no conflict marker."));
         }
     }
 }
 
 /// The brief's change has landed for good. It is DONE, unless it was edited meanwhile.
-pub(crate) fn finish(world: &World, desk: &mut Desk, at: usize, remark: String, edited: bool) {
-    desk.slot.exhausted = 0;
-    let brief = &mut desk.items[at].brief;
+pub(crate) fn finish(world: &World, plan: &mut PassPlan, at: usize, remark: String, edited: bool) {
+    plan.slot.exhausted = 0;
+    let brief = &mut plan.items[at].brief;
     let verified = brief.ledger.verified.take();
     let own = brief.ledger.branch.clone().filter(|_| brief.target_pr.is_none());
-    desk.spent_branches.extend(own.zip(verified.map(|verified| verified.commit)));
+    plan.spent_branches.extend(own.zip(verified.map(|verified| verified.commit)));
     (brief.ledger.approved, brief.ledger.reverted) = (None, None);
     brief.record.remove(section::FEEDBACK);
     if !edited || matches!(brief.status, Status::Done(_)) {
-        return desk.end(at, Status::Done(remark), world.now);
+        return plan.end(at, Status::Done(remark), world.now);
     }
     (brief.status, brief.ledger.merged, brief.ledger.ended, brief.ledger.attempts) = (Status::Open, None, None, 0);
-    desk.new_branch(world, at);
-    desk.send_round(at, "it has landed, but was edited meanwhile", EDITED);
+    plan.new_branch(world, at);
+    plan.send_round(at, "it has landed, but was edited meanwhile", EDITED);
 }
 
-pub(crate) fn fill(world: &World, desk: &mut Desk) {
-    if desk.slot_is_taken() || world.switch.is_some() || !desk.slot.halts.is_empty() {
+pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
+    if plan.slot_is_taken() || world.switch.is_some() || !plan.slot.halts.is_empty() {
         return;
     }
-    let ready = |item: &&Item| item.brief.status == Status::Open && desk.blockers(world, item).is_empty();
+    let ready = |item: &&Item| item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
     // The slot is kept for a branch that is taking in the target, or the next landing would leave it behind again.
     let catching_up = |item: &&Item| {
-        refresh(&item.brief) == Some(Refresh::Behind) && !desk.setbacks.deaths.contains_key(&item.id.key())
+        refresh(&item.brief) == Some(Refresh::Behind) && !plan.setbacks.deaths.contains_key(&item.id.key())
     };
-    if desk
+    if plan
         .items
         .iter()
         .filter(catching_up)
-        .any(|item| super::schedule::is_building(world, desk, item) || desk.slot.brief.as_ref() == Some(&item.id))
+        .any(|item| super::schedule::is_building(world, plan, item) || plan.slot.brief.as_ref() == Some(&item.id))
     {
         return;
     }
-    let passed = desk.items.iter().filter(ready).filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
+    let passed = plan.items.iter().filter(ready).filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
     let Some((item, verified)) =
-        passed.min_by_key(|(item, verified)| (!is_approved(item), !desk.refreshed.contains(&item.id), verified.at))
+        passed.min_by_key(|(item, verified)| (!is_approved(item), !plan.refreshed.contains(&item.id), verified.at))
     else {
         return;
     };
@@ -182,10 +184,10 @@ pub(crate) fn fill(world: &World, desk: &mut Desk) {
         verification: Some(Verification::Pass),
         edition: Some(verified.edition.clone()),
         approved: is_approved(item),
-        ..super::display::about(world, &desk.slot, item)
+        ..super::display::about(world, &plan.slot, item)
     };
     let landing = if world.config.deliver == Deliver::Pr { "" } else { ", and then lands" };
     slot.sections.set(section::NOW, format!("Brief {} has passed its build. It is reviewed next{landing}.", item.id));
     slot.sections.set(section::REPORT, item.brief.record.get(section::REPORT).unwrap_or_default());
-    desk.slot = slot;
+    plan.slot = slot;
 }

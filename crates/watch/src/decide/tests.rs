@@ -2,14 +2,14 @@ use std::time::Duration;
 
 use chrono::{TimeZone, Utc};
 use relay_agent::{Ending, Usage};
-use relay_build::{Order, Outcome, TargetHealth, Verdict};
+use relay_build::{BuildOutcome, Order, Outcome, TargetHealth};
 use relay_intake::Item;
 use relay_protocol::{Brief, BriefId, Canary, Review, Status, Turn};
-use relay_role::Rest;
+use relay_role::NextWake;
 
 use super::{decide, model};
-use crate::desk::Desk;
-use crate::world::{Build, Refusal, State, World};
+use crate::plan::PassPlan;
+use crate::world::{Build, BuildState, Refusal, World};
 
 const COMMIT: &str = "1111111111111111111111111111111111111111";
 const MERGED: &str = "2222222222222222222222222222222222222222";
@@ -26,11 +26,11 @@ fn world(texts: &[&str]) -> World {
 }
 
 /// Decides, and makes the world what it would be after that pass.
-fn pass(world: &mut World) -> Desk {
-    let desk = decide(world);
-    (world.slot, world.setbacks, world.intake.items) = (desk.slot.clone(), desk.setbacks.clone(), desk.items.clone());
-    world.builds.retain(|build| matches!(build.state, State::Running));
-    for Item { id, brief, .. } in desk.items.iter().filter(|item| desk.starts.contains(&item.id)) {
+fn pass(world: &mut World) -> PassPlan {
+    let plan = decide(world);
+    (world.slot, world.setbacks, world.intake.items) = (plan.slot.clone(), plan.setbacks.clone(), plan.items.clone());
+    world.builds.retain(|build| matches!(build.state, BuildState::Running));
+    for Item { id, brief, .. } in plan.items.iter().filter(|item| plan.starts.contains(&item.id)) {
         let order = Order {
             refresh: None,
             serial: fastrand::u64(..).to_string(),
@@ -44,26 +44,26 @@ fn pass(world: &mut World) -> Desk {
             pushed: None,
             started: world.now,
         };
-        world.builds.push(Build { opened: None, order, state: State::Running, observations: Default::default() });
+        world.builds.push(Build { opened: None, order, state: BuildState::Running, observations: Default::default() });
     }
-    desk
+    plan
 }
 
-fn end(world: &mut World, verdict: Verdict) -> Desk {
+fn end(world: &mut World, verdict: BuildOutcome) -> PassPlan {
     world.builds[0].state =
-        State::Ended(Outcome { verdict, usage: Usage::default(), report: "log".into(), ended: world.now });
+        BuildState::Ended(Outcome { verdict, usage: Usage::default(), report: "log".into(), ended: world.now });
     pass(world)
 }
 
-fn failed() -> Verdict {
-    Verdict::Failed { reason: "red".into(), target_fails: false }
+fn failed() -> BuildOutcome {
+    BuildOutcome::Failed { reason: "red".into(), target_fails: false }
 }
 
-fn started(desk: &Desk) -> Vec<String> {
-    desk.starts.iter().map(ToString::to_string).collect()
+fn started(plan: &PassPlan) -> Vec<String> {
+    plan.starts.iter().map(ToString::to_string).collect()
 }
 
-fn later(world: &mut World) -> Desk {
+fn later(world: &mut World) -> PassPlan {
     world.now += Duration::from_hours(1);
     pass(world)
 }
@@ -73,7 +73,7 @@ fn blockers_and_overlapping_paths_wait_while_the_rest_start() {
     let mut world = world(&["Owns: src/", "Owns: src/a.js", "Blocked-by: #1", "Owns: docs/", "Status: DRAFT", ""]);
     world.config.parallel = 8;
     assert_eq!(started(&pass(&mut world)), ["1", "4", "6"]);
-    assert!(end(&mut world, Verdict::Passed(COMMIT.into())).starts.is_empty());
+    assert!(end(&mut world, BuildOutcome::Passed(COMMIT.into())).starts.is_empty());
     (world.slot.review, world.slot.merged, world.slot.canary) =
         (Some(Review::Pass), Some(MERGED.into()), Some(Canary::Healthy));
     assert_eq!(started(&pass(&mut world)), ["2", "3"]);
@@ -87,7 +87,7 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
         later(&mut world);
         let model = world.builds[0].order.model.clone().unwrap();
         let wait = match end(&mut world, failed()).rest {
-            Rest::Until(time, _) => (time - world.now).num_seconds(),
+            NextWake::Until(time, _) => (time - world.now).num_seconds(),
             _ => 0,
         };
         seen.push(format!("{model} {wait}"));
@@ -162,9 +162,11 @@ fn a_usage_limit_holds_every_brief_until_the_reset_and_spends_nothing() {
     let mut world = world(&["", ""]);
     pass(&mut world);
     let reset = world.now + Duration::from_mins(30);
-    let desk =
-        end(&mut world, Verdict::Unavailable(Ending::UsageLimit { resets_at: Some(reset), message: "limit".into() }));
-    assert!(desk.starts.is_empty() && matches!(desk.rest, Rest::Until(time, _) if time >= reset));
+    let plan = end(
+        &mut world,
+        BuildOutcome::Unavailable(Ending::UsageLimit { resets_at: Some(reset), message: "limit".into() }),
+    );
+    assert!(plan.starts.is_empty() && matches!(plan.rest, NextWake::Until(time, _) if time >= reset));
     assert_eq!((started(&later(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
 }
 
@@ -173,7 +175,7 @@ fn the_tenth_death_in_a_row_blocks_and_none_spends_an_attempt() {
     let mut world = world(&[""]);
     for _ in 0..10 {
         assert_eq!(started(&later(&mut world)), ["1"]);
-        world.builds[0].state = State::Died(Usage::default());
+        world.builds[0].state = BuildState::Died(Usage::default());
         pass(&mut world);
     }
     let brief = &world.intake.items[0].brief;
@@ -198,7 +200,7 @@ fn a_conflict_or_a_push_spends_no_attempt_and_another_refusal_does() {
     {
         let mut world = world(&[""]);
         pass(&mut world);
-        end(&mut world, Verdict::Passed(COMMIT.into()));
+        end(&mut world, BuildOutcome::Passed(COMMIT.into()));
         assert_eq!(world.slot.turn(), Turn::Reviewer);
         (world.slot.review, world.refusal) = (Some(Review::Fail("no".into())), refusal);
         pass(&mut world);
@@ -219,7 +221,7 @@ fn a_brief_cannot_name_the_branch_that_its_work_goes_to() {
 fn a_brief_opened_again_after_a_revert_gets_a_new_branch() {
     let mut world = world(&[""]);
     pass(&mut world);
-    end(&mut world, Verdict::Passed(COMMIT.into()));
+    end(&mut world, BuildOutcome::Passed(COMMIT.into()));
     (world.slot.review, world.slot.merged) = (Some(Review::Pass), Some(MERGED.into()));
     world.slot.canary = Some(Canary::Reverted(COMMIT.into()));
     assert!(pass(&mut world).items[0].brief.status.reason().starts_with("reverted"));

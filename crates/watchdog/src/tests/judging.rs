@@ -13,7 +13,7 @@ use relay_status::{Build, Facts, Queue, ROLES};
 
 use crate::disk::is_low;
 use crate::errors::kind_of;
-use crate::judge::{History, Seen, Verdict, judge};
+use crate::judge::{Assessment, History, Observations, judge};
 use crate::production::Production;
 use crate::remote::{Contact, Wait};
 
@@ -23,7 +23,7 @@ const WATCH: usize = 0;
 const REVIEWER: usize = 1;
 const BACKUP: usize = 4;
 
-type Change = fn(&mut Seen);
+type Change = fn(&mut Observations);
 
 fn beat(doing: &str) -> Heartbeat {
     let (at, doing, boot) = (Utc::now(), doing.into(), "boot".into());
@@ -50,7 +50,7 @@ fn timer(doing: &str) -> Liveness {
     Liveness::Left(Heartbeat { left: true, follow: false, ..beat(doing) })
 }
 
-impl Seen {
+impl Observations {
     fn calm() -> Self {
         let facts = Facts {
             now: Utc::now(),
@@ -127,7 +127,7 @@ impl Seen {
     }
 
     /// A pass each minute, while backups are taken and `each` happens. Gives the last verdict.
-    fn after(mut self, minutes: u32, each: Change) -> Verdict {
+    fn after(mut self, minutes: u32, each: Change) -> Assessment {
         let (config, backed_up) = (Config::default(), self.last_backup == Some(self.facts.now));
         let mut verdict = judge(&self, &config, &History::default());
         for _ in 0..minutes {
@@ -140,13 +140,13 @@ impl Seen {
     }
 }
 
-fn with(changes: &[Change]) -> Seen {
-    let mut seen = Seen::calm();
+fn with(changes: &[Change]) -> Observations {
+    let mut seen = Observations::calm();
     changes.iter().for_each(|change| change(&mut seen));
     seen
 }
 
-fn raised(verdict: Verdict) -> Vec<Alarm> {
+fn raised(verdict: Assessment) -> Vec<Alarm> {
     [verdict.alarms, verdict.production.unwrap_or_default()].concat()
 }
 

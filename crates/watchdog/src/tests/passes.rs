@@ -50,7 +50,7 @@ fn separate_passes_remember_a_drop_and_ping_only_while_all_is_well() {
     in_checkout(|site| {
         let server = Server::start(|_| Reply::new(200, "OK"));
         let project = configured(site, &format!("silent_after: 300ms, ping: '{}/check'", server.url()), "");
-        sh(site, "mkdir queue; echo Mend the menu >queue/menu.md");
+        sh(site, "mkdir queue; echo Fix the menu >queue/menu.md");
         assert!(pass(&project).is_empty());
         wait_until("the alarm", || pass(&project) == ["watchdog:stalled"]);
         let pings = server.requests().len();

@@ -12,7 +12,7 @@ use crate::Signals;
 
 /// One pass's view of the world. Asking it whether to end is also what moves the heartbeat.
 #[derive(Debug)]
-pub struct Shift<'a> {
+pub struct PassContext<'a> {
     pub project: &'a Project,
     /// Whether this runner may take the paperwork from another machine.
     pub take_over: bool,
@@ -21,10 +21,10 @@ pub struct Shift<'a> {
     pub(crate) signals: &'a Signals,
 }
 
-impl Shift<'_> {
+impl PassContext<'_> {
     /// The same pass, with another view of the project.
-    pub fn on<'b>(&'b self, project: &'b Project) -> Shift<'b> {
-        Shift { project, ..*self }
+    pub fn on<'b>(&'b self, project: &'b Project) -> PassContext<'b> {
+        PassContext { project, ..*self }
     }
 
     /// Whether the process has been asked to end.
@@ -65,7 +65,7 @@ impl Shift<'_> {
     }
 
     /// Logs what happened, and adds it to `events.jsonl`. `brief` is an identity without its `#`.
-    pub fn tell(&self, kind: &str, brief: Option<&dyn std::fmt::Display>, text: &str) {
+    pub fn record_event(&self, kind: &str, brief: Option<&dyn std::fmt::Display>, text: &str) {
         let (brief, text) = (brief.map(ToString::to_string), self.project.redact(text));
         match &brief {
             Some(brief) => tracing::info!("#{brief} {text}"),

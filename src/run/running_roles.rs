@@ -12,7 +12,7 @@ use relay_paperwork::Papers;
 use relay_process::{Lock, Marker};
 use relay_project::{Project, role_command};
 use relay_protocol::Turn;
-use relay_role::{Options, Report, Rest, Role, Runner, Signals};
+use relay_role::{NextWake, Options, Report, Role, Runner, Signals};
 use relay_status::Screen;
 
 /// How long a run that is over waits for a snapshot to finish. One that is cut short harms nothing.
@@ -28,7 +28,7 @@ const SLOW_START: Duration = Duration::from_millis(500);
 /// The scope of a canary that a stopped run has left behind.
 const HANDED_OVER: &str = "handed-over";
 
-pub(crate) struct Crew<'a> {
+pub(crate) struct RunningRoles<'a> {
     project: &'a Project,
     options: Options,
     signals: &'a Signals,
@@ -43,9 +43,9 @@ pub(crate) struct Crew<'a> {
 
 type Reports = Arc<Mutex<Vec<Report>>>;
 
-impl<'a> Crew<'a> {
+impl<'a> RunningRoles<'a> {
     /// Takes the locks of the roles that move the paperwork; fails if one is running already.
-    pub fn hire(project: &'a Project, options: Options, signals: &'a Signals) -> Result<Self> {
+    pub fn start(project: &'a Project, options: Options, signals: &'a Signals) -> Result<Self> {
         project.marker(HANDED_OVER).sweep(GRACE);
         let roles: [Box<dyn Role>; 3] = [
             Box::<relay_watch::Watch>::default(),
@@ -92,7 +92,8 @@ impl<'a> Crew<'a> {
     /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were left waiting for.
     pub fn work(mut self, screen: &Screen, go_on: &mut dyn FnMut() -> bool) -> Vec<String> {
         let (project, signals) = (self.project, self.signals);
-        let reports: Reports = Arc::new(Mutex::new(vec![Report { rest: Rest::Again, saw: None }; self.runners.len()]));
+        let reports: Reports =
+            Arc::new(Mutex::new(vec![Report { rest: NextWake::Again, saw: None }; self.runners.len()]));
         let threads: Vec<_> =
             self.runners.drain(..).enumerate().map(|(at, runner)| follow(runner, at, &reports)).collect();
         let backup = self.backup.take().map(|runner| thread::spawn(move || runner.follow(&|_| {})));
@@ -198,7 +199,7 @@ fn is_over(project: &Project, reports: &[Report]) -> bool {
 fn stalls(reports: &[Report]) -> Vec<String> {
     let mut stalls: Vec<String> = reports
         .iter()
-        .filter(|report| matches!(report.rest, Rest::Stuck(_)))
+        .filter(|report| matches!(report.rest, NextWake::Stuck(_)))
         .map(|report| report.rest.describe())
         .collect();
     stalls.dedup();

@@ -8,7 +8,7 @@ use relay_paperwork::{MENDS_TRAILER, Papers};
 use relay_process::awake_clock;
 use relay_project::{Alarm, Cancel};
 use relay_protocol::{BriefId, Canary, Slot, fence, one_line};
-use relay_role::Shift;
+use relay_role::PassContext;
 
 use crate::machine::{Judgement, Live, Machine, rounds, settle};
 use crate::observe::{Look, Observer};
@@ -21,8 +21,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const BLIND: &str = "Relay could not prove which build it saw, since `canary.revision` is not set.";
 
 /// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has moved on.
-pub(crate) struct Vigil<'a> {
-    pub shift: &'a Shift<'a>,
+pub(crate) struct MergeWatch<'a> {
+    pub context: &'a PassContext<'a>,
     pub id: &'a BriefId,
     pub slot: &'a Slot,
     pub merge: &'a Commit,
@@ -39,7 +39,7 @@ enum Watched {
     },
 }
 
-impl Vigil<'_> {
+impl MergeWatch<'_> {
     /// Watches until there is a verdict. While a revert cannot be pushed, production is judged afresh before each
     /// further try, since someone may have fixed it meanwhile.
     pub fn keep(&self) -> Result<Option<Finding>> {
@@ -63,7 +63,7 @@ impl Vigil<'_> {
                 Err(error) => format!("{error:#}"),
             };
             self.raise_alarm(&why, &obstacle)?;
-            if !self.shift.sleep(delay, self.cancel) {
+            if !self.context.sleep(delay, self.cancel) {
                 return Ok(None);
             }
             delay = (delay * 2).min(LONGEST_RETRY);
@@ -71,7 +71,7 @@ impl Vigil<'_> {
     }
 
     fn watch(&self) -> Result<Watched> {
-        let (project, settings) = (self.shift.project, &self.shift.project.config.canary);
+        let (project, settings) = (self.context.project, &self.context.project.config.canary);
         let mends = self.slot.mends || self.merge.trailers(MENDS_TRAILER).next().is_some();
         let mut machine = Machine::new(settings, mends);
         let mut observer = Observer::new(project, &self.merge.id, self.cancel);
@@ -112,7 +112,7 @@ impl Vigil<'_> {
     }
 
     fn healthy(&self, machine: &Machine, look: &Look, last_bad: Option<&Look>) -> Finding {
-        let settings = &self.shift.project.config.canary;
+        let settings = &self.context.project.config.canary;
         let mut summary = format!("is healthy in production after {} of probes", rounds(machine.rounds));
         let mut details = self.shown(look);
         if let Some(bad) = last_bad {
@@ -126,22 +126,22 @@ impl Vigil<'_> {
     }
 
     fn unknown(&self, why: &str, look: &Look) -> Finding {
-        let command = by_hand(self.shift.project, self.merge);
+        let command = by_hand(self.context.project, self.merge);
         let summary =
             format!("was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`");
         Finding { verdict: Canary::Unknown(why.into()), summary, details: self.shown(look) }
     }
 
     fn try_revert(&self) -> Result<Option<Revert>> {
-        let project = self.shift.project;
+        let project = self.context.project;
         self.doing("reverting");
         project.fetch(self.cancel)?;
         let waits = still_waits(&Papers::read(project)?.slot, self.slot) && !(self.cancel)();
-        waits.then(|| revert(self.shift, self.slot, self.merge, self.cancel)).transpose()
+        waits.then(|| revert(self.context, self.slot, self.merge, self.cancel)).transpose()
     }
 
     fn raise_alarm(&self, why: &str, obstacle: &str) -> Result<()> {
-        let project = self.shift.project;
+        let project = self.context.project;
         let text = format!(
             "#{} broke production ({why}), and Relay has not managed to revert it: {obstacle}\n\
              It keeps trying. To revert it yourself: `{}`",
@@ -149,12 +149,12 @@ impl Vigil<'_> {
             by_hand(project, self.merge)
         );
         tracing::warn!("{text}");
-        project.sound("canary", &[Alarm::urgent("unfinished", text)])
+        project.set_alarms("canary", &[Alarm::urgent("unfinished", text)])
     }
 
     /// Waits, for as long as a deploy may take, until the revert is live and the probes pass.
     fn after_revert(&self, revert: &str, what: &str, before: String) -> Result<Option<Finding>> {
-        let (project, settings) = (self.shift.project, &self.shift.project.config.canary);
+        let (project, settings) = (self.context.project, &self.context.project.config.canary);
         self.doing("reverted; waiting for production to recover");
         let (mut observer, started) = (Observer::new(project, revert, self.cancel), awake_clock());
         let limit =
@@ -173,22 +173,22 @@ impl Vigil<'_> {
             }
         };
         let (id, by) = (self.id, short(revert));
-        let summary = format!("{what} by {by}. {outcome}. Mend the brief, then run `relay retry {id}`.");
+        let summary = format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
         let details = format!("{before}\n\nAfter the revert:\n\n{}", self.shown(&look)).trim().to_owned();
         Ok(Some(Finding { verdict: Canary::Reverted(revert.into()), summary, details }))
     }
 
     /// Waits for the next round. Nothing else may be fetching, and a `.stop` can come by a push.
     fn pause(&self) -> bool {
-        let project = self.shift.project;
+        let project = self.context.project;
         if project.clone.age().is_none_or(|age| age >= project.config.poll) {
             self.fetch_briefly();
         }
-        self.shift.sleep(project.config.canary.interval, self.cancel)
+        self.context.sleep(project.config.canary.interval, self.cancel)
     }
 
     fn fetch_briefly(&self) {
-        let project = self.shift.project;
+        let project = self.context.project;
         let started = awake_clock();
         let patience = project.config.canary.interval.max(Duration::from_secs(10));
         // A remote that is away must not keep the canary from its probes, and the other roles report it.
@@ -196,7 +196,7 @@ impl Vigil<'_> {
     }
 
     fn shown(&self, look: &Look) -> String {
-        let revision = match self.shift.project.config.canary.revision {
+        let revision = match self.context.project.config.canary.revision {
             Some(_) => format!("Live revision: {}", one_line(&look.revision, 400)),
             None => BLIND.into(),
         };
@@ -204,7 +204,7 @@ impl Vigil<'_> {
     }
 
     fn doing(&self, what: &str) {
-        self.shift.doing(&format!("#{}: {what}", self.id));
+        self.context.doing(&format!("#{}: {what}", self.id));
     }
 }
 

@@ -10,7 +10,7 @@ use relay_agent::Ending;
 use relay_build::{GRACE, Specialist, SpendingMeter, TestRunner};
 use relay_git::Limit;
 use relay_process::{Finished, Spec};
-use relay_role::Shift;
+use relay_role::PassContext;
 use relay_worktree::{Extras, Pool, Worktree};
 use serde_json::json;
 
@@ -24,8 +24,8 @@ impl fmt::Display for Stopped {
     }
 }
 
-pub(crate) struct Bench<'a> {
-    shift: &'a Shift<'a>,
+pub(crate) struct RoutineWorkspace<'a> {
+    context: &'a PassContext<'a>,
     worktree: Worktree,
 }
 
@@ -35,24 +35,24 @@ pub(crate) struct Opinion {
     pub usd: f64,
 }
 
-fn must_stop(shift: &Shift) -> bool {
-    shift.interrupted() || shift.project.config.budget.closed_until(Utc::now()).is_some()
+fn must_stop(context: &PassContext) -> bool {
+    context.interrupted() || context.project.config.budget.closed_until(Utc::now()).is_some()
 }
 
-impl<'a> Bench<'a> {
+impl<'a> RoutineWorkspace<'a> {
     /// Checks out `commit`, with the ignored files of `copy`.
-    pub fn at(shift: &'a Shift<'a>, commit: &str, copy: &[String]) -> Result<Self> {
-        let (project, timeout) = (shift.project, shift.project.config.setup_timeout);
+    pub fn at(context: &'a PassContext<'a>, commit: &str, copy: &[String]) -> Result<Self> {
+        let (project, timeout) = (context.project, context.project.config.setup_timeout);
         project.marker("routine").sweep(GRACE);
         let mut worktree = Pool::new(&project.home.path("routine"), project.git()).take()?;
-        let limit = Limit { timeout, cancel: &|| shift.interrupted() };
-        shift.allow(timeout);
+        let limit = Limit { timeout, cancel: &|| context.interrupted() };
+        context.allow(timeout);
         worktree.check_out(
             commit,
             "routine",
             &Extras { checkout: &project.checkout, copy, remote_url: &project.clone.remote().url, limit },
         )?;
-        Ok(Self { shift, worktree })
+        Ok(Self { context, worktree })
     }
 
     pub fn path(&self) -> &Path {
@@ -73,7 +73,7 @@ impl<'a> Bench<'a> {
 
     /// Runs the tests as a build does: a failure is tried again, alone.
     pub fn test(&self, command: &str) -> Result<Finished> {
-        let project = self.shift.project;
+        let project = self.context.project;
         self.run_with(command, self.path(), project.config.test_timeout, |spec, cancel| {
             Ok(TestRunner::new(project, cancel)?.run(spec, &self.worktree)?.last)
         })
@@ -86,12 +86,12 @@ impl<'a> Bench<'a> {
         timeout: Duration,
         run: impl FnOnce(&Spec, &dyn Fn() -> bool) -> Result<Finished>,
     ) -> Result<Finished> {
-        let project = self.shift.project;
+        let project = self.context.project;
         let marker = project.marker("routine");
         let spec = relay_build::shell(&project.config, command, dir, &marker, timeout);
-        let finished = run(&spec, &|| must_stop(self.shift));
+        let finished = run(&spec, &|| must_stop(self.context));
         marker.sweep(GRACE);
-        ensure!(!must_stop(self.shift), Stopped);
+        ensure!(!must_stop(self.context), Stopped);
         finished
     }
 
@@ -99,7 +99,7 @@ impl<'a> Bench<'a> {
     pub fn ask(&self, specialist: &str, model: Option<&String>, (from, to): (&str, &str)) -> Result<Opinion> {
         let mut usd = 0.0;
         let verdict = self.consult(specialist, model, (from, to), &mut usd);
-        ensure!(!must_stop(self.shift), Stopped);
+        ensure!(!must_stop(self.context), Stopped);
         Ok(Opinion { verdict, usd })
     }
 
@@ -111,7 +111,7 @@ impl<'a> Bench<'a> {
         usd: &mut f64,
     ) -> Result<(bool, String)> {
         const LONGEST_DIFF: usize = 100_000;
-        let (project, config, now) = (self.shift.project, &self.shift.project.config, Utc::now());
+        let (project, config, now) = (self.context.project, &self.context.project.config, Utc::now());
         let specialist = Specialist::read(project, name)?.unwrap_or_default();
         let serial = format!("{}-{name}", now.format("%Y%m%dT%H%M%S%3f"));
         let meter = SpendingMeter::new(project, &serial, now);
@@ -142,7 +142,7 @@ impl<'a> Bench<'a> {
             relay_build::agent_request(project, (agent, model), prompt, self.path(), project.marker("routine"), &log);
         request.max_usd = left.into_iter().chain(config.budget.usd_per_brief).reduce(f64::min);
         let schema = relay_agent::closed_object(json!({"passes": {"type": "boolean"}, "findings": {"type": "string"}}));
-        let cancel = || must_stop(self.shift) || meter.must_stop();
+        let cancel = || must_stop(self.context) || meter.must_stop();
         let outcome =
             relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| meter.record(progress.usage.usd))?;
         *usd = outcome.usage.usd;

@@ -5,7 +5,7 @@ use relay_build::{Refresh, TargetHealth};
 use relay_git::Oid;
 use relay_intake::Item;
 use relay_protocol::{Brief, BriefId, Halt, Slot, Status, Turn, one_line, section};
-use relay_role::Rest;
+use relay_role::NextWake;
 
 use crate::setbacks::{Setbacks, growing};
 use crate::world::World;
@@ -37,12 +37,12 @@ pub fn is_exhausted(status: &Status) -> bool {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Desk {
+pub(crate) struct PassPlan {
     /// The queue, in order. Those that are DONE are filed when this is committed.
     pub items: Vec<Item>,
     pub slot: Slot,
     pub setbacks: Setbacks,
-    pub told: Vec<Told>,
+    pub events: Vec<BriefEvent>,
     /// Builds to start, and builds that nobody wants any more.
     pub starts: Vec<BriefId>,
     pub unwanted: Vec<BriefId>,
@@ -52,31 +52,31 @@ pub(crate) struct Desk {
     pub refreshed: Vec<BriefId>,
     /// What agents have cost in the budget day.
     pub spent_today: f64,
-    pub rest: Rest,
+    pub rest: NextWake,
 }
 
 /// Something that happened, for the log and the commit message.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Told {
+pub(crate) struct BriefEvent {
     pub kind: &'static str,
     pub id: BriefId,
     pub text: String,
 }
 
-impl Desk {
+impl PassPlan {
     pub fn new(world: &World) -> Self {
-        let told = |(id, text): &(BriefId, String)| Told { kind: "queued", id: id.clone(), text: text.clone() };
+        let events = |(id, text): &(BriefId, String)| BriefEvent { kind: "queued", id: id.clone(), text: text.clone() };
         Self {
             items: world.intake.items.clone(),
             slot: world.slot.clone(),
             setbacks: world.setbacks.clone(),
-            told: world.intake.news.iter().map(told).collect(),
+            events: world.intake.news.iter().map(events).collect(),
             starts: Vec::new(),
             unwanted: Vec::new(),
             spent_branches: Vec::new(),
             refreshed: Vec::new(),
             spent_today: world.spent_today,
-            rest: Rest::Idle,
+            rest: NextWake::Idle,
         }
     }
 
@@ -102,8 +102,8 @@ impl Desk {
         item.brief.blocked_by.iter().filter(|id| !self.is_done(world, id)).collect()
     }
 
-    pub fn tell(&mut self, kind: &'static str, at: usize, text: impl AsRef<str>) {
-        self.told.push(Told { kind, id: self.items[at].id.clone(), text: one_line(text.as_ref(), 600) });
+    pub fn add_event(&mut self, kind: &'static str, at: usize, text: impl AsRef<str>) {
+        self.events.push(BriefEvent { kind, id: self.items[at].id.clone(), text: one_line(text.as_ref(), 600) });
     }
 
     pub fn halt(&mut self, cause: String) {
@@ -121,14 +121,14 @@ impl Desk {
             Status::Waiting(_) => ("waiting", Status::Waiting(reason)),
             _ => ("blocked", Status::Blocked(reason)),
         };
-        self.tell(kind, at, format!("is {status}"));
+        self.add_event(kind, at, format!("is {status}"));
         let brief = &mut self.items[at].brief;
         (brief.status, brief.ledger.ended, brief.ledger.retry_at) = (status, Some(now.trunc_subsecs(0)), None);
     }
 
     /// Has a brief built again, with no attempt spent.
     pub fn send_round(&mut self, at: usize, why: &str, feedback: &str) {
-        self.tell("again", at, format!("goes round again: {why}"));
+        self.add_event("again", at, format!("goes round again: {why}"));
         let brief = &mut self.items[at].brief;
         (brief.ledger.verified, brief.ledger.approved, brief.ledger.retry_at) = (None, None, None);
         brief.record.set(section::FEEDBACK, feedback);
@@ -144,7 +144,7 @@ impl Desk {
         brief.record.set(section::FEEDBACK, format!("Attempt {attempts} failed: {reason}\n\n{details}"));
         if attempts < retry.attempts {
             brief.ledger.retry_at = Some(world.now + growing(retry.delay, attempts));
-            return self.tell("failed", at, format!("failed attempt {attempts} of {}: {reason}", retry.attempts));
+            return self.add_event("failed", at, format!("failed attempt {attempts} of {}: {reason}", retry.attempts));
         }
         self.exhaust(world, at, reason);
         // A red target explains the failure, and has a halt of its own.
