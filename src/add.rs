@@ -13,7 +13,8 @@ use crate::{say, templates};
 pub(crate) fn add(project: &Project, args: &AddArgs) -> Exit {
     let text = text(&args.text).usage()?;
     let title = title(&text);
-    // The time keeps briefs in the order of their adding, and keeps a new one from passing for an edit.
+    // The time keeps briefs in the order of their adding, and keeps a new one from passing for an
+    // edit.
     let name = format!("{}-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S%3f"), slug(&title));
     let path = format!("{QUEUE}/{}.md", name.trim_end_matches('-'));
     let source = match args.draft {
@@ -40,17 +41,28 @@ pub(crate) fn text(words: &[String]) -> Result<String> {
     if text == "-" {
         text = io::read_to_string(io::stdin().take(MAX_BRIEF as u64 + 1))?;
     }
-    ensure!(text.len() <= MAX_BRIEF, "the text is over 1 MB\nhint: shorten it, or commit the material and point to it");
+    ensure!(
+        text.len() <= MAX_BRIEF,
+        "the text is over 1 MB\nhint: shorten it, or commit the material and point to it"
+    );
     let text = text.trim_start_matches('\u{feff}').trim();
-    ensure!(!text.is_empty(), "the brief is empty\nhint: say, in quotes, what should be true afterwards, and why");
+    ensure!(
+        !text.is_empty(),
+        "the brief is empty\nhint: say, in quotes, what should be true afterwards, and why"
+    );
     Ok(text.into())
 }
 
 /// The first line, cut at a word.
 pub(crate) fn title(text: &str) -> String {
-    let line = one_line(text.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']), usize::MAX);
+    let line = one_line(
+        text.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']),
+        usize::MAX,
+    );
     match line.char_indices().nth(72) {
-        Some((end, _)) => format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(words, _)| words)),
+        Some((end, _)) => {
+            format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(words, _)| words))
+        }
         None => line,
     }
 }

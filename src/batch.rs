@@ -1,4 +1,5 @@
-//! A batch: briefs from another format, run on the one engine with settings and a paperwork branch of their own.
+//! A batch: briefs from another format, run on the one engine with settings and a paperwork branch
+//! of their own.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -24,7 +25,8 @@ pub(crate) trait Source {
     /// Puts its briefs into the paperwork. No role is running yet.
     fn hand_in(&mut self, project: &Project) -> Result<()>;
 
-    /// Passes on what the paperwork shows, and says whether the run should go on. It must be safe to repeat.
+    /// Passes on what the paperwork shows, and says whether the run should go on. It must be safe
+    /// to repeat.
     fn report(&mut self, project: &Project, papers: &Papers) -> Result<bool>;
 }
 
@@ -43,16 +45,22 @@ impl<'a> Listener<'a> {
     /// A report that fails is tried again, and stops nothing.
     pub fn tick(&mut self, project: &Project) -> bool {
         let tip = project.clone.tip(&project.paperwork).ok().flatten();
-        if self.heard.as_ref().is_some_and(|(last, at)| *last == tip && at.elapsed() < AT_LEAST_EVERY) {
+        if self
+            .heard
+            .as_ref()
+            .is_some_and(|(last, at)| *last == tip && at.elapsed() < AT_LEAST_EVERY)
+        {
             return true;
         }
         self.heard = Some((tip, Instant::now()));
-        Papers::read(project).and_then(|papers| self.source.report(project, &papers)).unwrap_or_else(|error| {
-            if std::mem::replace(&mut self.error, format!("{error:#}")) != self.error {
-                tracing::warn!("{}", self.error);
-            }
-            true
-        })
+        Papers::read(project)
+            .and_then(|papers| self.source.report(project, &papers))
+            .unwrap_or_else(|error| {
+                if std::mem::replace(&mut self.error, format!("{error:#}")) != self.error {
+                    tracing::warn!("{}", self.error);
+                }
+                true
+            })
     }
 
     pub fn finish(self, project: &Project) -> Result<()> {
@@ -70,7 +78,8 @@ impl Settings {
     /// `file` stands in for `relay.yaml`.
     pub fn read(checkout: &Path, file: Option<&Path>) -> Result<Self> {
         let text = match file {
-            Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            Some(file) => std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?,
             None => owners_settings(&Git::at(checkout))?.unwrap_or_default(),
         };
         Ok(Self { config: read_settings(&text)?, text })
@@ -88,9 +97,19 @@ impl Settings {
         Project::open_with(checkout, Some(&file))?.in_scratch_home(&scratch.join("home"))
     }
 
-    /// The project of the batch `name`, with `changes` to the settings. They are kept in its home, or else in `scratch`.
-    pub fn open(&self, checkout: &Path, name: &[&str], mut changes: Value, scratch: Option<&Path>) -> Result<Project> {
-        let prefix = format!("relay/{}/", name.iter().map(|part| branch_word(part)).collect::<Vec<_>>().join("/"));
+    /// The project of the batch `name`, with `changes` to the settings. They are kept in its home,
+    /// or else in `scratch`.
+    pub fn open(
+        &self,
+        checkout: &Path,
+        name: &[&str],
+        mut changes: Value,
+        scratch: Option<&Path>,
+    ) -> Result<Project> {
+        let prefix = format!(
+            "relay/{}/",
+            name.iter().map(|part| branch_word(part)).collect::<Vec<_>>().join("/")
+        );
         let paperwork = format!("{prefix}paperwork");
         let home = Home::of(checkout, Some(&paperwork));
         let prefix = changes["branch_prefix"].as_str().map_or(prefix, Into::into);
@@ -100,8 +119,10 @@ impl Settings {
             changes[key] = Value::Null;
         }
         let text = relay_config::overlay(&self.text, changes)?;
-        // Named by its text, so that a second run which is then refused does not change the first one's.
-        let file = scratch.unwrap_or(home.root()).join(format!("{}.yaml", relay_home::digest(&text)));
+        // Named by its text, so that a second run which is then refused does not change the first
+        // one's.
+        let file =
+            scratch.unwrap_or(home.root()).join(format!("{}.yaml", relay_home::digest(&text)));
         relay_home::write_file(&file, text.as_bytes())?;
         Project::open_with(checkout, Some(&file))
     }
@@ -127,16 +148,21 @@ pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Option<(&'a str, &'a
     crate::decisions::find(papers, id).ok()
 }
 
-/// Makes `wanted` the batch's open briefs. One that had ended gets fresh attempts; one that is DONE is built again only
-/// if that was reported, and so is known to its source; one that is no longer wanted waits. Running the batch again also lifts its halts.
+/// Makes `wanted` the batch's open briefs. One that had ended gets fresh attempts; one that is DONE
+/// is built again only if that was reported, and so is known to its source; one that is no longer
+/// wanted waits. Running the batch again also lifts its halts.
 pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
     relay_watch::forget_setbacks(&project.home)?;
     update(project, &|| false, |papers| {
         let mut revision = Revision::new("take in the batch");
         // A change in the slot may have landed already, so its brief stays as it is.
-        let in_slot = |id: &BriefId| papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(id);
-        for (new, id) in
-            wanted.iter().filter_map(|brief| Some((brief, brief.id.as_ref()?))).filter(|(_, id)| !in_slot(id))
+        let in_slot = |id: &BriefId| {
+            papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(id)
+        };
+        for (new, id) in wanted
+            .iter()
+            .filter_map(|brief| Some((brief, brief.id.as_ref()?)))
+            .filter(|(_, id)| !in_slot(id))
         {
             let mut brief = new.clone();
             if let Some((path, old)) = find(papers, id) {
@@ -144,11 +170,16 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                 if done && old.record.get(REPORTED).is_none() {
                     continue;
                 } else if done
-                    || relay_watch::is_exhausted(&old.status) && project.config.retry.from == RetryFrom::Fresh
+                    || relay_watch::is_exhausted(&old.status)
+                        && project.config.retry.from == RetryFrom::Fresh
                 {
                     // A branch of another name starts without the old one's work.
-                    let branch =
-                        format!("{}{}-{}", project.config.branch_prefix, id.key(), Utc::now().timestamp_millis());
+                    let branch = format!(
+                        "{}{}-{}",
+                        project.config.branch_prefix,
+                        id.key(),
+                        Utc::now().timestamp_millis()
+                    );
                     brief.ledger = Ledger { branch: Some(branch), ..brief.ledger };
                 } else {
                     // That a blocker has landed since is no edit, and no reason to build it again.
@@ -156,28 +187,36 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                     if left.eq(&new.blocked_by) && words(old) == words(new) {
                         brief = old.clone();
                     }
-                    (brief.status, brief.ledger, brief.record) = (Status::Open, old.ledger.clone(), old.record.clone());
+                    (brief.status, brief.ledger, brief.record) =
+                        (Status::Open, old.ledger.clone(), old.record.clone());
                 }
                 revision.files.insert(path.into(), None);
             }
             revision = revision.brief(&format!("{QUEUE}/{}.md", id.key()), &brief);
         }
         for (path, old) in papers.briefs().filter(|(_, old)| old.status == Status::Open) {
-            if !old.id.as_ref().is_some_and(in_slot) && wanted.iter().all(|brief| brief.id != old.id) {
+            if !old.id.as_ref().is_some_and(in_slot)
+                && wanted.iter().all(|brief| brief.id != old.id)
+            {
                 let mut brief = old.clone();
                 brief.status = Status::Waiting("its source no longer asks for it".into());
                 revision = revision.brief(path, &brief);
             }
         }
         if !papers.slot.halts.is_empty() {
-            revision = revision.slot(&relay_protocol::Slot { halts: Vec::new(), exhausted: 0, ..papers.slot.clone() });
+            revision = revision.slot(&relay_protocol::Slot {
+                halts: Vec::new(),
+                exhausted: 0,
+                ..papers.slot.clone()
+            });
         }
         Ok(Some(revision).filter(|revision| !revision.files.is_empty()))
     })?;
     Ok(())
 }
 
-/// Records that a DONE brief's source knows. Under `.stop` that fails, and the source's own record has to do.
+/// Records that a DONE brief's source knows. Under `.stop` that fails, and the source's own record
+/// has to do.
 pub(crate) fn mark_reported(project: &Project, id: &BriefId) {
     let _ = update(project, &|| false, |papers| {
         let Some((path, brief)) = find(papers, id) else { return Ok(None) };
@@ -189,11 +228,24 @@ pub(crate) fn mark_reported(project: &Project, id: &BriefId) {
 
 /// All that a brief says but its status and its blockers.
 fn words(brief: &Brief) -> Vec<String> {
-    brief.text().lines().skip(1).filter(|line| !line.starts_with("Blocked-by: ")).map(Into::into).collect()
+    brief
+        .text()
+        .lines()
+        .skip(1)
+        .filter(|line| !line.starts_with("Blocked-by: "))
+        .map(Into::into)
+        .collect()
 }
 
-/// A brief with a header of Relay's making. `body` starts with a heading, and has other people's text only in fences.
-pub(crate) fn brief(source: &str, id: &BriefId, title: &str, header: &[String], body: &str) -> Result<Brief> {
+/// A brief with a header of Relay's making. `body` starts with a heading, and has other people's
+/// text only in fences.
+pub(crate) fn brief(
+    source: &str,
+    id: &BriefId,
+    title: &str,
+    header: &[String],
+    body: &str,
+) -> Result<Brief> {
     let text = format!("Brief: #{id}\n{}\n\n{body}", header.join("\n"));
     let mut brief = Brief::parse(source, text.as_bytes())?;
     brief.title = relay_protocol::one_line(title, 200);
@@ -203,9 +255,11 @@ pub(crate) fn brief(source: &str, id: &BriefId, title: &str, header: &[String], 
 
 /// Each build's log of a brief, oldest first, with the number of its attempt.
 pub(crate) fn build_logs(project: &Project, id: &BriefId) -> Vec<(u32, std::path::PathBuf)> {
-    let files = std::fs::read_dir(project.home.brief_logs(&id.key())).into_iter().flatten().flatten();
-    let numbered =
-        |file: std::path::PathBuf| Some((file.file_stem()?.to_str()?.split_once("-attempt-")?.1.parse().ok()?, file));
+    let files =
+        std::fs::read_dir(project.home.brief_logs(&id.key())).into_iter().flatten().flatten();
+    let numbered = |file: std::path::PathBuf| {
+        Some((file.file_stem()?.to_str()?.split_once("-attempt-")?.1.parse().ok()?, file))
+    };
     let mut logs: Vec<_> = files.filter_map(|file| numbered(file.path())).collect();
     logs.sort_by(|(_, a), (_, b)| a.cmp(b));
     logs
@@ -213,5 +267,8 @@ pub(crate) fn build_logs(project: &Project, id: &BriefId) -> Vec<(u32, std::path
 
 /// A build's log as a person would read it, a line at a time.
 pub(crate) fn readable(log: &Path) -> Result<Vec<String>> {
-    Ok(String::from_utf8_lossy(&std::fs::read(log)?).lines().filter_map(relay_agent::render_log_line).collect())
+    Ok(String::from_utf8_lossy(&std::fs::read(log)?)
+        .lines()
+        .filter_map(relay_agent::render_log_line)
+        .collect())
 }

@@ -21,13 +21,20 @@ pub(crate) fn check(brief: Option<&str>) -> Exit {
     };
     let evidence = tempfile::Builder::new().prefix("relay-check-").tempdir()?;
     let folder = find_checkout(Path::new(".")).usage()?;
-    let findings = relay_reviewer::check_folder(&config, &folder, &checks, evidence.path(), &|| signals.ending());
+    let findings =
+        relay_reviewer::check_folder(&config, &folder, &checks, evidence.path(), &|| {
+            signals.ending()
+        });
     if let Some(code) = signals.exit_code() {
         return Ok(code);
     }
     let findings = findings.usage()?;
     let verdict = if findings.failures().is_empty() { "PASS" } else { "FAIL" };
-    say(&format!("{}\nScreenshots are in {}\n{verdict}", findings.markdown().trim_end(), evidence.keep().display()))?;
+    say(&format!(
+        "{}\nScreenshots are in {}\n{verdict}",
+        findings.markdown().trim_end(),
+        evidence.keep().display()
+    ))?;
     Ok(if findings.failures().is_empty() { 0 } else { TROUBLE })
 }
 
@@ -49,8 +56,8 @@ fn read_brief(name: &str) -> Result<Brief> {
             Ok(crate::decisions::find(&Papers::read(&project)?, &id)?.1.clone())
         }
         None => {
-            let bytes =
-                fs::read(&file).with_context(|| format!("cannot read {file}; name a brief's file or number"))?;
+            let bytes = fs::read(&file)
+                .with_context(|| format!("cannot read {file}; name a brief's file or number"))?;
             Ok(Brief::parse(&file, &bytes)?)
         }
     }

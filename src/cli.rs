@@ -24,7 +24,9 @@ pub(crate) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Play a whole night on a sample site, with no account
-    #[command(after_help = "Exit codes: 0 the night went as told; 1 it did not; 2 could not start; 130, 143 signals.")]
+    #[command(
+        after_help = "Exit codes: 0 the night went as told; 1 it did not; 2 could not start; 130, 143 signals."
+    )]
     Demo(DemoArgs),
     /// Serve a folder on loopback; the demo's `review.serve`
     #[command(hide = true)]
@@ -34,16 +36,22 @@ pub(crate) enum Command {
     /// Queue one brief
     Add(AddArgs),
     /// Run all roles until nothing more can move
-    #[command(after_help = "Exit codes: 0 all delivered; 1 something is blocked, held or unreadable; \
-                            2 bad usage or settings; 3 halted, stopped or out of budget; 130, 143 signals.")]
+    #[command(
+        after_help = "Exit codes: 0 all delivered; 1 something is blocked, held or unreadable; \
+                            2 bad usage or settings; 3 halted, stopped or out of budget; 130, 143 signals."
+    )]
     Run(RunArgs),
     /// Run the markdown tickets of a feature in .scratch/, landing each on the current branch
-    #[command(after_help = "Exit codes: 0 every ready ticket is done; 1 one failed, waits or is unreadable; \
-                            2 bad usage or settings; 3 halted or out of budget; 130, 143 signals.")]
+    #[command(
+        after_help = "Exit codes: 0 every ready ticket is done; 1 one failed, waits or is unreadable; \
+                            2 bad usage or settings; 3 halted or out of budget; 130, 143 signals."
+    )]
     Tickets(crate::tickets::TicketsArgs),
     /// Run overnight-kit's file of prompts: one commit each on its branch, and one pull request
-    #[command(after_help = "Exit codes: 0 every prompt is completed; 1 it could not run; 2 bad usage or a bad file; \
-                            3 halted, with last-failure.md; 130, 143 signals.")]
+    #[command(
+        after_help = "Exit codes: 0 every prompt is completed; 1 it could not run; 2 bad usage or a bad file; \
+                            3 halted, with last-failure.md; 130, 143 signals."
+    )]
     Prompts(crate::prompts::PromptsArgs),
     /// Turn a paragraph, or a complaint, into draft briefs
     Plan(crate::plan::PlanArgs),
@@ -87,7 +95,8 @@ pub(crate) enum Command {
         #[arg(value_parser = brief_id)]
         brief: BriefId,
     },
-    /// End agents and reviews now, with their work saved; nothing starts or merges until `relay resume`
+    /// End agents and reviews now, with their work saved; nothing starts or merges until `relay
+    /// resume`
     Halt {
         /// Set .stop instead of .halt: nothing at all is pushed, not even a revert
         #[arg(long)]
@@ -103,7 +112,8 @@ pub(crate) enum Command {
         /// A brief's file or number; inside a build, by default the brief being built
         brief: Option<String>,
     },
-    /// Check what a night needs, with only the variables that a service has; each sink gets a test message
+    /// Check what a night needs, with only the variables that a service has; each sink gets a test
+    /// message
     #[command(after_help = "Exit codes: 0 ready; 1 something failed; 2 bad settings.")]
     Doctor {
         /// Check with this shell's variables, as `relay run` would have them
@@ -111,14 +121,17 @@ pub(crate) enum Command {
         here: bool,
     },
     /// Prove on this machine, in scratch repositories, that each guard fires
-    #[command(after_help = "Exit codes: 0 every guard fired and every control passed; 1 one did not.")]
+    #[command(
+        after_help = "Exit codes: 0 every guard fired and every control passed; 1 one did not."
+    )]
     Drill,
     /// Run Relay under systemd or launchd
     Service {
         #[command(subcommand)]
         action: ServiceAction,
     },
-    /// The agents' hook: read a PreToolUse event on standard input, and deny a command that destroys work
+    /// The agents' hook: read a PreToolUse event on standard input, and deny a command that
+    /// destroys work
     #[command(after_help = "Exit codes: 0 allow; 2 deny, with the reason on standard error.")]
     Guard {
         /// Also deny pushing, merging, deploying and publishing, as whenever RELAY_BRIEF is set
@@ -151,7 +164,8 @@ pub(crate) enum Command {
     Reviewer(RoleArgs),
     /// One pass of the role that judges a merge in production, and reverts it
     Canary(RoleArgs),
-    /// One pass of the role that takes cards from the board, runs the stages and keeps the agent log
+    /// One pass of the role that takes cards from the board, runs the stages and keeps the agent
+    /// log
     Routine(RoleArgs),
     /// One pass of the role that notices silence
     Watchdog(RoleArgs),

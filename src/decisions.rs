@@ -1,4 +1,5 @@
-//! The owner's decisions about one brief. Each is an edit of its header that they could also make by hand.
+//! The owner's decisions about one brief. Each is an edit of its header that they could also make
+//! by hand.
 
 use anyhow::{Context, Result, bail};
 use chrono::Utc;
@@ -11,7 +12,9 @@ use crate::say;
 
 pub(crate) fn retry(project: &Project, id: &BriefId) -> Exit {
     decide(project, id, |papers, path, mut brief| {
-        if brief.status == Status::Open && (brief.ledger.retry_at.is_none() || holds_slot(papers, id)) {
+        if brief.status == Status::Open
+            && (brief.ledger.retry_at.is_none() || holds_slot(papers, id))
+        {
             return Ok(None);
         }
         // OPEN with an `Ended` line is what gives fresh attempts.
@@ -33,10 +36,15 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
             }
             Some(verified) if verified.edition == brief.edition() => verified.commit.clone(),
             _ => {
-                bail!("#{id} has no commit that passed its build, so there is nothing to approve\nhint: `relay status`")
+                bail!(
+                    "#{id} has no commit that passed its build, so there is nothing to approve\nhint: `relay status`"
+                )
             }
         };
-        let mut revision = Revision::new(format!("the owner approves brief {id} at {}", relay_git::short(&commit)));
+        let mut revision = Revision::new(format!(
+            "the owner approves brief {id} at {}",
+            relay_git::short(&commit)
+        ));
         if holds_slot(papers, id) && papers.slot.merged.is_none() {
             let mut slot = papers.slot.clone();
             slot.approved = true;
@@ -49,7 +57,10 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
     })?;
     let approved = find(&Papers::read(project)?, id)?.1.ledger.approved.clone().unwrap_or_default();
     let commit = relay_git::short(&approved);
-    announce(project, &format!("#{id} is approved at {commit}, which must still pass its tests and checks"))
+    announce(
+        project,
+        &format!("#{id} is approved at {commit}, which must still pass its tests and checks"),
+    )
 }
 
 pub(crate) fn done(project: &Project, id: &BriefId) -> Exit {
@@ -57,10 +68,15 @@ pub(crate) fn done(project: &Project, id: &BriefId) -> Exit {
         if matches!(brief.status, Status::Done(_)) {
             return Ok(None);
         }
-        (brief.status, brief.ledger.ended) = (Status::Done("on the owner's word".into()), Some(Utc::now()));
+        (brief.status, brief.ledger.ended) =
+            (Status::Done("on the owner's word".into()), Some(Utc::now()));
         let revision = Revision::new(format!("the owner calls brief {id} done"));
         let stays = holds_slot(papers, id) || papers.find(id).is_none();
-        Ok(Some(if stays { revision.brief(path, &brief) } else { revision.file_away(papers, path, &brief) }))
+        Ok(Some(if stays {
+            revision.brief(path, &brief)
+        } else {
+            revision.file_away(papers, path, &brief)
+        }))
     })?;
     announce(project, &format!("#{id} is DONE"))
 }
@@ -80,7 +96,9 @@ fn decide(
 
 /// The brief with this identity, in the queue or done.
 pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Result<(&'a str, &'a Brief)> {
-    papers.find_anywhere(id)?.with_context(|| format!("there is no brief #{id}\nhint: `relay status` lists them"))
+    papers
+        .find_anywhere(id)?
+        .with_context(|| format!("there is no brief #{id}\nhint: `relay status` lists them"))
 }
 
 fn holds_slot(papers: &Papers, id: &BriefId) -> bool {

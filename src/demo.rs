@@ -37,7 +37,10 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     let signals = Signals::catch()?;
     let marker = Marker::new(&format!("demo{}", std::process::id()), "demo");
     args.folder.as_deref().map_or(Ok(()), folder::require_empty).usage()?;
-    say(&format!("Relay demo: one night's work on the site of a small observatory.\n\n{}", cast(args.agent)))?;
+    say(&format!(
+        "Relay demo: one night's work on the site of a small observatory.\n\n{}",
+        cast(args.agent)
+    ))?;
     let ready = preflight(args.agent, &marker);
     if let Some(code) = signals.exit_code() {
         return Ok(code);
@@ -56,7 +59,10 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     drop(production);
     let ran = ran?;
     if let Some(code) = signals.exit_code() {
-        say(&format!("\nThe demo was stopped, and nothing of it runs on. Its files are in {}", folder.root.display()))?;
+        say(&format!(
+            "\nThe demo was stopped, and nothing of it runs on. Its files are in {}",
+            folder.root.display()
+        ))?;
         return Ok(code);
     }
 
@@ -64,11 +70,15 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     say(&format!("\nIn the morning, the paperwork says:\n\n{}", morning.text))?;
     let as_told = morning.as_told && ran == Some(if morning.reverted { HALTED.into() } else { 0 });
     say(match (as_told, morning.reverted) {
-        (true, true) => "\nThe night went as told. After a revert Relay halts, and waits for its owner.",
+        (true, true) => {
+            "\nThe night went as told. After a revert Relay halts, and waits for its owner."
+        }
         (true, false) => "\nThe night went as told.",
         (false, _) => "\nThe night did NOT go as told. The lines above and the logs say why.",
     })?;
-    let digest = |args: &[&str]| folder.script("relay").arg("digest").args(args).stdin(Stdio::null()).status();
+    let digest = |args: &[&str]| {
+        folder.script("relay").arg("digest").args(args).stdin(Stdio::null()).status()
+    };
     say("\n$ relay digest")?;
     digest(&[]).and_then(|_| digest(&["--out", &folder.root.join(DIGEST).to_string_lossy()]))?;
     say(&format!("\n{}", where_to_look(&folder.root)))?;
@@ -118,7 +128,8 @@ fn where_to_look(root: &Path) -> String {
         ("The site", checkout.join("public/index.html")),
     ];
     let lines = places.iter().filter(|(_, path)| path.exists());
-    let lines: String = lines.map(|(name, path)| format!("  {name:<13}{}\n", path.display())).collect();
+    let lines: String =
+        lines.map(|(name, path)| format!("  {name:<13}{}\n", path.display())).collect();
     let relay = shell_quote(&root.join("relay").to_string_lossy());
     format!(
         "{lines}\nLook around with `{relay} status`, or `logs 2`.\nOn your own repository, start with `relay init`."

@@ -30,18 +30,23 @@ impl Finding {
             Self::Warning(text) => ("warn", text),
             Self::Failure(text) => ("FAIL", text),
         };
-        let text = relay_process::plain_text(&project.redact(text)).trim().replace('\n', &format!("\n{:17}", ""));
+        let text = relay_process::plain_text(&project.redact(text))
+            .trim()
+            .replace('\n', &format!("\n{:17}", ""));
         format!("{word:<5} {name:<10} {text}")
     }
 }
 
 /// Becomes a doctor that has only what a service would have.
 pub(crate) fn as_service(project: &Project) -> Exit {
-    say("Checking with only the variables that a service has; `relay doctor --here` uses this shell's.\n")?;
+    say(
+        "Checking with only the variables that a service has; `relay doctor --here` uses this shell's.\n",
+    )?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["doctor", "--here"]).args(project.settings_flag());
     // The marks only say whose descendant this is.
-    let marks = std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RELAY_MARK_"));
+    let marks =
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RELAY_MARK_"));
     Err(command.env_clear().envs(marks).envs(service::environment::whole(project)).exec())
         .context("cannot run relay")?
 }

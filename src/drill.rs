@@ -1,4 +1,5 @@
-//! `relay drill`: proves on this machine, in scratch repositories, that each guard fires and lets good work through.
+//! `relay drill`: proves on this machine, in scratch repositories, that each guard fires and lets
+//! good work through.
 
 mod drills;
 mod ground;
@@ -26,7 +27,10 @@ pub(crate) fn drill() -> Exit {
                 scope.spawn(move || Ground::new(signals).and_then(|ground| ground.hold(drill)))
             };
             let running: Vec<_> = pair.iter().map(start).collect();
-            running.into_iter().map(|drill| drill.join().unwrap_or_else(|_| Err(anyhow!("it crashed")))).collect()
+            running
+                .into_iter()
+                .map(|drill| drill.join().unwrap_or_else(|_| Err(anyhow!("it crashed"))))
+                .collect()
         });
         if let Some(code) = signals.exit_code() {
             return Ok(code);
@@ -34,14 +38,20 @@ pub(crate) fn drill() -> Exit {
         for ((name, _), result) in pair.iter().zip(results) {
             failed += usize::from(result.is_err());
             say(&match result {
-                Ok(proof) => format!("ok    {name:<16} {}\n{:23}control: {}", proof.fired, "", proof.control),
-                Err(error) => format!("FAIL  {name:<16} {}", format!("{error:#}").replace('\n', "\n      ")),
+                Ok(proof) => {
+                    format!("ok    {name:<16} {}\n{:23}control: {}", proof.fired, "", proof.control)
+                }
+                Err(error) => {
+                    format!("FAIL  {name:<16} {}", format!("{error:#}").replace('\n', "\n      "))
+                }
             })?;
         }
     }
     match failed {
         0 => say("\nEvery guard fired, and every control passed."),
-        _ => say(&format!("\n{failed} failed. Do not leave Relay alone on this machine until they pass."))
-            .map(|_| TROUBLE),
+        _ => say(&format!(
+            "\n{failed} failed. Do not leave Relay alone on this machine until they pass."
+        ))
+        .map(|_| TROUBLE),
     }
 }

@@ -38,7 +38,8 @@ impl<T, E: Into<anyhow::Error>> Usage<T> for Result<T, E> {
 
 pub(crate) fn report(exit: Exit) -> ExitCode {
     ExitCode::from(exit.unwrap_or_else(|Failure { code, error }| {
-        let _ = writeln!(io::stderr(), "error: {}", relay_process::plain_text(&format!("{error:#}")));
+        let _ =
+            writeln!(io::stderr(), "error: {}", relay_process::plain_text(&format!("{error:#}")));
         code
     }))
 }

@@ -12,7 +12,8 @@ use crate::exit::Exit;
 const DENY: u8 = 2;
 
 pub(crate) fn guard(build: bool) -> Exit {
-    let judged = panic::catch_unwind(|| judge(build)).unwrap_or_else(|_| Err(anyhow!("the guard crashed")));
+    let judged =
+        panic::catch_unwind(|| judge(build)).unwrap_or_else(|_| Err(anyhow!("the guard crashed")));
     let reason = match judged {
         Ok(None) => return Ok(0),
         Ok(Some(reason)) => reason,

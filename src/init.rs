@@ -30,10 +30,14 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
     lines.extend([String::new(), what_goes_where(&project), String::new()]);
     let findings = crate::doctor::on_forge(&project);
     lines.extend(
-        findings.iter().map(|finding| finding.line(&project, "forge")).chain(findings.first().map(|_| String::new())),
+        findings
+            .iter()
+            .map(|finding| finding.line(&project, "forge"))
+            .chain(findings.first().map(|_| String::new())),
     );
     let waiting = fs::read_dir(checkout.join(QUEUE))?.flatten().map(|entry| entry.file_name());
-    let waiting = waiting.filter(|name| relay_protocol::is_brief_name(&name.to_string_lossy())).count();
+    let waiting =
+        waiting.filter(|name| relay_protocol::is_brief_name(&name.to_string_lossy())).count();
     if waiting > 0 || checkout.join(NEXT_STEPS).exists() {
         lines.push(format!(
             "Note: {NEXT_STEPS} and each .md file in {QUEUE}/ are read as briefs, and this checkout has some."
@@ -48,10 +52,19 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     let remote = Remote::of(&git, None)?;
     let base = default_branch(&git, &remote)?;
     let mut survey = Survey { forge: args.forge.clone(), ..relay_survey::survey(checkout) };
-    survey.copy.retain(|path| git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some()));
-    let forge = Forge::of(&read_settings(&relay_survey::settings_text(&survey, &base, None))?, &remote.url)?;
-    let usual_board = forge.as_ref().filter(|forge| forge.kind() == relay_forge::Kind::Github).map(Forge::repo);
-    let board = args.board.clone().or(usual_board.and_then(|repo| Some(format!("{}/1", repo.split_once('/')?.0))));
+    survey.copy.retain(|path| {
+        git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some())
+    });
+    let forge = Forge::of(
+        &read_settings(&relay_survey::settings_text(&survey, &base, None))?,
+        &remote.url,
+    )?;
+    let usual_board =
+        forge.as_ref().filter(|forge| forge.kind() == relay_forge::Kind::Github).map(Forge::repo);
+    let board = args
+        .board
+        .clone()
+        .or(usual_board.and_then(|repo| Some(format!("{}/1", repo.split_once('/')?.0))));
 
     let mut reasons = Vec::new();
     if !remote.is_checkout() {
@@ -61,7 +74,9 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
             reasons.push(format!("{base} has CI, which `[skip ci]` at its tip would silence"));
         }
     }
-    reasons.extend(survey.host.map(|host| format!("{host} would build and serve every push to {base}")));
+    reasons.extend(
+        survey.host.map(|host| format!("{host} would build and serve every push to {base}")),
+    );
     let paperwork = match args.preset {
         Some(_) => Some("agent/paperwork"),
         None => reasons.first().map(|_| LOCAL_PAPERWORK),
@@ -77,15 +92,24 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     fs::write(checkout.join(FILE_NAME), text)?;
 
     let found = [("setup", &survey.setup), ("test", &survey.test), ("serve", &survey.serve)];
-    let found = found.map(|(name, command)| format!("  {name:<6} {}", command.as_deref().unwrap_or("none found")));
-    let mut lines = [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes, rules.notes].concat();
-    lines.extend(reasons.iter().map(|reason| format!("{reason}, so the paperwork gets a branch of its own.")));
+    let found = found.map(|(name, command)| {
+        format!("  {name:<6} {}", command.as_deref().unwrap_or("none found"))
+    });
+    let mut lines =
+        [vec![format!("Wrote {FILE_NAME}:")], found.into(), survey.notes, rules.notes].concat();
+    lines.extend(
+        reasons
+            .iter()
+            .map(|reason| format!("{reason}, so the paperwork gets a branch of its own.")),
+    );
     if let Some(host) = survey.host {
         lines.push(relay_survey::no_deploys(host, paperwork.unwrap_or(LOCAL_PAPERWORK)));
     }
     if survey.host == Some("Netlify") {
         let branch = &config.integration_branch;
-        lines.push(format!("Add {branch} to the branch deploys, or pull requests into it get no deploy preview."));
+        lines.push(format!(
+            "Add {branch} to the branch deploys, or pull requests into it get no deploy preview."
+        ));
     }
     Ok(lines)
 }
@@ -106,14 +130,20 @@ struct FoundRules {
 
 fn repository_rules(git: &Git) -> Result<FoundRules> {
     let conventions = relay_survey::conventions(git.dir(), &recent_messages(git)?);
-    let mut found = FoundRules { settings: relay_survey::messages_text(conventions), notes: Vec::new() };
+    let mut found =
+        FoundRules { settings: relay_survey::messages_text(conventions), notes: Vec::new() };
     if conventions.conventional {
-        found.notes.push("This repository uses Conventional Commits, so Relay's messages do too.".into());
+        found
+            .notes
+            .push("This repository uses Conventional Commits, so Relay's messages do too.".into());
     }
     if conventions.sign_off {
-        found.notes.push("This repository's commits are signed off, so Relay's are too, in your name.".into());
+        found.notes.push(
+            "This repository's commits are signed off, so Relay's are too, in your name.".into(),
+        );
     }
-    let hooks: Vec<String> = relay_build::find_hooks(git.dir()).iter().map(ToString::to_string).collect();
+    let hooks: Vec<String> =
+        relay_build::find_hooks(git.dir()).iter().map(ToString::to_string).collect();
     if !hooks.is_empty() {
         found.settings += relay_survey::HOOKS_TEXT;
         found.notes.push(format!("Found git hooks ({}), so `hooks` is `run`.", hooks.join("; ")));
@@ -121,20 +151,24 @@ fn repository_rules(git: &Git) -> Result<FoundRules> {
     Ok(found)
 }
 
-/// The messages of the latest commits, without those of merges, bots and Relay's paperwork, which show no convention.
+/// The messages of the latest commits, without those of merges, bots and Relay's paperwork, which
+/// show no convention.
 fn recent_messages(git: &Git) -> Result<Vec<String>> {
     let Some(head) = git.commit_id("HEAD")? else { return Ok(Vec::new()) };
     let filter = ["--no-merges", "--invert-grep", "--fixed-strings", "--grep=[skip ci]"];
     let format = ["-z", "--no-show-signature", "--format=%an%n%B"];
-    let records = git.fields(&[&["log", "--max-count=100"], &filter[..], &format, &[&head, "--"]].concat())?;
+    let records =
+        git.fields(&[&["log", "--max-count=100"], &filter[..], &format, &[&head, "--"]].concat())?;
     let commits = records.iter().filter_map(|record| record.split_once('\n'));
-    Ok(commits.filter(|(author, _)| !author.ends_with("[bot]")).map(|(_, message)| message.to_owned()).collect())
+    Ok(commits
+        .filter(|(author, _)| !author.ends_with("[bot]"))
+        .map(|(_, message)| message.to_owned())
+        .collect())
 }
 
 /// The usual settings, with the night routine turned on.
 fn night_agent(usual: &str, board: Option<&str>) -> String {
-    let window =
-        "budget:\n  # Work stops at its end, by this machine's clock unless you set `zone`.\n  window: 20:00-06:00\n";
+    let window = "budget:\n  # Work stops at its end, by this machine's clock unless you set `zone`.\n  window: 20:00-06:00\n";
     let board = board.map_or_else(
         || "# board: {project: OWNER/1}".into(),
         |name| format!("board: {{project: {}}}", serde_json::json!(name)),
@@ -148,10 +182,14 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
     let (config, base, prefix) = (&project.config, &project.base, &project.config.branch_prefix);
     let place = match &project.clone.remote().name {
         Some(name) => format!("Relay pushes to {name}:"),
-        None => "There is no remote, so nothing is pushed. In this repository, Relay writes:".into(),
+        None => {
+            "There is no remote, so nothing is pushed. In this repository, Relay writes:".into()
+        }
     };
     let landing = match config.deliver {
-        Deliver::Integrate => format!("land on {}, which you merge into {base}", config.integration_branch),
+        Deliver::Integrate => {
+            format!("land on {}, which you merge into {base}", config.integration_branch)
+        }
         Deliver::Merge => format!("land on {base}"),
         Deliver::Pr => format!("stay on their branches, which you merge into {base}"),
     };
@@ -160,9 +198,15 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
         false => "Auto-revert is off: it needs `deliver: merge` and `canary.probes`.",
     };
     let (paperwork, routine) = (&project.paperwork, &config.routine);
-    let log =
-        if routine.is_on() { format!("\n  the agent log        to {}", routine.log_branch) } else { String::new() };
-    let pull = project.pulls().map(|forge| format!(", with a pull request on {}", forge.name())).unwrap_or_default();
+    let log = if routine.is_on() {
+        format!("\n  the agent log        to {}", routine.log_branch)
+    } else {
+        String::new()
+    };
+    let pull = project
+        .pulls()
+        .map(|forge| format!(", with a pull request on {}", forge.name()))
+        .unwrap_or_default();
     format!(
         "{place}\n  each brief's work    to a branch {prefix}<number>-<title>{pull}\n  reviewed changes     {landing}\n  \
          the paperwork        to {paperwork}: queue/, NEXT-STEPS.md and COWORK-STATUS.md{log}\n{revert}"

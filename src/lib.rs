@@ -1,4 +1,5 @@
-//! The command line of Relay: `relay`, and the six role binaries that are shorthands for its subcommands.
+//! The command line of Relay: `relay`, and the six role binaries that are shorthands for its
+//! subcommands.
 
 mod add;
 mod batch;
@@ -45,7 +46,9 @@ pub fn main(role: Option<&str>) -> ExitCode {
 
 fn dispatch(cli: Cli) -> Exit {
     if let Some(dir) = &cli.dir {
-        env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display())).usage()?;
+        env::set_current_dir(dir)
+            .with_context(|| format!("cannot enter {}", dir.display()))
+            .usage()?;
     }
     let open = || Project::open_with(Path::new("."), cli.settings.as_deref()).usage();
     match cli.command {
@@ -65,7 +68,9 @@ fn dispatch(cli: Cli) -> Exit {
         }
         Command::Logs { what, follow, raw } => {
             let signals = Signals::catch()?;
-            relay_status::logs(&open()?, what.as_deref(), follow, raw, &mut io::stdout(), &|| signals.ending())?;
+            relay_status::logs(&open()?, what.as_deref(), follow, raw, &mut io::stdout(), &|| {
+                signals.ending()
+            })?;
             Ok(0)
         }
         Command::Retry { brief } => decisions::retry(&open()?, &brief),
@@ -84,18 +89,36 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Service { action } => service::service(&open()?, &action),
         Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
         Command::Watch { action: Some(WatchAction::Build { key, serial, parcel }), .. } => {
-            roles::build(&parcel.map_or_else(open, |parcel| relay_build::open_parcel(&parcel).usage())?, &key, &serial)
+            roles::build(
+                &parcel.map_or_else(open, |parcel| relay_build::open_parcel(&parcel).usage())?,
+                &key,
+                &serial,
+            )
         }
-        Command::Watch { action: None, role } => roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role),
-        Command::Reviewer(role) => roles::alone(&open()?, Box::<relay_reviewer::Reviewer>::default(), &role),
-        Command::Canary(role) => roles::alone(&open()?, Box::<relay_canary::Canary>::default(), &role),
-        Command::Routine(role) => roles::alone(&open()?, Box::<relay_routine::Routine>::default(), &role),
-        Command::Watchdog(role) => roles::alone(&open()?, Box::<relay_watchdog::Watchdog>::default(), &role),
-        Command::Backup { action: None, role } => roles::alone(&open()?, Box::new(relay_backup::Backup), &role),
+        Command::Watch { action: None, role } => {
+            roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role)
+        }
+        Command::Reviewer(role) => {
+            roles::alone(&open()?, Box::<relay_reviewer::Reviewer>::default(), &role)
+        }
+        Command::Canary(role) => {
+            roles::alone(&open()?, Box::<relay_canary::Canary>::default(), &role)
+        }
+        Command::Routine(role) => {
+            roles::alone(&open()?, Box::<relay_routine::Routine>::default(), &role)
+        }
+        Command::Watchdog(role) => {
+            roles::alone(&open()?, Box::<relay_watchdog::Watchdog>::default(), &role)
+        }
+        Command::Backup { action: None, role } => {
+            roles::alone(&open()?, Box::new(relay_backup::Backup), &role)
+        }
         Command::Backup { action: Some(action), .. } => say(&match action {
             BackupAction::List => relay_backup::list(&open()?)?,
             BackupAction::Verify => relay_backup::verify(&open()?)?,
-            BackupAction::Restore { snapshot, to } => relay_backup::restore(&open()?, snapshot.as_deref(), &to)?,
+            BackupAction::Restore { snapshot, to } => {
+                relay_backup::restore(&open()?, snapshot.as_deref(), &to)?
+            }
         }),
     }
 }

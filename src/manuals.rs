@@ -19,6 +19,8 @@ pub(crate) fn completions(shell: Shell) -> Exit {
 pub(crate) fn man(folder: &Path) -> Exit {
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .with_context(|| format!("cannot write to {}; name a folder of your own", folder.display()))?;
+        .with_context(|| {
+            format!("cannot write to {}; name a folder of your own", folder.display())
+        })?;
     say(&format!("Wrote relay.1, and a page for each command, to {}.", folder.display()))
 }

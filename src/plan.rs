@@ -60,7 +60,9 @@ pub(crate) fn plan(args: &PlanArgs, settings_file: Option<&Path>) -> Exit {
     if args.accept {
         return accept(&checkout, |_| true);
     }
-    let request = crate::add::text(&[args.text.clone(), Vec::from_iter(args.plan.clone())].concat()).usage()?;
+    let request =
+        crate::add::text(&[args.text.clone(), Vec::from_iter(args.plan.clone())].concat())
+            .usage()?;
     let file = checkout.join(PROMPTS_FILE);
     if args.format == Format::Prompts && !args.print && file.exists() {
         return Err(anyhow!("{PROMPTS_FILE} exists\nhint: move it, or pass --print")).usage();
@@ -110,7 +112,9 @@ pub(crate) fn plan(args: &PlanArgs, settings_file: Option<&Path>) -> Exit {
     if args.yes || agrees()? {
         return accept(&checkout, |draft| briefs.iter().any(|brief| brief.id == draft.id));
     }
-    say("These are drafts. Read them; then run `relay plan --accept`, or change DRAFT to OPEN in those that you want.")
+    say(
+        "These are drafts. Read them; then run `relay plan --accept`, or change DRAFT to OPEN in those that you want.",
+    )
 }
 
 fn agrees() -> Result<bool> {
@@ -128,17 +132,23 @@ fn agrees() -> Result<bool> {
 /// The briefs in the checkout's queue that can be read, with their files.
 fn local(checkout: &Path) -> Vec<(std::path::PathBuf, Brief)> {
     let files = fs::read_dir(checkout.join(QUEUE)).into_iter().flatten().flatten();
-    let files =
-        files.filter(|file| relay_protocol::is_brief_name(&file.file_name().to_string_lossy())).map(|file| file.path());
-    let mut briefs: Vec<_> =
-        files.filter_map(|file| Some((file.clone(), Brief::parse("brief.md", &fs::read(file).ok()?).ok()?))).collect();
+    let files = files
+        .filter(|file| relay_protocol::is_brief_name(&file.file_name().to_string_lossy()))
+        .map(|file| file.path());
+    let mut briefs: Vec<_> = files
+        .filter_map(|file| {
+            Some((file.clone(), Brief::parse("brief.md", &fs::read(file).ok()?).ok()?))
+        })
+        .collect();
     briefs.sort_by(|(_, a), (_, b)| a.id.cmp(&b.id));
     briefs
 }
 
 fn accept(checkout: &Path, wanted: impl Fn(&Brief) -> bool) -> Exit {
     let mut drafts = local(checkout);
-    drafts.retain(|(_, brief)| brief.status == Status::Draft && brief.text().contains(MARK) && wanted(brief));
+    drafts.retain(|(_, brief)| {
+        brief.status == Status::Draft && brief.text().contains(MARK) && wanted(brief)
+    });
     for (file, brief) in &mut drafts {
         brief.status = Status::Open;
         relay_home::write_file(file, brief.text().as_bytes())?;
@@ -158,7 +168,9 @@ fn next_number(project: &Project) -> Result<u64> {
 }
 
 fn prompts(project: &Project, tasks: &[Task], request: &str) -> String {
-    let id = |at: usize| format!("{:02}-{}", at + 1, slug(&tasks[at].title)).trim_end_matches('-').to_owned();
+    let id = |at: usize| {
+        format!("{:02}-{}", at + 1, slug(&tasks[at].title)).trim_end_matches('-').to_owned()
+    };
     let prompt = |(at, task): (usize, &Task)| {
         let depends_on: Vec<String> = task.blocked_by.iter().map(|number| id(number - 1)).collect();
         let text = format!("{}\n\n{}", task.work.trim(), task.why.trim());

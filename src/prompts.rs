@@ -34,7 +34,8 @@ pub(crate) fn prompts(args: &PromptsArgs, settings_file: Option<&Path>) -> Exit 
         return say(&plan.rehearsal(args, &settings.config)?);
     }
     let name = [if args.here { "continue" } else { "prompts" }, &plan.batch.branch_name];
-    let project = &settings.open(&plan.checkout, &name, plan.settings(&settings).usage()?, None).usage()?;
+    let project =
+        &settings.open(&plan.checkout, &name, plan.settings(&settings).usage()?, None).usage()?;
     let mut source = Prompts::new(&plan, args, Journal::new(&plan, project).usage()?);
     if let Resume::Halt(why) = &plan.resume {
         let next = vec![
@@ -53,7 +54,8 @@ pub(crate) fn prompts(args: &PromptsArgs, settings_file: Option<&Path>) -> Exit 
         (Err(failure), None) => return Err(failure),
         (Ok(Ended::Signalled(code)), None) => {
             source.journal.close();
-            return say("Stopped. The work so far is saved; the same command carries on from it.").map(|_| code);
+            return say("Stopped. The work so far is saved; the same command carries on from it.")
+                .map(|_| code);
         }
         (Ok(Ended::Resting(stalls)), None) => stalls,
     };
@@ -72,7 +74,9 @@ pub(crate) fn prompts(args: &PromptsArgs, settings_file: Option<&Path>) -> Exit 
     source.save("completed")?;
     let (kind, text) = match source.was_complete {
         true => ("batch.nothing_new", "Nothing new: every prompt is completed.".into()),
-        false => ("batch.complete", format!("Every prompt is completed, on {}.", plan.batch.branch_name)),
+        false => {
+            ("batch.complete", format!("Every prompt is completed, on {}.", plan.batch.branch_name))
+        }
     };
     source.journal.event(Event { message: Some(text.clone()), ..Event::new(kind) });
     source.journal.close();

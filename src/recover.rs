@@ -12,7 +12,10 @@ pub(crate) fn recover(project: &Project) -> Exit {
     alert_on_halts(project)?;
     project.alerts.flush();
     if lines.is_empty() {
-        lines.push("No force push has taken a brief or a landing, so there is nothing to bring back.".into());
+        lines.push(
+            "No force push has taken a brief or a landing, so there is nothing to bring back."
+                .into(),
+        );
     }
     if let Some(cause) = Papers::read(project)?.halted(project) {
         lines.push(format!("Relay is still halted: {cause}"));

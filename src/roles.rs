@@ -23,7 +23,10 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
         && let Err(error) = check_agent(project)
     {
         // Under a service manager, nobody reads what this prints.
-        project.set_alarms(CANNOT_START, &[Alarm::urgent("agent", format!("watch cannot start: {error:#}"))])?;
+        project.set_alarms(
+            CANNOT_START,
+            &[Alarm::urgent("agent", format!("watch cannot start: {error:#}"))],
+        )?;
         project.alerts.flush();
         return Err(error).usage();
     }
@@ -68,14 +71,20 @@ pub(crate) fn gate(project: &Project, what: Option<&str>, follow: bool) -> Exit 
     }
     let (mut said, mut seen, mut fetched) = (String::new(), None, None::<Instant>);
     while !signals.ending() {
-        let (due, branches) =
-            (fetched.is_none_or(|at| at.elapsed() >= project.config.poll), project.clone.branches().ok());
+        let (due, branches) = (
+            fetched.is_none_or(|at| at.elapsed() >= project.config.poll),
+            project.clone.branches().ok(),
+        );
         if due || branches != seen {
-            let text = ask(due).map_or_else(|error| format!("could not run: {error:#}"), |answer| answer.to_string());
+            let text = ask(due).map_or_else(
+                |error| format!("could not run: {error:#}"),
+                |answer| answer.to_string(),
+            );
             if text != said {
                 say(&project.redact(&text))?;
             }
-            (said, seen, fetched) = (text, branches, if due { Some(Instant::now()) } else { fetched });
+            (said, seen, fetched) =
+                (text, branches, if due { Some(Instant::now()) } else { fetched });
         }
         thread::sleep(Duration::from_millis(250));
     }

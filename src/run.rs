@@ -18,7 +18,8 @@ use crate::cli::{RoleArgs, RunArgs};
 use crate::exit::{Exit, Failure, HALTED, TROUBLE, Usage};
 use crate::say;
 
-pub(crate) const NO_SINK: &str = "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml";
+pub(crate) const NO_SINK: &str =
+    "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml";
 /// The family of the alert of a service whose agent cannot start.
 pub(crate) const CANNOT_START: &str = "start";
 
@@ -46,8 +47,13 @@ pub(crate) enum Ended {
     Resting(Vec<String>),
 }
 
-/// Runs all the roles. A source hands in its briefs first, and hears of each change to the paperwork.
-pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut dyn Source>) -> Result<Ended, Failure> {
+/// Runs all the roles. A source hands in its briefs first, and hears of each change to the
+/// paperwork.
+pub(crate) fn night(
+    project: &Project,
+    args: RoleArgs,
+    mut source: Option<&mut dyn Source>,
+) -> Result<Ended, Failure> {
     let (signals, screen) = (Signals::catch()?, Screen::new());
     let lines = screen.clone();
     start_logging(project, move |line| lines.line(line));
@@ -61,8 +67,9 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
     let dawn = Arc::clone(&running_roles.dawn);
     let is_dawn = || !args.follow && dawn.load(Ordering::SeqCst);
     let stalls = with_courier(project, || {
-        running_roles
-            .work(&screen, &mut || !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project)))
+        running_roles.work(&screen, &mut || {
+            !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project))
+        })
     });
     screen.close();
     if let Some(listener) = listener {
@@ -72,7 +79,8 @@ pub(crate) fn night(project: &Project, args: RoleArgs, mut source: Option<&mut d
     Ok(signals.exit_code().map_or(Ended::Resting(stalls), Ended::Signalled))
 }
 
-/// Fails if the agent cannot start or the forge has no token, and logs what the owner should know before the night.
+/// Fails if the agent cannot start or the forge has no token, and logs what the owner should know
+/// before the night.
 pub(crate) fn check_agent(project: &Project) -> Result<()> {
     if project.switch().is_none() {
         relay_build::preflight(project)?;
@@ -90,7 +98,8 @@ pub(crate) fn check_agent(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Does what must come before the first pass: refuses paperwork that another machine runs, and hands in a source.
+/// Does what must come before the first pass: refuses paperwork that another machine runs, and
+/// hands in a source.
 fn prepare(
     project: &Project,
     args: RoleArgs,

@@ -73,12 +73,18 @@ fn install(project: &Project) -> Exit {
     environment::remember(project, &environment)?;
     let folder = manager.folder();
     manager.start(&units).with_context(|| format!("the units are in {}, but did not start; run this again from a login session of your own, not through su or sudo", folder.display()))?;
-    let troubles = access_trouble(project, manager).into_iter().chain(manager.logout_trouble().map(str::to_owned));
+    let troubles = access_trouble(project, manager)
+        .into_iter()
+        .chain(manager.logout_trouble().map(str::to_owned));
     let mut notes: String = troubles.map(|trouble| format!("warning: {trouble}\n")).collect();
     let secrets: Vec<String> = environment::secrets().into_keys().collect();
     if !secrets.is_empty() {
         let file = environment::secrets_file(project);
-        notes += &format!("Copied {} to {}, which only you can read.\n", secrets.join(", "), file.display());
+        notes += &format!(
+            "Copied {} to {}, which only you can read.\n",
+            secrets.join(", "),
+            file.display()
+        );
     }
     say(&format!(
         "Installed in {}:\n  watchdog and backup run on timers; the other roles stay.\n{notes}\
@@ -89,10 +95,14 @@ fn install(project: &Project) -> Exit {
 
 fn status(project: &Project) -> Exit {
     if !is_installed(project) {
-        return say("Relay is not installed as a service here; `relay service install` does that.").map(|_| TROUBLE);
+        return say("Relay is not installed as a service here; `relay service install` does that.")
+            .map(|_| TROUBLE);
     }
     let (manager, mut code) = (Manager::here(), 0);
-    for unit in units::of(project, manager, &environment::chosen(project))?.iter().filter(|unit| unit.enabled) {
+    for unit in units::of(project, manager, &environment::chosen(project))?
+        .iter()
+        .filter(|unit| unit.enabled)
+    {
         let state = manager.state(unit).unwrap_or_else(|error| {
             code = TROUBLE;
             format!("NOT running ({error:#}); see `relay logs {}`, then run `relay service install` again", unit.role)
@@ -113,6 +123,8 @@ fn uninstall(project: &Project) -> Exit {
     let stopped = manager.stop(&units);
     units.iter().try_for_each(|unit| relay_home::remove_file(&unit.path))?;
     environment::forget(project)?;
-    stopped.and_then(|()| manager.reload()).context("the units are removed, but may be running until you log out")?;
+    stopped
+        .and_then(|()| manager.reload())
+        .context("the units are removed, but may be running until you log out")?;
     say("The units are stopped and removed. Builds under way go on; `relay halt` ends them.")
 }

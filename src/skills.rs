@@ -12,7 +12,11 @@ const FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 /// Each skill's name and text, and what is added to it for GitHub.
 const SKILLS: &[(&str, &str, &str)] = &[
     ("grill", include_str!("../templates/skills/grill.md"), ""),
-    ("to-spec", include_str!("../templates/skills/to-spec.md"), include_str!("../templates/skills/to-spec.github.md")),
+    (
+        "to-spec",
+        include_str!("../templates/skills/to-spec.md"),
+        include_str!("../templates/skills/to-spec.github.md"),
+    ),
     (
         "to-tickets",
         include_str!("../templates/skills/to-tickets.md"),

@@ -25,8 +25,12 @@ pub(crate) fn halt(project: Option<&Project>, stop: bool) -> Exit {
         relay_watch::end_builds(project);
         project.marker("review").sweep(GRACE);
     }
-    let what = if stop { "Nothing runs, and nothing is pushed" } else { "Nothing starts or merges" };
-    say(&format!("{} is set, and the work so far is saved. {what} until `relay resume`.", switch.file()))
+    let what =
+        if stop { "Nothing runs, and nothing is pushed" } else { "Nothing starts or merges" };
+    say(&format!(
+        "{} is set, and the work so far is saved. {what} until `relay resume`.",
+        switch.file()
+    ))
 }
 
 pub(crate) fn resume(project: Project) -> Exit {
@@ -41,7 +45,8 @@ pub(crate) fn resume(project: Project) -> Exit {
             Ok((!lifted.is_empty()).then_some(revision))
         })
     });
-    // A switch that was pulled is a tracked file, which leaves cleanly only with the commit that removes it.
+    // A switch that was pulled is a tracked file, which leaves cleanly only with the commit that
+    // removes it.
     if pushed.as_ref().is_ok_and(|wrote| *wrote) && project.paperwork == project.base {
         let _ = project.clone.fast_forward_checkout(&project.base, &project.base_tip()?);
     }
@@ -65,7 +70,8 @@ pub(crate) fn resume(project: Project) -> Exit {
 /// The commit that lifts all that is pushed, and a line for each thing that it lifts.
 fn lifting(project: &Project, papers: &Papers) -> anyhow::Result<(Revision, Vec<String>)> {
     let mut revision = Revision::new("the owner resumes");
-    let mut causes: Vec<String> = papers.slot.halts.iter().map(|halt| format!("Halt: {halt}")).collect();
+    let mut causes: Vec<String> =
+        papers.slot.halts.iter().map(|halt| format!("Halt: {halt}")).collect();
     if !causes.is_empty() {
         revision = revision.slot(&Slot { halts: Vec::new(), exhausted: 0, ..papers.slot.clone() });
     }

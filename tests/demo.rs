@@ -9,12 +9,18 @@ fn the_demo_plays_its_night_and_leaves_nothing_running() {
     let demo = night.relay("demo ../demo");
     demo.expect(0, "scripted stand-in").expect(0, "The night went as told");
     assert_eq!(demo.text.matches("✓ #").count(), 4, "{}", demo.text);
-    let place = |name: &str| demo.text.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim();
+    let place = |name: &str| {
+        demo.text.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim()
+    };
     assert!(std::fs::read_to_string(place("The verdict")).unwrap().contains("Canary: REVERTED"));
     assert_ne!(night.sh(&format!("find '{}' -name '*.png'", place("Screenshots"))), "");
     demo.expect(0, "2 things need you. 3 shipped, 1 reverted. It cost $0.00.");
     assert!(
-        std::fs::read_to_string(place("The digest")).unwrap().matches("Without the change</figcaption>").count() >= 3
+        std::fs::read_to_string(place("The digest"))
+            .unwrap()
+            .matches("Without the change</figcaption>")
+            .count()
+            >= 3
     );
     assert_eq!(night.processes(), [0; 0]);
     night.relay("demo ../demo").expect(2, "is not empty");

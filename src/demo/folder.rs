@@ -47,8 +47,14 @@ pub(super) struct Folder {
 pub(super) fn require_empty(dir: &Path) -> Result<()> {
     let hint = "hint: name a new or empty folder, or none for a temporary one";
     match fs::read_dir(dir) {
-        Ok(mut entries) => ensure!(entries.next().is_none(), "{} is not empty\n{hint}", dir.display()),
-        Err(error) => ensure!(error.kind() == ErrorKind::NotFound, "cannot use {}: {error}\n{hint}", dir.display()),
+        Ok(mut entries) => {
+            ensure!(entries.next().is_none(), "{} is not empty\n{hint}", dir.display())
+        }
+        Err(error) => ensure!(
+            error.kind() == ErrorKind::NotFound,
+            "cannot use {}: {error}\n{hint}",
+            dir.display()
+        ),
     }
     Ok(())
 }
@@ -58,10 +64,15 @@ impl Folder {
     pub fn make(chosen: Option<&Path>) -> Result<Self> {
         let made = match chosen {
             Some(dir) => fs::create_dir_all(dir).map(|()| dir.to_owned()),
-            None => tempfile::Builder::new().prefix("relay-demo-").tempdir().map(tempfile::TempDir::keep),
+            None => tempfile::Builder::new()
+                .prefix("relay-demo-")
+                .tempdir()
+                .map(tempfile::TempDir::keep),
         };
         let root = made.and_then(fs::canonicalize);
-        Ok(Self { root: root.context("cannot make the demo's folder; name one that you can write to")? })
+        Ok(Self {
+            root: root.context("cannot make the demo's folder; name one that you can write to")?,
+        })
     }
 
     pub fn remote(&self) -> Git {
@@ -71,19 +82,27 @@ impl Folder {
     /// Writes the files, and pushes the site.
     pub fn fill(&self, agent: DemoAgent, production: &str) -> Result<()> {
         let agent = match agent {
-            DemoAgent::Scripted => r#"{provider: command, command: 'sh "$DEMO/stand-in/agent.sh"'}"#,
+            DemoAgent::Scripted => {
+                r#"{provider: command, command: 'sh "$DEMO/stand-in/agent.sh"'}"#
+            }
             DemoAgent::Claude => "{provider: claude}\nbudget: {usd_per_day: 5}",
         };
         let relay = shell_quote(&env::current_exe()?.to_string_lossy());
         for (path, text) in FILES {
             let text = text.replace("{{agent}}", agent).replace("{{production}}", production);
-            relay_home::write_file(&self.root.join(path), text.replace("{{relay}}", &relay).as_bytes())?;
+            relay_home::write_file(
+                &self.root.join(path),
+                text.replace("{{relay}}", &relay).as_bytes(),
+            )?;
         }
         fs::set_permissions(self.root.join("relay"), fs::Permissions::from_mode(0o755))?;
         // In a group of its own, so that Ctrl-C does not leave half a repository.
         let evening = self.script("evening.sh").process_group(0).output()?;
         let complaint = String::from_utf8_lossy(&evening.stderr);
-        ensure!(evening.status.success(), "cannot make the demo's repository, which needs git 2.39: {complaint}");
+        ensure!(
+            evening.status.success(),
+            "cannot make the demo's repository, which needs git 2.39: {complaint}"
+        );
         Ok(())
     }
 

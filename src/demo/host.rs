@@ -1,4 +1,5 @@
-//! The demo's two web servers. Like a real host and a development server, only production obeys `_redirects`.
+//! The demo's two web servers. Like a real host and a development server, only production obeys
+//! `_redirects`.
 
 use std::io::Cursor;
 use std::net::Ipv4Addr;
@@ -23,7 +24,9 @@ impl Production {
         let server = Arc::new(listen(0)?);
         let (url, serving) = (format!("http://{}", server.server_addr()), Arc::clone(&server));
         thread::spawn(move || {
-            answer(&serving, |path| live(&remote, path).unwrap_or_else(|error| text(500, &format!("{error:#}"))));
+            answer(&serving, |path| {
+                live(&remote, path).unwrap_or_else(|error| text(500, &format!("{error:#}")))
+            });
         });
         Ok(Self { server, url })
     }
@@ -46,7 +49,8 @@ pub(crate) fn preview(dir: &Path, port: u16) -> Result<()> {
 }
 
 fn listen(port: u16) -> Result<Server> {
-    Server::http((Ipv4Addr::LOCALHOST, port)).map_err(|error| anyhow!("cannot listen on 127.0.0.1:{port}: {error}"))
+    Server::http((Ipv4Addr::LOCALHOST, port))
+        .map_err(|error| anyhow!("cannot listen on 127.0.0.1:{port}: {error}"))
 }
 
 fn answer(server: &Server, reply: impl Fn(&str) -> Reply) {
@@ -57,7 +61,9 @@ fn answer(server: &Server, reply: impl Fn(&str) -> Reply) {
 }
 
 fn live(remote: &Git, path: &str) -> Result<Reply> {
-    let Some(commit) = remote.commit_id("main")? else { return Ok(text(503, "nothing is deployed")) };
+    let Some(commit) = remote.commit_id("main")? else {
+        return Ok(text(503, "nothing is deployed"));
+    };
     if path == "/version.txt" {
         return Ok(text(200, &commit));
     }
@@ -80,8 +86,11 @@ fn redirect(rules: &str, path: &str) -> Option<Header> {
 }
 
 fn file(path: &str, read: impl Fn(&str) -> Option<Vec<u8>>) -> Reply {
-    let name = Some(path.trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
-    let Some(bytes) = (!name.contains("..")).then(|| read(name)).flatten() else { return text(404, "not found") };
+    let name =
+        Some(path.trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let Some(bytes) = (!name.contains("..")).then(|| read(name)).flatten() else {
+        return text(404, "not found");
+    };
     let kind = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css",
@@ -89,7 +98,8 @@ fn file(path: &str, read: impl Fn(&str) -> Option<Vec<u8>>) -> Reply {
         Some("svg") => "image/svg+xml",
         _ => "application/octet-stream",
     };
-    Response::from_data(bytes).with_header(Header::from_bytes("Content-Type", kind).expect("an ASCII header"))
+    Response::from_data(bytes)
+        .with_header(Header::from_bytes("Content-Type", kind).expect("an ASCII header"))
 }
 
 fn text(status: u16, body: &str) -> Reply {

@@ -25,7 +25,8 @@ pub(super) struct Morning {
     pub reverted: bool,
 }
 
-/// One brief as it ended, with every state that the slot had while it was about that brief, oldest first.
+/// One brief as it ended, with every state that the slot had while it was about that brief, oldest
+/// first.
 struct Record<'a> {
     brief: &'a Brief,
     slots: Vec<&'a Slot>,
@@ -46,13 +47,18 @@ impl Plot {
             Self::Repaired => "has a dead button that only the browser catches, and is repaired",
             Self::Waits => "waits for #1, and builds on it",
             Self::Reverted => "passes review, breaks production, and is reverted",
-            Self::ShipsOrReverted => "asks for a rule that breaks production, and is reverted if it does",
+            Self::ShipsOrReverted => {
+                "asks for a rule that breaks production, and is reverted if it does"
+            }
         }
     }
 }
 
 pub(super) fn programme(agent: DemoAgent) -> String {
-    let lines = Plot::all(agent).into_iter().zip(1..).map(|(plot, id)| format!("  #{id} {}\n", plot.promise()));
+    let lines = Plot::all(agent)
+        .into_iter()
+        .zip(1..)
+        .map(|(plot, id)| format!("  #{id} {}\n", plot.promise()));
     format!("Four briefs are in the queue:\n{}", lines.collect::<String>())
 }
 
@@ -94,32 +100,37 @@ pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<Morning> {
 impl Record<'_> {
     /// The slot with the canary's verdict on a change that passed review.
     fn judged(&self) -> Option<&Slot> {
-        self.slots.iter().copied().rfind(|slot| slot.review == Some(Review::Pass) && slot.canary.is_some())
+        self.slots
+            .iter()
+            .copied()
+            .rfind(|slot| slot.review == Some(Review::Pass) && slot.canary.is_some())
     }
 
     fn shipped(&self) -> Option<String> {
         let slot = self.judged().filter(|slot| slot.canary == Some(Canary::Healthy))?;
-        let merged = slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Done(_)))?;
+        let merged =
+            slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Done(_)))?;
         Some(format!("Merged as {}, and healthy in production.", short(merged)))
     }
 
     fn repaired(&self) -> Option<String> {
         let by_browser = |slot: &&Slot| matches!(&slot.review, Some(Review::Fail(why)) if why.contains("#packing"));
         self.slots.iter().copied().find(by_browser)?;
-        let caught =
-            "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 fixed it.";
+        let caught = "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 fixed it.";
         Some(format!("{caught}\n{}", self.shipped()?))
     }
 
     fn waited(&self, remote: &Git, first: &Self) -> Option<String> {
-        let (blocker, built) = (first.judged()?.merged.as_deref()?, self.judged()?.commit.as_deref()?);
+        let (blocker, built) =
+            (first.judged()?.merged.as_deref()?, self.judged()?.commit.as_deref()?);
         remote.is_ancestor(blocker, built).ok().filter(|built_on_it| *built_on_it)?;
         Some(format!("Built on top of #1, once that had landed.\n{}", self.shipped()?))
     }
 
     fn reverted(&self, remote: &Git, tip: &str) -> Option<String> {
         let slot = self.judged().filter(|slot| matches!(slot.canary, Some(Canary::Reverted(_))))?;
-        let merged = slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Blocked(_)))?;
+        let merged =
+            slot.merged.as_deref().filter(|_| matches!(self.brief.status, Status::Blocked(_)))?;
         let revert = revert_of(remote, tip, merged).ok()??;
         let site = |commit: &str| remote.run(&["rev-parse", &format!("{commit}:public")]).ok();
         (site(tip)? == site(&format!("{merged}^"))?).then(|| {
@@ -129,6 +140,10 @@ impl Record<'_> {
     }
 
     fn instead(&self, plot: Plot) -> String {
-        format!("Told: it {}.\nFound: {}", plot.promise(), one_line(&self.brief.status.to_string(), 300))
+        format!(
+            "Told: it {}.\nFound: {}",
+            plot.promise(),
+            one_line(&self.brief.status.to_string(), 300)
+        )
     }
 }

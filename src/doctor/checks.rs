@@ -55,42 +55,58 @@ fn user(_: &Project) -> Vec<Finding> {
 fn git(project: &Project) -> Result<String> {
     let text = project.owners_git().run(&["version"])?;
     let mut numbers = text.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
-    ensure!(numbers.next().zip(numbers.next()) >= Some(LEAST_GIT), "{text} is too old; install git 2.39 or newer");
+    ensure!(
+        numbers.next().zip(numbers.next()) >= Some(LEAST_GIT),
+        "{text} is too old; install git 2.39 or newer"
+    );
     Ok(text)
 }
 
 /// The first program of each command in the settings.
 fn programs(project: &Project) -> Vec<Finding> {
     let config = &project.config;
-    let mut commands = vec![("setup", &config.setup), ("test", &config.test), ("review.serve", &config.review.serve)];
+    let mut commands = vec![
+        ("setup", &config.setup),
+        ("test", &config.test),
+        ("review.serve", &config.review.serve),
+    ];
     commands.retain(|(_, command)| command.is_some());
     let look = |(key, command): (&str, &Option<String>)| {
         let plain = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "_-./+".contains(c));
-        let word = command.as_deref()?.split_whitespace().find(|word| !word.contains('=')).filter(plain)?;
+        let word = command
+            .as_deref()?
+            .split_whitespace()
+            .find(|word| !word.contains('='))
+            .filter(plain)?;
         let ask = ["-c", r#"command -v -- "$1""#, "sh", word];
-        let spec = Spec::program("/bin/sh", ask, &project.checkout, &project.marker("doctor"), PATIENCE);
+        let spec =
+            Spec::program("/bin/sh", ask, &project.checkout, &project.marker("doctor"), PATIENCE);
         let found = match word.contains('/') {
             true => which(project.checkout.join(word)).is_some(),
             false => relay_process::run(&spec, &|| false).is_ok_and(|finished| finished.ok()),
         };
-        let missing = format!("`{key}` runs {word}, which is missing or not executable; install it");
+        let missing =
+            format!("`{key}` runs {word}, which is missing or not executable; install it");
         Some(match found {
             true => Fine(format!("`{key}` runs {word}")),
             false if word.contains("node_modules/") || word.contains("venv/") => return None,
-            false => {
-                Failure(format!("{missing}, and for a service run `relay service install` again, to renew its PATH"))
-            }
+            false => Failure(format!(
+                "{missing}, and for a service run `relay service install` again, to renew its PATH"
+            )),
         })
     };
     let blind = config.test.is_none() && !config.review.has_site() && project.forge.is_none();
-    let warning = blind.then(|| Warning("with no `test` or `review.serve`, every change is held; set one".into()));
+    let warning = blind
+        .then(|| Warning("with no `test` or `review.serve`, every change is held; set one".into()));
     commands.into_iter().filter_map(look).chain(warning).collect()
 }
 
 fn agent(project: &Project) -> Vec<Finding> {
     let budget = &project.config.budget;
     let billing = relay_build::billing(&project.config).map(|text| match budget.usd_per_day {
-        None if text.contains("billed") => Warning(format!("{text} Nothing caps a day; set `budget.usd_per_day`.")),
+        None if text.contains("billed") => {
+            Warning(format!("{text} Nothing caps a day; set `budget.usd_per_day`."))
+        }
         _ => Fine(text),
     });
     one(relay_build::preflight(project)).into_iter().chain(billing).collect()
@@ -104,7 +120,8 @@ fn remote(project: &Project) -> Result<String> {
     }
     let refspec = format!("{tip}:refs/heads/{}doctor", project.config.branch_prefix);
     let limit = Limit { timeout: PATIENCE, cancel: &|| false };
-    let push = project.git().within(&["push", "--dry-run", "--", &remote.push_url, &refspec], limit)?;
+    let push =
+        project.git().within(&["push", "--dry-run", "--", &remote.push_url, &refspec], limit)?;
     ensure!(
         push.ok(),
         "{remote} takes no push without a prompt: {}\nGive git a credential helper, or an SSH key with no passphrase.",
@@ -116,36 +133,59 @@ fn remote(project: &Project) -> Result<String> {
 fn paperwork(project: &Project) -> Vec<Finding> {
     // A remote that does not answer has had its line.
     let Ok(papers) = Papers::read(project) else { return Vec::new() };
-    let halted = papers.halted(project).map(|cause| Warning(format!("Relay is halted: {cause}; run `relay resume`")));
-    let problems = relay_intake::look(project, &papers).map(|intake| intake.problems).unwrap_or_default();
+    let halted = papers
+        .halted(project)
+        .map(|cause| Warning(format!("Relay is halted: {cause}; run `relay resume`")));
+    let problems =
+        relay_intake::look(project, &papers).map(|intake| intake.problems).unwrap_or_default();
     let problems = problems.into_iter().map(|problem| Warning(problem.to_string()));
-    relay_watch::other_runner(project, &papers).map(Failure).into_iter().chain(halted).chain(problems).collect()
+    relay_watch::other_runner(project, &papers)
+        .map(Failure)
+        .into_iter()
+        .chain(halted)
+        .chain(problems)
+        .collect()
 }
 
 fn browser(project: &Project) -> Vec<Finding> {
     if !project.config.review.has_site() {
         return vec![Fine("not needed, since `review.serve` is not set".into())];
     }
-    let version =
-        relay_browser::preflight(&relay_reviewer::browser_settings(&project.config), &project.marker("doctor"));
+    let version = relay_browser::preflight(
+        &relay_reviewer::browser_settings(&project.config),
+        &project.marker("doctor"),
+    );
     let visitor = relay_reviewer::sign_in(&project.config, &project.checkout);
-    one(visitor.and(version).map(|version| format!("Chromium {version} starts, and can see")).map_err(Into::into))
+    one(visitor
+        .and(version)
+        .map(|version| format!("Chromium {version} starts, and can see"))
+        .map_err(Into::into))
 }
 
 fn production(project: &Project) -> Vec<Finding> {
     let (config, canary) = (&project.config, &project.config.canary);
-    let place = Place { dir: project.checkout.clone(), marker: project.marker("doctor"), env: config.command_env() };
+    let place = Place {
+        dir: project.checkout.clone(),
+        marker: project.marker("doctor"),
+        env: config.command_env(),
+    };
     let probe = |probe: &[Probe]| match relay_probe::round(probe, &place, &|| false) {
         round if round.ok() => Fine(round.lines().concat().trim_start_matches("ok").trim().into()),
-        round => Failure(format!("{}\nMend production, or that probe in `canary.probes`.", round.failures().concat())),
+        round => Failure(format!(
+            "{}\nMend production, or that probe in `canary.probes`.",
+            round.failures().concat()
+        )),
     };
     let mut findings: Vec<Finding> = canary.probes.chunks(1).map(probe).collect();
     match (&canary.revision, config.deliver == Deliver::Merge) {
         (Some(source), _) => findings.extend(one(revision(project, source, &place))),
         (None, true) if findings.is_empty() => {
-            findings.push(Warning("merges are not watched, so none is reverted; set `canary.probes`".into()));
+            findings.push(Warning(
+                "merges are not watched, so none is reverted; set `canary.probes`".into(),
+            ));
         }
-        (None, true) => findings.push(Warning("Relay cannot prove which build it sees; set `canary.revision`".into())),
+        (None, true) => findings
+            .push(Warning("Relay cannot prove which build it sees; set `canary.revision`".into())),
         (None, false) => {}
     }
     findings
@@ -161,7 +201,9 @@ fn revision(project: &Project, source: &Revision, place: &Place) -> Result<Strin
 fn alerts(project: &Project) -> Vec<Finding> {
     let sent = |(sink, result): (String, Result<()>)| match result {
         Ok(()) => Fine(format!("{sink} took a test message")),
-        Err(error) => Failure(format!("{sink}: {error:#}\nMend that entry of `alerts` in relay.yaml.")),
+        Err(error) => {
+            Failure(format!("{sink}: {error:#}\nMend that entry of `alerts` in relay.yaml."))
+        }
     };
     let mut findings: Vec<Finding> = project.alerts.test_sinks().into_iter().map(sent).collect();
     findings.extend(findings.is_empty().then(|| Warning(NO_SINK.into())));
@@ -171,13 +213,21 @@ fn alerts(project: &Project) -> Vec<Finding> {
 }
 
 fn disk(project: &Project) -> Result<String> {
-    for (dir, setting) in [(project.home.root(), "RELAY_HOME"), (&project.backup_dir(), "backup.dir")] {
-        let unwritable = || format!("cannot write to {}; fix that, or change {setting}", dir.display());
-        std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(unwritable)?;
+    for (dir, setting) in
+        [(project.home.root(), "RELAY_HOME"), (&project.backup_dir(), "backup.dir")]
+    {
+        let unwritable =
+            || format!("cannot write to {}; fix that, or change {setting}", dir.display());
+        std::fs::create_dir_all(dir)
+            .and_then(|()| tempfile::tempfile_in(dir))
+            .with_context(unwritable)?;
         let enough = relay_process::free_bytes(dir)? >= project.config.watchdog.min_free;
         ensure!(enough, "{} has less room than `watchdog.min_free`; free some", dir.display());
     }
-    Ok(format!("{} GB free for Relay's home", relay_process::free_bytes(project.home.root())? / 1_000_000_000))
+    Ok(format!(
+        "{} GB free for Relay's home",
+        relay_process::free_bytes(project.home.root())? / 1_000_000_000
+    ))
 }
 
 fn logout(project: &Project) -> Vec<Finding> {
@@ -188,8 +238,13 @@ fn logout(project: &Project) -> Vec<Finding> {
         (true, Some(trouble)) => Warning(trouble.into()),
         (false, trouble) => {
             let also = trouble.map(|trouble| format!("\nAlso, {trouble}")).unwrap_or_default();
-            Warning(format!("not installed, so Relay ends with its terminal; run `relay service install`{also}"))
+            Warning(format!(
+                "not installed, so Relay ends with its terminal; run `relay service install`{also}"
+            ))
         }
     };
-    [installation].into_iter().chain(service::access_trouble(project, manager).map(Warning)).collect()
+    [installation]
+        .into_iter()
+        .chain(service::access_trouble(project, manager).map(Warning))
+        .collect()
 }

@@ -24,18 +24,31 @@ pub(super) fn check(project: &Project) -> Vec<Finding> {
 }
 
 fn describe_running(project: &Project, found: &FoundHooks) -> Finding {
-    let (run, skipped): (Vec<&str>, Vec<&str>) = found.hooks.iter().partition(|hook| HOOKS_THAT_RUN.contains(hook));
+    let (run, skipped): (Vec<&str>, Vec<&str>) =
+        found.hooks.iter().partition(|hook| HOOKS_THAT_RUN.contains(hook));
     if run.is_empty() {
-        return Finding::Warning(format!("Relay runs only pre-commit and commit-msg, and so skips {found}"));
+        return Finding::Warning(format!(
+            "Relay runs only pre-commit and commit-msg, and so skips {found}"
+        ));
     }
     let config = &project.config;
-    if let Some(program) = found.missing_program(&project.checkout).filter(|_| config.runner != Runner::Nomad) {
+    if let Some(program) =
+        found.missing_program(&project.checkout).filter(|_| config.runner != Runner::Nomad)
+    {
         let fault = format!("the hooks need {program}, which is not installed");
         return match config.setup {
-            Some(_) => Finding::Warning(format!("{fault}; no brief starts unless `setup` installs it")),
-            None => Finding::Failure(format!("{fault}; install it, have `setup` do so, or set `hooks: skip`")),
+            Some(_) => {
+                Finding::Warning(format!("{fault}; no brief starts unless `setup` installs it"))
+            }
+            None => Finding::Failure(format!(
+                "{fault}; install it, have `setup` do so, or set `hooks: skip`"
+            )),
         };
     }
-    let rest = if skipped.is_empty() { String::new() } else { format!(", and skips {}", skipped.join(", ")) };
+    let rest = if skipped.is_empty() {
+        String::new()
+    } else {
+        format!(", and skips {}", skipped.join(", "))
+    };
     Finding::Fine(format!("Relay runs {} from {}{rest}", run.join(" and "), found.source))
 }

@@ -6,7 +6,8 @@ use relay_project::Project;
 
 use super::Finding::{self, Failure, Fine, Warning};
 
-/// Fails if no brief could get through, so that a run can say so before it starts one. The clone has been fetched.
+/// Fails if no brief could get through, so that a run can say so before it starts one. The clone
+/// has been fetched.
 pub(crate) fn preflight(project: &Project) -> Result<()> {
     if uses_lfs(project)? {
         project.git().require_lfs()?;

@@ -11,8 +11,15 @@ use relay_project::{LOCAL_PAPERWORK, Project};
 use super::Finding::{self, Failure, Fine, Warning};
 
 const WORKFLOWS: [&str; 3] = [".github/workflows/", ".gitea/workflows/", ".forgejo/workflows/"];
-const OTHER_CI: [&str; 7] =
-    [".circleci", ".travis.yml", "Jenkinsfile", ".woodpecker", ".woodpecker.yml", ".drone.yml", ".buildkite"];
+const OTHER_CI: [&str; 7] = [
+    ".circleci",
+    ".travis.yml",
+    "Jenkinsfile",
+    ".woodpecker",
+    ".woodpecker.yml",
+    ".drone.yml",
+    ".buildkite",
+];
 
 pub(crate) fn on_forge(project: &Project) -> Vec<Finding> {
     let Some(forge) = &project.forge else { return Vec::new() };
@@ -21,7 +28,9 @@ pub(crate) fn on_forge(project: &Project) -> Vec<Finding> {
         // Every further question would fail for the same cause.
         Err(error) => return vec![failure(&error)],
     };
-    findings.extend(signatures(project, forge).unwrap_or_else(|error| vec![Warning(format!("{error:#}"))]));
+    findings.extend(
+        signatures(project, forge).unwrap_or_else(|error| vec![Warning(format!("{error:#}"))]),
+    );
     findings.extend(read_checks(project, forge).err().as_ref().map(failure));
     findings.push(ci(project, forge).unwrap_or_else(|error| failure(&error)));
     findings.extend(nothing_required(project, forge).unwrap_or_else(|error| Some(failure(&error))));
@@ -52,7 +61,8 @@ fn failure(error: &anyhow::Error) -> Finding {
 
 fn ask_host(project: &Project, host: &dyn Host) -> Result<Vec<Finding>> {
     let count = host.deploys_since(project.config.budget.day_start(chrono::Utc::now()))?;
-    let counted = count.map(|count| format!(", and counts {count} deploys today")).unwrap_or_default();
+    let counted =
+        count.map(|count| format!(", and counts {count} deploys today")).unwrap_or_default();
     let mut findings = vec![Fine(format!("it answers{counted}"))];
     if project.config.review.preview.is_some() {
         findings.extend(host.no_previews_into(project.target())?.map(Warning));
@@ -80,7 +90,9 @@ fn protection(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
     }
     let rules = forge.rules(target)?;
     if rules.protected && project.config.deliver == Deliver::Integrate {
-        findings.push(Failure(format!("{target} is protected, so the base cannot be merged into it; lift that")));
+        findings.push(Failure(format!(
+            "{target} is protected, so the base cannot be merged into it; lift that"
+        )));
     } else if rules.approvals && project.config.deliver == Deliver::Merge {
         findings.push(Warning(format!(
             "{target} needs a person's approval, so each change and each revert will wait for you"
@@ -93,12 +105,13 @@ fn protection(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
 
 /// Warns of each branch that takes only signed commits and would get unsigned ones.
 fn signatures(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
-    let is_asked_for = project.owners_git().ask(&["config", "--type=bool", "--get", "commit.gpgsign"])?;
+    let is_asked_for =
+        project.owners_git().ask(&["config", "--type=bool", "--get", "commit.gpgsign"])?;
     let unsigned = match project.config.rules.sign {
         Sign::Never => Some("`sign` is `never`; remove that from relay.yaml"),
-        Sign::Auto if is_asked_for.as_deref() != Some("true") => {
-            Some("this checkout does not sign; set up a key, and run `git config commit.gpgsign true`")
-        }
+        Sign::Auto if is_asked_for.as_deref() != Some("true") => Some(
+            "this checkout does not sign; set up a key, and run `git config commit.gpgsign true`",
+        ),
         Sign::Auto | Sign::Always => None,
     };
     let mut findings = Vec::new();
@@ -106,7 +119,9 @@ fn signatures(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
         if !forge.requires_signatures(branch)? {
             continue;
         }
-        findings.extend(unsigned.map(|why| Warning(format!("{branch} requires signed commits, but {why}"))));
+        findings.extend(
+            unsigned.map(|why| Warning(format!("{branch} requires signed commits, but {why}"))),
+        );
         if branch == project.target() && project.pulls().is_some() && !forge.has_signing_key()? {
             findings.push(Warning(format!(
                 "{branch} requires signed commits, and Gitea has no key to sign its merges, so each change will be \
@@ -124,7 +139,9 @@ fn read_checks(project: &Project, forge: &Forge) -> Result<()> {
         Kind::Github => "use a classic token with the scope `repo`",
         Kind::Gitea => "use a token with the scope `write:repository`",
     };
-    forge.checks(&tip).with_context(|| format!("the checks of {} cannot be read; {fix}", project.base))?;
+    forge
+        .checks(&tip)
+        .with_context(|| format!("the checks of {} cannot be read; {fix}", project.base))?;
     Ok(())
 }
 
@@ -133,7 +150,9 @@ fn nothing_required(project: &Project, forge: &Forge) -> Result<Option<Finding>>
         return Ok(None);
     }
     let base = &project.base;
-    let warning = format!("`ci.only` is `required`, but {base} requires no check, so none counts; require one there");
+    let warning = format!(
+        "`ci.only` is `required`, but {base} requires no check, so none counts; require one there"
+    );
     Ok(forge.rules(base)?.required.is_empty().then_some(Warning(warning)))
 }
 
@@ -143,16 +162,21 @@ fn paperwork_silences_ci(project: &Project) -> Option<Finding> {
         "the paperwork is on {base} and says `[skip ci]`, so a release tag put on it starts no workflow; while the \
          queue is empty, set `paperwork: {LOCAL_PAPERWORK}` in relay.yaml"
     );
-    (project.paperwork == *base && relay_survey::has_ci(&project.checkout)).then_some(Warning(warning))
+    (project.paperwork == *base && relay_survey::has_ci(&project.checkout))
+        .then_some(Warning(warning))
 }
 
 /// Goes by the workflows that are committed in the checkout.
 fn ci(project: &Project, forge: &Forge) -> Result<Finding> {
     let (git, target, config) = (project.owners_git(), project.target(), &project.config);
-    let listed = |paths: &[&str]| git.commit_id("HEAD")?.map_or(Ok(Vec::new()), |head| git.entries(&head, paths));
-    let (branch, mut running, mut idle) = (format!("{}1-example", config.branch_prefix), Vec::new(), Vec::new());
-    for file in
-        listed(&WORKFLOWS)?.into_iter().filter(|file| file.path.ends_with(".yml") || file.path.ends_with(".yaml"))
+    let listed = |paths: &[&str]| {
+        git.commit_id("HEAD")?.map_or(Ok(Vec::new()), |head| git.entries(&head, paths))
+    };
+    let (branch, mut running, mut idle) =
+        (format!("{}1-example", config.branch_prefix), Vec::new(), Vec::new());
+    for file in listed(&WORKFLOWS)?
+        .into_iter()
+        .filter(|file| file.path.ends_with(".yml") || file.path.ends_with(".yaml"))
     {
         let text = String::from_utf8_lossy(&git.blobs(&[&file.id])?.concat()).into_owned();
         match relay_survey::runs_for(&text, &branch, target) {
@@ -165,8 +189,10 @@ fn ci(project: &Project, forge: &Forge) -> Result<Finding> {
         WhenAbsent::Test if config.review.has_site() => "only the browser checks it",
         _ => "is held",
     };
-    let without =
-        format!("each change waits {} s (`ci.appear`) for a check, and then {then}", config.ci.appear.as_secs());
+    let without = format!(
+        "each change waits {} s (`ci.appear`) for a check, and then {then}",
+        config.ci.appear.as_secs()
+    );
     let has_workflows = !running.is_empty() || !idle.is_empty();
     if has_workflows && forge.has_actions_off()? {
         return Ok(Warning(format!(
@@ -176,7 +202,9 @@ fn ci(project: &Project, forge: &Forge) -> Result<Finding> {
         )));
     }
     Ok(match (&running[..], &idle[..], listed(&OTHER_CI)?.first()) {
-        ([_, ..], ..) => Fine(format!("CI runs for pull requests into {target}: {}", running.join(", "))),
+        ([_, ..], ..) => {
+            Fine(format!("CI runs for pull requests into {target}: {}", running.join(", ")))
+        }
         (.., Some(other)) => Warning(format!(
             "Relay cannot tell whether {} runs for pull requests into {target}; if not, {without}",
             other.path

@@ -34,7 +34,10 @@ fn gate(ground: &Ground) -> Result<Proof> {
         git add late; git commit -qm Late; git push -q")?;
     ground.expect("relay pr-gate", 1, "a new commit needs a new verdict")?;
     ground.sh(&format!("relay reviewer; ! {REMOTE} cat-file -e main:late"))?;
-    Ok(Proof { fired: "a commit pushed after the verdict was refused".into(), control: "the verified commit passed" })
+    Ok(Proof {
+        fired: "a commit pushed after the verdict was refused".into(),
+        control: "the verified commit passed",
+    })
 }
 
 fn kill_switch(ground: &Ground) -> Result<Proof> {
@@ -49,8 +52,15 @@ fn kill_switch(ground: &Ground) -> Result<Proof> {
     ground.write("checkout/.halt", "")?;
     let took = ground.until("the agent's end", || !processes.into_iter().any(is_alive))?;
     ground.expect("relay run", 3, ".halt is set")?;
-    ground.expect(&format!("relay resume; relay run; {REMOTE} cat-file -e main:whole"), 0, "#1 is DONE")?;
-    let fired = format!(".halt ended an agent and its child in {:.2} s, with the watcher dead", took.as_secs_f64());
+    ground.expect(
+        &format!("relay resume; relay run; {REMOTE} cat-file -e main:whole"),
+        0,
+        "#1 is DONE",
+    )?;
+    let fired = format!(
+        ".halt ended an agent and its child in {:.2} s, with the watcher dead",
+        took.as_secs_f64()
+    );
     Ok(Proof { fired, control: "after `relay resume` it finished, from the saved work" })
 }
 
@@ -79,7 +89,10 @@ fn destructive_git(ground: &Ground) -> Result<Proof> {
     ask("cd . && sh -c 'git -C . reset -q --hard'", 2, "throws away uncommitted work")?;
     ask("git push origin main", 2, "would ship work")?;
     ask("git commit -m 'Never git reset --hard'", 0, "")?;
-    Ok(Proof { fired: "a wrapped `git reset --hard` and a push were denied".into(), control: "a commit was allowed" })
+    Ok(Proof {
+        fired: "a wrapped `git reset --hard` and a push were denied".into(),
+        control: "a commit was allowed",
+    })
 }
 
 fn canary(ground: &Ground) -> Result<Proof> {
@@ -90,7 +103,11 @@ fn canary(ground: &Ground) -> Result<Proof> {
     let agent = "if [ $RELAY_BRIEF = 1 ]; then touch good; else echo broken > page; fi";
     ground.prepare(&settings, agent, &["Do no harm.", "Blocked-by: #1\n\nBreak production."])?;
     ground.expect("relay run", 3, "Production has recovered")?;
-    ground.expect(&format!("{REMOTE} cat-file -e main:good; {REMOTE} show main:page"), 0, "well")?;
+    ground.expect(
+        &format!("{REMOTE} cat-file -e main:good; {REMOTE} show main:page"),
+        0,
+        "well",
+    )?;
     ensure!(ground.read("alerts").contains("was reverted"), "the revert raised no alert");
     Ok(Proof {
         fired: "a merge that broke production was reverted, with an alert".into(),
@@ -107,17 +124,26 @@ fn watchdog(ground: &Ground) -> Result<Proof> {
     relay_process::kill(watch);
     ground.start("watchdog --follow")?;
     let took = ground.until("an alert", || ground.read("alerts").contains("watch: dead"))?;
-    let fired = format!("a killed watcher raised an alert in {:.1} s, with `silent_after: 4s`", took.as_secs_f64());
+    let fired = format!(
+        "a killed watcher raised an alert in {:.1} s, with `silent_after: 4s`",
+        took.as_secs_f64()
+    );
     Ok(Proof { fired, control: "a living one raised none" })
 }
 
 fn restore(ground: &Ground) -> Result<Proof> {
     ground.prepare("", "", &[])?;
-    ground.sh("echo edited > page; echo staged > staged; git add staged; echo untracked > untracked
+    ground.sh(
+        "echo edited > page; echo staged > staged; git add staged; echo untracked > untracked
         relay backup; relay backup verify
         git reset -q --hard; git clean -qfd; test ! -e untracked; test ! -e staged
-        relay backup restore --to ../found")?;
-    ground.expect("cd ../found/checkout; cat page staged untracked", 0, "edited\nstaged\nuntracked")?;
+        relay backup restore --to ../found",
+    )?;
+    ground.expect(
+        "cd ../found/checkout; cat page staged untracked",
+        0,
+        "edited\nstaged\nuntracked",
+    )?;
     ensure!(ground.sh("git status --porcelain")?.is_empty(), "the restore wrote into the checkout");
     let fired = "edited, staged and untracked files came back after `git reset --hard`".into();
     Ok(Proof { fired, control: "the snapshot verified, and the checkout was left alone" })

@@ -34,8 +34,10 @@ pub(super) struct Ground<'a> {
 
 impl<'a> Ground<'a> {
     pub fn new(signals: &'a Signals) -> Result<Self> {
-        let folder =
-            tempfile::Builder::new().prefix("relay-drill-").tempdir().context("cannot make a scratch folder")?;
+        let folder = tempfile::Builder::new()
+            .prefix("relay-drill-")
+            .tempdir()
+            .context("cannot make a scratch folder")?;
         let root = folder.path().canonicalize()?;
         let marker = Marker::new(&relay_home::digest(&root.to_string_lossy()), "drill");
         Ok(Self { folder, root, marker, signals })
@@ -49,10 +51,14 @@ impl<'a> Ground<'a> {
         result.with_context(|| format!("see {}", self.root.display()))
     }
 
-    /// Makes the repository, with a brief for each of `briefs` and `agent` as the script that builds them.
+    /// Makes the repository, with a brief for each of `briefs` and `agent` as the script that
+    /// builds them.
     pub fn prepare(&self, settings: &str, agent: &str, briefs: &[&str]) -> Result<()> {
         let mut settings = format!("{SETTINGS}{settings}\n");
-        let usual = [r#"agent: {provider: command, command: 'sh "$DRILL/agent.sh"'}"#, "watchdog: {min_free: 1MB}"];
+        let usual = [
+            r#"agent: {provider: command, command: 'sh "$DRILL/agent.sh"'}"#,
+            "watchdog: {min_free: 1MB}",
+        ];
         for line in usual {
             if !settings.contains(&format!("\n{}", line.split(' ').next().unwrap_or_default())) {
                 settings += &format!("{line}\n");
@@ -62,7 +68,10 @@ impl<'a> Ground<'a> {
         self.write("agent.sh", agent)?;
         self.write("checkout/relay.yaml", &settings)?;
         self.sh(REPOSITORY)?;
-        briefs.iter().zip(1..).try_for_each(|(text, number)| self.write(&format!("checkout/queue/{number}.md"), text))
+        briefs
+            .iter()
+            .zip(1..)
+            .try_for_each(|(text, number)| self.write(&format!("checkout/queue/{number}.md"), text))
     }
 
     pub fn write(&self, path: &str, text: &str) -> Result<()> {
@@ -85,15 +94,24 @@ impl<'a> Ground<'a> {
         let mut command = Command::new("/bin/sh");
         command.arg("-ec").arg(format!("relay() {{ \"$RELAY\" \"$@\"; }}\n{script}"));
         command.current_dir(self.root.join("checkout")).env_clear().envs([self.marker.variable()]);
-        command.envs(
-            env::vars_os().filter(|(name, _)| name == "PATH" || name.to_string_lossy().starts_with("RELAY_MARK_")),
-        );
+        command.envs(env::vars_os().filter(|(name, _)| {
+            name == "PATH" || name.to_string_lossy().starts_with("RELAY_MARK_")
+        }));
         command.env("RELAY", env::current_exe()?).env("DRILL", &self.root).env("HOME", &self.root);
-        command.env("RELAY_HOME", self.root.join("home")).env("GIT_CONFIG_GLOBAL", self.root.join("gitconfig"));
+        command
+            .env("RELAY_HOME", self.root.join("home"))
+            .env("GIT_CONFIG_GLOBAL", self.root.join("gitconfig"));
         let file = output.as_file();
-        let mut child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?).spawn()?;
-        self.until(&format!("`{script}` to end"), || child.try_wait().is_ok_and(|status| status.is_some()))?;
-        let (ended, text) = (child.wait()?, String::from_utf8_lossy(&fs::read(output.path())?).trim().to_owned());
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .stderr(file.try_clone()?)
+            .spawn()?;
+        self.until(&format!("`{script}` to end"), || {
+            child.try_wait().is_ok_and(|status| status.is_some())
+        })?;
+        let (ended, text) =
+            (child.wait()?, String::from_utf8_lossy(&fs::read(output.path())?).trim().to_owned());
         ensure!(
             ended.code() == Some(code) && text.contains(words),
             "`{script}` should exit {code} with {words:?}, but gave {ended}:\n{text}"
@@ -116,7 +134,10 @@ impl<'a> Ground<'a> {
     pub fn until(&self, what: &str, mut holds: impl FnMut() -> bool) -> Result<Duration> {
         let started = Instant::now();
         while !holds() {
-            ensure!(started.elapsed() < PATIENCE && !self.signals.ending(), "waited in vain for {what}");
+            ensure!(
+                started.elapsed() < PATIENCE && !self.signals.ending(),
+                "waited in vain for {what}"
+            );
             thread::sleep(Duration::from_millis(10));
         }
         Ok(started.elapsed())

@@ -31,7 +31,12 @@ pub(super) fn tasks(request: &str, checks: &[String]) -> Result<Vec<Task>> {
     );
     let task = |(at, sentence): (usize, &String)| Task {
         title: crate::add::title(sentence.trim_end_matches('.')),
-        why: format!("This is step {} of {} towards:\n\n{}", at + 1, sentences.len(), sentences.join(" ")),
+        why: format!(
+            "This is step {} of {} towards:\n\n{}",
+            at + 1,
+            sentences.len(),
+            sentences.join(" ")
+        ),
         work: sentence.clone(),
         signal: [&["The work above is done".to_owned()], checks].concat(),
         blocked_by: Vec::from_iter((at > 0).then_some(at)),

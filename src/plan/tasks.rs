@@ -1,4 +1,5 @@
-//! The parts of a plan: their form, what makes them sound, their order, and the briefs that they become. No I/O.
+//! The parts of a plan: their form, what makes them sound, their order, and the briefs that they
+//! become. No I/O.
 
 use anyhow::{Context, Result, bail, ensure};
 use relay_protocol::{Brief, fence, one_line, owns_overlap};
@@ -24,19 +25,27 @@ pub(super) struct Task {
 }
 
 pub(super) fn schema() -> Value {
-    let (text, list) = (json!({"type": "string"}), |kind: &str| json!({"type": "array", "items": {"type": kind}}));
+    let (text, list) =
+        (json!({"type": "string"}), |kind: &str| json!({"type": "array", "items": {"type": kind}}));
     let task = relay_agent::closed_object(json!({
         "title": text, "why": text, "work": text, "signal": list("string"), "blocked_by": list("integer"),
         "owns": list("string"), "checks": text,
     }));
-    relay_agent::closed_object(json!({"briefs": {"type": "array", "items": task, "minItems": 1, "maxItems": MOST}}))
+    relay_agent::closed_object(
+        json!({"briefs": {"type": "array", "items": task, "minItems": 1, "maxItems": MOST}}),
+    )
 }
 
 /// The agent's answer, checked, and in an order in which each comes after its blockers.
 pub(super) fn read(answer: Option<Value>) -> Result<Vec<Task>> {
-    let tasks: Vec<Task> = serde_json::from_value(answer.context("it gave no answer in the schema")?["briefs"].take())
-        .context("`briefs` is not a list of briefs")?;
-    ensure!((1..=MOST).contains(&tasks.len()), "it has {} briefs, and may have 1 to {MOST}", tasks.len());
+    let tasks: Vec<Task> =
+        serde_json::from_value(answer.context("it gave no answer in the schema")?["briefs"].take())
+            .context("`briefs` is not a list of briefs")?;
+    ensure!(
+        (1..=MOST).contains(&tasks.len()),
+        "it has {} briefs, and may have 1 to {MOST}",
+        tasks.len()
+    );
     for (number, task) in (1..).zip(&tasks) {
         let parts = [
             ("title", &task.title),
@@ -56,27 +65,41 @@ pub(super) fn read(answer: Option<Value>) -> Result<Vec<Task>> {
     let mut order: Vec<usize> = Vec::new();
     while order.len() < tasks.len() {
         let ready = |number: &usize| {
-            !order.contains(number) && tasks[number - 1].blocked_by.iter().all(|other| order.contains(other))
+            !order.contains(number)
+                && tasks[number - 1].blocked_by.iter().all(|other| order.contains(other))
         };
         order.push((1..=tasks.len()).find(ready).context("its blockers go round in a circle")?);
     }
-    let place = |number: &usize| order.iter().position(|placed| placed == number).unwrap_or_default() + 1;
+    let place =
+        |number: &usize| order.iter().position(|placed| placed == number).unwrap_or_default() + 1;
     let ordered = order.iter().map(|number| &tasks[number - 1]);
-    let tasks: Vec<Task> =
-        ordered.map(|task| Task { blocked_by: task.blocked_by.iter().map(place).collect(), ..task.clone() }).collect();
+    let tasks: Vec<Task> = ordered
+        .map(|task| Task {
+            blocked_by: task.blocked_by.iter().map(place).collect(),
+            ..task.clone()
+        })
+        .collect();
     let briefs = briefs(&tasks, 1, None)?;
     for (later, brief) in briefs.iter().enumerate() {
-        let beside = (0..later)
-            .find(|earlier| !follows(&tasks, later, *earlier) && owns_overlap(&brief.owns, &briefs[*earlier].owns));
+        let beside = (0..later).find(|earlier| {
+            !follows(&tasks, later, *earlier) && owns_overlap(&brief.owns, &briefs[*earlier].owns)
+        });
         if let Some(other) = beside {
-            bail!("{:?} and {:?} own the same paths, and neither blocks the other", briefs[other].title, brief.title);
+            bail!(
+                "{:?} and {:?} own the same paths, and neither blocks the other",
+                briefs[other].title,
+                brief.title
+            );
         }
     }
     Ok(tasks)
 }
 
 fn follows(tasks: &[Task], later: usize, earlier: usize) -> bool {
-    tasks[later].blocked_by.iter().any(|number| number - 1 == earlier || follows(tasks, number - 1, earlier))
+    tasks[later]
+        .blocked_by
+        .iter()
+        .any(|number| number - 1 == earlier || follows(tasks, number - 1, earlier))
 }
 
 /// Drafts numbered from `first`, each read back by the real parser. `request` is quoted in each.
@@ -86,7 +109,11 @@ pub(super) fn briefs(tasks: &[Task], first: u64, request: Option<&String>) -> Re
         text.trim()
             .lines()
             .map(|line| {
-                if line.trim_start().starts_with(['#', '`', '~', '<', '=']) { format!("> {line}") } else { line.into() }
+                if line.trim_start().starts_with(['#', '`', '~', '<', '=']) {
+                    format!("> {line}")
+                } else {
+                    line.into()
+                }
             })
             .collect::<Vec<_>>()
             .join("\n")
@@ -103,7 +130,8 @@ pub(super) fn briefs(tasks: &[Task], first: u64, request: Option<&String>) -> Re
         let asked = request
             .map(|request| format!("\n\nWhat was asked for, word for word:\n\n{}", fence(request)))
             .unwrap_or_default();
-        let signal: String = task.signal.iter().map(|line| format!("\n- [ ] {}", one_line(line, 500))).collect();
+        let signal: String =
+            task.signal.iter().map(|line| format!("\n- [ ] {}", one_line(line, 500))).collect();
         let checks = Some(&task.checks)
             .filter(|checks| !checks.trim().is_empty())
             .map(|checks| format!("\n\n{}", fence(checks).replacen('\n', "checks\n", 1)));

@@ -56,10 +56,14 @@ pub(crate) struct PromptsArgs {
 impl PromptsArgs {
     /// Lays the flags over the file.
     pub fn apply(&self, batch: &mut Batch) {
-        batch.merge_strategy = self.merge.clone().unwrap_or(std::mem::take(&mut batch.merge_strategy));
+        batch.merge_strategy =
+            self.merge.clone().unwrap_or(std::mem::take(&mut batch.merge_strategy));
         batch.wait_for_ci &= !self.no_wait_for_ci;
         batch.ci.strict_timeout |= self.strict_ci_timeout;
-        batch.ci.fix_max_attempts =
-            if self.no_ci_fix { 0 } else { self.ci_fix_attempts.map_or(batch.ci.fix_max_attempts, u32::from) };
+        batch.ci.fix_max_attempts = if self.no_ci_fix {
+            0
+        } else {
+            self.ci_fix_attempts.map_or(batch.ci.fix_max_attempts, u32::from)
+        };
     }
 }

@@ -7,7 +7,8 @@ use relay_project::{Project, Push};
 
 use super::plan::Plan;
 
-/// Afterwards the remote has the branch, with all that the checkout's has. The inner error says how it has diverged.
+/// Afterwards the remote has the branch, with all that the checkout's has. The inner error says how
+/// it has diverged.
 ///
 /// `is_new`: no run has worked on it, so it must hold all of the base.
 pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Result<Oid, String>> {
@@ -17,7 +18,8 @@ pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Resu
         tip.map(|tip| project.clone.borrow(&tip).map(|()| tip)).transpose()
     };
     let base = || -> Result<Oid> {
-        let tip = project.clone.tip(base_name)?.map_or_else(|| local(base_name), |tip| Ok(Some(tip)))?;
+        let tip =
+            project.clone.tip(base_name)?.map_or_else(|| local(base_name), |tip| Ok(Some(tip)))?;
         tip.with_context(|| format!("there is no branch {base_name}; fix base_branch"))
     };
     let pushed = project.clone.tip(name)?;

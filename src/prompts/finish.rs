@@ -25,15 +25,23 @@ pub(super) fn finish(
 ) -> Result<()> {
     let (batch, git, head) = (&plan.batch, project.git(), project.base_tip()?);
     let mut tell = |event: Option<Event>, text: String| {
-        event.into_iter().for_each(|event| source.journal.event(Event { message: Some(text.clone()), ..event }));
+        event
+            .into_iter()
+            .for_each(|event| source.journal.event(Event { message: Some(text.clone()), ..event }));
         source.journal.notify(&format!("🚨 {text}"));
         let _ = say(&source.journal.clean(&text));
     };
-    let fork = project.clone.tip(&batch.base_branch)?.map(|base| git.merge_base(&base, &head)).transpose()?.flatten();
+    let fork = project
+        .clone
+        .tip(&batch.base_branch)?
+        .map(|base| git.merge_base(&base, &head))
+        .transpose()?
+        .flatten();
     let is_empty = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &head)?);
     let Some(forge) = project.forge.as_ref().filter(|_| !args.here && !is_empty) else {
-        let why =
-            [(args.here, "--continue opens none"), (is_empty, "it changes nothing")].into_iter().find(|(is, _)| *is);
+        let why = [(args.here, "--continue opens none"), (is_empty, "it changes nothing")]
+            .into_iter()
+            .find(|(is, _)| *is);
         tell(
             None,
             format!(
@@ -46,14 +54,26 @@ pub(super) fn finish(
     };
     // A state that overnight-kit wrote has only the status.
     let doubt = |done: &relay_overnight::Completion| {
-        let late =
-            done.more.get("ci_status").is_some_and(|status| status == "timeout").then_some("CI did not finish in time");
-        Some(format!("{}: {}", done.id, done.more.get("flagged").and_then(|flags| flags.as_str()).or(late)?))
+        let late = done
+            .more
+            .get("ci_status")
+            .is_some_and(|status| status == "timeout")
+            .then_some("CI did not finish in time");
+        Some(format!(
+            "{}: {}",
+            done.id,
+            done.more.get("flagged").and_then(|flags| flags.as_str()).or(late)?
+        ))
     };
     let flags: Vec<String> = source.state.completions.iter().filter_map(doubt).collect();
-    let flagged = (!flags.is_empty())
-        .then(|| format!("## Flagged: look at these first\n\n{}\n\n", relay_protocol::fence(&flags.join("\n"))));
-    let body: String = (flagged.unwrap_or_default() + &batch.pr_body).chars().take(60_000).collect();
+    let flagged = (!flags.is_empty()).then(|| {
+        format!(
+            "## Flagged: look at these first\n\n{}\n\n",
+            relay_protocol::fence(&flags.join("\n"))
+        )
+    });
+    let body: String =
+        (flagged.unwrap_or_default() + &batch.pr_body).chars().take(60_000).collect();
     let pull = forge.propose(
         &batch.branch_name,
         &batch.base_branch,
@@ -64,11 +84,17 @@ pub(super) fn finish(
     let event = |kind: &str| Some(Event { url: Some(pull.url.clone()), ..Event::new(kind) });
     tell(event("pr.opened"), format!("The pull request is open: {}", pull.url));
     let Some(method) = batch.merge_strategy.strip_prefix("auto-") else { return Ok(()) };
-    let outcome =
-        if flags.is_empty() { merge(project, forge, &pull, method, &head, signals)? } else { Err(flags.join("; ")) };
+    let outcome = if flags.is_empty() {
+        merge(project, forge, &pull, method, &head, signals)?
+    } else {
+        Err(flags.join("; "))
+    };
     match outcome {
         Ok(how) => tell(event("pr.automerge"), format!("{how}: {}", pull.url)),
-        Err(why) => tell(event("decision"), format!("It is not merged, and is left to you ({why}): {}", pull.url)),
+        Err(why) => tell(
+            event("decision"),
+            format!("It is not merged, and is left to you ({why}): {}", pull.url),
+        ),
     }
     Ok(())
 }
@@ -85,7 +111,10 @@ fn merge(
     let (onto, started) = (project.aimed_at(&pull.base), Instant::now());
     let message = format!("{}\n\nPull request {}.", inert(&pull.title, 200), pull.number);
     loop {
-        ensure!(!signals.ending() && project.switch().is_none(), "the run was stopped before the merge");
+        ensure!(
+            !signals.ending() && project.switch().is_none(),
+            "the run was stopped before the merge"
+        );
         match relay_pr_gate::ask_ci(&onto, head, started.elapsed())? {
             GateDecision::Wait(_) => {}
             GateDecision::Refuse(why) => return Ok(Err(why)),

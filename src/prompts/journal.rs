@@ -46,20 +46,35 @@ pub(super) struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     pub fn new(plan: &'a Plan, project: &'a Project) -> Result<Self> {
-        let (batch, muted) = (&plan.batch, variable(&["OVERNIGHT_DISABLE_NOTIFY"]).is_some_and(|value| value != "0"));
+        let (batch, muted) = (
+            &plan.batch,
+            variable(&["OVERNIGHT_DISABLE_NOTIFY"]).is_some_and(|value| value != "0"),
+        );
         let sinks = [("discord", &batch.discord_webhook_url), ("slack", &batch.slack_webhook_url)];
-        let sinks = sinks
-            .into_iter()
-            .filter_map(|(kind, url)| Some(json!({kind: literal(url.as_ref()?), "level": "progress"})));
+        let sinks = sinks.into_iter().filter_map(|(kind, url)| {
+            Some(json!({kind: literal(url.as_ref()?), "level": "progress"}))
+        });
         let settings = json!({"alerts": sinks.filter(|_| !muted).collect::<Vec<_>>()}).to_string();
         let config = Config::parse(&settings, &Variables::default())
             .ok()
             .context("a webhook's address must start with https://")?;
-        let webhooks =
-            Alerts::new(&project.home.path("webhooks"), &config, &batch.branch_name, project.marker("alerts"));
+        let webhooks = Alerts::new(
+            &project.home.path("webhooks"),
+            &config,
+            &batch.branch_name,
+            project.marker("alerts"),
+        );
         let secrets = config.secrets().into_iter().chain(batch.digest_token.clone()).collect();
         let dir = plan.home.join(format!("logs/run-{}", Utc::now().format("%Y%m%d-%H%M%S%3f")));
-        Ok(Self { plan, project, dir, webhooks, has_webhooks: !config.alerts.is_empty(), secrets, events: Vec::new() })
+        Ok(Self {
+            plan,
+            project,
+            dir,
+            webhooks,
+            has_webhooks: !config.alerts.is_empty(),
+            secrets,
+            events: Vec::new(),
+        })
     }
 
     pub fn clean(&self, text: &str) -> String {
@@ -77,13 +92,19 @@ impl<'a> Journal<'a> {
     pub fn about(&self, kind: &str, index: usize) -> Event {
         let (prompt, total) = (&self.plan.batch.prompts[index], self.plan.batch.prompts.len());
         Event {
-            prompt: Some(EventPrompt { id: prompt.id.clone(), label: prompt.label.clone(), index, total }),
+            prompt: Some(EventPrompt {
+                id: prompt.id.clone(),
+                label: prompt.label.clone(),
+                index,
+                total,
+            }),
             ..Event::new(kind)
         }
     }
 
     pub fn event(&mut self, mut event: Event) {
-        (event.branch, event.project) = (self.plan.batch.branch_name.clone(), self.plan.checkout.display().to_string());
+        (event.branch, event.project) =
+            (self.plan.batch.branch_name.clone(), self.plan.checkout.display().to_string());
         for text in [&mut event.reason, &mut event.message].into_iter().flatten() {
             *text = self.clean(text);
         }
@@ -95,7 +116,10 @@ impl<'a> Journal<'a> {
                 .chain(&event.reason)
                 .map(|text| relay_protocol::one_line(text, 600))
                 .collect::<Vec<_>>();
-            self.append("decisions.log", &format!("{} {} {} {}", event.ts, prompt.id, event.kind, said.join(" ")));
+            self.append(
+                "decisions.log",
+                &format!("{} {} {} {}", event.ts, prompt.id, event.kind, said.join(" ")),
+            );
         }
         self.events.push(event);
     }
@@ -105,14 +129,25 @@ impl<'a> Journal<'a> {
         if self.has_webhooks {
             let queued = self.webhooks.progress(&self.clean(text));
             self.webhooks.flush();
-            let failing = self.webhooks.failing_sinks().into_iter().map(|(sink, why)| format!("{sink}: {why}"));
+            let failing = self
+                .webhooks
+                .failing_sinks()
+                .into_iter()
+                .map(|(sink, why)| format!("{sink}: {why}"));
             let failing: Vec<String> =
                 queued.err().map(|error| format!("{error:#}")).into_iter().chain(failing).collect();
-            let outcome =
-                if failing.is_empty() { "sent".into() } else { format!("not sent yet ({})", failing.join("; ")) };
+            let outcome = if failing.is_empty() {
+                "sent".into()
+            } else {
+                format!("not sent yet ({})", failing.join("; "))
+            };
             self.append(
                 "notifications.log",
-                &format!("{} {outcome}: {}", Event::new("").ts, self.clean(text.lines().next().unwrap_or_default())),
+                &format!(
+                    "{} {outcome}: {}",
+                    Event::new("").ts,
+                    self.clean(text.lines().next().unwrap_or_default())
+                ),
             );
         }
     }
@@ -135,11 +170,16 @@ impl<'a> Journal<'a> {
             .map(|prompt| format!(" at {} ({})", prompt.id, prompt.label));
         let headline = self.clean(&format!("Halted{}: {}", what.unwrap_or_default(), halt.why));
         let mut ways = halt.next.iter().map(|(what, flag)| (what, command(flag)));
-        let (first, diff) =
-            (ways.next().map(|(_, command)| command).unwrap_or_default(), self.recovery("recovery.diff"));
+        let (first, diff) = (
+            ways.next().map(|(_, command)| command).unwrap_or_default(),
+            self.recovery("recovery.diff"),
+        );
         let mut parts = vec![
             first.clone(),
-            format!("That is the command to run next, once this is dealt with:\n\n{}", fence(&headline)),
+            format!(
+                "That is the command to run next, once this is dealt with:\n\n{}",
+                fence(&headline)
+            ),
         ];
         parts.extend(ways.map(|(what, command)| format!("Or, to {what}: `{command}`")));
         relay_home::remove_file(&diff)?;
@@ -151,18 +191,25 @@ impl<'a> Journal<'a> {
             ));
         }
         parts.extend(
-            (!halt.report.is_empty()).then(|| format!("## The last attempt\n\n{}", fence(&self.clean(&halt.report)))),
+            (!halt.report.is_empty())
+                .then(|| format!("## The last attempt\n\n{}", fence(&self.clean(&halt.report)))),
         );
         parts.push(format!("The logs are in {}\n", self.dir.display()));
         let page = self.recovery("last-failure.md");
         write_file(&page, parts.join("\n\n").as_bytes())?;
         for kind in ["halt", "decision"] {
             let event = halt.at.map_or_else(|| Event::new(kind), |at| self.about(kind, at));
-            self.event(Event { reason: Some(halt.why.clone()), message: Some(format!("Next: {first}")), ..event });
+            self.event(Event {
+                reason: Some(halt.why.clone()),
+                message: Some(format!("Next: {first}")),
+                ..event
+            });
         }
         let last = fs::read_to_string(self.recovery("last-success.md")).unwrap_or_default();
-        let (last, tail) =
-            (last.lines().next().unwrap_or("Nothing is completed yet."), relay_protocol::one_line(&halt.report, 400));
+        let (last, tail) = (
+            last.lines().next().unwrap_or("Nothing is completed yet."),
+            relay_protocol::one_line(&halt.report, 400),
+        );
         let text = format!("{headline}\nNext: {first}\nSee {}", page.display());
         self.notify(&format!("🛑 {text}\n{last}\n{tail}"));
         self.close();
@@ -173,9 +220,15 @@ impl<'a> Journal<'a> {
     /// Delivers what is left, and pushes the events. A failure here never fails the run.
     pub fn close(&self) {
         self.webhooks.drain();
-        if let (Some(url), Some(token)) = (&self.plan.batch.digest_url, &self.plan.batch.digest_token) {
-            let outcome = push_events(url, token, &self.events).unwrap_or_else(|error| format!("warning: {error:#}"));
-            self.append("notifications.log", &format!("{} {}", Event::new("").ts, self.clean(&outcome)));
+        if let (Some(url), Some(token)) =
+            (&self.plan.batch.digest_url, &self.plan.batch.digest_token)
+        {
+            let outcome = push_events(url, token, &self.events)
+                .unwrap_or_else(|error| format!("warning: {error:#}"));
+            self.append(
+                "notifications.log",
+                &format!("{} {}", Event::new("").ts, self.clean(&outcome)),
+            );
             let _ = crate::say(&self.clean(&outcome));
         }
     }
@@ -184,17 +237,27 @@ impl<'a> Journal<'a> {
 /// Sends events to a digest service, and says what it answered.
 pub(crate) fn push_events(url: &str, token: &str, events: &[Event]) -> Result<String> {
     const PATIENCE: Duration = Duration::from_secs(15);
-    let request =
-        Options::for_url(url, PATIENCE).redirects(Redirects::SameOrigin).client()?.post(url).bearer_auth(token);
+    let request = Options::for_url(url, PATIENCE)
+        .redirects(Redirects::SameOrigin)
+        .client()?
+        .post(url)
+        .bearer_auth(token);
     let failed = "the events were not pushed; `relay digest push` tries again";
-    let response = relay_http::send(request.json(&json!({"vendor": "overnight", "events": events}))).context(failed)?;
+    let response =
+        relay_http::send(request.json(&json!({"vendor": "overnight", "events": events})))
+            .context(failed)?;
     let status = response.status();
-    let reply: Value = serde_json::from_slice(&relay_http::read(response, 100_000, PATIENCE).context(failed)?.bytes)
-        .unwrap_or_default();
+    let reply: Value = serde_json::from_slice(
+        &relay_http::read(response, 100_000, PATIENCE).context(failed)?.bytes,
+    )
+    .unwrap_or_default();
     ensure!(
         status.is_success(),
         "{failed}: {status} {}",
         relay_protocol::one_line(reply["cause"].as_str().unwrap_or_default(), 300)
     );
-    Ok(format!("The digest service took {} events.", reply["accepted"].as_u64().unwrap_or(events.len() as u64)))
+    Ok(format!(
+        "The digest service took {} events.",
+        reply["accepted"].as_u64().unwrap_or(events.len() as u64)
+    ))
 }

@@ -38,13 +38,16 @@ pub(crate) fn read_batch(file: &Path) -> Result<Batch> {
         Batch::parse(&fs::read_to_string(file)?)
     };
     let (mut batch, warnings) = read().with_context(|| file.display().to_string())?;
-    warnings
-        .iter()
-        .for_each(|warning| eprintln!("warning: {}: {}", file.display(), relay_process::plain_text(warning)));
-    batch.default_model =
-        batch.default_model.or_else(|| variable(&["OVERNIGHT_DEFAULT_MODEL", "CLAUDE_RUNNER_DEFAULT_MODEL"]));
-    batch.discord_webhook_url = variable(&["OVERNIGHT_DISCORD_WEBHOOK_URL"]).or(batch.discord_webhook_url);
-    batch.slack_webhook_url = variable(&["OVERNIGHT_SLACK_WEBHOOK_URL"]).or(batch.slack_webhook_url);
+    warnings.iter().for_each(|warning| {
+        eprintln!("warning: {}: {}", file.display(), relay_process::plain_text(warning))
+    });
+    batch.default_model = batch
+        .default_model
+        .or_else(|| variable(&["OVERNIGHT_DEFAULT_MODEL", "CLAUDE_RUNNER_DEFAULT_MODEL"]));
+    batch.discord_webhook_url =
+        variable(&["OVERNIGHT_DISCORD_WEBHOOK_URL"]).or(batch.discord_webhook_url);
+    batch.slack_webhook_url =
+        variable(&["OVERNIGHT_SLACK_WEBHOOK_URL"]).or(batch.slack_webhook_url);
     batch.digest_token = variable(&["OVERNIGHT_DIGEST_TOKEN"]).or(batch.digest_token);
     Ok(batch)
 }
@@ -54,32 +57,39 @@ impl Plan {
         let (mut batch, file) = (read_batch(&args.file)?, args.file.canonicalize()?);
         args.apply(&mut batch);
         let user = env::home_dir().unwrap_or_default();
-        let named = batch
-            .project_path
-            .strip_prefix("~/")
-            .map_or_else(|| file.with_file_name("").join(&batch.project_path), |rest| user.join(rest));
+        let named = batch.project_path.strip_prefix("~/").map_or_else(
+            || file.with_file_name("").join(&batch.project_path),
+            |rest| user.join(rest),
+        );
         let place = |key: &str| format!("{}: {key}", args.file.display());
         ensure!(named.is_dir(), "{}, {}, is not a folder", place("project_path"), named.display());
-        let checkout = relay_project::find_checkout(&named).with_context(|| place("project_path"))?;
+        let checkout =
+            relay_project::find_checkout(&named).with_context(|| place("project_path"))?;
         let git = Git::at(&checkout);
-        for (key, name) in [("branch_name", &batch.branch_name), ("base_branch", &batch.base_branch)] {
-            let valid =
-                !name.starts_with('-') && git.attempt(&["check-ref-format", &format!("refs/heads/{name}")], &[])?.ok();
+        for (key, name) in
+            [("branch_name", &batch.branch_name), ("base_branch", &batch.base_branch)]
+        {
+            let valid = !name.starts_with('-')
+                && git.attempt(&["check-ref-format", &format!("refs/heads/{name}")], &[])?.ok();
             ensure!(valid, "{}, {name:?}, is not a name that git allows", place(key));
         }
         if args.here {
-            batch.branch_name = git.current_branch()?.context("--continue needs a branch, and HEAD is detached")?;
+            batch.branch_name =
+                git.current_branch()?.context("--continue needs a branch, and HEAD is detached")?;
         }
         ensure!(
             args.here || batch.branch_name != batch.base_branch,
             "{} is base_branch; give it a name of its own",
             place("branch_name")
         );
-        let home =
-            variable(&["OVERNIGHT_HOME", "CLAUDE_RUNNER_HOME"]).map_or_else(|| user.join(".overnight"), PathBuf::from);
-        let state_file = (!args.here).then(|| home.join(format!("state/{}.json", batch.branch_name)));
-        let state = state_file.as_deref().map(|file| read_state(file, args.fresh)).transpose()?.flatten();
-        let failed = state.iter().flat_map(|state| &state.completions).any(|prompt| !prompt.is_completed());
+        let home = variable(&["OVERNIGHT_HOME", "CLAUDE_RUNNER_HOME"])
+            .map_or_else(|| user.join(".overnight"), PathBuf::from);
+        let state_file =
+            (!args.here).then(|| home.join(format!("state/{}.json", batch.branch_name)));
+        let state =
+            state_file.as_deref().map(|file| read_state(file, args.fresh)).transpose()?.flatten();
+        let failed =
+            state.iter().flat_map(|state| &state.completions).any(|prompt| !prompt.is_completed());
         ensure!(
             state.is_some() || !args.resume,
             "there is no state to resume for {}\nhint: leave --resume out",
@@ -89,14 +99,19 @@ impl Plan {
             failed || !args.skip_current,
             "no prompt has failed, so there is none to skip\nhint: leave --skip-current out"
         );
-        let resume = resume(state.as_ref(), &batch.prompts, Mode { fresh: args.fresh, force: args.force_continue });
+        let resume = resume(
+            state.as_ref(),
+            &batch.prompts,
+            Mode { fresh: args.fresh, force: args.force_continue },
+        );
         Ok(Self { batch, file, checkout, home, state_file, state, resume })
     }
 
     /// A prompt's own id, unless it cannot be a brief's, or would be taken for another's.
     pub fn brief_id(&self, prompt: &Prompt) -> BriefId {
-        let first =
-            |id: &BriefId| self.batch.prompts.iter().find(|other| BriefId::parse(&other.id).as_ref() == Some(id));
+        let first = |id: &BriefId| {
+            self.batch.prompts.iter().find(|other| BriefId::parse(&other.id).as_ref() == Some(id))
+        };
         let own = BriefId::parse(&prompt.id).filter(|id| first(id) == Some(prompt));
         own.or_else(|| BriefId::parse(&format!("p{}", relay_home::digest(&prompt.id))))
             .expect("a letter and digits are an identity")
@@ -110,10 +125,17 @@ impl Plan {
     pub fn briefs(&self, runs: &dyn Fn(&Prompt) -> bool) -> Result<Vec<Brief>> {
         let mut briefs: Vec<Brief> = Vec::new();
         for prompt in self.batch.prompts.iter().filter(|prompt| runs(prompt)) {
-            let before = briefs.last().and_then(|brief| brief.id.as_ref()).map(|id| format!("Blocked-by: #{id}"));
-            let model = self.model(prompt).map(|model| format!("Model: {}", relay_protocol::one_line(model, 200)));
-            let (header, body) =
-                (Vec::from_iter(model.into_iter().chain(before)), format!("## The work\n\n{}", fence(&prompt.text())));
+            let before = briefs
+                .last()
+                .and_then(|brief| brief.id.as_ref())
+                .map(|id| format!("Blocked-by: #{id}"));
+            let model = self
+                .model(prompt)
+                .map(|model| format!("Model: {}", relay_protocol::one_line(model, 200)));
+            let (header, body) = (
+                Vec::from_iter(model.into_iter().chain(before)),
+                format!("## The work\n\n{}", fence(&prompt.text())),
+            );
             briefs.push(batch::brief(
                 &format!("prompt {}", prompt.id),
                 &self.brief_id(prompt),
@@ -147,7 +169,8 @@ impl Plan {
         if !owner.exist() {
             changes["agent"] = json!({"models": []});
         }
-        let link: Value = relay_home::read_json(&self.checkout.join(".vercel/project.json")).unwrap_or_default();
+        let link: Value =
+            relay_home::read_json(&self.checkout.join(".vercel/project.json")).unwrap_or_default();
         if link["projectId"].is_string()
             && owner.config.host.is_none()
             && owner.config.credential("VERCEL_TOKEN").is_some()
@@ -160,9 +183,13 @@ impl Plan {
     pub fn rehearsal(&self, args: &PromptsArgs, config: &Config) -> Result<String> {
         let (batch, ci) = (&self.batch, &self.batch.ci);
         let gates = [(ci.github_checks, "the forge's checks"), (ci.vercel, "the host's build")];
-        let gates: Vec<&str> =
-            gates.into_iter().filter(|(on, _)| *on && batch.wait_for_ci).map(|(_, gate)| gate).collect();
-        let (late, dirty) = (if ci.strict_timeout { "halts" } else { "goes on" }, tree::dirty(self, true)?);
+        let gates: Vec<&str> = gates
+            .into_iter()
+            .filter(|(on, _)| *on && batch.wait_for_ci)
+            .map(|(_, gate)| gate)
+            .collect();
+        let (late, dirty) =
+            (if ci.strict_timeout { "halts" } else { "goes on" }, tree::dirty(self, true)?);
         let mut lines = vec![
             format!(
                 "Repository: {}\nBranch: {}, from {}",
@@ -208,21 +235,32 @@ impl Plan {
             } else {
                 format!("{agent}{model} is asked:\n{}", prompt.text())
             };
-            lines.push(format!("\n[{number}/{}] {} {}: {what}", batch.prompts.len(), prompt.id, prompt.label));
+            lines.push(format!(
+                "\n[{number}/{}] {} {}: {what}",
+                batch.prompts.len(),
+                prompt.id,
+                prompt.label
+            ));
         }
         Ok(relay_process::plain_text(&lines.join("\n")))
     }
 }
 
 fn read_state(file: &Path, fresh: bool) -> Result<Option<BatchState>> {
-    let read = || anyhow::Ok(serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?);
+    let read = || {
+        anyhow::Ok(serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?)
+    };
     match read() {
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
         {
             Ok(None)
         }
         Err(_) if fresh => Ok(Some(BatchState::default())),
-        state => state.map(Some).with_context(|| format!("{} cannot be read; fix it, or pass --fresh", file.display())),
+        state => state
+            .map(Some)
+            .with_context(|| format!("{} cannot be read; fix it, or pass --fresh", file.display())),
     }
 }

@@ -30,32 +30,53 @@ pub(super) struct Prompts<'a> {
 
 impl<'a> Prompts<'a> {
     pub fn new(plan: &'a Plan, args: &'a PromptsArgs, journal: Journal<'a>) -> Self {
-        let mut state = plan.state.clone().filter(|_| plan.resume == Resume::Continue).unwrap_or_default();
-        (state.branch_name, state.prompts_file) = (plan.batch.branch_name.clone(), plan.file.display().to_string());
+        let mut state =
+            plan.state.clone().filter(|_| plan.resume == Resume::Continue).unwrap_or_default();
+        (state.branch_name, state.prompts_file) =
+            (plan.batch.branch_name.clone(), plan.file.display().to_string());
         Self { plan, args, journal, state, refusal: None, was_complete: false, heard: 0 }
     }
 
     pub fn save(&mut self, status: &str) -> Result<()> {
         self.state.refresh(&self.plan.batch.prompts, status);
-        self.plan.state_file.as_ref().map_or(Ok(()), |file| write_file(file, &serde_json::to_vec_pretty(&self.state)?))
+        self.plan
+            .state_file
+            .as_ref()
+            .map_or(Ok(()), |file| write_file(file, &serde_json::to_vec_pretty(&self.state)?))
     }
 
     /// Each prompt that is not completed: its place in the file, and its brief.
     fn left<'b>(&self, papers: &'b Papers) -> Vec<(usize, Option<&'b Brief>)> {
-        let left =
-            self.plan.batch.prompts.iter().enumerate().filter(|(_, prompt)| self.state.completed(&prompt.id).is_none());
-        left.map(|(at, prompt)| (at, batch::find(papers, &self.plan.brief_id(prompt)).map(|(_, brief)| brief)))
-            .collect()
+        let left = self
+            .plan
+            .batch
+            .prompts
+            .iter()
+            .enumerate()
+            .filter(|(_, prompt)| self.state.completed(&prompt.id).is_none());
+        left.map(|(at, prompt)| {
+            (at, batch::find(papers, &self.plan.brief_id(prompt)).map(|(_, brief)| brief))
+        })
+        .collect()
     }
 
     fn name(&self, at: usize) -> String {
-        format!("[{}/{}] {}", at + 1, self.plan.batch.prompts.len(), one_line(&self.plan.batch.prompts[at].label, 100))
+        format!(
+            "[{}/{}] {}",
+            at + 1,
+            self.plan.batch.prompts.len(),
+            one_line(&self.plan.batch.prompts[at].label, 100)
+        )
     }
 
     /// Writes the prompt's log, and gives the agent's last line.
     fn copy_log(&self, project: &Project, prompt: &Prompt) -> Result<String> {
         let logs = batch::build_logs(project, &self.plan.brief_id(prompt));
-        let lines = logs.iter().map(|(_, file)| batch::readable(file)).collect::<Result<Vec<_>>>()?.concat();
+        let lines = logs
+            .iter()
+            .map(|(_, file)| batch::readable(file))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         write_file(
             &self.journal.dir.join(format!("prompt-{}.log", prompt.id)),
             self.journal.clean(&(lines.join("\n") + "\n")).as_bytes(),
@@ -66,15 +87,18 @@ impl<'a> Prompts<'a> {
             .unwrap_or_default()
             .iter()
             .take_while(|line| !line.starts_with("── "));
-        let said =
-            agents.flat_map(|text| text.lines()).filter(|line| !line.starts_with("== ") && !line.trim().is_empty());
+        let said = agents
+            .flat_map(|text| text.lines())
+            .filter(|line| !line.starts_with("== ") && !line.trim().is_empty());
         Ok(one_line(said.last().unwrap_or_default(), 300))
     }
 
     fn complete(&mut self, project: &Project, at: usize, brief: &Brief) -> Result<()> {
-        let (prompt, merged, remark) = (&self.plan.batch.prompts[at], &brief.ledger.merged, brief.status.reason());
+        let (prompt, merged, remark) =
+            (&self.plan.batch.prompts[at], &brief.ledger.merged, brief.status.reason());
         let sha = short(&merged.clone().map_or_else(|| project.base_tip(), Ok)?).to_owned();
-        let (kind, last_words) = (if merged.is_some() { "commit" } else { "noop" }, self.copy_log(project, prompt)?);
+        let (kind, last_words) =
+            (if merged.is_some() { "commit" } else { "noop" }, self.copy_log(project, prompt)?);
         let green = brief
             .record
             .get(section::REVIEW)
@@ -95,9 +119,14 @@ impl<'a> Prompts<'a> {
                 ("ci_status".into(), json!(status)),
                 ("ci_fix_attempts".into(), json!(brief.ledger.attempts)),
             ]);
-            self.journal.event(Event { sha: Some(sha.clone()), ..self.journal.about(&format!("ci.{status}"), at) });
+            self.journal.event(Event {
+                sha: Some(sha.clone()),
+                ..self.journal.about(&format!("ci.{status}"), at)
+            });
         }
-        completion.more.extend(remark.strip_prefix("flagged: ").map(|flags| ("flagged".into(), json!(flags))));
+        completion
+            .more
+            .extend(remark.strip_prefix("flagged: ").map(|flags| ("flagged".into(), json!(flags))));
         self.state.record(completion);
         self.save("in_progress")?;
         batch::mark_reported(project, &self.plan.brief_id(prompt));
@@ -117,9 +146,17 @@ impl<'a> Prompts<'a> {
             .filter(|line| !line.is_empty())
             .collect::<Vec<_>>()
             .join("\n");
-        write_file(&self.journal.recovery("last-success.md"), self.journal.clean(&format!("{text}\n")).as_bytes())?;
+        write_file(
+            &self.journal.recovery("last-success.md"),
+            self.journal.clean(&format!("{text}\n")).as_bytes(),
+        )?;
         let event = self.journal.about(&format!("prompt.{kind}"), at);
-        self.journal.event(Event { sha: Some(sha), outcome: Some(kind.into()), message: Some(text.clone()), ..event });
+        self.journal.event(Event {
+            sha: Some(sha),
+            outcome: Some(kind.into()),
+            message: Some(text.clone()),
+            ..event
+        });
         self.journal.notify(&text);
         Ok(())
     }
@@ -128,7 +165,8 @@ impl<'a> Prompts<'a> {
     fn listen(&mut self, project: &Project) {
         let events = project.home.events();
         for event in events.iter().skip(std::mem::replace(&mut self.heard, events.len())) {
-            let about = |prompt: &Prompt| event.brief == Some(self.plan.brief_id(prompt).to_string());
+            let about =
+                |prompt: &Prompt| event.brief == Some(self.plan.brief_id(prompt).to_string());
             let kind = match event.kind.as_str() {
                 "passed" if self.plan.batch.wait_for_ci => "ci.wait",
                 "refused" if event.text.contains("CI is red") => "ci.failed",
@@ -137,17 +175,28 @@ impl<'a> Prompts<'a> {
                 _ => continue,
             };
             if let Some(at) = self.plan.batch.prompts.iter().position(about) {
-                self.journal.event(Event { message: Some(event.text.clone()), ..self.journal.about(kind, at) });
+                self.journal.event(Event {
+                    message: Some(event.text.clone()),
+                    ..self.journal.about(kind, at)
+                });
             }
         }
     }
 
     /// Why a run that has come to rest is not at the end, if it is not.
-    pub fn obstacle(&mut self, project: &Project, papers: &Papers, stalls: &[String]) -> Result<Option<Halt>> {
+    pub fn obstacle(
+        &mut self,
+        project: &Project,
+        papers: &Papers,
+        stalls: &[String],
+    ) -> Result<Option<Halt>> {
         let Some((at, brief)) = self.left(papers).into_iter().next() else { return Ok(None) };
         let (prompt, mut next) = (&self.plan.batch.prompts[at], vec![("run it again", "--resume")]);
         let failure = brief.map(|brief| brief.status.reason()).filter(|reason| !reason.is_empty());
-        let why = failure.map(String::from).or(papers.halted(project)).unwrap_or_else(|| stalls.join("; "));
+        let why = failure
+            .map(String::from)
+            .or(papers.halted(project))
+            .unwrap_or_else(|| stalls.join("; "));
         self.copy_log(project, prompt)?;
         if failure.is_some() {
             let sha = Some(short(&project.base_tip()?).to_owned());
@@ -167,7 +216,9 @@ impl<'a> Prompts<'a> {
         }
         self.save("halted")?;
         let next = if self.args.here { vec![("run every prompt again", "")] } else { next };
-        let said = [section::REPORT, section::REVIEW].into_iter().filter_map(|name| brief?.record.get(name));
+        let said = [section::REPORT, section::REVIEW]
+            .into_iter()
+            .filter_map(|name| brief?.record.get(name));
         Ok(Some(Halt {
             why,
             next,
@@ -187,7 +238,14 @@ fn unlanded(project: &Project, brief: Option<&Brief>) -> Result<Vec<u8>> {
     let Some(saved) = saved.transpose()?.flatten() else { return Ok(Vec::new()) };
     Ok(git
         .feed(
-            &["diff-tree", "-p", "--binary", &stamps.blank(&project.base_tip()?)?, &stamps.blank(&saved)?, "--"],
+            &[
+                "diff-tree",
+                "-p",
+                "--binary",
+                &stamps.blank(&project.base_tip()?)?,
+                &stamps.blank(&saved)?,
+                "--",
+            ],
             &[],
         )?
         .stdout)
@@ -198,7 +256,8 @@ impl Source for Prompts<'_> {
         let (plan, git) = (self.plan, project.git());
         let diverged = |why| Halt { why, next: vec![("try again", "")], ..Halt::default() };
         let adopted = match tree::prepare(plan, self.args)? {
-            None => branch::adopt(project, plan, plan.state.is_none() && !self.args.here)?.map_err(diverged),
+            None => branch::adopt(project, plan, plan.state.is_none() && !self.args.here)?
+                .map_err(diverged),
             Some(halt) => Err(halt),
         };
         let tip = match adopted {
@@ -211,28 +270,38 @@ impl Source for Prompts<'_> {
         if let Some(file) = plan.state_file.as_ref().filter(|_| plan.resume == Resume::Archive) {
             std::fs::rename(
                 file,
-                file.with_extension(format!("json.replaced-{}", Utc::now().format("%Y%m%dT%H%M%S%3f"))),
+                file.with_extension(format!(
+                    "json.replaced-{}",
+                    Utc::now().format("%Y%m%dT%H%M%S%3f")
+                )),
             )?;
         }
-        for failed in
-            self.state.completions.iter_mut().filter(|prompt| self.args.skip_current && !prompt.is_completed())
+        for failed in self
+            .state
+            .completions
+            .iter_mut()
+            .filter(|prompt| self.args.skip_current && !prompt.is_completed())
         {
             (failed.status, failed.kind) = ("completed".into(), "skip-current".into());
         }
         // What is no longer on the branch is not completed.
         let is_there = |sha: &str| {
-            git.commit_id(sha).is_ok_and(|id| id.is_some_and(|id| git.is_ancestor(&id, &tip).unwrap_or(false)))
+            git.commit_id(sha)
+                .is_ok_and(|id| id.is_some_and(|id| git.is_ancestor(&id, &tip).unwrap_or(false)))
         };
         let lost = |done: &Completion| {
-            done.kind != "skip-current" && done.sha.as_deref().is_some_and(|sha| !sha.is_empty() && !is_there(sha))
+            done.kind != "skip-current"
+                && done.sha.as_deref().is_some_and(|sha| !sha.is_empty() && !is_there(sha))
         };
         self.state.completions.retain(|done| done.is_completed() && !lost(done));
         let briefs = plan.briefs(&|prompt| self.state.completed(&prompt.id).is_none())?;
         (self.was_complete, self.heard) =
             (briefs.is_empty() && self.state.status == "completed", project.home.events().len());
         self.save("in_progress")?;
-        self.journal
-            .event(Event { data: Some(json!({"prompts": plan.batch.prompts.len()})), ..Event::new("batch.start") });
+        self.journal.event(Event {
+            data: Some(json!({"prompts": plan.batch.prompts.len()})),
+            ..Event::new("batch.start")
+        });
         let mut skipped = Vec::new();
         for (at, prompt) in plan.batch.prompts.iter().enumerate() {
             if let Some(sha) = self.state.completed(&prompt.id).map(|done| done.sha.clone()) {

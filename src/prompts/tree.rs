@@ -1,4 +1,5 @@
-//! The flags for a checkout with uncommitted changes. Nothing is built there, so without one they are no obstacle.
+//! The flags for a checkout with uncommitted changes. Nothing is built there, so without one they
+//! are no obstacle.
 
 use anyhow::{Result, ensure};
 use globset::Glob;
@@ -8,22 +9,40 @@ use super::PromptsArgs;
 use super::journal::Halt;
 use super::plan::{Plan, variable};
 
-const IGNORED: &str = "package-lock.json yarn.lock pnpm-lock.yaml *.log .next/ node_modules/ dist/ build/ coverage/";
+const IGNORED: &str =
+    "package-lock.json yarn.lock pnpm-lock.yaml *.log .next/ node_modules/ dist/ build/ coverage/";
 
-/// The paths with uncommitted changes, but for the file of prompts; without `all`, less those that are ignored.
+/// The paths with uncommitted changes, but for the file of prompts; without `all`, less those that
+/// are ignored.
 pub(super) fn dirty(plan: &Plan, all: bool) -> Result<Vec<String>> {
-    let args = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-    let paths = Git::at(&plan.checkout).fields(&args)?.into_iter().filter_map(|line| line.get(3..).map(String::from));
+    let args = [
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "-z",
+        "--no-renames",
+        "--untracked-files=all",
+    ];
+    let paths = Git::at(&plan.checkout)
+        .fields(&args)?
+        .into_iter()
+        .filter_map(|line| line.get(3..).map(String::from));
     let usual = variable(&["OVERNIGHT_IGNORED_DIRTY_PATHS"]).unwrap_or_else(|| IGNORED.into());
-    let patterns = format!("{usual} {}", variable(&["OVERNIGHT_IGNORED_DIRTY_PATHS_EXTRA"]).unwrap_or_default());
+    let patterns = format!(
+        "{usual} {}",
+        variable(&["OVERNIGHT_IGNORED_DIRTY_PATHS_EXTRA"]).unwrap_or_default()
+    );
     let glob = |pattern: &str| match pattern.strip_suffix('/') {
         Some(folder) => Glob::new(&format!("{folder}/**")).ok(),
         None => Glob::new(&format!("**/{pattern}")).ok(),
     };
-    let patterns = patterns.split([' ', ',', ':', '\n']).filter(|pattern| !pattern.is_empty() && !all);
+    let patterns =
+        patterns.split([' ', ',', ':', '\n']).filter(|pattern| !pattern.is_empty() && !all);
     let ignored: Vec<_> = patterns.filter_map(glob).map(|glob| glob.compile_matcher()).collect();
     Ok(paths
-        .filter(|path| plan.checkout.join(path) != plan.file && !ignored.iter().any(|glob| glob.is_match(path)))
+        .filter(|path| {
+            plan.checkout.join(path) != plan.file && !ignored.iter().any(|glob| glob.is_match(path))
+        })
         .collect())
 }
 
@@ -32,23 +51,39 @@ pub(super) fn prepare(plan: &Plan, args: &PromptsArgs) -> Result<Option<Halt>> {
     if !args.auto_stash && !args.auto_recover && !args.strict_preflight {
         return Ok(None);
     }
-    let (git, branch, paths) = (Git::at(&plan.checkout), &plan.batch.branch_name, dirty(plan, args.strict_preflight)?);
+    let (git, branch, paths) =
+        (Git::at(&plan.checkout), &plan.batch.branch_name, dirty(plan, args.strict_preflight)?);
     let on_paths = |words: &[&str]| -> Result<()> {
-        let args = [&["--literal-pathspecs"], words, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat();
+        let args =
+            [&["--literal-pathspecs"], words, &["--pathspec-from-file=-", "--pathspec-file-nul"]]
+                .concat();
         let output = git.attempt(&args, paths.join("\0").as_bytes())?;
         ensure!(output.ok(), "git {} failed: {}", words[0], output.complaint());
         Ok(())
     };
-    let (listed, on_branch) =
-        (relay_protocol::one_line(&paths.join(", "), 300), git.current_branch()?.as_ref() == Some(branch));
+    let (listed, on_branch) = (
+        relay_protocol::one_line(&paths.join(", "), 300),
+        git.current_branch()?.as_ref() == Some(branch),
+    );
     if paths.is_empty() {
         return Ok(None);
     } else if args.auto_stash {
-        on_paths(&["stash", "push", "--include-untracked", "--message", "Set aside before relay prompts"])?;
+        on_paths(&[
+            "stash",
+            "push",
+            "--include-untracked",
+            "--message",
+            "Set aside before relay prompts",
+        ])?;
         tracing::info!("stashed {listed}; `git stash pop` brings them back");
     } else if args.auto_recover && on_branch {
         let _ = on_paths(&["add", "--all"]);
-        on_paths(&["commit", "--quiet", "--message", "Recover what the last prompt left uncommitted"])?;
+        on_paths(&[
+            "commit",
+            "--quiet",
+            "--message",
+            "Recover what the last prompt left uncommitted",
+        ])?;
         tracing::info!("committed {listed} to {branch}");
     } else if args.strict_preflight {
         let why = format!("--strict-preflight is set, and these are uncommitted: {listed}");

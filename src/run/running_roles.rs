@@ -22,7 +22,8 @@ const LAST_SNAPSHOT: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(200);
 const STILL: Duration = Duration::from_secs(20);
 
-/// How long the start of a run may wait for the remote before the watchdog is started ahead of the roles.
+/// How long the start of a run may wait for the remote before the watchdog is started ahead of the
+/// roles.
 const SLOW_START: Duration = Duration::from_millis(500);
 
 /// The scope of a canary that a stopped run has left behind.
@@ -56,9 +57,16 @@ impl<'a> RunningRoles<'a> {
         let dawn = Arc::clone(&routine.dawn);
         let routine: Option<Box<dyn Role>> = project.config.routine.is_on().then_some(routine);
         let roles = roles.into_iter().chain(routine);
-        let runners = roles.map(|role| Runner::new(role, project, options, signals)).collect::<Result<_>>()?;
-        let backup =
-            Runner::new(Box::new(relay_backup::Backup), project, Options { take_over: false, ..options }, signals).ok();
+        let runners = roles
+            .map(|role| Runner::new(role, project, options, signals))
+            .collect::<Result<_>>()?;
+        let backup = Runner::new(
+            Box::new(relay_backup::Backup),
+            project,
+            Options { take_over: false, ..options },
+            signals,
+        )
+        .ok();
         Ok(Self {
             project,
             options,
@@ -71,8 +79,8 @@ impl<'a> RunningRoles<'a> {
         })
     }
 
-    /// Keeps the roles' heartbeats going while the run waits to begin, and has the watchdog watch a wait that lasts.
-    /// Says whether the process has been asked to end.
+    /// Keeps the roles' heartbeats going while the run waits to begin, and has the watchdog watch a
+    /// wait that lasts. Says whether the process has been asked to end.
     pub fn stand_by(&self) -> bool {
         self.runners.iter().chain(&self.backup).for_each(Runner::tick);
         if self.hired.elapsed() >= SLOW_START {
@@ -89,13 +97,21 @@ impl<'a> RunningRoles<'a> {
         self.runners.into_iter().chain(self.backup).for_each(Runner::dismiss);
     }
 
-    /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were left waiting for.
+    /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were
+    /// left waiting for.
     pub fn work(mut self, screen: &Screen, go_on: &mut dyn FnMut() -> bool) -> Vec<String> {
         let (project, signals) = (self.project, self.signals);
         let reports: Reports =
-            Arc::new(Mutex::new(vec![Report { rest: NextWake::Again, saw: None }; self.runners.len()]));
-        let threads: Vec<_> =
-            self.runners.drain(..).enumerate().map(|(at, runner)| follow(runner, at, &reports)).collect();
+            Arc::new(Mutex::new(vec![
+                Report { rest: NextWake::Again, saw: None };
+                self.runners.len()
+            ]));
+        let threads: Vec<_> = self
+            .runners
+            .drain(..)
+            .enumerate()
+            .map(|(at, runner)| follow(runner, at, &reports))
+            .collect();
         let backup = self.backup.take().map(|runner| thread::spawn(move || runner.follow(&|_| {})));
         self.start_watchdog();
 
@@ -115,7 +131,9 @@ impl<'a> RunningRoles<'a> {
                 drawn = Instant::now();
             }
             // A role's report ends the wait.
-            let is_still = self.options.follow && is_drawn && !now.iter().any(|report| report.rest.is_moving());
+            let is_still = self.options.follow
+                && is_drawn
+                && !now.iter().any(|report| report.rest.is_moving());
             signals.park(if is_still { STILL } else { REDRAW });
         };
         signals.finish();
@@ -129,7 +147,8 @@ impl<'a> RunningRoles<'a> {
             relay_watch::end_builds(project);
         }
         if threads.into_iter().filter_map(|thread| thread.join().err()).count() > 0 {
-            stalls.push("a role crashed, which is a fault in Relay; run it again to carry on".into());
+            stalls
+                .push("a role crashed, which is a fault in Relay; run it again to carry on".into());
         }
         if signalled {
             // Watch may have started one more before it saw the signal.
@@ -137,7 +156,9 @@ impl<'a> RunningRoles<'a> {
             self.hand_over_canary();
         }
         let ended = Instant::now();
-        while backup.as_ref().is_some_and(|thread| !thread.is_finished()) && ended.elapsed() < LAST_SNAPSHOT {
+        while backup.as_ref().is_some_and(|thread| !thread.is_finished())
+            && ended.elapsed() < LAST_SNAPSHOT
+        {
             thread::sleep(Duration::from_millis(10));
         }
         stalls
@@ -158,9 +179,12 @@ impl<'a> RunningRoles<'a> {
 
     /// A signal acts like `.halt`, under which a merge is still judged, and reverted if need be.
     fn hand_over_canary(&self) {
-        let waiting = Papers::read(self.project).is_ok_and(|papers| papers.slot.turn() == Turn::Canary);
+        let waiting =
+            Papers::read(self.project).is_ok_and(|papers| papers.slot.turn() == Turn::Canary);
         if waiting && self.project.switch() != Some(relay_project::Switch::Stop) {
-            tracing::warn!("a merge has yet to be judged, so the canary goes on alone; `relay halt --stop` ends it");
+            tracing::warn!(
+                "a merge has yet to be judged, so the canary goes on alone; `relay halt --stop` ends it"
+            );
             self.detach("canary", &[], &self.project.marker(HANDED_OVER));
         }
     }
@@ -171,7 +195,9 @@ impl<'a> RunningRoles<'a> {
         let env = self.project.child_env(marker);
         // The role writes its own log; this file gets only what it prints.
         let printed = self.project.home.path(&format!("logs/{role}.out"));
-        if let Err(error) = relay_process::spawn_detached(program, args, &self.project.checkout, &env, &printed) {
+        if let Err(error) =
+            relay_process::spawn_detached(program, args, &self.project.checkout, &env, &printed)
+        {
             tracing::error!("the {role} is not running: {error:#}");
         }
     }

@@ -17,8 +17,17 @@ pub(crate) fn tell(project: &Project, stalls: &[String]) -> Exit {
         let intake = relay_intake::look(project, &papers)?;
         halted = papers.halted(project);
         trouble.extend(intake.problems.iter().map(ToString::to_string));
-        for item in intake.items.iter().filter(|item| !matches!(item.brief.status, Status::Draft | Status::Done(_))) {
-            let line = format!("#{} {} is {}", item.id, one_line(&item.brief.title, 60), item.brief.status);
+        for item in intake
+            .items
+            .iter()
+            .filter(|item| !matches!(item.brief.status, Status::Draft | Status::Done(_)))
+        {
+            let line = format!(
+                "#{} {} is {}",
+                item.id,
+                one_line(&item.brief.title, 60),
+                item.brief.status
+            );
             if item.brief.status.is_delivered() { lines.push(line) } else { trouble.push(line) }
         }
     }

@@ -26,9 +26,18 @@ const CLOUD_CHOICES: [&str; 6] = [
     "ANTHROPIC_FOUNDRY_",
     "ANTHROPIC_DEFAULT_",
 ];
-/// How the names end whose values are known to be no secret. Paths and addresses with no password are none either.
-const HARMLESS: [&str; 8] =
-    ["_PROFILE", "_REGION", "_PROJECT", "_PROJECT_ID", "_LOCATION", "_MODEL", "_PROXY", "_BASE_URL"];
+/// How the names end whose values are known to be no secret. Paths and addresses with no password
+/// are none either.
+const HARMLESS: [&str; 8] = [
+    "_PROFILE",
+    "_REGION",
+    "_PROJECT",
+    "_PROJECT_ID",
+    "_LOCATION",
+    "_MODEL",
+    "_PROXY",
+    "_BASE_URL",
+];
 /// In a unit, this names the private file that holds the rest of its variables.
 const SECRETS_FILE: &str = "RELAY_SERVICE_SECRETS";
 /// Every service manager sets these.
@@ -43,7 +52,8 @@ pub(super) fn chosen(project: &Project) -> Environment {
     }
     let path = env::var("PATH").unwrap_or_default();
     let absolute: Vec<&str> = path.split(':').filter(|dir| dir.starts_with('/')).collect();
-    let homes = project.home.root().parent().map(|dir| dir.display().to_string()).unwrap_or_default();
+    let homes =
+        project.home.root().parent().map(|dir| dir.display().to_string()).unwrap_or_default();
     environment.extend([("PATH".into(), absolute.join(":")), ("RELAY_HOME".into(), homes)]);
     environment
 }
@@ -52,9 +62,12 @@ pub(super) fn chosen(project: &Project) -> Environment {
 fn for_connecting() -> impl Iterator<Item = (String, String)> {
     let is_wanted = |name: &str| {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        is_plain && (Variables::is_for_connecting(name) || CLOUD_CHOICES.iter().any(|start| name.starts_with(start)))
+        is_plain
+            && (Variables::is_for_connecting(name)
+                || CLOUD_CHOICES.iter().any(|start| name.starts_with(start)))
     };
-    let all = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let all = env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     all.filter(move |(name, _)| is_wanted(name))
 }
 
@@ -64,7 +77,8 @@ fn is_harmless(name: &str, value: &str) -> bool {
     let is_flag = ["0", "1", "true", "false"].contains(&value);
     // A key in base64 can start with a slash too.
     let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
-    let is_known = name.starts_with("VERTEX_REGION_") || HARMLESS.iter().any(|end| name.ends_with(end));
+    let is_known =
+        name.starts_with("VERTEX_REGION_") || HARMLESS.iter().any(|end| name.ends_with(end));
     is_flag || is_path || is_known && !value.contains(['@', '?'])
 }
 
@@ -79,7 +93,8 @@ pub(super) fn secrets_file(project: &Project) -> PathBuf {
     relay_process::config_dir().join(format!("services/{home}.json"))
 }
 
-/// Under a unit that names a file of secrets, runs this program again with those in its environment.
+/// Under a unit that names a file of secrets, runs this program again with those in its
+/// environment.
 pub(crate) fn load_secrets() -> Result<()> {
     let Some(file) = env::var_os(SECRETS_FILE).map(PathBuf::from) else { return Ok(()) };
     // A role that goes on without them can still raise the alert for what then fails.
@@ -92,11 +107,14 @@ pub(crate) fn load_secrets() -> Result<()> {
     Err(command.exec()).context("cannot run relay; run `relay service install` again")
 }
 
-/// All that a role will have: the manager's own variables, and those of the units as they were installed.
+/// All that a role will have: the manager's own variables, and those of the units as they were
+/// installed.
 pub(crate) fn whole(project: &Project) -> Environment {
     let mut environment = of_this_process(&GIVEN);
     environment.extend(Manager::here().environment());
-    environment.extend(relay_home::read_json(&project.home.path(RECORD)).unwrap_or_else(|| chosen(project)));
+    environment.extend(
+        relay_home::read_json(&project.home.path(RECORD)).unwrap_or_else(|| chosen(project)),
+    );
     if let Some(file) = environment.remove(SECRETS_FILE) {
         environment.extend(relay_home::read_json(file.as_ref()).unwrap_or_else(secrets));
     }

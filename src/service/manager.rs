@@ -31,14 +31,18 @@ impl Manager {
         if self == Self::Launchd {
             return Some("launchd ends your services when you log out; lock the screen instead");
         }
-        let linger = run("loginctl", &["show-user", &relay_process::user_id().to_string(), "--property=Linger"]);
+        let linger = run(
+            "loginctl",
+            &["show-user", &relay_process::user_id().to_string(), "--property=Linger"],
+        );
         let stays = linger.is_ok_and(|answer| answer == "Linger=yes");
         (!stays).then_some("your services end when you log out; run `loginctl enable-linger`")
     }
 
     pub(super) fn folder(self) -> PathBuf {
         let home = env::home_dir().unwrap_or_default();
-        let chosen = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let chosen =
+            env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
         match self {
             Self::Systemd => chosen.unwrap_or_else(|| home.join(".config")).join("systemd/user"),
             Self::Launchd => home.join("Library/LaunchAgents"),
@@ -67,7 +71,8 @@ impl Manager {
         }
         for unit in units {
             let was_loaded = run("launchctl", &["bootout", &target(unit)]).is_ok();
-            let bootstrap = || run("launchctl", &["bootstrap", &domain(), &unit.path.to_string_lossy()]);
+            let bootstrap =
+                || run("launchctl", &["bootstrap", &domain(), &unit.path.to_string_lossy()]);
             let mut result = bootstrap();
             for _ in 0..BOOTSTRAP_TRIES {
                 if result.is_err() && was_loaded {
@@ -84,7 +89,8 @@ impl Manager {
         if self == Self::Systemd {
             return systemctl(&[&["disable", "--now"], &names(units)[..]].concat()).map(drop);
         }
-        let mut loaded = units.iter().filter(|unit| run("launchctl", &["print", &target(unit)]).is_ok());
+        let mut loaded =
+            units.iter().filter(|unit| run("launchctl", &["print", &target(unit)]).is_ok());
         loaded.try_for_each(|unit| run("launchctl", &["bootout", &target(unit)]).map(drop))
     }
 
@@ -101,7 +107,8 @@ impl Manager {
         if unit.schedule == Schedule::OnTimer {
             // A timer stays active however its passes end.
             let service = format!("{}.service", unit.name.trim_end_matches(".timer"));
-            let has_failed = systemctl(&["is-failed", &service]).is_ok_and(|answer| answer == "failed");
+            let has_failed =
+                systemctl(&["is-failed", &service]).is_ok_and(|answer| answer == "failed");
             ensure!(!has_failed, "its timer is active, but its last pass failed");
         }
         Ok(state)
@@ -125,7 +132,13 @@ fn systemctl(args: &[&str]) -> Result<String> {
 }
 
 fn run(program: &str, args: &[&str]) -> Result<String> {
-    let spec = Spec::program(program, args, Path::new("/"), &Marker::new("service", ""), Duration::from_mins(3));
+    let spec = Spec::program(
+        program,
+        args,
+        Path::new("/"),
+        &Marker::new("service", ""),
+        Duration::from_mins(3),
+    );
     let finished = relay_process::run(&spec, &|| false)?;
     let said = finished.tail.trim();
     ensure!(finished.ok(), "{program} {}: {}", finished.end, relay_protocol::one_line(said, 300));

@@ -27,7 +27,11 @@ pub(super) struct Unit {
     pub schedule: Schedule,
 }
 
-pub(super) fn of(project: &Project, manager: Manager, environment: &Environment) -> Result<Vec<Unit>> {
+pub(super) fn of(
+    project: &Project,
+    manager: Manager,
+    environment: &Environment,
+) -> Result<Vec<Unit>> {
     let config = &project.config;
     // A timer's interval, and the longest that one of its passes may take.
     let roles: [(&str, Option<(Duration, u64)>); 6] = [
@@ -42,14 +46,20 @@ pub(super) fn of(project: &Project, manager: Manager, environment: &Environment)
     for (role, timer) in roles {
         let program = std::path::absolute(relay_project::program("relay"))?.display().to_string();
         let mut command = vec![program, role.into(), "-C".into(), checkout.clone()];
-        command.extend(project.settings_flag().into_iter().chain(timer.is_none().then(|| "--follow".into())));
-        let odd = command.iter().chain(environment.values()).find(|text| text.contains(char::is_control));
+        command.extend(
+            project.settings_flag().into_iter().chain(timer.is_none().then(|| "--follow".into())),
+        );
+        let odd =
+            command.iter().chain(environment.values()).find(|text| text.contains(char::is_control));
         ensure!(
             odd.is_none(),
             "a unit cannot hold {:?}, which has a control character; rename it",
             odd.unwrap_or(&checkout)
         );
-        let name = format!("relay-{}-{role}", project.home.root().file_name().unwrap_or_default().display());
+        let name = format!(
+            "relay-{}-{role}",
+            project.home.root().file_name().unwrap_or_default().display()
+        );
         let log = project.home.path(&format!("logs/{role}.out")).display().to_string();
         let (every, limit) = timer.map_or((0, 0), |(every, limit)| (every.as_secs().max(1), limit));
         let mut values = vec![("role", role.into()), ("name", name.clone())];
@@ -60,14 +70,18 @@ pub(super) fn of(project: &Project, manager: Manager, environment: &Environment)
         });
         let files: &[(&str, &str, bool)] = match (manager, timer) {
             (Manager::Systemd, None) => &[("service", ROLE_SERVICE, true)],
-            (Manager::Systemd, Some(_)) => &[("service", PASS_SERVICE, false), ("timer", PASS_TIMER, true)],
+            (Manager::Systemd, Some(_)) => {
+                &[("service", PASS_SERVICE, false), ("timer", PASS_TIMER, true)]
+            }
             (Manager::Launchd, None) => &[("plist", ROLE_PLIST, true)],
             (Manager::Launchd, Some(_)) => &[("plist", PASS_PLIST, true)],
         };
         for &(extension, template, enabled) in files {
             let file = format!("{name}.{extension}");
-            let (path, name) =
-                (manager.folder().join(&file), if manager == Manager::Systemd { file } else { name.clone() });
+            let (path, name) = (
+                manager.folder().join(&file),
+                if manager == Manager::Systemd { file } else { name.clone() },
+            );
             if role == "routine" && !config.routine.is_on() && !path.exists() {
                 continue;
             }
@@ -84,7 +98,9 @@ fn for_systemd(checkout: &str, command: &[String], environment: &Environment) ->
     let text = |text: &str| text.replace('\\', r"\\").replace('%', "%%");
     let quoted = |word: &str| format!("\"{}\"", text(word).replace('"', "\\\""));
     // Variables are expanded in the arguments, but not in the program's own path.
-    let word = |(at, word): (usize, &String)| if at == 0 { quoted(word) } else { quoted(&word.replace('$', "$$")) };
+    let word = |(at, word): (usize, &String)| {
+        if at == 0 { quoted(word) } else { quoted(&word.replace('$', "$$")) }
+    };
     let pairs = environment.iter().map(|(name, value)| quoted(&format!("{name}={value}")));
     [
         ("checkout", text(checkout)),
@@ -95,10 +111,15 @@ fn for_systemd(checkout: &str, command: &[String], environment: &Environment) ->
 
 fn for_launchd(log: &str, command: &[String], environment: &Environment) -> Values {
     let xml = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let pair = |(name, value): (&String, &String)| format!("\n    <key>{name}</key><string>{}</string>", xml(value));
+    let pair = |(name, value): (&String, &String)| {
+        format!("\n    <key>{name}</key><string>{}</string>", xml(value))
+    };
     [
         ("log", xml(log)),
-        ("command", command.iter().map(|word| format!("\n    <string>{}</string>", xml(word))).collect()),
+        (
+            "command",
+            command.iter().map(|word| format!("\n    <string>{}</string>", xml(word))).collect(),
+        ),
         ("environment", environment.iter().map(pair).collect()),
     ]
 }

@@ -60,7 +60,9 @@ pub(crate) struct TicketsArgs {
 }
 
 fn provider() -> impl TypedValueParser<Value = Provider> {
-    let named = |name: String| Provider::ALL.into_iter().find(|(known, _)| *known == name).unwrap_or_default().1;
+    let named = |name: String| {
+        Provider::ALL.into_iter().find(|(known, _)| *known == name).unwrap_or_default().1
+    };
     PossibleValuesParser::new(Provider::ALL.map(|(name, _)| name)).map(named)
 }
 
@@ -79,17 +81,25 @@ impl TicketsArgs {
             );
         }
         ensure!(
-            self.model.as_ref().is_none_or(|model| !model.trim().is_empty() && !model.starts_with('-')),
+            self.model
+                .as_ref()
+                .is_none_or(|model| !model.trim().is_empty() && !model.starts_with('-')),
             "--model needs a model's name"
         );
         Ok(())
     }
 
     /// The changes to the owner's settings, for `count` tickets that land on `branch`.
-    pub fn settings(&self, owner: &Config, checkout: &Path, branch: &str, count: usize) -> Result<Value> {
-        let command = owner.agent.command.as_ref().filter(|_| owner.agent.provider == self.provider);
-        let unset =
-            "there is no command to run\nhint: put `agent: {provider: command, command: ./my-agent.sh}` in relay.yaml";
+    pub fn settings(
+        &self,
+        owner: &Config,
+        checkout: &Path,
+        branch: &str,
+        count: usize,
+    ) -> Result<Value> {
+        let command =
+            owner.agent.command.as_ref().filter(|_| owner.agent.provider == self.provider);
+        let unset = "there is no command to run\nhint: put `agent: {provider: command, command: ./my-agent.sh}` in relay.yaml";
         ensure!(command.is_some() || self.provider != Provider::Command, unset);
         let thinking: Vec<&str> = match &self.thinking {
             Some(first) => THINKING.into_iter().skip_while(|level| level != first).collect(),

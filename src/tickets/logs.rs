@@ -15,13 +15,15 @@ pub(super) struct Copies(HashMap<String, u64>);
 impl Copies {
     pub fn copy(&mut self, project: &Project, feature: &Feature, ticket: &Ticket) -> Result<()> {
         let logs = build_logs(project, &ticket.id);
-        let size = logs.iter().filter_map(|(_, file)| file.metadata().ok()).map(|file| file.len()).sum();
+        let size =
+            logs.iter().filter_map(|(_, file)| file.metadata().ok()).map(|file| file.len()).sum();
         if self.0.insert(ticket.stem.clone(), size) == Some(size) {
             return Ok(());
         }
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         for (attempt, file) in logs {
-            let (attempt, mut kind) = (if attempt > 1 { format!(".attempt{attempt}") } else { String::new() }, "");
+            let (attempt, mut kind) =
+                (if attempt > 1 { format!(".attempt{attempt}") } else { String::new() }, "");
             for line in readable(&file)? {
                 kind = match line.as_str() {
                     "── test" => ".test",
@@ -33,7 +35,10 @@ impl Copies {
             }
         }
         copies.iter().try_for_each(|(name, text)| {
-            relay_home::write_file(&feature.dir.join("logs").join(name), project.redact(text).as_bytes())
+            relay_home::write_file(
+                &feature.dir.join("logs").join(name),
+                project.redact(text).as_bytes(),
+            )
         })
     }
 }

@@ -26,7 +26,12 @@ pub(super) struct Tickets {
 }
 
 impl Tickets {
-    pub fn new(feature: Feature, steps: Vec<Step>, briefs: Vec<Brief>, stop_on_conflict: bool) -> Self {
+    pub fn new(
+        feature: Feature,
+        steps: Vec<Step>,
+        briefs: Vec<Brief>,
+        stop_on_conflict: bool,
+    ) -> Self {
         Self {
             feature,
             steps,
@@ -39,41 +44,65 @@ impl Tickets {
     }
 
     /// Each ticket that was handed in, with its brief and that brief's path.
-    fn running<'a>(&'a self, papers: &'a Papers) -> impl Iterator<Item = (&'a Ticket, &'a str, &'a Brief)> {
-        let running = self.steps.iter().filter(|step| matches!(step.verdict, TicketOutlook::Runs { .. }));
-        running.filter_map(|step| batch::find(papers, &step.ticket.id).map(|(path, brief)| (&step.ticket, path, brief)))
+    fn running<'a>(
+        &'a self,
+        papers: &'a Papers,
+    ) -> impl Iterator<Item = (&'a Ticket, &'a str, &'a Brief)> {
+        let running =
+            self.steps.iter().filter(|step| matches!(step.verdict, TicketOutlook::Runs { .. }));
+        running.filter_map(|step| {
+            batch::find(papers, &step.ticket.id).map(|(path, brief)| (&step.ticket, path, brief))
+        })
     }
 
     /// The file is read again, since a person may have written in it meanwhile.
     fn mark_done(&self, ticket: &Ticket) -> Result<()> {
         let file = self.feature.file(&ticket.stem);
         let mark = || -> Result<()> {
-            let now = Ticket::read(&ticket.stem, &fs::read_to_string(&file)?).filter(|now| !now.is_done());
+            let now = Ticket::read(&ticket.stem, &fs::read_to_string(&file)?)
+                .filter(|now| !now.is_done());
             let Some(now) = now else { return Ok(()) };
-            let (real, text) = (file.canonicalize()?, now.marked_done().context("its status line is gone")?);
+            let (real, text) =
+                (file.canonicalize()?, now.marked_done().context("its status line is gone")?);
             let draft = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-            fs::write(&draft, text).and_then(|()| fs::set_permissions(&draft, real.metadata()?.permissions()))?;
+            fs::write(&draft, text)
+                .and_then(|()| fs::set_permissions(&draft, real.metadata()?.permissions()))?;
             Ok(draft.persist(real).map(drop)?)
         };
         mark().with_context(|| {
-            format!("ticket {} has landed, but {} cannot be marked done; mark it yourself", ticket.id, file.display())
+            format!(
+                "ticket {} has landed, but {} cannot be marked done; mark it yourself",
+                ticket.id,
+                file.display()
+            )
         })
     }
 
-    /// Commits `progress.md`. While the run lasts, that waits for a free slot: it would make a review start again.
-    pub fn commit_progress(&mut self, project: &Project, papers: &Papers, last: bool) -> Result<()> {
+    /// Commits `progress.md`. While the run lasts, that waits for a free slot: it would make a
+    /// review start again.
+    pub fn commit_progress(
+        &mut self,
+        project: &Project,
+        papers: &Papers,
+        last: bool,
+    ) -> Result<()> {
         let (git, file) = (project.owners_git(), self.feature.dir.join("progress.md"));
-        let due = last && !self.briefs.is_empty() || self.uncommitted && papers.slot.turn() == Turn::Free;
+        let due =
+            last && !self.briefs.is_empty() || self.uncommitted && papers.slot.turn() == Turn::Free;
         let _lock = match Lock::try_take(landing_lock(project))? {
             Some(lock)
-                if due && project.switch().is_none() && git.current_branch()?.as_ref() == Some(&project.base) =>
+                if due
+                    && project.switch().is_none()
+                    && git.current_branch()?.as_ref() == Some(&project.base) =>
             {
                 lock
             }
             _ => return Ok(()),
         };
-        let (path, message) =
-            (format!(":(literal){}", file.display()), format!("Record the progress of {}", self.feature.name));
+        let (path, message) = (
+            format!(":(literal){}", file.display()),
+            format!("Record the progress of {}", self.feature.name),
+        );
         self.uncommitted = false;
         if git.attempt(&["add", "--force", "--", &path], &[])?.ok()
             && git.ask(&["diff", "--cached", "--quiet", "--", &path])?.is_none()
@@ -101,7 +130,12 @@ impl Tickets {
                 ],
                 &[],
             )?;
-            ensure!(made.ok(), "{} is written, but git does not commit it: {}", file.display(), made.complaint());
+            ensure!(
+                made.ok(),
+                "{} is written, but git does not commit it: {}",
+                file.display(),
+                made.complaint()
+            );
             project.fetch(&|| false)?;
         }
         Ok(())
@@ -109,8 +143,10 @@ impl Tickets {
 
     /// Gives the owner's repository a ref for each failed attempt.
     fn share_attempts(&mut self, project: &Project, papers: &Papers) -> Result<()> {
-        let set_aside = project.git().refs(SET_ASIDE)?.into_keys().map(|name| format!("{SET_ASIDE}{name}"));
-        let failed = self.running(papers).filter(|(.., brief)| matches!(brief.status, Status::Blocked(_)));
+        let set_aside =
+            project.git().refs(SET_ASIDE)?.into_keys().map(|name| format!("{SET_ASIDE}{name}"));
+        let failed =
+            self.running(papers).filter(|(.., brief)| matches!(brief.status, Status::Blocked(_)));
         let last = failed.filter_map(|(.., brief)| {
             let (branch, attempt) = (brief.ledger.branch.as_ref()?, brief.ledger.attempts.max(1));
             Some((format!("{SAVED}{branch}"), format!("{SET_ASIDE}{branch}/{attempt}")))
@@ -131,8 +167,9 @@ impl Source for Tickets {
     }
 
     fn report(&mut self, project: &Project, papers: &Papers) -> Result<bool> {
-        let is_new =
-            |brief: &Brief| matches!(brief.status, Status::Done(_)) && brief.record.get(batch::REPORTED).is_none();
+        let is_new = |brief: &Brief| {
+            matches!(brief.status, Status::Done(_)) && brief.record.get(batch::REPORTED).is_none()
+        };
         let (mut completed, mut failure) = (false, Ok(()));
         for (ticket, ..) in self.running(papers).filter(|(.., brief)| is_new(brief)) {
             if let Err(error) = self.mark_done(ticket) {
@@ -146,13 +183,16 @@ impl Source for Tickets {
         for ticket in self.running(papers).map(|(ticket, ..)| ticket.clone()).collect::<Vec<_>>() {
             self.logs.copy(project, &self.feature, &ticket)?;
         }
-        let (file, progress) = (self.feature.dir.join("progress.md"), project.redact(&show::progress(papers, self)));
+        let (file, progress) =
+            (self.feature.dir.join("progress.md"), project.redact(&show::progress(papers, self)));
         if fs::read_to_string(&file).ok().as_ref() != Some(&progress) && !self.briefs.is_empty() {
             relay_home::write_file(&file, progress.as_bytes())?;
         }
         self.commit_progress(project, papers, false)?;
         self.share_attempts(project, papers)?;
-        let conflicts = |(.., brief): (&Ticket, &str, &Brief)| brief.status.reason().starts_with(relay_watch::CONFLICT);
+        let conflicts = |(.., brief): (&Ticket, &str, &Brief)| {
+            brief.status.reason().starts_with(relay_watch::CONFLICT)
+        };
         failure.map(|()| !(self.stop_on_conflict && self.running(papers).any(conflicts)))
     }
 }

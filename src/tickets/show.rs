@@ -18,16 +18,29 @@ pub(super) fn json(feature: &Feature, steps: &[Step]) -> String {
         let blocked_by: Vec<String> = numbered.map(ToString::to_string).collect();
         json!({"id": ticket.id, "title": ticket.title, "status": ticket.status, "blocked_by": blocked_by, "waiting": waiting})
     };
-    let unread: Vec<_> = feature.unread.iter().map(|(file, why)| json!({"file": file, "cause": why})).collect();
-    format!("{:#}", json!({"tickets": steps.iter().map(ticket).collect::<Vec<_>>(), "unread": unread}))
+    let unread: Vec<_> =
+        feature.unread.iter().map(|(file, why)| json!({"file": file, "cause": why})).collect();
+    format!(
+        "{:#}",
+        json!({"tickets": steps.iter().map(ticket).collect::<Vec<_>>(), "unread": unread})
+    )
 }
 
-pub(super) fn rehearsal(project: &Project, feature: &Feature, steps: &[Step], briefs: &[Brief]) -> Result<String> {
+pub(super) fn rehearsal(
+    project: &Project,
+    feature: &Feature,
+    steps: &[Step],
+    briefs: &[Brief],
+) -> Result<String> {
     let mut lines = vec![format!("Tickets of {}:", feature.name)];
     let mut order: Vec<Vec<String>> = Vec::new();
     for Step { ticket, blockers, verdict } in steps {
         let blockers: Vec<String> = blockers.iter().map(ToString::to_string).collect();
-        let after = if blockers.is_empty() { String::new() } else { format!(", blocked by {}", blockers.join(", ")) };
+        let after = if blockers.is_empty() {
+            String::new()
+        } else {
+            format!(", blocked by {}", blockers.join(", "))
+        };
         lines.push(format!("  {} {} ({}{after})", ticket.id, ticket.title, status(&ticket.status)));
         match verdict {
             TicketOutlook::Waits(why) => lines.push(format!("     waits: {why}")),
@@ -45,15 +58,19 @@ pub(super) fn rehearsal(project: &Project, feature: &Feature, steps: &[Step], br
     };
     lines.push("\nOrder; each starts as soon as its own blockers have landed:".into());
     lines.extend((1..).zip(&order).map(|(number, ids)| format!("  {number}. {}", ids.join(", "))));
-    let (config, or_none) =
-        (&project.config, |command: &Option<String>| command.clone().unwrap_or_else(|| "none".into()));
+    let (config, or_none) = (&project.config, |command: &Option<String>| {
+        command.clone().unwrap_or_else(|| "none".into())
+    });
     lines.push(format!(
         "\nSetup: {}\nTest: {}\nLands on: {}",
         or_none(&config.setup),
         or_none(&config.test),
         project.base
     ));
-    lines.push(format!("\nThe first prompt:\n\n{}", relay_build::first_prompt(project, templates::PROMPT, first)?));
+    lines.push(format!(
+        "\nThe first prompt:\n\n{}",
+        relay_build::first_prompt(project, templates::PROMPT, first)?
+    ));
     Ok(relay_process::plain_text(&lines.join("\n")))
 }
 
@@ -77,20 +94,26 @@ enum TicketProgress {
 fn state(papers: &Papers, step: &Step) -> (TicketProgress, String) {
     let (after, brief) = match (&step.verdict, batch::find(papers, &step.ticket.id)) {
         (TicketOutlook::Done, _) => return (TicketProgress::Done, "done".into()),
-        (TicketOutlook::NotReady, _) => return (TicketProgress::Other, status(&step.ticket.status).into()),
+        (TicketOutlook::NotReady, _) => {
+            return (TicketProgress::Other, status(&step.ticket.status).into());
+        }
         (TicketOutlook::Waits(why), _) => return (TicketProgress::Left, format!("waits: {why}")),
         (TicketOutlook::Runs { .. }, None) => return (TicketProgress::Left, "not started".into()),
         (TicketOutlook::Runs { after, .. }, Some((_, brief))) => (after, brief),
     };
-    let blockers: Vec<String> = after.iter().filter(|id| !papers.is_done(id)).map(ToString::to_string).collect();
+    let blockers: Vec<String> =
+        after.iter().filter(|id| !papers.is_done(id)).map(ToString::to_string).collect();
     match &brief.status {
         Status::Done(remark) if remark.is_empty() => (TicketProgress::Done, "done".into()),
         Status::Done(remark) => (TicketProgress::Done, format!("done, {remark}")),
-        Status::Blocked(why) => {
-            (TicketProgress::Failed, format!("failed: {}", why.split(", and `retry.conflicts`").next().unwrap_or(why)))
-        }
+        Status::Blocked(why) => (
+            TicketProgress::Failed,
+            format!("failed: {}", why.split(", and `retry.conflicts`").next().unwrap_or(why)),
+        ),
         Status::Waiting(why) => (TicketProgress::Left, format!("waits: {why}")),
-        _ if !blockers.is_empty() => (TicketProgress::Left, format!("waits for {}", blockers.join(", "))),
+        _ if !blockers.is_empty() => {
+            (TicketProgress::Left, format!("waits for {}", blockers.join(", ")))
+        }
         _ if brief.ledger.branch.is_some() => {
             (TicketProgress::Left, format!("in attempt {}", brief.ledger.attempts + 1))
         }
@@ -108,15 +131,23 @@ pub(super) fn progress(papers: &Papers, source: &Tickets) -> String {
             step.ticket.title
         )
     };
-    format!("# Progress of {}\n\n{}", source.feature.name, source.steps.iter().map(line).collect::<String>())
+    format!(
+        "# Progress of {}\n\n{}",
+        source.feature.name,
+        source.steps.iter().map(line).collect::<String>()
+    )
 }
 
 /// With the exit code.
 pub(super) fn summary(project: &Project, papers: &Papers, source: &Tickets) -> (String, u8) {
     let steps = source.steps.iter().filter(|step| step.verdict != TicketOutlook::Done);
-    let states: Vec<(&Step, (TicketProgress, String))> = steps.map(|step| (step, state(papers, step))).collect();
-    let count = |wanted: TicketProgress| states.iter().filter(|(_, (state, _))| *state == wanted).count();
-    let lines = states.iter().map(|(Step { ticket, .. }, (_, text))| format!("{} {}: {text}", ticket.id, ticket.title));
+    let states: Vec<(&Step, (TicketProgress, String))> =
+        steps.map(|step| (step, state(papers, step))).collect();
+    let count =
+        |wanted: TicketProgress| states.iter().filter(|(_, (state, _))| *state == wanted).count();
+    let lines = states
+        .iter()
+        .map(|(Step { ticket, .. }, (_, text))| format!("{} {}: {text}", ticket.id, ticket.title));
     let mut lines: Vec<String> = lines.chain(unread(&source.feature)).collect();
     let (failed, left) = (count(TicketProgress::Failed), count(TicketProgress::Left));
     let counts = [(failed, "failed"), (left, "left")].into_iter().filter(|(count, _)| *count > 0);
@@ -133,7 +164,10 @@ pub(super) fn summary(project: &Project, papers: &Papers, source: &Tickets) -> (
     }
     let halted = papers.halted(project);
     lines.extend(halted.iter().map(|cause| format!("Halted: {cause}")));
-    let code =
-        if halted.is_some() { HALTED } else { u8::from(failed + left + source.feature.unread.len() > 0) * TROUBLE };
+    let code = if halted.is_some() {
+        HALTED
+    } else {
+        u8::from(failed + left + source.feature.unread.len() > 0) * TROUBLE
+    };
     (relay_process::plain_text(&lines.join("\n")), code)
 }

@@ -1,4 +1,5 @@
-//! Stories with `runner: nomad`, on a real server and two real clients on loopback, run by an ordinary user.
+//! Stories with `runner: nomad`, on a real server and two real clients on loopback, run by an
+//! ordinary user.
 
 mod nomad;
 
@@ -8,15 +9,20 @@ use crate::nomad::Cluster;
 
 fn story(body: impl FnOnce()) {
     as_ordinary_user(
-        &["nomad", "claude", "git-lfs", env!("CARGO_BIN_EXE_relay"), env!("CARGO_BIN_EXE_relay-watch")],
+        &[
+            "nomad",
+            "claude",
+            "git-lfs",
+            env!("CARGO_BIN_EXE_relay"),
+            env!("CARGO_BIN_EXE_relay-watch"),
+        ],
         body,
     );
 }
 
 /// Whether the owner's machine holds this file of brief 1's unfinished work.
 fn is_saved(night: &Night, file: &str) -> bool {
-    let script =
-        "cd ../home/*/clone 2>/dev/null && git ls-tree --name-only refs/relay/work/relay/1-a 2>/dev/null || true";
+    let script = "cd ../home/*/clone 2>/dev/null && git ls-tree --name-only refs/relay/work/relay/1-a 2>/dev/null || true";
     night.sh(script).lines().any(|name| name == file)
 }
 
@@ -29,9 +35,11 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
     story(|| {
         let night = Night::new("");
         let cluster = Cluster::start(&night);
-        let test =
-            r#"test: 'case $PWD in */alloc/*) test -s .env -a -z "$GITHUB_TOKEN" -a "$FLAVOUR" = "a b" ;; esac'"#;
-        night.settings(&format!("{}\nagent: {{provider: claude}}\ncopy: [.env]\n{test}", cluster.settings("")));
+        let test = r#"test: 'case $PWD in */alloc/*) test -s .env -a -z "$GITHUB_TOKEN" -a "$FLAVOUR" = "a b" ;; esac'"#;
+        night.settings(&format!(
+            "{}\nagent: {{provider: claude}}\ncopy: [.env]\n{test}",
+            cluster.settings("")
+        ));
         night.write(".gitignore", ".env\n");
         night.write(".env", "COLOUR=blue\n");
         night.write(".relay/templates/orders.md", "The owner's own orders.");
@@ -44,7 +52,10 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
         night.spawn(run.arg("run").envs(model.env())).wait().expect(0, "#1 is DONE");
 
         assert_has(&night.show("relay/integrated", "where"), "/alloc/");
-        assert_eq!(night.git("ls-tree -l relay/integrated found remotes | awk '{print $4}'"), "0\n0");
+        assert_eq!(
+            night.git("ls-tree -l relay/integrated found remotes | awk '{print $4}'"),
+            "0\n0"
+        );
         assert_has(&model.requests()[0]["messages"].to_string(), "The owner's own orders.");
         assert!(header(&night.filed("a"), "Spent").starts_with('$'), "{}", night.filed("a"));
         night.relay("logs 1").expect(0, "pwd > where").expect(0, "on worker-");
@@ -58,7 +69,8 @@ fn large_files_go_to_a_worker_and_come_back_and_its_commit_is_signed_here() {
         let night = Night::new("");
         let cluster = Cluster::start(&night);
         night.settings(&format!("{}\ndeliver: pr", cluster.settings("")));
-        night.sh("git lfs install --local && git lfs track '*.bin' && echo 'old content' > old.bin");
+        night
+            .sh("git lfs install --local && git lfs track '*.bin' && echo 'old content' > old.bin");
         night.commit();
         night.sh("ssh-keygen -q -t ed25519 -N '' -f ../key");
         night.sh("git config gpg.format ssh; git config user.signingkey ../key; git config commit.gpgsign true");
@@ -106,7 +118,10 @@ fn a_lost_worker_spends_no_attempt_and_cannot_deliver_and_a_job_is_adopted() {
         night.release("go");
         night.relay("run").expect(0, "#1 is DONE");
         assert_eq!(night.runs(), ["1 1 small"; 2]);
-        assert_eq!(night.git("ls-tree --name-only relay/integrated half whole ghost"), "half\nwhole");
+        assert_eq!(
+            night.git("ls-tree --name-only relay/integrated half whole ghost"),
+            "half\nwhole"
+        );
         assert_eq!((header(&night.filed("a"), "Attempts"), cluster.jobs()), ("0".into(), 0));
     });
 }
@@ -138,7 +153,10 @@ fn the_kill_switch_reaches_a_worker_and_a_worker_without_relay_is_named() {
         night.relay("resume").expect(0, ".halt");
         night.relay("run").expect(0, "#1 is DONE");
         assert_eq!(night.runs(), ["1 1 small", "1 1 small", "1 2 large"]);
-        assert_eq!(night.git("ls-tree --name-only relay/integrated half whole broken"), "half\nwhole");
+        assert_eq!(
+            night.git("ls-tree --name-only relay/integrated half whole broken"),
+            "half\nwhole"
+        );
 
         cluster.kill_server();
         night.brief("b", "More.");
@@ -157,7 +175,10 @@ fn a_worker_runs_the_owners_hooks_and_tells_of_a_red_target_and_a_flaky_test() {
         night.write(".git/hooks/pre-commit", "#!/bin/sh\necho formatted > 1.txt\n");
         night.write("broken", "");
         let flaky_once = r#"[ -e "$NIGHT/flaked" ] || { touch "$NIGHT/flaked"; echo 'not ok 7 clock'; exit 1; }"#;
-        night.write("test.sh", format!("[ ! -e broken ] || exit 1\n[ -n \"$PORT\" ] || exit 1\n{flaky_once}\n"));
+        night.write(
+            "test.sh",
+            format!("[ ! -e broken ] || exit 1\n[ -n \"$PORT\" ] || exit 1\n{flaky_once}\n"),
+        );
         night.sh("git add -A; git commit -qnm Break; git push -q");
         night.agent("touch 1.txt; [ $RELAY_ATTEMPT = 1 ] || rm broken");
         night.brief("a", "Work.");

@@ -16,9 +16,14 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     pub fn start(night: &'a Night) -> Self {
         let held = [(); 5].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [http, rpc, serf, first, second] = held.map(|listener| listener.local_addr().unwrap().port());
+        let [http, rpc, serf, first, second] =
+            held.map(|listener| listener.local_addr().unwrap().port());
         let role = json!({"enabled": true, "bootstrap_expect": 1, "min_heartbeat_ttl": "1s", "heartbeat_grace": "6s"});
-        let server = agent(night, "server", json!({"ports": {"http": http, "rpc": rpc, "serf": serf}, "server": role}));
+        let server = agent(
+            night,
+            "server",
+            json!({"ports": {"http": http, "rpc": rpc, "serf": serf}, "server": role}),
+        );
         // A client that comes before this is turned away for half a minute.
         server.wait_for_text("initialized keyring");
         let workers = [(0, first), (1, second)].map(|(number, http)| {
@@ -46,7 +51,10 @@ impl<'a> Cluster<'a> {
 
     /// Lines of `relay.yaml`, with `more` in the section `nomad`.
     pub fn settings(&self, more: &str) -> String {
-        format!("runner: nomad\nnomad: {{address: '{}', cpu: 100, memory: 1GB, {more}}}", self.address)
+        format!(
+            "runner: nomad\nnomad: {{address: '{}', cpu: 100, memory: 1GB, {more}}}",
+            self.address
+        )
     }
 
     pub fn jobs(&self) -> usize {
@@ -63,8 +71,10 @@ impl<'a> Cluster<'a> {
     }
 
     fn list(&self, what: &str) -> Vec<Value> {
-        serde_json::from_str(&self.night.sh(&format!("NOMAD_ADDR={} nomad operator api /v1/{what}", self.address)))
-            .unwrap()
+        serde_json::from_str(
+            &self.night.sh(&format!("NOMAD_ADDR={} nomad operator api /v1/{what}", self.address)),
+        )
+        .unwrap()
     }
 }
 
@@ -78,7 +88,10 @@ fn agent(night: &Night, name: &str, mut config: Value) -> Running {
     night.write(&format!("../{name}.json"), config.to_string());
     night.write(&format!("../{name}-home/.keep"), "");
     let mut command = night.command("nomad");
-    command.current_dir(night.path("")).env("HOME", night.path(&format!("{name}-home"))).env("SHELL", "/bin/bash");
+    command
+        .current_dir(night.path(""))
+        .env("HOME", night.path(&format!("{name}-home")))
+        .env("SHELL", "/bin/bash");
     // A worker has nothing of the owner's.
     command.env_remove("XDG_CONFIG_HOME").env_remove("RELAY_HOME").env_remove("NIGHT");
     night.spawn(command.args(["agent", "-config", &format!("{name}.json")]))

@@ -8,9 +8,9 @@ use crate::{Deployed, assert_has, only_alert};
 
 const PAGE: &str = "<!doctype html><meta name=viewport content='width=device-width,initial-scale=1'><h1>Welcome</h1>\n";
 const DEAD: &str = "echo '<button>open</button><p id=list hidden>Upcoming</p>' >> index.html";
-const MEND: &str =
-    "echo '<script>document.querySelector(\"button\").onclick = () => list.hidden = false</script>' >> index.html";
-const OPENS: &str = "{name: the button opens the list, viewports: phone, steps: [tap: button, visible: '#list']}";
+const MEND: &str = "echo '<script>document.querySelector(\"button\").onclick = () => list.hidden = false</script>' >> index.html";
+const OPENS: &str =
+    "{name: the button opens the list, viewports: phone, steps: [tap: button, visible: '#list']}";
 
 /// The `review` settings, with these further keys; `None` if the browser's parts are missing.
 fn review(more: &str) -> Option<String> {
@@ -30,7 +30,9 @@ fn brief(check: &str) -> String {
 
 #[test]
 fn a_dead_button_is_caught_and_repaired_after_a_wait_for_the_browser() {
-    let (Some(working), Some(missing)) = (review(""), review("browser: /no/such/chromium")) else { return };
+    let (Some(working), Some(missing)) = (review(""), review("browser: /no/such/chromium")) else {
+        return;
+    };
     let night = Night::new(&missing);
     with_page(&night);
     night.agent(&format!("if [ $RELAY_ATTEMPT = 1 ]; then {DEAD}; else {MEND}; fi"));
@@ -43,7 +45,10 @@ fn a_dead_button_is_caught_and_repaired_after_a_wait_for_the_browser() {
     night.relay("run").expect(0, "step 2 (visible #list)").expect(0, "#1 is DONE");
     assert_eq!(night.runs(), ["1 1 small", "1 2 large"]);
     assert_has(&night.read("prompt-1"), "the button opens the list");
-    assert_eq!((night.status_of("list"), night.landings("relay/integrated")), ("DONE".into(), vec!["#1".into()]));
+    assert_eq!(
+        (night.status_of("list"), night.landings("relay/integrated")),
+        ("DONE".into(), vec!["#1".into()])
+    );
     let filed = night.filed("list");
     assert_has(&filed, "without the change it fails at step 1");
     let folder = relay_testkit::header(&filed, "> Screenshots");
@@ -52,7 +57,11 @@ fn a_dead_button_is_caught_and_repaired_after_a_wait_for_the_browser() {
         "01-the-button-opens-the-list-phone-control",
         "02-page-desktop-candidate",
     ] {
-        assert!(std::fs::read(Path::new(&folder).join(format!("{shot}.png"))).unwrap().starts_with(b"\x89PNG"));
+        assert!(
+            std::fs::read(Path::new(&folder).join(format!("{shot}.png")))
+                .unwrap()
+                .starts_with(b"\x89PNG")
+        );
     }
     assert_eq!(night.processes(), [0; 0]);
 }
@@ -75,7 +84,10 @@ fn a_check_that_proves_nothing_and_an_outdated_marker_are_held() {
     assert!(!status.contains("guard"), "{status}");
     assert_eq!(night.landings("main"), [""; 0]);
 
-    site.settings(&format!("probes: [{{url: '{}/', contains: ['<h1>']}}]", site.production.url()), &review);
+    site.settings(
+        &format!("probes: [{{url: '{}/', contains: ['<h1>']}}]", site.production.url()),
+        &review,
+    );
     night.brief("redesign", brief("{name: greets, viewports: phone, steps: [text: Hello]}"));
     night.relay("run").expect(0, "is healthy in production");
     assert_eq!((night.landings("main"), site.reverts()), (vec!["#1".into()], vec![]));
@@ -119,10 +131,14 @@ fn a_page_that_is_no_path_on_the_site_is_refused() {
 #[test]
 fn a_change_that_cannot_be_served_fails_unless_the_target_cannot_either() {
     let Some(settings) = review("") else { return };
-    let night =
-        Night::new(&format!("retry: {{attempts: 1}}\n{}", settings.replace("serve: \"", "serve: \"test -e site && ")));
+    let night = Night::new(&format!(
+        "retry: {{attempts: 1}}\n{}",
+        settings.replace("serve: \"", "serve: \"test -e site && ")
+    ));
     night.brief("a", "Do it.");
-    night.relay("run").expect(1, "#1 waits: the site cannot be served, with the change or without it");
+    night
+        .relay("run")
+        .expect(1, "#1 waits: the site cannot be served, with the change or without it");
     assert_eq!(night.status_of("a"), "OPEN");
 
     night.elsewhere("main", "touch site");
@@ -134,23 +150,25 @@ fn a_change_that_cannot_be_served_fails_unless_the_target_cannot_either() {
 
 #[test]
 fn a_signed_in_page_is_checked_in_both_schemes_and_its_secrets_go_nowhere() {
-    let Some(settings) = review("schemes: [light, dark], pages: [], storage: ../state.json") else { return };
+    let Some(settings) = review("schemes: [light, dark], pages: [], storage: ../state.json") else {
+        return;
+    };
     let night = Night::new(&format!("{settings}\ndeliver: merge"));
     with_page(&night);
-    let members =
-        "if (document.cookie.includes('cookie-value') && localStorage.token) document.write('<p id=members>Hi')";
-    let spills =
-        "if (matchMedia('(prefers-color-scheme: dark)').matches) throw Error(document.cookie + localStorage.token)";
+    let members = "if (document.cookie.includes('cookie-value') && localStorage.token) document.write('<p id=members>Hi')";
+    let spills = "if (matchMedia('(prefers-color-scheme: dark)').matches) throw Error(document.cookie + localStorage.token)";
     night.agent(&format!(
         "env >> \"$NIGHT/seen\"; cat \"$RELAY_CHECK_SETTINGS\" >> \"$NIGHT/seen\"; git checkout -q HEAD~$((RELAY_ATTEMPT - 1)) -- index.html\n\
          echo \"<script>{members}</script>\" >> index.html\n[ $RELAY_ATTEMPT = 2 ] || echo \"<script>{spills}</script>\" >> index.html"
     ));
-    night.brief("a", brief("{name: members see it, viewports: phone, steps: [visible: '#members']}"));
+    night.brief(
+        "a",
+        brief("{name: members see it, viewports: phone, steps: [visible: '#members']}"),
+    );
     night.relay("run").expect(1, "state.json, cannot be read");
 
     let cookie = r#"{"name": "id", "value": "cookie-value-s3cret", "domain": "shop.example", "expires": -1}"#;
-    let origin =
-        r#"{"origin": "https://shop.example", "localStorage": [{"name": "token", "value": "stored-value-s3cret"}]}"#;
+    let origin = r#"{"origin": "https://shop.example", "localStorage": [{"name": "token", "value": "stored-value-s3cret"}]}"#;
     night.write("../state.json", format!(r#"{{"cookies": [{cookie}], "origins": [{origin}]}}"#));
     night
         .relay("run")
@@ -158,9 +176,15 @@ fn a_signed_in_page_is_checked_in_both_schemes_and_its_secrets_go_nowhere() {
         .expect(0, "id=[hidden][hidden]")
         .expect(0, "#1 is DONE");
     assert_eq!(night.runs().len(), 2);
-    assert_has(&night.sh("find ../home -name '*.png'"), "01-members-see-it-phone-dark-candidate.png");
+    assert_has(
+        &night.sh("find ../home -name '*.png'"),
+        "01-members-see-it-phone-dark-candidate.png",
+    );
     let everywhere = "grep -rl s3cret ../home ../seen ../prompt-1 ../alerts ../output-* || true";
-    assert_eq!((night.sh(everywhere), night.git("log -p --all").contains("s3cret")), (String::new(), false));
+    assert_eq!(
+        (night.sh(everywhere), night.git("log -p --all").contains("s3cret")),
+        (String::new(), false)
+    );
 
     night.sh("mv ../state.json . && ln -s checkout/state.json ..");
     night.relay("check").expect(2, "is inside the checkout");

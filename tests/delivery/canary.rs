@@ -8,7 +8,8 @@ use crate::{Deployed, assert_has, only_alert};
 
 const BREAK: &str = "echo Oops > index.html";
 
-/// Asserts an UNKNOWN for this reason: a halt, one alert, no revert, and a brief that is DONE but unverified.
+/// Asserts an UNKNOWN for this reason: a halt, one alert, no revert, and a brief that is DONE but
+/// unverified.
 #[track_caller]
 fn assert_unknown(site: &Deployed, merge: &str, reason: &str) {
     site.night.relay("run").expect(3, reason);
@@ -35,7 +36,9 @@ fn a_bad_merge_is_reverted_once_and_lands_whole_when_it_is_retried() {
     assert_has(&night.filed("later"), "Later.");
     assert_has(&night.status_of("front"), "BLOCKED — reverted");
     let alert = only_alert(night);
-    ["alert urgent", "broke production", "Welcome", "relay retry 1"].iter().for_each(|words| assert_has(&alert, words));
+    ["alert urgent", "broke production", "Welcome", "relay retry 1"]
+        .iter()
+        .for_each(|words| assert_has(&alert, words));
 
     let tip = night.git("rev-parse main");
     night.relay("canary").expect(0, "");
@@ -47,8 +50,15 @@ fn a_bad_merge_is_reverted_once_and_lands_whole_when_it_is_retried() {
     night.relay("resume").expect(0, "");
     night.relay("run").expect(0, "#2 is DONE");
     assert_has(&night.read("prompt-1"), "broke production");
-    assert_eq!(night.show("main", "feature.txt"), "first", "the part that the second attempt did not touch");
-    assert_eq!((night.landings("main"), site.reverts()), (["#1", "#1", "#2"].map(String::from).into(), vec![merge]));
+    assert_eq!(
+        night.show("main", "feature.txt"),
+        "first",
+        "the part that the second attempt did not touch"
+    );
+    assert_eq!(
+        (night.landings("main"), site.reverts()),
+        (["#1", "#1", "#2"].map(String::from).into(), vec![merge])
+    );
     assert_eq!(night.sh("git pull -q --ff-only && cat index.html"), "Welcome to 2");
 }
 

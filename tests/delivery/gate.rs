@@ -30,7 +30,10 @@ fn the_gate_passes_only_the_branch_and_commit_of_the_verdict() {
 
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(night.runs(), ["1 1 small", "1 1 small"], "the new verdict costs no attempt");
-    assert_eq!((night.landings("main"), night.show("main", "late.txt")), (vec!["#1".into()], "unreviewed".into()));
+    assert_eq!(
+        (night.landings("main"), night.show("main", "late.txt")),
+        (vec!["#1".into()], "unreviewed".into())
+    );
 }
 
 #[test]
@@ -56,5 +59,8 @@ fn a_verdict_copied_from_another_branch_or_naming_no_commit_merges_nothing() {
 
     rewrite(slot);
     night.relay("reviewer").expect(0, "landed on main");
-    assert_eq!((night.landings("main"), night.show("main", "other.txt")), (vec!["#1".into()], String::new()));
+    assert_eq!(
+        (night.landings("main"), night.show("main", "other.txt")),
+        (vec!["#1".into()], String::new())
+    );
 }

@@ -16,7 +16,10 @@ fn nothing_merges_until_production_passes_its_probes() {
     production.set_down(false);
     night.relay("run").expect(0, "is healthy in production");
     assert_eq!((night.runs().len(), night.landings("main").len()), (1, 1));
-    assert!(night.alerts().last().is_some_and(|last| !last.starts_with("alert ")), "the alert has ended");
+    assert!(
+        night.alerts().last().is_some_and(|last| !last.starts_with("alert ")),
+        "the alert has ended"
+    );
 }
 
 #[test]
@@ -45,5 +48,8 @@ fn an_approved_mend_goes_first_and_is_never_reverted() {
     production.wait_for_probes(6);
     production.set_delay(Duration::ZERO);
     run.wait().expect(0, "#1 is DONE");
-    assert_eq!((night.landings("main"), site.reverts()), (["#2", "#3", "#1"].map(String::from).into(), vec![]));
+    assert_eq!(
+        (night.landings("main"), site.reverts()),
+        (["#2", "#3", "#1"].map(String::from).into(), vec![])
+    );
 }

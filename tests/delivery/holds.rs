@@ -6,7 +6,9 @@ use crate::{assert_has, fill_slot, only_alert};
 
 #[test]
 fn weakened_tests_and_paths_out_of_bounds_are_held() {
-    let night = Night::new("deliver: merge\nscope: {allow: ['src/**', 'tests/**', '*.*'], protected: [netlify.toml]}");
+    let night = Night::new(
+        "deliver: merge\nscope: {allow: ['src/**', 'tests/**', '*.*'], protected: [netlify.toml]}",
+    );
     night.write("tests/cart.test.js", "it('adds', () => {});\n");
     night.write("tests/pay.test.js", "it('pays', () => {});\n");
     night.commit();
@@ -99,6 +101,8 @@ fn what_relay_cannot_check_is_held() {
     night.settings("deliver: merge");
     night.brief("b", "Do it.\n\n```checks\n- {name: greets, steps: [text: Hello]}\n```\n");
     night.brief("c", "Do it, with `test` to show it.");
-    night.relay("run").expect(1, "held: the brief has browser checks, but `review.serve` is not set");
+    night
+        .relay("run")
+        .expect(1, "held: the brief has browser checks, but `review.serve` is not set");
     assert_eq!(night.landings("main"), ["#3"]);
 }

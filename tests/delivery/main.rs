@@ -1,4 +1,5 @@
-//! Stories about the gate, the reviewer and the canary, through the real binaries on real git and real Chromium.
+//! Stories about the gate, the reviewer and the canary, through the real binaries on real git and
+//! real Chromium.
 
 mod browser;
 mod canary;
@@ -26,7 +27,8 @@ fn fill_slot(night: &Night) -> String {
 /// Asserts that exactly one alert was raised, and returns it.
 #[track_caller]
 fn only_alert(night: &Night) -> String {
-    let raised: Vec<String> = night.alerts().into_iter().filter(|line| line.starts_with("alert ")).collect();
+    let raised: Vec<String> =
+        night.alerts().into_iter().filter(|line| line.starts_with("alert ")).collect();
     assert_eq!(raised.len(), 1, "{raised:#?}");
     raised[0].clone()
 }
@@ -58,7 +60,8 @@ impl Deployed {
             "watch_for: 100ms".into(),
         ];
         let unset = |line: &&String| !canary.contains(line.split(' ').next().unwrap());
-        let keys: Vec<&str> = usual.iter().filter(unset).map(String::as_str).chain(canary.lines()).collect();
+        let keys: Vec<&str> =
+            usual.iter().filter(unset).map(String::as_str).chain(canary.lines()).collect();
         self.night.settings(&format!("deliver: merge\ncanary:\n  {}\n{rest}", keys.join("\n  ")));
     }
 
@@ -75,6 +78,9 @@ impl Deployed {
     /// The merges that the canary has reverted.
     fn reverts(&self) -> Vec<String> {
         let log = self.night.git("log --format=%B main");
-        log.lines().filter_map(|line| line.strip_prefix("Relay-Revert: ")).map(str::to_owned).collect()
+        log.lines()
+            .filter_map(|line| line.strip_prefix("Relay-Revert: "))
+            .map(str::to_owned)
+            .collect()
     }
 }

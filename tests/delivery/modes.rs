@@ -23,7 +23,8 @@ fn a_pull_request_waits_until_a_person_merges_it_in_any_way() {
     assert_has(&night.status_of("b"), "WAITING");
     assert_eq!(night.show("relay/3-c", "1.txt"), "1");
 
-    night.elsewhere("main", "git merge -q --squash origin/relay/2-b; git push -q origin :relay/2-b");
+    night
+        .elsewhere("main", "git merge -q --squash origin/relay/2-b; git push -q origin :relay/2-b");
     night.relay("run").expect(0, "#2 is DONE");
     assert_has(&night.status_of("b"), "merged into main by a person");
     assert_has(&night.status_of("c"), "WAITING");
@@ -56,11 +57,18 @@ fn the_integration_branch_follows_the_base_through_both_kinds_of_roll_up() {
         ("version 3".into(), "version 1".into())
     );
 
-    night.elsewhere("main", "git merge -q --no-edit origin/relay/integrated; echo 'by hand' > page.txt");
+    night.elsewhere(
+        "main",
+        "git merge -q --no-edit origin/relay/integrated; echo 'by hand' > page.txt",
+    );
     night.relay("reviewer").expect(0, "up to date");
     assert_eq!(night.show(INTEGRATED, "page.txt"), "by hand");
     assert_eq!(night.landings(INTEGRATED), ["#1", "#2", "#3"]);
-    assert_eq!(["a", "b", "c"].map(|name| night.status_of(name)), ["DONE"; 3], "a roll-up brings no old paperwork");
+    assert_eq!(
+        ["a", "b", "c"].map(|name| night.status_of(name)),
+        ["DONE"; 3],
+        "a roll-up brings no old paperwork"
+    );
     assert_eq!((night.runs().len(), night.alerts()), (3, vec![]));
 }
 
@@ -78,7 +86,10 @@ fn a_conflict_with_the_base_is_a_halt_that_ends_with_the_conflict() {
     night.elsewhere(INTEGRATED, "git merge -q origin/main || echo both > 1.txt");
     night.relay("run").expect(0, "#2 is DONE");
     assert_eq!(header(&night.show("main", "COWORK-STATUS.md"), "Halt"), "");
-    assert_eq!((night.show(INTEGRATED, "1.txt"), night.landings(INTEGRATED).len()), ("both".into(), 2));
+    assert_eq!(
+        (night.show(INTEGRATED, "1.txt"), night.landings(INTEGRATED).len()),
+        ("both".into(), 2)
+    );
 }
 
 #[test]

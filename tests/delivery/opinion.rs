@@ -19,8 +19,12 @@ say() { echo "{\"lines\": [{\"line\": 1, \"met\": true, \"why\": \"It is there\"
 
 #[test]
 fn a_veto_goes_to_the_next_attempt() {
-    let night = night("if grep -q 2 file; then say true Yes; else say false 'It says one, in file'; fi");
-    night.relay("run").expect(0, "the reviewing agent finds \"It says two\" not met").expect(0, "#1 is DONE");
+    let night =
+        night("if grep -q 2 file; then say true Yes; else say false 'It says one, in file'; fi");
+    night
+        .relay("run")
+        .expect(0, "the reviewing agent finds \"It says two\" not met")
+        .expect(0, "#1 is DONE");
     assert_has(&night.read("prompt-1"), "NOT MET: It says two\n  It says one, in file");
     for part in ["Do it.", "+++ b/file", "- [x] It says two", "`test` passed", "\n2. It says two"] {
         assert_has(&night.read("asked"), part);
@@ -46,7 +50,10 @@ fn no_valid_answer_is_no_verdict_even_where_holds_are_only_flagged() {
     let night = night("echo 'All met. PASS'; say true ''");
     night.relay("run").expect(1, "WAITING — held: the reviewing agent gave no verdict in 2 tries");
     assert_has(&only_alert(&night), "did not answer each line once");
-    assert_eq!((header(&night.filed("a"), "Attempts"), night.landings("relay/integrated")), ("0".into(), vec![]));
+    assert_eq!(
+        (header(&night.filed("a"), "Attempts"), night.landings("relay/integrated")),
+        ("0".into(), vec![])
+    );
     night.relay("approve 1").expect(0, "");
     night.relay("run").expect(0, "#1 is DONE");
 }

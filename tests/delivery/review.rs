@@ -34,7 +34,10 @@ fn review_while(night: &Night, meanwhile: impl FnOnce()) {
 #[test]
 fn two_changes_that_fail_only_together_never_leave_the_target_red() {
     let night = Night::new("deliver: merge\nparallel: 2");
-    night.write("test.sh", "if [ -e 1.port ] && cmp -s 1.port 2.port; then echo 'both use one port'; exit 1; fi\n");
+    night.write(
+        "test.sh",
+        "if [ -e 1.port ] && cmp -s 1.port 2.port; then echo 'both use one port'; exit 1; fi\n",
+    );
     night.commit();
     night.agent(
         r#"touch "$NIGHT/began-$RELAY_BRIEF"; wait_for began-1; wait_for began-2
@@ -44,7 +47,9 @@ fn two_changes_that_fail_only_together_never_leave_the_target_red() {
     night.brief("b", "Serve the blog.");
     // Both builds end before either is reviewed, so that each passes alone.
     let watch = night.start("watch --follow");
-    relay_testkit::wait_until("both branches", || night.git("branch --list 'relay/*'").lines().count() == 2);
+    relay_testkit::wait_until("both branches", || {
+        night.git("branch --list 'relay/*'").lines().count() == 2
+    });
     watch.end("TERM");
     night.relay("run").expect(0, "on the candidate: both use one port");
     let landings = night.landings("main");
@@ -69,7 +74,10 @@ fn a_target_that_moves_during_a_review_is_tested_again() {
 fn paperwork_that_arrives_during_a_review_is_kept_and_costs_no_second_test() {
     let (night, _) = ready_for_a_slow_review();
     review_while(&night, || night.elsewhere("main", "echo 'Status: DRAFT' > queue/later.md"));
-    assert_eq!((night.read("tested"), night.landings("main")), ("1.txt\n".into(), vec!["#1".into()]));
+    assert_eq!(
+        (night.read("tested"), night.landings("main")),
+        ("1.txt\n".into(), vec!["#1".into()])
+    );
     assert_eq!(night.status_of("later"), "DRAFT");
 }
 
@@ -100,7 +108,10 @@ fn a_reviewer_killed_between_its_push_and_its_record_does_not_merge_twice() {
         night.wait_for_file("pushed");
         reviewer.end("KILL");
         night.release("killed");
-        assert_eq!((night.landings("main"), night.slot("Merged")), (vec!["#1".into()], String::new()));
+        assert_eq!(
+            (night.landings("main"), night.slot("Merged")),
+            (vec!["#1".into()], String::new())
+        );
         let (merge, probes) = (night.git("rev-parse main"), production.probes());
         night.git(&format!("branch -qD {branch}"));
         if home_is_lost {
@@ -109,8 +120,14 @@ fn a_reviewer_killed_between_its_push_and_its_record_does_not_merge_twice() {
 
         night.relay("run").expect(0, "is healthy in production");
         assert_eq!((night.landings("main").len(), night.runs().len()), (1, 1));
-        assert_eq!((night.status_of("a"), header(&night.filed("a"), "Merged")), ("DONE".into(), merge));
-        assert_has(&night.filed("a"), if home_is_lost { "notes of its review were lost" } else { "`test` passed" });
+        assert_eq!(
+            (night.status_of("a"), header(&night.filed("a"), "Merged")),
+            ("DONE".into(), merge)
+        );
+        assert_has(
+            &night.filed("a"),
+            if home_is_lost { "notes of its review were lost" } else { "`test` passed" },
+        );
         assert!(production.probes() > probes);
     }
 }
@@ -133,7 +150,10 @@ fn a_change_that_another_brief_has_already_made_is_not_put_down_to_a_person() {
     let night = Night::new("deliver: merge");
     night.brief("a", "Do it.");
     fill_slot(&night);
-    night.elsewhere("main", "echo 1 > 1.txt; git add -A; git commit -qm 'The same' -m 'Relay-Change: #7 0123abc'");
+    night.elsewhere(
+        "main",
+        "echo 1 > 1.txt; git add -A; git commit -qm 'The same' -m 'Relay-Change: #7 0123abc'",
+    );
     night.relay("run").expect(0, "#1 is DONE");
     assert_has(&night.filed("a"), "main already holds this change");
     assert_eq!(night.landings("main"), ["#7"]);

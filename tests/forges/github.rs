@@ -36,7 +36,9 @@ fn the_merge_queue_is_followed_to_a_merge_and_through_a_revert(remote: &Remote) 
     run.end("KILL");
     let run = night.start("run");
     control(remote, json!({"queue": "merge"}));
-    run.wait().expect(3, "passed its review and landed on main").expect(3, "Production has recovered");
+    run.wait()
+        .expect(3, "passed its review and landed on main")
+        .expect(3, "Production has recovered");
     assert_eq!(night.git("log -2 --format=%s main"), "Revert: a (brief 1) (#2)\na (brief 1) (#1)");
     assert_eq!(night.show("main", "index.html"), "Welcome");
 }
@@ -61,7 +63,9 @@ fn the_merge_queue_is_left_on_a_halt_and_a_drop_is_a_failure(remote: &Remote) {
 
     control(remote, json!({"queue": "drop"}));
     night.relay("resume").expect(0, "");
-    night.relay("run").expect(1, "BLOCKED — 1 attempt failed: the review: the merge queue dropped it");
+    night
+        .relay("run")
+        .expect(1, "BLOCKED — 1 attempt failed: the review: the merge queue dropped it");
     assert_eq!(night.show("main", "1.txt"), "");
     assert!(unchanged.load(Ordering::Relaxed) > 5, "what has not changed is not sent again");
 }
@@ -70,7 +74,8 @@ fn a_target_that_moves_under_the_merge_is_tested_again(remote: &Remote) {
     let night = &remote.night;
     night.write("test.sh", "! ls 2.txt theirs-2 2>/dev/null\n");
     remote.settings("deliver: merge");
-    for (name, number, code, words) in [("a", 1, 0, "#1 is DONE"), ("b", 2, 3, "the tests are red: they fail on main")]
+    for (name, number, code, words) in
+        [("a", 1, 0, "#1 is DONE"), ("b", 2, 3, "the tests are red: they fail on main")]
     {
         night.sh("rm -f ../merging ../go");
         remote.hold_merge(false);
@@ -122,7 +127,8 @@ fn a_pull_request_from_a_fork_is_not_pushed_to(remote: &Remote) {
 
 fn absent_late_and_cancelled_checks_are_never_green(remote: &Remote) {
     let night = &remote.night;
-    remote.settings("deliver: merge\nparallel: 3\nci: {appear: 2s, timeout: 3s, when_absent: hold}");
+    remote
+        .settings("deliver: merge\nparallel: 3\nci: {appear: 2s, timeout: 3s, when_absent: hold}");
     remote.ci(|files| match (files.contains(&"2.txt"), files.contains(&"3.txt")) {
         (true, _) => vec![("tests".into(), "pending")],
         (_, true) => vec![("tests".into(), "cancelled")],
@@ -131,8 +137,14 @@ fn absent_late_and_cancelled_checks_are_never_green(remote: &Remote) {
     ["a", "b", "c"].into_iter().for_each(|name| night.brief(name, format!("Do {name}.")));
     night.relay("run").expect(1, "#3 is BLOCKED");
     assert_has(&night.status_of("a"), "WAITING — held: no CI has run on it");
-    assert_has(&night.status_of("b"), "WAITING — held: `ci.timeout` has passed, and CI is running: tests");
-    assert_has(&night.status_of("c"), "BLOCKED — outside the code: the check tests ended with no verdict");
+    assert_has(
+        &night.status_of("b"),
+        "WAITING — held: `ci.timeout` has passed, and CI is running: tests",
+    );
+    assert_has(
+        &night.status_of("c"),
+        "BLOCKED — outside the code: the check tests ended with no verdict",
+    );
     assert_eq!((header(&night.filed("c"), "Attempts"), night.runs().len()), ("0".into(), 3));
     assert_eq!((night.landings("main").len(), remote.raised().len()), (0, 3));
 

@@ -12,7 +12,8 @@ use crate::remote::Remote;
 use crate::servers::{STAND_IN_TOKEN, StandIn};
 
 const BRIEF: &str = "Greet.\n\n```checks\n- name: it greets\n  page: /\n  viewports: [phone]\n  steps:\n    - text: {in: h1, has: Hello}\n```\n";
-const PAGE: &str = "<!doctype html><meta name=viewport content='width=device-width'><link rel=icon href='data:,'>";
+const PAGE: &str =
+    "<!doctype html><meta name=viewport content='width=device-width'><link rel=icon href='data:,'>";
 
 fn netlify(hosts: &StandIn) -> String {
     format!("host: {{netlify: shop, api: '{}/api/v1'}}", hosts.url)
@@ -23,7 +24,8 @@ pub fn vercel(hosts: &StandIn) -> String {
 }
 
 fn host(settings: &str) -> Arc<dyn Host> {
-    let tokens = ["NETLIFY_AUTH_TOKEN", "VERCEL_TOKEN", "GH_ENTERPRISE_TOKEN"].map(|name| (name, STAND_IN_TOKEN));
+    let tokens = ["NETLIFY_AUTH_TOKEN", "VERCEL_TOKEN", "GH_ENTERPRISE_TOKEN"]
+        .map(|name| (name, STAND_IN_TOKEN));
     let config = Config::parse(settings, &Variables::from(tokens)).unwrap();
     relay_host::of(&config, relay_forge::Forge::of(&config, "").unwrap().as_ref()).unwrap().unwrap()
 }
@@ -49,8 +51,17 @@ fn netlify_is_believed_only_of_the_exact_commit_and_of_what_it_built() {
         made.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
         made
     };
-    let mut deploys = vec![made("old", "production", "ready", json!({"created_at": "2020-01-01T00:00:00Z"}))];
-    deploys.extend(vec![made("live", "production", "ready", json!({"published_at": "2026-01-01T00:00:00Z"})); 120]);
+    let mut deploys =
+        vec![made("old", "production", "ready", json!({"created_at": "2020-01-01T00:00:00Z"}))];
+    deploys.extend(vec![
+        made(
+            "live",
+            "production",
+            "ready",
+            json!({"published_at": "2026-01-01T00:00:00Z"})
+        );
+        120
+    ]);
     deploys.extend([
         made("locked", "production", "ready", Value::Null),
         made("paperwork", "production", "ready", json!({"skipped": true})),
@@ -73,13 +84,18 @@ fn netlify_is_believed_only_of_the_exact_commit_and_of_what_it_built() {
     hosts.control(&json!({ "netlify": deploys }));
     let host = host(&netlify(&hosts));
     let seen = previews(&*host, &["good", "slow", "locked", "bad", "skipped", "cancelled"]);
-    assert_eq!(seen, ["https://abc--shop.netlify.app", "Awaited", "Unknown", "Failed", "NotBuilt", "NotBuilt"]);
-    assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(121)));
+    assert_eq!(
+        seen,
+        ["https://abc--shop.netlify.app", "Awaited", "Unknown", "Failed", "NotBuilt", "NotBuilt"]
+    );
+    assert_eq!(
+        (host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()),
+        ("live".into(), Some(121))
+    );
 }
 
 pub fn at_vercel(commit: &str, state: &str, promoted: Option<&str>, url: &str) -> Value {
-    let mut made =
-        json!({"meta": {"githubCommitSha": commit}, "readyState": state, "url": url.trim_start_matches("http://")});
+    let mut made = json!({"meta": {"githubCommitSha": commit}, "readyState": state, "url": url.trim_start_matches("http://")});
     if let Some(substate) = promoted {
         (made["target"], made["readySubstate"]) = ("production".into(), substate.into());
     }
@@ -103,7 +119,10 @@ fn vercel_is_believed_only_of_what_it_built_and_promoted() {
     let host = host(&vercel(&hosts));
     let seen = previews(&*host, &["good", "slow", "live", "bad", "ignored"]);
     assert_eq!(seen, ["http://shop-1.invalid", "Awaited", "Unknown", "Failed", "NotBuilt"]);
-    assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(125)));
+    assert_eq!(
+        (host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()),
+        ("live".into(), Some(125))
+    );
 }
 
 #[test]
@@ -123,16 +142,33 @@ fn the_forges_deployments_and_statuses_serve_too() {
         ],
         "statuses": [status("ignored", "Vercel", "Canceled by Ignored Build Step"), status("status", "netlify/shop/deploy-preview", "Ready!")],
     }));
-    let host = host(&format!("host: forge\nforge: {{kind: github, api: '{}/api/v3', repo: owner/site}}", github.url));
+    let host = host(&format!(
+        "host: forge\nforge: {{kind: github, api: '{}/api/v3', repo: owner/site}}",
+        github.url
+    ));
     let seen = previews(&*host, &["good", "status", "slow", "live", "bad", "ignored"]);
-    assert_eq!(seen, ["https://good.invalid/", "https://pr.invalid/", "Awaited", "Unknown", "Failed", "NotBuilt"]);
-    assert_eq!((host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()), ("live".into(), Some(2)));
+    assert_eq!(
+        seen,
+        [
+            "https://good.invalid/",
+            "https://pr.invalid/",
+            "Awaited",
+            "Unknown",
+            "Failed",
+            "NotBuilt"
+        ]
+    );
+    assert_eq!(
+        (host.live().unwrap(), host.deploys_since(an_hour_ago()).unwrap()),
+        ("live".into(), Some(2))
+    );
 }
 
 /// A night on plain git whose front page does not greet yet, and whose agent makes it.
 fn site() -> Option<(Remote, StandIn)> {
     let remote = Remote::plain()?;
-    let hosts = StandIn::start(&remote.night, "hosts").filter(|_| require("chromedriver").is_some())?;
+    let hosts =
+        StandIn::start(&remote.night, "hosts").filter(|_| require("chromedriver").is_some())?;
     remote.env(&format!("NETLIFY_AUTH_TOKEN={STAND_IN_TOKEN}\nVERCEL_TOKEN={STAND_IN_TOKEN}"));
     remote.night.write("index.html", format!("{PAGE}<h1>Shop</h1>"));
     remote.night.agent(&format!("echo \"{PAGE}<h1>Hello shop $RELAY_ATTEMPT</h1>\" > index.html"));
@@ -143,7 +179,8 @@ fn site() -> Option<(Remote, StandIn)> {
 fn awaited(night: &Night, run: &relay_testkit::Running, not: &str) -> String {
     let tip = || night.git("rev-parse -q --verify relay/1-a || true");
     wait_until("a wait for the preview", || {
-        ![not, ""].contains(&tip().as_str()) && run.text().contains(&format!("the preview of {}", &tip()[..8]))
+        ![not, ""].contains(&tip().as_str())
+            && run.text().contains(&format!("the preview of {}", &tip()[..8]))
     });
     tip()
 }
@@ -177,7 +214,10 @@ fn a_netlify_preview_is_reviewed_against_production_and_netlify_tells_the_canary
         json!({"commit_ref": first, "context": "branch-deploy", "state": "error", "error_message": "no such plugin"}),
     );
     let second = awaited(night, &run, &first);
-    assert_has(&night.read("prompt-1"), "its deploy preview failed to build: Netlify says: no such plugin");
+    assert_has(
+        &night.read("prompt-1"),
+        "its deploy preview failed to build: Netlify says: no such plugin",
+    );
     deploy(
         json!({"commit_ref": second, "context": "branch-deploy", "state": "ready", "links": {"permalink": preview.url()}}),
     );
@@ -203,14 +243,17 @@ fn a_protected_vercel_preview_is_entered_by_cookie_and_a_stale_production_is_no_
         "{PAGE}<h1>Hello</h1><script src='{}/a.js'></script>",
         elsewhere.url().replace("127.0.0.1", "localhost")
     );
-    let preview =
-        Server::start(move |request| match (request.header("x-vercel-protection-bypass"), request.header("cookie")) {
-            (Some("open-sesame"), _) => {
-                Reply::new(307, "").header("location", "/").header("set-cookie", "_vercel_jwt=ticket; Path=/")
+    let preview = Server::start(move |request| {
+        match (request.header("x-vercel-protection-bypass"), request.header("cookie")) {
+            (Some("open-sesame"), _) => Reply::new(307, "")
+                .header("location", "/")
+                .header("set-cookie", "_vercel_jwt=ticket; Path=/"),
+            (_, Some("_vercel_jwt=ticket")) => {
+                Reply::new(200, page.clone()).header("content-type", "text/html")
             }
-            (_, Some("_vercel_jwt=ticket")) => Reply::new(200, page.clone()).header("content-type", "text/html"),
             _ => Reply::new(401, "Log in"),
-        });
+        }
+    });
     let production = Server::start(|_| Reply::new(200, PAGE));
     let stale = night.git("rev-parse main");
     remote.settings(&format!(
@@ -222,7 +265,9 @@ fn a_protected_vercel_preview_is_entered_by_cookie_and_a_stale_production_is_no_
     let run = night.start("run");
     let head = awaited(night, &run, "");
     hosts.control(&json!({"vercel": [at_vercel(&stale, "READY", Some("PROMOTED"), "x"), at_vercel(&head, "READY", None, &preview.url())]}));
-    run.wait().expect(1, "there is no preview for the browser").expect(1, "is protected (it answers 401)");
+    run.wait()
+        .expect(1, "there is no preview for the browser")
+        .expect(1, "is protected (it answers 401)");
 
     remote.env("VERCEL_AUTOMATION_BYPASS_SECRET=open-sesame");
     night.relay("retry 1").expect(0, "");
@@ -249,21 +294,33 @@ fn an_address_pattern_finds_the_preview_of_a_branch_that_is_up_to_date() {
     night.wait_for_file("working");
     night.elsewhere("main", "touch theirs");
     night.release("go");
-    run.wait().expect(1, "its preview would not show what lands").expect(1, "`review.preview_timeout` has passed");
+    run.wait()
+        .expect(1, "its preview would not show what lands")
+        .expect(1, "`review.preview_timeout` has passed");
     let wanted = format!("/relay-1-a/{}", night.git("rev-parse relay/1-a"));
-    assert!(asked.requests().iter().all(|request| request.url == wanted) && asked.requests().len() > 1);
-    assert_eq!((night.git("ls-tree --name-only relay/1-a theirs"), night.runs().len()), ("theirs".into(), 1));
+    assert!(
+        asked.requests().iter().all(|request| request.url == wanted) && asked.requests().len() > 1
+    );
+    assert_eq!(
+        (night.git("ls-tree --name-only relay/1-a theirs"), night.runs().len()),
+        ("theirs".into(), 1)
+    );
 }
 
 #[test]
 fn a_preview_that_netlify_will_never_make_is_not_waited_for() {
     let Some(remote) = Remote::github() else { return };
     let night = &remote.night;
-    let Some(hosts) = StandIn::start(night, "hosts").filter(|_| require("chromedriver").is_some()) else { return };
+    let Some(hosts) = StandIn::start(night, "hosts").filter(|_| require("chromedriver").is_some())
+    else {
+        return;
+    };
     remote.env(&format!("NETLIFY_AUTH_TOKEN={STAND_IN_TOKEN}"));
     remote.settings(&format!("on_hold: wait\nreview: {{preview: host}}\n{}", netlify(&hosts)));
     night.brief("a", "Do it.");
-    night.relay("run").expect(1, "Netlify makes no preview for a pull request into relay/integrated");
+    night
+        .relay("run")
+        .expect(1, "Netlify makes no preview for a pull request into relay/integrated");
 
     let host = host(&netlify(&hosts));
     assert_eq!(host.no_previews_into("main").unwrap(), None);

@@ -1,4 +1,5 @@
-//! Stories on plain git, a real Gitea, and stand-ins for GitHub, Netlify and Vercel that keep to their published APIs.
+//! Stories on plain git, a real Gitea, and stand-ins for GitHub, Netlify and Vercel that keep to
+//! their published APIs.
 
 /// Makes a test of each story for each kind of remote.
 macro_rules! stories {

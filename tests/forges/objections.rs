@@ -34,7 +34,10 @@ impl<'a> Person<'a> {
             github.control(&json!({ "writers": [login] }));
         } else {
             let path = format!("collaborators/{login}");
-            assert_eq!(remote.forge().call(Method::PUT, &path, &json!({"permission": "write"})).0, 204);
+            assert_eq!(
+                remote.forge().call(Method::PUT, &path, &json!({"permission": "write"})).0,
+                204
+            );
         }
         person
     }
@@ -42,11 +45,18 @@ impl<'a> Person<'a> {
     /// Takes GitHub's word for the verdict, and gives the review's id on Gitea.
     fn review(&self, verdict: &str) -> Value {
         if let Some(github) = &self.remote.github {
-            return github.control(&json!({"reviews": [{"pull": 1, "login": self.login, "verdict": verdict}]}));
+            return github.control(
+                &json!({"reviews": [{"pull": 1, "login": self.login, "verdict": verdict}]}),
+            );
         }
-        let event = verdict.replace("CHANGES_REQUESTED", "REQUEST_CHANGES").replace("COMMENTED", "COMMENT");
-        let url = format!("{}/api/v1/repos/owner/site/pulls/1/reviews", self.remote.gitea.as_ref().unwrap().url);
-        let (status, review) = call(Method::POST, &url, &self.token, &json!({"event": event, "body": "Look."}));
+        let event =
+            verdict.replace("CHANGES_REQUESTED", "REQUEST_CHANGES").replace("COMMENTED", "COMMENT");
+        let url = format!(
+            "{}/api/v1/repos/owner/site/pulls/1/reviews",
+            self.remote.gitea.as_ref().unwrap().url
+        );
+        let (status, review) =
+            call(Method::POST, &url, &self.token, &json!({"event": event, "body": "Look."}));
         assert_eq!(status, 200, "{review}");
         review["id"].clone()
     }
@@ -56,33 +66,49 @@ impl<'a> Person<'a> {
             self.review("DISMISSED");
         } else {
             let path = format!("pulls/1/reviews/{review}/dismissals");
-            assert_eq!(self.remote.forge().call(Method::POST, &path, &json!({"message": "Done."})).0, 200);
+            assert_eq!(
+                self.remote.forge().call(Method::POST, &path, &json!({"message": "Done."})).0,
+                200
+            );
         }
     }
 
-    /// The objections as Relay would read them with this person's token, which is no administrator's.
+    /// The objections as Relay would read them with this person's token, which is no
+    /// administrator's.
     fn objections_on_gitea(&self) -> Option<usize> {
         let url = &self.remote.gitea.as_ref()?.url;
         let settings = format!("forge: {{kind: gitea, api: '{url}/api/v1', repo: owner/site}}");
-        let config = Config::parse(&settings, &Variables::from([("GITEA_TOKEN", self.token.as_str())])).unwrap();
+        let config =
+            Config::parse(&settings, &Variables::from([("GITEA_TOKEN", self.token.as_str())]))
+                .unwrap();
         Some(Forge::of(&config, "").unwrap().unwrap().objections(1).unwrap().len())
     }
 }
 
 fn label_and_make_draft(remote: &Remote) {
     if let Some(github) = &remote.github {
-        github.control(&json!({"edit": {"number": 1, "draft": true, "labels": ["bug", "Do-Not-Merge"]}}));
+        github.control(
+            &json!({"edit": {"number": 1, "draft": true, "labels": ["bug", "Do-Not-Merge"]}}),
+        );
         return;
     }
-    let label = remote.forge().call(Method::POST, "labels", &json!({"name": "Do-Not-Merge", "color": "#ff0000"})).1;
+    let label = remote
+        .forge()
+        .call(Method::POST, "labels", &json!({"name": "Do-Not-Merge", "color": "#ff0000"}))
+        .1;
     let edit = json!({"title": "WIP: a", "labels": [label["id"]]});
     assert_eq!(remote.forge().call(Method::PATCH, "pulls/1", &edit).0, 201);
 }
 
 fn unlabel_and_make_ready(remote: &Remote) {
     match &remote.github {
-        Some(github) => drop(github.control(&json!({"edit": {"number": 1, "draft": false, "labels": ["bug"]}}))),
-        None => assert_eq!(remote.forge().call(Method::PATCH, "pulls/1", &json!({"title": "a", "labels": []})).0, 201),
+        Some(github) => {
+            drop(github.control(&json!({"edit": {"number": 1, "draft": false, "labels": ["bug"]}})))
+        }
+        None => assert_eq!(
+            remote.forge().call(Method::PATCH, "pulls/1", &json!({"title": "a", "labels": []})).0,
+            201
+        ),
     }
 }
 
@@ -91,7 +117,9 @@ fn a_persons_no_holds_until_they_lift_it(remote: &Remote) {
     let ada = Person::writer(remote, "ada");
     let bob = Person::writer(remote, "bob");
     let stranger = Person::stranger(remote, "eve");
-    remote.settings("deliver: merge\non_hold: flag\npaperwork: relay/paperwork\nscope: {protected: [1.txt]}");
+    remote.settings(
+        "deliver: merge\non_hold: flag\npaperwork: relay/paperwork\nscope: {protected: [1.txt]}",
+    );
     remote.ci(|_| vec![("tests".into(), "pending")]);
     night.brief("a", "Do it.");
     let run = night.start("run");

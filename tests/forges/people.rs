@@ -37,14 +37,23 @@ fn a_target_pr_is_repaired_on_its_own_branch(remote: &Remote) {
     let night = &remote.night;
     remote.settings("");
     night.sh("git switch -qc feature; touch red mine; git add -A; git commit -qm Mine; git push -q origin feature; git switch -q main");
-    let theirs = json!({"head": "feature", "base": "main", "title": "My feature", "body": "My own words."});
-    wait_until("a person's pull request", || remote.forge().call(Method::POST, "pulls", &theirs).0 == 201);
+    let theirs =
+        json!({"head": "feature", "base": "main", "title": "My feature", "body": "My own words."});
+    wait_until("a person's pull request", || {
+        remote.forge().call(Method::POST, "pulls", &theirs).0 == 201
+    });
     night.agent("rm red");
     night.brief("a", "Target-PR: #1\nBranch: main\nPR: #1\n\nMake CI pass.");
     night.brief("b", "Target-PR: #77\n\nThis one too.");
-    night.relay("run").expect(1, "ready for you to merge pull request #1").expect(1, "Target-PR #77 does not exist");
+    night
+        .relay("run")
+        .expect(1, "ready for you to merge pull request #1")
+        .expect(1, "Target-PR #77 does not exist");
     assert_eq!(night.git("ls-tree --name-only feature red mine"), "mine");
-    assert_eq!((night.git("log --format=%s -2 feature"), remote.pulls().len()), ("a (brief 1)\nMine".into(), 1));
+    assert_eq!(
+        (night.git("log --format=%s -2 feature"), remote.pulls().len()),
+        ("a (brief 1)\nMine".into(), 1)
+    );
     assert!(remote.body(1).starts_with("My own words.\n") && remote.body(1).contains("PASS"));
     assert_eq!(remote.pulls()[0]["base"]["ref"], "main");
 
@@ -60,9 +69,12 @@ fn the_roll_up_lists_flags_first_and_then_only_new_work(remote: &Remote) {
     let night = &remote.night;
     remote.settings("scope: {protected: [2.txt]}");
     let roll_up = || {
-        let open: Vec<_> = remote.pulls().into_iter().filter(|pull| pull["state"] == "open").collect();
+        let open: Vec<_> =
+            remote.pulls().into_iter().filter(|pull| pull["state"] == "open").collect();
         assert!(
-            open.len() == 1 && open[0]["head"]["ref"] == "relay/integrated" && open[0]["base"]["ref"] == "main",
+            open.len() == 1
+                && open[0]["head"]["ref"] == "relay/integrated"
+                && open[0]["base"]["ref"] == "main",
             "{open:?}"
         );
         format!("{}\n{}", open[0]["title"].as_str().unwrap(), open[0]["body"].as_str().unwrap())
@@ -81,10 +93,14 @@ fn the_roll_up_lists_flags_first_and_then_only_new_work(remote: &Remote) {
         night.relay("run").expect(0, &format!("#{number} is DONE"));
         let text = roll_up();
         assert!(
-            text.starts_with("Relay: 1 reviewed change\n") && text.contains(&format!("{name} (brief {number})")),
+            text.starts_with("Relay: 1 reviewed change\n")
+                && text.contains(&format!("{name} (brief {number})")),
             "{text}"
         );
-        assert_eq!(night.git("diff --name-only main...relay/integrated"), format!("{number}.txt\npage"));
+        assert_eq!(
+            night.git("diff --name-only main...relay/integrated"),
+            format!("{number}.txt\npage")
+        );
     }
     assert_eq!(night.alerts(), [""; 0]);
 }
@@ -113,7 +129,11 @@ fn a_merge_that_needs_approval_waits_and_a_revert_that_does_pages(remote: &Remot
     night.settings(&night.sh("grep -v -e ^canary -e ^agent -e ^alerts relay.yaml"));
     night.relay("resume").expect(0, "");
     night.brief("b", "Once more.");
-    night.relay("run").expect(1, "#2 is WAITING — held:").expect(1, "will not merge it").expect(1, "approv");
+    night
+        .relay("run")
+        .expect(1, "#2 is WAITING — held:")
+        .expect(1, "will not merge it")
+        .expect(1, "approv");
     assert!(!remote.body(3).contains("Relay merges"), "a person's merge must not pass for Relay's");
 }
 
@@ -123,7 +143,13 @@ fn a_branch_that_must_be_up_to_date_is_brought_there_with_no_agent(remote: &Remo
     remote.protect(0, true);
     ["a", "b", "c"].into_iter().for_each(|name| night.brief(name, format!("Do {name}.")));
     let ran = night.relay("run");
-    assert_eq!(ran.expect(0, "is behind the target").text.matches("is tested again, with no agent").count(), 2);
+    assert_eq!(
+        ran.expect(0, "is behind the target")
+            .text
+            .matches("is tested again, with no agent")
+            .count(),
+        2
+    );
     assert_eq!((night.landings("main").len(), night.runs().len(), night.alerts()), (3, 3, vec![]));
 }
 

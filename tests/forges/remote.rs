@@ -1,7 +1,8 @@
 //! A night whose remote is plain git, Gitea or GitHub, and what a person or CI does there.
 //!
-//! Relay reaches the API through a proxy, where a story can spoil requests and replies, and where CI is played: a
-//! commit's checks are pending when Relay first asks for them, and have ended when it next does.
+//! Relay reaches the API through a proxy, where a story can spoil requests and replies, and where
+//! CI is played: a commit's checks are pending when Relay first asks for them, and have ended when
+//! it next does.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -52,7 +53,8 @@ impl Remote {
         let night = Night::without_remote("");
         std::os::unix::fs::symlink(gitea.repository(), night.path("remote.git")).unwrap();
         let (site, token) = (gitea.url.clone(), gitea.token.clone());
-        Self { github: None, night, api: None, proxy: None, gitea: Some(gitea) }.connect(site, token)
+        Self { github: None, night, api: None, proxy: None, gitea: Some(gitea) }
+            .connect(site, token)
     }
 
     pub fn github() -> Option<Self> {
@@ -74,9 +76,13 @@ impl Remote {
             site.replace("://", &format!("://owner:{token}@"))
         ));
         self.night.sh("git push -qu origin main");
-        self.env(&format!("{}={token}", if is_github { "GH_ENTERPRISE_TOKEN" } else { "GITEA_TOKEN" }));
-        let ci: Ci =
-            Arc::new(|files| vec![("tests".into(), if files.contains(&"red") { "failure" } else { "success" })]);
+        self.env(&format!(
+            "{}={token}",
+            if is_github { "GH_ENTERPRISE_TOKEN" } else { "GITEA_TOKEN" }
+        ));
+        let ci: Ci = Arc::new(|files| {
+            vec![("tests".into(), if files.contains(&"red") { "failure" } else { "success" })]
+        });
         let meddler: Meddler = Arc::new(|_, forward| forward());
         let (repository, asked) = (self.night.path("remote.git"), Mutex::default());
         let api = Arc::new(Api {
@@ -88,7 +94,9 @@ impl Remote {
             ci: Mutex::new(ci),
             asked,
         });
-        wait_until("the forge to see the push", || api.call(Method::GET, "branches/main", &Value::Null).0 == 200);
+        wait_until("the forge to see the push", || {
+            api.call(Method::GET, "branches/main", &Value::Null).0 == 200
+        });
         let shared = Arc::clone(&api);
         self.proxy = Some(Server::start(move |request| {
             let meddler = shared.meddler.lock().unwrap().clone();
@@ -110,7 +118,8 @@ impl Remote {
     /// Writes `relay.yaml` and commits it.
     pub fn settings(&self, settings: &str) {
         let forge = self.api.as_ref().zip(self.proxy.as_ref()).map(|(api, proxy)| {
-            let (kind, path) = if api.is_github { ("github", "api/v3") } else { ("gitea", "api/v1") };
+            let (kind, path) =
+                if api.is_github { ("github", "api/v3") } else { ("gitea", "api/v1") };
             format!("forge: {{kind: {kind}, api: '{}/{path}'}}\n", proxy.url())
         });
         let ci = if settings.contains("ci: ") { "" } else { "ci: {appear: 8s}\n" };
@@ -118,7 +127,8 @@ impl Remote {
         self.night.commit();
     }
 
-    /// The same with `deliver: merge`, for a production that is healthy while its front page says `Welcome`.
+    /// The same with `deliver: merge`, for a production that is healthy while its front page says
+    /// `Welcome`.
     pub fn deployed(&self, settings: &str) -> Production {
         let production = Production::start(&self.night.path("remote.git"), "main");
         let (url, revision) = (production.url(), production.revision_url());
@@ -146,8 +156,8 @@ impl Remote {
         *self.forge().ci.lock().unwrap() = Arc::new(ci);
     }
 
-    /// Keeps the first request for a merge from the forge, or with `after` its reply from Relay, until the night's
-    /// file `go` exists. The file `merging` says that this has begun.
+    /// Keeps the first request for a merge from the forge, or with `after` its reply from Relay,
+    /// until the night's file `go` exists. The file `merging` says that this has begun.
     pub fn hold_merge(&self, after: bool) {
         let (merging, go) = (self.night.path("merging"), self.night.path("go"));
         self.meddle(move |request, forward| {
@@ -163,10 +173,12 @@ impl Remote {
         });
     }
 
-    /// Refuses pushes to `main`, and merges without the check `tests`, without `approvals`, or if `strict` and behind.
+    /// Refuses pushes to `main`, and merges without the check `tests`, without `approvals`, or if
+    /// `strict` and behind.
     pub fn protect(&self, approvals: u32, strict: bool) {
         if self.is_plain() || self.github.is_some() {
-            let refusal = "echo 'GH006: Protected branch update failed for refs/heads/main.'; exit 1";
+            let refusal =
+                "echo 'GH006: Protected branch update failed for refs/heads/main.'; exit 1";
             self.night.write(
                 "../remote.git/hooks/update",
                 format!("#!/bin/sh\n[ $1 != refs/heads/main ] || {{ {refusal}; }}\n"),
@@ -182,7 +194,8 @@ impl Remote {
         }
     }
 
-    /// Changes the repository's settings: by `on_github` in the stand-in's words, or by `on_gitea` in its API's.
+    /// Changes the repository's settings: by `on_github` in the stand-in's words, or by `on_gitea`
+    /// in its API's.
     pub fn configure(&self, on_github: &Value, on_gitea: &Value) {
         match &self.github {
             Some(github) => drop(github.control(on_github)),
@@ -192,7 +205,8 @@ impl Remote {
 
     /// Every pull request, oldest first.
     pub fn pulls(&self) -> Vec<Value> {
-        let listed = self.api.as_ref().map(|api| api.call(Method::GET, "pulls?state=all", &Value::Null).1);
+        let listed =
+            self.api.as_ref().map(|api| api.call(Method::GET, "pulls?state=all", &Value::Null).1);
         let mut pulls = listed.and_then(|listed| listed.as_array().cloned()).unwrap_or_default();
         pulls.sort_by_key(|pull| pull["number"].as_u64());
         pulls
@@ -208,8 +222,11 @@ impl Remote {
             let how = if method == "squash" { "--squash" } else { "--no-ff --no-edit" };
             return self.night.elsewhere("main", &format!("git merge -q {how} origin/{branch}"));
         };
-        let pull =
-            self.pulls().into_iter().find(|pull| pull["head"]["ref"] == branch && pull["state"] == "open").unwrap();
+        let pull = self
+            .pulls()
+            .into_iter()
+            .find(|pull| pull["head"]["ref"] == branch && pull["state"] == "open")
+            .unwrap();
         let (verb, body) = if api.is_github {
             (Method::PUT, json!({"merge_method": method}))
         } else {
@@ -229,17 +246,24 @@ impl Remote {
 impl Api {
     /// A request of a person's, below the repository.
     pub fn call(&self, method: Method, path: &str, body: &Value) -> (u16, Value) {
-        let url = format!("{}/api/{}/repos/owner/site/{path}", self.site, if self.is_github { "v3" } else { "v1" });
+        let url = format!(
+            "{}/api/{}/repos/owner/site/{path}",
+            self.site,
+            if self.is_github { "v3" } else { "v1" }
+        );
         call(method, url.trim_end_matches('/'), &self.token, body)
     }
 
     fn forward(&self, request: &Request) -> Reply {
-        if let Some(commit) =
-            request.url.strip_suffix("&page=1").and_then(|url| url.split_once("/commits/")?.1.split_once("/status?"))
+        if let Some(commit) = request
+            .url
+            .strip_suffix("&page=1")
+            .and_then(|url| url.split_once("/commits/")?.1.split_once("/status?"))
         {
             self.play_ci(commit.0);
         }
-        let mut onward = client().request(request.method.parse().unwrap(), format!("{}{}", self.site, request.url));
+        let mut onward = client()
+            .request(request.method.parse().unwrap(), format!("{}{}", self.site, request.url));
         for (name, value) in request.headers.iter().filter(|(name, _)| name != "host") {
             onward = onward.header(name, value);
         }
@@ -248,12 +272,23 @@ impl Api {
             .headers()
             .iter()
             .filter(|(name, _)| !["transfer-encoding", "content-length"].contains(&name.as_str()));
-        let headers = kept.map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect();
-        Reply { status: response.status().as_u16(), headers, body: response.bytes().unwrap().into() }
+        let headers =
+            kept.map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect();
+        Reply {
+            status: response.status().as_u16(),
+            headers,
+            body: response.bytes().unwrap().into(),
+        }
     }
 
     fn play_ci(&self, commit: &str) {
-        let asked = *self.asked.lock().unwrap().entry(commit.into()).and_modify(|count| *count += 1).or_insert(1);
+        let asked = *self
+            .asked
+            .lock()
+            .unwrap()
+            .entry(commit.into())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
         if asked > 2 {
             return;
         }
@@ -264,10 +299,15 @@ impl Api {
             .output();
         let files = String::from_utf8(files.unwrap().stdout).unwrap();
         let ci = self.ci.lock().unwrap().clone();
-        for (name, conclusion) in
-            ci(&files.lines().collect::<Vec<_>>()).into_iter().take(if asked == 1 { 1 } else { usize::MAX })
+        for (name, conclusion) in ci(&files.lines().collect::<Vec<_>>())
+            .into_iter()
+            .take(if asked == 1 { 1 } else { usize::MAX })
         {
-            self.report(commit, &name, if asked == 1 && conclusion != "cancelled" { "pending" } else { conclusion });
+            self.report(
+                commit,
+                &name,
+                if asked == 1 && conclusion != "cancelled" { "pending" } else { conclusion },
+            );
         }
     }
 

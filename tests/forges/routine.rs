@@ -53,32 +53,55 @@ fn three_nights_in_a_row(remote: &Remote) {
         ]}),
     );
     begin(1, TimeDelta::hours(1));
-    night
-        .relay("run --dry-run")
-        .expect(0, r#"Show the basket: frontend-engineer (rule 6, by the path "**/*.{tsx,jsx,css}")"#);
+    night.relay("run --dry-run").expect(
+        0,
+        r#"Show the basket: frontend-engineer (rule 6, by the path "**/*.{tsx,jsx,css}")"#,
+    );
     night.relay("run").expect(0, "QA: PASS");
-    assert_eq!((&card(remote, 1)["moves"], &card(remote, 2)["column"]), (&json!(">In progress>Done"), &json!("Ready")));
-    assert_has(&night.read("prompt-1"), "# Your speciality: frontend-engineer\n\nUse the components");
+    assert_eq!(
+        (&card(remote, 1)["moves"], &card(remote, 2)["column"]),
+        (&json!(">In progress>Done"), &json!("Ready"))
+    );
+    assert_has(
+        &night.read("prompt-1"),
+        "# Your speciality: frontend-engineer\n\nUse the components",
+    );
     night.sh("rm -rf ../home ../.night-mem");
     night.relay("run").expect(0, "Nothing is left");
-    assert_eq!(night.runs(), ["1 1 sonnet", "  haiku"], "a night that is started again repeats nothing");
+    assert_eq!(
+        night.runs(),
+        ["1 1 sonnet", "  haiku"],
+        "a night that is started again repeats nothing"
+    );
 
-    control(remote, json!({"cards": [{"column": "Ready", "title": "Sign-out hangs", "labels": ["Bug"]}]}));
+    control(
+        remote,
+        json!({"cards": [{"column": "Ready", "title": "Sign-out hangs", "labels": ["Bug"]}]}),
+    );
     night.elsewhere("main", "git switch -qc agent/feat-old; echo other > 1.txt; git add -A; git commit -qm Old; git push -q origin HEAD; git switch -q main");
     begin_now(TimeDelta::hours(1));
     night.relay("run").expect(0, "#2 is queued, for bug triage: Sign-out hangs");
     assert_eq!(night.runs()[2..], ["2 1 opus", "  sonnet", "  haiku"]);
 
     begin_now(TimeDelta::seconds(25));
-    night.relay("run").expect(3, "The working window has closed").expect(3, "#3 was stopped; its work is saved");
+    night
+        .relay("run")
+        .expect(3, "The working window has closed")
+        .expect(3, "#3 was stopped; its work is saved");
     assert_eq!(card(remote, 2)["column"], "In progress");
     assert_has(&night.read("prompt-3"), "- Lesson 1: the basket counts in cents.");
     control(remote, json!({"cards": [{"column": "Ready", "title": "For another night"}]}));
     begin_now(TimeDelta::hours(1));
     night.relay("run").expect(0, "#3 starts attempt 1 of 3");
-    assert_eq!((&card(remote, 2)["column"], &card(remote, 4)["column"]), (&json!("Done"), &json!("Ready")));
+    assert_eq!(
+        (&card(remote, 2)["column"], &card(remote, 4)["column"]),
+        (&json!("Done"), &json!("Ready"))
+    );
 
-    assert_eq!((night.git("rev-parse main"), night.landings("agent/integrated").join(" ")), (main, "#1 #2 #3".into()));
+    assert_eq!(
+        (night.git("rev-parse main"), night.landings("agent/integrated").join(" ")),
+        (main, "#1 #2 #3".into())
+    );
     assert_eq!(night.git("ls-tree --name-only agent/integrated 3.resumed"), "3.resumed");
     let pulls = remote.pulls();
     assert_eq!(
@@ -128,7 +151,10 @@ fn the_board_alone_is_a_queue(remote: &Remote) {
     night.release("fixed");
     control(remote, json!({"move": {"card": 5, "column": "Ready"}}));
     night.relay("run").expect(0, "#2 is open again");
-    assert_eq!((night.landings("relay/integrated"), &card(remote, 5)["column"]), (vec!["#2".into()], &json!("Done")));
+    assert_eq!(
+        (night.landings("relay/integrated"), &card(remote, 5)["column"]),
+        (vec!["#2".into()], &json!("Done"))
+    );
 }
 
 fn a_board_that_cannot_be_read_is_not_empty(remote: &Remote) {
@@ -146,6 +172,9 @@ fn a_board_that_cannot_be_read_is_not_empty(remote: &Remote) {
         remote,
         json!({"trouble": {"from": 100, "message": "Your token has not been granted the required scopes"}}),
     );
-    night.relay("run").expect(2, "not been granted the required scopes").expect(2, "gh auth refresh -s project");
+    night
+        .relay("run")
+        .expect(2, "not been granted the required scopes")
+        .expect(2, "gh auth refresh -s project");
     assert!(night.runs().is_empty());
 }

@@ -9,7 +9,9 @@ use crate::servers::Gitea;
 
 stories!(gitea github: [a_repository_that_only_rebases_gets_one_commit_for_each_change_and_can_revert_it]);
 
-fn a_repository_that_only_rebases_gets_one_commit_for_each_change_and_can_revert_it(remote: &Remote) {
+fn a_repository_that_only_rebases_gets_one_commit_for_each_change_and_can_revert_it(
+    remote: &Remote,
+) {
     let night = &remote.night;
     let _production = remote.deployed("paperwork: relay/paperwork");
     remote.protect(0, false);
@@ -54,7 +56,9 @@ fn a_red_check_that_does_not_count_stops_nothing_and_no_check_is_not_green() {
     let night = &remote.night;
     let settings = |ci: &str| {
         let ci = format!("ci: {{appear: 2s, when_absent: hold, {ci}}}");
-        remote.settings(&format!("deliver: merge\npaperwork: relay/paperwork\nretry: {{attempts: 1}}\n{ci}"));
+        remote.settings(&format!(
+            "deliver: merge\npaperwork: relay/paperwork\nretry: {{attempts: 1}}\n{ci}"
+        ));
     };
     remote.ci(|_| vec![("tests".into(), "success"), ("codecov/patch".into(), "failure")]);
     settings("ignore: ['*']");
@@ -64,7 +68,10 @@ fn a_red_check_that_does_not_count_stops_nothing_and_no_check_is_not_green() {
     settings("ignore: ['codecov/*']");
     night.brief("b", "Two.");
     night.relay("run").expect(1, "#2 is DONE");
-    assert_has(&remote.body(2), "CI is green: tests. Red, but left out by `ci.ignore` or `ci.only`: codecov/patch.");
+    assert_has(
+        &remote.body(2),
+        "CI is green: tests. Red, but left out by `ci.ignore` or `ci.only`: codecov/patch.",
+    );
 
     settings("only: required");
     let github = remote.github.as_ref().unwrap();
@@ -94,7 +101,8 @@ fn gitea_with_no_key_merges_nothing_into_a_branch_that_requires_signatures() {
     let rule = json!({"rule_name": "main", "enable_push": true, "require_signed_commits": true});
     assert_eq!(remote.forge().call(Method::POST, "branch_protections", &rule).0, 201);
     let ran = night.relay("init");
-    ran.expect(0, "main requires signed commits, but `sign` is `never`").expect(0, "Gitea has no key");
+    ran.expect(0, "main requires signed commits, but `sign` is `never`")
+        .expect(0, "Gitea has no key");
     night.brief("a", "Do it.");
     let ran = night.relay("run");
     ran.expect(1, "WAITING — held: Gitea will not merge it (main requires signed commits");
@@ -140,7 +148,9 @@ fn a_merge_commit_does_not_bring_back_a_commit_that_was_force_pushed_away() {
     remote.settings("deliver: merge\npaperwork: relay/paperwork");
     night.write("dump.sql", "private");
     night.commit();
-    remote.ci(|files| vec![("tests".into(), if files.contains(&"dump.sql") { "pending" } else { "success" })]);
+    remote.ci(|files| {
+        vec![("tests".into(), if files.contains(&"dump.sql") { "pending" } else { "success" })]
+    });
     night.brief("a", "Do it.");
     let run = night.start("run");
     run.wait_for_text("CI is running");
@@ -155,7 +165,13 @@ fn doctor_sees_both_ways_in_which_github_requires_signatures() {
     let Some(remote) = Remote::github() else { return };
     let github = remote.github.as_ref().unwrap();
     remote.settings("paperwork: relay/paperwork\nsign: never");
-    let warns = || remote.night.relay("init").text.contains("main requires signed commits, but `sign` is `never`");
+    let warns = || {
+        remote
+            .night
+            .relay("init")
+            .text
+            .contains("main requires signed commits, but `sign` is `never`")
+    };
     github.control(&json!({"protected": true}));
     assert!(!warns());
     github.control(&json!({"signatures": true}));
@@ -167,7 +183,10 @@ fn doctor_sees_both_ways_in_which_github_requires_signatures() {
 #[test]
 fn a_script_that_the_agents_settings_run_is_held_and_a_git_hook_only_where_hooks_run() {
     let night = Night::new("deliver: merge");
-    night.write(".claude/settings.json", r#"{"statusLine": {"command": "$CLAUDE_PROJECT_DIR/tools/1.sh"}}"#);
+    night.write(
+        ".claude/settings.json",
+        r#"{"statusLine": {"command": "$CLAUDE_PROJECT_DIR/tools/1.sh"}}"#,
+    );
     night.write("tools/1.sh", "#!/bin/sh\n");
     night.commit();
     night.agent(
@@ -176,9 +195,12 @@ fn a_script_that_the_agents_settings_run_is_held_and_a_git_hook_only_where_hooks
     night.brief("a", "One.");
     night.brief("b", "Two.");
     let ran = night.relay("run");
-    ran.expect(1, "held: tools/1.sh is run by the agent's settings in .claude/settings.json").expect(1, "#2 is DONE");
+    ran.expect(1, "held: tools/1.sh is run by the agent's settings in .claude/settings.json")
+        .expect(1, "#2 is DONE");
 
     night.settings("deliver: merge\nhooks: run");
     night.brief("c", "Three.");
-    night.relay("run").expect(1, "held: .husky/notes decides what the repository's git hooks enforce");
+    night
+        .relay("run")
+        .expect(1, "held: .husky/notes decides what the repository's git hooks enforce");
 }

@@ -16,18 +16,25 @@ pub const STAND_IN_TOKEN: &str = "stand-in-token";
 pub fn client() -> &'static Client {
     static CLIENT: OnceLock<Client> = OnceLock::new();
     CLIENT.get_or_init(|| {
-        Options::for_url("http://127.0.0.1", Duration::from_secs(100)).redirects(Redirects::Never).client().unwrap()
+        Options::for_url("http://127.0.0.1", Duration::from_secs(100))
+            .redirects(Redirects::Never)
+            .client()
+            .unwrap()
     })
 }
 
 /// The status and the body.
 pub fn call(method: Method, url: &str, token: &str, body: &Value) -> (u16, Value) {
-    let request = client().request(method, url).bearer_auth(token).header("x-github-api-version", "2022-11-28");
+    let request = client()
+        .request(method, url)
+        .bearer_auth(token)
+        .header("x-github-api-version", "2022-11-28");
     let response = if body.is_null() { request } else { request.json(body) }.send().unwrap();
     (response.status().as_u16(), response.json().unwrap_or_default())
 }
 
-/// A program of `stand-ins/`. It ends with its night. Dropping it asserts that all traffic kept to the description.
+/// A program of `stand-ins/`. It ends with its night. Dropping it asserts that all traffic kept to
+/// the description.
 pub struct StandIn {
     pub url: String,
     _process: Running,
@@ -35,7 +42,8 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(night: &Night, name: &str) -> Option<Self> {
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/forges/stand-ins/{name}.mjs"));
+        let script = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(format!("tests/forges/stand-ins/{name}.mjs"));
         let mut command = night.command(require("stand-in")?.to_str().unwrap());
         let process = night.spawn(command.arg(script).arg(night.path("remote.git")));
         let url = wait_for("a stand-in", || Some(process.text().split_once('\n')?.0.to_owned()));
@@ -77,7 +85,14 @@ impl Gitea {
         let user = User::new();
         let key = user.home().join("signing-key");
         let mut keygen = user.command(require("ssh-keygen")?);
-        assert!(keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key).status().unwrap().success());
+        assert!(
+            keygen
+                .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+                .arg(&key)
+                .status()
+                .unwrap()
+                .success()
+        );
         let settings = format!(
             "[repository.signing]\nSIGNING_FORMAT = ssh\nSIGNING_KEY = {}.pub\nSIGNING_NAME = Gitea\n\
              SIGNING_EMAIL = gitea@example.com\nMERGES = always\n",
@@ -101,7 +116,8 @@ impl Gitea {
         user.hand_over(&settings);
         let gitea = |words: &str| {
             let mut command = user.command(&program);
-            // Each push starts the program again for each hook, and collecting garbage is much of that time.
+            // Each push starts the program again for each hook, and collecting garbage is much of
+            // that time.
             command.env("GOGC", "1000").arg("-c").arg(&settings).args(words.split(' '));
             command
         };
@@ -112,16 +128,24 @@ impl Gitea {
         };
         run("migrate");
         let account = "--username owner --password not-a-secret --email owner@example.com --must-change-password=false";
-        let made = run(&format!("admin user create {account} --access-token --access-token-scopes all"));
+        let made =
+            run(&format!("admin user create {account} --access-token --access-token-scopes all"));
         let token = made.split_whitespace().last().unwrap().to_owned();
         let process = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let gitea = Self { url, token, program, process, user };
         let health = format!("{}/api/healthz", gitea.url);
-        wait_until("Gitea", || client().get(&health).send().is_ok_and(|reply| reply.status() == 200));
-        let made =
-            call(Method::POST, &format!("{}/api/v1/user/repos", gitea.url), &gitea.token, &json!({"name": "site"}));
+        wait_until("Gitea", || {
+            client().get(&health).send().is_ok_and(|reply| reply.status() == 200)
+        });
+        let made = call(
+            Method::POST,
+            &format!("{}/api/v1/user/repos", gitea.url),
+            &gitea.token,
+            &json!({"name": "site"}),
+        );
         assert_eq!(made.0, 201, "{}", made.1);
-        // This hook only guards refs/pull, which no story pushes to, and costs a third of each push.
+        // This hook only guards refs/pull, which no story pushes to, and costs a third of each
+        // push.
         fs::remove_file(gitea.repository().join("hooks/update")).unwrap();
         Some(gitea)
     }
@@ -130,9 +154,18 @@ impl Gitea {
     pub fn add_user(&self, name: &str) -> String {
         let mut command = self.user.command(&self.program);
         command.arg("-c").arg(self.user.home().join("app.ini"));
-        command.args(["admin", "user", "create", "--username", name, "--email", &format!("{name}@example.com")]);
+        command.args([
+            "admin",
+            "user",
+            "create",
+            "--username",
+            name,
+            "--email",
+            &format!("{name}@example.com"),
+        ]);
         command.args("--password not-a-secret --must-change-password=false".split(' '));
-        let output = command.args("--access-token --access-token-scopes all".split(' ')).output().unwrap();
+        let output =
+            command.args("--access-token --access-token-scopes all".split(' ')).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap().split_whitespace().last().unwrap().to_owned()
     }

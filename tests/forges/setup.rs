@@ -19,13 +19,18 @@ fn init_and_doctor_notice_protection_and_which_ci_runs(remote: &Remote) {
     night.write(".github/workflows/ci.yml", "on:\n  pull_request:\n    branches: [main]\n");
     remote.settings("ci: {only: required}");
     let ran = night.relay("init");
-    ran.expect(0, "a release tag put on it starts no workflow").expect(0, "main requires no check, so none counts");
-    let set_actions = |on| remote.configure(&json!({ "actions": on }), &json!({ "has_actions": on }));
+    ran.expect(0, "a release tag put on it starts no workflow")
+        .expect(0, "main requires no check, so none counts");
+    let set_actions =
+        |on| remote.configure(&json!({ "actions": on }), &json!({ "has_actions": on }));
     set_actions(false);
     night.relay("init").expect(0, "Actions is turned off for owner/site");
     set_actions(true);
     remote.meddle(|request, forward| match request.path().ends_with("/status") {
-        true => Reply::json(403, &json!({"message": "Resource not accessible by personal access token"})),
+        true => Reply::json(
+            403,
+            &json!({"message": "Resource not accessible by personal access token"}),
+        ),
         false => forward(),
     });
     night.relay("doctor --here").expect(1, "FAIL  forge      the checks of main cannot be read");
@@ -58,13 +63,19 @@ fn a_missing_or_wrong_token_is_named(remote: &Remote) {
     let (variable, value) = token.trim().split_once('=').unwrap();
     night.write("../bin/gh", "#!/bin/sh\nexit 1\n");
     night.env_file(&format!("GH_TOKEN={value}\n"));
-    night.relay("run").expect(2, "there is no token for").expect(2, &format!("put {variable}=… in"));
+    night
+        .relay("run")
+        .expect(2, "there is no token for")
+        .expect(2, &format!("put {variable}=… in"));
     night.env_file(&format!("{variable}=wrong-token\n"));
     night.relay("doctor --here").expect(1, "refuses the token");
     assert_eq!(night.runs(), [""; 0]);
 
     night.env_file(if remote.github.is_some() { "" } else { &token });
-    night.write("../bin/gh", format!("#!/bin/sh\n[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {value}\n"));
+    night.write(
+        "../bin/gh",
+        format!("#!/bin/sh\n[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {value}\n"),
+    );
     night.agent("env > environment");
     night.relay("run").expect(0, "#1 is DONE");
     assert!(!night.show("main", "environment").contains(value));
@@ -101,7 +112,9 @@ fn init_finds_hooks_the_convention_on_messages_ci_and_next_js() {
     };
     assert_eq!(settings(), "");
     night.write(".git/hooks/pre-commit", "#!/bin/sh\n");
-    night.sh("for kind in feat fix; do git commit -q --allow-empty --signoff -m \"$kind: more\"; done");
+    night.sh(
+        "for kind in feat fix; do git commit -q --allow-empty --signoff -m \"$kind: more\"; done",
+    );
     assert_eq!(settings(), "messages: {style: conventional, sign_off: true}\nhooks: run");
 
     night.write(".gitlab-ci.yml", "");

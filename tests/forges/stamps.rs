@@ -13,10 +13,15 @@ fn stamps_are_reviewed_and_never_conflict(remote: &Remote) {
     night.brief("a", "One.");
     night.brief("b", "Two.");
     night.relay("run").expect(0, "#2 is DONE");
-    let stamps = night.git("log -p --first-parent --format= main -- index.html | grep '^+<' | sort -u | cut -c2-");
+    let stamps = night.git(
+        "log -p --first-parent --format= main -- index.html | grep '^+<' | sort -u | cut -c2-",
+    );
     assert_eq!((stamps.lines().count(), night.runs().len()), (3, 2), "{stamps}");
     assert!(
-        stamps.lines().filter(|line| !line.contains("v=1\"")).all(|line| night.read("tested").contains(line)),
+        stamps
+            .lines()
+            .filter(|line| !line.contains("v=1\""))
+            .all(|line| night.read("tested").contains(line)),
         "{stamps}"
     );
 

@@ -1,4 +1,5 @@
-//! One night on a real Gitea whose repository has large files, required signatures, hooks and a flaky test at once.
+//! One night on a real Gitea whose repository has large files, required signatures, hooks and a
+//! flaky test at once.
 
 use relay_http::Method;
 use relay_testkit::{assert_has, require};
@@ -19,7 +20,8 @@ for file in $(git diff --cached --name-only -- '*.txt'); do
     sed 's/ *$//' "$file" > "$file.new" && mv "$file.new" "$file" && git add "$file"
 done
 "#;
-const COMMIT_MSG: &str = "#!/bin/sh\ngrep -Eq '^(feat|fix): ' \"$1\" && grep -q '^Signed-off-by: ' \"$1\"\n";
+const COMMIT_MSG: &str =
+    "#!/bin/sh\ngrep -Eq '^(feat|fix): ' \"$1\" && grep -q '^Signed-off-by: ' \"$1\"\n";
 const AGENT: &str = r#"case $RELAY_BRIEF-$RELAY_ATTEMPT in
     1-1) echo 'new picture' > new.png; echo 'A caption   ' > caption.txt; mkdir -p .turbo/cache; touch .turbo/cache/1 ;;
     2-1) echo 'TODO' > notes.txt ;;
@@ -29,7 +31,11 @@ esac"#;
 
 #[test]
 fn a_night_keeps_every_rule_of_the_repository_at_once() {
-    let (Some(_), Some(_), Some(gitea)) = (require("git-lfs"), require("gpg"), Gitea::start_signing()) else { return };
+    let (Some(_), Some(_), Some(gitea)) =
+        (require("git-lfs"), require("gpg"), Gitea::start_signing())
+    else {
+        return;
+    };
     let keys = format!("{}/api/v1/user/gpg_keys", gitea.url);
     let token = gitea.token.clone();
     let remote = Remote::on_gitea(gitea);
@@ -38,7 +44,8 @@ fn a_night_keeps_every_rule_of_the_repository_at_once() {
     night.write("test.sh", FLAKY_TEST);
     night.write("hooks/pre-commit", PRE_COMMIT);
     night.write("hooks/commit-msg", COMMIT_MSG);
-    let _production = remote.deployed("hooks: run\nmessages: {style: conventional, sign_off: true}\nparallel: 2");
+    let _production =
+        remote.deployed("hooks: run\nmessages: {style: conventional, sign_off: true}\nparallel: 2");
     night.sh("git config core.hooksPath hooks; rm -r .git/lfs/objects");
 
     night.sh("gpg -q --batch --passphrase '' --quick-gen-key 'Owner <owner@example.com>' ed25519 2>/dev/null");
@@ -58,7 +65,11 @@ fn a_night_keeps_every_rule_of_the_repository_at_once() {
     assert_has(&night.status_of("c"), "BLOCKED — reverted");
     let mut runs = night.runs();
     runs.sort();
-    assert_eq!(runs, ["1 1 small", "2 1 small", "2 2 large", "3 1 small"], "only the hook's refusal spends an attempt");
+    assert_eq!(
+        runs,
+        ["1 1 small", "2 1 small", "2 2 large", "3 1 small"],
+        "only the hook's refusal spends an attempt"
+    );
     assert_has(&night.read("prompt-2"), "notes.txt has a TODO left in it");
     assert_has(&night.filed("a"), "timed out waiting for the database");
     night.relay("digest").expect(0, "flaky");

@@ -23,13 +23,19 @@ fn busy_night() -> Night {
 #[test]
 fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning() {
     let (night, other) = (busy_night(), Night::new(""));
-    let text =
-        night.relay("digest").expect(0, "2 things need you. 1 shipped. It cost $1.25.\n\nNeeds you\n").text.clone();
+    let text = night
+        .relay("digest")
+        .expect(0, "2 things need you. 1 shipped. It cost $1.25.\n\nNeeds you\n")
+        .text
+        .clone();
     assert!(
-        text.find("the agent asks: Blue or green?") < text.find("\nShipped\n") && text.contains("flagged: 1.txt"),
+        text.find("the agent asks: Blue or green?") < text.find("\nShipped\n")
+            && text.contains("flagged: 1.txt"),
         "{text}"
     );
-    night.relay("digest --format markdown").expect(0, r"- #1 \<img src=x onerror=alert(1)\> \*bold\*");
+    night
+        .relay("digest --format markdown")
+        .expect(0, r"- #1 \<img src=x onerror=alert(1)\> \*bold\*");
     let json: Value = serde_json::from_str(&night.relay("digest --json --summary").text).unwrap();
     assert_eq!(
         (&json["needs_you"][0]["kind"], &json["usd"], &json["summary"]),
@@ -37,10 +43,19 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
     );
     night.relay("digest --since 1ns").expect(0, "1 thing needs you. 0 shipped. It cost $0.00.");
 
-    night.sh(&format!("ln -s '{}' ../shop; mv ../shop/../remote.git ../shop/../gone.git", other.checkout().display()));
+    night.sh(&format!(
+        "ln -s '{}' ../shop; mv ../shop/../remote.git ../shop/../gone.git",
+        other.checkout().display()
+    ));
     night.relay("digest . ../shop").expect(1, "../shop could not be read").expect(1, "1 shipped");
 
-    let digests = || night.alerts().into_iter().filter(|line| line.starts_with("digest normal")).collect::<Vec<_>>();
+    let digests = || {
+        night
+            .alerts()
+            .into_iter()
+            .filter(|line| line.starts_with("digest normal"))
+            .collect::<Vec<_>>()
+    };
     night.relay("watchdog").expect(0, "");
     wait_until("every process to end", || night.processes().is_empty());
     assert_eq!(digests().len(), 0);
@@ -48,7 +63,11 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
     for _ in 0..2 {
         night.relay("watchdog").expect(0, "");
         wait_until("every process to end", || night.processes().is_empty());
-        assert!(matches!(&digests()[..], [only] if only.contains("Blue or green?")), "{:?}", night.alerts());
+        assert!(
+            matches!(&digests()[..], [only] if only.contains("Blue or green?")),
+            "{:?}",
+            night.alerts()
+        );
     }
 }
 
@@ -56,7 +75,8 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
 fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
     let Some(driver) = require("chromedriver") else { return };
     let night = busy_night();
-    let shots = night.sh("mkdir -p $(echo ../home/*)/evidence/1/abc; cd ../home/*/evidence/1/abc; pwd");
+    let shots =
+        night.sh("mkdir -p $(echo ../home/*)/evidence/1/abc; cd ../home/*/evidence/1/abc; pwd");
     for side in ["control", "candidate"] {
         std::fs::copy(
             concat!(env!("CARGO_MANIFEST_DIR"), "/docs/digest.png"),
@@ -66,7 +86,8 @@ fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
     }
     night.relay("digest --out ../digest.html").expect(0, "");
     let page = night.read("digest.html");
-    let site = Server::start(move |_| Reply::new(200, page.clone()).header("content-type", "text/html"));
+    let site =
+        Server::start(move |_| Reply::new(200, page.clone()).header("content-type", "text/html"));
     let checks = format!(
         "```checks\n- name: it reads\n  viewports: [phone, desktop]\n  steps:\n    - text: {{in: .shipped h3, has: {MARKUP:?}}}\n    \
          - count: {{of: img, is: 2}}\n    - tap: '#timeline summary'\n    - text: {{in: ol, has: landed on}}\n```"
@@ -82,14 +103,24 @@ fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
         sign_ins: Default::default(),
     };
     let marker = relay_process::Marker::new("digest", &std::process::id().to_string());
-    let findings =
-        relay_browser::review(&Settings { driver: Some(driver), ..Settings::default() }, &plan, &marker, &|| false)
-            .unwrap();
+    let findings = relay_browser::review(
+        &Settings { driver: Some(driver), ..Settings::default() },
+        &plan,
+        &marker,
+        &|| false,
+    )
+    .unwrap();
     assert_eq!((findings.failures(), findings.screenshots().len()), (vec![], 3));
     assert!(site.requests().iter().all(|request| request.url == "/"), "it needs no other file");
 }
 
-fn takes_in_its_transcript(night: &Night, model: &Model, words: &[&str], folder: &str, vendor: &str) {
+fn takes_in_its_transcript(
+    night: &Night,
+    model: &Model,
+    words: &[&str],
+    folder: &str,
+    vendor: &str,
+) {
     let mut command = night.command(words[0]);
     command
         .args(&words[1..])
@@ -97,7 +128,9 @@ fn takes_in_its_transcript(night: &Night, model: &Model, words: &[&str], folder:
         .envs(model.env_for_codex_and_pi(&night.path("")))
         .env("SHELL", "/bin/bash");
     night.spawn(&mut command).wait().expect(0, "Which colour?");
-    let json: Value = serde_json::from_str(&night.relay(&format!("digest --json --import ../{folder}")).text).unwrap();
+    let json: Value =
+        serde_json::from_str(&night.relay(&format!("digest --json --import ../{folder}")).text)
+            .unwrap();
     let (session, need) = (&json["sessions"][0], &json["needs_you"][0]);
     assert_eq!(
         (&session["title"], &session["source"]),
@@ -113,7 +146,10 @@ fn takes_in_its_transcript(night: &Night, model: &Model, words: &[&str], folder:
 }
 
 fn model() -> Model {
-    Model::start([Step::shell("true").tokens(5000, 100), Step::text("I looked.\nWhich colour?").tokens(5000, 100)])
+    Model::start([
+        Step::shell("true").tokens(5000, 100),
+        Step::text("I looked.\nWhich colour?").tokens(5000, 100),
+    ])
 }
 
 #[test]

@@ -21,9 +21,16 @@ fn a_read_only_agent_plans_and_the_drafts_wait_for_the_owner() {
             answer(&[task("One", &[], "web/**"), task("Two", &[], "web/a.js")]),
             answer(&[page, task("The data", &[], "web/data.js")]),
         ]);
-        let ran =
-            night.spawn(night.command("relay").args(["plan", "I can't `see` it!\n# At all"]).envs(model.env())).wait();
-        ran.expect(0, "queue/5-the-data.md  The data\nqueue/6-the-page.md").expect(0, "These are drafts");
+        let ran = night
+            .spawn(
+                night
+                    .command("relay")
+                    .args(["plan", "I can't `see` it!\n# At all"])
+                    .envs(model.env()),
+            )
+            .wait();
+        ran.expect(0, "queue/5-the-data.md  The data\nqueue/6-the-page.md")
+            .expect(0, "These are drafts");
         let requests = model.requests();
         assert!(
             requests[0]["model"].as_str().unwrap().contains("opus")
@@ -39,7 +46,10 @@ fn a_read_only_agent_plans_and_the_drafts_wait_for_the_owner() {
 
         night.relay("run --dry-run").expect(0, "nothing starts");
         night.relay("plan --accept").expect(0, "Queued 2");
-        night.relay("run --dry-run").expect(0, "#5 starts attempt 1").expect(0, "#6 The page: waits for #5");
+        night
+            .relay("run --dry-run")
+            .expect(0, "#5 starts attempt 1")
+            .expect(0, "#6 The page: waits for #5");
         assert_has(&night.read("checkout/queue/old.md"), "DRAFT");
     });
 }
@@ -73,7 +83,11 @@ fn with_no_model_each_sentence_is_a_brief_or_a_prompt() {
             .spawn(
                 night
                     .command("relay")
-                    .args(["plan", "--no-llm", "Add v1.2 of a.js, e.g. to /pricing. Test it!\n- Say so"])
+                    .args([
+                        "plan",
+                        "--no-llm",
+                        "Add v1.2 of a.js, e.g. to /pricing. Test it!\n- Say so",
+                    ])
                     .args(flags),
             )
             .wait()

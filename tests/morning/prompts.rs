@@ -8,8 +8,10 @@ const STATE: &str = ".overnight/state/night/one.json";
 
 /// Each word is a prompt's text, and its first letter the id.
 fn write(night: &Night, words: &str, more: Value) {
-    let prompts: Vec<Value> =
-        words.split(' ').map(|word| json!({"id": &word[..1], "label": format!("Do {word}"), "prompt": word})).collect();
+    let prompts: Vec<Value> = words
+        .split(' ')
+        .map(|word| json!({"id": &word[..1], "label": format!("Do {word}"), "prompt": word}))
+        .collect();
     let mut file = json!({"project_path": "checkout", "branch_name": BRANCH, "base_branch": "main", "pr_title": "T", "prompts": prompts});
     file.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
     night.write("../p.json", format!("\u{feff}{file:#}").replace('\n', "\r\n"));
@@ -55,7 +57,8 @@ fn appended_prompts_run_and_an_edited_one_halts_until_the_owner_chooses() {
     assert_eq!(runs(&night, "a2 o b c", "", (3, "has been edited")), "");
     let page = night.read(".overnight/recovery/night/one/last-failure.md");
     assert!(
-        page.starts_with("relay prompts '") && page.lines().next().unwrap().ends_with("p.json' --force-continue"),
+        page.starts_with("relay prompts '")
+            && page.lines().next().unwrap().ends_with("p.json' --force-continue"),
         "{page}"
     );
     assert_eq!(runs(&night, "a2 o b c", "--force-continue", DONE), "c");
@@ -75,7 +78,10 @@ fn a_halt_leaves_its_papers_tells_the_webhooks_and_can_be_skipped() {
     let more = json!({"slack_webhook_url": format!("{}/slack-s3cret", hooks.url()), "digest": {"url": hooks.url()}, "colour": 1});
     write(&night, "a f o", more);
     night.relay("prompts ../p.json --skip-current").expect(2, "no prompt has failed");
-    night.relay("prompts ../p.json").expect(3, "Halted at f (Do f)").expect(3, "colour is not a known key");
+    night
+        .relay("prompts ../p.json")
+        .expect(3, "Halted at f (Do f)")
+        .expect(3, "colour is not a known key");
     assert_eq!(
         (night.runs().len(), &state(&night)["status"], &state(&night)["last_completed_id"]),
         (2, &json!("halted"), &json!("a"))
@@ -83,11 +89,17 @@ fn a_halt_leaves_its_papers_tells_the_webhooks_and_can_be_skipped() {
     let recovery = |name: &str| night.read(&format!(".overnight/recovery/night/one/{name}"));
     assert!(recovery("last-failure.md").lines().next().unwrap().ends_with(" --resume"));
     assert_has(&recovery("recovery.diff"), "+++ b/f.txt");
-    assert_has(&recovery("last-success.md"), "Do a (brief a)\n1 file changed, 1 insertion(+)\nLast words");
+    assert_has(
+        &recovery("last-success.md"),
+        "Do a (brief a)\n1 file changed, 1 insertion(+)\nLast words",
+    );
     let logs = night.sh("cat ../.overnight/logs/run-*/*");
-    for part in
-        [" f prompt.failed The agent exited", " sent: 🛑 Halted at f", "A rate limit. API Error", r#""type":"halt""#]
-    {
+    for part in [
+        " f prompt.failed The agent exited",
+        " sent: 🛑 Halted at f",
+        "A rate limit. API Error",
+        r#""type":"halt""#,
+    ] {
         assert_has(&logs, part);
     }
     night.relay("prompts ../p.json --skip-current").expect(0, "Every prompt is completed");
@@ -101,18 +113,27 @@ fn a_halt_leaves_its_papers_tells_the_webhooks_and_can_be_skipped() {
             .into_iter()
             .filter(|request| request.url.starts_with(path))
             .map(|request| request.json()[field].to_string());
-        let marks: String = texts.flat_map(|text| text.chars().find(|c| "✅ℹ⏭🛑🚨".contains(*c))).collect();
+        let marks: String =
+            texts.flat_map(|text| text.chars().find(|c| "✅ℹ⏭🛑🚨".contains(*c))).collect();
         assert_eq!(marks, "✅🛑⏭ℹ🚨");
     }
-    assert!(hooks.requests().iter().all(|request| request.url != "/"), "with no token, no events are pushed");
+    assert!(
+        hooks.requests().iter().all(|request| request.url != "/"),
+        "with no token, no events are pushed"
+    );
     assert_eq!(night.sh("grep -rl s3cret ../.overnight ../home || true"), "");
 
     let events = night.sh("ls ../.overnight/logs/run-*/events.jsonl | head -1");
-    night.relay(&format!("digest push {events} --url {}", hooks.url())).expect(2, "there is no token");
+    night
+        .relay(&format!("digest push {events} --url {}", hooks.url()))
+        .expect(2, "there is no token");
     night.env_file("OVERNIGHT_DIGEST_TOKEN=t0ken-t0ken\n");
     night.relay(&format!("digest push {events} --url {}", hooks.url())).expect(0, "took 6 events");
     night.relay(&format!("digest --import {events}")).expect(0, "#f Do f").expect(0, "1 shipped");
-    assert!(!night.relay("digest --import ../.overnight").text.contains("#f Do f"), "the second run settled that halt");
+    assert!(
+        !night.relay("digest --import ../.overnight").text.contains("#f Do f"),
+        "the second run settled that halt"
+    );
 }
 
 #[test]
@@ -130,7 +151,9 @@ fn overnight_kits_own_half_done_batch_is_picked_up_with_its_leftovers() {
     night.write(&format!("../{STATE}"), state.to_string());
     assert_eq!(runs(&night, "a b c", "--auto-recover", DONE), "bc");
     assert_eq!(
-        night.git(&format!("ls-tree --name-only {BRANCH} theirs leftover debug.log a.txt c.txt | xargs")),
+        night.git(&format!(
+            "ls-tree --name-only {BRANCH} theirs leftover debug.log a.txt c.txt | xargs"
+        )),
         "c.txt leftover theirs"
     );
 
@@ -142,15 +165,27 @@ fn overnight_kits_own_half_done_batch_is_picked_up_with_its_leftovers() {
 #[test]
 fn a_diverged_branch_halts_and_the_owners_edits_are_no_obstacle_unless_a_flag_says_so() {
     let night = night();
-    night.sh(&format!("git switch -qc {BRANCH}; touch mine; git add -A; git commit -qm Mine; git switch -q main"));
+    night.sh(&format!(
+        "git switch -qc {BRANCH}; touch mine; git add -A; git commit -qm Mine; git switch -q main"
+    ));
     night.elsewhere("main", "touch newer");
     runs(&night, "a", "", (3, "night/one has diverged from main"));
     night.sh(&format!("git push -q origin main:refs/heads/{BRANCH}"));
     night.elsewhere(BRANCH, "git merge -q origin/main");
     runs(&night, "a", "", (3, "your night/one and that of the remote origin have diverged"));
 
-    night.sh(&format!("git branch -qD {BRANCH}; echo edit >> test.sh; mkdir dist; touch dist/x notes"));
-    assert_eq!(runs(&night, "a", "--strict-preflight", (3, "these are uncommitted: test.sh, dist/x, notes")), "");
+    night.sh(&format!(
+        "git branch -qD {BRANCH}; echo edit >> test.sh; mkdir dist; touch dist/x notes"
+    ));
+    assert_eq!(
+        runs(
+            &night,
+            "a",
+            "--strict-preflight",
+            (3, "these are uncommitted: test.sh, dist/x, notes")
+        ),
+        ""
+    );
     assert_eq!(runs(&night, "a", "", DONE), "a");
     night.env_file("OVERNIGHT_IGNORED_DIRTY_PATHS_EXTRA=notes\n");
     runs(&night, "a", "--auto-stash", (0, "stashed test.sh;"));
@@ -158,13 +193,20 @@ fn a_diverged_branch_halts_and_the_owners_edits_are_no_obstacle_unless_a_flag_sa
 
     night.sh("git switch -qc here; rm ../.overnight/state/night/one.json");
     assert_eq!(runs(&night, "a", "--continue", (0, "--continue opens none")), "a");
-    assert_eq!((night.sh("cat a.txt"), night.sh("find ../.overnight/state -type f")), ("x".into(), String::new()));
+    assert_eq!(
+        (night.sh("cat a.txt"), night.sh("find ../.overnight/state -type f")),
+        ("x".into(), String::new())
+    );
 }
 
 #[test]
 fn a_bad_file_exits_2_and_a_dry_run_writes_nothing() {
     let night = night();
-    let files = || night.sh("find .. ! -name 'output-*' ! -name p.json ! -name draft -type f | sort | xargs cksum");
+    let files = || {
+        night.sh(
+            "find .. ! -name 'output-*' ! -name p.json ! -name draft -type f | sort | xargs cksum",
+        )
+    };
     let before = files();
     runs(&night, "a b a2", "", (2, "../p.json: prompts[2].id is a duplicate"));
     for (more, why) in [

@@ -79,15 +79,19 @@ fn a_finding_is_told_once_and_a_scanner_that_cannot_work_is_not_clean() {
             .expect(0, "api/requirements.txt: not scanned (`pip-audit`");
     }
     assert_eq!(
-        (night.alerts().concat().matches("minimist GHSA-1: Pollution").count(), log(&night).matches("GHSA-1").count()),
+        (
+            night.alerts().concat().matches("minimist GHSA-1: Pollution").count(),
+            log(&night).matches("GHSA-1").count()
+        ),
         (1, 1)
     );
 }
 
 #[test]
 fn the_vault_learns_from_a_refusal_keeps_to_its_limit_and_blocks_nothing() {
-    let night =
-        Night::new("memory: {remote: ../vault.git, limit: 2KB}\nreview: {agent: {command: 'sh \"$NIGHT/agent.sh\"'}}");
+    let night = Night::new(
+        "memory: {remote: ../vault.git, limit: 2KB}\nreview: {agent: {command: 'sh \"$NIGHT/agent.sh\"'}}",
+    );
     night.agent(
         r#"[ -n "$RELAY_ANSWER" ] || { echo x >> $RELAY_BRIEF.txt; cp "$NIGHT/prompt-$RELAY_BRIEF" "$NIGHT/asked"; exit; }
         [ $(cat *.txt | wc -l) = 1 ] && veto='Invoices are rounded twice.' || veto=
@@ -105,7 +109,10 @@ fn the_vault_learns_from_a_refusal_keeps_to_its_limit_and_blocks_nothing() {
     let memory = prompt.split_once("# Memory").unwrap().1.split_once("# The brief").unwrap().0;
     assert_has(memory, "Invoices are rounded twice.");
     assert!(memory.len() < 2300 && !memory.contains("Clouds"), "{memory}");
-    assert_has(&night.sh("git -C ../vault.git show main:features/round-invoices.md"), "rounded twice");
+    assert_has(
+        &night.sh("git -C ../vault.git show main:features/round-invoices.md"),
+        "rounded twice",
+    );
 }
 
 #[test]

@@ -84,7 +84,10 @@ fn a_question_blocks_at_once_and_the_answer_carries_on_from_the_work() {
     assert_eq!((night.runs().len(), night.alerts().len()), (3, 2));
 
     // The answer goes where people put it: at the end of the file.
-    night.elsewhere("main", "(echo 'Status: OPEN'; sed 1d queue/a.md; echo 'Use teal.') > new; mv new queue/a.md");
+    night.elsewhere(
+        "main",
+        "(echo 'Status: OPEN'; sed 1d queue/a.md; echo 'Use teal.') > new; mv new queue/a.md",
+    );
     night.relay("done 2").expect(0, "#2 is DONE");
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(night.git("ls-tree --name-only relay/integrated answered 2.txt"), "answered");
@@ -92,7 +95,8 @@ fn a_question_blocks_at_once_and_the_answer_carries_on_from_the_work() {
 
 #[test]
 fn a_silent_agent_is_ended_with_its_work_saved_and_a_slow_one_is_left_alone() {
-    let night = Night::new(&format!("parallel: 2\nretry: {{attempts: 1}}\n{}", agent_with("silence: 2s")));
+    let night =
+        Night::new(&format!("parallel: 2\nretry: {{attempts: 1}}\n{}", agent_with("silence: 2s")));
     night.agent(
         r#"case $RELAY_BRIEF in
           1) [ ! -e half ] || { rm broken; exit; }
@@ -117,8 +121,10 @@ fn a_silent_agent_is_ended_with_its_work_saved_and_a_slow_one_is_left_alone() {
 
 #[test]
 fn work_is_judged_at_the_time_limit_and_a_test_that_hangs_fails() {
-    let night =
-        Night::new(&format!("parallel: 3\nretry: {{attempts: 1}}\ntest_timeout: 2s\n{}", agent_with("timeout: 2s")));
+    let night = Night::new(&format!(
+        "parallel: 3\nretry: {{attempts: 1}}\ntest_timeout: 2s\n{}",
+        agent_with("timeout: 2s")
+    ));
     night.write("test.sh", "while [ -e hang ]; do sleep 0.1; done\n");
     night.commit();
     night.agent(
@@ -126,7 +132,10 @@ fn work_is_judged_at_the_time_limit_and_a_test_that_hangs_fails() {
     );
     ["a", "b", "c"].iter().for_each(|name| night.brief(name, format!("Work on {name}.")));
     night.relay("run").expect(1, "#1 is DONE");
-    assert_has(&night.status_of("b"), "time limit (agent.timeout), and no product file was changed");
+    assert_has(
+        &night.status_of("b"),
+        "time limit (agent.timeout), and no product file was changed",
+    );
     assert_has(&night.status_of("c"), "`test` timed out");
     assert_eq!(night.processes(), [0; 0]);
 }

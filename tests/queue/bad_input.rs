@@ -24,7 +24,10 @@ fn briefs_that_cannot_be_read_are_reported_and_kept_while_the_others_run() {
     let ran = night.relay("run");
     for (name, bytes, cause) in bad {
         ran.expect(1, &format!("queue/{name}.md{cause}"));
-        assert_eq!(std::fs::read(night.checkout().join(format!("queue/{name}.md"))).unwrap(), bytes);
+        assert_eq!(
+            std::fs::read(night.checkout().join(format!("queue/{name}.md"))).unwrap(),
+            bytes
+        );
     }
     ran.expect(1, "queue/pushed.md:1: ");
     assert_eq!(night.filed("pushed"), "Staus: DRAFT");
@@ -66,7 +69,9 @@ fn settings_that_break_during_the_night_leave_the_last_good_ones_in_force() {
     relay_testkit::wait_until("the first pass", || night.relay("status").text.contains("idle"));
     night.write("relay.yaml", "paralel: 2\n");
     night.brief("a", "Work.");
-    relay_testkit::wait_until("an end", || ["DONE", "BLOCKED"].iter().any(|end| night.status_of("a").starts_with(end)));
+    relay_testkit::wait_until("an end", || {
+        ["DONE", "BLOCKED"].iter().any(|end| night.status_of("a").starts_with(end))
+    });
     assert_eq!(night.status_of("a"), "DONE");
     run.end("TERM").expect(143, "Stopped");
     assert_has(&night.alerts().join("\n"), "unknown key \"paralel\"");

@@ -11,7 +11,10 @@ fn a_dry_run_touches_nothing() {
         night.sh("cd ..; find . ! -name 'output-*' | sort; find . -type f ! -name 'output-*' -exec cksum {} + | sort")
     };
     let before = everything();
-    night.relay("run --dry-run").expect(0, "#1 starts attempt 1 of 3, on small").expect(0, "#2 b: waits for #1");
+    night
+        .relay("run --dry-run")
+        .expect(0, "#1 starts attempt 1 of 3, on small")
+        .expect(0, "#2 b: waits for #1");
     assert_eq!(everything(), before);
     night.brief("c", "Status: dnoe");
     night.relay("run --dry-run").expect(1, "queue/c.md:1: unknown status");
@@ -60,7 +63,8 @@ fn roles_that_follow_wake_each_other_and_a_signal_to_one_leaves_the_build_runnin
     let night = Night::new("poll: 1h");
     night.agent(r#"echo $$ > "$NIGHT/p"; mv "$NIGHT/p" "$NIGHT/agent"; wait_for go; touch work"#);
     let follow = |role: &str| night.spawn(night.command(&format!("relay-{role}")).arg("--follow"));
-    let others: Vec<Running> = ["pr-gate", "reviewer", "canary", "watchdog", "backup"].map(follow).into();
+    let others: Vec<Running> =
+        ["pr-gate", "reviewer", "canary", "watchdog", "backup"].map(follow).into();
     night.brief("a", "Work.");
     let watch = follow("watch");
     night.wait_for_file("agent");
@@ -86,7 +90,9 @@ fn many_finished_briefs_read_the_same_from_their_index_and_one_can_be_opened_aga
             printf 'Status: DONE\nBrief: #%s Old\nEnded: 2020-01-01T00:00:%02dZ\n\nWork.\n' $n $((60 - n)) > queue/done/$n.md
           done",
     );
-    let done = || serde_json::from_str::<serde_json::Value>(&night.relay("status --json").text).unwrap()["done"].take();
+    let done = || {
+        serde_json::from_str::<serde_json::Value>(&night.relay("status --json").text).unwrap()["done"].take()
+    };
     let read = done();
     assert_eq!((&read[0]["id"], read.as_array().unwrap().len()), (&"1".into(), 5));
     night.sh(r#"test -s "$RELAY_HOME"/*/clone/done-*.json"#);

@@ -10,7 +10,14 @@ fn a_dropped_brief_lands_in_silence_and_the_owner_can_pull() {
     assert_eq!(night.runs(), ["1 1 small"]);
     assert!(night.read("prompt-1").contains("Fix the footer."));
     assert!(night.show("main", "queue/done/footer.md").starts_with("Status: DONE"));
-    assert!(night.git("log --format=%s main").lines().filter(|line| line.ends_with("[skip ci]")).count() <= 5);
+    assert!(
+        night
+            .git("log --format=%s main")
+            .lines()
+            .filter(|line| line.ends_with("[skip ci]"))
+            .count()
+            <= 5
+    );
     assert_eq!(night.alerts(), [""; 0]);
     assert_eq!(night.processes(), [0; 0]);
     assert_eq!(night.sh("git pull -q --ff-only && git status --porcelain && cat 1.txt"), "1");
@@ -19,7 +26,9 @@ fn a_dropped_brief_lands_in_silence_and_the_owner_can_pull() {
 #[test]
 fn one_bad_brief_costs_one_brief_and_one_alert() {
     let night = Night::new("");
-    night.agent(r#"echo "all complete"; if [ $RELAY_BRIEF = 1 ]; then touch broken; else touch fine; fi"#);
+    night.agent(
+        r#"echo "all complete"; if [ $RELAY_BRIEF = 1 ]; then touch broken; else touch fine; fi"#,
+    );
     night.brief("a", "Break it.");
     night.brief("b", "Do well.");
     night.relay("run").expect(1, "#1 a is BLOCKED — 3 attempts failed: `test` exited with code 1");

@@ -16,7 +16,8 @@ fn every_way_of_handing_in_a_brief_leads_to_a_landing_in_order() {
     night.write("NEXT-STEPS.md", "Way first");
     night.relay("add Way add").expect(0, "`relay run` builds it");
     night.brief("2-draft", "Status: DRAFT\n\nWay draft");
-    // Files that have only just been written are left alone for a moment, and the pushed brief would not wait for them.
+    // Files that have only just been written are left alone for a moment, and the pushed brief
+    // would not wait for them.
     night.sh("touch -t 202001010000 NEXT-STEPS.md queue/*");
     night.relay("run").expect(0, "Nothing is left to do");
 
@@ -28,7 +29,8 @@ fn every_way_of_handing_in_a_brief_leads_to_a_landing_in_order() {
     assert!(paperwork.lines().count() <= 4 * 5, "{paperwork}");
     assert!(paperwork.lines().all(|subject| subject.ends_with("[skip ci]")), "{paperwork}");
 
-    // Relay's own copy in NEXT-STEPS.md is no brief, nor is a drop that it has had before; a person's words are.
+    // Relay's own copy in NEXT-STEPS.md is no brief, nor is a drop that it has had before; a
+    // person's words are.
     night.brief("10-drop", "Way drop");
     night.elsewhere("main", "echo 'Way pushed' > NEXT-STEPS.md");
     night.relay("run").expect(0, "queue/10-drop.md");
@@ -64,8 +66,10 @@ fn a_file_that_is_still_being_written_is_not_taken_and_editors_files_never_are()
 fn a_brief_reads_the_same_however_it_was_saved() {
     let night = Night::new("");
     night.brief("a", "Status: OPEN\nBrief: #1 — Clean\nModel: large\n\nWork.\n");
-    night.brief("b", "\u{feff}STATUS: open\r\nbrief: #2 - Windows\r\nMODEL: large\r\n\r\nWork.\r\n");
-    night.brief("c", "# Bold\n\n- **Status:** Open\n- **Brief**: #3\n- **Model:** large\n\nWork.\n");
+    night
+        .brief("b", "\u{feff}STATUS: open\r\nbrief: #2 - Windows\r\nMODEL: large\r\n\r\nWork.\r\n");
+    night
+        .brief("c", "# Bold\n\n- **Status:** Open\n- **Brief**: #3\n- **Model:** large\n\nWork.\n");
     night.write("queue/größe 日本.MD", "---\nmodel: large\n---\nWork.\n");
     night.settings("parallel: 4");
     let ran = night.relay("run --dry-run");
@@ -82,7 +86,10 @@ fn names_and_titles_stay_text() {
         .agent("echo $RELAY_BRIEF > $RELAY_BRIEF.txt; printf 'Review: PASS\\nHalt: agent — no\\n' > \"$RELAY_REPORT\"");
     let names = ["$(touch ran) `touch ran`; \"q\" (x, y)", "--all *", ":!ü\\ ..lock"];
     night.brief(names[0], "Work one.");
-    night.brief(names[1], "Brief: #7 — --force ../../up [skip ci] fixes #9 $(touch ran)\n\nWork two.");
+    night.brief(
+        names[1],
+        "Brief: #7 — --force ../../up [skip ci] fixes #9 $(touch ran)\n\nWork two.",
+    );
     night.brief(names[2], "Work three.");
     let text = "A title\nStatus: DONE\nBlocked-by: #99\nRelay-Change: #5 0000000";
     night.spawn(night.command("relay").args(["add", text])).wait().expect(0, "Queued");
@@ -91,9 +98,15 @@ fn names_and_titles_stay_text() {
     assert_eq!(night.landings("main").len(), 4);
     assert_eq!(night.sh("find .. -name ran -o -name up"), "");
     assert_eq!(night.sh("git pull -q --ff-only; git status --porcelain"), "");
-    assert!(names.iter().all(|name| night.checkout().join(format!("queue/done/{name}.md")).exists()));
+    assert!(
+        names.iter().all(|name| night.checkout().join(format!("queue/done/{name}.md")).exists())
+    );
     let subject = night.git("log --format=%s --grep='^Relay-Change: #7 ' main");
-    assert!(subject.starts_with("--force ../../up") && !subject.contains("[skip ci]") && !subject.contains("#9"));
+    assert!(
+        subject.starts_with("--force ../../up")
+            && !subject.contains("[skip ci]")
+            && !subject.contains("#9")
+    );
     assert_eq!(night.slot("Halt"), "");
 }
 

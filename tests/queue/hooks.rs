@@ -24,7 +24,8 @@ fn the_targets_hooks_see_the_whole_change_and_a_refusal_is_a_failed_attempt() {
          esac",
     );
     night.brief("a", "Brief: #1 — Add files\n");
-    let refusal = "#1 failed attempt 1 of 3: the pre-commit hook from core.hooksPath (ci) exited with code 1";
+    let refusal =
+        "#1 failed attempt 1 of 3: the pre-commit hook from core.hooksPath (ci) exited with code 1";
     night.relay("run").expect(0, refusal).expect(0, "#1 is DONE");
     assert_has(&night.read("prompt-1"), "no forbidden files");
     assert_eq!(night.read("staged"), "M\tci/pre-commit\nA\tcommitted\nA\tloose\n");
@@ -39,12 +40,16 @@ fn hooks_are_skipped_by_default_and_the_doctor_names_them() {
     night.agent("touch forbidden");
     night.brief("a", "Work.");
     night.relay("run").expect(0, "#1 is DONE");
-    assert_has(&night.relay("doctor --here").text, "these hooks are skipped: pre-commit from .git/hooks");
+    assert_has(
+        &night.relay("doctor --here").text,
+        "these hooks are skipped: pre-commit from .git/hooks",
+    );
 }
 
 #[test]
 fn a_formatters_edits_are_kept_tested_and_searched_for_credentials() {
-    let night = Night::new("hooks: run\nretry: {attempts: 1}\ntest: '! grep -r tabs ?.txt'\nparallel: 2");
+    let night =
+        Night::new("hooks: run\nretry: {attempts: 1}\ntest: '! grep -r tabs ?.txt'\nparallel: 2");
     let token = format!("ghp_{}", "aB3dE5gH7".repeat(4));
     let formatter = format!(
         "#!/bin/sh\ntouch litter; echo '# touched' >> test.sh
@@ -57,7 +62,10 @@ fn a_formatters_edits_are_kept_tested_and_searched_for_credentials() {
     night.brief("b", "More work.");
     night.relay("run").expect(1, "#1 is DONE");
     assert_eq!(night.show("relay/integrated", "1.txt"), "spaces");
-    assert_eq!(night.git("diff --name-only main relay/integrated -- '*.txt' litter test.sh"), "1.txt");
+    assert_eq!(
+        night.git("diff --name-only main relay/integrated -- '*.txt' litter test.sh"),
+        "1.txt"
+    );
     assert_has(&night.status_of("b"), "2.txt:1 holds a GitHub token");
 }
 
@@ -69,12 +77,16 @@ fn a_program_that_is_not_installed_spends_no_attempt() {
     night.commit();
     night.brief("a", "Work.");
     if relay_process::which("lefthook").is_none() {
-        night.relay("run").expect(1, "the repository's hooks need lefthook, which is not installed");
+        night
+            .relay("run")
+            .expect(1, "the repository's hooks need lefthook, which is not installed");
         assert_eq!((night.runs().len(), night.alerts().len()), (0, 1));
     }
 
     night.elsewhere("main", "rm lefthook.yml");
-    night.relay("run").expect(1, "the pre-commit hook from husky needs a program that is not installed");
+    night
+        .relay("run")
+        .expect(1, "the pre-commit hook from husky needs a program that is not installed");
     assert_has(&night.status_of("a"), "no-such-linter");
     assert_eq!(header(&night.filed("a"), "Attempts"), "0");
 

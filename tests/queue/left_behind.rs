@@ -5,7 +5,8 @@ use relay_testkit::Night;
 use crate::assert_has;
 
 /// `many FOLDER` writes one file more than lands with no hold.
-const MANY: &str = r#"many() { mkdir -p $1; n=0; while [ $n -le 500 ]; do n=$((n + 1)); echo $n > $1/$n; done; }"#;
+const MANY: &str =
+    r#"many() { mkdir -p $1; n=0; while [ $n -le 500 ]; do n=$((n + 1)); echo $n > $1/$n; done; }"#;
 
 #[test]
 fn a_cache_is_left_out_and_many_files_land_only_if_the_agent_committed_them_or_a_person_approves() {

@@ -19,12 +19,18 @@ use relay_testkit::{Night, assert_has};
 
 /// The `agent` setting of every story, with more keys.
 fn agent_with(keys: &str) -> String {
-    format!(r#"agent: {{provider: command, command: 'sh "$NIGHT/agent.sh"', models: [small, large], {keys}}}"#)
+    format!(
+        r#"agent: {{provider: command, command: 'sh "$NIGHT/agent.sh"', models: [small, large], {keys}}}"#
+    )
 }
 
 /// The attempt and model of each run of the agent on one brief.
 fn runs_of(night: &Night, brief: &str) -> Vec<String> {
-    night.runs().iter().filter_map(|run| Some(run.strip_prefix(brief)?.strip_prefix(' ')?.to_owned())).collect()
+    night
+        .runs()
+        .iter()
+        .filter_map(|run| Some(run.strip_prefix(brief)?.strip_prefix(' ')?.to_owned()))
+        .collect()
 }
 
 /// Whether the process whose id a script wrote to this file of the world is alive.

@@ -21,10 +21,16 @@ fn with_no_remote_a_landing_waits_for_the_owners_edits_and_says_so() {
 fn a_protected_base_is_named_and_another_paperwork_branch_leaves_it_alone() {
     let night = Night::new("watchdog: {min_free: 1KB, silent_after: 1s}");
     night.sh("mkdir queue; echo 'Committed work.' > queue/a.md; git add -A; git commit -qm Brief; git push -q");
-    night.write("../remote.git/hooks/update", "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo protected; exit 1; }\n");
+    night.write(
+        "../remote.git/hooks/update",
+        "#!/bin/sh\n[ $1 != refs/heads/main ] || { echo protected; exit 1; }\n",
+    );
     night.brief("b", "Dropped work.");
     night.relay("run").expect(1, "set `paperwork: relay/paperwork`");
-    assert_eq!((night.runs().len(), night.read("checkout/queue/b.md").as_str()), (0, "Dropped work."));
+    assert_eq!(
+        (night.runs().len(), night.read("checkout/queue/b.md").as_str()),
+        (0, "Dropped work.")
+    );
 
     night.settings("paperwork: relay/paperwork");
     night.relay("run").expect(0, "#2 is DONE");

@@ -22,9 +22,13 @@ fn a_build_outlives_a_killed_relay_and_is_adopted_by_the_next() {
     first.end("KILL");
     night.relay("status").expect(0, "died");
 
-    // A lock that names a living process which does not hold it is stale, and that process is not Relay's to end.
+    // A lock that names a living process which does not hold it is stale, and that process is not
+    // Relay's to end.
     let bystander = night.spawn(night.command("sleep").arg("600"));
-    night.sh(&format!("for lock in ../home/*/locks/*; do echo {} > \"$lock\"; done", bystander.pid()));
+    night.sh(&format!(
+        "for lock in ../home/*/locks/*; do echo {} > \"$lock\"; done",
+        bystander.pid()
+    ));
     let second = night.start("run --take-over");
     wait_until("the adoption", || !night.relay("status").text.contains("died"));
     assert!(is_alive(&night, "agent"));
@@ -40,7 +44,8 @@ fn a_killed_build_starts_again_from_its_work_with_no_attempt_spent() {
     let night = building("retry: {attempts: 1}");
     let run = night.start("run");
     night.wait_for_file("agent");
-    let build = relay_process::Lock::holder(night.sh("ls \"$NIGHT\"/home/*/builds/1/lock")).unwrap();
+    let build =
+        relay_process::Lock::holder(night.sh("ls \"$NIGHT\"/home/*/builds/1/lock")).unwrap();
     relay_process::kill(build);
     run.wait().expect(0, "no attempt spent: its build died with no result");
     assert!(!is_alive(&night, "agent"));
@@ -56,7 +61,10 @@ fn a_second_relay_is_refused_unless_it_takes_over() {
     let refusal = format!("another watch is running on this paperwork, as process {}", first.pid());
     night.relay("run").expect(2, &refusal).expect(2, "--take-over");
     night.relay("watch").expect(2, &refusal);
-    night.spawn(night.command("relay").arg("run").env("RELAY_HOME", night.path("other"))).wait().expect(2, &refusal);
+    night
+        .spawn(night.command("relay").arg("run").env("RELAY_HOME", night.path("other")))
+        .wait()
+        .expect(2, &refusal);
     assert!(is_alive(&night, "agent"));
 
     night.relay("run --take-over").expect(0, "#1 is DONE");
@@ -64,7 +72,10 @@ fn a_second_relay_is_refused_unless_it_takes_over() {
     assert!(!is_alive(&night, "agent"));
     assert_eq!(night.runs(), ["1 1 small"; 2]);
 
-    night.elsewhere("main", "sed 's/^Runner: .*/Runner: the-laptop/' COWORK-STATUS.md > new; mv new COWORK-STATUS.md");
+    night.elsewhere(
+        "main",
+        "sed 's/^Runner: .*/Runner: the-laptop/' COWORK-STATUS.md > new; mv new COWORK-STATUS.md",
+    );
     night.relay("run").expect(2, "the-laptop is the runner");
     night.relay("run --take-over").expect(0, "Nothing is left to do");
     assert_eq!(night.slot("Runner"), relay_process::hostname());

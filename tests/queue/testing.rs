@@ -21,7 +21,8 @@ fn urgent_alerts(night: &Night) -> Vec<String> {
 
 #[test]
 fn setup_and_test_get_a_port_and_an_empty_temporary_folder_in_the_build_and_the_review() {
-    let script = r#"set -e; [ "$PORT" -gt 1023 ]; mkdir "$TMPDIR/mine"; echo "$TMPDIR" >> "$NIGHT/folders""#;
+    let script =
+        r#"set -e; [ "$PORT" -gt 1023 ]; mkdir "$TMPDIR/mine"; echo "$TMPDIR" >> "$NIGHT/folders""#;
     let night = night_with_test("setup: sh test.sh\ntest_reruns: 0", script);
     night.brief("a", "Work.");
     night.relay("run").expect(0, "#1 is DONE");
@@ -33,7 +34,8 @@ fn setup_and_test_get_a_port_and_an_empty_temporary_folder_in_the_build_and_the_
 
 #[test]
 fn tests_that_collide_are_run_again_alone_and_spend_no_attempt() {
-    // The folder stands for a fixed port. Its first holder keeps it until another test has failed on it.
+    // The folder stands for a fixed port. Its first holder keeps it until another test has failed
+    // on it.
     let script = r#"mkdir "$NIGHT/port" || { echo 'Error: port in use'; touch "$NIGHT/collided"; exit 1; }
         until [ -e "$NIGHT/collided" ]; do sleep 0.05; done; sleep 0.3; rmdir "$NIGHT/port""#;
     let night = night_with_test("parallel: 2\nretry: {attempts: 1}", script);
@@ -54,7 +56,9 @@ fn a_test_that_is_flaky_in_the_review_is_shown_and_spends_no_attempt_unless_reru
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(header(&night.filed("a"), "Attempts"), "0");
     assert_has(night.filed("a").split_once("## Flaky test").unwrap().1, "not ok 7 clock");
-    night.relay("digest").expect(0, "`test` is flaky; it passed only when run again: not ok 7 clock");
+    night
+        .relay("digest")
+        .expect(0, "`test` is flaky; it passed only when run again: not ok 7 clock");
 
     night.sh("rm ../tests");
     night.settings("test_reruns: 0");
@@ -80,7 +84,10 @@ fn a_red_target_is_tried_once_for_each_tree_and_holds_other_briefs_until_it_is_g
     night.brief("b", "More work.");
     night.relay("run").expect(3, "`test` fails on relay/integrated without it too");
     assert_eq!(night.runs(), ["1 1 small", "1 2 large"]);
-    assert_has(&night.read("prompt-1"), "`test` fails on relay/integrated too, without this change");
+    assert_has(
+        &night.read("prompt-1"),
+        "`test` fails on relay/integrated too, without this change",
+    );
     assert_eq!(night.read("trials").lines().count(), 1);
 
     night.elsewhere("main", "touch unrelated");
@@ -91,7 +98,12 @@ fn a_red_target_is_tried_once_for_each_tree_and_holds_other_briefs_until_it_is_g
 
     night.elsewhere("main", "rm broken");
     night.relay("run").expect(1, "#2 is DONE");
-    assert!(night.alerts().iter().any(|alert| alert.starts_with("recovery") && alert.contains("target:red")));
+    assert!(
+        night
+            .alerts()
+            .iter()
+            .any(|alert| alert.starts_with("recovery") && alert.contains("target:red"))
+    );
 }
 
 #[test]

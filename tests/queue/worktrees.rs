@@ -37,7 +37,9 @@ fn a_setup_that_fails_costs_no_attempt_and_raises_one_alert() {
     assert_eq!([night.status_of("a"), header(&night.filed("a"), "Attempts")], ["DONE", "0"]);
     let alerts = night.alerts();
     assert!(
-        alerts.len() == 2 && alerts[0].contains("registry down") && alerts[1].starts_with("recovery"),
+        alerts.len() == 2
+            && alerts[0].contains("registry down")
+            && alerts[1].starts_with("recovery"),
         "{alerts:?}"
     );
 }

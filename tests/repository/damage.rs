@@ -4,7 +4,8 @@ use relay_testkit::Night;
 
 use crate::raised;
 
-/// Stops a night in the middle of its second brief, does this to the home, and has the next run finish both.
+/// Stops a night in the middle of its second brief, does this to the home, and has the next run
+/// finish both.
 fn survive(damage: &str) -> Night {
     let night = Night::new("deliver: merge");
     night.agent(
@@ -22,8 +23,15 @@ fn survive(damage: &str) -> Night {
     ));
     night.release("go");
     night.relay("run").expect(0, "#2 is DONE");
-    assert_eq!((night.landings("main"), raised(&night)), (vec!["#1".into(), "#2".into()], vec![]), "{damage}");
-    assert!(night.runs().iter().all(|run| run.ends_with(" 1 small")), "an attempt was spent: {damage}");
+    assert_eq!(
+        (night.landings("main"), raised(&night)),
+        (vec!["#1".into(), "#2".into()], vec![]),
+        "{damage}"
+    );
+    assert!(
+        night.runs().iter().all(|run| run.ends_with(" 1 small")),
+        "an attempt was spent: {damage}"
+    );
     night.sh("cd ../home/*/clone; git fsck --no-dangling");
     night
 }

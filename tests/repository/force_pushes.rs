@@ -4,7 +4,8 @@ use relay_testkit::{Night, assert_has, header, wait_until};
 
 use crate::{product_files, raised};
 
-const WAITING_AGENT: &str = r#"touch "$NIGHT/working"; wait_for go; echo "$RELAY_BRIEF" > "$RELAY_BRIEF.txt""#;
+const WAITING_AGENT: &str =
+    r#"touch "$NIGHT/working"; wait_for go; echo "$RELAY_BRIEF" > "$RELAY_BRIEF.txt""#;
 
 fn with_dump(settings: &str) -> Night {
     let night = Night::new(&format!("paperwork: relay/paperwork\n{settings}"));
@@ -14,7 +15,9 @@ fn with_dump(settings: &str) -> Night {
 }
 
 fn remove_dump(night: &Night) {
-    night.sh("git push -q --force origin $(git log -1 --format=%H --diff-filter=A -- dump.sql)^:main");
+    night.sh(
+        "git push -q --force origin $(git log -1 --format=%H --diff-filter=A -- dump.sql)^:main",
+    );
 }
 
 #[test]
@@ -39,7 +42,9 @@ fn a_branch_that_was_pushed_before_the_removal_lands_only_its_own_work() {
         night.sh("git push -q origin main:relay/integrated");
         night.brief("a", "Work.");
         let watch = night.start("watch --follow");
-        wait_until("the slot", || header(&night.show("relay/paperwork", "COWORK-STATUS.md"), "Verification") == "PASS");
+        wait_until("the slot", || {
+            header(&night.show("relay/paperwork", "COWORK-STATUS.md"), "Verification") == "PASS"
+        });
         watch.end("TERM");
         remove_dump(&night);
         night.relay("run").expect(0, "#1 is DONE");
@@ -67,11 +72,15 @@ fn a_new_root_during_a_build_or_a_review_costs_no_brief() {
     new_root("second");
     night.brief("b", "More work.");
     night.relay("run").expect(0, "#2 is DONE");
-    assert_eq!(product_files(&night, "main"), ["1.txt", "2.txt", "first", "relay.yaml", "second", "test.sh"]);
+    assert_eq!(
+        product_files(&night, "main"),
+        ["1.txt", "2.txt", "first", "relay.yaml", "second", "test.sh"]
+    );
     assert_eq!((night.runs().len(), raised(&night)), (2, vec![]));
 }
 
-/// A night with one landing and three briefs that wait, after which a stale clone has force-pushed over all of it.
+/// A night with one landing and three briefs that wait, after which a stale clone has force-pushed
+/// over all of it.
 fn wiped_night() -> Night {
     let night = Night::new("deliver: merge");
     night.sh("git clone -q ../remote.git ../stale");
@@ -92,8 +101,12 @@ fn wiped_night() -> Night {
 fn a_force_push_from_a_stale_clone_halts_and_one_command_brings_it_all_back() {
     let night = wiped_night();
     let run = night.relay("run");
-    for lost in ["brief #2 (Brief b)", "brief #4 (Brief d)", "the landing of \"Land first (brief 1)\"", "relay recover"]
-    {
+    for lost in [
+        "brief #2 (Brief b)",
+        "brief #4 (Brief d)",
+        "the landing of \"Land first (brief 1)\"",
+        "relay recover",
+    ] {
         run.expect(3, lost);
     }
     assert_has(&night.slot("Halt"), "force push");
@@ -105,7 +118,10 @@ fn a_force_push_from_a_stale_clone_halts_and_one_command_brings_it_all_back() {
     night.relay("recover").expect(0, "Brought back").expect(0, "1 other commit(s) went too");
     night.relay("recover").expect(0, "nothing to bring back");
     assert_eq!(product_files(&night, "main"), ["1.txt", "relay.yaml", "stale-work", "test.sh"]);
-    assert_eq!(header(&night.filed("a"), "Merged"), night.git("log -1 --format=%H --grep=^Relay-Change main"));
+    assert_eq!(
+        header(&night.filed("a"), "Merged"),
+        night.git("log -1 --format=%H --grep=^Relay-Change main")
+    );
     night.relay("retry 2").expect(0, "OPEN");
     night.relay("run").expect(0, "#5 is DONE");
     assert_eq!((night.landings("main").len(), night.runs().len()), (5, 5));

@@ -2,12 +2,16 @@
 
 use relay_testkit::{Night, Production, assert_has, require, wait_until};
 
-/// A repository that keeps `old.bin` in Git LFS. Only the remote has its content, and only the checkout has the filter.
+/// A repository that keeps `old.bin` in Git LFS. Only the remote has its content, and only the
+/// checkout has the filter.
 fn with_large_file(settings: &str) -> Option<Night> {
     require("git-lfs")?;
     let night = Night::new(settings);
     night.sh("git lfs install --local && git lfs track '*.bin' && echo 'old content' > old.bin");
-    night.write("test.sh", "grep -q content old.bin && { [ ! -e new.bin ] || grep -q 'new content' new.bin; }\n");
+    night.write(
+        "test.sh",
+        "grep -q content old.bin && { [ ! -e new.bin ] || grep -q 'new content' new.bin; }\n",
+    );
     night.commit();
     night.sh("rm -r .git/lfs/objects");
     Some(night)
@@ -24,14 +28,18 @@ fn in_fresh_clone(night: &Night, file: &str) -> String {
 #[test]
 fn large_files_are_built_reviewed_landed_and_reverted_with_their_content() {
     let Some(night) = with_large_file("deliver: merge") else { return };
-    night.agent("cat old.bin > seen.txt; echo 'new content' > new.bin; git add new.bin; git commit -qm Add");
+    night.agent(
+        "cat old.bin > seen.txt; echo 'new content' > new.bin; git add new.bin; git commit -qm Add",
+    );
     night.brief("a", "Add a large file.");
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(night.show("main", "seen.txt"), "old content");
     assert_has(&night.show("main", "new.bin"), "oid sha256:");
     assert_eq!(in_fresh_clone(&night, "new.bin"), "new content");
     assert_eq!(night.sh("cat new.bin"), "new content");
-    night.relay("doctor --here").expect(i32::from(relay_process::is_root()), "git-lfs is installed");
+    night
+        .relay("doctor --here")
+        .expect(i32::from(relay_process::is_root()), "git-lfs is installed");
 
     let production = Production::start(&night.path("remote.git"), "main");
     night.settings(&format!(

@@ -5,7 +5,8 @@ use relay_testkit::{Night, Production, assert_has, require, wait_until};
 use crate::{on_push, raised};
 
 /// The commits that a push brings.
-const PUSHED: &str = r#"[ "$new" = 0000000000000000000000000000000000000000 ] || git rev-list "$new" --not --all"#;
+const PUSHED: &str =
+    r#"[ "$new" = 0000000000000000000000000000000000000000 ] || git rev-list "$new" --not --all"#;
 
 /// Has the checkout sign with a new SSH key.
 fn sign_with_ssh(night: &Night, passphrase: &str) {
@@ -20,7 +21,10 @@ fn sign_with_ssh(night: &Night, passphrase: &str) {
 /// How many of the commits on a branch have a signature, and how many do not.
 fn signed_and_unsigned(night: &Night, range: &str) -> (usize, usize) {
     let ids = night.git(&format!("rev-list {range}"));
-    let signed = ids.lines().filter(|id| night.git(&format!("cat-file commit {id}")).contains("\ngpgsig ")).count();
+    let signed = ids
+        .lines()
+        .filter(|id| night.git(&format!("cat-file commit {id}")).contains("\ngpgsig "))
+        .count();
     (signed, ids.lines().count() - signed)
 }
 
@@ -71,7 +75,10 @@ fn a_merge_into_the_integration_branch_is_signed_with_gnupg_and_a_locked_key_doe
     let Some(_) = require("gpg") else { return };
     let night = Night::new("");
     let start = night.git("rev-parse main");
-    night.write("../.gnupg/gpg-agent.conf", format!("pinentry-program {}\n", night.path("pinentry").display()));
+    night.write(
+        "../.gnupg/gpg-agent.conf",
+        format!("pinentry-program {}\n", night.path("pinentry").display()),
+    );
     night.write("../pinentry", "#!/bin/sh\ntouch \"$(dirname \"$0\")/prompted\"\n");
     night.sh("chmod 700 ../.gnupg; gpg -q --batch --passphrase '' --quick-gen-key 'Owner <owner@example.com>' ed25519");
     night.sh("git config commit.gpgsign true");
@@ -80,7 +87,10 @@ fn a_merge_into_the_integration_branch_is_signed_with_gnupg_and_a_locked_key_doe
     night.elsewhere("main", "touch by-hand");
     night.relay("run").expect(0, "brought relay/integrated up to date");
     let (signed, unsigned) = signed_and_unsigned(&night, &format!("{start}..relay/integrated"));
-    assert!(signed > 3 && unsigned == 1, "{signed} signed and {unsigned} not, where only the owner's is unsigned");
+    assert!(
+        signed > 3 && unsigned == 1,
+        "{signed} signed and {unsigned} not, where only the owner's is unsigned"
+    );
 
     night.sh("gpg -q --batch --pinentry-mode loopback --passphrase secret --quick-gen-key locked@example.com ed25519");
     night.sh("gpgconf --reload gpg-agent; git config user.signingkey locked@example.com");
@@ -122,7 +132,10 @@ fn two_briefs_that_append_to_a_union_file_do_not_conflict() {
         night.brief("a", "Append.");
         night.brief("b", "Append too.");
         night.relay("run").expect(0, "");
-        assert_eq!((night.show("main", "CHANGES").lines().count(), night.runs().len()), (3, agent_runs));
+        assert_eq!(
+            (night.show("main", "CHANGES").lines().count(), night.runs().len()),
+            (3, agent_runs)
+        );
     }
 }
 
@@ -173,13 +186,18 @@ fn a_revert_by_the_owner_during_the_last_round_is_recorded_as_one() {
         ));
         night.brief("a", "Work.");
         let watch = night.start("watch --follow");
-        wait_until("the slot", || night.show(paperwork, "COWORK-STATUS.md").contains("\nVerification: PASS"));
+        wait_until("the slot", || {
+            night.show(paperwork, "COWORK-STATUS.md").contains("\nVerification: PASS")
+        });
         watch.end("TERM");
         night.relay("reviewer").expect(0, "landed on main");
         night.release("judging");
         let canary = night.start("canary");
         night.wait_for_file("probing");
-        night.elsewhere("main", "git revert --no-edit $(git log -1 --format=%H --grep=^Relay-Change)");
+        night.elsewhere(
+            "main",
+            "git revert --no-edit $(git log -1 --format=%H --grep=^Relay-Change)",
+        );
         night.release("go");
         canary.wait().expect(0, "was found already reverted");
         night.relay("watch").expect(0, "BLOCKED — reverted");

@@ -31,14 +31,19 @@ fn a_run_that_crosses_its_briefs_cap_is_ended_with_its_work_saved() {
 #[test]
 fn the_days_total_survives_a_restart_and_halts_until_the_cap_is_raised() {
     let night = Night::new("budget: {usd_per_day: 3}");
-    night.agent(&format!("{SPENDING}touch $RELAY_BRIEF; case $RELAY_BRIEF in 1) cost 2;; *) cost 1;; esac"));
+    night.agent(&format!(
+        "{SPENDING}touch $RELAY_BRIEF; case $RELAY_BRIEF in 1) cost 2;; *) cost 1;; esac"
+    ));
     night.brief("a", "One.");
     night.relay("run").expect(0, "#1 is DONE");
     night.brief("b", "Two.");
     night.brief("c", "Three.");
     night.relay("run").expect(3, "daily budget: $3.00 of $3.00 is spent");
     assert_eq!(night.landings("relay/integrated"), ["#1", "#2"]);
-    assert!(night.alerts().len() == 1 && night.alerts()[0].starts_with("alert urgent halt:daily budget"));
+    assert!(
+        night.alerts().len() == 1
+            && night.alerts()[0].starts_with("alert urgent halt:daily budget")
+    );
 
     night.settings("budget: {usd_per_day: 10}");
     night.relay("run").expect(0, "#3 is DONE");
@@ -48,7 +53,9 @@ fn the_days_total_survives_a_restart_and_halts_until_the_cap_is_raised() {
 fn nothing_starts_outside_the_working_window() {
     // Kolkata is five and a half hours ahead all year.
     let window = |from: i64, to: i64| {
-        let clock = |hours| (Utc::now() + TimeDelta::minutes(330) + TimeDelta::hours(hours)).format("%H:%M");
+        let clock = |hours| {
+            (Utc::now() + TimeDelta::minutes(330) + TimeDelta::hours(hours)).format("%H:%M")
+        };
         format!("budget: {{window: '{} to {}', zone: Asia/Kolkata}}", clock(from), clock(to))
     };
     let night = Night::new(&window(2, 3));
@@ -64,7 +71,9 @@ fn nothing_starts_outside_the_working_window() {
 #[test]
 fn the_days_total_survives_the_loss_of_the_home() {
     let night = Night::new("budget: {usd_per_day: 3}");
-    night.agent(&format!("{SPENDING}touch $RELAY_BRIEF; case $RELAY_BRIEF in 1) cost 2;; *) cost 1;; esac"));
+    night.agent(&format!(
+        "{SPENDING}touch $RELAY_BRIEF; case $RELAY_BRIEF in 1) cost 2;; *) cost 1;; esac"
+    ));
     night.brief("a", "One.");
     night.relay("run").expect(0, "#1 is DONE");
     night.sh("rm -rf ../home");

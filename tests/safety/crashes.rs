@@ -1,7 +1,7 @@
 //! Roles and builds are killed at random moments, while the queue is kept full.
 //!
-//! `RELAY_CRASH_KILLS` and `RELAY_CRASH_SEED` set the length and the seed. The seed fixes whom each kill hits and
-//! after what pause; what that process is doing then is up to the machine.
+//! `RELAY_CRASH_KILLS` and `RELAY_CRASH_SEED` set the length and the seed. The seed fixes whom each
+//! kill hits and after what pause; what that process is doing then is up to the machine.
 
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -49,22 +49,40 @@ impl Storm {
         night.agent(AGENT);
         prepare(&night);
         let random = fastrand::Rng::with_seed(number("RELAY_CRASH_SEED", 1));
-        let mut storm =
-            Self { night, _production: production, roles: Vec::new(), random, briefs: 0, kills: [0; 3], limit: "" };
+        let mut storm = Self {
+            night,
+            _production: production,
+            roles: Vec::new(),
+            random,
+            briefs: 0,
+            kills: [0; 3],
+            limit: "",
+        };
         storm.roles = ROLES.map(|role| storm.start(role)).into();
         storm
     }
 
     fn start(&self, role: &str) -> Running {
-        self.night.spawn(self.night.command("sh").args(["-c", &format!("{}\nexec relay {role} --follow", self.limit)]))
+        self.night.spawn(
+            self.night
+                .command("sh")
+                .args(["-c", &format!("{}\nexec relay {role} --follow", self.limit)]),
+        )
     }
 
     fn rage(&mut self, kills: u64) {
         for _ in 0..kills {
-            let landed = if self.night.path("remote.git").exists() { self.night.landings("main").len() } else { 0 };
+            let landed = if self.night.path("remote.git").exists() {
+                self.night.landings("main").len()
+            } else {
+                0
+            };
             while self.briefs < landed + 3 {
                 self.briefs += 1;
-                self.night.brief(&self.briefs.to_string(), format!("Brief: #{0}\n\nWork {0}.", self.briefs));
+                self.night.brief(
+                    &self.briefs.to_string(),
+                    format!("Brief: #{0}\n\nWork {0}.", self.briefs),
+                );
             }
             thread::sleep(Duration::from_millis(self.random.u64(0..700)));
             match (self.random.u8(0..10), self.builds()) {
@@ -74,7 +92,8 @@ impl Storm {
                     self.kills[1] += 1;
                 }
                 (roll, _) => {
-                    let at = [0, 0, 0, 0, 1, 1, 1, 2, 2, 3 + usize::from(self.random.bool())][usize::from(roll)];
+                    let at = [0, 0, 0, 0, 1, 1, 1, 2, 2, 3 + usize::from(self.random.bool())]
+                        [usize::from(roll)];
                     self.roles.remove(at).end("KILL");
                     self.roles.insert(at, self.start(ROLES[at]));
                     self.kills[0] += 1;
@@ -99,18 +118,25 @@ impl Storm {
             .collect()
     }
 
-    /// Lets one run finish the queue, and checks the night. `whole` also wants every line that an agent wrote.
+    /// Lets one run finish the queue, and checks the night. `whole` also wants every line that an
+    /// agent wrote.
     fn calm(mut self, whole: bool) {
         self.roles.drain(..).for_each(|role| drop(role.end("KILL")));
         let night = &self.night;
         night.relay("run").expect(0, "Nothing is left to do");
-        let mut landed: Vec<usize> = night.landings("main").iter().map(|id| id[1..].parse().unwrap()).collect();
+        let mut landed: Vec<usize> =
+            night.landings("main").iter().map(|id| id[1..].parse().unwrap()).collect();
         landed.sort_unstable();
         assert_eq!(landed, (1..=self.briefs).collect::<Vec<_>>(), "each brief lands exactly once");
         assert_eq!(night.read("overlaps"), "", "two agents worked on one brief");
         for id in 1..=self.briefs {
-            let (filed, work) = (night.filed(&id.to_string()), night.show("main", &format!("{id}.txt")));
-            assert_eq!([header(&filed, "Status"), header(&filed, "Attempts")], ["DONE", "0"], "{filed}");
+            let (filed, work) =
+                (night.filed(&id.to_string()), night.show("main", &format!("{id}.txt")));
+            assert_eq!(
+                [header(&filed, "Status"), header(&filed, "Attempts")],
+                ["DONE", "0"],
+                "{filed}"
+            );
             let wrote = night.read(&format!("wrote-{id}"));
             assert!(
                 !whole || wrote.lines().all(|line| work.lines().any(|kept| kept == line)),
@@ -121,7 +147,9 @@ impl Storm {
         assert_eq!(night.sh("git pull -q --ff-only; git status --porcelain"), "");
         night.relay("backup verify").expect(0, "");
         let ([roles, builds, all], briefs, runs) = (self.kills, self.briefs, night.runs().len());
-        println!("killed a role {roles} times, a build {builds}, everything {all}: {briefs} briefs, {runs} agent runs");
+        println!(
+            "killed a role {roles} times, a build {builds}, everything {all}: {briefs} briefs, {runs} agent runs"
+        );
     }
 }
 
@@ -180,7 +208,9 @@ struct Disk(Option<std::path::PathBuf>);
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        self.0.iter().for_each(|dir| drop(std::process::Command::new("umount").arg("-l").arg(dir).status()));
+        self.0
+            .iter()
+            .for_each(|dir| drop(std::process::Command::new("umount").arg("-l").arg(dir).status()));
     }
 }
 

@@ -7,7 +7,9 @@ fn the_doctor_names_each_fix_and_sees_only_what_a_service_would() {
     as_ordinary_user(&["claude", env!("CARGO_BIN_EXE_relay")], || {
         let night = Night::new("");
         let production = Production::start(&night.path("remote.git"), "main");
-        let sink = Server::start(|request| Reply::new(if request.path() == "/good" { 200 } else { 500 }, ""));
+        let sink = Server::start(|request| {
+            Reply::new(if request.path() == "/good" { 200 } else { 500 }, "")
+        });
         night.write("index.html", "Welcome\n");
         night.commit();
         let settings = |test: &str, word: &str, hook: &str, more: &str| {
@@ -22,18 +24,33 @@ fn the_doctor_names_each_fix_and_sees_only_what_a_service_would() {
         // The model's variables, so that even the question about a login has nowhere else to go.
         let model = relay_testkit::Model::start([relay_testkit::Step::text("unused")]);
         let env_file = |with_key: bool| {
-            let pairs = model.env().into_iter().filter(|(name, _)| with_key || name != "ANTHROPIC_API_KEY");
-            let text: String = pairs.map(|(name, value)| format!("{}={}\n", name.display(), value.display())).collect();
+            let pairs =
+                model.env().into_iter().filter(|(name, _)| with_key || name != "ANTHROPIC_API_KEY");
+            let text: String = pairs
+                .map(|(name, value)| format!("{}={}\n", name.display(), value.display()))
+                .collect();
             night.write("../config/relay/env", text);
             night.sh("chmod 600 ../config/relay/env");
         };
         let doctor = || {
             let mut command = night.command("relay");
-            night.spawn(command.arg("doctor").envs(model.env()).env("XDG_CONFIG_HOME", night.path("config"))).wait()
+            night
+                .spawn(
+                    command
+                        .arg("doctor")
+                        .envs(model.env())
+                        .env("XDG_CONFIG_HOME", night.path("config")),
+                )
+                .wait()
         };
 
         env_file(false);
-        settings("no-such-runner --all", "Hello", "bad", "review: {serve: 'true', browser: /no/chromium}");
+        settings(
+            "no-such-runner --all",
+            "Hello",
+            "bad",
+            "review: {serve: 'true', browser: /no/chromium}",
+        );
         night.sh("git remote set-url --push origin ../missing.git");
         let sick = doctor();
         sick.expect(1, "6 to fix");
@@ -64,12 +81,17 @@ fn the_doctor_names_each_fix_and_sees_only_what_a_service_would() {
 #[test]
 fn the_doctor_finds_a_variable_that_only_the_shell_has_and_warns_of_no_sink() {
     let night = Night::new("alerts: [{webhook: '${ALERT_URL}'}]");
-    let ran = night.spawn(night.command("relay").arg("doctor").env("ALERT_URL", "http://127.0.0.1:9/")).wait();
+    let ran = night
+        .spawn(night.command("relay").arg("doctor").env("ALERT_URL", "http://127.0.0.1:9/"))
+        .wait();
     ran.expect(2, "ALERT_URL").expect(2, "relay/env");
     night.settings("alerts: []");
     let text = night.relay("doctor --here").text;
     assert_has(&text, "warn  alerts     no alert sink is set");
-    assert_has(&text, if relay_process::is_root() { "FAIL  user       this is root" } else { "ok    user" });
+    assert_has(
+        &text,
+        if relay_process::is_root() { "FAIL  user       this is root" } else { "ok    user" },
+    );
 }
 
 #[test]

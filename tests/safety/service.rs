@@ -1,4 +1,5 @@
-//! The units. No test can have a user's service manager running, so a script notes what it is asked.
+//! The units. No test can have a user's service manager running, so a script notes what it is
+//! asked.
 
 use std::path::Path;
 
@@ -48,7 +49,9 @@ fn systemd_accepts_the_units_and_reads_the_paths_back() {
     let verify = || {
         let mut command = night.command(analyze.to_str().unwrap());
         command.args(["--user", "verify", "--recursive-errors=no"]).args(&files);
-        night.spawn(command.env("XDG_RUNTIME_DIR", night.path("")).env("SYSTEMD_LOG_LEVEL", "debug")).wait()
+        night
+            .spawn(command.env("XDG_RUNTIME_DIR", night.path("")).env("SYSTEMD_LOG_LEVEL", "debug"))
+            .wait()
     };
     // It shows the command as it will be before `$$` becomes `$`.
     let shown = checkout.replace('$', r"\$\$");
@@ -62,14 +65,25 @@ fn systemd_accepts_the_units_and_reads_the_paths_back() {
 fn a_plist_parser_reads_the_paths_back() {
     let Some(python) = require("python3") else { return };
     let (night, checkout) = odd_night();
-    let files = printed(&service(&night, &checkout, "install --print --manager launchd").text, &night.path("units"));
+    let files = printed(
+        &service(&night, &checkout, "install --print --manager launchd").text,
+        &night.path("units"),
+    );
     let read = |file| -> Value {
-        let script = "import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], 'rb'))))";
-        let ran = night.spawn(night.command(python.to_str().unwrap()).args(["-c", script]).arg(file)).wait();
+        let script =
+            "import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], 'rb'))))";
+        let ran = night
+            .spawn(night.command(python.to_str().unwrap()).args(["-c", script]).arg(file))
+            .wait();
         serde_json::from_str(&ran.text).expect(&ran.text)
     };
-    let [watch, _, _, watchdog, backup] = &files.iter().map(read).collect::<Vec<_>>()[..] else { panic!("{files:?}") };
-    assert_eq!(watch["ProgramArguments"], json!([night.path("50% bin/relay"), "watch", "-C", checkout, "--follow"]));
+    let [watch, _, _, watchdog, backup] = &files.iter().map(read).collect::<Vec<_>>()[..] else {
+        panic!("{files:?}")
+    };
+    assert_eq!(
+        watch["ProgramArguments"],
+        json!([night.path("50% bin/relay"), "watch", "-C", checkout, "--follow"])
+    );
     assert_eq!(watch["EnvironmentVariables"]["RELAY_HOME"], json!(night.path("home")));
     assert_eq!([&watch["AbandonProcessGroup"], &watch["KeepAlive"]], [true; 2]);
     assert_eq!([&watchdog["StartInterval"], &backup["StartInterval"]], [30, 300]);
@@ -121,7 +135,10 @@ fn a_service_gets_the_cloud_proxy_and_certificate_variables_and_no_unit_holds_a_
         ("no_proxy", "*"),
         ("NODE_EXTRA_CA_CERTS", &certificates),
     ];
-    let secret = [("AWS_SECRET_ACCESS_KEY", "/hush-key"), ("HTTPS_PROXY", "http://me:hush-word@127.0.0.1:9")];
+    let secret = [
+        ("AWS_SECRET_ACCESS_KEY", "/hush-key"),
+        ("HTTPS_PROXY", "http://me:hush-word@127.0.0.1:9"),
+    ];
     let mut install = night.command("relay");
     install.args(["service", "install"]).envs(open).envs(secret).env("UNRELATED", "hush");
     night.spawn(&mut install).wait().expect(0, "Copied AWS_SECRET_ACCESS_KEY, HTTPS_PROXY to");
@@ -136,7 +153,9 @@ fn a_service_gets_the_cloud_proxy_and_certificate_variables_and_no_unit_holds_a_
     let variables = unit.lines().find_map(|line| line.strip_prefix("Environment=")).unwrap();
     night.sh(&format!("env {variables} relay watch"));
     night.wait_for_file("environment");
-    for (name, value) in open.into_iter().chain(secret).chain([("GOOGLE_CLOUD_PROJECT", "from-the-file")]) {
+    for (name, value) in
+        open.into_iter().chain(secret).chain([("GOOGLE_CLOUD_PROJECT", "from-the-file")])
+    {
         assert_has(&night.read("environment"), &format!("{name}={value}\n"));
     }
     night.relay("service uninstall").expect(0, "removed");
@@ -147,7 +166,10 @@ fn a_service_gets_the_cloud_proxy_and_certificate_variables_and_no_unit_holds_a_
 fn launchd_units_for_a_checkout_in_documents_come_with_a_warning() {
     let night = Night::new("");
     night.sh("git clone -q ../remote.git ../Documents/site");
-    let print = |words: &str| night.relay(&format!("{words} service install --print --manager launchd"));
-    print("-C ../Documents/site").expect(0, "Documents, which holds the checkout").expect(0, "Full Disk Access");
+    let print =
+        |words: &str| night.relay(&format!("{words} service install --print --manager launchd"));
+    print("-C ../Documents/site")
+        .expect(0, "Documents, which holds the checkout")
+        .expect(0, "Full Disk Access");
     assert!(!print("").expect(0, "KeepAlive").text.contains("warning"));
 }

@@ -1,4 +1,5 @@
-//! A remote that hangs, a clock that steps, a disk that fills, a home that goes and a host name that changes.
+//! A remote that hangs, a clock that steps, a disk that fills, a home that goes and a host name
+//! that changes.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,8 +10,8 @@ const WATCHDOG: &str = "watchdog: {silent_after: 3s, every: 300ms, min_free: 1KB
 /// `silent_after` and one look, with room for a busy machine.
 const IN_TIME: Duration = Duration::from_secs(12);
 
-/// A night whose remote is behind an ssh. That hangs on a git service while a file `hang-<service>` exists, and sends
-/// 40 kB a second while `slow` does.
+/// A night whose remote is behind an ssh. That hangs on a git service while a file `hang-<service>`
+/// exists, and sends 40 kB a second while `slow` does.
 fn night_over_ssh() -> Night {
     let night = Night::new(WATCHDOG);
     let ssh = r#"#!/bin/sh
@@ -27,7 +28,11 @@ git "${service#git-}" "$NIGHT/remote.git" | perl -e 'while (sysread STDIN, $_, 4
 
 /// The event and the cause of each message so far.
 fn causes(night: &Night) -> Vec<String> {
-    night.alerts().iter().map(|line| line.split(": ").next().unwrap().replace(" urgent", "")).collect()
+    night
+        .alerts()
+        .iter()
+        .map(|line| line.split(": ").next().unwrap().replace(" urgent", ""))
+        .collect()
 }
 
 /// Waits until the watchdog has ended this many more looks.
@@ -75,7 +80,10 @@ fn a_forge_that_hangs_is_one_alert_and_no_freeze() {
         wait_until("the end of the test", || released.exists());
         Reply::new(500, "")
     });
-    night.settings(&format!("{WATCHDOG}\nforge: {{kind: gitea, api: '{}/api/v1', repo: owner/site}}", forge.url()));
+    night.settings(&format!(
+        "{WATCHDOG}\nforge: {{kind: gitea, api: '{}/api/v1', repo: owner/site}}",
+        forge.url()
+    ));
     night.env_file("GITEA_TOKEN=dummy-token\n");
     night.brief("a", "Work.");
     let run = night.start("run --follow");
@@ -93,14 +101,19 @@ fn a_forge_that_hangs_is_one_alert_and_no_freeze() {
 #[test]
 fn a_slow_first_fetch_and_a_long_test_are_no_alert() {
     let night = night_over_ssh();
-    night.write("test.sh", r#"touch "$NIGHT/testing"; until [ -e "$NIGHT/tested" ]; do sleep 0.05; done"#);
+    night.write(
+        "test.sh",
+        r#"touch "$NIGHT/testing"; until [ -e "$NIGHT/tested" ]; do sleep 0.05; done"#,
+    );
     night.sh("head -c 240000 /dev/urandom > large");
     night.commit();
     night.release("slow");
     night.brief("a", "Work.");
     let began = Instant::now();
     let run = night.start("run");
-    wait_until("the first fetch", || !night.sh("ls ../home/*/clone/fetched 2>/dev/null || true").is_empty());
+    wait_until("the first fetch", || {
+        !night.sh("ls ../home/*/clone/fetched 2>/dev/null || true").is_empty()
+    });
     assert!(began.elapsed() > Duration::from_secs(5));
     night.sh("rm ../slow");
     night.wait_for_file("testing");
@@ -120,8 +133,15 @@ fn looks_snapshots_and_retries_go_on_after_the_clock_is_put_back() {
     night.write("../clock", "+0");
     let library = night.sh(&format!("'{}' -m -f +0 printenv LD_PRELOAD", faketime.display()));
     let mut command = night.command("relay");
-    command.args(["run", "--follow"]).env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", night.path("clock"));
-    command.envs([("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1"), ("NO_FAKE_STAT", "1")]);
+    command
+        .args(["run", "--follow"])
+        .env("LD_PRELOAD", library)
+        .env("FAKETIME_TIMESTAMP_FILE", night.path("clock"));
+    command.envs([
+        ("FAKETIME_NO_CACHE", "1"),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+        ("NO_FAKE_STAT", "1"),
+    ]);
     let run = night.spawn(&mut command);
     run.wait_for_text("waits to be tried again");
     night.write("../clock", "-8h");
@@ -132,13 +152,19 @@ fn looks_snapshots_and_retries_go_on_after_the_clock_is_put_back() {
     night.write("notes", "New work.");
     wait_until("a snapshot", || snapshots() > before);
     let hour_of = |line: Option<&str>| line.unwrap()[..2].to_owned();
-    assert_ne!(hour_of(run.text().lines().next()), hour_of(run.text().lines().last()), "the clock did step");
+    assert_ne!(
+        hour_of(run.text().lines().next()),
+        hour_of(run.text().lines().last()),
+        "the clock did step"
+    );
     assert_eq!(night.alerts(), [""; 0]);
 }
 
 #[test]
 fn a_deleted_home_makes_no_role_pass_for_dead() {
-    let night = Night::new("watchdog: {silent_after: 1s, every: 300ms, min_free: 1KB}\nbackup: {dir: ../backups}");
+    let night = Night::new(
+        "watchdog: {silent_after: 1s, every: 300ms, min_free: 1KB}\nbackup: {dir: ../backups}",
+    );
     let run = night.start("run --follow");
     run.wait_for_text("took snapshot");
     wait_for_looks(&night, 1);
@@ -152,8 +178,8 @@ fn a_deleted_home_makes_no_role_pass_for_dead() {
     assert_has(&night.alerts()[0], "backup: dead");
 }
 
-/// A script that runs as root of a user namespace of its own, with this further kind of namespace. `None` where the
-/// system allows none.
+/// A script that runs as root of a user namespace of its own, with this further kind of namespace.
+/// `None` where the system allows none.
 fn in_namespace(night: &Night, kind: &str, script: &str) -> Option<Command> {
     let unshare = |script: &str| {
         let mut command = night.command("unshare");
@@ -170,7 +196,8 @@ fn in_namespace(night: &Night, kind: &str, script: &str) -> Option<Command> {
 #[test]
 fn a_full_disk_is_one_alert_and_no_freeze() {
     let night = Night::new("watchdog: {silent_after: 2s, every: 300ms, min_free: 1MB}");
-    let script = r#"mkdir ../home; mount -t tmpfs -o size=8m none ../home; exec relay run --follow"#;
+    let script =
+        r#"mkdir ../home; mount -t tmpfs -o size=8m none ../home; exec relay run --follow"#;
     let Some(mut command) = in_namespace(&night, "--mount", script) else { return };
     let run = night.spawn(&mut command);
     run.wait_for_text("took snapshot");
@@ -180,14 +207,21 @@ fn a_full_disk_is_one_alert_and_no_freeze() {
         r#"until [ -s "{disk}"/*/watchdog.json ]; do sleep 0.05; done; cat /dev/zero > "{disk}/filler" || true"#
     ));
     wait_until("the alert", || !night.alerts().is_empty());
-    let beat =
-        || night.sh(&format!(r#"cat /dev/zero >> "{disk}/filler" || true; cat "{disk}"/*/heartbeats/backup.json"#));
+    let beat = || {
+        night.sh(&format!(
+            r#"cat /dev/zero >> "{disk}/filler" || true; cat "{disk}"/*/heartbeats/backup.json"#
+        ))
+    };
     // Twice `silent_after`, in beats.
     for _ in 0..16 {
         let before = beat();
         wait_until("a beat on the full disk", || beat() != before);
     }
-    assert!(night.alerts().len() == 1 && night.alerts()[0].contains("low disk"), "{:?}", night.alerts());
+    assert!(
+        night.alerts().len() == 1 && night.alerts()[0].contains("low disk"),
+        "{:?}",
+        night.alerts()
+    );
     night.sh(&format!(r#"rm "{disk}/filler""#));
     night.brief("a", "Work.");
     run.wait_for_text("#1 is DONE");
@@ -198,7 +232,8 @@ fn a_full_disk_is_one_alert_and_no_freeze() {
 fn the_runner_is_the_same_under_another_host_name_and_with_no_home() {
     let night = Night::new("");
     let run_as = |name: &str| {
-        let mut command = in_namespace(&night, "--uts", &format!("hostname {name}; exec relay run"))?;
+        let mut command =
+            in_namespace(&night, "--uts", &format!("hostname {name}; exec relay run"))?;
         Some(night.spawn(&mut command).wait())
     };
     night.brief("a", "Work.");

@@ -2,7 +2,8 @@
 
 use relay_testkit::{Night, assert_has, header, wait_until};
 
-/// Does half, starts a child that ignores signals in a session of its own, and waits. Given the half, it finishes.
+/// Does half, starts a child that ignores signals in a session of its own, and waits. Given the
+/// half, it finishes.
 const STUBBORN: &str = r#"if [ -e half ]; then mv half whole; exit; fi
 touch half
 python3 -c 'import os, signal, time
@@ -25,7 +26,10 @@ fn building(words: &str) -> (Night, relay_testkit::Running, u32) {
 fn carries_on(night: &Night) {
     night.relay("run").expect(0, "#1 is DONE");
     assert_eq!(night.git("ls-tree --name-only relay/integrated whole"), "whole");
-    assert_eq!((night.runs(), header(&night.filed("a"), "Attempts")), (vec!["1 1 small".into(); 2], "0".into()));
+    assert_eq!(
+        (night.runs(), header(&night.filed("a"), "Attempts")),
+        (vec!["1 1 small".into(); 2], "0".into())
+    );
     assert_eq!((night.alerts().len(), night.processes().len()), (0, 0));
 }
 

@@ -34,9 +34,12 @@ fn bad_usage_is_refused_before_anything_starts() {
 fn a_dry_run_needs_no_settings_and_touches_nothing() {
     let night = night("");
     night.sh("git rm -q relay.yaml test.sh; git commit -qm Bare");
-    night.write("package.json", r#"{"scripts": {"test": "node t.js"}, "dependencies": {"a": "1"}}"#);
+    night
+        .write("package.json", r#"{"scripts": {"test": "node t.js"}, "dependencies": {"a": "1"}}"#);
     night.write("pnpm-lock.yaml", "");
-    for (stem, blockers) in [("01-a", "None"), ("02-b", "1"), ("02b-c", "none"), ("03-d", "02b, a person's sign-off")] {
+    for (stem, blockers) in
+        [("01-a", "None"), ("02-b", "1"), ("02b-c", "none"), ("03-d", "02b, a person's sign-off")]
+    {
         ticket(&night, stem, blockers);
     }
     let state = || night.sh("find .. -type f ! -name 'output-*' | sort | xargs cksum");
@@ -49,9 +52,9 @@ fn a_dry_run_needs_no_settings_and_touches_nothing() {
     ] {
         ran.expect(0, part);
     }
-    let graph: Value = serde_json::from_str(&night.relay("tickets codex --dry-run --json").text).unwrap();
-    let second =
-        json!({"id": "02", "title": "02-b", "status": "ready-for-agent", "blocked_by": ["01"], "waiting": null});
+    let graph: Value =
+        serde_json::from_str(&night.relay("tickets codex --dry-run --json").text).unwrap();
+    let second = json!({"id": "02", "title": "02-b", "status": "ready-for-agent", "blocked_by": ["01"], "waiting": null});
     assert_eq!((&graph["tickets"][1], state()), (&second, before));
 }
 
@@ -61,17 +64,27 @@ fn the_skills_examples_are_read_by_the_real_parser() {
     night.write(".agents/skills/tdd/SKILL.md", "Mine.");
     night.relay("init --no-skill").expect(0, "Next:");
     assert!(!night.checkout().join(".claude").exists());
-    night.relay("init --tracker github").expect(0, "Wrote the skills grill, to-spec, to-tickets, relay, tdd");
+    night
+        .relay("init --tracker github")
+        .expect(0, "Wrote the skills grill, to-spec, to-tickets, relay, tdd");
     assert_eq!(night.read("checkout/.agents/skills/tdd/SKILL.md"), "Mine.");
     let skill = |name: &str| night.read(&format!("checkout/.claude/skills/{name}/SKILL.md"));
-    let example = |text: &str| text.split("```markdown\n").nth(1).unwrap().split("```").next().unwrap().to_owned();
+    let example = |text: &str| {
+        text.split("```markdown\n").nth(1).unwrap().split("```").next().unwrap().to_owned()
+    };
     night.write(".scratch/searches/spec.md", example(&skill("to-spec")));
     for part in skill("to-tickets").split("\nAs `").skip(1) {
-        night.write(&format!(".scratch/searches/issues/{}", part.split('`').next().unwrap()), example(part));
+        night.write(
+            &format!(".scratch/searches/issues/{}", part.split('`').next().unwrap()),
+            example(part),
+        );
     }
     assert_has(&skill("to-tickets"), "gh issue create");
     let brief = relay_protocol::Brief::parse("7.md", example(&skill("relay")).as_bytes()).unwrap();
-    assert_eq!((brief.status, brief.owns.len(), brief.signal.len()), (relay_protocol::Status::Draft, 1, 1));
+    assert_eq!(
+        (brief.status, brief.owns.len(), brief.signal.len()),
+        (relay_protocol::Status::Draft, 1, 1)
+    );
     let ran = night.relay("tickets claude --spec searches --dry-run");
     ran.expect(0, "01 Save a search (ready-for-agent)\n  02 Run a saved search (ready-for-agent, blocked by 01)")
         .expect(0, "## Testing Decisions");

@@ -7,7 +7,9 @@ use crate::{done, night, text, ticket};
 #[test]
 fn a_diamond_gets_through_a_conflict_a_red_test_a_timeout_and_a_ctrl_c() {
     let night = night("");
-    for (stem, blockers) in [("01-top", "None"), ("02-left", "01"), ("03-right", "01"), ("04-bottom", "02, 03")] {
+    for (stem, blockers) in
+        [("01-top", "None"), ("02-left", "01"), ("03-right", "01"), ("04-bottom", "02, 03")]
+    {
         ticket(&night, stem, blockers);
     }
     night.brief("stray", "This is for `relay run`.");
@@ -22,14 +24,19 @@ fn a_diamond_gets_through_a_conflict_a_red_test_a_timeout_and_a_ctrl_c() {
     );
     let run = night.start("tickets command --retry-delay 0");
     night.wait_for_file("in-04");
-    run.end("INT").expect(130, "04 04-bottom: in attempt 1").expect(130, "conflicts with work in page");
+    run.end("INT")
+        .expect(130, "04 04-bottom: in attempt 1")
+        .expect(130, "conflicts with work in page");
     wait_until("every process to end", || night.processes().is_empty());
     assert_eq!(done(&night), "01 02 03");
     let before = night.runs().len();
 
     night.relay("tickets command --timeout 2").expect(0, "1 done.");
     assert_eq!((before, &night.runs()[before..]), (6, &["04 1".to_owned()][..]));
-    assert_eq!((night.landings("work"), night.sh("cat page")), (night.landings("HEAD"), "both".into()));
+    assert_eq!(
+        (night.landings("work"), night.sh("cat page")),
+        (night.landings("HEAD"), "both".into())
+    );
     assert_eq!((night.landings("work").len(), night.sh("wc -l < bottom | xargs")), (4, "4".into()));
     let finished = text("04-bottom", "02, 03").replace("ready-for-agent", "done");
     assert_eq!(night.read("checkout/.scratch/shop/issues/04-bottom.md"), finished);
@@ -58,17 +65,25 @@ fn a_diamond_gets_through_a_conflict_a_red_test_a_timeout_and_a_ctrl_c() {
 #[test]
 fn a_failed_ticket_stays_ready_blocks_its_dependants_and_starts_afresh_next_time() {
     let night = night("");
-    for (stem, blockers) in
-        [("01-a", "None"), ("02-b", "01"), ("03-c", "None"), ("04-d", "None"), ("05-e", "None"), ("06-f", "99")]
-    {
+    for (stem, blockers) in [
+        ("01-a", "None"),
+        ("02-b", "01"),
+        ("03-c", "None"),
+        ("04-d", "None"),
+        ("05-e", "None"),
+        ("06-f", "99"),
+    ] {
         ticket(&night, stem, blockers);
     }
     night.agent(
         "case $RELAY_BRIEF in 01) touch junk; exit 1 ;; 03) ;; 04) touch broken ;; *) echo 'true' > test.sh ;; esac",
     );
     let ran = night.relay("tickets command --retries 0");
-    ran.expect(1, "1 done, 3 failed, 2 left.").expect(1, "02 02-b: waits for 01").expect(1, "there is no ticket 99");
-    ran.expect(1, "03 03-c: failed: 1 attempt failed: no product file").expect(1, "05 05-e: done, flagged: ");
+    ran.expect(1, "1 done, 3 failed, 2 left.")
+        .expect(1, "02 02-b: waits for 01")
+        .expect(1, "there is no ticket 99");
+    ran.expect(1, "03 03-c: failed: 1 attempt failed: no product file")
+        .expect(1, "05 05-e: done, flagged: ");
     assert_eq!((done(&night), night.runs().len()), ("05".into(), 4));
 
     ticket(&night, "05-e", "None");
@@ -87,7 +102,11 @@ fn a_ticket_starts_when_its_own_blockers_land_and_what_is_merged_is_tested() {
     night.agent(r#"case $RELAY_BRIEF.$RELAY_ATTEMPT in 01.*) touch one ;; 02.1) wait_for third; touch two ;; 02.2) touch other ;; *) touch three "$NIGHT/third" ;; esac"#);
     let mut command = night.command("relay");
     command.args(["tickets", "command", "--retry-delay", "0", "--test-cmd", "! ls one two"]);
-    night.spawn(&mut command).wait().expect(0, "#02 failed attempt 1 of 3: the review: `test`").expect(0, "3 done.");
+    night
+        .spawn(&mut command)
+        .wait()
+        .expect(0, "#02 failed attempt 1 of 3: the review: `test`")
+        .expect(0, "3 done.");
     assert_eq!(night.sh("ls one two other 2>/dev/null | xargs"), "one other");
 }
 
@@ -99,7 +118,9 @@ fn with_x_a_conflict_stops_the_run_and_with_no_test_a_change_is_flagged() {
         ticket(&night, stem, "None");
     }
     night.agent(r#"[ $RELAY_BRIEF != 03 ] || wait_for never; touch "$NIGHT/in-$RELAY_BRIEF"; wait_for in-01; wait_for in-02; echo $RELAY_BRIEF > page"#);
-    let ran = night.spawn(night.command("relay").args(["tickets", "command", "-X", "--test-cmd", ""])).wait();
+    let ran = night
+        .spawn(night.command("relay").args(["tickets", "command", "-X", "--test-cmd", ""]))
+        .wait();
     ran.expect(1, "failed: it conflicts with work in page\n")
         .expect(1, "1 done, 1 failed, 1 left.")
         .expect(1, "flagged: Relay could check it in no way");

@@ -9,7 +9,8 @@ use crate::{Ending, Provider, Request};
 
 /// The first retries of a 401 may bring a refreshed token. The rest only take three minutes.
 const LOGIN_RETRIES: u64 = 3;
-/// Claude enforces the cap itself, with exact prices. The estimate only stands behind that, and must not get in first.
+/// Claude enforces the cap itself, with exact prices. The estimate only stands behind that, and
+/// must not get in first.
 const CLAUDE_CAP_MARGIN: f64 = 2.0;
 /// `EX_TEMPFAIL` of sysexits.h.
 const TRY_LATER: i32 = 75;
@@ -24,9 +25,11 @@ pub(crate) fn objection(request: &Request, read: &Reader) -> Option<Ending> {
         return None;
     }
     if let Some(error) = &read.api_error {
-        return (is_login(error) && error.retry >= LOGIN_RETRIES).then(|| login_expired(request.provider, error));
+        return (is_login(error) && error.retry >= LOGIN_RETRIES)
+            .then(|| login_expired(request.provider, error));
     }
-    let (window, cap) = read.window.zip(request.max_usage).filter(|(window, cap)| window.share >= *cap)?;
+    let (window, cap) =
+        read.window.zip(request.max_usage).filter(|(window, cap)| window.share >= *cap)?;
     let message = format!(
         "{:.0}% of the subscription's usage window is used, and budget.usage is {:.0}%. Wait for the reset, or raise it.",
         window.share * 100.0,
@@ -43,7 +46,8 @@ pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<
     if read.conclusion == Some(Conclusion::OverBudget) {
         return Ending::OverBudget;
     }
-    // Before the limits: an agent that ran out of time while the API was down has waited, not failed.
+    // Before the limits: an agent that ran out of time while the API was down has waited, not
+    // failed.
     if let Some(wait) = api_trouble(provider, read, now) {
         return wait;
     }
@@ -58,19 +62,27 @@ pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<
         (Provider::Command, End::Exited(126 | 127), _) => Ending::CannotStart(format!(
             "agent.command {end}{said}. Check that it exists, is executable and is on PATH."
         )),
-        (Provider::Command, End::Exited(TRY_LATER), _) => {
-            Ending::Outage(format!("agent.command asked to be run again later (exit code 75){said}"))
-        }
-        (Provider::Claude, End::Exited(1..=127), None) if read.events == 0 => Ending::CannotStart(format!(
-            "Claude Code {end} before it began{said}. It needs a current version (`claude update`) and a user other \
-             than root."
+        (Provider::Command, End::Exited(TRY_LATER), _) => Ending::Outage(format!(
+            "agent.command asked to be run again later (exit code 75){said}"
         )),
+        (Provider::Claude, End::Exited(1..=127), None) if read.events == 0 => {
+            Ending::CannotStart(format!(
+                "Claude Code {end} before it began{said}. It needs a current version (`claude update`) and a user other \
+             than root."
+            ))
+        }
         // pi prints its session before it finds that it has no key.
-        (Provider::Codex | Provider::Pi, End::Exited(1..=127), None) if read.steps == 0 => Ending::CannotStart(
-            format!("{provider} {end} before it began{said}. Check its login, its settings and its version."),
-        ),
-        (_, _, Some(Conclusion::Error(error))) => failed(&format!("The agent ended with an error: {error}")),
-        (_, _, Some(Conclusion::NeverAsked)) => failed("The agent ended without asking the model anything"),
+        (Provider::Codex | Provider::Pi, End::Exited(1..=127), None) if read.steps == 0 => {
+            Ending::CannotStart(format!(
+                "{provider} {end} before it began{said}. Check its login, its settings and its version."
+            ))
+        }
+        (_, _, Some(Conclusion::Error(error))) => {
+            failed(&format!("The agent ended with an error: {error}"))
+        }
+        (_, _, Some(Conclusion::NeverAsked)) => {
+            failed("The agent ended without asking the model anything")
+        }
         (_, End::Exited(0) | End::Stopped, Some(Conclusion::Completed)) => Ending::Finished,
         (Provider::Command, End::Exited(0), None) if read.api_error.is_none() => Ending::Finished,
         (_, End::Exited(0), None) => failed(&format!("The agent exited without a result{said}")),
@@ -102,10 +114,16 @@ fn api_trouble(provider: Provider, read: &Reader, now: DateTime<Utc>) -> Option<
     } else if kind == "usage_limit" {
         Some(limit(reset_time(said, now), said))
     } else if kind == "rate_limit" || error.status == Some(429) {
-        let resets_at = read.refused.and_then(|window| window.resets_at).or_else(|| reset_time(said, now));
-        Some(if resets_at.is_some() || read.refused.is_some() { limit(resets_at, said) } else { outage(said) })
+        let resets_at =
+            read.refused.and_then(|window| window.resets_at).or_else(|| reset_time(said, now));
+        Some(if resets_at.is_some() || read.refused.is_some() {
+            limit(resets_at, said)
+        } else {
+            outage(said)
+        })
     } else {
-        let down = matches!(kind, "server_error" | "overloaded") || matches!(error.status, Some(408 | 500..));
+        let down = matches!(kind, "server_error" | "overloaded")
+            || matches!(error.status, Some(408 | 500..));
         (down || error.retry > 0).then(|| outage(said))
     }
 }
@@ -117,8 +135,12 @@ fn is_login(error: &ApiError) -> bool {
 fn login_expired(provider: Provider, error: &ApiError) -> Ending {
     let fix = match provider {
         Provider::Codex => "`codex login` as the user that runs Relay, or replace its key",
-        Provider::Pi => "`pi` and then /login as the user that runs Relay, or replace the model's key",
-        _ => "`claude auth login` as the user that runs Relay, or replace ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN",
+        Provider::Pi => {
+            "`pi` and then /login as the user that runs Relay, or replace the model's key"
+        }
+        _ => {
+            "`claude auth login` as the user that runs Relay, or replace ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
+        }
     };
     Ending::LoginExpired(format!(
         "The agent's login was refused: {}. Run {fix} if one is set.",

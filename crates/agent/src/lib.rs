@@ -1,7 +1,8 @@
 //! Runs a coding agent once, and says how the run ended and what it cost.
 //!
 //! The ending comes from structured events and exit codes, never from phrases in the agent's prose.
-//! `Finished` says only that the agent stopped of its own accord; whether the work is good is for the caller to check.
+//! `Finished` says only that the agent stopped of its own accord; whether the work is good is for
+//! the caller to check.
 
 mod claude;
 mod codex;

@@ -39,7 +39,9 @@ pub(crate) fn events(event: &Value) -> Option<Vec<Value>> {
         "session" => vec![translate::started("pi")],
         "message_end" if event["message"]["role"] == "assistant" => reply(event),
         "tool_execution_start" => vec![translate::call(text(&event["toolName"]), &event["args"])],
-        "tool_execution_end" => vec![translate::result(&event["result"]["content"], event["isError"] == true)],
+        "tool_execution_end" => {
+            vec![translate::result(&event["result"]["content"], event["isError"] == true)]
+        }
         "auto_retry_start" => vec![translate::retry(text(&event["errorMessage"]))],
         kind => return BOOKKEEPING.contains(&kind).then(Vec::new),
     })
@@ -47,17 +49,23 @@ pub(crate) fn events(event: &Value) -> Option<Vec<Value>> {
 
 fn reply(event: &Value) -> Vec<Value> {
     let (message, usage) = (&event["message"], &event["message"]["usage"]);
-    let tokens = ["input", "output", "cacheRead", "cacheWrite"].map(|name| usage[name].as_u64().unwrap_or(0));
-    let mut events =
-        vec![translate::spent(tokens, text(&message["model"]), usage["cost"]["total"].as_f64().unwrap_or(0.0))];
+    let tokens = ["input", "output", "cacheRead", "cacheWrite"]
+        .map(|name| usage[name].as_u64().unwrap_or(0));
+    let mut events = vec![translate::spent(
+        tokens,
+        text(&message["model"]),
+        usage["cost"]["total"].as_f64().unwrap_or(0.0),
+    )];
     let words: String = blocks(event).map(|block| text(&block["text"])).collect();
     events.extend((!words.is_empty()).then(|| translate::said(&words)));
     events.extend(match text(&message["stopReason"]) {
         "toolUse" => Vec::new(),
         "stop" => vec![translate::finished()],
-        other => {
-            translate::failed(message["errorMessage"].as_str().unwrap_or(&format!("the reply stopped early ({other})")))
-        }
+        other => translate::failed(
+            message["errorMessage"]
+                .as_str()
+                .unwrap_or(&format!("the reply stopped early ({other})")),
+        ),
     });
     events
 }

@@ -22,7 +22,8 @@ type Env = [(OsString, OsString)];
 /// `None` if Relay cannot know.
 pub fn billing(provider: Provider, more: &Env) -> Option<String> {
     let is_set = |name: &str| {
-        env::var_os(name).is_some_and(|value| !value.is_empty()) || more.iter().any(|(added, _)| added == name)
+        env::var_os(name).is_some_and(|value| !value.is_empty())
+            || more.iter().any(|(added, _)| added == name)
     };
     match provider {
         Provider::Claude => Some(claude_billing(is_set)),
@@ -45,11 +46,18 @@ fn claude_billing(is_set: impl Fn(&str) -> bool) -> String {
 /// Checks that the agent can start, and says in one line what was found. An error names the fix.
 pub fn preflight(provider: Provider, command: Option<&str>, more: &Env) -> Result<String> {
     match provider {
-        Provider::Claude => check_claude(&find(command.unwrap_or("claude"), "@anthropic-ai/claude-code")?, more),
-        // With a key of another provider's, Codex says that it is not logged in and works all the same.
+        Provider::Claude => {
+            check_claude(&find(command.unwrap_or("claude"), "@anthropic-ai/claude-code")?, more)
+        }
+        // With a key of another provider's, Codex says that it is not logged in and works all the
+        // same.
         Provider::Codex => check_version(&find(command.unwrap_or("codex"), "@openai/codex")?, more),
-        Provider::Pi => check_version(&find(command.unwrap_or("pi"), "@earendil-works/pi-coding-agent")?, more),
-        Provider::Command => check_command(command.filter(|command| !command.trim().is_empty()).context(NO_COMMAND)?),
+        Provider::Pi => {
+            check_version(&find(command.unwrap_or("pi"), "@earendil-works/pi-coding-agent")?, more)
+        }
+        Provider::Command => {
+            check_command(command.filter(|command| !command.trim().is_empty()).context(NO_COMMAND)?)
+        }
     }
 }
 
@@ -74,11 +82,16 @@ fn check_version(program: &Path, more: &Env) -> Result<String> {
 
 fn check_claude(program: &Path, more: &Env) -> Result<String> {
     let name = program.display();
-    ensure!(!is_root(), "Claude Code refuses to work unattended as root. Run Relay as an ordinary user.");
+    ensure!(
+        !is_root(),
+        "Claude Code refuses to work unattended as root. Run Relay as an ordinary user."
+    );
     let (finished, stdout) = ask(program, &["auth", "status"], more)?;
     let status: Value = serde_json::from_str(&stdout).unwrap_or_default();
     match status["loggedIn"].as_bool() {
-        Some(true) => Ok(format!("{}, logged in ({})", program.display(), text(&status["authMethod"]))),
+        Some(true) => {
+            Ok(format!("{}, logged in ({})", program.display(), text(&status["authMethod"])))
+        }
         Some(false) => bail!(
             "Claude Code is not logged in. Run `claude auth login` as this user, or set ANTHROPIC_API_KEY or \
              CLAUDE_CODE_OAUTH_TOKEN; for a service, in Relay's env file."
@@ -99,7 +112,8 @@ fn check_command(command: &str) -> Result<String> {
         "agent.command is not valid shell: {}. Correct it in relay.yaml.",
         one_line(&parsed.tail, 200)
     );
-    // A relative path is looked up in the worktree, and anything but a plain word only when the shell runs it.
+    // A relative path is looked up in the worktree, and anything but a plain word only when the
+    // shell runs it.
     let word = command.split_whitespace().next().unwrap_or_default();
     let plain = word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
     if !plain || command.contains("()") || word.contains('/') && !word.starts_with('/') {
@@ -109,13 +123,22 @@ fn check_command(command: &str) -> Result<String> {
         true => which(word).is_some(),
         false => ask(shell, &["-c", r#"command -v -- "$1""#, "sh", word], &[])?.0.ok(),
     };
-    ensure!(found, "agent.command runs {word}, which is missing or not executable. Install it, or give its full path.");
+    ensure!(
+        found,
+        "agent.command runs {word}, which is missing or not executable. Install it, or give its full path."
+    );
     Ok(format!("agent.command runs {word}"))
 }
 
 /// Runs a program that should answer at once, and returns its standard output too.
 fn ask(program: &Path, args: &[&str], more: &Env) -> Result<(Finished, String)> {
-    let mut spec = Spec::program(program, args, Path::new("."), &Marker::new("preflight", ""), Duration::from_secs(60));
+    let mut spec = Spec::program(
+        program,
+        args,
+        Path::new("."),
+        &Marker::new("preflight", ""),
+        Duration::from_secs(60),
+    );
     spec.env = more.to_vec();
     let mut stdout = String::new();
     let finished = run_lines(&spec, &|| false, &mut |stream, line| {
@@ -133,7 +156,8 @@ mod tests {
 
     #[test]
     fn billing_names_the_key_that_outranks_the_subscription() {
-        let both = claude_billing(|name| ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"].contains(&name));
+        let both =
+            claude_billing(|name| ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"].contains(&name));
         assert!(both.starts_with("ANTHROPIC_API_KEY is set"), "{both}");
         assert!(claude_billing(|name| name == "CLAUDE_CODE_OAUTH_TOKEN").starts_with("No API key"));
     }

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::Usage;
 
-/// Dollars per million input tokens. An unknown model counts as the dearest, so that a cap errs towards stopping.
+/// Dollars per million input tokens. An unknown model counts as the dearest, so that a cap errs
+/// towards stopping.
 fn input_price(model: &str) -> f64 {
     match model {
         _ if model.contains("haiku") => 1.0,
@@ -16,11 +17,15 @@ fn input_price(model: &str) -> f64 {
 /// The cost of an API message whose content is `written` bytes long.
 pub fn estimate(message: &Value, written: usize) -> Usage {
     let count = |name: &str| message["usage"][name].as_u64().unwrap_or(0);
-    let (fresh, stored, cached) =
-        (count("input_tokens"), count("cache_creation_input_tokens"), count("cache_read_input_tokens"));
+    let (fresh, stored, cached) = (
+        count("input_tokens"),
+        count("cache_creation_input_tokens"),
+        count("cache_read_input_tokens"),
+    );
     // The CLI prints a message with the count from its start, which is about one token.
     let output_tokens = count("output_tokens").max(written as u64 / 4);
-    let weight = fresh as f64 + stored as f64 * 1.25 + cached as f64 * 0.1 + output_tokens as f64 * 5.0;
+    let weight =
+        fresh as f64 + stored as f64 * 1.25 + cached as f64 * 0.1 + output_tokens as f64 * 5.0;
     Usage {
         usd: weight * input_price(message["model"].as_str().unwrap_or_default()) / 1e6,
         estimated: true,

@@ -6,10 +6,12 @@ use serde_json::Value;
 use crate::Provider;
 use crate::stream::{blocks, events, result_text, text};
 
-/// One line of an agent's log as a person would read it. Plain output stays as it is; bookkeeping gives `None`.
+/// One line of an agent's log as a person would read it. Plain output stays as it is; bookkeeping
+/// gives `None`.
 pub fn render_log_line(line: &str) -> Option<String> {
-    let read =
-        [Provider::Claude, Provider::Codex, Provider::Pi].into_iter().find_map(|provider| events(provider, line));
+    let read = [Provider::Claude, Provider::Codex, Provider::Pi]
+        .into_iter()
+        .find_map(|provider| events(provider, line));
     let Some(events) = read else { return Some(plain_text(line)) };
     let shown: Vec<String> = events.into_iter().flat_map(show).collect();
     (!shown.is_empty()).then(|| plain_text(&shown.join("\n")))
@@ -21,7 +23,10 @@ fn show(event: Value) -> Vec<String> {
         "user" => blocks(&event).filter_map(tool_result).collect(),
         "system" => notice(&event).into_iter().collect(),
         "result" => {
-            let cost = event["total_cost_usd"].as_f64().map(|usd| format!(" (${usd:.2})")).unwrap_or_default();
+            let cost = event["total_cost_usd"]
+                .as_f64()
+                .map(|usd| format!(" (${usd:.2})"))
+                .unwrap_or_default();
             match event["is_error"] == true {
                 true => vec![format!("== ended with an error{cost}: {}", result_text(&event))],
                 false => vec![format!("== finished{cost}")],
@@ -43,7 +48,8 @@ fn tool_result(block: &Value) -> Option<String> {
     const SHOWN: usize = 6;
     let content = block["content"].as_str().or(block["content"][0]["text"].as_str())?;
     let lead = if block["is_error"] == true { "  ! " } else { "    " };
-    let mut lines: Vec<_> = content.lines().take(SHOWN).map(|line| format!("{lead}{}", one_line(line, 200))).collect();
+    let mut lines: Vec<_> =
+        content.lines().take(SHOWN).map(|line| format!("{lead}{}", one_line(line, 200))).collect();
     if let more @ 1.. = content.lines().skip(SHOWN).count() {
         lines.push(format!("{lead}… {more} more"));
     }
@@ -72,7 +78,11 @@ pub(crate) fn action(event: &Value) -> Option<String> {
 }
 
 fn retry(event: &Value) -> String {
-    format!("retrying the model ({}, try {})", text(&event["error"]), event["attempt"].as_u64().unwrap_or(1))
+    format!(
+        "retrying the model ({}, try {})",
+        text(&event["error"]),
+        event["attempt"].as_u64().unwrap_or(1)
+    )
 }
 
 fn tool_call(block: &Value) -> String {

@@ -27,11 +27,13 @@ pub struct Request {
     pub log: PathBuf,
     pub timeout: Duration,
     pub silence: Duration,
-    /// A shell command that is asked before each of a CLI's shell commands. Anything but exit 0 denies.
+    /// A shell command that is asked before each of a CLI's shell commands. Anything but exit 0
+    /// denies.
     pub guard: Option<String>,
     /// The most that this run may cost, in dollars.
     pub max_usd: Option<f64>,
-    /// The share of a subscription's usage window, from 0 to 1, at which the run ends as a usage limit.
+    /// The share of a subscription's usage window, from 0 to 1, at which the run ends as a usage
+    /// limit.
     pub max_usage: Option<f64>,
     /// Set for an agent that only reads, and answers a question.
     pub inquiry: Option<Inquiry>,
@@ -46,7 +48,8 @@ pub struct Inquiry {
 
 /// The schema of an object that has these properties, all of them and no other.
 pub fn closed_object(properties: serde_json::Value) -> serde_json::Value {
-    let required: Vec<&String> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
+    let required: Vec<&String> =
+        properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
     serde_json::json!({"type": "object", "required": required, "additionalProperties": false, "properties": properties})
 }
 
@@ -83,12 +86,14 @@ impl Request {
     /// The provider's CLI with these arguments, and the prompt on standard input.
     pub(crate) fn cli(&self, args: Vec<String>) -> Spec {
         let program = self.command.clone().unwrap_or_else(|| self.provider.to_string());
-        // A prompt that starts with a slash would run as a slash command, and succeed with no model call.
+        // A prompt that starts with a slash would run as a slash command, and succeed with no model
+        // call.
         let stdin = Some(format!("Your task:\n\n{}", self.prompt).into_bytes());
         Spec { stdin, ..Spec::program(program, args, &self.dir, &self.marker, self.timeout) }
     }
 
-    /// The guard as a hook's command. Only exit 2 with a reason denies, so any other failure is turned into that.
+    /// The guard as a hook's command. Only exit 2 with a reason denies, so any other failure is
+    /// turned into that.
     pub(crate) fn hook(&self) -> Option<String> {
         let otherwise = r#"case $? in 0) ;; 2) exit 2 ;; *) echo "Relay's guard could not run" >&2; exit 2 ;; esac"#;
         self.guard.as_ref().map(|guard| format!("(\n{guard}\n)\n{otherwise}"))

@@ -9,18 +9,23 @@ use regex::{Captures, Regex};
 static RESET: LazyLock<Regex> = LazyLock::new(|| {
     let date = r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d{1,2})(?:st|nd|rd|th)?(?:, \d{4})?(?:,| at|, at)? )?";
     let time = r"(?<hour>\d{1,2})(?::(?<minute>\d\d))?\s?(?<half>am|pm)";
-    Regex::new(&format!(r"(?i)(?:resets? (?:at |on )?|(?<local>try again at )){date}{time}(?: \((?<zone>[^)]+)\))?"))
-        .expect("a valid pattern")
+    Regex::new(&format!(
+        r"(?i)(?:resets? (?:at |on )?|(?<local>try again at )){date}{time}(?: \((?<zone>[^)]+)\))?"
+    ))
+    .expect("a valid pattern")
 });
 
-/// The next moment that fits `resets 6:41pm (UTC)` or `resets Jan 2, 9am (Europe/Paris)`; or Codex's `try again at
-/// 6:41 PM`, which is by this machine's clock.
+/// The next moment that fits `resets 6:41pm (UTC)` or `resets Jan 2, 9am (Europe/Paris)`; or
+/// Codex's `try again at 6:41 PM`, which is by this machine's clock.
 pub(crate) fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     let found = RESET.captures(message)?;
     match found.name("zone") {
         Some(zone) => next(&found, zone.as_str().parse::<Tz>().ok()?, now),
         // It drops the seconds, so the limit may last to the end of that minute.
-        None => Some(next(&found, Local, now).filter(|_| found.name("local").is_some())? + TimeDelta::minutes(1)),
+        None => Some(
+            next(&found, Local, now).filter(|_| found.name("local").is_some())?
+                + TimeDelta::minutes(1),
+        ),
     }
 }
 
@@ -29,10 +34,13 @@ fn next(found: &Captures, zone: impl TimeZone, now: DateTime<Utc>) -> Option<Dat
     let hour = number("hour")? % 12 + if found["half"].eq_ignore_ascii_case("pm") { 12 } else { 0 };
     let time = NaiveTime::from_hms_opt(hour, number("minute").unwrap_or(0), 0)?;
     let date = match found.name("month") {
-        Some(month) => Some((month.as_str().parse::<Month>().ok()?.number_from_month(), number("day")?)),
+        Some(month) => {
+            Some((month.as_str().parse::<Month>().ok()?.number_from_month(), number("day")?))
+        }
         None => None,
     };
-    // The message is rounded to the minute, so a time that has only just passed does not mean tomorrow.
+    // The message is rounded to the minute, so a time that has only just passed does not mean
+    // tomorrow.
     let earliest = now - TimeDelta::minutes(5);
     let days = earliest.with_timezone(&zone).date_naive().iter_days().take(40);
     days.filter(|day| date.is_none_or(|date| date == (day.month(), day.day())))
@@ -57,7 +65,11 @@ mod tests {
             ("resets 6:41pm", None),
             ("resets 6:41pm (Nowhere/Land)", None),
         ] {
-            assert_eq!(reset_time(message, now), expected.map(|time| time.parse().unwrap()), "{message}");
+            assert_eq!(
+                reset_time(message, now),
+                expected.map(|time| time.parse().unwrap()),
+                "{message}"
+            );
         }
     }
 }

@@ -16,10 +16,16 @@ const LAST_CHANCE: Duration = Duration::from_secs(2);
 /// How long Claude may stay alive after its result.
 const LINGER: Duration = Duration::from_secs(5);
 
-pub(crate) const NO_COMMAND: &str = "agent.provider is `command`, but there is no command. Set agent.command.";
+pub(crate) const NO_COMMAND: &str =
+    "agent.provider is `command`, but there is no command. Set agent.command.";
 
-/// Runs the agent to its end. `cancel` is asked many times a second; `on_progress` is called on each change.
-pub fn run(request: &Request, cancel: &dyn Fn() -> bool, on_progress: &mut dyn FnMut(&Progress)) -> Outcome {
+/// Runs the agent to its end. `cancel` is asked many times a second; `on_progress` is called on
+/// each change.
+pub fn run(
+    request: &Request,
+    cancel: &dyn Fn() -> bool,
+    on_progress: &mut dyn FnMut(&Progress),
+) -> Outcome {
     let watch = RefCell::new(Watch::default());
     let ending = follow(request, &watch, cancel, on_progress);
     let read = watch.into_inner().read;
@@ -68,7 +74,9 @@ fn follow(
 }
 
 fn no_scratch(error: std::io::Error) -> Ending {
-    Ending::CannotStart(format!("The temporary folder cannot be written to: {error}. Check TMPDIR and the disk."))
+    Ending::CannotStart(format!(
+        "The temporary folder cannot be written to: {error}. Check TMPDIR and the disk."
+    ))
 }
 
 fn spec(request: &Request, scratch: &Path) -> Result<Spec, Ending> {
@@ -77,11 +85,14 @@ fn spec(request: &Request, scratch: &Path) -> Result<Spec, Ending> {
     }
     let mut spec = match request.provider {
         Provider::Claude if request.prompt.len() > 10_000_000 => {
-            return Err(Ending::Failed("The prompt is over Claude Code's limit of 10 MB. Shorten the brief.".into()));
+            return Err(Ending::Failed(
+                "The prompt is over Claude Code's limit of 10 MB. Shorten the brief.".into(),
+            ));
         }
         Provider::Codex if request.prompt.chars().count() > 1_048_000 => {
             return Err(Ending::Failed(
-                "The prompt is over Codex's limit of a million characters. Shorten the brief.".into(),
+                "The prompt is over Codex's limit of a million characters. Shorten the brief."
+                    .into(),
             ));
         }
         Provider::Claude => claude::spec(request, scratch).map_err(no_scratch)?,
@@ -97,7 +108,12 @@ fn spec(request: &Request, scratch: &Path) -> Result<Spec, Ending> {
     // The provider's own variables come last, and so win.
     spec.env.splice(..0, request.env.iter().cloned());
     spec.env_remove.extend(request.env_remove.iter().cloned());
-    Ok(Spec { silence: Some(request.silence), log: Some(request.log.clone()), end_with_parent: true, ..spec })
+    Ok(Spec {
+        silence: Some(request.silence),
+        log: Some(request.log.clone()),
+        end_with_parent: true,
+        ..spec
+    })
 }
 
 #[derive(Default)]
@@ -105,7 +121,8 @@ struct Watch {
     read: Reader,
     objecting_since: Option<Instant>,
     concluded_since: Option<Instant>,
-    /// The ending, once it was decided to end the agent. What it prints on its way out does not change that.
+    /// The ending, once it was decided to end the agent. What it prints on its way out does not
+    /// change that.
     cut: Option<Ending>,
 }
 

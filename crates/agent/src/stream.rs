@@ -1,4 +1,5 @@
-//! Reads Claude Code's `stream-json` output, and what the other CLIs' is translated to, into facts. No I/O and no decisions.
+//! Reads Claude Code's `stream-json` output, and what the other CLIs' is translated to, into facts.
+//! No I/O and no decisions.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,14 +12,25 @@ use crate::{Progress, Provider, Usage, Window, codex, pi, price};
 
 const LAST_WORDS: usize = 4000;
 
-/// What a line of this provider's output says, if it is an event. A command may print Claude Code's.
+/// What a line of this provider's output says, if it is an event. A command may print Claude
+/// Code's.
 pub(crate) fn events(provider: Provider, line: &str) -> Option<Vec<Value>> {
-    let known = ["system", "assistant", "user", "result", "rate_limit_event", "stream_event", "tool_progress"];
+    let known = [
+        "system",
+        "assistant",
+        "user",
+        "result",
+        "rate_limit_event",
+        "stream_event",
+        "tool_progress",
+    ];
     let event = serde_json::from_str::<Value>(line).ok()?;
     match provider {
         Provider::Codex => codex::events(&event),
         Provider::Pi => pi::events(&event),
-        Provider::Claude | Provider::Command => known.contains(&text(&event["type"])).then(|| vec![event]),
+        Provider::Claude | Provider::Command => {
+            known.contains(&text(&event["type"])).then(|| vec![event])
+        }
     }
 }
 
@@ -36,7 +48,8 @@ pub(crate) fn result_text(event: &Value) -> &str {
     event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or_default()
 }
 
-/// A failure that the CLI itself marked as the API's. Only such a message may be searched for phrases.
+/// A failure that the CLI itself marked as the API's. Only such a message may be searched for
+/// phrases.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ApiError {
     /// Such as `rate_limit` or `authentication_failed`.
@@ -47,7 +60,8 @@ pub(crate) struct ApiError {
     pub retry: u64,
 }
 
-/// What the closing `result` event said. Its `subtype` is "success" on every API error, so that is not read.
+/// What the closing `result` event said. Its `subtype` is "success" on every API error, so that is
+/// not read.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Conclusion {
     Completed,
@@ -75,7 +89,8 @@ pub(crate) struct Reader {
     action: String,
     last_message: String,
     plain_output: String,
-    /// By session. Each result holds its session's running total, so a later one replaces an earlier one.
+    /// By session. Each result holds its session's running total, so a later one replaces an
+    /// earlier one.
     reported: BTreeMap<String, Usage>,
     /// For the messages since the last result.
     estimate: Usage,
@@ -103,10 +118,16 @@ impl Reader {
             ("rate_limit_event", _) => self.rate_limit(&event["rate_limit_info"]),
             ("system", "init") => self.conclusion = None,
             ("system", "api_retry") => {
-                let (kind, status) = (text(&event["error"]).to_owned(), event["error_status"].as_u64());
-                let message = status.map_or("no answer from the API".to_owned(), |status| format!("HTTP {status}"));
-                self.api_error =
-                    Some(ApiError { kind, status, message, retry: event["attempt"].as_u64().unwrap_or(1) });
+                let (kind, status) =
+                    (text(&event["error"]).to_owned(), event["error_status"].as_u64());
+                let message = status
+                    .map_or("no answer from the API".to_owned(), |status| format!("HTTP {status}"));
+                self.api_error = Some(ApiError {
+                    kind,
+                    status,
+                    message,
+                    retry: event["attempt"].as_u64().unwrap_or(1),
+                });
             }
             _ => {}
         }
@@ -121,16 +142,21 @@ impl Reader {
     }
 
     pub fn last_words(&self) -> String {
-        let words = if self.last_message.is_empty() { &self.plain_output } else { &self.last_message };
+        let words =
+            if self.last_message.is_empty() { &self.plain_output } else { &self.last_message };
         plain_text(end_of(words, LAST_WORDS).trim())
     }
 
-    /// The answer to an inquiry. Only Claude Code sets it apart; the others give it as their last message.
+    /// The answer to an inquiry. Only Claude Code sets it apart; the others give it as their last
+    /// message.
     pub fn answer(&self) -> Option<Value> {
         let object = self.last_message.find('{').zip(self.last_message.rfind('}'));
-        self.answer
-            .clone()
-            .or_else(|| serde_json::from_str(object.and_then(|(start, end)| self.last_message.get(start..=end))?).ok())
+        self.answer.clone().or_else(|| {
+            serde_json::from_str(
+                object.and_then(|(start, end)| self.last_message.get(start..=end))?,
+            )
+            .ok()
+        })
     }
 
     /// The end of what was printed outside events, as one line.
@@ -155,8 +181,10 @@ impl Reader {
         if event["error"].is_string() || event["is_api_error_message"] == true {
             // A sub-agent's failure is only a tool result to the main agent, which may carry on.
             if by_main_agent {
-                let (kind, status) = (text(&event["error"]).to_owned(), event["api_error_status"].as_u64());
-                self.api_error = Some(ApiError { kind, status, message: one_line(&words, 400), retry: 0 });
+                let (kind, status) =
+                    (text(&event["error"]).to_owned(), event["api_error_status"].as_u64());
+                self.api_error =
+                    Some(ApiError { kind, status, message: one_line(&words, 400), retry: 0 });
             }
             return;
         }
@@ -203,7 +231,8 @@ impl Reader {
     fn result(&mut self, event: &Value) {
         self.answer = event.get("structured_output").cloned();
         if let Some(usd) = event["total_cost_usd"].as_f64().filter(|usd| *usd >= 0.0) {
-            self.reported.insert(text(&event["session_id"]).to_owned(), Usage { usd, ..tokens(event) });
+            self.reported
+                .insert(text(&event["session_id"]).to_owned(), Usage { usd, ..tokens(event) });
             self.estimate = Usage::default();
             self.counted.clear();
         }
@@ -220,7 +249,8 @@ impl Reader {
         } else if event["is_error"] == true || !matches!(reason, "" | "completed") {
             if reason == "api_error" || status.is_some() {
                 let error = self.api_error.get_or_insert_default();
-                (error.status, error.message, error.retry) = (status.or(error.status), one_line(said, 400), 0);
+                (error.status, error.message, error.retry) =
+                    (status.or(error.status), one_line(said, 400), 0);
             }
             Conclusion::Error(one_line(&format!("{said} {}", bracketed(reason)), 400))
         } else {
@@ -233,10 +263,17 @@ impl Reader {
     }
 
     fn rate_limit(&mut self, info: &Value) {
-        let reset = |window: &Value| DateTime::<Utc>::from_timestamp(window["resetsAt"].as_i64()?, 0);
-        let windows = info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values()).chain([info]);
+        let reset =
+            |window: &Value| DateTime::<Utc>::from_timestamp(window["resetsAt"].as_i64()?, 0);
+        let windows = info["unifiedWindows"]
+            .as_object()
+            .into_iter()
+            .flat_map(|windows| windows.values())
+            .chain([info]);
         let fullest = windows
-            .filter_map(|window| Some(Window { share: window["utilization"].as_f64()?, resets_at: reset(window) }))
+            .filter_map(|window| {
+                Some(Window { share: window["utilization"].as_f64()?, resets_at: reset(window) })
+            })
             .max_by(|a, b| a.share.total_cmp(&b.share).then(a.resets_at.cmp(&b.resets_at)));
         // With extra usage turned on, the window is "rejected" and the run goes on.
         let refused = info["status"] == "rejected" && info["isUsingOverage"] != true;
@@ -248,13 +285,22 @@ impl Reader {
 /// The tokens of a result. `modelUsage` includes sub-agents, which `usage` leaves out.
 fn tokens(result: &Value) -> Usage {
     let read = |counts: &Value, input: [&str; 3], output: &str| Usage {
-        input_tokens: input.iter().filter_map(|name| counts[name].as_u64()).fold(0, u64::saturating_add),
+        input_tokens: input
+            .iter()
+            .filter_map(|name| counts[name].as_u64())
+            .fold(0, u64::saturating_add),
         output_tokens: counts[output].as_u64().unwrap_or(0),
         ..Usage::default()
     };
     let models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
     models
-        .map(|model| read(model, ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"], "outputTokens"))
+        .map(|model| {
+            read(
+                model,
+                ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"],
+                "outputTokens",
+            )
+        })
         .reduce(|sum, model| sum + model)
         .unwrap_or_else(|| {
             let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];

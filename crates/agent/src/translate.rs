@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-static STATUS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|status:? )([45]\d\d)\b").expect("a valid pattern"));
+static STATUS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:^|status:? )([45]\d\d)\b").expect("a valid pattern"));
 
 /// These CLIs give an error of the API only as prose. The first kind with one of its words wins.
 const KINDS: [(&str, &[&str]); 4] = [
@@ -22,7 +23,10 @@ const KINDS: [(&str, &[&str]); 4] = [
             "to use codex with your chatgpt plan",
         ],
     ),
-    ("authentication_failed", &["missing environment variable", "no api key", "sign in again", "not logged in"]),
+    (
+        "authentication_failed",
+        &["missing environment variable", "no api key", "sign in again", "not logged in"],
+    ),
     (
         "server_error",
         &[
@@ -81,11 +85,15 @@ pub(crate) fn retry(message: &str) -> Value {
 }
 
 fn classify(message: &str) -> (&'static str, Option<u64>) {
-    let (lower, status) = (message.to_lowercase(), STATUS.captures(message).and_then(|found| found[1].parse().ok()));
+    let (lower, status) =
+        (message.to_lowercase(), STATUS.captures(message).and_then(|found| found[1].parse().ok()));
     // A refusal of the request is no outage, whatever words it quotes.
     let kinds = &KINDS[..if matches!(status, Some(400..500)) { 3 } else { 4 }];
     (
-        kinds.iter().find(|(_, words)| words.iter().any(|word| lower.contains(word))).map_or("error", |(kind, _)| kind),
+        kinds
+            .iter()
+            .find(|(_, words)| words.iter().any(|word| lower.contains(word)))
+            .map_or("error", |(kind, _)| kind),
         status,
     )
 }

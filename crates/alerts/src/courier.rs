@@ -17,10 +17,12 @@ const SLACK_PACE: Duration = Duration::from_secs(1);
 type Clock<'a> = &'a (dyn Fn() -> DateTime<Utc> + Sync);
 
 impl Alerts {
-    /// Delivers what is due, and waits, for one round at the most, for what another process is delivering.
+    /// Delivers what is due, and waits, for one round at the most, for what another process is
+    /// delivering.
     pub fn drain(&self) {
         let start = Instant::now();
-        let due = || self.routes.iter().any(|route| self.store.read().due(route, Utc::now()).is_some());
+        let due =
+            || self.routes.iter().any(|route| self.store.read().due(route, Utc::now()).is_some());
         while due() && start.elapsed() < ROUND {
             self.flush();
             thread::sleep(Duration::from_millis(10));

@@ -1,7 +1,7 @@
 //! The one door through which Relay wakes its owner.
 //!
-//! Raising writes to an outbox on disk; [`Alerts::flush`] delivers from it. A message leaves the outbox only after
-//! its sink took it, so a kill between the two sends it twice rather than never.
+//! Raising writes to an outbox on disk; [`Alerts::flush`] delivers from it. A message leaves the
+//! outbox only after its sink took it, so a kill between the two sends it twice rather than never.
 
 mod courier;
 mod message;
@@ -37,7 +37,8 @@ pub struct Alerts {
     command_env: Arc<[(String, String)]>,
 }
 
-/// A sink and its name in the outbox: `slack`, `slack 2`. Mending its address keeps the name, and so its backlog.
+/// A sink and its name in the outbox: `slack`, `slack 2`. Mending its address keeps the name, and
+/// so its backlog.
 struct Route {
     name: String,
     sink: Sink,
@@ -47,7 +48,11 @@ impl Route {
     fn all(sinks: &[Sink]) -> Vec<Self> {
         let route = |(index, sink): (usize, &Sink)| {
             let kind = sink.channel.kind();
-            let name = match sinks[..index].iter().filter(|earlier| earlier.channel.kind() == kind).count() {
+            let name = match sinks[..index]
+                .iter()
+                .filter(|earlier| earlier.channel.kind() == kind)
+                .count()
+            {
                 0 => kind.to_owned(),
                 earlier => format!("{kind} {}", earlier + 1),
             };
@@ -58,7 +63,8 @@ impl Route {
 }
 
 impl Alerts {
-    /// Keeps its files in `dir`. Each message is headed by `project`; sinks' commands carry `marker`.
+    /// Keeps its files in `dir`. Each message is headed by `project`; sinks' commands carry
+    /// `marker`.
     pub fn new(dir: &Path, config: &Config, project: &str, marker: Marker) -> Self {
         Self {
             store: Store::new(dir),
@@ -77,10 +83,12 @@ impl Alerts {
         Self { command_dir: dir.to_owned(), ..self }
     }
 
-    /// Opens the alert for `cause`, a stable key such as `blocked:62`, and says whether that is news.
+    /// Opens the alert for `cause`, a stable key such as `blocked:62`, and says whether that is
+    /// news.
     ///
-    /// Raising an open cause only updates its text, unless it has become urgent. This waits for the network only if
-    /// the outbox cannot be written, and fails only if the alert could then be neither kept nor sent.
+    /// Raising an open cause only updates its text, unless it has become urgent. This waits for the
+    /// network only if the outbox cannot be written, and fails only if the alert could then be
+    /// neither kept nor sent.
     pub fn raise(&self, cause: &str, level: Level, text: &str) -> Result<bool> {
         let (cause, text) = (self.clean(cause), self.clean(text));
         let told = self.store.told(&cause).is_some_and(|told| told >= level);
@@ -112,7 +120,8 @@ impl Alerts {
         if !self.routes.iter().any(|route| route.sink.level == SinkLevel::Progress) {
             return Ok(());
         }
-        let message = Message::new(Event::Progress, "", Level::Normal, &self.clean(text), Utc::now());
+        let message =
+            Message::new(Event::Progress, "", Level::Normal, &self.clean(text), Utc::now());
         self.store.update(|outbox| outbox.queue(message, &self.routes)).1
     }
 
@@ -140,7 +149,10 @@ impl Alerts {
     /// Each sink whose last delivery failed, and why.
     pub fn failing_sinks(&self) -> Vec<(String, String)> {
         let outbox = self.store.read();
-        self.routes.iter().filter_map(|route| Some((route.name.clone(), outbox.trouble(route)?.to_owned()))).collect()
+        self.routes
+            .iter()
+            .filter_map(|route| Some((route.name.clone(), outbox.trouble(route)?.to_owned())))
+            .collect()
     }
 
     /// Delivers what is due, to all sinks side by side. With nothing due, it only reads one file.
@@ -150,11 +162,14 @@ impl Alerts {
 
     /// Sends a test message straight to each sink, whatever its level.
     pub fn test_sinks(&self) -> Vec<(String, Result<()>)> {
-        let message = Message::new(Event::Test, "", Level::Normal, "Alerts reach you here.", Utc::now());
+        let message =
+            Message::new(Event::Test, "", Level::Normal, "Alerts reach you here.", Utc::now());
         let test = |route: &Route| {
-            let sent = self.send(&route.sink.channel, &message).map_err(|failure| anyhow!(failure.why));
+            let sent =
+                self.send(&route.sink.channel, &message).map_err(|failure| anyhow!(failure.why));
             if sent.is_ok() && self.store.read().trouble(route).is_some() {
-                // It works again, so its backlog need not sit out the delay; unsaved, the delay merely stands.
+                // It works again, so its backlog need not sit out the delay; unsaved, the delay
+                // merely stands.
                 let _ = self.store.update(|outbox| outbox.forgive(route));
             }
             (route.name.clone(), sent)
@@ -182,7 +197,8 @@ impl Alerts {
     /// What is only in memory would die with this process, so it cannot wait for the next flush.
     fn send_unsaved(&self, cause: &str, saved: Result<()>) -> Result<()> {
         self.flush();
-        let waiting = self.store.read().undelivered(&self.routes).any(|message| message.cause == cause);
+        let waiting =
+            self.store.read().undelivered(&self.routes).any(|message| message.cause == cause);
         if waiting || self.routes.is_empty() { saved } else { Ok(()) }
     }
 

@@ -1,4 +1,5 @@
-//! What is open, what has still to be sent, and when each sink is next tried. No I/O; the time is handed in.
+//! What is open, what has still to be sent, and when each sink is next tried. No I/O; the time is
+//! handed in.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,10 +62,14 @@ struct SinkState {
 }
 
 impl SinkState {
-    /// A delay that has not begun yet, or is longer than any that is ever set, means that the clock was put back.
+    /// A delay that has not begun yet, or is longer than any that is ever set, means that the clock
+    /// was put back.
     fn is_delayed(&self, now: DateTime<Utc>) -> bool {
         let has_begun = self.failed_at.is_none_or(|time| time <= now);
-        has_begun && self.not_before.is_some_and(|until| now < until && until <= now + LONGEST_RETRY_AFTER)
+        has_begun
+            && self
+                .not_before
+                .is_some_and(|until| now < until && until <= now + LONGEST_RETRY_AFTER)
     }
 }
 
@@ -86,7 +91,14 @@ impl Outbox {
         self.queue.iter().filter(owed).map(|queued| &queued.message)
     }
 
-    pub fn raise(&mut self, cause: &str, level: Level, text: &str, routes: &[Route], now: DateTime<Utc>) -> bool {
+    pub fn raise(
+        &mut self,
+        cause: &str,
+        level: Level,
+        text: &str,
+        routes: &[Route],
+        now: DateTime<Utc>,
+    ) -> bool {
         let earlier = self.causes.iter_mut().find(|known| known.open.cause == cause);
         let since = earlier.as_ref().map_or(now, |known| known.open.since);
         if let Some(known) = earlier.filter(|known| known.open.level >= level) {
@@ -97,7 +109,8 @@ impl Outbox {
         let open = Open { cause: cause.to_owned(), level, text: text.to_owned(), since };
         self.causes.push(Cause { open, announced: (!routes.is_empty()).then_some(now) });
         self.causes.sort_by_key(|known| known.open.since);
-        // Urgent messages overtake others, so milder word on this cause would arrive after it, and mislead.
+        // Urgent messages overtake others, so milder word on this cause would arrive after it, and
+        // mislead.
         self.queue.retain(|queued| queued.message.cause != cause || queued.message.level >= level);
         self.queue(Message::new(Event::Alert, cause, level, text, now), routes);
         true
@@ -111,10 +124,20 @@ impl Outbox {
         }
     }
 
-    pub fn close(&mut self, cause: &str, recovery: Option<&str>, routes: &[Route], now: DateTime<Utc>) {
-        let Some(index) = self.causes.iter().position(|known| known.open.cause == cause) else { return };
+    pub fn close(
+        &mut self,
+        cause: &str,
+        recovery: Option<&str>,
+        routes: &[Route],
+        now: DateTime<Utc>,
+    ) {
+        let Some(index) = self.causes.iter().position(|known| known.open.cause == cause) else {
+            return;
+        };
         let known = self.causes.remove(index);
-        self.queue.retain(|queued| queued.message.cause != cause || queued.message.event != Event::Reminder);
+        self.queue.retain(|queued| {
+            queued.message.cause != cause || queued.message.event != Event::Reminder
+        });
         if let Some(text) = recovery.filter(|_| known.announced.is_some()) {
             self.queue(Message::new(Event::Recovery, cause, known.open.level, text, now), routes);
         }
@@ -122,7 +145,9 @@ impl Outbox {
 
     pub fn queue(&mut self, message: Message, routes: &[Route]) {
         let behind = |route: &Route| {
-            self.queue.iter().any(|queued| queued.message.cause == message.cause && queued.owed.contains(&route.name))
+            self.queue.iter().any(|queued| {
+                queued.message.cause == message.cause && queued.owed.contains(&route.name)
+            })
         };
         let wanted = routes.iter().filter(|route| route.sink.level <= message.rank());
         // Reminders do not pile up behind a sink that is down.
@@ -134,21 +159,28 @@ impl Outbox {
         self.next_id += 1;
         self.queue.push(Queued { id: self.next_id, message, owed, refused: BTreeSet::new() });
         if self.queue.len() > CAPACITY {
-            // The newest stays: what is there may be owed only to a dead sink, and must not starve the live ones.
+            // The newest stays: what is there may be owed only to a dead sink, and must not starve
+            // the live ones.
             let older = self.queue.iter().take(CAPACITY);
-            let least = older.map(|queued| (queued.message.rank(), queued.id)).min().unwrap_or((SinkLevel::Normal, 0));
+            let least = older
+                .map(|queued| (queued.message.rank(), queued.id))
+                .min()
+                .unwrap_or((SinkLevel::Normal, 0));
             self.queue.retain(|queued| queued.id != least.1);
         }
     }
 
-    /// What time alone brings about: reminders, alerts that had no sink to go to, and the end of stale messages.
+    /// What time alone brings about: reminders, alerts that had no sink to go to, and the end of
+    /// stale messages.
     pub fn advance(&mut self, routes: &[Route], now: DateTime<Utc>) {
         self.queue.retain(|queued| now - queued.message.at < KEEP);
         let mut due = Vec::new();
         for Cause { open, announced } in self.causes.iter_mut().filter(|_| !routes.is_empty()) {
             let event = match *announced {
                 None => Event::Alert,
-                Some(last) if open.level == Level::Urgent && (now - last).abs() >= REMIND_AFTER => Event::Reminder,
+                Some(last) if open.level == Level::Urgent && (now - last).abs() >= REMIND_AFTER => {
+                    Event::Reminder
+                }
                 Some(_) => continue,
             };
             *announced = Some(now);
@@ -165,8 +197,9 @@ impl Outbox {
             return None;
         }
         let owed = self.queue.iter().filter(|queued| queued.owed.contains(&route.name));
-        let order =
-            |queued: &&Queued| (queued.refused.contains(&route.name), Reverse(queued.message.rank()), queued.id);
+        let order = |queued: &&Queued| {
+            (queued.refused.contains(&route.name), Reverse(queued.message.rank()), queued.id)
+        };
         owed.min_by_key(order).map(|queued| (queued.id, queued.message.clone()))
     }
 
@@ -196,7 +229,9 @@ impl Outbox {
         let state = self.state_mut(route);
         let growing = (FIRST_DELAY * 2_u32.pow(state.failures.min(10))).min(LONGEST_DELAY);
         let delay = match failure.verdict {
-            AfterFailure::RetryAfter(delay) => delay.clamp(Duration::from_millis(100), LONGEST_RETRY_AFTER),
+            AfterFailure::RetryAfter(delay) => {
+                delay.clamp(Duration::from_millis(100), LONGEST_RETRY_AFTER)
+            }
             AfterFailure::Retry | AfterFailure::Refused | AfterFailure::Gone => growing,
         };
         state.failures = state.failures.saturating_add(1);

@@ -19,7 +19,10 @@ pub(crate) fn webhook(message: &Message, project: &str) -> Value {
 
 pub(crate) fn slack(message: &Message, project: &str) -> Value {
     let cost = |c: char| if "&<>".contains(c) { "&amp;".len() } else { c.len_utf16() };
-    let text = fit(&message.whole(project), 3900, cost).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let text = fit(&message.whole(project), 3900, cost)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false})
 }
 

@@ -44,7 +44,10 @@ impl Alerts {
     pub(crate) fn send(&self, channel: &Channel, message: &Message) -> Result<(), Failure> {
         self.try_send(channel, message).map_err(|failure| {
             let why = text::fit(&self.clean(&failure.why).replace('\n', " "), 300, |_| 1);
-            Failure { why: format!("{why}; check this sink under `alerts` in relay.yaml"), ..failure }
+            Failure {
+                why: format!("{why}; check this sink under `alerts` in relay.yaml"),
+                ..failure
+            }
         })
     }
 
@@ -52,7 +55,9 @@ impl Alerts {
         let project = &self.project;
         let parse = |url: &str| Url::parse(url).context("its address is not valid");
         match channel {
-            Channel::Webhook(url) => post(channel, parse(url)?, &payload::webhook(message, project)),
+            Channel::Webhook(url) => {
+                post(channel, parse(url)?, &payload::webhook(message, project))
+            }
             Channel::Slack(url) => post(channel, parse(url)?, &payload::slack(message, project)),
             Channel::Discord(url) => {
                 let mut url = parse(url)?;
@@ -68,7 +73,9 @@ impl Alerts {
                 url.set_path(&format!("{root}/"));
                 post(channel, url, &payload::ntfy(message, project, topic))
             }
-            Channel::Email(email) => Ok(mail(email, &payload::subject(message, project), &message.text)?),
+            Channel::Email(email) => {
+                Ok(mail(email, &payload::subject(message, project), &message.text)?)
+            }
             Channel::Command(command) => Ok(self.run(command, message)?),
         }
     }
@@ -107,9 +114,15 @@ fn post(channel: &Channel, url: Url, body: &Value) -> Result<(), Failure> {
     if status.is_success() {
         return Ok(());
     }
-    let header = response.headers().get("retry-after").and_then(|value| value.to_str().ok()).and_then(retry_after);
+    let header = response
+        .headers()
+        .get("retry-after")
+        .and_then(|value| value.to_str().ok())
+        .and_then(retry_after);
     let body = relay_http::read(response, 4096, TIMEOUT).unwrap_or_default().bytes;
-    let in_body = serde_json::from_slice::<Value>(&body).ok().and_then(|json| seconds(json["retry_after"].as_f64()?));
+    let in_body = serde_json::from_slice::<Value>(&body)
+        .ok()
+        .and_then(|json| seconds(json["retry_after"].as_f64()?));
     let verdict = match (status.as_u16(), header.max(in_body)) {
         (404, _) if matches!(channel, Channel::Discord(_)) => AfterFailure::Gone,
         (_, Some(delay)) => AfterFailure::RetryAfter(delay),
@@ -122,7 +135,12 @@ fn post(channel: &Channel, url: Url, body: &Value) -> Result<(), Failure> {
 
 fn retry_after(header: &str) -> Option<Duration> {
     let until = |date: DateTime<_>| (date.to_utc() - Utc::now()).to_std().ok();
-    header.trim().parse().ok().and_then(seconds).or_else(|| DateTime::parse_from_rfc2822(header).ok().and_then(until))
+    header
+        .trim()
+        .parse()
+        .ok()
+        .and_then(seconds)
+        .or_else(|| DateTime::parse_from_rfc2822(header).ok().and_then(until))
 }
 
 fn seconds(seconds: f64) -> Option<Duration> {
@@ -130,11 +148,16 @@ fn seconds(seconds: f64) -> Option<Duration> {
 }
 
 fn mail(email: &Email, subject: &str, text: &str) -> Result<()> {
-    let mut letter = lettre::Message::builder().from(email.from.parse().context("`from` is not an email address")?);
+    let mut letter = lettre::Message::builder()
+        .from(email.from.parse().context("`from` is not an email address")?);
     for to in &email.to {
         letter = letter.to(to.parse().context("`to` is not an email address")?);
     }
-    let letter = letter.subject(subject).message_id(None).header(ContentType::TEXT_PLAIN).body(text.to_owned())?;
+    let letter = letter
+        .subject(subject)
+        .message_id(None)
+        .header(ContentType::TEXT_PLAIN)
+        .body(text.to_owned())?;
     let server = match email.tls {
         Tls::Starttls => SmtpTransport::starttls_relay(&email.host)?,
         Tls::Implicit => SmtpTransport::relay(&email.host)?,

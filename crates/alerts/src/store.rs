@@ -1,7 +1,9 @@
-//! The outbox on disk: one file, replaced whole under a lock, so that a kill leaves the old one or the new.
+//! The outbox on disk: one file, replaced whole under a lock, so that a kill leaves the old one or
+//! the new.
 //!
-//! A full disk is just when alerts matter. What cannot be written is kept in this process's memory, where it still
-//! counts as raised and as sent, until it can be written or another process has written something newer.
+//! A full disk is just when alerts matter. What cannot be written is kept in this process's memory,
+//! where it still counts as raised and as sent, until it can be written or another process has
+//! written something newer.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -36,7 +38,10 @@ impl Store {
     pub fn read(&self) -> Outbox {
         let on_disk = self.load().unwrap_or_default();
         let unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner);
-        unsaved.get(&self.dir).filter(|(base, _)| *base == on_disk).map_or(on_disk, |(_, outbox)| outbox.clone())
+        unsaved
+            .get(&self.dir)
+            .filter(|(base, _)| *base == on_disk)
+            .map_or(on_disk, |(_, outbox)| outbox.clone())
     }
 
     /// Applies `change`, and says beside its result whether the outcome is on disk.
@@ -55,8 +60,12 @@ impl Store {
         if saved.is_err() {
             unsaved.insert(self.dir.clone(), (on_disk, outbox));
         }
-        let advice =
-            || format!("cannot write the alert outbox in {}; check that the disk has room", self.dir.display());
+        let advice = || {
+            format!(
+                "cannot write the alert outbox in {}; check that the disk has room",
+                self.dir.display()
+            )
+        };
         (result, saved.with_context(advice))
     }
 
@@ -70,16 +79,22 @@ impl Store {
         [Level::Urgent, Level::Normal].into_iter().find(|level| self.token(cause, *level).exists())
     }
 
-    /// An empty file mostly fits on a full disk, and keeps the next process from sending the same again.
+    /// An empty file mostly fits on a full disk, and keeps the next process from sending the same
+    /// again.
     pub fn set_told(&self, cause: &str, told: Option<Level>) {
         for level in [Level::Urgent, Level::Normal] {
             let token = self.token(cause, level);
-            let _ = if told == Some(level) { File::create(token).map(drop) } else { fs::remove_file(token) };
+            let _ = if told == Some(level) {
+                File::create(token).map(drop)
+            } else {
+                fs::remove_file(token)
+            };
         }
     }
 
     fn token(&self, cause: &str, level: Level) -> PathBuf {
-        self.dir.join(format!("told-{}", sha1_smol::Sha1::from(format!("{level:?} {cause}")).digest()))
+        self.dir
+            .join(format!("told-{}", sha1_smol::Sha1::from(format!("{level:?} {cause}")).digest()))
     }
 
     fn lock(&self) -> Result<Lock> {
@@ -98,7 +113,8 @@ impl Store {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Outbox::default()),
             bytes => bytes?,
         };
-        // A damaged file must not silence later alerts. The causes that still hold are raised again.
+        // A damaged file must not silence later alerts. The causes that still hold are raised
+        // again.
         Ok(serde_json::from_slice(&bytes).unwrap_or_else(|_| {
             let _ = fs::write(self.dir.join("outbox.damaged"), &bytes);
             Outbox::default()

@@ -2,8 +2,10 @@
 
 /// `text` with every one of `secrets` replaced by `[secret]`, also where two overlap.
 pub fn redact(text: &str, secrets: &[String]) -> String {
-    let found =
-        secrets.iter().filter(|secret| !secret.is_empty()).flat_map(|secret| text.match_indices(secret.as_str()));
+    let found = secrets
+        .iter()
+        .filter(|secret| !secret.is_empty())
+        .flat_map(|secret| text.match_indices(secret.as_str()));
     let mut spans: Vec<_> = found.map(|(start, secret)| (start, start + secret.len())).collect();
     spans.sort_unstable();
     let (mut shown, mut done) = (String::new(), 0);

@@ -13,11 +13,21 @@ pub fn list(project: &Project) -> Result<String> {
     let (store, dir) = (store(project), project.backup_dir());
     let all = store.list()?;
     if all.is_empty() {
-        return Ok(format!("There are no snapshots in {}. `relay backup` takes one.", dir.display()));
+        return Ok(format!(
+            "There are no snapshots in {}. `relay backup` takes one.",
+            dir.display()
+        ));
     }
-    let mut lines: Vec<_> = all.iter().map(|one| format!("{}  {}  {}", one.id, local(one.time), one.summary)).collect();
-    let checked = store.last_checked().map(|time| format!(" Last checked for changes at {}.", local(time)));
-    lines.push(format!("{} in {}.{}", count(all.len(), "snapshot"), dir.display(), checked.unwrap_or_default()));
+    let mut lines: Vec<_> =
+        all.iter().map(|one| format!("{}  {}  {}", one.id, local(one.time), one.summary)).collect();
+    let checked =
+        store.last_checked().map(|time| format!(" Last checked for changes at {}.", local(time)));
+    lines.push(format!(
+        "{} in {}.{}",
+        count(all.len(), "snapshot"),
+        dir.display(),
+        checked.unwrap_or_default()
+    ));
     Ok(lines.join("\n"))
 }
 
@@ -25,13 +35,16 @@ pub fn list(project: &Project) -> Result<String> {
 pub fn verify(project: &Project) -> Result<String> {
     let (snapshot, files) = store(project).verify(None)?;
     let (id, time, files) = (snapshot.id, local(snapshot.time), count(files, "file"));
-    Ok(format!("Snapshot {id} of {time} was restored and compared: {files}, the refs and the index all match."))
+    Ok(format!(
+        "Snapshot {id} of {time} was restored and compared: {files}, the refs and the index all match."
+    ))
 }
 
 /// Restores a snapshot, by default the newest, into the new folder `to`.
 pub fn restore(project: &Project, snapshot: Option<&str>, to: &Path) -> Result<String> {
     let (snapshot, folders) = store(project).restore(snapshot, to)?;
-    let folders: String = folders.iter().map(|folder| format!("  {}\n", folder.display())).collect();
+    let folders: String =
+        folders.iter().map(|folder| format!("  {}\n", folder.display())).collect();
     Ok(format!(
         "Restored snapshot {} of {} to:\n{folders}Ignored files and git's config, with its remotes, are not in a backup.",
         snapshot.id,

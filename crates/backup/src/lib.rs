@@ -34,11 +34,15 @@ impl Role for Backup {
         let (project, store) = (context.project, store(context.project));
         context.doing("taking a snapshot");
         context.allow(STEP);
-        let builds: Vec<_> = project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
+        let builds: Vec<_> =
+            project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
         let taken = store.take(&project.checkout, &builds, Some(project.git()))?;
         if taken.new {
-            let gaps =
-                if taken.gaps.is_empty() { String::new() } else { format!(", without {}", taken.gaps.join("; ")) };
+            let gaps = if taken.gaps.is_empty() {
+                String::new()
+            } else {
+                format!(", without {}", taken.gaps.join("; "))
+            };
             context.record_event("backup", None, &format!("took snapshot {}{gaps}", taken.id));
         }
         prune(context, &store)?;
@@ -57,7 +61,8 @@ fn store(project: &Project) -> Store {
 fn prune(context: &PassContext, store: &Store) -> Result<()> {
     let (keep, now) = (context.project.config.backup.keep, Utc::now());
     context.allow(STEP);
-    // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and go together.
+    // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and
+    // go together.
     let age = store.oldest()?.and_then(|time| (now - time).to_std().ok());
     let pruned = if age > Some(keep + keep / 30) { store.prune(keep, now)? } else { 0 };
     if pruned > 0 {
@@ -80,12 +85,18 @@ fn mirror(context: &PassContext, store: &Store, url: &str) -> Result<()> {
     context.doing("pushing to the mirror");
     // As git reads an address: with no colon before its first slash, it is a path.
     let is_path = !url.split('/').next().unwrap_or_default().contains(':');
-    let url = if is_path { project.checkout.join(url).to_string_lossy().into_owned() } else { url.into() };
+    let url = if is_path {
+        project.checkout.join(url).to_string_lossy().into_owned()
+    } else {
+        url.into()
+    };
     let failure = store.mirror(&url, Limit { timeout: STEP, cancel: &cancel }).err();
     if cancel() {
         return Ok(());
     }
-    let failure = failure.map(|error| format!("Snapshots are safe on this machine, but are not mirrored: {error:#}"));
+    let failure = failure.map(|error| {
+        format!("Snapshots are safe on this machine, but are not mirrored: {error:#}")
+    });
     if let Some(text) = &failure {
         context.record_event("mirror", None, text);
     }

@@ -15,13 +15,20 @@ fn sh(dir: &Path, script: &str) -> String {
 
 fn project(dir: &Path, settings: &str) -> Project {
     sh(dir, "git init -q -b main site; git -C site remote add origin ../missing.git");
-    std::fs::write(dir.join("site/relay.yaml"), format!("base: main\nbackup: {settings}\n")).unwrap();
-    sh(&dir.join("site"), "git add .; git -c user.name=Test -c user.email=test@example.com commit -qm first");
+    std::fs::write(dir.join("site/relay.yaml"), format!("base: main\nbackup: {settings}\n"))
+        .unwrap();
+    sh(
+        &dir.join("site"),
+        "git add .; git -c user.name=Test -c user.email=test@example.com commit -qm first",
+    );
     Project::open(&dir.join("site")).unwrap()
 }
 
 fn pass(project: &Project) {
-    let rest = Runner::new(Box::new(Backup), project, Options::default(), &Signals::default()).unwrap().once().unwrap();
+    let rest = Runner::new(Box::new(Backup), project, Options::default(), &Signals::default())
+        .unwrap()
+        .once()
+        .unwrap();
     assert!(matches!(rest, NextWake::Until(time, _) if time > chrono::Utc::now()), "{rest:?}");
 }
 

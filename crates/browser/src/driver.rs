@@ -26,7 +26,8 @@ const BROWSERS: [&str; 7] = [
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
 ];
-const DRIVERS: [&str; 3] = ["chromedriver", "/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"];
+const DRIVERS: [&str; 3] =
+    ["chromedriver", "/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"];
 const SCRATCH_PREFIX: &str = "relay-browser-";
 
 /// The running driver. Its fields drop in this order: the processes, then their files.
@@ -39,17 +40,26 @@ pub struct Driver {
 
 impl Driver {
     /// Starts it on a port of its own choosing, and gives its address.
-    pub fn start(settings: &Settings, marker: &Marker, stop: &AtomicBool) -> Result<(Self, String), Unavailable> {
+    pub fn start(
+        settings: &Settings,
+        marker: &Marker,
+        stop: &AtomicBool,
+    ) -> Result<(Self, String), Unavailable> {
         let program = find("ChromeDriver", settings.driver.as_deref(), &DRIVERS)?;
-        let failed = |cause: String| Unavailable::new(format!("ChromeDriver did not start: {cause}"), INSTALL);
+        let failed = |cause: String| {
+            Unavailable::new(format!("ChromeDriver did not start: {cause}"), INSTALL)
+        };
         let (scratch, in_use) = scratch()?;
-        let marker = marker.child(&scratch.path().file_name().unwrap_or_default().to_string_lossy());
+        let marker =
+            marker.child(&scratch.path().file_name().unwrap_or_default().to_string_lossy());
         let mut spec = Spec::program(program, ["--port=0"], scratch.path(), &marker, Duration::MAX);
         // The second keeps crash reports out of the owner's own browser profile.
-        spec.env = ["TMPDIR", "XDG_CONFIG_HOME"].map(|name| (name.into(), scratch.path().into())).into();
+        spec.env =
+            ["TMPDIR", "XDG_CONFIG_HOME"].map(|name| (name.into(), scratch.path().into())).into();
         spec.end_with_parent = true;
         let process = Background::start(&spec).map_err(|error| failed(format!("{error:#}")))?;
-        let (driver, start) = (Self { process, marker, _scratch: scratch, _in_use: in_use }, Instant::now());
+        let (driver, start) =
+            (Self { process, marker, _scratch: scratch, _in_use: in_use }, Instant::now());
         while !stop.load(Ordering::Relaxed) {
             let (end, said) = (driver.process.exited(), driver.process.tail());
             if let Some(end) = end {
@@ -57,7 +67,10 @@ impl Driver {
             } else if let Some(port) = port(&said) {
                 return Ok((driver, format!("http://127.0.0.1:{port}/")));
             } else if start.elapsed() > START_LIMIT {
-                return Err(failed(format!("it named no port in {START_LIMIT:?}: {}", one_line(&said, 400))));
+                return Err(failed(format!(
+                    "it named no port in {START_LIMIT:?}: {}",
+                    one_line(&said, 400)
+                )));
             }
             thread::sleep((start.elapsed() / 10).clamp(TICK / 10, TICK));
         }
@@ -79,9 +92,15 @@ pub fn find_browser(settings: &Settings) -> Result<PathBuf, Unavailable> {
 fn find(what: &str, chosen: Option<&Path>, usual: &[&str]) -> Result<PathBuf, Unavailable> {
     match chosen {
         Some(path) => which(path).ok_or_else(|| {
-            Unavailable::new(format!("{what} is not at {}", path.display()), "correct that path in the settings")
+            Unavailable::new(
+                format!("{what} is not at {}", path.display()),
+                "correct that path in the settings",
+            )
         }),
-        None => usual.iter().find_map(which).ok_or_else(|| Unavailable::new(format!("{what} is not on PATH"), INSTALL)),
+        None => usual
+            .iter()
+            .find_map(which)
+            .ok_or_else(|| Unavailable::new(format!("{what} is not on PATH"), INSTALL)),
     }
 }
 
@@ -89,12 +108,16 @@ fn port(output: &str) -> Option<u16> {
     output.split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
 }
 
-/// A private temporary folder, locked while in use. Those that a killed Relay left are removed on the way.
+/// A private temporary folder, locked while in use. Those that a killed Relay left are removed on
+/// the way.
 fn scratch() -> Result<(TempDir, Lock), Unavailable> {
     // Chromium puts a socket in there, and a socket's whole path has about 100 bytes.
-    let parent = Some(env::temp_dir()).filter(|dir| dir.as_os_str().len() <= 32).unwrap_or_else(|| "/tmp".into());
+    let parent = Some(env::temp_dir())
+        .filter(|dir| dir.as_os_str().len() <= 32)
+        .unwrap_or_else(|| "/tmp".into());
     for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
-        let (ours, dir) = (entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX), entry.path());
+        let (ours, dir) =
+            (entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX), entry.path());
         if ours && dir.join("locked").exists() && !Lock::is_held(dir.join("lock")) {
             let _ = fs::remove_dir_all(dir);
         }

@@ -122,12 +122,15 @@ impl Findings {
     pub fn holds(&self) -> Vec<String> {
         let hold = |name: &str| {
             let control: Vec<_> = self.runs(name, Side::Control).collect();
-            let failed = |visit: &&Visit| visit.cause().is_some_and(|cause| cause != Cause::Unreachable);
+            let failed =
+                |visit: &&Visit| visit.cause().is_some_and(|cause| cause != Cause::Unreachable);
             if control.first()?.regression || !self.passes(name) || control.iter().any(failed) {
                 return None;
             }
             Some(match control.iter().find_map(|visit| visit.stopped.as_ref()) {
-                Some(stop) => format!("check {name:?} could not be tried without the change: {stop}"),
+                Some(stop) => {
+                    format!("check {name:?} could not be tried without the change: {stop}")
+                }
                 None => format!(
                     "check {name:?} passes without the change too, so it proves nothing; \
                      sharpen it, or mark it `regression: true`"
@@ -141,7 +144,12 @@ impl Findings {
     pub fn screenshots(&self) -> Vec<Screenshot> {
         let shot = |visit: &Visit| {
             let subject = visit.check.as_ref().unwrap_or(&visit.page).clone();
-            Some(Screenshot { subject, viewport: visit.viewport, side: visit.side, path: visit.screenshot.clone()? })
+            Some(Screenshot {
+                subject,
+                viewport: visit.viewport,
+                side: visit.side,
+                path: visit.screenshot.clone()?,
+            })
         };
         self.visits.iter().filter_map(shot).collect()
     }
@@ -150,15 +158,22 @@ impl Findings {
     pub fn markdown(&self) -> String {
         let passed = self.check_names().into_iter().filter(|name| self.passes(name)).map(|name| {
             let viewports = names(self.runs(name, Side::Candidate).map(|visit| visit.viewport));
-            let mut stops = self.runs(name, Side::Control).filter_map(|visit| visit.stopped.as_ref());
+            let mut stops =
+                self.runs(name, Side::Control).filter_map(|visit| visit.stopped.as_ref());
             let control = match stops.find(|stop| stop.cause != Cause::Unreachable) {
-                Some(Stop { step: Some((number, _)), .. }) => format!("; without the change it fails at step {number}"),
+                Some(Stop { step: Some((number, _)), .. }) => {
+                    format!("; without the change it fails at step {number}")
+                }
                 Some(stop) => format!("; without the change {stop}"),
                 None => String::new(),
             };
             format!("{name:?} on {viewports}{control}")
         });
-        let pages = distinct(self.on(Side::Candidate).filter(|visit| visit.loaded()).map(|visit| visit.page.as_str()));
+        let pages = distinct(
+            self.on(Side::Candidate)
+                .filter(|visit| visit.loaded())
+                .map(|visit| visit.page.as_str()),
+        );
         let examined = (!pages.is_empty()).then(|| pages.join(", "));
         let mut list = String::new();
         for (label, lines) in [
@@ -166,9 +181,14 @@ impl Findings {
             ("**Held:**", self.holds()),
             ("Passed:", passed.collect()),
             ("Already on the target:", self.inherited()),
-            ("Examined for overflow, script errors and failed loads:", examined.into_iter().collect()),
+            (
+                "Examined for overflow, script errors and failed loads:",
+                examined.into_iter().collect(),
+            ),
         ] {
-            list.extend(lines.iter().take(LISTED).map(|line| format!("- {label} {}\n", escaped(line))));
+            list.extend(
+                lines.iter().take(LISTED).map(|line| format!("- {label} {}\n", escaped(line))),
+            );
             if lines.len() > LISTED {
                 list += &format!("- {label} {} more\n", lines.len() - LISTED);
             }
@@ -192,40 +212,57 @@ impl Findings {
         distinct(self.visits.iter().filter_map(|visit| visit.check.as_deref()))
     }
 
-    /// The candidate's complaints that the control shares, or those that it does not. Viewports share a line.
+    /// The candidate's complaints that the control shares, or those that it does not. Viewports
+    /// share a line.
     fn complaints(&self, inherited: bool) -> Vec<String> {
         let mut found = Vec::new();
         for visit in self.on(Side::Candidate) {
             let scheme = if visit.dark { " in the dark scheme" } else { "" };
             let page = format!("page {}{scheme}", visit.page);
-            if let Some(stop) = visit.stopped.as_ref().filter(|stop| self.control_stops(visit, stop) == inherited) {
-                let subject = visit.check.as_ref().map_or(page.clone(), |name| format!("check {name:?}{scheme}"));
+            if let Some(stop) =
+                visit.stopped.as_ref().filter(|stop| self.control_stops(visit, stop) == inherited)
+            {
+                let subject = visit
+                    .check
+                    .as_ref()
+                    .map_or(page.clone(), |name| format!("check {name:?}{scheme}"));
                 found.push(((subject, stop.to_string()), visit.viewport));
             }
-            let faults = visit.faults.iter().filter(|fault| self.control_has(visit, fault) == inherited);
+            let faults =
+                visit.faults.iter().filter(|fault| self.control_has(visit, fault) == inherited);
             found.extend(faults.map(|fault| ((page.clone(), fault.text.clone()), visit.viewport)));
         }
         let line = |complaint: &(String, String)| {
-            let viewports = found.iter().filter(|(other, _)| other == complaint).map(|(_, viewport)| *viewport);
+            let viewports =
+                found.iter().filter(|(other, _)| other == complaint).map(|(_, viewport)| *viewport);
             one_line(&format!("{} on {}: {}", complaint.0, names(viewports), complaint.1), 600)
         };
         distinct(found.iter().map(|(complaint, _)| complaint)).into_iter().map(line).collect()
     }
 
-    /// A check must pass whatever the control does, and two silent servers are not a page that was examined.
+    /// A check must pass whatever the control does, and two silent servers are not a page that was
+    /// examined.
     fn control_stops(&self, visit: &Visit, stop: &Stop) -> bool {
-        let same = |control: &Visit| control.page == visit.page && control.stopped.as_ref() == Some(stop);
-        visit.check.is_none() && stop.cause != Cause::Unreachable && self.on(Side::Control).any(same)
+        let same =
+            |control: &Visit| control.page == visit.page && control.stopped.as_ref() == Some(stop);
+        visit.check.is_none()
+            && stop.cause != Cause::Unreachable
+            && self.on(Side::Control).any(same)
     }
 
     fn control_has(&self, visit: &Visit, fault: &Fault) -> bool {
-        let is_new_page = !self.on(Side::Control).any(|control| control.page == visit.page && control.loaded());
+        let is_new_page =
+            !self.on(Side::Control).any(|control| control.page == visit.page && control.loaded());
         let comparable = |control: &&Visit| match fault.width {
-            Some(_) => (&control.page, control.viewport, control.dark) == (&visit.page, visit.viewport, visit.dark),
+            Some(_) => {
+                (&control.page, control.viewport, control.dark)
+                    == (&visit.page, visit.viewport, visit.dark)
+            }
             // A new page takes over the errors of the scripts that the whole site loads.
             None => control.page == visit.page || is_new_page,
         };
-        let mut known = self.on(Side::Control).filter(comparable).flat_map(|control| &control.faults);
+        let mut known =
+            self.on(Side::Control).filter(comparable).flat_map(|control| &control.faults);
         known.any(|known| known.identity == fault.identity && known.width >= fault.width)
     }
 }

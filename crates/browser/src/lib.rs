@@ -1,7 +1,9 @@
-//! Runs browser checks in Chromium, on a change (the candidate) and on the target without it (the control).
+//! Runs browser checks in Chromium, on a change (the candidate) and on the target without it (the
+//! control).
 //!
-//! [`review`] only observes; [`Findings`] judges what it saw. Trouble with the browser is [`Unavailable`] and never a
-//! verdict, while trouble with a page, such as a hang, is always a verdict and never a wait.
+//! [`review`] only observes; [`Findings`] judges what it saw. Trouble with the browser is
+//! [`Unavailable`] and never a verdict, while trouble with a page, such as a hang, is always a
+//! verdict and never a wait.
 
 mod driver;
 mod findings;
@@ -34,7 +36,8 @@ pub struct Settings {
     pub browser: Option<PathBuf>,
     /// ChromeDriver; looked for on `PATH` by default.
     pub driver: Option<PathBuf>,
-    /// How long an expectation polls. A page that is silent for six times this, and at least 10 s, hangs.
+    /// How long an expectation polls. A page that is silent for six times this, and at least 10 s,
+    /// hangs.
     pub patience: Duration,
 }
 
@@ -92,7 +95,8 @@ impl std::error::Error for Unavailable {}
 
 /// Text from a page or a program as one line of at most `limit` characters.
 fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &line[..end]),

@@ -1,4 +1,5 @@
-//! Reads Chromium's two logs: the console for faults, and the network events for requests that are still open.
+//! Reads Chromium's two logs: the console for faults, and the network events for requests that are
+//! still open.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -18,15 +19,20 @@ pub struct Entry {
     pub message: String,
 }
 
-/// Where a script error happened. A change moves lines and renames bundles without making an old error new.
-static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\S+ (\d+(:\d+)?|-) ").expect("a valid pattern"));
-/// What differs between two runs of one fault: queries, positions in a stack, ports, times and hashes.
-static NOISE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\?[^\s'\x22]+|\S*:\d+:\d+|(%3A|:)\d+|\d{4,}").expect("a valid pattern"));
+/// Where a script error happened. A change moves lines and renames bundles without making an old
+/// error new.
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\S+ (\d+(:\d+)?|-) ").expect("a valid pattern"));
+/// What differs between two runs of one fault: queries, positions in a stack, ports, times and
+/// hashes.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\?[^\s'\x22]+|\S*:\d+:\d+|(%3A|:)\d+|\d{4,}").expect("a valid pattern")
+});
 
 /// The fault in a console entry of level SEVERE from the site at `origin`.
 pub fn fault(entry: &Entry, origin: &str) -> Option<Fault> {
-    let message = one_line(&entry.message.replace(&format!("{origin}/"), "/").replace(origin, ""), 300);
+    let message =
+        one_line(&entry.message.replace(&format!("{origin}/"), "/").replace(origin, ""), 300);
     let (identity, text) = match message.split_once(" - Failed to load resource: ") {
         // The browser asks for this by itself, whether or not the site has one.
         Some(("/favicon.ico", _)) => return None,
@@ -37,7 +43,10 @@ pub fn fault(entry: &Entry, origin: &str) -> Option<Fault> {
         }
         None => {
             let kind = if entry.source == "network" { "failed to load" } else { "script error:" };
-            (NOISE.replace_all(&PLACE.replace(&message, ""), "").into_owned(), format!("{kind} {message}"))
+            (
+                NOISE.replace_all(&PLACE.replace(&message, ""), "").into_owned(),
+                format!("{kind} {message}"),
+            )
         }
     };
     Some(Fault { identity, width: None, text })
@@ -53,14 +62,20 @@ impl Requests {
         let Ok(event) = serde_json::from_str::<Value>(&entry.message) else { return };
         let (method, params) = (&event["message"]["method"], &event["message"]["params"]);
         let Some(id) = params["requestId"].as_str() else { return };
-        // Streams never end, and a document's or a worker's request may end in another target's log.
-        let awaited = !matches!(params["type"].as_str(), Some("EventSource" | "Media" | "Document" | "Ping"))
-            && params["loaderId"] != "";
+        // Streams never end, and a document's or a worker's request may end in another target's
+        // log.
+        let awaited =
+            !matches!(params["type"].as_str(), Some("EventSource" | "Media" | "Document" | "Ping"))
+                && params["loaderId"] != "";
         match method.as_str() {
             Some("Network.requestWillBeSent") if awaited => self.0.insert(id.to_owned()),
             Some("Network.loadingFinished" | "Network.loadingFailed") => self.0.remove(id),
             // The body of an error is often left unread, and then never finishes.
-            Some("Network.responseReceived") if params["response"]["status"].as_u64() >= Some(400) => self.0.remove(id),
+            Some("Network.responseReceived")
+                if params["response"]["status"].as_u64() >= Some(400) =>
+            {
+                self.0.remove(id)
+            }
             _ => false,
         };
     }
@@ -76,7 +91,12 @@ mod tests {
 
     fn identity(message: &str, port: u16) -> String {
         let origin = format!("http://127.0.0.1:{port}");
-        fault(&Entry { source: "javascript".into(), message: format!("{origin}{message}") }, &origin).unwrap().identity
+        fault(
+            &Entry { source: "javascript".into(), message: format!("{origin}{message}") },
+            &origin,
+        )
+        .unwrap()
+        .identity
     }
 
     #[test]
@@ -88,7 +108,8 @@ mod tests {
 
     #[test]
     fn a_failed_load_is_known_by_its_path() {
-        let missing = |path| identity(&format!("{path} - Failed to load resource: net::ERR_FAILED"), 4000);
+        let missing =
+            |path| identity(&format!("{path} - Failed to load resource: net::ERR_FAILED"), 4000);
         assert_eq!(missing("/2024.png?v=1"), missing("/2024.png?v=2"));
         assert_ne!(missing("/2024.png"), missing("/2025.png"));
     }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::logs::Entry;
 use crate::session::{Session, Trouble};
 
-/// One of the scripts that run in the page. Each defines `calls`, the functions that may be asked for.
+/// One of the scripts that run in the page. Each defines `calls`, the functions that may be asked
+/// for.
 pub struct Script(&'static str);
 
 pub const STATE: Script = Script(include_str!("page/state.js"));
@@ -31,15 +32,24 @@ pub struct Pulse {
 
 impl Session<'_> {
     /// Calls `function` of `script` in the page. A call that a navigation cuts off is made again.
-    pub fn ask<T: DeserializeOwned>(&self, script: &Script, function: &str, input: Value) -> Result<T, Trouble> {
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        script: &Script,
+        function: &str,
+        input: Value,
+    ) -> Result<T, Trouble> {
         // The answer is wrapped because an interrupted script answers null.
-        let source =
-            format!("{}\nreturn Promise.resolve(calls.{function}(arguments[0])).then(a => [a ?? null]);", script.0);
+        let source = format!(
+            "{}\nreturn Promise.resolve(calls.{function}(arguments[0])).then(a => [a ?? null]);",
+            script.0
+        );
         let start = Instant::now();
         loop {
-            let answer = self.wait(self.client.execute(&source, vec![input.clone()])).and_then(|answer| {
-                serde_json::from_value::<(T,)>(answer).map_err(|error| Trouble::Refused(error.to_string()))
-            });
+            let answer =
+                self.wait(self.client.execute(&source, vec![input.clone()])).and_then(|answer| {
+                    serde_json::from_value::<(T,)>(answer)
+                        .map_err(|error| Trouble::Refused(error.to_string()))
+                });
             match answer {
                 Err(Trouble::Refused(_)) if start.elapsed() < self.limit => self.pause()?,
                 answer => return answer.map(|(answer,)| answer),
@@ -56,7 +66,9 @@ impl Session<'_> {
                 return Ok(pulse);
             }
             if start.elapsed() > self.limit {
-                return Err(Trouble::Stuck("the page is not visible, or draws no animation frames".into()));
+                return Err(Trouble::Stuck(
+                    "the page is not visible, or draws no animation frames".into(),
+                ));
             }
             // A link may have opened another tab in front of this one.
             self.cdp("Page.bringToFront", json!({}))?;
@@ -84,7 +96,10 @@ impl Session<'_> {
         // Cookies are shared between ports, and so between the candidate and the control.
         self.cdp("Network.clearBrowserCookies", json!({}))?;
         for origin in origins {
-            self.cdp("Storage.clearDataForOrigin", json!({"origin": origin, "storageTypes": "all"}))?;
+            self.cdp(
+                "Storage.clearDataForOrigin",
+                json!({"origin": origin, "storageTypes": "all"}),
+            )?;
         }
         self.emulate(viewport)
     }
@@ -93,10 +108,14 @@ impl Session<'_> {
     pub fn emulate(&self, viewport: Viewport) -> Result<(), Trouble> {
         self.cdp("Network.setCacheDisabled", json!({"cacheDisabled": true}))?;
         let ((width, height), touch) = (viewport.size(), viewport.touch());
-        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch});
+        let metrics =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch});
         self.cdp("Emulation.setDeviceMetricsOverride", metrics)?;
         if touch {
-            self.cdp("Emulation.setTouchEmulationEnabled", json!({"enabled": true, "maxTouchPoints": 5}))?;
+            self.cdp(
+                "Emulation.setTouchEmulationEnabled",
+                json!({"enabled": true, "maxTouchPoints": 5}),
+            )?;
         }
         self.log("browser")?;
         self.log("performance").map(drop)
@@ -111,7 +130,9 @@ impl Session<'_> {
     /// The viewport as a PNG.
     pub fn screenshot(&self) -> Result<Vec<u8>, Trouble> {
         let shot = self.cdp("Page.captureScreenshot", json!({"optimizeForSpeed": true}))?;
-        let png = shot["data"].as_str().and_then(|data| base64::engine::general_purpose::STANDARD.decode(data).ok());
+        let png = shot["data"]
+            .as_str()
+            .and_then(|data| base64::engine::general_purpose::STANDARD.decode(data).ok());
         png.ok_or_else(|| Trouble::Refused("the screenshot is unreadable".into()))
     }
 }

@@ -26,7 +26,9 @@ pub fn review(
     let (caller, done) = (thread::current(), AtomicBool::new(false));
     thread::scope(|scope| {
         let worker = scope.spawn(|| {
-            let findings = Browser { settings, marker, stop: &stop, session: None, origins: Vec::new() }.review(plan);
+            let findings =
+                Browser { settings, marker, stop: &stop, session: None, origins: Vec::new() }
+                    .review(plan);
             done.store(true, Ordering::SeqCst);
             caller.unpark();
             findings
@@ -37,7 +39,11 @@ pub fn review(
         }
         let findings = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         // A stop may have ended the servers first, and what the browser then saw is no verdict.
-        if stop.load(Ordering::Relaxed) || cancel() { Err(Unavailable::Cancelled) } else { findings }
+        if stop.load(Ordering::Relaxed) || cancel() {
+            Err(Unavailable::Cancelled)
+        } else {
+            findings
+        }
     })
 }
 
@@ -49,7 +55,11 @@ pub fn preflight(settings: &Settings, marker: &Marker) -> Result<String, Unavail
     Ok(version.unwrap_or("of unknown version").to_owned())
 }
 
-fn start<'a>(settings: &Settings, marker: &Marker, stop: &'a AtomicBool) -> Result<Session<'a>, Unavailable> {
+fn start<'a>(
+    settings: &Settings,
+    marker: &Marker,
+    stop: &'a AtomicBool,
+) -> Result<Session<'a>, Unavailable> {
     if stop.load(Ordering::Relaxed) {
         return Err(Unavailable::Cancelled);
     }
@@ -66,16 +76,22 @@ struct Subject<'a> {
 }
 
 fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
-    let path =
-        |page: &str| relay_checks::page_path(page).map_err(|cause| Unavailable::new(cause, "fix `review.pages`"));
+    let path = |page: &str| {
+        relay_checks::page_path(page).map_err(|cause| Unavailable::new(cause, "fix `review.pages`"))
+    };
     let mut subjects = Vec::new();
     for check in &plan.checks {
-        subjects.push(Subject { page: path(&check.page)?, check: Some(check), viewports: check.viewports.clone() });
+        subjects.push(Subject {
+            page: path(&check.page)?,
+            check: Some(check),
+            viewports: check.viewports.clone(),
+        });
     }
     for page in plan.pages.iter().chain(plan.checks.iter().map(|check| &check.page)) {
         let (page, mut viewports) = (path(page)?, Viewport::ALL.to_vec());
-        viewports
-            .retain(|viewport| !subjects.iter().any(|known| known.page == page && known.viewports.contains(viewport)));
+        viewports.retain(|viewport| {
+            !subjects.iter().any(|known| known.page == page && known.viewports.contains(viewport))
+        });
         subjects.push(Subject { page, check: None, viewports });
     }
     subjects.retain(|subject| !subject.viewports.is_empty());
@@ -84,17 +100,29 @@ fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
 
 /// The first step that need not be waited for, given the subject's `earlier` visits.
 ///
-/// Only a wait that can change the verdict is sat out in full: until the check has failed once on the candidate,
-/// which fails the change, or once on the control, which proves the check.
+/// Only a wait that can change the verdict is sat out in full: until the check has failed once on
+/// the candidate, which fails the change, or once on the control, which proves the check.
 fn hurry_from(side: Side, regression: bool, earlier: &[Visit]) -> usize {
-    let stops =
-        |side| earlier.iter().filter(move |visit| visit.side == side).filter_map(|visit| visit.stopped.as_ref());
+    let stops = |side| {
+        earlier
+            .iter()
+            .filter(move |visit| visit.side == side)
+            .filter_map(|visit| visit.stopped.as_ref())
+    };
     match side {
-        Side::Candidate => stops(side).filter_map(|stop| Some(stop.step.as_ref()?.0)).min().unwrap_or(usize::MAX),
+        Side::Candidate => {
+            stops(side).filter_map(|stop| Some(stop.step.as_ref()?.0)).min().unwrap_or(usize::MAX)
+        }
         Side::Control if stops(Side::Candidate).next().is_some() => 0,
-        // A regression check is expected to pass there, and must get far enough to meet the faults that it inherits.
-        Side::Control if !regression && stops(side).any(|stop| stop.cause != Cause::Unreachable) => {
-            stops(side).map(|stop| stop.step.as_ref().map_or(0, |step| step.0)).min().unwrap_or_default()
+        // A regression check is expected to pass there, and must get far enough to meet the faults
+        // that it inherits.
+        Side::Control
+            if !regression && stops(side).any(|stop| stop.cause != Cause::Unreachable) =>
+        {
+            stops(side)
+                .map(|stop| stop.step.as_ref().map_or(0, |step| step.0))
+                .min()
+                .unwrap_or_default()
         }
         Side::Control => usize::MAX,
     }
@@ -103,7 +131,8 @@ fn hurry_from(side: Side, regression: bool, earlier: &[Visit]) -> usize {
 /// A part of a file name, whatever `name` holds.
 fn slug(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let slug: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(48).collect();
+    let slug: String =
+        words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(48).collect();
     if slug.is_empty() { "page".into() } else { slug }
 }
 
@@ -120,21 +149,25 @@ struct Browser<'a> {
 impl<'a> Browser<'a> {
     fn review(mut self, plan: &Plan) -> Result<Findings, Unavailable> {
         let mut sides = vec![(Side::Candidate, base(&plan.candidate)?)];
-        sides.extend(plan.control.as_deref().map(base).transpose()?.map(|base| (Side::Control, base)));
-        std::fs::create_dir_all(&plan.evidence).map_err(|error| unwritable(&plan.evidence, &error))?;
+        sides.extend(
+            plan.control.as_deref().map(base).transpose()?.map(|base| (Side::Control, base)),
+        );
+        std::fs::create_dir_all(&plan.evidence)
+            .map_err(|error| unwritable(&plan.evidence, &error))?;
         let mut findings = Findings::default();
         for (number, subject) in (1..).zip(subjects(plan)?) {
             let name = subject.check.map(|check| check.name.clone());
             let regression = subject.check.is_some_and(|check| check.regression);
             let (mut visits, mut times) = (Vec::<Visit>::new(), Vec::new());
-            let looks = plan
-                .schemes
-                .iter()
-                .flat_map(|scheme| subject.viewports.iter().map(move |viewport| (*viewport, *scheme == Scheme::Dark)));
+            let looks = plan.schemes.iter().flat_map(|scheme| {
+                subject.viewports.iter().map(move |viewport| (*viewport, *scheme == Scheme::Dark))
+            });
             for ((side, base), sign_in) in sides.iter().zip(&plan.sign_ins) {
                 for (viewport, dark) in looks.clone() {
-                    let (slug, scheme) =
-                        (slug(name.as_ref().unwrap_or(&subject.page)), if dark { "-dark" } else { "" });
+                    let (slug, scheme) = (
+                        slug(name.as_ref().unwrap_or(&subject.page)),
+                        if dark { "-dark" } else { "" },
+                    );
                     let file = format!("{number:02}-{slug}-{viewport}{scheme}-{side}.png");
                     let counterpart = visits
                         .iter()
@@ -162,7 +195,8 @@ impl<'a> Browser<'a> {
                         screenshot: None,
                     };
                     let (visit, time) = self.visit(&errand, blank)?;
-                    let broke = visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
+                    let broke =
+                        visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
                     visits.push(visit);
                     times.push(time);
                     // Each further viewport would cost the full time limit and a new browser.
@@ -178,13 +212,15 @@ impl<'a> Browser<'a> {
 
     /// Makes a visit, and tells how long its page was open.
     ///
-    /// A page is blamed for a hang or a crash only when it does it again in a new browser that has shown it can see.
+    /// A page is blamed for a hang or a crash only when it does it again in a new browser that has
+    /// shown it can see.
     fn visit(&mut self, errand: &Errand, blank: Visit) -> Result<(Visit, Duration), Unavailable> {
         let mut second_try = false;
         loop {
             let session = self.fresh_tab(blank.viewport)?;
             self.origins = vec![errand.base.origin().ascii_serialization()];
-            let (start, mut visitor) = (Instant::now(), Visitor::new(&session, errand, blank.clone()));
+            let (start, mut visitor) =
+                (Instant::now(), Visitor::new(&session, errand, blank.clone()));
             let seen = match visitor.run() {
                 Ok(()) => {
                     let visit = visitor.visit;
@@ -194,7 +230,9 @@ impl<'a> Browser<'a> {
                 Err(Trouble::Unavailable(unavailable)) => return Err(unavailable),
                 Err(Trouble::Dialog(seen)) => seen,
                 Err(Trouble::Stuck(seen)) if second_try => seen,
-                Err(Trouble::Refused(why)) if second_try => format!("the page cannot be examined: {why}"),
+                Err(Trouble::Refused(why)) if second_try => {
+                    format!("the page cannot be examined: {why}")
+                }
                 Err(Trouble::Stuck(_) | Trouble::Refused(_)) => {
                     second_try = true;
                     continue;
@@ -222,5 +260,10 @@ impl<'a> Browser<'a> {
 
 fn base(address: &str) -> Result<Url, Unavailable> {
     let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Unavailable::new(format!("{address:?} is not a site's address"), "it must start with http://"))
+    url.ok_or_else(|| {
+        Unavailable::new(
+            format!("{address:?} is not a site's address"),
+            "it must start with http://",
+        )
+    })
 }

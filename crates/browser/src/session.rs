@@ -71,7 +71,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn start(settings: &Settings, marker: &Marker, stop: &'a AtomicBool) -> Result<Self, Unavailable> {
+    pub fn start(
+        settings: &Settings,
+        marker: &Marker,
+        stop: &'a AtomicBool,
+    ) -> Result<Self, Unavailable> {
         let limit = settings.patience.saturating_mul(6).max(Duration::from_secs(10));
         let capabilities = capabilities(settings, limit)?;
         let (address, driver, fix) = match &settings.webdriver {
@@ -85,30 +89,49 @@ impl<'a> Session<'a> {
                 (address, Some(driver), driver::INSTALL)
             }
         };
-        let failed =
-            |cause: String| Unavailable::new(format!("the browser did not start: {}", one_line(&cause, 400)), fix);
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| failed(error.to_string()))?;
+        let failed = |cause: String| {
+            Unavailable::new(format!("the browser did not start: {}", one_line(&cause, 400)), fix)
+        };
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| failed(error.to_string()))?;
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         let mut builder = ClientBuilder::new(connector);
-        let client = finish(&runtime, stop, START_LIMIT, builder.capabilities(capabilities).connect(&address))?
-            .ok_or_else(|| failed(format!("no answer in {START_LIMIT:?}")))?
-            .map_err(|error| failed(error.to_string()))?;
+        let client = finish(
+            &runtime,
+            stop,
+            START_LIMIT,
+            builder.capabilities(capabilities).connect(&address),
+        )?
+        .ok_or_else(|| failed(format!("no answer in {START_LIMIT:?}")))?
+        .map_err(|error| failed(error.to_string()))?;
         Ok(Self { client, limit, runtime: Some(runtime), stop, driver })
     }
 
     /// Waits for one of the client's commands.
-    pub fn wait<T>(&self, command: impl Future<Output = Result<T, CmdError>>) -> Result<T, Trouble> {
+    pub fn wait<T>(
+        &self,
+        command: impl Future<Output = Result<T, CmdError>>,
+    ) -> Result<T, Trouble> {
         let runtime = self.runtime.as_ref().expect("the runtime is taken only on drop");
-        let hang = || Trouble::Stuck(format!("the page hangs: it gave no answer in {:?}", self.limit));
+        let hang =
+            || Trouble::Stuck(format!("the page hangs: it gave no answer in {:?}", self.limit));
         let died = |cause: &str| {
             let fix = "check that the machine has memory to spare; nothing was judged";
-            Trouble::Unavailable(Unavailable::new(format!("the browser died: {}", one_line(cause, 200)), fix))
+            Trouble::Unavailable(Unavailable::new(
+                format!("the browser died: {}", one_line(cause, 200)),
+                fix,
+            ))
         };
-        let error = match finish(runtime, self.stop, self.limit, command).map_err(Trouble::Unavailable)? {
+        let error = match finish(runtime, self.stop, self.limit, command)
+            .map_err(Trouble::Unavailable)?
+        {
             Some(Ok(answer)) => return Ok(answer),
             Some(Err(CmdError::Standard(error))) => error,
-            // fantoccini has no name for this status of ChromeDriver's, and hands it over as a parse error.
+            // fantoccini has no name for this status of ChromeDriver's, and hands it over as a
+            // parse error.
             Some(Err(error)) if error.to_string().contains("tab crashed") => return Err(crash()),
             Some(Err(error @ (CmdError::Failed(_) | CmdError::FailedC(_) | CmdError::Lost(_)))) => {
                 return Err(died(&error.to_string()));
@@ -119,12 +142,18 @@ impl<'a> Session<'a> {
         let first_line = error.message.lines().next().unwrap_or_default();
         Err(match error.error {
             ErrorStatus::UnexpectedAlertOpen => {
-                let words = error.data.as_ref().and_then(|data| data["text"].as_str()).unwrap_or(first_line);
+                let words = error
+                    .data
+                    .as_ref()
+                    .and_then(|data| data["text"].as_str())
+                    .unwrap_or(first_line);
                 Trouble::Dialog(format!("the page opened a dialog: {:?}", one_line(words, 100)))
             }
             ErrorStatus::JavascriptError => Trouble::Refused(one_line(first_line, 200)),
             _ if first_line.contains("tab crashed") || first_line.contains("page crash") => crash(),
-            _ if first_line.contains("disconnected") || first_line.contains("not reachable") => died(first_line),
+            _ if first_line.contains("disconnected") || first_line.contains("not reachable") => {
+                died(first_line)
+            }
             ErrorStatus::InvalidSessionId => died(first_line),
             ErrorStatus::Timeout => hang(),
             _ => Trouble::Refused(one_line(first_line, 200)),
@@ -144,18 +173,24 @@ impl<'a> Session<'a> {
     /// The gap between two polls.
     pub fn pause(&self) -> Result<(), Trouble> {
         thread::sleep(TICK);
-        if self.stop.load(Ordering::Relaxed) { Err(Trouble::Unavailable(Unavailable::Cancelled)) } else { Ok(()) }
+        if self.stop.load(Ordering::Relaxed) {
+            Err(Trouble::Unavailable(Unavailable::Cancelled))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        // A driver of our own takes its browser with it. Someone else's is asked to close the session, which it does
-        // only after the command in hand, so that goes on in the background.
+        // A driver of our own takes its browser with it. Someone else's is asked to close the
+        // session, which it does only after the command in hand, so that goes on in the background.
         let (None, Some(runtime)) = (&self.driver, self.runtime.take()) else { return };
         let (client, (closed, done)) = (self.client.clone(), mpsc::channel());
         thread::spawn(move || {
-            let _ = closed.send(finish(&runtime, &AtomicBool::new(false), START_LIMIT, client.close()).is_ok());
+            let _ = closed.send(
+                finish(&runtime, &AtomicBool::new(false), START_LIMIT, client.close()).is_ok(),
+            );
         });
         let _ = done.recv_timeout(Duration::from_millis(500));
     }
@@ -189,7 +224,8 @@ fn finish<T>(
 fn capabilities(settings: &Settings, limit: Duration) -> Result<Capabilities, Unavailable> {
     let mut flags = FLAGS.to_vec();
     // 3 forbids downloads, which would land in the owner's home.
-    let mut options = json!({"prefs": {"download_restrictions": 3}, "perfLoggingPrefs": {"enablePage": false}});
+    let mut options =
+        json!({"prefs": {"download_restrictions": 3}, "perfLoggingPrefs": {"enablePage": false}});
     if settings.webdriver.is_none() {
         options["binary"] = json!(driver::find_browser(settings)?.to_string_lossy());
         // Chromium leaves when this pipe closes, so it cannot outlive its driver.
@@ -217,7 +253,11 @@ struct Post {
 }
 
 impl WebDriverCompatibleCommand for Post {
-    fn endpoint(&self, base: &url::Url, session: Option<&str>) -> Result<url::Url, url::ParseError> {
+    fn endpoint(
+        &self,
+        base: &url::Url,
+        session: Option<&str>,
+    ) -> Result<url::Url, url::ParseError> {
         base.join(&format!("session/{}/{}", session.unwrap_or_default(), self.path))
     }
 

@@ -1,4 +1,5 @@
-//! A signed-in visitor's cookies and storage, from a file in the form of Playwright's `storageState`.
+//! A signed-in visitor's cookies and storage, from a file in the form of Playwright's
+//! `storageState`.
 
 use std::fmt;
 use std::path::Path;
@@ -16,7 +17,8 @@ const MAX_FILE: u64 = 5_000_000;
 const RECOGNISED: usize = 8;
 const FIX: &str = "sign in and save it again, as docs/browser-checks.md shows";
 
-/// What a visitor arrives with. It is given to the site under review, whichever site it was saved from.
+/// What a visitor arrives with. It is given to the site under review, whichever site it was saved
+/// from.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct SignIn {
@@ -51,35 +53,57 @@ struct Item {
 impl SignIn {
     /// No error quotes the file.
     pub fn read(path: &Path) -> Result<Self, Unavailable> {
-        let bad = |what: &str| Unavailable::new(format!("`review.storage`, {}, {what}", path.display()), FIX);
+        let bad = |what: &str| {
+            Unavailable::new(format!("`review.storage`, {}, {what}", path.display()), FIX)
+        };
         if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
             return Err(bad("is over 5 MB"));
         }
-        let text = std::fs::read_to_string(path).map_err(|error| bad(&format!("cannot be read: {error}")))?;
-        let mut read: Self = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-            bad(&format!("is not JSON with `cookies` and `origins` (line {}, column {})", error.line(), error.column()))
-        })?;
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| bad(&format!("cannot be read: {error}")))?;
+        let mut read: Self =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+                bad(&format!(
+                    "is not JSON with `cookies` and `origins` (line {}, column {})",
+                    error.line(),
+                    error.column()
+                ))
+            })?;
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         let had = read.cookies.len();
-        read.cookies.retain(|cookie| cookie.expires.is_none_or(|expires| expires <= 0.0 || expires > now));
-        if read.cookies.is_empty() && (had > 0 || read.origins.iter().all(|origin| origin.local_storage.is_empty())) {
-            return Err(bad(if had > 0 { "has expired" } else { "holds no cookie and no storage" }));
+        read.cookies
+            .retain(|cookie| cookie.expires.is_none_or(|expires| expires <= 0.0 || expires > now));
+        if read.cookies.is_empty()
+            && (had > 0 || read.origins.iter().all(|origin| origin.local_storage.is_empty()))
+        {
+            return Err(bad(if had > 0 {
+                "has expired"
+            } else {
+                "holds no cookie and no storage"
+            }));
         }
         match read.strangers() {
-            Some((one, other)) => {
-                Err(bad(&format!("is for both {one} and {other}, and may hold only your own site's")))
-            }
+            Some((one, other)) => Err(bad(&format!(
+                "is for both {one} and {other}, and may hold only your own site's"
+            ))),
             None => Ok(read),
         }
     }
 
-    /// Two unrelated sites. Another site's cookies, such as a login provider's, must not be handed to this one.
+    /// Two unrelated sites. Another site's cookies, such as a login provider's, must not be handed
+    /// to this one.
     fn strangers(&self) -> Option<(&str, &str)> {
         let domains = self.cookies.iter().filter_map(|cookie| cookie.domain.as_deref());
         let hosts = self.origins.iter().filter_map(|origin| origin.origin.as_ref()?.host_str());
-        let sites: Vec<&str> = domains.chain(hosts).map(|site| site.trim_start_matches('.')).collect();
+        let sites: Vec<&str> =
+            domains.chain(hosts).map(|site| site.trim_start_matches('.')).collect();
         let widest = *sites.iter().min_by_key(|site| site.len())?;
-        Some((widest, sites.into_iter().find(|site| *site != widest && !site.ends_with(&format!(".{widest}")))?))
+        Some((
+            widest,
+            sites
+                .into_iter()
+                .find(|site| *site != widest && !site.ends_with(&format!(".{widest}")))?,
+        ))
     }
 
     /// With these cookies too, by name and value.
@@ -98,17 +122,21 @@ impl SignIn {
     /// Prepares a fresh tab for a visit to `base`.
     pub(crate) fn apply(&self, session: &Session, base: &Url) -> Result<(), Trouble> {
         for Cookie { name, value, path, http_only, .. } in &self.cookies {
-            let secure = base.scheme() == "https" || name.starts_with("__Secure-") || name.starts_with("__Host-");
+            let secure = base.scheme() == "https"
+                || name.starts_with("__Secure-")
+                || name.starts_with("__Host-");
             let (path, http_only) = (path.as_deref().unwrap_or("/"), http_only.unwrap_or_default());
             let cookie = json!({"url": base, "name": name, "value": value, "path": path, "httpOnly": http_only, "secure": secure});
             session.cdp("Network.setCookie", cookie).map_err(|trouble| match trouble {
-                Trouble::Refused(_) => {
-                    Trouble::Unavailable(Unavailable::new(format!("the browser refuses the cookie {name:?}"), FIX))
-                }
+                Trouble::Refused(_) => Trouble::Unavailable(Unavailable::new(
+                    format!("the browser refuses the cookie {name:?}"),
+                    FIX,
+                )),
                 other => other,
             })?;
         }
-        let items: Vec<[&str; 2]> = self.items().map(|item| [item.name.as_str(), &item.value]).collect();
+        let items: Vec<[&str; 2]> =
+            self.items().map(|item| [item.name.as_str(), &item.value]).collect();
         if !items.is_empty() {
             // Once, so that a check can sign out.
             let source = format!(
@@ -122,9 +150,14 @@ impl SignIn {
         Ok(())
     }
 
-    /// Takes out of a page's words each value, each long word of one, and what a cut has left of either.
+    /// Takes out of a page's words each value, each long word of one, and what a cut has left of
+    /// either.
     pub(crate) fn hide(&self, text: &mut String) {
-        let values = self.cookies.iter().map(|cookie| &cookie.value).chain(self.items().map(|item| &item.value));
+        let values = self
+            .cookies
+            .iter()
+            .map(|cookie| &cookie.value)
+            .chain(self.items().map(|item| &item.value));
         let words = |value: &'_ String| -> Vec<String> {
             let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.%+/=".contains(c));
             [value.as_str()]
@@ -136,7 +169,10 @@ impl SignIn {
         for secret in values.flat_map(words).filter(|secret| secret.len() >= RECOGNISED) {
             let (start, mut from) = (&secret[..secret.ceil_char_boundary(RECOGNISED)], 0);
             while let Some(at) = text[from..].find(start).map(|at| from + at) {
-                let same = text[at..].chars().zip(secret.chars()).take_while(|(ours, theirs)| ours == theirs);
+                let same = text[at..]
+                    .chars()
+                    .zip(secret.chars())
+                    .take_while(|(ours, theirs)| ours == theirs);
                 let end = at + same.map(|(c, _)| c.len_utf8()).sum::<usize>();
                 text.replace_range(at..end, "[hidden]");
                 from = at + "[hidden]".len();
@@ -168,14 +204,21 @@ mod tests {
     #[test]
     fn a_file_that_cannot_sign_in_says_why_and_shows_no_value() {
         let cookie = |rest: &str| format!(r#"{{"name": "id", "value": "s3cret-value"{rest}}}"#);
-        let file = |cookies: &[String]| format!("\u{feff}{{\"cookies\": [{}]}}\r\n", cookies.join(","));
+        let file =
+            |cookies: &[String]| format!("\u{feff}{{\"cookies\": [{}]}}\r\n", cookies.join(","));
         let at = |domain: &str| cookie(&format!(r#", "domain": "{domain}", "expires": -1"#));
         assert!(read(&file(&[at(".shop.example"), at("www.shop.example")])).is_ok());
         for (text, why) in [
-            (file(&[at("shop.example"), at("login.example")]), "is for both shop.example and login.example"),
+            (
+                file(&[at("shop.example"), at("login.example")]),
+                "is for both shop.example and login.example",
+            ),
             (file(&[cookie(r#", "expires": 1000"#)]), "has expired"),
             (file(&[]), "holds no cookie"),
-            (r#"{"cookies": "s3cret-value"}"#.into(), "is not JSON with `cookies` and `origins` (line 1"),
+            (
+                r#"{"cookies": "s3cret-value"}"#.into(),
+                "is not JSON with `cookies` and `origins` (line 1",
+            ),
         ] {
             let error = read(&text).unwrap_err();
             assert!(error.contains(why) && !error.contains("s3cret"), "{error}");
@@ -188,7 +231,8 @@ mod tests {
         let file = format!(
             r#"{{"cookies": [{{"name": "a", "value": "s3cret-value"}}], "origins": [{{"localStorage": [{stored}]}}]}}"#
         );
-        let mut text = "no s3cret-value, Bearer abcdefghijklmnopqrstuvwxyz, abcdefghijk… token".to_owned();
+        let mut text =
+            "no s3cret-value, Bearer abcdefghijklmnopqrstuvwxyz, abcdefghijk… token".to_owned();
         read(&file).unwrap().hide(&mut text);
         assert_eq!(text, "no [hidden], Bearer [hidden], [hidden]… token");
     }

@@ -61,19 +61,29 @@ impl Site {
     }
 
     /// The same, for a command with an environment of its own.
-    pub fn start(mut spec: Spec, limit: Duration, cancel: &dyn Fn() -> bool) -> Result<Self, ServeError> {
-        let unstarted =
-            |why| ServeError::Failed { cause: format!("`review.serve` cannot start: {why}"), tail: String::new() };
-        let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+    pub fn start(
+        mut spec: Spec,
+        limit: Duration,
+        cancel: &dyn Fn() -> bool,
+    ) -> Result<Self, ServeError> {
+        let unstarted = |why| ServeError::Failed {
+            cause: format!("`review.serve` cannot start: {why}"),
+            tail: String::new(),
+        };
+        let free =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = free.map_err(|error| unstarted(format!("no free port: {error}")))?.port();
         // Development servers open the owner's browser unless told not to.
-        spec.env.extend([("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())]);
+        spec.env
+            .extend([("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())]);
         spec.end_with_parent = true;
         let server = Background::start(&spec).map_err(|error| unstarted(format!("{error:#}")))?;
         let (start, mut asked) = (Instant::now(), None);
         while !cancel() {
             let failed = |what: String| ServeError::Failed {
-                cause: format!("`review.serve` {what}; it must keep running and serve HTTP on 127.0.0.1:$PORT"),
+                cause: format!(
+                    "`review.serve` {what}; it must keep running and serve HTTP on 127.0.0.1:$PORT"
+                ),
                 tail: server.tail(),
             };
             if let Some(end) = server.exited() {
@@ -81,8 +91,11 @@ impl Site {
             } else if start.elapsed() > limit {
                 return Err(failed(format!("did not answer on port {port} within {limit:?}")));
             }
-            // One request stays open across turns: a development server compiles before its first answer.
-            asked = asked.or_else(|| LOOPBACK.into_iter().find_map(|ip| ask(SocketAddr::new(ip, port)).ok()));
+            // One request stays open across turns: a development server compiles before its first
+            // answer.
+            asked = asked.or_else(|| {
+                LOOPBACK.into_iter().find_map(|ip| ask(SocketAddr::new(ip, port)).ok())
+            });
             if let Some((stream, address)) = &mut asked {
                 match answered(stream) {
                     Some(true) => return Ok(Self { url: format!("http://{address}"), server }),
@@ -108,7 +121,9 @@ impl Site {
 
 fn ask(address: SocketAddr) -> io::Result<(TcpStream, SocketAddr)> {
     let mut stream = TcpStream::connect_timeout(&address, TICK)?;
-    stream.write_all(format!("GET / HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes())?;
+    stream.write_all(
+        format!("GET / HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes(),
+    )?;
     stream.set_nonblocking(true)?;
     Ok((stream, address))
 }
@@ -119,6 +134,10 @@ fn answered(stream: &mut TcpStream) -> Option<bool> {
     match stream.read(&mut head) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
         // A proxy in front of an application that is still starting answers 502 to 504.
-        read => Some(read.is_ok() && head.starts_with(b"HTTP/") && !matches!(&head[9..12], b"502" | b"503" | b"504")),
+        read => Some(
+            read.is_ok()
+                && head.starts_with(b"HTTP/")
+                && !matches!(&head[9..12], b"502" | b"503" | b"504"),
+        ),
     }
 }

@@ -41,7 +41,8 @@ pub struct Hand<'a> {
     pub base: &'a Url,
     pub touch: bool,
     pub patience: Duration,
-    /// `visible` may scroll to its element. After an action it may not: the action must have brought it on screen.
+    /// `visible` may scroll to its element. After an action it may not: the action must have
+    /// brought it on screen.
     pub seek: bool,
 }
 
@@ -52,27 +53,40 @@ impl Hand<'_> {
             Step::Type { into, text } => self.fill(into, text),
             Step::Press(key) => {
                 let down = key.codes.iter().map(|&code| stroke("keyDown", code));
-                self.keys(down.chain(key.codes.iter().rev().map(|&code| stroke("keyUp", code))).collect())
+                self.keys(
+                    down.chain(key.codes.iter().rev().map(|&code| stroke("keyUp", code))).collect(),
+                )
             }
-            Step::Scroll(Scroll::To(selector)) => self.expect("reveal", json!({"selector": selector})),
+            Step::Scroll(Scroll::To(selector)) => {
+                self.expect("reveal", json!({"selector": selector}))
+            }
             Step::Scroll(Scroll::By(pixels)) => self.scroll(json!({"by": pixels})),
             Step::Scroll(Scroll::Top) => self.scroll(json!({"to": "top"})),
             Step::Scroll(Scroll::Bottom) => self.scroll(json!({"to": "bottom"})),
-            Step::Visible(selector) => self.expect("visible", json!({"selector": selector, "seek": self.seek})),
+            Step::Visible(selector) => {
+                self.expect("visible", json!({"selector": selector, "seek": self.seek}))
+            }
             Step::Hidden(selector) => self.expect("hidden", json!({"selector": selector})),
-            Step::Text { within, has } => self.expect("text", json!({"selector": within, "has": has})),
+            Step::Text { within, has } => {
+                self.expect("text", json!({"selector": within, "has": has}))
+            }
             Step::Count { of, at_least, at_most } => {
                 self.expect("count", json!({"selector": of, "least": at_least, "most": at_most}))
             }
             Step::Url(wanted) => self.poll(|| {
                 let here = self.session.wait(self.session.client.current_url())?;
                 let shown = shown(&here, self.base);
-                Ok(Answer { ok: is_at(wanted, &here, self.base), seen: format!("it is {shown}"), ..Answer::default() })
+                Ok(Answer {
+                    ok: is_at(wanted, &here, self.base),
+                    seen: format!("it is {shown}"),
+                    ..Answer::default()
+                })
             }),
         }
     }
 
-    /// Looks until the answer is yes. A no stands only if the look began after the patience had run out.
+    /// Looks until the answer is yes. A no stands only if the look began after the patience had run
+    /// out.
     fn poll(&self, look: impl Fn() -> Result<Answer, Trouble>) -> Result<Answer, Trouble> {
         let start = Instant::now();
         loop {
@@ -94,7 +108,8 @@ impl Hand<'_> {
         self.session.ask::<()>(&STATE, "scroll", input).map(|()| Answer::done())
     }
 
-    /// The driver calls any tap a success, so the page is asked first what lies there, and afterwards what was hit.
+    /// The driver calls any tap a success, so the page is asked first what lies there, and
+    /// afterwards what was hit.
     fn tap(&self, selector: &str) -> Result<Answer, Trouble> {
         let aim = self.expect("aim", json!({"selector": selector}))?;
         if !aim.ok {
@@ -141,7 +156,11 @@ fn stroke(kind: &str, key: char) -> Value {
 
 /// An address without the site's own origin, whose port differs between the two sides.
 pub fn shown<'a>(address: &'a Url, base: &Url) -> &'a str {
-    if address.origin() == base.origin() { &address[url::Position::BeforePath..] } else { address.as_str() }
+    if address.origin() == base.origin() {
+        &address[url::Position::BeforePath..]
+    } else {
+        address.as_str()
+    }
 }
 
 /// The address of the path `page` on the site at `base`.
@@ -152,9 +171,11 @@ pub fn address(base: &Url, page: &str) -> String {
 fn is_at(wanted: &UrlMatch, here: &Url, base: &Url) -> bool {
     match wanted {
         UrlMatch::Has(part) => {
-            let encoded = base.join(&format!("/{part}")).map(|url| shown(&url, base)[1..].to_owned());
+            let encoded =
+                base.join(&format!("/{part}")).map(|url| shown(&url, base)[1..].to_owned());
             let here = shown(here, base);
-            here.contains(part) || (!part.is_ascii() && encoded.is_ok_and(|part| here.contains(&part)))
+            here.contains(part)
+                || (!part.is_ascii() && encoded.is_ok_and(|part| here.contains(&part)))
         }
         UrlMatch::Is(page) => Url::parse(&address(base, page)).is_ok_and(|wanted| {
             wanted.origin() == here.origin()
@@ -173,7 +194,9 @@ mod tests {
     fn a_url_is_compared_in_the_parts_that_the_check_gives() {
         let base = Url::parse("http://127.0.0.1:4000").unwrap();
         let here = base.join("/café/?q=1#top").unwrap();
-        for (page, expected) in [("/café", true), ("/café#top", true), ("/café?q=2", false), ("/", false)] {
+        for (page, expected) in
+            [("/café", true), ("/café#top", true), ("/café?q=2", false), ("/", false)]
+        {
             assert_eq!(is_at(&UrlMatch::Is(page.into()), &here, &base), expected, "{page}");
         }
         for (part, expected) in [("q=1", true), ("café", true), ("4000", false)] {

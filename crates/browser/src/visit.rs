@@ -1,4 +1,5 @@
-//! One visit: load a page in a fresh tab, examine it, go through a check's steps, take a screenshot.
+//! One visit: load a page in a fresh tab, examine it, go through a check's steps, take a
+//! screenshot.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -24,9 +25,11 @@ pub struct Errand<'a> {
     pub sign_in: &'a SignIn,
     pub steps: &'a [Step],
     pub patience: Duration,
-    /// From this step on (counted from 1) the verdict is already known, so there is little reason to wait.
+    /// From this step on (counted from 1) the verdict is already known, so there is little reason
+    /// to wait.
     pub hurry_from: usize,
-    /// The candidate's visit and how long its page was open. The control gets as long to show the same errors.
+    /// The candidate's visit and how long its page was open. The control gets as long to show the
+    /// same errors.
     pub counterpart: Option<(&'a Visit, Duration)>,
     pub screenshot: &'a Path,
 }
@@ -61,7 +64,10 @@ impl<'a> Visitor<'a> {
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.visit.dark { "dark" } else { "light" }});
         self.session.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))?;
         let start = Instant::now();
-        match self.session.wait(self.session.client.goto(&steps::address(self.errand.base, &self.visit.page))) {
+        match self
+            .session
+            .wait(self.session.client.goto(&steps::address(self.errand.base, &self.visit.page)))
+        {
             Err(Trouble::Refused(why)) if why.contains("net::") => {
                 self.stop(Cause::Unreachable, format!("the server gave no answer ({why})"));
                 return Ok(());
@@ -73,14 +79,16 @@ impl<'a> Visitor<'a> {
             self.linger(start)?;
         }
         let (png, path) = (self.session.screenshot()?, self.errand.screenshot);
-        std::fs::write(path, png).map_err(|error| Trouble::Unavailable(unwritable(path, &error)))?;
+        std::fs::write(path, png)
+            .map_err(|error| Trouble::Unavailable(unwritable(path, &error)))?;
         self.visit.screenshot = Some(path.to_owned());
         Ok(())
     }
 
     pub fn stop(&mut self, cause: Cause, mut seen: String) {
         self.errand.sign_in.hide(&mut seen);
-        self.visit.stopped = Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
+        self.visit.stopped =
+            Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
     }
 
     fn follow_steps(&mut self) -> Result<(), Trouble> {
@@ -106,7 +114,8 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    /// Lets the page come to rest, then records its faults. False if there is no page to go on with.
+    /// Lets the page come to rest, then records its faults. False if there is no page to go on
+    /// with.
     fn examine(&mut self) -> Result<bool, Trouble> {
         let pulse = self.settle()?;
         let (base, loading) = (self.errand.base, self.step.is_none());
@@ -128,7 +137,8 @@ impl<'a> Visitor<'a> {
             self.measure()?;
             return self.read_console().map(|()| true);
         }
-        // The faults of an error page are not the site's, and on the control they would excuse real ones.
+        // The faults of an error page are not the site's, and on the control they would excuse real
+        // ones.
         self.session.log("browser").map(|_| false)
     }
 
@@ -158,21 +168,31 @@ impl<'a> Visitor<'a> {
     fn read_console(&mut self) -> Result<(), Trouble> {
         let origin = self.errand.base.origin().ascii_serialization();
         let entries = self.session.log("browser")?;
-        entries.iter().filter_map(|entry| logs::fault(entry, &origin)).for_each(|fault| self.record(fault));
+        entries
+            .iter()
+            .filter_map(|entry| logs::fault(entry, &origin))
+            .for_each(|fault| self.record(fault));
         Ok(())
     }
 
     fn measure(&mut self) -> Result<(), Trouble> {
         let width = self.visit.viewport.size().0;
-        let found: Vec<Overflow> = self.session.ask(&OVERFLOW, "overflow", json!({"width": width}))?;
+        let found: Vec<Overflow> =
+            self.session.ask(&OVERFLOW, "overflow", json!({"width": width}))?;
         for Overflow { kind, reach, culprit, section } in found {
             let mut text = match kind.as_str() {
-                "meta" => format!("laid out {reach} px wide: it needs a viewport meta tag with width=device-width"),
-                "cut" => format!("overflow: content is cut off, reaching {reach} px on a {width} px screen"),
+                "meta" => format!(
+                    "laid out {reach} px wide: it needs a viewport meta tag with width=device-width"
+                ),
+                "cut" => format!(
+                    "overflow: content is cut off, reaching {reach} px on a {width} px screen"
+                ),
                 _ => format!("overflow: {reach} px wide on a {width} px screen"),
             };
             text.extend(culprit.map(|culprit| format!(" ({})", one_line(&culprit, 60))));
-            text.extend(section.map(|section| format!(" once {} is opened", one_line(&section, 60))));
+            text.extend(
+                section.map(|section| format!(" once {} is opened", one_line(&section, 60))),
+            );
             text.extend(self.step.as_ref().map(|(_, step)| format!(" after {step}")));
             self.record(Fault { identity: kind, width: Some(reach), text });
         }
@@ -183,13 +203,16 @@ impl<'a> Visitor<'a> {
         self.errand.sign_in.hide(&mut fault.text);
         self.errand.sign_in.hide(&mut fault.identity);
         let faults = &mut self.visit.faults;
-        let known = faults.iter().any(|known| known.identity == fault.identity && known.width >= fault.width);
+        let known = faults
+            .iter()
+            .any(|known| known.identity == fault.identity && known.width >= fault.width);
         if !known && faults.len() < MAX_FAULTS {
             faults.push(fault);
         }
     }
 
-    /// Reads the last errors, and waits for those that the candidate had, which a timer may yet throw here too.
+    /// Reads the last errors, and waits for those that the candidate had, which a timer may yet
+    /// throw here too.
     fn linger(&mut self, start: Instant) -> Result<(), Trouble> {
         self.read_console()?;
         let Some((other, open_for)) = self.errand.counterpart else { return Ok(()) };
@@ -206,5 +229,8 @@ impl<'a> Visitor<'a> {
 }
 
 pub fn unwritable(path: &Path, error: &std::io::Error) -> Unavailable {
-    Unavailable::new(format!("cannot write {}: {error}", path.display()), "check the disk and the folder's permissions")
+    Unavailable::new(
+        format!("cannot write {}: {error}", path.display()),
+        "check the disk and the folder's permissions",
+    )
 }

@@ -17,7 +17,8 @@ use crate::work::{self, Work};
 use crate::{BuildOutcome, GRACE, Refresh, TargetHealth, TargetTests, Templates, Trial};
 use crate::{executor, may_start_on_red_target, prompt};
 
-const REFRESHED: &str = "The branch or the target has moved since, and Relay merged the two with no agent.";
+const REFRESHED: &str =
+    "The branch or the target has moved since, and Relay merged the two with no agent.";
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     job.stage("preparing");
@@ -35,13 +36,19 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
         _ if waits_for_green_target(job, &mut worktree)? => BuildOutcome::Interrupted,
         _ => build(job, &mut worktree, &mut backup, templates)?,
     };
-    let no_room = relay_process::free_bytes(worktree.path())? < job.project.config.watchdog.min_free;
+    let no_room =
+        relay_process::free_bytes(worktree.path())? < job.project.config.watchdog.min_free;
     worktree.release()?;
     // On a full disk, anything fails.
-    Ok(if no_room && matches!(verdict, BuildOutcome::Failed { .. }) { BuildOutcome::Interrupted } else { verdict })
+    Ok(if no_room && matches!(verdict, BuildOutcome::Failed { .. }) {
+        BuildOutcome::Interrupted
+    } else {
+        verdict
+    })
 }
 
-/// A target that was red is tried again, once it has changed, before an agent is paid to build on it.
+/// A target that was red is tried again, once it has changed, before an agent is paid to build on
+/// it.
 fn waits_for_green_target(job: &Job, worktree: &mut Worktree) -> Result<bool> {
     let health = TargetTests::of(job.project).health(&job.order.target)?;
     if health == TargetHealth::NotKnownRed || may_start_on_red_target(&job.brief) {
@@ -51,7 +58,12 @@ fn waits_for_green_target(job: &Job, worktree: &mut Worktree) -> Result<bool> {
 }
 
 /// Prepares the worktree, runs the agent, and verifies what it leaves.
-fn build(job: &Job, worktree: &mut Worktree, backup: &mut Backup, templates: Templates) -> Result<BuildOutcome> {
+fn build(
+    job: &Job,
+    worktree: &mut Worktree,
+    backup: &mut Backup,
+    templates: Templates,
+) -> Result<BuildOutcome> {
     let order = job.order;
     let fresh = job.project.config.retry.from == RetryFrom::Fresh;
     let earlier = work::earlier(Stamps::of(job.project), order, &job.brief, fresh)?;
@@ -89,7 +101,8 @@ fn build(job: &Job, worktree: &mut Worktree, backup: &mut Backup, templates: Tem
     let text = executor::report(job, worktree.path());
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     let report = text.as_deref().map(Report::parse);
-    Verifier { job, worktree, hooks: hooks.as_ref(), base: &base, agent: &outcome, report }.verdict()
+    Verifier { job, worktree, hooks: hooks.as_ref(), base: &base, agent: &outcome, report }
+        .verdict()
 }
 
 /// Merges the target into the branch at `tip` and tests the result, with no agent.
@@ -99,32 +112,55 @@ fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Resul
     let report = job.brief.record.get(section::REPORT).unwrap_or_default();
     job.add_to_report(report.split(REFRESHED).next().unwrap_or_default());
     // The gate sends a conflict back to an agent.
-    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else { return Ok(BuildOutcome::Passed(tip.into())) };
-    let work = Work { base: order.target.clone(), tree: stamps.blank(&tree)?, conflicts: Vec::new() };
+    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else {
+        return Ok(BuildOutcome::Passed(tip.into()));
+    };
+    let work =
+        Work { base: order.target.clone(), tree: stamps.blank(&tree)?, conflicts: Vec::new() };
     check_out(job, worktree, Some(&work))?;
     steps::claim_as_scrap(job, worktree)?;
     job.add_to_report(REFRESHED);
     if let Some(failure) = setup(job, worktree)? {
         job.add_to_report(&steps::setup_transcript(job, &failure));
-        return Ok(BuildOutcome::Failed { reason: format!("`setup` {}", failure.end), target_fails: false });
+        return Ok(BuildOutcome::Failed {
+            reason: format!("`setup` {}", failure.end),
+            target_fails: false,
+        });
     }
     worktree.after_setup()?;
     Ok(match steps::test(job, worktree, "")? {
         Some(failure) => failure,
         None if why == Refresh::Pushed => BuildOutcome::Passed(tip.into()),
-        None => BuildOutcome::Passed(work::publish(stamps, order, &job.brief.title, &work.base, &work.tree)?),
+        None => BuildOutcome::Passed(work::publish(
+            stamps,
+            order,
+            &job.brief.title,
+            &work.base,
+            &work.tree,
+        )?),
     })
 }
 
-/// Fills the worktree and runs `setup`. Returns the target's commit that it holds, and what the agent should know.
-fn prepare(job: &Job, worktree: &mut Worktree, earlier: Option<&Work>) -> Result<(Oid, Vec<String>)> {
+/// Fills the worktree and runs `setup`. Returns the target's commit that it holds, and what the
+/// agent should know.
+fn prepare(
+    job: &Job,
+    worktree: &mut Worktree,
+    earlier: Option<&Work>,
+) -> Result<(Oid, Vec<String>)> {
     let (mut base, mut conflicts) = check_out(job, worktree, earlier)?;
-    let mut remarks: Vec<String> =
-        earlier.iter().map(|_| "The worktree holds the work so far. Carry on from it.".into()).collect();
+    let mut remarks: Vec<String> = earlier
+        .iter()
+        .map(|_| "The worktree holds the work so far. Carry on from it.".into())
+        .collect();
     if let Some(failure) = setup(job, worktree)? {
         // It is the agent's to fix only if the work so far is what broke it.
         if earlier.is_none() || setup_fails_on_target(job, worktree)? {
-            bail!("`setup` {}: {}", failure.end, one_line(failure.tail.trim().lines().last().unwrap_or_default(), 300));
+            bail!(
+                "`setup` {}: {}",
+                failure.end,
+                one_line(failure.tail.trim().lines().last().unwrap_or_default(), 300)
+            );
         }
         (base, conflicts) = check_out(job, worktree, earlier)?;
         let shown = steps::setup_transcript(job, &failure);

@@ -1,4 +1,5 @@
-//! The snapshot before a worktree is reused and an agent starts. The night goes on without one, with an alert.
+//! The snapshot before a worktree is reused and an agent starts. The night goes on without one,
+//! with an alert.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -15,8 +16,8 @@ use crate::job::Job;
 pub(crate) struct Backup(Option<Receiver<Result<Taken>>>);
 
 impl Backup {
-    /// Returns once the worktree may be reused. One that is as its last build left it has all its work in the clone,
-    /// so the snapshot need not read it, and can go on beside the check-out.
+    /// Returns once the worktree may be reused. One that is as its last build left it has all its
+    /// work in the clone, so the snapshot need not read it, and can go on beside the check-out.
     pub fn begin(job: &Job, worktree: &Worktree) -> Result<Self> {
         if job.worker.is_some() {
             // A worker has nothing of the owner's.
@@ -36,9 +37,14 @@ impl Backup {
     fn with_build(job: &Job, build: Option<String>) -> Self {
         let (project, (sender, receiver)) = (job.project.clone(), mpsc::channel());
         thread::spawn(move || {
-            let builds: Vec<_> =
-                project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
-            let (store, wanted) = (Store::new(&project.backup_dir()), |name: &str| build.as_deref() == Some(name));
+            let builds: Vec<_> = project
+                .build_pool()
+                .list()
+                .into_iter()
+                .map(|build| (build.name, build.path))
+                .collect();
+            let (store, wanted) =
+                (Store::new(&project.backup_dir()), |name: &str| build.as_deref() == Some(name));
             sender.send(store.take_some(&project.checkout, &builds, Some(project.git()), &wanted))
         });
         Self(Some(receiver))
@@ -52,8 +58,9 @@ impl Backup {
                 taken => break taken.map_err(anyhow::Error::from).and_then(|taken| taken).err(),
             }
         };
-        let alarm =
-            failure.map(|error| Alarm::normal("build", format!("Agents are running with no fresh backup: {error:#}")));
+        let alarm = failure.map(|error| {
+            Alarm::normal("build", format!("Agents are running with no fresh backup: {error:#}"))
+        });
         job.project.set_alarms("snapshot", alarm.as_slice())
     }
 }

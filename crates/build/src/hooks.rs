@@ -1,4 +1,5 @@
-//! The repository's `pre-commit` and `commit-msg` hooks: which there are, and how they are run on a change.
+//! The repository's `pre-commit` and `commit-msg` hooks: which there are, and how they are run on a
+//! change.
 
 mod discovery;
 mod owner;

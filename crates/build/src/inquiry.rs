@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::{GRACE, agent_request};
 
-/// Runs `request` for an answer in `schema`. It may also read `evidence`, and a command writes its answer there.
+/// Runs `request` for an answer in `schema`. It may also read `evidence`, and a command writes its
+/// answer there.
 pub fn ask(
     mut request: Request,
     schema: Value,
@@ -32,7 +33,8 @@ pub fn ask(
     Ok(outcome)
 }
 
-/// Asks the reviewing agent, or else the executor on its strongest model, in `dir`. Any ending but a clean one is an error.
+/// Asks the reviewing agent, or else the executor on its strongest model, in `dir`. Any ending but
+/// a clean one is an error.
 pub fn inquire(
     project: &Project,
     prompt: &str,
@@ -42,8 +44,10 @@ pub fn inquire(
     cancel: &dyn Fn() -> bool,
 ) -> Result<Option<Value>> {
     let agent: &Agent = project.config.review.agent.as_ref().unwrap_or(&project.config.agent);
-    let (marker, evidence) =
-        (project.marker("inquiry").child(&std::process::id().to_string()), scratch.join("evidence"));
+    let (marker, evidence) = (
+        project.marker("inquiry").child(&std::process::id().to_string()),
+        scratch.join("evidence"),
+    );
     std::fs::create_dir_all(&evidence)?;
     let mut request = agent_request(
         project,

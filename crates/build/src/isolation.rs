@@ -1,4 +1,5 @@
-//! A port and a temporary folder of its own for each `setup`, `test` and hook, since several run at once.
+//! A port and a temporary folder of its own for each `setup`, `test` and hook, since several run at
+//! once.
 
 use std::fs::DirBuilder;
 use std::net::{Ipv4Addr, TcpListener};
@@ -19,15 +20,19 @@ pub fn run_isolated(spec: &Spec, cancel: &dyn Fn() -> bool) -> Result<Finished> 
 }
 
 fn free_port() -> Result<u16> {
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
-    Ok(address.context("no port is free on 127.0.0.1; end some of the programs that listen there")?.port())
+    let address =
+        TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+    Ok(address
+        .context("no port is free on 127.0.0.1; end some of the programs that listen there")?
+        .port())
 }
 
 struct TemporaryFolder(PathBuf);
 
 impl TemporaryFolder {
-    /// The folder is not in the home, because the path of a socket may have only about 100 bytes. Its name follows
-    /// from the worktree, so that the next command there clears away what a killed one left.
+    /// The folder is not in the home, because the path of a socket may have only about 100 bytes.
+    /// Its name follows from the worktree, so that the next command there clears away what a killed
+    /// one left.
     fn for_worktree(worktree: &Path) -> Result<Self> {
         let name = format!("relay-{}", relay_home::digest(&worktree.to_string_lossy()));
         let path = std::env::temp_dir().join(name);

@@ -69,7 +69,8 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Whether to save the work and end. The build looks at the switches itself, so they act with the watcher dead.
+    /// Whether to save the work and end. The build looks at the switches itself, so they act with
+    /// the watcher dead.
     pub fn cancelled(&self) -> bool {
         self.pulse.tick();
         self.worker.iter().for_each(|worker| worker.tick(self));
@@ -114,7 +115,8 @@ impl<'a> Job<'a> {
             self.meter.record(usage.usd);
         }
         let mut progress = self.progress.borrow_mut();
-        (progress.action, progress.usd, progress.estimated) = (self.project.redact(action), usage.usd, usage.estimated);
+        (progress.action, progress.usd, progress.estimated) =
+            (self.project.redact(action), usage.usd, usage.estimated);
         let _ = self.dir.set_progress(&progress);
     }
 
@@ -148,7 +150,8 @@ impl<'a> Job<'a> {
         self.observations.borrow().clone()
     }
 
-    /// Leaves the observations for watch. A trial of the target that a cluster's worker made is remembered here too.
+    /// Leaves the observations for watch. A trial of the target that a cluster's worker made is
+    /// remembered here too.
     pub fn save_observations(&self) -> Result<()> {
         let observations = self.observations();
         if let Some(trial) = &observations.target {
@@ -160,7 +163,8 @@ impl<'a> Job<'a> {
         write_json(&self.dir.observations(), &observations)
     }
 
-    /// Gives a cluster's worker what only this machine has: the owner's hooks, and what is known of the target's tests.
+    /// Gives a cluster's worker what only this machine has: the owner's hooks, and what is known of
+    /// the target's tests.
     pub fn equip_worker(&self, workers_checkout: &Path, workers_home: &Home) -> Result<()> {
         if self.project.config.rules.hooks == Hooks::Run {
             crate::hooks::copy_owners_hooks(&self.project.checkout, workers_checkout)?;
@@ -179,13 +183,22 @@ impl<'a> Job<'a> {
 
     pub fn test_runner<'c>(&self, cancel: &'c dyn Fn() -> bool) -> Result<TestRunner<'c>> {
         let runner = TestRunner::new(self.project, cancel)?;
-        Ok(if self.worker.is_some() { TestRunner { lock: TestLock::of_worker()?, ..runner } } else { runner })
+        Ok(if self.worker.is_some() {
+            TestRunner { lock: TestLock::of_worker()?, ..runner }
+        } else {
+            runner
+        })
     }
 
     /// The variables that the owner's commands name.
     pub fn env(&self, command: &str) -> Vec<(OsString, OsString)> {
         let withheld = self.withheld(command);
-        let named = self.project.config.command_env().into_iter().map(|(name, value)| (name.into(), value.into()));
+        let named = self
+            .project
+            .config
+            .command_env()
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
         named.filter(|(name, _)| !withheld.contains(name)).collect()
     }
 

@@ -24,7 +24,11 @@ pub(crate) struct AttemptFacts<'a> {
 
 /// How the reason for a failure starts, if the agent was ended at a limit.
 pub(crate) fn cut_short(ending: &Ending) -> String {
-    if matches!(ending, Ending::TimedOut | Ending::Silent) { format!("{ending}, and ") } else { String::new() }
+    if matches!(ending, Ending::TimedOut | Ending::Silent) {
+        format!("{ending}, and ")
+    } else {
+        String::new()
+    }
 }
 
 /// The verdict, unless only `test` stands between the attempt and a pass.
@@ -32,7 +36,9 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
     let failed = |reason: String| Some(BuildOutcome::Failed { reason, target_fails: false });
     let cut_short = match left.ending {
         Ending::Cancelled | Ending::OverBudget => return Some(BuildOutcome::Interrupted),
-        Ending::Finished | Ending::Failed(_) | Ending::TimedOut | Ending::Silent => cut_short(left.ending),
+        Ending::Finished | Ending::Failed(_) | Ending::TimedOut | Ending::Silent => {
+            cut_short(left.ending)
+        }
         unavailable => return Some(BuildOutcome::Unavailable(unavailable.clone())),
     };
     if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
@@ -62,7 +68,9 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
     }
     let verdict = left.report.and_then(|report| report.verdict.as_ref());
     if let Some(Verification::Fail(reason)) = verdict {
-        return failed(format!("the agent reports FAIL: {reason}").trim_end_matches([':', ' ']).into());
+        return failed(
+            format!("the agent reports FAIL: {reason}").trim_end_matches([':', ' ']).into(),
+        );
     }
     if !(left.changed || left.no_change_is_done && *left.ending == Ending::Finished) {
         return failed(format!("{cut_short}no product file was changed"));
@@ -71,14 +79,16 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
         ([], _) | (_, Some([])) => {}
         (_, None) => return failed(format!("{cut_short}no report ticks the Completion Signal")),
         (_, Some(boxes)) => {
-            let boxes: Vec<String> = boxes.iter().map(|text| format!("\"{}\"", one_line(text, 80))).collect();
+            let boxes: Vec<String> =
+                boxes.iter().map(|text| format!("\"{}\"", one_line(text, 80))).collect();
             return failed(format!(
                 "{cut_short}the report leaves the Completion Signal unticked: {}",
                 boxes.join(", ")
             ));
         }
     }
-    let vouched = verdict == Some(&Verification::Pass) && left.report.is_some_and(|report| report.evidence);
+    let vouched =
+        verdict == Some(&Verification::Pass) && left.report.is_some_and(|report| report.evidence);
     if left.changed && left.must_vouch && !vouched {
         return failed(format!(
             "{cut_short}there is no evidence: no `test` is set, and no report says PASS with pasted output"
@@ -106,7 +116,9 @@ mod tests {
     #[track_caller]
     fn fails(left: AttemptFacts, wanted: &str) {
         match before_test(&left) {
-            Some(BuildOutcome::Failed { reason, .. }) => assert!(reason.contains(wanted), "{reason}"),
+            Some(BuildOutcome::Failed { reason, .. }) => {
+                assert!(reason.contains(wanted), "{reason}")
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -115,27 +127,47 @@ mod tests {
     fn an_agent_at_its_time_limit_is_judged_by_its_work() {
         assert_eq!(before_test(&AttemptFacts { ending: &Ending::TimedOut, ..GOOD }), None);
         fails(
-            AttemptFacts { ending: &Ending::TimedOut, changed: false, no_change_is_done: true, ..GOOD },
+            AttemptFacts {
+                ending: &Ending::TimedOut,
+                changed: false,
+                no_change_is_done: true,
+                ..GOOD
+            },
             "time limit",
         );
-        assert_eq!(before_test(&AttemptFacts { changed: false, no_change_is_done: true, ..GOOD }), None);
+        assert_eq!(
+            before_test(&AttemptFacts { changed: false, no_change_is_done: true, ..GOOD }),
+            None
+        );
         fails(AttemptFacts { changed: false, ..GOOD }, "no product file");
     }
 
     #[test]
     fn a_pass_needs_evidence_and_every_box() {
         let report = |text| Report::parse(text);
-        let (bare, unfilled) = (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
+        let (bare, unfilled) =
+            (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
         let whole = report("Verification: PASS\n\n- [x] the page loads\n\n```\nok\n```");
-        assert_eq!(before_test(&AttemptFacts { must_vouch: true, report: Some(&whole), ..GOOD }), None);
+        assert_eq!(
+            before_test(&AttemptFacts { must_vouch: true, report: Some(&whole), ..GOOD }),
+            None
+        );
         fails(AttemptFacts { must_vouch: true, report: Some(&bare), ..GOOD }, "no evidence");
         fails(AttemptFacts { must_vouch: true, report: Some(&unfilled), ..GOOD }, "no evidence");
         let signal = ["the page loads".to_owned(), "nothing overflows".to_owned()];
-        assert_eq!(before_test(&AttemptFacts { signal: &signal[..1], report: Some(&whole), ..GOOD }), None);
-        fails(AttemptFacts { signal: &signal, report: Some(&whole), ..GOOD }, "\"nothing overflows\"");
+        assert_eq!(
+            before_test(&AttemptFacts { signal: &signal[..1], report: Some(&whole), ..GOOD }),
+            None
+        );
+        fails(
+            AttemptFacts { signal: &signal, report: Some(&whole), ..GOOD },
+            "\"nothing overflows\"",
+        );
         fails(AttemptFacts { signal: &signal, ..GOOD }, "no report");
         fails(
-            AttemptFacts { report: Some(&report("Verification: FAIL — the bar is dead")), ..GOOD },
+            AttemptFacts {
+                report: Some(&report("Verification: FAIL — the bar is dead")), ..GOOD
+            },
             "the bar is dead",
         );
     }
@@ -150,11 +182,16 @@ mod tests {
         let asks = Report::parse("Verification: FAIL\nQuestion: which colour?");
         let blocked = before_test(&AttemptFacts { report: Some(&asks), ..GOOD });
         assert_eq!(blocked, Some(BuildOutcome::Blocked("the agent asks: which colour?".into())));
-        let blocked = before_test(&AttemptFacts { edited_submodules: &["vendor/lib".into()], ..GOOD });
-        assert!(matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("submodule vendor/lib")));
+        let blocked =
+            before_test(&AttemptFacts { edited_submodules: &["vendor/lib".into()], ..GOOD });
+        assert!(
+            matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("submodule vendor/lib"))
+        );
         let denied = ["Bash".to_owned()];
         assert_eq!(before_test(&AttemptFacts { denied: &denied, ..GOOD }), None);
         let blocked = before_test(&AttemptFacts { denied: &denied, changed: false, ..GOOD });
-        assert!(matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("denied Bash")));
+        assert!(
+            matches!(blocked, Some(BuildOutcome::Blocked(reason)) if reason.contains("denied Bash"))
+        );
     }
 }

@@ -15,11 +15,13 @@ const MODEL_KEYS: [&str; 4] =
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"];
 const SYMLINK: &str = "120000";
 
-/// A line for each credential that the tree `after` has and `before` has not. No line holds the credential.
+/// A line for each credential that the tree `after` has and `before` has not. No line holds the
+/// credential.
 pub(crate) fn added(project: &Project, before: &str, after: &str) -> Result<Vec<String>> {
     let git = project.git();
     let search = Search::new(project, before);
-    let allowed = project.config.scope.test_keys.iter().map(|glob| Ok(Glob::new(glob)?.compile_matcher()));
+    let allowed =
+        project.config.scope.test_keys.iter().map(|glob| Ok(Glob::new(glob)?.compile_matcher()));
     let allowed = allowed.collect::<Result<Vec<_>>>()?;
     let mut leaks = BTreeSet::new();
     for Change { new, .. } in git.changes(before, after)? {
@@ -44,16 +46,28 @@ impl<'a> Search<'a> {
     fn new(project: &'a Project, before: &'a str) -> Self {
         let copies = relay_worktree::read_copies(&project.checkout, &project.config.copy);
         // The project also lists the encoded forms of these, which are no secrets of their own.
-        let from_copies: HashSet<String> = relay_credentials::values_to_hide(&copies).into_iter().collect();
-        let mut values: BTreeSet<String> = MODEL_KEYS.into_iter().filter_map(|name| env::var(name).ok()).collect();
-        values.extend(project.secrets().iter().filter(|value| !from_copies.contains(*value)).cloned());
+        let from_copies: HashSet<String> =
+            relay_credentials::values_to_hide(&copies).into_iter().collect();
+        let mut values: BTreeSet<String> =
+            MODEL_KEYS.into_iter().filter_map(|name| env::var(name).ok()).collect();
+        values.extend(
+            project.secrets().iter().filter(|value| !from_copies.contains(*value)).cloned(),
+        );
         values.retain(|value| value.len() >= SHORTEST);
-        values.extend(copies.iter().flat_map(|(path, bytes)| relay_credentials::secrets_in_file(path, bytes)));
-        Self { git: project.git(), before, copies, secrets: values.iter().map(|value| Secret::new(value)).collect() }
+        values.extend(
+            copies.iter().flat_map(|(path, bytes)| relay_credentials::secrets_in_file(path, bytes)),
+        );
+        Self {
+            git: project.git(),
+            before,
+            copies,
+            secrets: values.iter().map(|value| Secret::new(value)).collect(),
+        }
     }
 
     fn in_file(&self, path: &str, bytes: &[u8]) -> Result<Vec<String>> {
-        let text = relay_credentials::as_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
+        let text = relay_credentials::as_text(bytes)
+            .unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
         let mut leaks = Vec::new();
         for found in relay_credentials::find(&text, &[]) {
             if !self.target_holds(found.text)? {
@@ -63,7 +77,9 @@ impl<'a> Search<'a> {
         let searched_text = SearchedText::new(&text);
         let searched_path = SearchedText::new(path);
         for secret in &self.secrets {
-            let Some((line, form)) = secret.find_in(&searched_text).or_else(|| secret.find_in(&searched_path)) else {
+            let Some((line, form)) =
+                secret.find_in(&searched_text).or_else(|| secret.find_in(&searched_path))
+            else {
                 continue;
             };
             if !self.target_holds(secret.value())? && !self.target_holds(form)? {

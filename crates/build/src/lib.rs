@@ -1,5 +1,6 @@
-//! One attempt at a brief, as a process that outlives the watcher: prepare a worktree, run `setup`, run the agent,
-//! save what it left, run the hooks and `test`, leave a result. It never pushes and never writes paperwork.
+//! One attempt at a brief, as a process that outlives the watcher: prepare a worktree, run `setup`,
+//! run the agent, save what it left, run the hooks and `test`, leave a result. It never pushes and
+//! never writes paperwork.
 
 mod attempt;
 mod backup;
@@ -68,22 +69,34 @@ pub fn marker(project: &Project, key: &str) -> Marker {
     project.marker("build").child(key)
 }
 
-/// Starts the process for an order, and returns once it holds its lock, so that nobody takes it for dead.
+/// Starts the process for an order, and returns once it holds its lock, so that nobody takes it for
+/// dead.
 pub fn launch(project: &Project, dir: &BuildDir, serial: &str) -> Result<()> {
     let (program, mut args) = relay_project::role_command("watch");
     let settings = format!("--settings={}", dir.settings().display());
     args.extend(["build", &settings, "--", &dir.key, serial].map(String::from));
     let env = project.child_env(&marker(project, &dir.key));
-    let pid = relay_process::spawn_detached(program, args, &project.checkout, &env, &project.home.role_log("build"))?;
+    let pid = relay_process::spawn_detached(
+        program,
+        args,
+        &project.checkout,
+        &env,
+        &project.home.role_log("build"),
+    )?;
     let started = Instant::now();
     while !dir.is_running() && !dir.result().exists() && relay_process::is_alive(pid) {
-        ensure!(started.elapsed() < STARTING, "the build of #{} does not start; see the machine's load", dir.key);
+        ensure!(
+            started.elapsed() < STARTING,
+            "the build of #{} does not start; see the machine's load",
+            dir.key
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
     Ok(())
 }
 
-/// Carries out the order with this serial, unless it has been withdrawn. `signalled` acts like `.halt`.
+/// Carries out the order with this serial, unless it has been withdrawn. `signalled` acts like
+/// `.halt`.
 pub fn run(
     project: &Project,
     key: &str,
@@ -92,7 +105,10 @@ pub fn run(
     signalled: &dyn Fn() -> bool,
 ) -> Result<()> {
     let dir = project.home.build(key);
-    let current = || read_json::<Order>(&dir.order()).filter(|order| order.serial == serial && !dir.result().exists());
+    let current = || {
+        read_json::<Order>(&dir.order())
+            .filter(|order| order.serial == serial && !dir.result().exists())
+    };
     if current().is_none() {
         return Ok(());
     }
@@ -109,7 +125,12 @@ pub fn run(
     });
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
-    let outcome = Outcome { verdict, usage: job.usage(), report: job.report(), ended: Utc::now().trunc_subsecs(3) };
+    let outcome = Outcome {
+        verdict,
+        usage: job.usage(),
+        report: job.report(),
+        ended: Utc::now().trunc_subsecs(3),
+    };
     job.worker.iter().try_for_each(|worker| worker.conclude(&job, &outcome))?;
     job.save_observations()?;
     write_json(&dir.result(), &outcome)?;

@@ -26,18 +26,27 @@ pub(crate) fn write(job: &Job, templates: Templates, remarks: &[String]) -> Resu
         Some(_) => std::fs::read_to_string(job.dir.preamble())?,
         None => preamble(job.project, templates, &job.brief)?,
     };
-    Ok(preamble + &task(job.project, templates, (&job.brief, job.order.attempt), remarks, &job.dir.report())?)
+    Ok(preamble
+        + &task(
+            job.project,
+            templates,
+            (&job.brief, job.order.attempt),
+            remarks,
+            &job.dir.report(),
+        )?)
 }
 
 /// The prompt of a brief's first attempt, for a dry run.
 pub fn first_prompt(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
-    Ok(preamble(project, templates, brief)? + &task(project, templates, (brief, 1), &[], Path::new("$RELAY_REPORT"))?)
+    Ok(preamble(project, templates, brief)?
+        + &task(project, templates, (brief, 1), &[], Path::new("$RELAY_REPORT"))?)
 }
 
 /// The part that comes from the owner's files.
 pub(crate) fn preamble(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
     let (text, config) = (|name, shipped| template(project, name, shipped), &project.config);
-    let mut parts = vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
+    let mut parts =
+        vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
     let roster = Roster::read(project, [brief])?;
     if let Some(fault) = roster.fault(brief) {
         bail!("{fault}");
@@ -46,7 +55,8 @@ pub(crate) fn preamble(project: &Project, templates: Templates, brief: &Brief) -
         parts.push(format!("# Your speciality: {name}\n\n{}", specialist.instructions));
     }
     if let Some(memory) = &config.routine.memory {
-        let recalled = crate::recall::recall(&project.checkout.join(&memory.vault), memory.limit, brief);
+        let recalled =
+            crate::recall::recall(&project.checkout.join(&memory.vault), memory.limit, brief);
         parts.push(format!("{MEMORY}\n\n{}", project.redact(&recalled)));
     }
     Ok(paragraphs(&parts) + "\n")
@@ -60,14 +70,26 @@ fn task(
     path: &Path,
 ) -> Result<String> {
     let (config, mut parts) = (&project.config, vec![format!("# The brief\n\n{}", brief.text())]);
-    parts.push(format!("# This attempt\n\nThis is attempt {} of {}.", attempt, config.retry.attempts.max(attempt)));
-    parts.extend(config.test.iter().map(|test| format!("When you finish, Relay runs this:\n\n{}", fence(test))));
+    parts.push(format!(
+        "# This attempt\n\nThis is attempt {} of {}.",
+        attempt,
+        config.retry.attempts.max(attempt)
+    ));
+    parts.extend(
+        config
+            .test
+            .iter()
+            .map(|test| format!("When you finish, Relay runs this:\n\n{}", fence(test))),
+    );
     parts.extend_from_slice(remarks);
     if let Some(feedback) = brief.record.get(section::FEEDBACK) {
         parts.push(format!("## {}\n\n{feedback}", section::FEEDBACK));
     }
     let form = fence(&template(project, "report.md", templates.report)?);
-    parts.push(format!("# Your report\n\nWrite it to `{}`, in this form:\n\n{form}", path.display()));
+    parts.push(format!(
+        "# Your report\n\nWrite it to `{}`, in this form:\n\n{form}",
+        path.display()
+    ));
     Ok(paragraphs(&parts))
 }
 

@@ -1,4 +1,5 @@
-//! Which briefs may be built while `test` fails on the target, and what their agents are told. No I/O.
+//! Which briefs may be built while `test` fails on the target, and what their agents are told. No
+//! I/O.
 
 use std::sync::LazyLock;
 
@@ -9,9 +10,12 @@ use relay_protocol::{Brief, fence, section};
 static ASKS_FOR_GREEN_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     let tests = r"(?:tests?|specs?|suite|ci|build)";
     let fix = format!(r"(?:fix|repair|mend|unbreak|green)\W+(?:\w+\W+){{0,3}}{tests}");
-    let make_pass = format!(r"(?:make|get|turn)\W+(?:\w+\W+){{0,4}}{tests}\W+(?:\w+\W+){{0,3}}(?:pass|passing|green)");
-    let are_red =
-        format!(r"{tests}\W+(?:(?:are|is)\W+(?:red|failing|broken)|fails?)\W+(?:\w+\W+){{0,3}}(?:fix|repair)");
+    let make_pass = format!(
+        r"(?:make|get|turn)\W+(?:\w+\W+){{0,4}}{tests}\W+(?:\w+\W+){{0,3}}(?:pass|passing|green)"
+    );
+    let are_red = format!(
+        r"{tests}\W+(?:(?:are|is)\W+(?:red|failing|broken)|fails?)\W+(?:\w+\W+){{0,3}}(?:fix|repair)"
+    );
     Regex::new(&format!(r"(?i)\b(?:{fix}|{make_pass}|{are_red})\b")).expect("the pattern is valid")
 });
 static FIXES_TESTS_LINE: LazyLock<Regex> =
@@ -19,10 +23,12 @@ static FIXES_TESTS_LINE: LazyLock<Regex> =
 static HEADER_OR_HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:#|[\w-]+:|\s*$)").expect("the pattern is valid"));
 
-/// Whether an agent may start on the brief although the target is red: it has had an attempt already, it is for
-/// another branch, or its job is to make the tests pass.
+/// Whether an agent may start on the brief although the target is red: it has had an attempt
+/// already, it is for another branch, or its job is to make the tests pass.
 pub fn may_start_on_red_target(brief: &Brief) -> bool {
-    brief.record.get(section::FEEDBACK).is_some() || brief.target_pr.is_some() || is_meant_to_fix_tests(brief)
+    brief.record.get(section::FEEDBACK).is_some()
+        || brief.target_pr.is_some()
+        || is_meant_to_fix_tests(brief)
 }
 
 /// What an agent is told of a target whose tests fail like this.
@@ -35,10 +41,12 @@ pub fn red_target_note(target: &str, failure: &str) -> String {
     )
 }
 
-/// Only the title and the first line of prose count, since almost any brief says further down that the tests must pass.
+/// Only the title and the first line of prose count, since almost any brief says further down that
+/// the tests must pass.
 fn is_meant_to_fix_tests(brief: &Brief) -> bool {
     let text = brief.text();
-    let first_line = text.lines().find(|line| !HEADER_OR_HEADING.is_match(line)).unwrap_or_default();
+    let first_line =
+        text.lines().find(|line| !HEADER_OR_HEADING.is_match(line)).unwrap_or_default();
     let asks = |words: &str| {
         // In "fix the footer and its tests", the tests are not the job.
         ASKS_FOR_GREEN_TESTS.find_iter(words).any(|found| !found.as_str().contains(" and "))

@@ -1,7 +1,8 @@
 //! An attempt on a Nomad cluster.
 //!
-//! A build process runs on this machine as ever, and stands in for the one on the worker: it holds the lock, beats,
-//! obeys the switches and leaves the result. So watch, the watchdog and `status` need know nothing of the cluster.
+//! A build process runs on this machine as ever, and stands in for the one on the worker: it holds
+//! the lock, beats, obeys the switches and leaves the result. So watch, the watchdog and `status`
+//! need know nothing of the cluster.
 
 pub(crate) mod news;
 mod parcel;
@@ -35,7 +36,13 @@ struct Trace {
 }
 
 fn cluster<'a>(project: &'a Project, scratch: &Path, cancel: Cancel<'a>) -> Result<Cluster<'a>> {
-    Ok(Cluster::new(&project.config.nomad, &relay_project::variables()?, project.marker("nomad"), scratch, cancel))
+    Ok(Cluster::new(
+        &project.config.nomad,
+        &relay_project::variables()?,
+        project.marker("nomad"),
+        scratch,
+        cancel,
+    ))
 }
 
 /// How the names of this paperwork's jobs start. The brief's key and the build's serial follow.
@@ -59,16 +66,19 @@ fn is_this_machines(job: &str) -> bool {
 
 /// Checks that the cluster answers.
 pub(crate) fn preflight(project: &Project) -> Result<String> {
-    let hint =
-        "`runner: nomad` needs the `nomad` program and a cluster that answers; check that `nomad job status` works";
-    cluster(project, &project.home.path("nomad"), &|| false)?.jobs(&prefix(project)).context(hint)?;
+    let hint = "`runner: nomad` needs the `nomad` program and a cluster that answers; check that `nomad job status` works";
+    cluster(project, &project.home.path("nomad"), &|| false)?
+        .jobs(&prefix(project))
+        .context(hint)?;
     Ok("Nomad answers, and the agent runs on its workers".into())
 }
 
 /// Starts a new stand-in for a job whose last one died. Says whether it did.
 pub fn adopt(project: &Project, dir: &BuildDir) -> Result<bool> {
     let trace = read_json::<Trace>(&dir.job()).filter(|trace| trace.revivals < REVIVALS);
-    let Some((trace, order)) = trace.zip(read_json::<Order>(&dir.order())) else { return Ok(false) };
+    let Some((trace, order)) = trace.zip(read_json::<Order>(&dir.order())) else {
+        return Ok(false);
+    };
     if dir.is_running() || dir.result().exists() {
         return Ok(false);
     }
@@ -76,7 +86,8 @@ pub fn adopt(project: &Project, dir: &BuildDir) -> Result<bool> {
     crate::launch(project, dir, &order.serial).map(|()| true)
 }
 
-/// Stops every job that this machine has submitted, also those that no build knows of. A failure is an urgent alert.
+/// Stops every job that this machine has submitted, also those that no build knows of. A failure is
+/// an urgent alert.
 pub fn stop_jobs(project: &Project) -> Result<()> {
     let stop = || {
         let cluster = cluster(project, &project.home.path("nomad"), &|| false)?;

@@ -8,8 +8,15 @@ use relay_process::{Finished, Marker, Spec};
 use relay_protocol::fence;
 
 /// One of the owner's commands, with the variables that it names and without credentials.
-pub fn shell(config: &Config, command: &str, dir: &Path, marker: &Marker, timeout: Duration) -> Spec {
-    let (mut spec, secret) = (Spec::shell(command, dir, marker, timeout), config.withheld_from(command));
+pub fn shell(
+    config: &Config,
+    command: &str,
+    dir: &Path,
+    marker: &Marker,
+    timeout: Duration,
+) -> Spec {
+    let (mut spec, secret) =
+        (Spec::shell(command, dir, marker, timeout), config.withheld_from(command));
     let wanted = config.command_env().into_iter().filter(|(name, _)| !secret.contains(name));
     spec.env = wanted.map(|(name, value)| (name.into(), value.into())).collect();
     spec.env_remove = secret.into_iter().map(Into::into).collect();

@@ -1,4 +1,5 @@
-//! Counts what agents cost against `budget.usd_per_day`. With that cap, no agent runs whose cost cannot be counted.
+//! Counts what agents cost against `budget.usd_per_day`. With that cap, no agent runs whose cost
+//! cannot be counted.
 
 use std::cell::Cell;
 
@@ -22,10 +23,16 @@ pub struct SpendingMeter<'a> {
 impl<'a> SpendingMeter<'a> {
     /// For the run named `serial`, which the budget day of `started` pays for.
     pub fn new(project: &'a Project, serial: &str, started: DateTime<Utc>) -> Self {
-        Self { project, day: project.config.budget.day_start(started), serial: serial.into(), must_stop: false.into() }
+        Self {
+            project,
+            day: project.config.budget.day_start(started),
+            serial: serial.into(),
+            must_stop: false.into(),
+        }
     }
 
-    /// What is left of the day's cap, if there is one. After an error, which has raised its alert, no agent may start.
+    /// What is left of the day's cap, if there is one. After an error, which has raised its alert,
+    /// no agent may start.
     pub fn left(&self) -> Result<Option<f64>> {
         let Some(cap) = self.project.config.budget.usd_per_day else { return Ok(None) };
         let in_paperwork = Papers::read(self.project)?.slot.spent_on(self.day);
@@ -54,7 +61,8 @@ impl<'a> SpendingMeter<'a> {
     }
 }
 
-/// The day's total, which is at least what the paperwork knows of. Fails unless more could be recorded.
+/// The day's total, which is at least what the paperwork knows of. Fails unless more could be
+/// recorded.
 pub fn check_spending(project: &Project, day: DateTime<Utc>, in_paperwork: f64) -> Result<f64> {
     project.home.check_spending_is_writable(day)?;
     project.home.restore_spending(day, in_paperwork)
@@ -63,7 +71,9 @@ pub fn check_spending(project: &Project, day: DateTime<Utc>, in_paperwork: f64) 
 /// Words an error of [`check_spending`] for the owner.
 pub fn spending_fault(project: &Project, error: &anyhow::Error) -> String {
     let effect = match project.config.budget.usd_per_day {
-        Some(_) => "no agent runs, since the day's spending cannot be counted against budget.usd_per_day",
+        Some(_) => {
+            "no agent runs, since the day's spending cannot be counted against budget.usd_per_day"
+        }
         None => "the day's spending is not being counted in full",
     };
     format!("{effect}: {error:#}; make that a folder which Relay can read and write")

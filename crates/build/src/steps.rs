@@ -12,7 +12,11 @@ use crate::work::{self, Work};
 use crate::{BuildOutcome, TargetTests, TestResult, Trial, flaky_note, run_isolated};
 
 /// Returns the target's commit that the worktree then holds, and the files that conflict.
-pub(crate) fn check_out(job: &Job, worktree: &mut Worktree, work: Option<&Work>) -> Result<(Oid, Vec<String>)> {
+pub(crate) fn check_out(
+    job: &Job,
+    worktree: &mut Worktree,
+    work: Option<&Work>,
+) -> Result<(Oid, Vec<String>)> {
     let project = job.project;
     let start = work::start(Stamps::of(project), work, &job.order.target)?;
     let extras = Extras {
@@ -32,7 +36,10 @@ pub(crate) fn check_out(job: &Job, worktree: &mut Worktree, work: Option<&Work>)
 
 /// Marks what is written from now on as no part of the work, even if this process dies meanwhile.
 pub(crate) fn claim_as_scrap(job: &Job, worktree: &mut Worktree) -> Result<()> {
-    worktree.claim(&Claim { reference: format!("refs/relay/scrap/{}", job.dir.key), message: "After a test".into() })
+    worktree.claim(&Claim {
+        reference: format!("refs/relay/scrap/{}", job.dir.key),
+        message: "After a test".into(),
+    })
 }
 
 /// How `setup` ended, if it failed. A run that a stop cut short says nothing, and is an error.
@@ -40,7 +47,9 @@ pub(crate) fn setup(job: &Job, worktree: &Worktree) -> Result<Option<Finished>> 
     let config = &job.project.config;
     let Some(command) = &config.setup else { return Ok(None) };
     job.stage("setup");
-    let run = run_isolated(&job.spec(command, worktree.path(), config.setup_timeout), &|| job.cancelled())?;
+    let run = run_isolated(&job.spec(command, worktree.path(), config.setup_timeout), &|| {
+        job.cancelled()
+    })?;
     ensure!(run.ok() || !job.cancelled(), "stopped");
     Ok(Some(run).filter(|run| !run.ok()))
 }
@@ -49,13 +58,23 @@ pub(crate) fn setup_transcript(job: &Job, run: &Finished) -> String {
     transcript(job.project.config.setup.as_deref().unwrap_or("setup"), run)
 }
 
-/// Tests the change, and returns the failure if `test` fails. `cut_short` is how the failure's reason starts.
-pub(crate) fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Result<Option<BuildOutcome>> {
+/// Tests the change, and returns the failure if `test` fails. `cut_short` is how the failure's
+/// reason starts.
+pub(crate) fn test(
+    job: &Job,
+    worktree: &mut Worktree,
+    cut_short: &str,
+) -> Result<Option<BuildOutcome>> {
     let Some(command) = &job.project.config.test else { return Ok(None) };
     let result = run_test(job, worktree, command)?;
-    job.add_to_report(&format!("Relay ran `test` itself:\n\n{}", transcript(command, &result.last)));
+    job.add_to_report(&format!(
+        "Relay ran `test` itself:\n\n{}",
+        transcript(command, &result.last)
+    ));
     if let Some(failure) = &result.flaky_failure {
-        job.observe(|observed| observed.flaky = Some(job.project.redact(&flaky_note(command, failure))));
+        job.observe(|observed| {
+            observed.flaky = Some(job.project.redact(&flaky_note(command, failure)))
+        });
     }
     if result.last.ok() {
         return Ok(None);
@@ -65,10 +84,14 @@ pub(crate) fn test(job: &Job, worktree: &mut Worktree, cut_short: &str) -> Resul
         job.add_to_report(&red_target_remark(job, failure));
     }
     let target_fails = matches!(on_target, Some(Trial::Red(_)));
-    Ok(Some(BuildOutcome::Failed { reason: format!("{cut_short}`test` {}", result.last.end), target_fails }))
+    Ok(Some(BuildOutcome::Failed {
+        reason: format!("{cut_short}`test` {}", result.last.end),
+        target_fails,
+    }))
 }
 
-/// What `test` does on the target without the change. Unless that is known, the worktree is used to find out.
+/// What `test` does on the target without the change. Unless that is known, the worktree is used to
+/// find out.
 pub(crate) fn try_target(job: &Job, worktree: &mut Worktree) -> Result<Option<Trial>> {
     let Some(command) = &job.project.config.test else { return Ok(None) };
     let run = || -> Result<Option<Trial>> {
@@ -80,7 +103,8 @@ pub(crate) fn try_target(job: &Job, worktree: &mut Worktree) -> Result<Option<Tr
         worktree.after_setup()?;
         Ok(Some(Trial::of(job.project, command, &run_test(job, worktree, command)?.last)))
     };
-    let trial = TargetTests::of(job.project).try_once(&job.order.target, &|| job.cancelled(), run)?;
+    let trial =
+        TargetTests::of(job.project).try_once(&job.order.target, &|| job.cancelled(), run)?;
     job.observe(|observed| observed.target.clone_from(&trial));
     Ok(trial)
 }

@@ -28,7 +28,11 @@ pub enum Trial {
 
 impl Trial {
     pub fn of(project: &Project, command: &str, run: &Finished) -> Self {
-        if run.ok() { Self::Green } else { Self::Red(project.redact(&plain_transcript(command, run))) }
+        if run.ok() {
+            Self::Green
+        } else {
+            Self::Red(project.redact(&plain_transcript(command, run)))
+        }
     }
 }
 
@@ -63,7 +67,8 @@ impl<'a> TargetTests<'a> {
         Self { project }
     }
 
-    /// A batch that never halts has briefs that only together make `test` pass, so its target is not tried.
+    /// A batch that never halts has briefs that only together make `test` pass, so its target is
+    /// not tried.
     fn is_on(self) -> bool {
         let config = &self.project.config;
         config.test.is_some() && (config.drops || config.retry.halt_after.is_some())
@@ -82,8 +87,8 @@ impl<'a> TargetTests<'a> {
         })
     }
 
-    /// What `test` does on this commit or tree. `run` is called only if that is not known, by one process at a time.
-    /// `None` means that it could not be found out, as when `setup` fails there.
+    /// What `test` does on this commit or tree. `run` is called only if that is not known, by one
+    /// process at a time. `None` means that it could not be found out, as when `setup` fails there.
     pub fn try_once<E: From<anyhow::Error>>(
         self,
         target: &str,
@@ -119,7 +124,8 @@ impl<'a> TargetTests<'a> {
         })
     }
 
-    /// Notes that `test` passed on a candidate. If the target is red and that lands, it needs no trial of its own.
+    /// Notes that `test` passed on a candidate. If the target is red and that lands, it needs no
+    /// trial of its own.
     pub fn note_green_candidate(self, tree: &str) -> Result<()> {
         if Memory::read(&self.project.home).last_failure.is_none() {
             return Ok(());

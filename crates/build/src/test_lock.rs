@@ -44,8 +44,11 @@ impl TestLock {
 
     /// Waits for the lock. `None` if `cancel` ended the wait; it is asked many times a second.
     pub fn take(&self, access: Access, cancel: &dyn Fn() -> bool) -> Result<Option<Held>> {
-        // Whoever waits holds the entrance, so that a stream of new tests cannot keep a rerun waiting for ever.
-        let Some(_entrance) = wait_for(&self.path.with_extension("entrance"), Access::Alone, cancel)? else {
+        // Whoever waits holds the entrance, so that a stream of new tests cannot keep a rerun
+        // waiting for ever.
+        let Some(_entrance) =
+            wait_for(&self.path.with_extension("entrance"), Access::Alone, cancel)?
+        else {
             return Ok(None);
         };
         wait_for(&self.path, access, cancel)
@@ -53,9 +56,24 @@ impl TestLock {
 }
 
 /// Waits for the lock on one file, which is made if need be.
-pub(crate) fn wait_for(path: &Path, access: Access, cancel: &dyn Fn() -> bool) -> Result<Option<Held>> {
-    let trouble = || format!("cannot lock {}; check that its folder is writable and on a local disk", path.display());
-    let file = File::options().create(true).truncate(false).read(true).write(true).open(path).with_context(trouble)?;
+pub(crate) fn wait_for(
+    path: &Path,
+    access: Access,
+    cancel: &dyn Fn() -> bool,
+) -> Result<Option<Held>> {
+    let trouble = || {
+        format!(
+            "cannot lock {}; check that its folder is writable and on a local disk",
+            path.display()
+        )
+    };
+    let file = File::options()
+        .create(true)
+        .truncate(false)
+        .read(true)
+        .write(true)
+        .open(path)
+        .with_context(trouble)?;
     loop {
         let tried = match access {
             Access::Shared => file.try_lock_shared(),
@@ -72,7 +90,8 @@ pub(crate) fn wait_for(path: &Path, access: Access, cancel: &dyn Fn() -> bool) -
 
 impl Drop for Held {
     fn drop(&mut self) {
-        // A child that another thread is starting shares the file until it execs. If this fails, that ends the lock.
+        // A child that another thread is starting shares the file until it execs. If this fails,
+        // that ends the lock.
         let _ = self.0.unlock();
     }
 }

@@ -10,9 +10,14 @@ use relay_protocol::one_line;
 /// The most new files that land with no hold, unless the agent committed them itself.
 const MOST_FILES: usize = 500;
 
-/// The hold, if the tree `after` adds too many files to the tree `before` that are in no commit of the agent's or a
-/// person's. Those are looked for in `history`, which is a range of revisions.
-pub(crate) fn hold(git: &Git, before: &str, after: &str, history: &[&str]) -> Result<Option<String>> {
+/// The hold, if the tree `after` adds too many files to the tree `before` that are in no commit of
+/// the agent's or a person's. Those are looked for in `history`, which is a range of revisions.
+pub(crate) fn hold(
+    git: &Git,
+    before: &str,
+    after: &str,
+    history: &[&str],
+) -> Result<Option<String>> {
     if git.differences(before, after)?.len() <= MOST_FILES {
         return Ok(None);
     }
@@ -22,11 +27,15 @@ pub(crate) fn hold(git: &Git, before: &str, after: &str, history: &[&str]) -> Re
     let uncommitted: Vec<&str> = added.filter(|path| !committed.contains(*path)).collect();
     Ok((uncommitted.len() > MOST_FILES).then(|| {
         let place = fullest_folder(&uncommitted);
-        format!("it adds {} files that the agent did not commit itself, most of them in {place}", uncommitted.len())
+        format!(
+            "it adds {} files that the agent did not commit itself, most of them in {place}",
+            uncommitted.len()
+        )
     }))
 }
 
-/// Relay's own commits hold whatever lay in the worktree, in this attempt and in earlier ones, so they do not count.
+/// Relay's own commits hold whatever lay in the worktree, in this attempt and in earlier ones, so
+/// they do not count.
 fn committed_paths(git: &Git, history: &[&str]) -> Result<HashSet<String>> {
     let relay = git.as_relay();
     let relays_address = relay.variable("GIT_COMMITTER_EMAIL");
@@ -41,8 +50,22 @@ fn committed_paths(git: &Git, history: &[&str]) -> Result<HashSet<String>> {
             commits += &format!("{commit}\n");
         }
     }
-    let args = ["diff-tree", "--stdin", "-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only"];
-    Ok(git.feed(&args, commits.as_bytes())?.text().split_terminator('\0').map(str::to_owned).collect())
+    let args = [
+        "diff-tree",
+        "--stdin",
+        "-r",
+        "-z",
+        "--root",
+        "--no-commit-id",
+        "--no-renames",
+        "--name-only",
+    ];
+    Ok(git
+        .feed(&args, commits.as_bytes())?
+        .text()
+        .split_terminator('\0')
+        .map(str::to_owned)
+        .collect())
 }
 
 fn fullest_folder(paths: &[&str]) -> String {

@@ -1,4 +1,5 @@
-//! What becomes of the work that an agent has left: it is saved, judged, shown to the hooks, tested and published.
+//! What becomes of the work that an agent has left: it is saved, judged, shown to the hooks, tested
+//! and published.
 
 use anyhow::{Result, bail};
 use relay_config::NoChange;
@@ -52,7 +53,9 @@ impl Verifier<'_> {
         {
             return Ok(verdict);
         }
-        if let Some(failure) = steps::test(job, self.worktree, &judge::cut_short(&self.agent.ending))? {
+        if let Some(failure) =
+            steps::test(job, self.worktree, &judge::cut_short(&self.agent.ending))?
+        {
             return Ok(failure);
         }
         // The search for credentials may have been skipped.
@@ -67,7 +70,13 @@ impl Verifier<'_> {
         history.extend(["--not", self.base]);
         let hold = uncommitted::hold(job.project.git(), &before, &change.tree, &history)?;
         job.observe(|observed| observed.holds.extend(hold));
-        Ok(BuildOutcome::Passed(work::publish(self.stamps(), job.order, &job.brief.title, self.base, &change.tree)?))
+        Ok(BuildOutcome::Passed(work::publish(
+            self.stamps(),
+            job.order,
+            &job.brief.title,
+            self.base,
+            &change.tree,
+        )?))
     }
 
     fn stamps(&self) -> Stamps<'_> {
@@ -90,7 +99,11 @@ impl Verifier<'_> {
         let job = self.job;
         let config = &job.project.config;
         let before = self.stamps().blank(self.base)?;
-        let leaks = if job.cancelled() { Vec::new() } else { leaks::added(job.project, &before, &change.tree)? };
+        let leaks = if job.cancelled() {
+            Vec::new()
+        } else {
+            leaks::added(job.project, &before, &change.tree)?
+        };
         let left = AttemptFacts {
             ending: &self.agent.ending,
             denied: &self.agent.denied,
@@ -112,9 +125,15 @@ impl Verifier<'_> {
         })
     }
 
-    /// Runs the hooks, and takes their edits into the change. Returns the verdict if the change gets no further.
-    fn pass_hooks(&mut self, hooks: &TargetHooks, change: &mut Change) -> Result<Option<BuildOutcome>> {
-        // A formatter may refuse a commit just to have its edits looked at, so it gets a second run with those staged.
+    /// Runs the hooks, and takes their edits into the change. Returns the verdict if the change
+    /// gets no further.
+    fn pass_hooks(
+        &mut self,
+        hooks: &TargetHooks,
+        change: &mut Change,
+    ) -> Result<Option<BuildOutcome>> {
+        // A formatter may refuse a commit just to have its edits looked at, so it gets a second run
+        // with those staged.
         const RUNS: usize = 2;
         let job = self.job;
         job.stage("hooks");
@@ -127,7 +146,10 @@ impl Verifier<'_> {
             if outcome.edited.is_empty() {
                 break;
             }
-            job.add_to_report(&format!("The repository's hooks edited these files:\n\n{}", listing(&outcome.edited)));
+            job.add_to_report(&format!(
+                "The repository's hooks edited these files:\n\n{}",
+                listing(&outcome.edited)
+            ));
             (*change, _) = self.save()?;
             if let Some(verdict) = self.judge(change)? {
                 return Ok(Some(verdict));
@@ -142,7 +164,8 @@ impl Verifier<'_> {
         Ok(refusal.map(|refusal| refused(job, &refusal)))
     }
 
-    /// Stages the change. Where the agent has broken the worktree's repository, it is checked out anew.
+    /// Stages the change. Where the agent has broken the worktree's repository, it is checked out
+    /// anew.
     fn stage(&mut self, hooks: &TargetHooks, head: &str, tree: &str) -> Result<()> {
         let job = self.job;
         job.allow_git();
@@ -162,11 +185,15 @@ impl Verifier<'_> {
 fn refused(job: &Job, refusal: &Refusal) -> BuildOutcome {
     let Refusal { hook, source, run } = refusal;
     let name = format!("the {hook} hook from {source}");
-    job.add_to_report(&format!("Relay ran {name}, which refused the change:\n\n{}", transcript(hook, run)));
+    job.add_to_report(&format!(
+        "Relay ran {name}, which refused the change:\n\n{}",
+        transcript(hook, run)
+    ));
     if !refusal.lacks_a_program() {
         return BuildOutcome::Failed { reason: format!("{name} {}", run.end), target_fails: false };
     }
-    let complaint = run.tail.lines().find(|line| line.contains("not found") || line.contains("No such file"));
+    let complaint =
+        run.tail.lines().find(|line| line.contains("not found") || line.contains("No such file"));
     let complaint = job.project.redact(&one_line(complaint.unwrap_or("see `relay logs`"), 200));
     BuildOutcome::Blocked(format!(
         "{name} needs a program that is not installed ({complaint}); install it, or have `setup` do so, and run \
@@ -177,7 +204,8 @@ fn refused(job: &Job, refusal: &Refusal) -> BuildOutcome {
 
 /// Paths as a code block.
 fn listing(paths: &[String]) -> String {
-    let mut lines: Vec<String> = paths.iter().take(LISTED).map(|path| one_line(path, 200)).collect();
+    let mut lines: Vec<String> =
+        paths.iter().take(LISTED).map(|path| one_line(path, 200)).collect();
     if paths.len() > LISTED {
         lines.push(format!("and {} more", paths.len() - LISTED));
     }

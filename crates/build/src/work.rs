@@ -1,4 +1,5 @@
-//! A brief's work between attempts: where the next one starts, and the one commit that is published.
+//! A brief's work between attempts: where the next one starts, and the one commit that is
+//! published.
 
 mod outgoing;
 
@@ -11,11 +12,13 @@ use relay_worktree::Claim;
 pub use self::outgoing::commit_to_push;
 use crate::Order;
 
-/// On saved work, beside the commit of the target that it holds: the pushed commit that it follows, and its attempt.
+/// On saved work, beside the commit of the target that it holds: the pushed commit that it follows,
+/// and its attempt.
 const FOLLOWS: &str = "Relay-Follows";
 const ATTEMPT: &str = "Relay-Attempt";
 
-/// Where Relay's clone keeps each branch's work, and by branch and number each attempt that the next started without.
+/// Where Relay's clone keeps each branch's work, and by branch and number each attempt that the
+/// next started without.
 pub const SAVED: &str = "refs/relay/work/";
 pub const SET_ASIDE: &str = "refs/relay/attempts/";
 
@@ -46,13 +49,20 @@ pub(crate) fn reference(order: &Order) -> String {
 /// Says where work is saved, and what it rests on.
 pub(crate) fn claim(order: &Order, base: &str, follows: Option<&str>) -> Claim {
     let follows = follows.map(|commit| format!("\n{FOLLOWS}: {commit}")).unwrap_or_default();
-    let message =
-        format!("Work on brief {}\n\n{BASE_TRAILER}: {base}\n{ATTEMPT}: {}{follows}", order.id, order.attempt);
+    let message = format!(
+        "Work on brief {}\n\n{BASE_TRAILER}: {base}\n{ATTEMPT}: {}{follows}",
+        order.id, order.attempt
+    );
     Claim { reference: reference(order), message }
 }
 
 /// What earlier attempts, a person's push, or a reverted landing give this attempt to start from.
-pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool) -> Result<Option<Work>> {
+pub(crate) fn earlier(
+    stamps: Stamps,
+    order: &Order,
+    brief: &Brief,
+    fresh: bool,
+) -> Result<Option<Work>> {
     let git = stamps.git;
     let saved = git.commit_id(&reference(order))?.map(|id| git.log(&["-1", &id])).transpose()?;
     let saved = saved.into_iter().flatten().next();
@@ -63,7 +73,8 @@ pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool)
         }
         return Ok(None);
     }
-    let pushed = order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;
+    let pushed =
+        order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;
     let (Some(saved), Some(base)) = (&saved, trailer(BASE_TRAILER)) else {
         return match (pushed, &brief.ledger.reverted) {
             (None, Some(landing)) => applied_again(stamps, landing, &order.target),
@@ -84,7 +95,8 @@ pub(crate) fn earlier(stamps: Stamps, order: &Order, brief: &Brief, fresh: bool)
 
 fn pushed_work(stamps: Stamps, tip: &str, target: &str) -> Result<Work> {
     let git = stamps.git;
-    let base = fork_point(git, target, tip)?.context("the brief's branch shares no history with the target")?;
+    let base = fork_point(git, target, tip)?
+        .context("the brief's branch shares no history with the target")?;
     Ok(Work { base, tree: stamps.blank(tip)?, conflicts: Vec::new() })
 }
 
@@ -92,7 +104,8 @@ fn pushed_work(stamps: Stamps, tip: &str, target: &str) -> Result<Work> {
 fn applied_again(stamps: Stamps, landing: &str, target: &str) -> Result<Option<Work>> {
     let git = stamps.git;
     let Some(before) = git.commit_id(&format!("{landing}^"))? else { return Ok(None) };
-    let merge = git.merge_trees(&stamps.blank(&before)?, &stamps.blank(target)?, &stamps.blank(landing)?)?;
+    let merge =
+        git.merge_trees(&stamps.blank(&before)?, &stamps.blank(target)?, &stamps.blank(landing)?)?;
     Ok(Some(Work::of(target.into(), merge)))
 }
 
@@ -129,8 +142,15 @@ pub(crate) fn start(stamps: Stamps, work: Option<&Work>, target: &str) -> Result
     Ok(Start { head, merge: Some(merge), base: target.into() })
 }
 
-/// Makes the passing commit: one, on the pushed tip, with the target as second parent where it was merged in.
-pub(crate) fn publish(stamps: Stamps, order: &Order, title: &str, base: &str, tree: &str) -> Result<Oid> {
+/// Makes the passing commit: one, on the pushed tip, with the target as second parent where it was
+/// merged in.
+pub(crate) fn publish(
+    stamps: Stamps,
+    order: &Order,
+    title: &str,
+    base: &str,
+    tree: &str,
+) -> Result<Oid> {
     let git = stamps.git;
     let whole = graft(git, &stamps.stamped(tree)?, base)?;
     let parents = match order.pushed.as_deref() {
@@ -140,13 +160,22 @@ pub(crate) fn publish(stamps: Stamps, order: &Order, title: &str, base: &str, tr
         Some(tip) => vec![tip],
     };
     let trailers = [(BRIEF_TRAILER, format!("#{}", order.id)), (BASE_TRAILER, base.into())];
-    let commit = git.commit(&whole, &parents, &Messages::default().change(&order.id, title, &trailers))?;
+    let commit =
+        git.commit(&whole, &parents, &Messages::default().change(&order.id, title, &trailers))?;
     record_published(git, order, base, tree, &commit, "")?;
     Ok(commit)
 }
 
-/// From now on the saved work follows `commit`, whether or not its push happens. `more` ends the record's message.
-fn record_published(git: &Git, order: &Order, base: &str, tree: &str, commit: &str, more: &str) -> Result<()> {
+/// From now on the saved work follows `commit`, whether or not its push happens. `more` ends the
+/// record's message.
+fn record_published(
+    git: &Git,
+    order: &Order,
+    base: &str,
+    tree: &str,
+    commit: &str,
+    more: &str,
+) -> Result<()> {
     let claim = claim(order, base, Some(commit));
     let saved = git.commit_id(&claim.reference)?;
     let parents: Vec<&str> = saved.as_deref().into_iter().chain([commit]).collect();

@@ -1,7 +1,7 @@
 //! Judges a merge in production, and reverts it if it broke something.
 //!
-//! It reverts only Relay's own merges, each at most once, and never a revert. Only `.stop` or a signal ends a watch
-//! without a verdict.
+//! It reverts only Relay's own merges, each at most once, and never a revert. Only `.stop` or a
+//! signal ends a watch without a verdict.
 
 mod machine;
 mod merge_watch;
@@ -60,16 +60,28 @@ impl Role for Canary {
         let cancel = || context.ending() || project.switch() == Some(Switch::Stop);
         let Some(finding) = judge(context, id, &slot, &cancel)? else { return Ok(NextWake::Again) };
         let recorded = record(context, id, &slot, &finding, &cancel);
-        let bad = matches!(finding.verdict, relay_protocol::Canary::Reverted(_) | relay_protocol::Canary::Unknown(_));
+        let bad = matches!(
+            finding.verdict,
+            relay_protocol::Canary::Reverted(_) | relay_protocol::Canary::Unknown(_)
+        );
         if recorded.is_err() && bad && !cancel() {
-            // A remote that refuses a revert may refuse the `Halt:` line too, and with it would go the alert.
-            project.set_alarms("canary", &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))])?;
+            // A remote that refuses a revert may refuse the `Halt:` line too, and with it would go
+            // the alert.
+            project.set_alarms(
+                "canary",
+                &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))],
+            )?;
         }
         recorded.map(|()| NextWake::Again)
     }
 }
 
-fn judge(context: &PassContext, id: &BriefId, slot: &Slot, cancel: Cancel) -> Result<Option<Finding>> {
+fn judge(
+    context: &PassContext,
+    id: &BriefId,
+    slot: &Slot,
+    cancel: Cancel,
+) -> Result<Option<Finding>> {
     use relay_protocol::Canary::{Skipped, Unknown};
     let (project, git) = (context.project, context.project.git());
     let merged = slot.merged.as_deref().unwrap_or_default();
@@ -88,7 +100,9 @@ fn judge(context: &PassContext, id: &BriefId, slot: &Slot, cancel: Cancel) -> Re
         let summary = format!("is not verified: {why}. Find out what became of it.");
         return Ok(Some(Finding { verdict: Unknown(why), summary, details: String::new() }));
     };
-    if project.config.canary.probes.is_empty() && undone_by(git, &project.base_tip()?, &merge)?.is_none() {
+    if project.config.canary.probes.is_empty()
+        && undone_by(git, &project.base_tip()?, &merge)?.is_none()
+    {
         return skipped("no probes are set");
     }
     context.doing(&format!("#{id}: waiting for the deploy"));

@@ -117,7 +117,8 @@ impl<'a> Machine<'a> {
         if passed {
             self.streak = 0;
             let factor = if self.settings.revision.is_some() { 1 } else { BLIND_FACTOR };
-            return (now - arrived >= self.settings.watch_for.saturating_mul(factor)).then_some(Judgement::Healthy);
+            return (now - arrived >= self.settings.watch_for.saturating_mul(factor))
+                .then_some(Judgement::Healthy);
         }
         self.bad_rounds += 1;
         self.streak += 1;
@@ -133,9 +134,13 @@ impl<'a> Machine<'a> {
         }
         self.settings.revision.as_ref()?;
         let (start, what) = match self.arrived {
-            None if self.last_read == Live::Old => (Duration::ZERO, "production still ran a build without the merge"),
+            None if self.last_read == Live::Old => {
+                (Duration::ZERO, "production still ran a build without the merge")
+            }
             None => (Duration::ZERO, "the live revision could still not be read"),
-            Some(arrived) => (arrived.saturating_add(watch_for), "the merge had been live but had not come back"),
+            Some(arrived) => {
+                (arrived.saturating_add(watch_for), "the merge had been live but had not come back")
+            }
         };
         let late = now >= start.saturating_add(deploy_timeout);
         late.then(|| Judgement::Unknown(format!("after {deploy_timeout:?}, {what}")))
@@ -143,9 +148,13 @@ impl<'a> Machine<'a> {
 
     fn blame(&self, what: String) -> Judgement {
         if self.last_read == Live::Later {
-            Judgement::Unknown(format!("{what}, but the live build also holds someone else's later commits"))
+            Judgement::Unknown(format!(
+                "{what}, but the live build also holds someone else's later commits"
+            ))
         } else if self.mends {
-            Judgement::Unknown(format!("{what}; it was let through to fix production, so it is not reverted"))
+            Judgement::Unknown(format!(
+                "{what}; it was let through to fix production, so it is not reverted"
+            ))
         } else {
             Judgement::Broken(what)
         }

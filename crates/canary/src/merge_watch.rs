@@ -20,7 +20,8 @@ use crate::undone::undone_by;
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const BLIND: &str = "Relay could not prove which build it saw, since `canary.revision` is not set.";
 
-/// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has moved on.
+/// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has
+/// moved on.
 pub(crate) struct MergeWatch<'a> {
     pub context: &'a PassContext<'a>,
     pub id: &'a BriefId,
@@ -40,8 +41,8 @@ enum Watched {
 }
 
 impl MergeWatch<'_> {
-    /// Watches until there is a verdict. While a revert cannot be pushed, production is judged afresh before each
-    /// further try, since someone may have fixed it meanwhile.
+    /// Watches until there is a verdict. While a revert cannot be pushed, production is judged
+    /// afresh before each further try, since someone may have fixed it meanwhile.
     pub fn keep(&self) -> Result<Option<Finding>> {
         let mut delay = Duration::from_secs(1);
         loop {
@@ -81,7 +82,9 @@ impl MergeWatch<'_> {
                 return Ok(Watched::Ended(None));
             }
             if let Some(revert) = undone_by(project.git(), &project.base_tip()?, self.merge)? {
-                return self.after_revert(&revert, "was found already reverted", String::new()).map(Watched::Ended);
+                return self
+                    .after_revert(&revert, "was found already reverted", String::new())
+                    .map(Watched::Ended);
             }
             let Some(look) = observer.look()? else { return Ok(Watched::Ended(None)) };
             let (elapsed, bad_before) = (awake_clock().saturating_sub(started), machine.bad_rounds);
@@ -90,17 +93,26 @@ impl MergeWatch<'_> {
                 last_bad = Some(look.clone());
             }
             if matches!(judgement, Some(Judgement::Healthy | Judgement::Unknown(_))) {
-                // A person may have reverted it during the last round. Recording the verdict looks for that.
+                // A person may have reverted it during the last round. Recording the verdict looks
+                // for that.
                 self.fetch_briefly();
             }
             match judgement {
                 Some(Judgement::Healthy) => {
-                    return Ok(Watched::Ended(Some(self.healthy(&machine, &look, last_bad.as_ref()))));
+                    return Ok(Watched::Ended(Some(self.healthy(
+                        &machine,
+                        &look,
+                        last_bad.as_ref(),
+                    ))));
                 }
                 Some(Judgement::Unknown(why)) => {
-                    return Ok(Watched::Ended(Some(self.unknown(&with_failure(&why, &look), &look))));
+                    return Ok(Watched::Ended(Some(
+                        self.unknown(&with_failure(&why, &look), &look),
+                    )));
                 }
-                Some(Judgement::Broken(why)) => return Ok(Watched::Broken { why: with_failure(&why, &look), look }),
+                Some(Judgement::Broken(why)) => {
+                    return Ok(Watched::Broken { why: with_failure(&why, &look), look });
+                }
                 None if look.seen.offline => self.doing("waiting for this machine's network"),
                 None if machine.has_arrived() => self.doing("watching production"),
                 None => self.doing("waiting for the deploy"),
@@ -113,11 +125,18 @@ impl MergeWatch<'_> {
 
     fn healthy(&self, machine: &Machine, look: &Look, last_bad: Option<&Look>) -> Finding {
         let settings = &self.context.project.config.canary;
-        let mut summary = format!("is healthy in production after {} of probes", rounds(machine.rounds));
+        let mut summary =
+            format!("is healthy in production after {} of probes", rounds(machine.rounds));
         let mut details = self.shown(look);
         if let Some(bad) = last_bad {
-            summary += &format!(", of which {} failed, never {} in a row", machine.bad_rounds, settings.failures);
-            details += &format!("\n\nThe last round that failed:\n\n{}", fence(&bad.round.lines().join("\n")));
+            summary += &format!(
+                ", of which {} failed, never {} in a row",
+                machine.bad_rounds, settings.failures
+            );
+            details += &format!(
+                "\n\nThe last round that failed:\n\n{}",
+                fence(&bad.round.lines().join("\n"))
+            );
         }
         if settings.revision.is_none() {
             details += &format!("\n\nIt gave the deploy {:?} before it judged.", settle(settings));
@@ -127,8 +146,9 @@ impl MergeWatch<'_> {
 
     fn unknown(&self, why: &str, look: &Look) -> Finding {
         let command = by_hand(self.context.project, self.merge);
-        let summary =
-            format!("was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`");
+        let summary = format!(
+            "was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`"
+        );
         Finding { verdict: Canary::Unknown(why.into()), summary, details: self.shown(look) }
     }
 
@@ -157,24 +177,34 @@ impl MergeWatch<'_> {
         let (project, settings) = (self.context.project, &self.context.project.config.canary);
         self.doing("reverted; waiting for production to recover");
         let (mut observer, started) = (Observer::new(project, revert, self.cancel), awake_clock());
-        let limit =
-            settings.deploy_timeout.max(settings.revision.as_ref().map_or(settle(settings), |_| Duration::ZERO));
+        let limit = settings
+            .deploy_timeout
+            .max(settings.revision.as_ref().map_or(settle(settings), |_| Duration::ZERO));
         let (outcome, look) = loop {
             let Some(look) = observer.look()? else { return Ok(None) };
-            let live = settings.revision.is_none() || matches!(look.seen.live, Live::Ours | Live::Later);
+            let live =
+                settings.revision.is_none() || matches!(look.seen.live, Live::Ours | Live::Later);
             let late = awake_clock().saturating_sub(started) >= limit;
             match (look.seen.passed, live) {
-                _ if settings.probes.is_empty() => break ("There are no probes to show whether it recovered", look),
+                _ if settings.probes.is_empty() => {
+                    break ("There are no probes to show whether it recovered", look);
+                }
                 (true, true) => break ("Production has recovered", look),
-                (true, false) if late => break ("The probes pass, but the revert was not seen live", look),
-                (false, _) if late => break ("Production has NOT recovered, so look at it now", look),
+                (true, false) if late => {
+                    break ("The probes pass, but the revert was not seen live", look);
+                }
+                (false, _) if late => {
+                    break ("Production has NOT recovered, so look at it now", look);
+                }
                 _ if !self.pause() => return Ok(None),
                 _ => {}
             }
         };
         let (id, by) = (self.id, short(revert));
-        let summary = format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
-        let details = format!("{before}\n\nAfter the revert:\n\n{}", self.shown(&look)).trim().to_owned();
+        let summary =
+            format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
+        let details =
+            format!("{before}\n\nAfter the revert:\n\n{}", self.shown(&look)).trim().to_owned();
         Ok(Some(Finding { verdict: Canary::Reverted(revert.into()), summary, details }))
     }
 
@@ -191,8 +221,10 @@ impl MergeWatch<'_> {
         let project = self.context.project;
         let started = awake_clock();
         let patience = project.config.canary.interval.max(Duration::from_secs(10));
-        // A remote that is away must not keep the canary from its probes, and the other roles report it.
-        let _ = project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
+        // A remote that is away must not keep the canary from its probes, and the other roles
+        // report it.
+        let _ =
+            project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
     }
 
     fn shown(&self, look: &Look) -> String {

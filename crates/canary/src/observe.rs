@@ -39,15 +39,18 @@ impl<'a> Observer<'a> {
     /// `None` if it was cut short, and so says nothing.
     pub fn look(&mut self) -> Result<Option<Look>> {
         let (mut live, mut revision) = self.live()?;
-        let round = relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
+        let round =
+            relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
         if !round.ok() && live == Live::Ours {
-            // Another deploy may have arrived during the round, and the failure would be that one's.
+            // Another deploy may have arrived during the round, and the failure would be that
+            // one's.
             let after = self.live()?;
             if after.0 != Live::Unreadable {
                 (live, revision) = after;
             }
         }
-        let offline = !round.ok() && live == Live::Unreadable && self.project.fetch(self.cancel).is_err();
+        let offline =
+            !round.ok() && live == Live::Unreadable && self.project.fetch(self.cancel).is_err();
         let seen = Observation { live, passed: round.ok(), offline };
         Ok((!round.cancelled && !(self.cancel)()).then_some(Look { seen, round, revision }))
     }
@@ -56,7 +59,12 @@ impl<'a> Observer<'a> {
         let Some(source) = &self.project.config.canary.revision else {
             return Ok((Live::Unreadable, "not known, since `canary.revision` is not set".into()));
         };
-        let ids = match relay_probe::revision(source, self.project.host.as_deref(), &self.place, self.cancel) {
+        let ids = match relay_probe::revision(
+            source,
+            self.project.host.as_deref(),
+            &self.place,
+            self.cancel,
+        ) {
             Ok(ids) => ids,
             Err(error) => return Ok((Live::Unreadable, format!("{error:#}"))),
         };

@@ -12,11 +12,19 @@ use relay_role::PassContext;
 
 use crate::revert::Revert;
 
-/// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the reviewer's.
+/// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the
+/// reviewer's.
 pub(crate) fn vouches(project: &Project, slot: &Slot, merge: &Commit) -> Result<bool> {
-    let asked = project.forge.as_ref().zip(slot.pr).filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
+    let asked = project
+        .forge
+        .as_ref()
+        .zip(slot.pr)
+        .filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
-    let intent = pull.filter(|pull| pull.state == PullState::Merged(merge.id.clone())).as_ref().and_then(Intent::of);
+    let intent = pull
+        .filter(|pull| pull.state == PullState::Merged(merge.id.clone()))
+        .as_ref()
+        .and_then(Intent::of);
     Ok(intent.is_some_and(|intent| Some(intent.change) == slot.commit))
 }
 
@@ -28,7 +36,8 @@ pub(crate) fn revert(
     commit: &str,
     cancel: Cancel,
 ) -> Result<Revert> {
-    let (project, git, settings) = (context.project, context.project.git(), &context.project.config);
+    let (project, git, settings) =
+        (context.project, context.project.git(), &context.project.config);
     let branch = format!("{}revert-{}", settings.branch_prefix, short(&merge.id));
     let made = git.log(&["-1", commit])?.pop().context("the revert is gone from Relay's clone")?;
     // An earlier pass may have pushed one, on an earlier tip.
@@ -36,15 +45,18 @@ pub(crate) fn revert(
     let head = match &pushed {
         None => commit.to_owned(),
         Some(pushed) if git.is_ancestor(&made.parents[0], pushed)? => pushed.clone(),
-        Some(pushed) => {
-            project.signed(&git.commit(&git.tree_id(commit)?, &[pushed, &made.parents[0]], &made.message)?, cancel)?
-        }
+        Some(pushed) => project.signed(
+            &git.commit(&git.tree_id(commit)?, &[pushed, &made.parents[0]], &made.message)?,
+            cancel,
+        )?,
     };
     match project.push(&head, &branch, pushed.as_deref(), cancel)? {
         Push::Landed => {}
         Push::Raced => bail!("{branch} moved while Relay pushed the revert to it"),
         Push::Refused(why) => {
-            return Ok(Revert::Refused(format!("the remote refused the revert, on {branch} too: {why}")));
+            return Ok(Revert::Refused(format!(
+                "the remote refused the revert, on {branch} too: {why}"
+            )));
         }
     }
     let pull = match forge.propose(
@@ -55,7 +67,10 @@ pub(crate) fn revert(
     )? {
         Ok(pull) => pull,
         Err(why) => {
-            return Ok(Revert::Impossible(format!("{} refused a pull request from {branch}: {why}", forge.name())));
+            return Ok(Revert::Impossible(format!(
+                "{} refused a pull request from {branch}: {why}",
+                forge.name()
+            )));
         }
     };
     Ok(match see_through(context, forge, &pull, &head, &made.message, cancel)? {
@@ -92,11 +107,13 @@ fn see_through(
         context.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
     };
     loop {
-        // Before the merge is asked for, so that a check which ends in between is not taken for the last word.
+        // Before the merge is asked for, so that a check which ends in between is not taken for the
+        // last word.
         let (checks, rules) = (forge.checks(head)?, forge.rules(&pull.base)?);
-        let unstarted = checks.len() < rules.required.len() && started.elapsed() < settings.ci.appear;
-        let running =
-            !rules.required.is_empty() && (unstarted || checks.iter().any(|check| check.state == CheckState::Pending));
+        let unstarted =
+            checks.len() < rules.required.len() && started.elapsed() < settings.ci.appear;
+        let running = !rules.required.is_empty()
+            && (unstarted || checks.iter().any(|check| check.state == CheckState::Pending));
         match forge.merge(pull, head, message)? {
             Merging::Merged(commit) => return Ok(Ok(commit)),
             Merging::Queued => {
@@ -114,7 +131,11 @@ fn see_through(
             Merging::Refused(_) if running && started.elapsed() < settings.ci.timeout => {}
             // An error makes the canary alert and keep trying.
             Merging::Later(why) => {
-                bail!("{} is not ready to merge it ({why}): `{}`", forge.name(), forge.merge_command(pull))
+                bail!(
+                    "{} is not ready to merge it ({why}): `{}`",
+                    forge.name(),
+                    forge.merge_command(pull)
+                )
             }
             Merging::Refused(why) => return Ok(Err(why)),
         }

@@ -21,7 +21,8 @@ pub(crate) struct Finding {
 
 /// Whether `now` still waits for a verdict on the merge that `then` was about.
 pub(crate) fn still_waits(now: &Slot, then: &Slot) -> bool {
-    let is_same_merge = (&now.brief, &now.commit, &now.merged) == (&then.brief, &then.commit, &then.merged);
+    let is_same_merge =
+        (&now.brief, &now.commit, &now.merged) == (&then.brief, &then.commit, &then.merged);
     now.turn() == Turn::Canary && is_same_merge && !awaits_recovery(now)
 }
 
@@ -37,22 +38,34 @@ pub(crate) fn record(
     let (verdict, kind, halt) = match &finding.verdict {
         Canary::Healthy => (Canary::Healthy, "healthy", None),
         Canary::Skipped(why) => (Canary::Skipped(why.clone()), "skipped", None),
-        Canary::Reverted(commit) => (Canary::Reverted(commit.clone()), "reverted", Some("reverted")),
-        Canary::Unknown(why) => (Canary::Unknown(project.redact(why)), "unknown", Some("unverified")),
+        Canary::Reverted(commit) => {
+            (Canary::Reverted(commit.clone()), "reverted", Some("reverted"))
+        }
+        Canary::Unknown(why) => {
+            (Canary::Unknown(project.redact(why)), "unknown", Some("unverified"))
+        }
     };
-    let halt = halt.map(|kind| Halt { role: "canary".into(), cause: format!("{kind}: #{id} {summary}") });
+    let halt =
+        halt.map(|kind| Halt { role: "canary".into(), cause: format!("{kind}: #{id} {summary}") });
     let wrote = update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
-        // A lost race may have brought a person's revert, which the next pass records in place of this verdict.
+        // A lost race may have brought a person's revert, which the next pass records in place of
+        // this verdict.
         if !matches!(verdict, Canary::Reverted(_)) && is_reverted(project, judged)? {
             return Ok(None);
         }
         if still_waits(&slot, judged) {
             slot.canary = Some(verdict.clone());
-            slot.due = Some(Utc::now() + project.config.poll + project.config.watchdog.silent_after);
+            slot.due =
+                Some(Utc::now() + project.config.poll + project.config.watchdog.silent_after);
             slot.sections.set(section::NOW, format!("Brief #{id} {summary}"));
-            slot.sections.set(section::CANARY, format!("It {summary}\n\n{}", project.redact(&finding.details)));
-        } else if !matches!(verdict, Canary::Reverted(_)) || slot.halts.iter().any(|old| Some(old) == halt.as_ref()) {
+            slot.sections.set(
+                section::CANARY,
+                format!("It {summary}\n\n{}", project.redact(&finding.details)),
+            );
+        } else if !matches!(verdict, Canary::Reverted(_))
+            || slot.halts.iter().any(|old| Some(old) == halt.as_ref())
+        {
             // Whatever has become of the slot, the owner must hear of a revert; of nothing else.
             return Ok(None);
         }
@@ -66,7 +79,9 @@ pub(crate) fn record(
 }
 
 fn is_reverted(project: &Project, slot: &Slot) -> Result<bool> {
-    let merge = crate::commit_on(project, &project.base, slot.merged.as_deref().unwrap_or_default())?;
-    let revert = merge.map(|merge| undone_by(project.git(), &project.base_tip()?, &merge)).transpose()?;
+    let merge =
+        crate::commit_on(project, &project.base, slot.merged.as_deref().unwrap_or_default())?;
+    let revert =
+        merge.map(|merge| undone_by(project.git(), &project.base_tip()?, &merge)).transpose()?;
     Ok(revert.flatten().is_some())
 }

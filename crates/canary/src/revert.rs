@@ -23,15 +23,23 @@ pub(crate) enum Revert {
 }
 
 /// Reverts `merge` on the base, unless that has been done.
-pub(crate) fn revert(context: &PassContext, slot: &Slot, merge: &Commit, cancel: Cancel) -> Result<Revert> {
+pub(crate) fn revert(
+    context: &PassContext,
+    slot: &Slot,
+    merge: &Commit,
+    cancel: Cancel,
+) -> Result<Revert> {
     let project = context.project;
     let vouched = pull::vouches(project, slot, merge)?;
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
-        let commit = match prepare(project.git(), &Messages::of(project), &tip, slot, merge, vouched)? {
-            Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => project.signed(&commit, cancel)?,
-            settled => return Ok(settled),
-        };
+        let commit =
+            match prepare(project.git(), &Messages::of(project), &tip, slot, merge, vouched)? {
+                Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => {
+                    project.signed(&commit, cancel)?
+                }
+                settled => return Ok(settled),
+            };
         match project.push(&commit, &project.base, Some(&tip), cancel)? {
             Push::Landed => return Ok(Revert::By(commit)),
             Push::Raced => {}
@@ -39,27 +47,39 @@ pub(crate) fn revert(context: &PassContext, slot: &Slot, merge: &Commit, cancel:
                 if let Some(forge) = &project.forge {
                     return pull::revert(context, forge, merge, &commit, cancel);
                 }
-                return Ok(Revert::Refused(format!("{} refused the revert: {reason}", project.clone.remote())));
+                return Ok(Revert::Refused(format!(
+                    "{} refused the revert: {reason}",
+                    project.clone.remote()
+                )));
             }
         }
     }
-    bail!("{} moved {TRIES} times while Relay tried to revert; look for what keeps pushing", project.base)
+    bail!(
+        "{} moved {TRIES} times while Relay tried to revert; look for what keeps pushing",
+        project.base
+    )
 }
 
 /// The commands with which the owner reverts `merge`.
 pub(crate) fn by_hand(project: &Project, merge: &Commit) -> String {
     let base = relay_process::shell_quote(&project.base);
-    let revert = format!("git revert --no-edit {}{}", if merge.parents.len() > 1 { "-m 1 " } else { "" }, merge.id);
+    let revert = format!(
+        "git revert --no-edit {}{}",
+        if merge.parents.len() > 1 { "-m 1 " } else { "" },
+        merge.id
+    );
     match project.clone.remote().name.as_deref().map(relay_process::shell_quote) {
         Some(remote) => {
-            format!("git switch {base} && git pull --ff-only {remote} {base} && {revert} && git push {remote} {base}")
+            format!(
+                "git switch {base} && git pull --ff-only {remote} {base} && {revert} && git push {remote} {base}"
+            )
         }
         None => format!("git switch {base} && {revert}"),
     }
 }
 
-/// The revert that `tip` already has, or else a new one on top of it. `vouched`: the forge shows that the merge is
-/// the reviewer's, whatever its message says.
+/// The revert that `tip` already has, or else a new one on top of it. `vouched`: the forge shows
+/// that the merge is the reviewer's, whatever its message says.
 pub(crate) fn prepare(
     git: &Git,
     messages: &Messages,
@@ -79,11 +99,14 @@ pub(crate) fn prepare(
     if is_revert(merge) {
         return impossible("is itself a revert");
     }
-    let ([parent, ..], true) = (&merge.parents[..], vouched || lands(merge, brief, slot.commit.as_deref())) else {
+    let ([parent, ..], true) =
+        (&merge.parents[..], vouched || lands(merge, brief, slot.commit.as_deref()))
+    else {
         return impossible(&format!("is not Relay's own merge of #{brief}"));
     };
-    let of_brief =
-        |commit: &Commit| commit.trailers(BRIEF_TRAILER).any(|named| BriefId::parse(named).as_ref() == Some(brief));
+    let of_brief = |commit: &Commit| {
+        commit.trailers(BRIEF_TRAILER).any(|named| BriefId::parse(named).as_ref() == Some(brief))
+    };
     if vouched && git.log(&["-1", parent])?.iter().any(of_brief) {
         return impossible("is only the last of several commits that a rebase landed");
     }
@@ -94,10 +117,14 @@ pub(crate) fn prepare(
         }
         Merge::Clean(tree) => tree,
         Merge::Conflict { paths, .. } => {
-            return impossible(&format!("cannot be reverted without a conflict in {}", paths.join(", ")));
+            return impossible(&format!(
+                "cannot be reverted without a conflict in {}",
+                paths.join(", ")
+            ));
         }
     };
-    // No text from production goes in here: a skip marker in it would keep the revert from being deployed.
+    // No text from production goes in here: a skip marker in it would keep the revert from being
+    // deployed.
     let body = format!("This reverts commit {}.\nProduction failed its probes after it.", merge.id);
     let message = messages.revert(brief, &slot.title, &body, &[(REVERT_TRAILER, merge.id.clone())]);
     Ok(Revert::By(git.commit(&graft(git, &tree, tip)?, &[tip], &message)?))
@@ -108,7 +135,8 @@ fn is_revert(commit: &Commit) -> bool {
         || commit.message.lines().any(|line| line.starts_with("This reverts commit "))
 }
 
-/// Whether the commit is the reviewer's landing of `brief` at `change`, which a person may have shortened.
+/// Whether the commit is the reviewer's landing of `brief` at `change`, which a person may have
+/// shortened.
 fn lands(commit: &Commit, brief: &BriefId, change: Option<&str>) -> bool {
     let Some(change) = change.map(str::to_lowercase) else { return false };
     let mut named = commit.trailers(CHANGE_TRAILER).filter_map(|value| value.rsplit_once(' '));

@@ -4,7 +4,8 @@ use anyhow::Result;
 use relay_git::{Commit, Git, Merge, Oid};
 use relay_paperwork::{product, revert_of};
 
-/// The commit in the history of `tip` that took `merge` out: one that says so, or else the first that no longer has it.
+/// The commit in the history of `tip` that took `merge` out: one that says so, or else the first
+/// that no longer has it.
 ///
 /// A forge's Revert button and an edit by hand leave no mark in a message.
 pub(crate) fn undone_by(git: &Git, tip: &str, merge: &Commit) -> Result<Option<Oid>> {
@@ -32,5 +33,6 @@ fn is_undone_in(git: &Git, commit: &str, merge: &Commit) -> Result<bool> {
     }
     let before = product(git, parent)?;
     let unchanged = Merge::Clean(now.clone());
-    Ok(git.merge_trees(&after, &now, &before)? == unchanged && git.merge_trees(&before, &now, &after)? != unchanged)
+    Ok(git.merge_trees(&after, &now, &before)? == unchanged
+        && git.merge_trees(&before, &now, &after)? != unchanged)
 }

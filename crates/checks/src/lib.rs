@@ -1,4 +1,5 @@
-//! The browser checks of a brief: the YAML inside its `checks` block, read into plain values. No I/O.
+//! The browser checks of a brief: the YAML inside its `checks` block, read into plain values. No
+//! I/O.
 
 mod read;
 mod spaces;

@@ -5,7 +5,8 @@ use std::slice;
 use crate::yaml::{self, Node, Value};
 use crate::{Check, Key, Problem, Scroll, Step, UrlMatch, Viewport};
 
-const STEPS: [&str; 9] = ["tap", "visible", "text", "type", "press", "scroll", "hidden", "count", "url"];
+const STEPS: [&str; 9] =
+    ["tap", "visible", "text", "type", "press", "scroll", "hidden", "count", "url"];
 
 /// WebDriver's code points for the keys that have a name.
 const KEYS: [(&str, char); 18] = [
@@ -37,12 +38,18 @@ pub fn parse(yaml: &str) -> Result<Vec<Check>, Problem> {
     for node in root.iter().flat_map(items) {
         let check = check(node)?;
         if checks.iter().any(|earlier| earlier.name == check.name) {
-            return Err(node.problem(format!("a second check is named {:?}; give each its own name", check.name)));
+            return Err(node.problem(format!(
+                "a second check is named {:?}; give each its own name",
+                check.name
+            )));
         }
         checks.push(check);
     }
     if checks.is_empty() {
-        return Err(Problem { line: 1, cause: "the block has no checks; write one, or remove the block".into() });
+        return Err(Problem {
+            line: 1,
+            cause: "the block has no checks; write one, or remove the block".into(),
+        });
     }
     Ok(checks)
 }
@@ -50,7 +57,8 @@ pub fn parse(yaml: &str) -> Result<Vec<Check>, Problem> {
 /// A page as a path from the root of the served site, or why `page` is not one.
 pub fn page_path(page: &str) -> Result<String, String> {
     let page = page.trim();
-    // Browsers read a backslash as a slash and drop tabs and newlines, so either could spell `//host`.
+    // Browsers read a backslash as a slash and drop tabs and newlines, so either could spell
+    // `//host`.
     let odd = page.contains(|c: char| c == '\\' || c.is_control());
     let scheme = page.split(['/', '?', '#']).next().is_some_and(|first| first.contains(':'));
     if odd || scheme || page.starts_with("//") {
@@ -104,10 +112,15 @@ fn viewports(node: &Node) -> Result<Vec<Viewport>, Problem> {
     let mut chosen = Vec::new();
     for item in items(node) {
         for word in item.text("viewports")?.split(',').map(str::trim) {
-            match Viewport::ALL.into_iter().find(|viewport| word.eq_ignore_ascii_case(viewport.name())) {
+            match Viewport::ALL
+                .into_iter()
+                .find(|viewport| word.eq_ignore_ascii_case(viewport.name()))
+            {
                 Some(viewport) => chosen.push(viewport),
                 None if word.eq_ignore_ascii_case("all") => chosen.extend(Viewport::ALL),
-                None => return Err(item.unknown("viewport", word, &Viewport::ALL.map(Viewport::name))),
+                None => {
+                    return Err(item.unknown("viewport", word, &Viewport::ALL.map(Viewport::name)));
+                }
             }
         }
     }
@@ -123,7 +136,9 @@ fn step(node: &Node) -> Result<Step, Problem> {
     let (key, value) = match &node.value {
         Value::Map(entries) if entries.len() == 2 => (&entries[0], &entries[1]),
         Value::Map(entries) if entries.len() > 2 => {
-            return Err(entries[2].problem("a step has one key; start a new step with `- `, or indent this under it"));
+            return Err(entries[2].problem(
+                "a step has one key; start a new step with `- `, or indent this under it",
+            ));
         }
         _ => return Err(node.problem("expected a step such as `- tap: \"#menu\"`")),
     };
@@ -155,14 +170,18 @@ fn text(node: &Node) -> Result<Step, Problem> {
 fn typing(node: &Node) -> Result<Step, Problem> {
     const FORM: &str = "type: {into: SELECTOR, text: WORDS}";
     match node.fields(FORM, [&["into", "in"], &["text", "value"]])? {
-        [Some(into), Some(text)] => Ok(Step::Type { into: into.text("into")?, text: text.scalar("text")?.to_owned() }),
+        [Some(into), Some(text)] => {
+            Ok(Step::Type { into: into.text("into")?, text: text.scalar("text")?.to_owned() })
+        }
         _ => Err(node.problem(format!("expected `{FORM}`"))),
     }
 }
 
 fn press(node: &Node) -> Result<Step, Problem> {
     let name = match node.value {
-        Value::Map(_) => node.fields("press: Enter", [&["key"]])?[0].unwrap_or(node).text("press")?,
+        Value::Map(_) => {
+            node.fields("press: Enter", [&["key"]])?[0].unwrap_or(node).text("press")?
+        }
         _ => node.text("press")?,
     };
     let code = |word: &str| {
@@ -181,9 +200,14 @@ fn press(node: &Node) -> Result<Step, Problem> {
             _ => spelling,
         };
         let key = KEYS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&full));
-        key.map(|(_, code)| *code).ok_or_else(|| node.unknown("key", word, &KEYS.map(|(name, _)| name)))
+        key.map(|(_, code)| *code)
+            .ok_or_else(|| node.unknown("key", word, &KEYS.map(|(name, _)| name)))
     };
-    let codes = if name == "+" { vec!['+'] } else { name.split('+').map(code).collect::<Result<_, _>>()? };
+    let codes = if name == "+" {
+        vec!['+']
+    } else {
+        name.split('+').map(code).collect::<Result<_, _>>()?
+    };
     Ok(Step::Press(Key { name, codes }))
 }
 
@@ -197,24 +221,31 @@ fn scroll(node: &Node) -> Result<Step, Problem> {
         },
         _ => node.text("scroll")?,
     };
-    Ok(Step::Scroll(match (target.trim_end_matches("px").trim().parse(), target.to_lowercase().as_str()) {
-        (Ok(pixels), _) => Scroll::By(pixels),
-        (_, "top") => Scroll::Top,
-        (_, "bottom") => Scroll::Bottom,
-        _ if target.starts_with(|c: char| c.is_ascii_digit()) => {
-            return Err(node.problem(format!("{target:?} is neither a whole number of pixels nor a selector")));
-        }
-        _ => Scroll::To(target),
-    }))
+    Ok(Step::Scroll(
+        match (target.trim_end_matches("px").trim().parse(), target.to_lowercase().as_str()) {
+            (Ok(pixels), _) => Scroll::By(pixels),
+            (_, "top") => Scroll::Top,
+            (_, "bottom") => Scroll::Bottom,
+            _ if target.starts_with(|c: char| c.is_ascii_digit()) => {
+                return Err(node.problem(format!(
+                    "{target:?} is neither a whole number of pixels nor a selector"
+                )));
+            }
+            _ => Scroll::To(target),
+        },
+    ))
 }
 
 fn count(node: &Node) -> Result<Step, Problem> {
     const FORM: &str = "count: {of: SELECTOR, is: 3}`, or `at_least` and `at_most` in place of `is";
-    let [of, is, least, most] =
-        node.fields(FORM, [&["of", "in"], &["is", "equals"], &["at_least", "min"], &["at_most", "max"]])?;
+    let [of, is, least, most] = node.fields(
+        FORM,
+        [&["of", "in"], &["is", "equals"], &["at_least", "min"], &["at_most", "max"]],
+    )?;
     let number = |node: &Node| {
         let text = node.text("count")?;
-        text.parse::<usize>().map_err(|_| node.problem(format!("a count is a whole number, not {text:?}")))
+        text.parse::<usize>()
+            .map_err(|_| node.problem(format!("a count is a whole number, not {text:?}")))
     };
     let (of, least, most) = match (of, is, least.or(most)) {
         (Some(of), Some(_), None) => (of, is, is),
@@ -236,7 +267,9 @@ fn url(node: &Node) -> Result<Step, Problem> {
     };
     Ok(Step::Url(match fields {
         // A bare fragment or query says nothing about the path before it.
-        [Some(is), None] if is.text("url")?.starts_with(['#', '?']) => UrlMatch::Has(is.text("url")?),
+        [Some(is), None] if is.text("url")?.starts_with(['#', '?']) => {
+            UrlMatch::Has(is.text("url")?)
+        }
         [Some(is), None] => UrlMatch::Is(path(is, "url")?),
         [None, Some(has)] => UrlMatch::Has(has.text("has")?),
         _ => return Err(node.problem(format!("expected `{FORM}`"))),

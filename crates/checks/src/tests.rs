@@ -27,14 +27,16 @@ fn reads_a_block_however_it_was_saved() {
         Step::Text { within: "#changes".into(), has: "Upcoming".into() },
     ];
     let (name, page) = ("the bar opens the list".into(), "/news".into());
-    let expected = Ok(vec![Check { name, page, viewports: vec![Viewport::Phone], steps, regression: false }]);
+    let expected =
+        Ok(vec![Check { name, page, viewports: vec![Viewport::Phone], steps, regression: false }]);
     assert_eq!(parse(EXAMPLE), expected);
     assert_eq!(parse(&format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n"))), expected);
 }
 
 #[test]
 fn fills_in_defaults_and_follows_aliases() {
-    let checks = parse("- {name: a, steps: &s [tap: b]}\n- {name: b, steps: *s, Regression: yes}").unwrap();
+    let checks =
+        parse("- {name: a, steps: &s [tap: b]}\n- {name: b, steps: *s, Regression: yes}").unwrap();
     assert_eq!((checks[0].page.as_str(), &checks[0].viewports[..]), ("/", &Viewport::ALL[..]));
     assert_eq!((checks[0].regression, checks[1].regression), (false, true));
     assert_eq!(checks[0].steps, checks[1].steps);
@@ -101,13 +103,20 @@ fn names_what_is_wrong_with_a_block() {
     refused(parse("- steps: [tap: a]\n"), 1, "no `name`");
     refused(parse("- name: a\n  steps: \"open\n"), 2, "not YAML");
     refused(parse(&format!("{}{}", "[".repeat(20), "]".repeat(20))), 1, "nested too deeply");
-    let doubling = (1..40).map(|n| format!("&a{n} [*a{0}, *a{0}]", n - 1)).collect::<Vec<_>>().join(", ");
+    let doubling =
+        (1..40).map(|n| format!("&a{n} [*a{0}, *a{0}]", n - 1)).collect::<Vec<_>>().join(", ");
     refused(parse(&format!("[&a0 x, {doubling}]")), 1, "more than 1 MB");
 }
 
 #[test]
 fn a_page_stays_on_the_served_site() {
-    for page in ["https://example.com/", "//example.com", "/\\example.com", "/\t/example.com", "javascript:x"] {
+    for page in [
+        "https://example.com/",
+        "//example.com",
+        "/\\example.com",
+        "/\t/example.com",
+        "javascript:x",
+    ] {
         assert!(page_path(page).unwrap_err().contains("not a path on the served site"), "{page}");
     }
     assert_eq!(page_path("docs/a.html?at=12:30").unwrap(), "/docs/a.html?at=12:30");

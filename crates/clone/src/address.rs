@@ -7,7 +7,8 @@ use url::Url;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
-/// The same text for every usual way to write the address: any protocol, user or SSH alias, with `.git` or without.
+/// The same text for every usual way to write the address: any protocol, user or SSH alias, with
+/// `.git` or without.
 pub(crate) fn canonical(address: &str) -> String {
     canonical_with(address, &ssh_host_name)
 }
@@ -21,8 +22,11 @@ fn canonical_with(address: &str, resolve_alias: &dyn Fn(&str) -> Option<String>)
     let resolved = if url.scheme().contains("ssh") { resolve_alias(named) } else { None };
     let host = resolved.as_deref().unwrap_or(named).to_lowercase();
     let host = match host.as_str() {
-        // Elsewhere, ports tell the protocols of one server apart. Here they may tell servers apart.
-        local if LOOPBACK.contains(&local) => format!("localhost:{}", url.port_or_known_default().unwrap_or(22)),
+        // Elsewhere, ports tell the protocols of one server apart. Here they may tell servers
+        // apart.
+        local if LOOPBACK.contains(&local) => {
+            format!("localhost:{}", url.port_or_known_default().unwrap_or(22))
+        }
         "ssh.github.com" | "www.github.com" => "github.com".into(),
         _ => host,
     };
@@ -41,18 +45,25 @@ fn as_url(address: &str) -> Option<Url> {
 /// The real folder of a repository on this machine. Git also tries the path with `.git` added.
 fn folder(path: &Path) -> String {
     let with_ending = format!("{}.git", path.to_string_lossy().trim_end_matches('/'));
-    let real = path.canonicalize().or_else(|_| Path::new(&with_ending).canonicalize()).unwrap_or_else(|_| path.into());
+    let real = path
+        .canonicalize()
+        .or_else(|_| Path::new(&with_ending).canonicalize())
+        .unwrap_or_else(|_| path.into());
     real.to_string_lossy().trim_end_matches("/.git").into()
 }
 
-/// The host that the user's SSH settings put behind a name. `ssh -G` only prints them, and connects to nothing.
+/// The host that the user's SSH settings put behind a name. `ssh -G` only prints them, and connects
+/// to nothing.
 fn ssh_host_name(name: &str) -> Option<String> {
     let settings = std::env::home_dir()?.join(".ssh/config");
     // Only the user's own settings name aliases, so with none there is nothing to ask.
     settings.exists().then_some(())?;
     let mut ssh = Command::new("ssh");
-    let output = ssh.arg("-F").arg(settings).args(["-G", "--", name]).stdin(Stdio::null()).output().ok()?;
-    String::from_utf8_lossy(&output.stdout).lines().find_map(|line| Some(line.strip_prefix("hostname ")?.into()))
+    let output =
+        ssh.arg("-F").arg(settings).args(["-G", "--", name]).stdin(Stdio::null()).output().ok()?;
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix("hostname ")?.into()))
 }
 
 #[cfg(test)]
@@ -84,7 +95,9 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap().display().to_string();
         std::fs::create_dir(format!("{top}/a b.git")).unwrap();
-        for address in [format!("{top}/a b"), format!("{top}/./a b.git/"), format!("file://{top}/a%20b.git")] {
+        for address in
+            [format!("{top}/a b"), format!("{top}/./a b.git/"), format!("file://{top}/a%20b.git")]
+        {
             assert_eq!(spelled(&address), format!("{top}/a b.git"));
         }
     }

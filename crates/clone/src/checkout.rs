@@ -1,4 +1,5 @@
-//! Between the clone and the owner's checkout, which changes only by a fast-forward that git may refuse, or a ref of Relay's.
+//! Between the clone and the owner's checkout, which changes only by a fast-forward that git may
+//! refuse, or a ref of Relay's.
 
 use anyhow::Result;
 use relay_git::Output;
@@ -10,9 +11,12 @@ const UNDER_WAY: [&str; 6] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
 
 impl Repository {
-    /// Moves the checkout up to `tip` of `branch`, if it is on that branch, behind it, and has no edits.
+    /// Moves the checkout up to `tip` of `branch`, if it is on that branch, behind it, and has no
+    /// edits.
     pub fn fast_forward_checkout(&self, branch: &str, tip: &str) -> Result<bool> {
-        let (Some(remote), checkout) = (&self.remote.name, &self.checkout) else { return Ok(false) };
+        let (Some(remote), checkout) = (&self.remote.name, &self.checkout) else {
+            return Ok(false);
+        };
         let Some(head) = checkout.head()?.filter(|head| head != tip) else { return Ok(false) };
         if checkout.current_branch()?.as_deref() != Some(branch)
             || self.git.commit_id(&head)?.is_none()
@@ -55,14 +59,25 @@ impl Repository {
     /// Git refuses if that would overwrite an edit or an untracked or ignored file.
     pub(crate) fn advance_checkout(&self, commit: &str) -> Result<Output> {
         self.bring(commit)?;
-        let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
+        let args =
+            ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
         self.checkout.attempt(&args, &[])
     }
 
     fn bring(&self, refspec: &str) -> Result<Output> {
-        let options = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
+        let options = [
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--",
+        ];
         let clone = self.git.dir().display().to_string();
         // Version 2 of the protocol lets a commit be fetched by its id.
-        self.checkout.attempt(&[&["-c", "protocol.version=2"], &options[..], &[&clone, refspec]].concat(), &[])
+        self.checkout.attempt(
+            &[&["-c", "protocol.version=2"], &options[..], &[&clone, refspec]].concat(),
+            &[],
+        )
     }
 }

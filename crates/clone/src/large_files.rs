@@ -1,4 +1,5 @@
-//! Sends the content of large files ahead of the commits that point to it, as Git LFS's own hook would.
+//! Sends the content of large files ahead of the commits that point to it, as Git LFS's own hook
+//! would.
 
 use anyhow::Result;
 use relay_git::{LfsTransfer, Limit};
@@ -6,7 +7,8 @@ use relay_git::{LfsTransfer, Limit};
 use crate::{Cancel, FIRST_FETCH, Repository};
 
 impl Repository {
-    /// Uploads what the unpushed history of `commit` adds. Returns the reason if the commit must not be pushed.
+    /// Uploads what the unpushed history of `commit` adds. Returns the reason if the commit must
+    /// not be pushed.
     pub(crate) fn send_large_files(&self, commit: &str, cancel: Cancel) -> Result<Option<String>> {
         if !self.may_have_large_files() {
             return Ok(None);
@@ -18,7 +20,8 @@ impl Repository {
         let sent = if self.remote.is_checkout() {
             transfer.lend_to_checkout(&files)
         } else if lacks_content {
-            // A pointer with no content here is sound only if the remote has that content, as after a revert.
+            // A pointer with no content here is sound only if the remote has that content, as after
+            // a revert.
             transfer.download(commit).and_then(|_| transfer.upload(&files))
         } else {
             transfer.upload(&files)
@@ -29,13 +32,15 @@ impl Repository {
         Ok(Some(format!("its large files could not be sent: {error:#}")))
     }
 
-    /// Gives the checkout the content that it needs to move from one commit to another, where the clone has it.
+    /// Gives the checkout the content that it needs to move from one commit to another, where the
+    /// clone has it.
     pub(crate) fn lend_large_files(&self, from: &str, to: &str) -> Result<()> {
         if !self.may_have_large_files() {
             return Ok(());
         }
         let limit = Limit { timeout: FIRST_FETCH, cancel: &|| false };
-        self.lfs_transfer(&self.remote.url, limit).lend_to_checkout(&self.git.large_files_added(from, to)?)
+        self.lfs_transfer(&self.remote.url, limit)
+            .lend_to_checkout(&self.git.large_files_added(from, to)?)
     }
 
     /// Git LFS makes its folder at its first use, so a repository without it pays nothing.

@@ -1,4 +1,5 @@
-//! Relay's own bare clone. Its copy of the remote's branches moves only by a fetch, or by a push that took effect.
+//! Relay's own bare clone. Its copy of the remote's branches moves only by a fetch, or by a push
+//! that took effect.
 
 mod address;
 mod checkout;
@@ -47,7 +48,10 @@ impl Repository {
     /// Touches nothing: the first fetch makes the clone.
     pub fn new(dir: &Path, checkout: &Git, remote: Remote) -> Result<Self> {
         let settings = remote::Setting::all(checkout)?;
-        let signer = Signer::new(checkout.dir(), settings.iter().map(|it| (it.key.as_str(), it.value.as_str())));
+        let signer = Signer::new(
+            checkout.dir(),
+            settings.iter().map(|it| (it.key.as_str(), it.value.as_str())),
+        );
         let git = remote::with_owners_settings(Git::own(dir), &remote, &settings);
         Ok(Self { git, remote, checkout: checkout.clone(), signer, watched: Vec::new() })
     }
@@ -95,15 +99,29 @@ impl Repository {
         lock.map_or(Ok(false), |_lock| self.fetch_locked(cancel).map(|()| true))
     }
 
-    /// Packs loose objects once there are many. Nothing is pruned: worktrees borrow objects from the clone.
+    /// Packs loose objects once there are many. Nothing is pruned: worktrees borrow objects from
+    /// the clone.
     pub fn pack(&self, cancel: Cancel) -> Result<()> {
-        let args = ["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--prune=never"];
+        let args = [
+            "-c",
+            "gc.auto=6700",
+            "-c",
+            "gc.autoDetach=false",
+            "gc",
+            "--auto",
+            "--quiet",
+            "--prune=never",
+        ];
         self.git.within(&args, Limit { timeout: FIRST_FETCH, cancel }).map(drop)
     }
 
     /// A clone that has not been filled must not pass for a remote with no branches.
     fn ensure_fetched(&self) -> Result<()> {
-        ensure!(self.age().is_some(), "{} has not been reached yet; check the network and `git fetch`", self.remote);
+        ensure!(
+            self.age().is_some(),
+            "{} has not been reached yet; check the network and `git fetch`",
+            self.remote
+        );
         Ok(())
     }
 
@@ -131,10 +149,23 @@ impl Repository {
     fn run_fetch(&self, flags: &[&str], cancel: Cancel) -> Result<()> {
         let timeout = if self.age().is_some() { TRANSFER } else { FIRST_FETCH };
         let refspec = format!("+refs/heads/*:{BRANCHES}*");
-        let options = ["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+        let options = [
+            "fetch",
+            "--quiet",
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ];
         // A remote that is the owner's own repository may be shallow.
-        let args = [&options[..], flags, &["--update-shallow", "--", &self.remote.url, &refspec]].concat();
-        let unreachable = || format!("cannot fetch from {}; check that `git fetch` works with no prompt", self.remote);
+        let args =
+            [&options[..], flags, &["--update-shallow", "--", &self.remote.url, &refspec]].concat();
+        let unreachable = || {
+            format!(
+                "cannot fetch from {}; check that `git fetch` works with no prompt",
+                self.remote
+            )
+        };
         let output = self.git.within(&args, Limit { timeout, cancel }).with_context(unreachable)?;
         ensure!(output.ok(), "{}: {}", unreachable(), output.complaint());
         Ok(())
@@ -142,14 +173,19 @@ impl Repository {
 
     fn finish_fetch(&self) -> Result<()> {
         self.look_for_rewrites()?;
-        fs::write(self.stamp(), "\n").context("cannot write to Relay's clone; check that the disk has room")
+        fs::write(self.stamp(), "\n")
+            .context("cannot write to Relay's clone; check that the disk has room")
     }
 
     fn create(&self) -> Result<()> {
         let dir = self.git.dir();
         if !["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
-            fs::create_dir_all(dir).with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
-            let format = format!("--object-format={}", self.checkout.run(&["rev-parse", "--show-object-format"])?);
+            fs::create_dir_all(dir)
+                .with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
+            let format = format!(
+                "--object-format={}",
+                self.checkout.run(&["rev-parse", "--show-object-format"])?
+            );
             self.git.run(&["init", "--quiet", "--bare", "--template=", &format])?;
         }
         self.git.enable_lfs()
@@ -164,7 +200,8 @@ impl Repository {
         self.git.dir().with_extension("lock")
     }
 
-    /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could move a ref back.
+    /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could
+    /// move a ref back.
     fn lock(&self, cancel: Cancel) -> Result<Lock> {
         let started = Instant::now();
         loop {
@@ -175,7 +212,9 @@ impl Repository {
             if cancel() {
                 bail!("stopped while waiting for Relay's clone");
             }
-            std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(25)));
+            std::thread::sleep(
+                (started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(25)),
+            );
         }
     }
 

@@ -1,4 +1,5 @@
-//! Pushes as compare-and-swap. What happened is decided by looking, since servers word their refusals as they like.
+//! Pushes as compare-and-swap. What happened is decided by looking, since servers word their
+//! refusals as they like.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +9,8 @@ use relay_git::Limit;
 
 use crate::{BRANCHES, Cancel, Repository, TRANSFER};
 
-/// The waits between the tries of a push that is refused. A remote that is restarting or busy refuses for a moment.
+/// The waits between the tries of a push that is refused. A remote that is restarting or busy
+/// refuses for a moment.
 const RETRY_DELAYS: [Duration; 5] = [
     Duration::from_millis(200),
     Duration::from_millis(500),
@@ -17,7 +19,8 @@ const RETRY_DELAYS: [Duration; 5] = [
     Duration::from_secs(3),
 ];
 /// Words by which forges say that a rule forbids the push, so that waiting is of no use.
-const BY_RULE: [&str; 4] = ["protected branch", "repository rule violations", "gh001", "protected from"];
+const BY_RULE: [&str; 4] =
+    ["protected branch", "repository rule violations", "gh001", "protected from"];
 
 /// What came of a push. An error instead means that nobody knows yet; the next fetch tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,10 +33,17 @@ pub enum Push {
 }
 
 impl Repository {
-    /// Moves `branch` from `expected` (`None`: it does not exist) forward to `commit`. Never forces.
+    /// Moves `branch` from `expected` (`None`: it does not exist) forward to `commit`. Never
+    /// forces.
     ///
     /// The content of the large files that it adds goes first.
-    pub fn push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
+    pub fn push(
+        &self,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<Push> {
         self.outlast_refusals(cancel, || {
             if let Some(refusal) = self.send_large_files(commit, cancel)? {
                 return Ok(Push::Refused(refusal));
@@ -60,17 +70,24 @@ impl Repository {
                 return Ok(Push::Landed);
             }
             let complaint = output.complaint();
-            Ok(if complaint.contains("[remote rejected]") { Push::Refused(complaint) } else { Push::Raced })
+            Ok(if complaint.contains("[remote rejected]") {
+                Push::Refused(complaint)
+            } else {
+                Push::Raced
+            })
         })?;
         Ok(push == Push::Landed)
     }
 
-    /// Repeats a push for as long as its refusal may be a passing one. Others may use the clone between two tries.
+    /// Repeats a push for as long as its refusal may be a passing one. Others may use the clone
+    /// between two tries.
     fn outlast_refusals(&self, cancel: Cancel, push: impl Fn() -> Result<Push>) -> Result<Push> {
         for (tried, delay) in RETRY_DELAYS.into_iter().enumerate() {
             match push()? {
                 // Even a rule gets a second try, in case a ref was locked for a moment.
-                Push::Refused(reason) if tried == 0 || !self.is_lasting(&reason) => wait(delay, cancel)?,
+                Push::Refused(reason) if tried == 0 || !self.is_lasting(&reason) => {
+                    wait(delay, cancel)?
+                }
                 settled => return Ok(settled),
             }
         }
@@ -82,20 +99,39 @@ impl Repository {
         self.remote.is_checkout() || BY_RULE.iter().any(|words| refusal.contains(words))
     }
 
-    fn try_push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
-        let output = if self.remote.is_checkout() && self.checkout.current_branch()?.as_deref() == Some(branch) {
+    fn try_push(
+        &self,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<Push> {
+        let output = if self.remote.is_checkout()
+            && self.checkout.current_branch()?.as_deref() == Some(branch)
+        {
             self.advance_checkout(commit)?
         } else {
             let refspec = format!("{commit}:refs/heads/{branch}");
-            let options = ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--"];
+            let options = [
+                "push",
+                "--porcelain",
+                "--no-follow-tags",
+                "--no-signed",
+                "--recurse-submodules=no",
+                "--",
+            ];
             let args = [&options[..], &[&self.remote.push_url, &refspec]].concat();
             let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
             // With no line for the ref, the remote gave no verdict on it.
             if !output.ok() && !output.text().contains(&refspec) {
                 self.fetch_locked(cancel)?;
-                let landed = self.what_happened(commit, branch, expected, String::new())? == Push::Landed;
+                let landed =
+                    self.what_happened(commit, branch, expected, String::new())? == Push::Landed;
                 let (remote, complaint) = (&self.remote, output.complaint());
-                ensure!(landed, "cannot push to {remote}; check that `git push` works with no prompt: {complaint}");
+                ensure!(
+                    landed,
+                    "cannot push to {remote}; check that `git push` works with no prompt: {complaint}"
+                );
                 return Ok(Push::Landed);
             }
             output
@@ -107,7 +143,10 @@ impl Repository {
         }
         self.fetch_locked(cancel)?;
         let text = output.text();
-        let summary = text.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
+        let summary = text
+            .lines()
+            .find(|line| line.starts_with('!'))
+            .and_then(|line| line.rsplit('\t').next());
         let reason = format!("{} {}", summary.unwrap_or_default(), output.complaint());
         let reason = reason.trim().replace(&self.remote.push_url, "the remote");
         match self.what_happened(commit, branch, expected, reason)? {
@@ -119,7 +158,13 @@ impl Repository {
         }
     }
 
-    fn what_happened(&self, commit: &str, branch: &str, expected: Option<&str>, reason: String) -> Result<Push> {
+    fn what_happened(
+        &self,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+        reason: String,
+    ) -> Result<Push> {
         Ok(match self.tip(branch)? {
             Some(tip) if self.git.is_ancestor(commit, &tip)? => Push::Landed,
             tip if tip.as_deref() == expected => Push::Refused(reason),

@@ -29,7 +29,9 @@ impl Remote {
         };
         if !names.contains(&name) {
             let choices = [&names[..], &["none"]].concat().join(", ");
-            bail!("this repository has no remote \"{name}\"\nhint: set `remote` in relay.yaml to one of: {choices}");
+            bail!(
+                "this repository has no remote \"{name}\"\nhint: set `remote` in relay.yaml to one of: {choices}"
+            );
         }
         let address = |options: &[&str]| -> Result<String> {
             let url = checkout.run(&[&["remote", "get-url"], options, &["--", name]].concat())?;
@@ -77,23 +79,36 @@ impl Setting {
     pub fn all(checkout: &Git) -> Result<Vec<Self>> {
         let setting = |pair: &[String]| {
             let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
-            Self { key: key.into(), value: value.into(), is_local: matches!(pair[0].as_str(), "local" | "worktree") }
+            Self {
+                key: key.into(),
+                value: value.into(),
+                is_local: matches!(pair[0].as_str(), "local" | "worktree"),
+            }
         };
-        Ok(checkout.fields(&["config", "--list", "--show-scope", "-z"])?.chunks_exact(2).map(setting).collect())
+        Ok(checkout
+            .fields(&["config", "--list", "--show-scope", "-z"])?
+            .chunks_exact(2)
+            .map(setting)
+            .collect())
     }
 
-    /// The clone reads the user's own settings itself, and a header that is set twice is sent twice.
+    /// The clone reads the user's own settings itself, and a header that is set twice is sent
+    /// twice.
     fn is_for_the_clone(&self) -> bool {
         let key = self.key.as_str();
-        let is_transport = ["credential.", "http.", "ssh.", "protocol."].iter().any(|start| key.starts_with(start));
+        let is_transport = ["credential.", "http.", "ssh.", "protocol."]
+            .iter()
+            .any(|start| key.starts_with(start));
         let is_lfs = key.starts_with("lfs.") && key != "lfs.storage";
         let is_merge_driver = key.starts_with("merge.") && key.ends_with(".driver");
-        let is_identity = key == "core.sshcommand" || key.ends_with(".name") || key.ends_with(".email");
+        let is_identity =
+            key == "core.sshcommand" || key.ends_with(".name") || key.ends_with(".email");
         is_identity || self.is_local && (is_transport || is_lfs || is_merge_driver)
     }
 }
 
-/// Gives the clone the checkout's identity and credentials, through the environment so that none is written down.
+/// Gives the clone the checkout's identity and credentials, through the environment so that none is
+/// written down.
 pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Setting]) -> Git {
     let mut settings = vec![("user.name", "Relay"), ("user.email", "relay@localhost")];
     let lfs_address = format!("remote.{}.lfsurl", remote.name.as_deref().unwrap_or_default());
@@ -106,13 +121,20 @@ pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Se
         }
     }
     // As git would choose them, so that making a commit needs no git.
-    for (role, part) in [("author", "name"), ("author", "email"), ("committer", "name"), ("committer", "email")] {
-        let set = |section: &str| settings.iter().rfind(|(key, _)| key.split_once('.') == Some((section, part)));
+    for (role, part) in
+        [("author", "name"), ("author", "email"), ("committer", "name"), ("committer", "email")]
+    {
+        let set = |section: &str| {
+            settings.iter().rfind(|(key, _)| key.split_once('.') == Some((section, part)))
+        };
         let variable = format!("GIT_{role}_{part}").to_uppercase();
-        let value = env::var(&variable).ok().or(set(role).or(set("user")).map(|(_, value)| (*value).into()));
+        let value = env::var(&variable)
+            .ok()
+            .or(set(role).or(set("user")).map(|(_, value)| (*value).into()));
         clone = clone.with_env(&variable, value.unwrap_or_default());
     }
-    let inherited: usize = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    let inherited: usize =
+        env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     for (index, (key, value)) in (inherited..).zip(&settings) {
         clone = clone.with_env(&format!("GIT_CONFIG_KEY_{index}"), key);
         clone = clone.with_env(&format!("GIT_CONFIG_VALUE_{index}"), value);

@@ -1,6 +1,8 @@
-//! Finds what a power cut or a failing disk has damaged in the clone, sets it aside, and has it fetched again.
+//! Finds what a power cut or a failing disk has damaged in the clone, sets it aside, and has it
+//! fetched again.
 //!
-//! The clone is repaired in place, since running builds borrow its objects and it holds work that was never pushed.
+//! The clone is repaired in place, since running builds borrow its objects and it holds work that
+//! was never pushed.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,11 +14,13 @@ use anyhow::{Context, Result};
 
 use crate::{BRANCHES, Repository};
 
-/// This file is in the clone from the start of a repair to its end, so that one which is cut short is taken up again.
+/// This file is in the clone from the start of a repair to its end, so that one which is cut short
+/// is taken up again.
 const UNDER_REPAIR: &str = "under-repair";
 /// The least time between two looks at every file.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-/// What git says when the fault may be in the clone rather than in the network. Only a check of the clone decides.
+/// What git says when the fault may be in the clone rather than in the network. Only a check of the
+/// clone decides.
 const SIGNS_OF_DAMAGE: [&str; 11] = [
     "bad object",
     "bad config",
@@ -35,7 +39,8 @@ const SIGNS_OF_DAMAGE: [&str; 11] = [
 static LAST_LOOK: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
 
 impl Repository {
-    /// The quick look before a fetch. It finds empty files and missing tips, which are what a power cut leaves.
+    /// The quick look before a fetch. It finds empty files and missing tips, which are what a power
+    /// cut leaves.
     pub(crate) fn looks_damaged(&self) -> bool {
         let dir = self.git.dir();
         if dir.join(UNDER_REPAIR).exists() {
@@ -48,26 +53,34 @@ impl Repository {
             let tips = self.git.refs(BRANCHES)?;
             self.git.sizes(&tips.values().map(String::as_str).collect::<Vec<_>>())
         };
-        !self.damaged_basics().is_empty() || tips_are_there().is_err() || is_time_to_look(dir) && has_empty_files(dir)
+        !self.damaged_basics().is_empty()
+            || tips_are_there().is_err()
+            || is_time_to_look(dir) && has_empty_files(dir)
     }
 
     /// The thorough look after a fetch has failed with this error.
     pub(crate) fn is_to_blame_for(&self, error: &anyhow::Error) -> bool {
         let complaint = format!("{error:#}").to_lowercase();
         let is_suspect = SIGNS_OF_DAMAGE.iter().any(|sign| complaint.contains(sign));
-        is_suspect && self.git.attempt(&["fsck", "--no-dangling"], &[]).is_ok_and(|output| !output.ok())
+        is_suspect
+            && self.git.attempt(&["fsck", "--no-dangling"], &[]).is_ok_and(|output| !output.ok())
     }
 
-    /// Sets aside every file that git cannot read. Until the next fetch has ended, the clone answers no questions.
+    /// Sets aside every file that git cannot read. Until the next fetch has ended, the clone
+    /// answers no questions.
     pub(crate) fn begin_repair(&self) -> Result<Repair> {
         let dir = self.git.dir();
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let repair = Repair { clone: dir.into(), bin: dir.with_file_name("damaged").join(format!("clone-{seconds}")) };
+        let repair = Repair {
+            clone: dir.into(),
+            bin: dir.with_file_name("damaged").join(format!("clone-{seconds}")),
+        };
         tracing::warn!(
             "Relay's clone is damaged, and is fetched again; what cannot be read goes to {}",
             repair.bin.display()
         );
-        fs::write(dir.join(UNDER_REPAIR), "").context("cannot repair Relay's clone; check that the disk has room")?;
+        fs::write(dir.join(UNDER_REPAIR), "")
+            .context("cannot repair Relay's clone; check that the disk has room")?;
         repair.set_aside(&self.stamp())?;
         self.damaged_basics().iter().try_for_each(|file| repair.set_aside(file))?;
         let stored = [files_below(&dir.join("objects")), files_below(&dir.join("refs"))].concat();
@@ -79,10 +92,15 @@ impl Repository {
         Ok(repair)
     }
 
-    /// Drops the refs whose history the fetch did not make whole. Those are unpushed work, of which backups have a copy.
+    /// Drops the refs whose history the fetch did not make whole. Those are unpushed work, of which
+    /// backups have a copy.
     pub(crate) fn finish_repair(&self, repair: &Repair) -> Result<()> {
         let is_whole = |revisions: &[&str]| {
-            anyhow::Ok(self.git.attempt(&[&["rev-list", "--objects", "--quiet"], revisions].concat(), &[])?.ok())
+            anyhow::Ok(
+                self.git
+                    .attempt(&[&["rev-list", "--objects", "--quiet"], revisions].concat(), &[])?
+                    .ok(),
+            )
         };
         if !is_whole(&["--all"])? {
             self.drop_refs(repair, |id| is_whole(&[id, "--not", "--remotes"]))?;
@@ -90,12 +108,14 @@ impl Repository {
         Ok(fs::remove_file(self.git.dir().join(UNDER_REPAIR))?)
     }
 
-    /// The few files without which git will not open the repository, where they are there but wrong.
+    /// The few files without which git will not open the repository, where they are there but
+    /// wrong.
     fn damaged_basics(&self) -> Vec<PathBuf> {
         let starts = [("HEAD", "ref: refs/"), ("config", "[core]"), ("packed-refs", "# pack-refs")];
         let is_damaged = |file: &Path, start: &str| {
-            let is_sound =
-                |bytes: &[u8]| bytes.starts_with(start.as_bytes()) && bytes.ends_with(b"\n") && !bytes.contains(&0);
+            let is_sound = |bytes: &[u8]| {
+                bytes.starts_with(start.as_bytes()) && bytes.ends_with(b"\n") && !bytes.contains(&0)
+            };
             fs::read(file).is_ok_and(|bytes| !is_sound(&bytes))
         };
         let files = starts.into_iter().map(|(name, start)| (self.git.dir().join(name), start));
@@ -105,7 +125,8 @@ impl Repository {
     fn unreadable_refs(&self) -> Vec<PathBuf> {
         let holds_an_id = |file: &PathBuf| {
             let text = fs::read_to_string(file).unwrap_or_default();
-            matches!(text.trim().len(), 40 | 64) && text.trim().bytes().all(|byte| byte.is_ascii_hexdigit())
+            matches!(text.trim().len(), 40 | 64)
+                && text.trim().bytes().all(|byte| byte.is_ascii_hexdigit())
         };
         let mut files = files_below(&self.git.dir().join("refs"));
         files.retain(|file| !holds_an_id(file));
@@ -156,7 +177,8 @@ impl Repair {
             return Ok(());
         }
         let place = self.place_for(file.strip_prefix(&self.clone)?)?;
-        fs::rename(file, place).with_context(|| format!("cannot set {} aside; remove it by hand", file.display()))
+        fs::rename(file, place)
+            .with_context(|| format!("cannot set {} aside; remove it by hand", file.display()))
     }
 
     fn place_for(&self, name: &Path) -> Result<PathBuf> {
@@ -176,14 +198,18 @@ fn is_time_to_look(clone: &Path) -> bool {
 }
 
 fn has_empty_files(clone: &Path) -> bool {
-    ["objects", "refs"].iter().flat_map(|name| files_below(&clone.join(name))).any(|file| is_empty(&file))
+    ["objects", "refs"]
+        .iter()
+        .flat_map(|name| files_below(&clone.join(name)))
+        .any(|file| is_empty(&file))
 }
 
 fn is_empty(file: &Path) -> bool {
     fs::metadata(file).is_ok_and(|found| found.len() == 0)
 }
 
-/// The finished objects, packs or refs below a folder. What another process is still writing has a name of its own.
+/// The finished objects, packs or refs below a folder. What another process is still writing has a
+/// name of its own.
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

@@ -1,11 +1,13 @@
-//! Notices when a fetch shows that a branch was force-pushed or deleted, and keeps the tip that it had.
+//! Notices when a fetch shows that a branch was force-pushed or deleted, and keeps the tip that it
+//! had.
 
 use anyhow::Result;
 use relay_git::Oid;
 
 use crate::{BRANCHES, Repository};
 
-/// Where each watched branch was at the last look. It is a ref, so that a kill during a fetch hides no rewrite.
+/// Where each watched branch was at the last look. It is a ref, so that a kill during a fetch hides
+/// no rewrite.
 const LAST_SEEN: &str = "refs/seen/";
 
 /// A branch's tip that is no longer in its history.
@@ -57,11 +59,15 @@ impl Repository {
 
     /// The rewrites that are at this stage.
     pub fn rewrites(&self, stage: RewriteStage) -> Result<Vec<Rewrite>> {
-        let rewrite =
-            |(name, old_tip): (String, Oid)| Some(Rewrite { branch: name.split_once('/')?.1.into(), old_tip, stage });
-        // A fetch under way has moved the branches before it notes a rewrite, so they are compared here too.
-        let unnoted = if stage == RewriteStage::Found { self.unnoted_rewrites()? } else { Vec::new() };
-        let mut rewrites: Vec<Rewrite> = self.git.refs(stage.prefix())?.into_iter().filter_map(rewrite).collect();
+        let rewrite = |(name, old_tip): (String, Oid)| {
+            Some(Rewrite { branch: name.split_once('/')?.1.into(), old_tip, stage })
+        };
+        // A fetch under way has moved the branches before it notes a rewrite, so they are compared
+        // here too.
+        let unnoted =
+            if stage == RewriteStage::Found { self.unnoted_rewrites()? } else { Vec::new() };
+        let mut rewrites: Vec<Rewrite> =
+            self.git.refs(stage.prefix())?.into_iter().filter_map(rewrite).collect();
         for rewrite in unnoted {
             if !rewrites.contains(&rewrite) {
                 rewrites.push(rewrite);
@@ -95,13 +101,19 @@ impl Repository {
     fn unnoted_rewrites(&self) -> Result<Vec<Rewrite>> {
         let mut rewrites = Vec::new();
         for branch in &self.watched {
-            let Some(old_tip) = self.git.commit_id(&format!("{LAST_SEEN}{branch}"))? else { continue };
+            let Some(old_tip) = self.git.commit_id(&format!("{LAST_SEEN}{branch}"))? else {
+                continue;
+            };
             let is_kept = match self.git.commit_id(&format!("{BRANCHES}{branch}"))? {
                 Some(tip) => tip == old_tip || self.git.is_ancestor(&old_tip, &tip)?,
                 None => false,
             };
             if !is_kept {
-                rewrites.push(Rewrite { branch: branch.clone(), old_tip, stage: RewriteStage::Found });
+                rewrites.push(Rewrite {
+                    branch: branch.clone(),
+                    old_tip,
+                    stage: RewriteStage::Found,
+                });
             }
         }
         Ok(rewrites)

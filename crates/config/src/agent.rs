@@ -22,8 +22,12 @@ pub enum Provider {
 
 impl Provider {
     /// Each by its name in the settings, which for a CLI is also its program's.
-    pub const ALL: [(&str, Self); 4] =
-        [("claude", Self::Claude), ("codex", Self::Codex), ("pi", Self::Pi), ("command", Self::Command)];
+    pub const ALL: [(&str, Self); 4] = [
+        ("claude", Self::Claude),
+        ("codex", Self::Codex),
+        ("pi", Self::Pi),
+        ("command", Self::Command),
+    ];
 }
 
 impl fmt::Display for Provider {
@@ -36,7 +40,8 @@ impl fmt::Display for Provider {
 #[derive(Clone, Debug)]
 pub struct Agent {
     pub provider: Provider,
-    /// Always set for [`Provider::Command`]; otherwise the program to run in place of the usual one.
+    /// Always set for [`Provider::Command`]; otherwise the program to run in place of the usual
+    /// one.
     pub command: Option<String>,
     /// As written; [`Self::resolve`] reads one.
     pub models: Vec<String>,
@@ -63,12 +68,18 @@ impl Default for Agent {
 }
 
 impl Agent {
-    /// The provider and the model that an entry such as `opus`, `codex` or `pi:openrouter/x` stands for. Only an entry
-    /// of `models` can name another provider, so a brief cannot choose a program that the owner has not.
+    /// The provider and the model that an entry such as `opus`, `codex` or `pi:openrouter/x` stands
+    /// for. Only an entry of `models` can name another provider, so a brief cannot choose a program
+    /// that the owner has not.
     pub fn resolve<'a>(&self, entry: Option<&'a str>) -> (Provider, Option<&'a str>) {
-        let listed = entry.filter(|entry| self.models.iter().any(|model| model == entry)).unwrap_or_default();
+        let listed = entry
+            .filter(|entry| self.models.iter().any(|model| model == entry))
+            .unwrap_or_default();
         let (name, model) = listed.split_once(':').unwrap_or((listed, ""));
-        match Provider::ALL.into_iter().find(|(known, provider)| *known == name && *provider != Provider::Command) {
+        match Provider::ALL
+            .into_iter()
+            .find(|(known, provider)| *known == name && *provider != Provider::Command)
+        {
             Some((_, provider)) => (provider, Some(model).filter(|model| !model.is_empty())),
             None => (self.provider, entry),
         }
@@ -76,25 +87,38 @@ impl Agent {
 
     /// Every provider that an attempt may use.
     pub fn providers(&self) -> Vec<Provider> {
-        let named: Vec<Provider> = self.models.iter().map(|entry| self.resolve(Some(entry)).0).collect();
-        let used = |provider: &Provider| named.contains(provider) || named.is_empty() && *provider == self.provider;
+        let named: Vec<Provider> =
+            self.models.iter().map(|entry| self.resolve(Some(entry)).0).collect();
+        let used = |provider: &Provider| {
+            named.contains(provider) || named.is_empty() && *provider == self.provider
+        };
         Provider::ALL.into_iter().map(|(_, provider)| provider).filter(used).collect()
     }
 }
 
 pub(crate) fn read(field: &Field) -> Result<Agent> {
-    let section = field.section(&["provider", "command", "models", "thinking", "max_turns", "timeout", "silence"])?;
+    let section = field.section(&[
+        "provider",
+        "command",
+        "models",
+        "thinking",
+        "max_turns",
+        "timeout",
+        "silence",
+    ])?;
     let usual = Agent::default();
     let provider = section.or("provider", |field| field.choice(&Provider::ALL), usual.provider)?;
     let command = section.or("command", Field::optional_shell, None)?;
     if provider == Provider::Command && command.is_none() {
         let field = section.field("provider").unwrap_or(field);
-        return Err(
-            field.error("is \"command\", but agent.command is not set", "add `command: ./my-agent.sh` beside it")
-        );
+        return Err(field.error(
+            "is \"command\", but agent.command is not set",
+            "add `command: ./my-agent.sh` beside it",
+        ));
     }
     let usual_models = if provider == Provider::Claude { usual.models } else { Vec::new() };
-    let levels: Vec<_> = THINKING.into_iter().map(|level| (level, Some(level))).chain([("default", None)]).collect();
+    let levels: Vec<_> =
+        THINKING.into_iter().map(|level| (level, Some(level))).chain([("default", None)]).collect();
     let agent = Agent {
         provider,
         command,
@@ -106,7 +130,9 @@ pub(crate) fn read(field: &Field) -> Result<Agent> {
     };
     for (key, only) in [("thinking", Provider::Pi), ("max_turns", Provider::Claude)] {
         if let Some(field) = section.field(key).filter(|_| !agent.providers().contains(&only)) {
-            return Err(field.error(format!("is only for {only}, which no attempt uses"), "remove it"));
+            return Err(
+                field.error(format!("is only for {only}, which no attempt uses"), "remove it")
+            );
         }
     }
     Ok(agent)

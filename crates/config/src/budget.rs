@@ -43,19 +43,31 @@ impl Budget {
         self.coming_window(now).filter(|(opens, _)| *opens <= now).map(|(_, closes)| closes)
     }
 
-    /// When the budget day that holds `now` began: at the window's opening, or with no window at midnight.
+    /// When the budget day that holds `now` began: at the window's opening, or with no window at
+    /// midnight.
     pub fn day_start(&self, now: DateTime<Utc>) -> DateTime<Utc> {
-        self.day_starts(now).map(|start| self.instant(start)).filter(|start| *start <= now).last().unwrap_or(now)
+        self.day_starts(now)
+            .map(|start| self.instant(start))
+            .filter(|start| *start <= now)
+            .last()
+            .unwrap_or(now)
     }
 
     /// The date on which the budget day that holds `now` began, by the owner's clock.
     pub fn date(&self, now: DateTime<Utc>) -> chrono::NaiveDate {
-        self.day_starts(now).filter(|start| self.instant(*start) <= now).last().unwrap_or(now.naive_utc()).date()
+        self.day_starts(now)
+            .filter(|start| self.instant(*start) <= now)
+            .last()
+            .unwrap_or(now.naive_utc())
+            .date()
     }
 
     /// When the next budget day begins.
     pub fn next_day(&self, now: DateTime<Utc>) -> DateTime<Utc> {
-        self.day_starts(now).map(|start| self.instant(start)).find(|start| *start > now).unwrap_or(now)
+        self.day_starts(now)
+            .map(|start| self.instant(start))
+            .find(|start| *start > now)
+            .unwrap_or(now)
     }
 
     /// When the owner's clock last showed this time.
@@ -70,14 +82,17 @@ impl Budget {
     /// The opening and closing of the window that is open now, or else of the next.
     fn coming_window(&self, now: DateTime<Utc>) -> Option<(DateTime<Utc>, DateTime<Utc>)> {
         let window = self.window?;
-        let length = window.end - window.start + TimeDelta::days((window.end <= window.start).into());
-        let mut spans = self.day_starts(now).map(|start| (self.instant(start), self.instant(start + length)));
+        let length =
+            window.end - window.start + TimeDelta::days((window.end <= window.start).into());
+        let mut spans =
+            self.day_starts(now).map(|start| (self.instant(start), self.instant(start + length)));
         spans.find(|(opens, closes)| opens < closes && *closes > now)
     }
 
     /// The wall-clock starts of enough days around `now` for any zone, in order.
     fn day_starts(&self, now: DateTime<Utc>) -> impl Iterator<Item = NaiveDateTime> {
-        let today = now.date_naive().and_time(self.window.map_or(NaiveTime::MIN, |window| window.start));
+        let today =
+            now.date_naive().and_time(self.window.map_or(NaiveTime::MIN, |window| window.start));
         (-3..=3).map(move |days| today + TimeDelta::days(days))
     }
 
@@ -90,9 +105,15 @@ impl Budget {
 fn first_reached(zone: &impl TimeZone, mut wall: NaiveDateTime) -> DateTime<Utc> {
     loop {
         let found = zone.from_local_datetime(&wall);
-        let instants = [found.clone().earliest(), found.latest()].into_iter().flatten().map(|time| time.to_utc());
-        // At the very edge of a change, the machine's zone offers an instant at which the clock shows another time.
-        let shown = |time: &DateTime<Utc>| time.naive_utc() + zone.offset_from_utc_datetime(&time.naive_utc()).fix();
+        let instants = [found.clone().earliest(), found.latest()]
+            .into_iter()
+            .flatten()
+            .map(|time| time.to_utc());
+        // At the very edge of a change, the machine's zone offers an instant at which the clock
+        // shows another time.
+        let shown = |time: &DateTime<Utc>| {
+            time.naive_utc() + zone.offset_from_utc_datetime(&time.naive_utc()).fix()
+        };
         if let Some(instant) = instants.filter(|time| shown(time) == wall).min() {
             return instant;
         }
@@ -101,7 +122,14 @@ fn first_reached(zone: &impl TimeZone, mut wall: NaiveDateTime) -> DateTime<Utc>
 }
 
 pub(crate) fn read(field: &Field) -> Result<Budget> {
-    let section = field.section(&["usd_per_brief", "usd_per_day", "deploys_per_day", "usage", "window", "zone"])?;
+    let section = field.section(&[
+        "usd_per_brief",
+        "usd_per_day",
+        "deploys_per_day",
+        "usage",
+        "window",
+        "zone",
+    ])?;
     Ok(Budget {
         usd_per_brief: section.get("usd_per_brief", Field::dollars)?,
         usd_per_day: section.get("usd_per_day", Field::dollars)?,
@@ -117,20 +145,29 @@ fn window(field: &Field) -> Result<Window> {
     let time = |text: &str| text.trim().parse::<NaiveTime>().ok();
     match text.split_once(['-', '–', '—']).and_then(|(start, end)| time(start).zip(time(end))) {
         Some((start, end)) if start != end => Ok(Window { start, end }),
-        Some(_) => Err(field.error("opens and closes at the same time", "remove it to work around the clock")),
+        Some(_) => {
+            Err(field
+                .error("opens and closes at the same time", "remove it to work around the clock"))
+        }
         None => Err(field.bad("a span of the day", "write one such as 22:00-06:00")),
     }
 }
 
 fn zone(field: &Field) -> Result<Tz> {
     let text = field.text()?.trim().replace(' ', "_").to_lowercase();
-    TZ_VARIANTS.iter().copied().find(|zone| zone.name().eq_ignore_ascii_case(&text)).ok_or_else(|| {
-        let distance = |zone: &&Tz| {
-            let name = zone.name().to_lowercase();
-            let city = name.rsplit('/').next().unwrap_or_default();
-            strsim::levenshtein(&text, &name).min(strsim::levenshtein(&text, city))
-        };
-        let nearest = TZ_VARIANTS.iter().filter(|_| text.len() < 80).min_by_key(distance).unwrap_or(&Tz::UTC);
-        field.bad("a time zone", format!("did you mean \"{}\"?", nearest.name()))
-    })
+    TZ_VARIANTS.iter().copied().find(|zone| zone.name().eq_ignore_ascii_case(&text)).ok_or_else(
+        || {
+            let distance = |zone: &&Tz| {
+                let name = zone.name().to_lowercase();
+                let city = name.rsplit('/').next().unwrap_or_default();
+                strsim::levenshtein(&text, &name).min(strsim::levenshtein(&text, city))
+            };
+            let nearest = TZ_VARIANTS
+                .iter()
+                .filter(|_| text.len() < 80)
+                .min_by_key(distance)
+                .unwrap_or(&Tz::UTC);
+            field.bad("a time zone", format!("did you mean \"{}\"?", nearest.name()))
+        },
+    )
 }

@@ -16,7 +16,12 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn at(line: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { file: crate::FILE_NAME.into(), line: Some(line), message: message.into(), hint: hint.into() }
+        Self {
+            file: crate::FILE_NAME.into(),
+            line: Some(line),
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 }
 
@@ -33,6 +38,10 @@ impl std::error::Error for Error {}
 pub(crate) fn nearest(written: &str, words: &[&str]) -> String {
     let written: String = written.to_lowercase().chars().take(80).collect();
     let likeness = |word: &str| strsim::jaro_winkler(&written, word);
-    let best = words.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).copied().unwrap_or_default();
+    let best = words
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .copied()
+        .unwrap_or_default();
     format!("did you mean \"{best}\"? Use one of: {}", words.join(", "))
 }

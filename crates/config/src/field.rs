@@ -67,9 +67,10 @@ impl<'a> Field<'a> {
             Value::Empty => &[][..],
             Value::Map(entries) => entries,
             _ => {
-                return Err(
-                    self.error("must hold keys with values", "write `key: value`, with a space after the colon")
-                );
+                return Err(self.error(
+                    "must hold keys with values",
+                    "write `key: value`, with a space after the colon",
+                ));
             }
         };
         let dot = if self.name.is_empty() { "" } else { "." };
@@ -81,15 +82,25 @@ impl<'a> Field<'a> {
     }
 
     pub fn section(&self, keys: &[&str]) -> Result<Section<'a>> {
-        let takes =
-            |error| Error { hint: format!("write `key: value`, with these keys: {}", keys.join(", ")), ..error };
+        let takes = |error| Error {
+            hint: format!("write `key: value`, with these keys: {}", keys.join(", ")),
+            ..error
+        };
         let entries = self.entries().map_err(takes)?;
         if let Some((key, field)) = entries.iter().find(|(key, _)| !keys.contains(key)) {
             // With no space after the colon, a key swallows its value, which may be a secret.
             if let Some((name, _)) = field.name.split_once(':') {
-                return Err(Error::at(field.line, format!("{name:?} has no space after its colon"), "add one"));
+                return Err(Error::at(
+                    field.line,
+                    format!("{name:?} has no space after its colon"),
+                    "add one",
+                ));
             }
-            return Err(Error::at(field.line, format!("unknown key {:?}", field.name), nearest(key, keys)));
+            return Err(Error::at(
+                field.line,
+                format!("unknown key {:?}", field.name),
+                nearest(key, keys),
+            ));
         }
         Ok(Section(entries))
     }
@@ -97,23 +108,33 @@ impl<'a> Field<'a> {
     /// Reads a list; a single value is a list of one.
     pub fn list<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<Vec<T>> {
         match &self.node.value {
-            Value::List(items) => {
-                items.iter().map(|node| read(&Self { line: node.line, node, ..self.clone() })).collect()
-            }
+            Value::List(items) => items
+                .iter()
+                .map(|node| read(&Self { line: node.line, node, ..self.clone() }))
+                .collect(),
             _ => Ok(vec![read(self)?]),
         }
     }
 
     pub fn written(&self) -> Result<&'a str> {
         match &self.node.value {
-            Value::Text(text) if text.contains('\0') => Err(self.error("holds a NUL character", "remove it")),
+            Value::Text(text) if text.contains('\0') => {
+                Err(self.error("holds a NUL character", "remove it"))
+            }
             Value::Text(text) => Ok(text),
-            Value::Empty => Err(self.error("has no value", "give it one; a value that starts with # needs quotes")),
-            _ => Err(self.error("must be a single value", "put quotes around one that holds brackets or \": \"")),
+            Value::Empty => {
+                Err(self
+                    .error("has no value", "give it one; a value that starts with # needs quotes"))
+            }
+            _ => Err(self.error(
+                "must be a single value",
+                "put quotes around one that holds brackets or \": \"",
+            )),
         }
     }
 
-    /// A shell command, as written: the shell fills in its variables, so their values never become syntax.
+    /// A shell command, as written: the shell fills in its variables, so their values never become
+    /// syntax.
     pub fn shell(&self) -> Result<String> {
         let command = self.written()?.trim();
         if command.is_empty() {
@@ -121,9 +142,16 @@ impl<'a> Field<'a> {
         }
         for after in command.split('$').skip(1) {
             let after = after.strip_prefix('{').unwrap_or(after);
-            let name = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+            let name = after
+                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .next()
+                .unwrap_or_default();
             if is_name(name) {
-                self.context.references.borrow_mut().note_in_command(name, self.private, self.context.variables);
+                self.context.references.borrow_mut().note_in_command(
+                    name,
+                    self.private,
+                    self.context.variables,
+                );
             }
         }
         Ok(command.to_owned())
@@ -144,13 +172,15 @@ impl<'a> Field<'a> {
                 rest = after;
                 continue;
             }
-            let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
+            let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name))
+            else {
                 let hint = "write ${NAME}, with letters, digits and _; write $${ for the two signs themselves";
                 return Err(self.error("holds a \"${\" that starts no variable", hint));
             };
             let variables = self.context.variables;
             let value = variables.get(name).ok_or_else(|| {
-                let hint = format!("export it, or add the line {name}=... to {}", variables.file_name());
+                let hint =
+                    format!("export it, or add the line {name}=... to {}", variables.file_name());
                 self.error(format!("needs the variable {name}, which is not set"), hint)
             })?;
             self.context.references.borrow_mut().note(name, value, self.private);
@@ -163,7 +193,11 @@ impl<'a> Field<'a> {
     /// Like [`Self::any_text`], but never blank.
     pub fn text(&self) -> Result<String> {
         let text = self.any_text()?;
-        if text.trim().is_empty() { Err(self.error("is empty", "give it a value, or remove it")) } else { Ok(text) }
+        if text.trim().is_empty() {
+            Err(self.error("is empty", "give it a value, or remove it"))
+        } else {
+            Ok(text)
+        }
     }
 
     /// One of a few words, in any letter case.
@@ -171,7 +205,9 @@ impl<'a> Field<'a> {
         let text = self.text()?;
         let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
         let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-        found.map(|(_, value)| *value).ok_or_else(|| self.bad("one of its choices", nearest(&text, &words)))
+        found
+            .map(|(_, value)| *value)
+            .ok_or_else(|| self.bad("one of its choices", nearest(&text, &words)))
     }
 }
 
@@ -186,11 +222,20 @@ impl<'a> Section<'a> {
         self.named(key).filter(|field| !field.is_empty())
     }
 
-    pub fn get<T>(&self, key: &str, read: impl FnOnce(&Field<'a>) -> Result<T>) -> Result<Option<T>> {
+    pub fn get<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.field(key).map(read).transpose()
     }
 
-    pub fn or<T>(&self, key: &str, read: impl FnOnce(&Field<'a>) -> Result<T>, default: T) -> Result<T> {
+    pub fn or<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+        default: T,
+    ) -> Result<T> {
         Ok(self.get(key, read)?.unwrap_or(default))
     }
 
@@ -201,6 +246,8 @@ impl<'a> Section<'a> {
     /// Refuses any of `keys`, for the reason `why`.
     pub fn refuse(&self, keys: &[&str], why: &str) -> Result<()> {
         let found = keys.iter().find_map(|key| self.named(key));
-        found.map_or(Ok(()), |field| Err(field.error(why, "remove it, or move it to an entry of its own")))
+        found.map_or(Ok(()), |field| {
+            Err(field.error(why, "remove it, or move it to an entry of its own"))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Relay's settings: `relay.yaml`, and the variables that it refers to.
 //!
-//! [`Config::parse`] does no I/O. Whatever it returns has been checked, so its users need not check again.
+//! [`Config::parse`] does no I/O. Whatever it returns has been checked, so its users need not check
+//! again.
 
 mod agent;
 mod budget;
@@ -33,7 +34,9 @@ pub use routine::{Board, Memory, Routine, Rule, Stages};
 pub use rules::{CountedChecks, Hooks, MessageStyle, Messages, RepositoryRules, Sign};
 pub use secrets::References;
 pub use services::{Ci, Deploys, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
-pub use settings::{Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog};
+pub use settings::{
+    Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog,
+};
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;
 

@@ -51,7 +51,17 @@ pub(crate) fn runner(field: &Field) -> Result<Runner> {
 }
 
 pub(crate) fn read(field: &Field) -> Result<Nomad> {
-    let keys = ["address", "namespace", "datacenters", "node_pool", "cpu", "memory", "user", "program", "save_every"];
+    let keys = [
+        "address",
+        "namespace",
+        "datacenters",
+        "node_pool",
+        "cpu",
+        "memory",
+        "user",
+        "program",
+        "save_every",
+    ];
     let (section, usual) = (field.section(&keys)?, Nomad::default());
     let memory = |field: &Field| match field.size()? {
         bytes @ 100_000_000.. => Ok(bytes),

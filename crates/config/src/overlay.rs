@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::error::Result;
 use crate::yaml::{self, Node};
 
-/// The text of a settings file that says what `text` does, but for `changes`. Maps are merged, and `null` removes a key.
-/// No variable is filled in, so it holds no secret that `text` does not.
+/// The text of a settings file that says what `text` does, but for `changes`. Maps are merged, and
+/// `null` removes a key. No variable is filled in, so it holds no secret that `text` does not.
 pub fn overlay(text: &str, changes: Value) -> Result<String> {
     let mut settings = json(&yaml::parse(text.trim_start_matches('\u{feff}'))?);
     merge(&mut settings, changes);
@@ -15,7 +15,10 @@ pub fn overlay(text: &str, changes: Value) -> Result<String> {
 
 /// The text of a settings file with only these keys of `text`, such as `test` or `budget.usage`.
 pub fn excerpt(text: &str, keys: &[&str]) -> Result<String> {
-    let (all, mut kept) = (json(&yaml::parse(text.trim_start_matches('\u{feff}'))?), Value::Object(Default::default()));
+    let (all, mut kept) = (
+        json(&yaml::parse(text.trim_start_matches('\u{feff}'))?),
+        Value::Object(Default::default()),
+    );
     for key in keys {
         if let Some(value) = all.pointer(&format!("/{}", key.replace('.', "/"))) {
             *key.split('.').fold(&mut kept, |map, name| &mut map[name]) = value.clone();
@@ -29,7 +32,9 @@ fn json(node: &Node) -> Value {
         yaml::Value::Empty => Value::Null,
         yaml::Value::Text(text) => text.as_str().into(),
         yaml::Value::List(items) => items.iter().map(json).collect(),
-        yaml::Value::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), json(&entry.node))).collect(),
+        yaml::Value::Map(entries) => {
+            entries.iter().map(|entry| (entry.key.clone(), json(&entry.node))).collect()
+        }
     }
 }
 
@@ -40,7 +45,11 @@ fn merge(old: &mut Value, new: Value) {
     };
     let mut map = old.take().as_object().cloned().unwrap_or_default();
     for (key, value) in changes {
-        if value.is_null() { drop(map.remove(&key)) } else { merge(map.entry(key).or_insert(Value::Null), value) }
+        if value.is_null() {
+            drop(map.remove(&key))
+        } else {
+            merge(map.entry(key).or_insert(Value::Null), value)
+        }
     }
     *old = map.into();
 }

@@ -7,7 +7,8 @@ use regex::Regex;
 use crate::error::Result;
 use crate::field::{Field, Section};
 
-const URL_ONLY: [&str; 8] = ["status", "contains", "absent", "matches", "min_size", "json", "max_time", "headers"];
+const URL_ONLY: [&str; 8] =
+    ["status", "contains", "absent", "matches", "min_size", "json", "max_time", "headers"];
 
 /// One test of production.
 #[derive(Clone, Debug)]
@@ -81,12 +82,16 @@ pub(crate) fn read(field: &Field) -> Result<Probe> {
     }
     let section = field.section(&[&["url", "command", "timeout"], &URL_ONLY[..]].concat())?;
     let max_time = section.get("max_time", Field::duration)?;
-    let timeout = section.or("timeout", Field::duration, Probe::TIMEOUT.max(max_time.unwrap_or_default()))?;
+    let timeout =
+        section.or("timeout", Field::duration, Probe::TIMEOUT.max(max_time.unwrap_or_default()))?;
     if let Some(command) = command_alone(field, &section)? {
         return Ok(Probe::Command { command, timeout });
     }
-    // `contains: #app` is a comment to YAML; taking it as unset would leave a probe that asserts nothing.
-    for field in URL_ONLY.iter().filter_map(|key| section.named(key)).filter(|field| field.is_empty()) {
+    // `contains: #app` is a comment to YAML; taking it as unset would leave a probe that asserts
+    // nothing.
+    for field in
+        URL_ONLY.iter().filter_map(|key| section.named(key)).filter(|field| field.is_empty())
+    {
         field.written()?;
     }
     Ok(Probe::Url(UrlProbe {
@@ -125,20 +130,28 @@ fn command_alone(field: &Field, section: &Section) -> Result<Option<String>> {
             section.refuse(&URL_ONLY, "goes with url, not with command")?;
             command.shell().map(Some)
         }
-        _ => Err(field.error("needs either url or command", "give each entry exactly one of the two")),
+        _ => {
+            Err(field
+                .error("needs either url or command", "give each entry exactly one of the two"))
+        }
     }
 }
 
 fn status(field: &Field) -> Result<u16> {
     let status = field.text()?.trim().parse().ok().filter(|status| (200..600).contains(status));
-    status.ok_or_else(|| field.bad("an HTTP status", "write one such as 200, or leave it out to accept any 2xx"))
+    status.ok_or_else(|| {
+        field.bad("an HTTP status", "write one such as 200, or leave it out to accept any 2xx")
+    })
 }
 
 fn regex(field: &Field) -> Result<Regex> {
     Regex::new(&field.text()?).map_err(|error| {
         // The lines before the last repeat the pattern, with its variables filled in.
         let error = error.to_string();
-        field.bad("a regular expression", error.lines().last().unwrap_or_default().trim_start_matches("error: "))
+        field.bad(
+            "a regular expression",
+            error.lines().last().unwrap_or_default().trim_start_matches("error: "),
+        )
     })
 }
 
@@ -148,7 +161,8 @@ fn min_size(field: &Field) -> Result<u64> {
 }
 
 fn json(field: &Field) -> Result<Vec<(String, String)>> {
-    let value = |field: &Field| if field.is_empty() { Ok("null".to_owned()) } else { field.any_text() };
+    let value =
+        |field: &Field| if field.is_empty() { Ok("null".to_owned()) } else { field.any_text() };
     field.entries()?.iter().map(|(path, field)| Ok(((*path).to_owned(), value(field)?))).collect()
 }
 
@@ -157,7 +171,10 @@ fn headers(field: &Field) -> Result<Vec<(String, String)>> {
         let value = field.text()?.trim().to_owned();
         let plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if name.is_empty() || !name.chars().all(plain) || value.contains(char::is_control) {
-            return Err(field.error("is not an HTTP header", "use letters, digits and dashes, and a one-line value"));
+            return Err(field.error(
+                "is not an HTTP header",
+                "use letters, digits and dashes, and a one-line value",
+            ));
         }
         Ok(((*name).to_owned(), value))
     };

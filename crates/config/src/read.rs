@@ -3,7 +3,10 @@
 use crate::error::{Error, Result};
 use crate::field::{Context, Field, Section};
 use crate::settings::*;
-use crate::{Budget, MAX_SIZE, Preview, Revision, Variables, agent, budget, probes, review, services, sinks, yaml};
+use crate::{
+    Budget, MAX_SIZE, Preview, Revision, Variables, agent, budget, probes, review, services, sinks,
+    yaml,
+};
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
@@ -18,7 +21,11 @@ impl Config {
     /// Reads the text of `relay.yaml`.
     pub fn parse(text: &str, variables: &Variables) -> Result<Self> {
         if text.len() > MAX_SIZE {
-            return Err(Error::at(1, "the file is larger than 1 MB", "check that it holds only Relay's settings"));
+            return Err(Error::at(
+                1,
+                "the file is larger than 1 MB",
+                "check that it holds only Relay's settings",
+            ));
         }
         let tree = yaml::parse(text.trim_start_matches('\u{feff}'))?;
         let context = Context { variables, references: Default::default() };
@@ -34,15 +41,22 @@ impl Config {
 
 fn read(top: &Section) -> Result<Config> {
     let usual = Config::default();
-    let deliver = [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
+    let deliver =
+        [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
     let no_change = [("fail", NoChange::Fail), ("done", NoChange::Done)];
     let agent = top.or("agent", agent::read, usual.agent)?;
     Ok(Config {
         base: top.get("base", Field::branch)?,
         remote: top.get("remote", Field::remote)?,
         deliver: top.or("deliver", |field| field.choice(&deliver), usual.deliver)?,
-        on_hold: top.get("on_hold", |field| field.choice(&[("flag", OnHold::Flag), ("wait", OnHold::Wait)]))?,
-        integration_branch: top.or("integration_branch", Field::branch, usual.integration_branch)?,
+        on_hold: top.get("on_hold", |field| {
+            field.choice(&[("flag", OnHold::Flag), ("wait", OnHold::Wait)])
+        })?,
+        integration_branch: top.or(
+            "integration_branch",
+            Field::branch,
+            usual.integration_branch,
+        )?,
         paperwork: top.get("paperwork", Field::branch)?,
         branch_prefix: top.or("branch_prefix", Field::branch_prefix, usual.branch_prefix)?,
         forge: top.or("forge", services::forge, usual.forge)?,
@@ -88,7 +102,9 @@ fn check_branches(config: &Config, top: &Section) -> Result<()> {
             && let Some(field) = top.field("integration_branch").or(top.field(key))
         {
             let hint = "give integration_branch a name of its own; to land changes on the base, set `deliver: merge`";
-            return Err(field.error(format!("makes integration_branch and {key} the same branch"), hint));
+            return Err(
+                field.error(format!("makes integration_branch and {key} the same branch"), hint)
+            );
         }
     }
     Ok(())
@@ -99,14 +115,25 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
         ("review", config.review.preview == Some(Preview::Host)),
         ("canary", config.canary.revision == Some(Revision::Host)),
     ];
-    let asking = asks.into_iter().find(|(_, asks)| *asks && config.host.is_none()).and_then(|(key, _)| top.field(key));
+    let asking = asks
+        .into_iter()
+        .find(|(_, asks)| *asks && config.host.is_none())
+        .and_then(|(key, _)| top.field(key));
     let hint = "add `host: forge`, `host: {netlify: SITE_ID}` or `host: {vercel: PROJECT_ID}`";
     asking.map_or(Ok(()), |field| Err(field.error("asks the host, but `host` is not set", hint)))
 }
 
 fn retry(field: &Field) -> Result<Retry> {
     let (section, usual) = (
-        field.section(&["attempts", "delay", "from", "halt_after", "conflicts", "model", "agent_failures"])?,
+        field.section(&[
+            "attempts",
+            "delay",
+            "from",
+            "halt_after",
+            "conflicts",
+            "model",
+            "agent_failures",
+        ])?,
         Retry::default(),
     );
     let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
@@ -135,7 +162,16 @@ fn scope(field: &Field) -> Result<Scope> {
 }
 
 fn canary(field: &Field) -> Result<Canary> {
-    let keys = ["probes", "revision", "deploy_timeout", "down_for", "interval", "failures", "watch_for", "settle"];
+    let keys = [
+        "probes",
+        "revision",
+        "deploy_timeout",
+        "down_for",
+        "interval",
+        "failures",
+        "watch_for",
+        "settle",
+    ];
     let (section, usual) = (field.section(&keys)?, Canary::default());
     let probes = section.list("probes", probes::read)?;
     let revision = section.get("revision", probes::read_revision)?;
@@ -156,7 +192,8 @@ fn canary(field: &Field) -> Result<Canary> {
 }
 
 fn watchdog(field: &Field) -> Result<Watchdog> {
-    let (section, usual) = (field.section(&["silent_after", "ping", "every", "min_free"])?, Watchdog::default());
+    let (section, usual) =
+        (field.section(&["silent_after", "ping", "every", "min_free"])?, Watchdog::default());
     Ok(Watchdog {
         silent_after: section.or("silent_after", Field::duration, usual.silent_after)?,
         ping: section.get("ping", |field| field.private().url())?,
@@ -167,7 +204,11 @@ fn watchdog(field: &Field) -> Result<Watchdog> {
 
 /// `min_free: 5` would mean five bytes, and so quietly turn the check off.
 fn min_free(field: &Field) -> Result<u64> {
-    if field.count().is_ok() { Err(field.bad("a size with its unit", "write one such as 1GB")) } else { field.size() }
+    if field.count().is_ok() {
+        Err(field.bad("a size with its unit", "write one such as 1GB"))
+    } else {
+        field.size()
+    }
 }
 
 fn backup(field: &Field) -> Result<Backup> {

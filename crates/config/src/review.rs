@@ -83,8 +83,9 @@ pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
         "webdriver", "browser", "driver", "patience", "serve_timeout",
     ])?;
     let usual = Review::default();
-    let mut schemes =
-        section.list("schemes", |field| field.choice(&[("light", Scheme::Light), ("dark", Scheme::Dark)]))?;
+    let mut schemes = section.list("schemes", |field| {
+        field.choice(&[("light", Scheme::Light), ("dark", Scheme::Dark)])
+    })?;
     schemes.dedup();
     Ok(Review {
         serve: section.or("serve", Field::optional_shell, None)?,
@@ -106,7 +107,10 @@ pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
 
 fn page(field: &Field) -> Result<String> {
     let page = field.text()?;
-    if page.replace('\\', "/").starts_with("//") || url::Url::parse(&page).is_ok() || page.contains(char::is_control) {
+    if page.replace('\\', "/").starts_with("//")
+        || url::Url::parse(&page).is_ok()
+        || page.contains(char::is_control)
+    {
         return Err(field.bad("a path on the served site", "leave out the host, as in /pricing"));
     }
     Ok(format!("/{}", page.trim_start_matches('/')))
@@ -120,7 +124,10 @@ fn preview(field: &Field) -> Result<Preview> {
     let sample = PLACES.iter().fold(text.clone(), |text, place| text.replace(place, "1"));
     let is_address = url::Url::parse(&sample).is_ok_and(|url| url.scheme().starts_with("http"));
     if sample == text || sample.contains('{') || !is_address {
-        let hint = format!("write `host`, or an address in quotes that holds one of {}", PLACES.join(", "));
+        let hint = format!(
+            "write `host`, or an address in quotes that holds one of {}",
+            PLACES.join(", ")
+        );
         return Err(field.bad("a way to find a preview", hint));
     }
     Ok(Preview::Pattern(text))
@@ -133,14 +140,15 @@ fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
     }
     agent.models = agent.models.pop().into_iter().collect();
     if !field.is_map() {
-        let on = field
-            .flag()
-            .map_err(|_| field.bad("true, false or a section", "to name a model, write `agent: {model: opus}`"))?;
+        let on = field.flag().map_err(|_| {
+            field.bad("true, false or a section", "to name a model, write `agent: {model: opus}`")
+        })?;
         return Ok(on.then_some(agent));
     }
     let section = field.section(&["model", "command", "timeout"])?;
     if let Some(command) = section.get("command", Field::shell)? {
-        (agent.provider, agent.command, agent.models) = (Provider::Command, Some(command), Vec::new());
+        (agent.provider, agent.command, agent.models) =
+            (Provider::Command, Some(command), Vec::new());
     }
     agent.models = section.or("model", |field| Ok(vec![field.argument()?]), agent.models)?;
     agent.timeout = section.or("timeout", Field::duration, agent.timeout)?;

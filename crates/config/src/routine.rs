@@ -66,7 +66,14 @@ pub struct Memory {
 impl Default for Routine {
     fn default() -> Self {
         let log_branch = "relay/log".into();
-        Self { board: None, stages: None, specialists: Vec::new(), security_scan: false, memory: None, log_branch }
+        Self {
+            board: None,
+            stages: None,
+            specialists: Vec::new(),
+            security_scan: false,
+            memory: None,
+            log_branch,
+        }
     }
 }
 
@@ -89,13 +96,23 @@ pub(crate) fn read(top: &Section) -> Result<Routine> {
 }
 
 fn board(field: &Field) -> Result<Board> {
-    let section =
-        field.section(&["project", "field", "ready", "in_progress", "done", "blocked", "authors", "bug_labels"])?;
+    let section = field.section(&[
+        "project",
+        "field",
+        "ready",
+        "in_progress",
+        "done",
+        "blocked",
+        "authors",
+        "bug_labels",
+    ])?;
     let hint = "write `project: OWNER/NUMBER`, or paste the project's address";
     let project = section.field("project").ok_or_else(|| field.error("has no project", hint))?;
     let address = project.text()?;
-    let short =
-        ["/users/", "/orgs/"].iter().find_map(|kind| address.split_once(kind)).map_or(&*address, |(_, rest)| rest);
+    let short = ["/users/", "/orgs/"]
+        .iter()
+        .find_map(|kind| address.split_once(kind))
+        .map_or(&*address, |(_, rest)| rest);
     let mut parts = short.trim().split(['/', '?']).filter(|part| *part != "projects");
     let (owner, number) = (parts.next(), parts.next().and_then(|number| number.parse().ok()));
     let (owner, number) = owner.zip(number).ok_or_else(|| project.bad("a project", hint))?;
@@ -108,13 +125,22 @@ fn board(field: &Field) -> Result<Board> {
         in_progress: name("in_progress", "In Progress")?,
         done: name("done", "Done")?,
         blocked: name("blocked", "Blocked")?,
-        authors: section.list("authors", |field| Ok(field.text()?.trim_start_matches('@').into()))?,
-        bug_labels: section.or("bug_labels", |field| field.list(Field::text), vec!["bug".into()])?,
+        authors: section
+            .list("authors", |field| Ok(field.text()?.trim_start_matches('@').into()))?,
+        bug_labels: section.or(
+            "bug_labels",
+            |field| field.list(Field::text),
+            vec!["bug".into()],
+        )?,
     };
-    if [&board.in_progress, &board.done, &board.blocked].iter().any(|name| name.eq_ignore_ascii_case(&board.ready)) {
-        return Err(
-            field.error("would move cards into the column that it takes them from", "give `ready` a column of its own")
-        );
+    if [&board.in_progress, &board.done, &board.blocked]
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(&board.ready))
+    {
+        return Err(field.error(
+            "would move cards into the column that it takes them from",
+            "give `ready` a column of its own",
+        ));
     }
     Ok(board)
 }
@@ -149,7 +175,11 @@ fn rule(field: &Field) -> Result<Rule> {
 fn memory(field: &Field) -> Result<Memory> {
     let section = field.section(&["vault", "remote", "limit"])?;
     Ok(Memory {
-        vault: section.or("vault", Field::path, field.home().unwrap_or_default().join(".night-mem"))?,
+        vault: section.or(
+            "vault",
+            Field::path,
+            field.home().unwrap_or_default().join(".night-mem"),
+        )?,
         remote: section.get("remote", |field| field.private().argument())?,
         limit: section.or("limit", Field::size, 16_000)?.try_into().unwrap_or(usize::MAX),
     })

@@ -97,7 +97,8 @@ pub(crate) fn read(top: &Section) -> Result<RepositoryRules> {
     };
     if let Some(ci) = top.get("ci", |field| field.section(crate::services::CI_KEYS))? {
         rules.ignored_checks = ci.list("ignore", name_glob)?;
-        rules.counted_checks = ci.or("only", |field| field.choice(&counted), usual.counted_checks)?;
+        rules.counted_checks =
+            ci.or("only", |field| field.choice(&counted), usual.counted_checks)?;
     }
     Ok(rules)
 }
@@ -107,7 +108,8 @@ fn name_glob(field: &Field) -> Result<String> {
     let text = field.text()?;
     match globset::Glob::new(&text) {
         Ok(_) => Ok(text),
-        Err(_) => Err(field.bad("a glob", "write one such as \"codecov/*\"; put \\ before a bracket in a name")),
+        Err(_) => Err(field
+            .bad("a glob", "write one such as \"codecov/*\"; put \\ before a bracket in a name")),
     }
 }
 
@@ -126,7 +128,8 @@ fn messages(field: &Field) -> Result<Messages> {
 /// The pattern of a commit's subject: one line, with no placeholder but the `known` ones.
 fn subject(field: &Field, known: &[&str]) -> Result<String> {
     let pattern = field.text()?.trim().to_owned();
-    let without_known = known.iter().fold(pattern.clone(), |text, placeholder| text.replace(placeholder, ""));
+    let without_known =
+        known.iter().fold(pattern.clone(), |text, placeholder| text.replace(placeholder, ""));
     if pattern.contains('\n') || without_known.contains(['{', '}']) {
         let hint = format!("write one line in quotes; Relay fills in {}", known.join(" and "));
         return Err(field.bad("a pattern for a commit's subject", hint));

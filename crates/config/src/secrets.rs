@@ -9,9 +9,11 @@ use crate::{Channel, Config, Probe, Revision, Variables};
 const SECRET_WORDS: [&str; 10] =
     ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL", "HOOK", "COOKIE", "PRIVATE", "DSN"];
 /// A sink's command may well name these, and no agent can work without them.
-const ORDINARY: [&str; 9] = ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
+const ORDINARY: [&str; 9] =
+    ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
 /// How the names of the variables begin that the agents' CLIs read.
-const FOR_AGENTS: [&str; 7] = ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_", "OPENROUTER_", "GEMINI_"];
+const FOR_AGENTS: [&str; 7] =
+    ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_", "OPENROUTER_", "GEMINI_"];
 /// How the names begin by which an agent reaches a model on Bedrock or Vertex AI.
 const FOR_CLOUDS: [&str; 6] = ["AWS_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_", "VERTEX_"];
 /// The variables that name a proxy, in either letter case, or the certificates to trust.
@@ -43,8 +45,10 @@ pub struct References {
 impl References {
     /// Notes the variables that count with no setting naming them.
     pub(crate) fn note_usual(&mut self, variables: &Variables) {
-        let is_for_agent =
-            |name: &&str| FOR_AGENTS.iter().any(|start| name.starts_with(start)) || Variables::is_for_connecting(name);
+        let is_for_agent = |name: &&str| {
+            FOR_AGENTS.iter().any(|start| name.starts_with(start))
+                || Variables::is_for_connecting(name)
+        };
         for name in variables.in_file().filter(is_for_agent) {
             if let Some(value) = variables.only_in_file(name) {
                 self.agent_env.insert(name.into(), value.into());
@@ -83,9 +87,11 @@ impl References {
 }
 
 impl Variables {
-    /// Whether the variable says how to reach a cloud's models, or names a proxy or the certificates to trust.
+    /// Whether the variable says how to reach a cloud's models, or names a proxy or the
+    /// certificates to trust.
     pub fn is_for_connecting(name: &str) -> bool {
-        FOR_CLOUDS.iter().any(|start| name.starts_with(start)) || FOR_NETWORK.contains(&name.to_uppercase().as_str())
+        FOR_CLOUDS.iter().any(|start| name.starts_with(start))
+            || FOR_NETWORK.contains(&name.to_uppercase().as_str())
     }
 }
 
@@ -98,16 +104,19 @@ impl fmt::Debug for References {
 impl Config {
     /// The env file's pairs that the shell commands name, to add to their environment.
     ///
-    /// The sinks' commands count too, so take [`Self::secret_variables`] out before a build gets them.
+    /// The sinks' commands count too, so take [`Self::secret_variables`] out before a build gets
+    /// them.
     pub fn command_env(&self) -> Vec<(String, String)> {
         self.references.command_env.clone().into_iter().collect()
     }
 
     /// The env file's pairs that are for the agent's CLI, such as its key.
     pub fn agent_env(&self) -> Vec<(OsString, OsString)> {
-        // A cloud's key that a sink or the backup's mirror names is there for that, and not for the agent.
-        let is_private =
-            |name: &str| Variables::is_for_connecting(name) && self.references.private_names.contains(name);
+        // A cloud's key that a sink or the backup's mirror names is there for that, and not for the
+        // agent.
+        let is_private = |name: &str| {
+            Variables::is_for_connecting(name) && self.references.private_names.contains(name)
+        };
         self.references
             .agent_env
             .iter()
@@ -121,29 +130,35 @@ impl Config {
         self.references.credentials.get(name).map(String::as_str)
     }
 
-    /// The variables that `alerts`, `watchdog.ping` and `backup.mirror` refer to. No agent should inherit them.
+    /// The variables that `alerts`, `watchdog.ping` and `backup.mirror` refer to. No agent should
+    /// inherit them.
     pub fn secret_variables(&self) -> Vec<String> {
         self.references.private_names.iter().cloned().collect()
     }
 
-    /// The variables that a command in a worktree does not get: those above, and any credential of a forge or a
-    /// host that `command` does not name.
+    /// The variables that a command in a worktree does not get: those above, and any credential of
+    /// a forge or a host that `command` does not name.
     pub fn withheld_from(&self, command: &str) -> Vec<String> {
-        let unnamed = relay_credentials::VARIABLES.into_iter().filter(|name| !command.contains(name));
+        let unnamed =
+            relay_credentials::VARIABLES.into_iter().filter(|name| !command.contains(name));
         unnamed.map(str::to_owned).chain(self.secret_variables()).collect()
     }
 
-    /// What a build on another machine gets: the agents' own variables, and those that its `settings` name. Never a
-    /// credential of a forge or a host, even if a command names it, and nothing that only describes this machine.
+    /// What a build on another machine gets: the agents' own variables, and those that its
+    /// `settings` name. Never a credential of a forge or a host, even if a command names it, and
+    /// nothing that only describes this machine.
     pub fn worker_env(&self, settings: &str, variables: &Variables) -> Vec<(String, String)> {
         let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let after_signs = settings.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
-        let named: BTreeSet<&str> = after_signs.filter_map(|rest| rest.split(|c| !in_name(c)).next()).collect();
+        let named: BTreeSet<&str> =
+            after_signs.filter_map(|rest| rest.split(|c| !in_name(c)).next()).collect();
         let withheld = self.withheld_from("");
         let is_sent = |(name, value): &(&str, &str)| {
-            let for_agent = FOR_AGENTS.iter().any(|start| name.starts_with(start)) && !value.starts_with('/');
-            let is_kept_here =
-                ORDINARY.contains(name) || withheld.iter().any(|own| own == name) || *name == "SSH_AUTH_SOCK";
+            let for_agent =
+                FOR_AGENTS.iter().any(|start| name.starts_with(start)) && !value.starts_with('/');
+            let is_kept_here = ORDINARY.contains(name)
+                || withheld.iter().any(|own| own == name)
+                || *name == "SSH_AUTH_SOCK";
             (for_agent || named.contains(name)) && !is_kept_here && name.chars().all(in_name)
         };
         variables.all().filter(is_sent).map(|(name, value)| (name.into(), value.into())).collect()
@@ -155,7 +170,9 @@ impl Config {
         secrets.extend(self.watchdog.ping.clone());
         for sink in &self.alerts {
             match &sink.channel {
-                Channel::Webhook(url) | Channel::Slack(url) | Channel::Discord(url) => secrets.extend([url.clone()]),
+                Channel::Webhook(url) | Channel::Slack(url) | Channel::Discord(url) => {
+                    secrets.extend([url.clone()])
+                }
                 Channel::Ntfy { url, token } => secrets.extend(token.iter().chain([url]).cloned()),
                 Channel::Email(email) => secrets.extend(email.password.clone()),
                 Channel::Command(_) => {}
@@ -172,10 +189,18 @@ impl Config {
         }
         for (url, headers) in requests {
             secrets.extend(password_in(url));
-            let hidden = headers.iter().filter(|(name, value)| sounds_secret(name) && value.len() >= SHORTEST_GUESS);
+            let hidden = headers
+                .iter()
+                .filter(|(name, value)| sounds_secret(name) && value.len() >= SHORTEST_GUESS);
             secrets.extend(hidden.map(|(_, value)| value.clone()));
         }
-        secrets.extend(self.backup.mirror.iter().chain(&self.review.webdriver).filter_map(|url| password_in(url)));
+        secrets.extend(
+            self.backup
+                .mirror
+                .iter()
+                .chain(&self.review.webdriver)
+                .filter_map(|url| password_in(url)),
+        );
         let mut secrets: Vec<_> = secrets.into_iter().collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets
@@ -190,6 +215,7 @@ fn sounds_secret(name: &str) -> bool {
 /// The password in an address, or the token that stands where an https address has its user.
 fn password_in(address: &str) -> Option<String> {
     let url = url::Url::parse(address).ok()?;
-    let token = Some(url.username()).filter(|user| url.scheme().starts_with("http") && user.len() >= 16);
+    let token =
+        Some(url.username()).filter(|user| url.scheme().starts_with("http") && user.len() >= 16);
     url.password().or(token).map(str::to_owned)
 }

@@ -93,18 +93,25 @@ pub enum Host {
 }
 
 pub(crate) fn forge(field: &Field) -> Result<Forge> {
-    let named = [("github", ForgeKind::Github), ("gitea", ForgeKind::Gitea), ("forgejo", ForgeKind::Gitea)];
+    let named =
+        [("github", ForgeKind::Github), ("gitea", ForgeKind::Gitea), ("forgejo", ForgeKind::Gitea)];
     let kinds = [&[("auto", ForgeKind::Auto), ("none", ForgeKind::None)], &named[..]].concat();
     if !field.is_map() {
         return Ok(Forge { kind: field.choice(&kinds)?, ..Forge::default() });
     }
     let section = field.section(&["kind", "api", "repo"])?;
     let kind = section.get("kind", |field| field.choice(&named))?;
-    let kind = kind.ok_or_else(|| field.error("has no kind", "add `kind: github` or `kind: gitea`"))?;
+    let kind =
+        kind.ok_or_else(|| field.error("has no kind", "add `kind: github` or `kind: gitea`"))?;
     let repo = |field: &Field| {
         let text = field.text()?;
-        let valid = text.split_once('/').is_some_and(|(owner, name)| is_plain(owner) && is_plain(name));
-        if valid { Ok(text) } else { Err(field.bad("a repository's name", "write it as owner/name")) }
+        let valid =
+            text.split_once('/').is_some_and(|(owner, name)| is_plain(owner) && is_plain(name));
+        if valid {
+            Ok(text)
+        } else {
+            Err(field.bad("a repository's name", "write it as owner/name"))
+        }
     };
     Ok(Forge { kind, api: section.get("api", Field::url)?, repo: section.get("repo", repo)? })
 }
@@ -117,7 +124,8 @@ pub(crate) fn ci(field: &Field) -> Result<Ci> {
     let section = field.section(CI_KEYS)?;
     let usual = Ci::default();
     let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
-    let late = [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed), ("block", OnTimeout::Block)];
+    let late =
+        [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed), ("block", OnTimeout::Block)];
     let deploys = [("veto", Deploys::Veto), ("check", Deploys::Check), ("ignore", Deploys::Ignore)];
     Ok(Ci {
         when_absent: section.or("when_absent", |field| field.choice(&absent), usual.when_absent)?,
@@ -132,7 +140,10 @@ pub(crate) fn ci(field: &Field) -> Result<Ci> {
 pub(crate) fn host(field: &Field) -> Result<Host> {
     let forms = "write `host: forge`, `host: {netlify: SITE_ID}` or `host: {vercel: PROJECT_ID}`";
     if !field.is_map() {
-        return field.choice(&[("forge", ())]).map(|()| Host::Forge).map_err(|_| field.bad("a host", forms));
+        return field
+            .choice(&[("forge", ())])
+            .map(|()| Host::Forge)
+            .map_err(|_| field.bad("a host", forms));
     }
     let section = field.section(&["netlify", "vercel", "team", "api"])?;
     let id = |field: &Field| {
@@ -141,12 +152,15 @@ pub(crate) fn host(field: &Field) -> Result<Host> {
     };
     let api = section.get("api", Field::url)?;
     match (section.get("netlify", id)?, section.get("vercel", id)?) {
-        (Some(site), None) => section.refuse(&["team"], "goes with vercel").map(|()| Host::Netlify { site, api }),
+        (Some(site), None) => {
+            section.refuse(&["team"], "goes with vercel").map(|()| Host::Netlify { site, api })
+        }
         (None, Some(project)) => Ok(Host::Vercel { project, team: section.get("team", id)?, api }),
         _ => Err(field.error("needs either netlify or vercel", forms)),
     }
 }
 
 fn is_plain(name: &str) -> bool {
-    name.contains(|c: char| c != '.') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    name.contains(|c: char| c != '.')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }

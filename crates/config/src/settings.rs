@@ -1,4 +1,5 @@
-//! The settings and their defaults. Fields are named as their keys; `docs/settings.md` says what each means.
+//! The settings and their defaults. Fields are named as their keys; `docs/settings.md` says what
+//! each means.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -61,11 +62,15 @@ pub struct Config {
 }
 
 impl Config {
-    /// The longest that a review waits for others: CI and a merge queue, a preview, and two runs of its agent.
+    /// The longest that a review waits for others: CI and a merge queue, a preview, and two runs of
+    /// its agent.
     pub fn review_waits(&self, on_forge: bool) -> Duration {
         let ci = on_forge.then_some(2 * self.ci.timeout);
         let preview = self.review.preview.as_ref().map(|_| self.review.preview_timeout);
-        [ci, preview, self.review.agent.as_ref().map(|agent| 2 * agent.timeout)].into_iter().flatten().sum()
+        [ci, preview, self.review.agent.as_ref().map(|agent| 2 * agent.timeout)]
+            .into_iter()
+            .flatten()
+            .sum()
     }
 
     /// What becomes of a held change: as set, or else as `deliver` implies.

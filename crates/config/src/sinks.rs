@@ -74,7 +74,8 @@ pub enum Tls {
 
 pub(crate) fn read(field: &Field) -> Result<Sink> {
     let section = field.private().section(&[&KINDS[..], &["level", "token"]].concat())?;
-    let kinds: Vec<_> = KINDS.iter().filter_map(|kind| Some((*kind, section.named(kind)?))).collect();
+    let kinds: Vec<_> =
+        KINDS.iter().filter_map(|kind| Some((*kind, section.named(kind)?))).collect();
     let [(kind, value)] = kinds[..] else {
         let hint = format!("start each entry with a dash and one of: {}", KINDS.join(", "));
         return Err(field.error("needs exactly one sink in each entry", hint));
@@ -86,20 +87,32 @@ pub(crate) fn read(field: &Field) -> Result<Sink> {
         "webhook" => Channel::Webhook(value.url()?),
         "slack" => Channel::Slack(value.url()?),
         "discord" => Channel::Discord(value.url()?),
-        "ntfy" => Channel::Ntfy { url: topic_url(value)?, token: section.get("token", Field::argument)? },
+        "ntfy" => {
+            Channel::Ntfy { url: topic_url(value)?, token: section.get("token", Field::argument)? }
+        }
         "email" => Channel::Email(email(value)?),
         _ => Channel::Command(value.shell()?),
     };
-    let levels = [("progress", SinkLevel::Progress), ("normal", SinkLevel::Normal), ("urgent", SinkLevel::Urgent)];
-    Ok(Sink { channel, level: section.or("level", |field| field.choice(&levels), SinkLevel::default())? })
+    let levels = [
+        ("progress", SinkLevel::Progress),
+        ("normal", SinkLevel::Normal),
+        ("urgent", SinkLevel::Urgent),
+    ];
+    Ok(Sink {
+        channel,
+        level: section.or("level", |field| field.choice(&levels), SinkLevel::default())?,
+    })
 }
 
 fn topic_url(field: &Field) -> Result<String> {
     let text = field.url()?;
     let path = url::Url::parse(&text).map(|url| url.path().to_owned()).unwrap_or_default();
     let topic = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    if !(1..=64).contains(&topic.len()) || !topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-        let hint = "write https://ntfy.sh/TOPIC, with up to 64 letters, digits, - and _ in the topic";
+    if !(1..=64).contains(&topic.len())
+        || !topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        let hint =
+            "write https://ntfy.sh/TOPIC, with up to 64 letters, digits, - and _ in the topic";
         return Err(field.error("does not end in a topic", hint));
     }
     Ok(text)
@@ -109,18 +122,23 @@ fn email(field: &Field) -> Result<Email> {
     let section = field.section(&["to", "from", "host", "port", "tls", "user", "password"])?;
     let to = section.list("to", address)?;
     let (Some(first), Some(host)) = (to.first(), section.get("host", host)?) else {
-        return Err(field.error("needs to and host", "write {to: me@example.com, host: smtp.example.com}"));
+        return Err(
+            field.error("needs to and host", "write {to: me@example.com, host: smtp.example.com}")
+        );
     };
-    let port = section
-        .get("port", |field| u16::try_from(field.count()?).map_err(|_| field.bad("a port", "write one such as 587")))?;
+    let port = section.get("port", |field| {
+        u16::try_from(field.count()?).map_err(|_| field.bad("a port", "write one such as 587"))
+    })?;
     let modes = [("starttls", Tls::Starttls), ("implicit", Tls::Implicit), ("none", Tls::None)];
     let usual_tls = if port == Some(465) { Tls::Implicit } else { Tls::Starttls };
     let tls = section.or("tls", |field| field.choice(&modes), usual_tls)?;
-    let (user, password) = (section.get("user", Field::text)?, section.get("password", Field::text)?);
+    let (user, password) =
+        (section.get("user", Field::text)?, section.get("password", Field::text)?);
     if user.is_some() != password.is_some() {
         return Err(field.error("has only one of user and password", "set both, or neither"));
     }
-    let local = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    let local =
+        host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
     if tls == Tls::None && password.is_some() && !local {
         return Err(field.error("would send its password unencrypted", "remove `tls: none`"));
     }
@@ -129,13 +147,24 @@ fn email(field: &Field) -> Result<Email> {
         Tls::Implicit => 465,
         Tls::None => 25,
     });
-    Ok(Email { from: section.or("from", address, first.clone())?, to, host, port, tls, user, password })
+    Ok(Email {
+        from: section.or("from", address, first.clone())?,
+        to,
+        host,
+        port,
+        tls,
+        user,
+        password,
+    })
 }
 
 fn host(field: &Field) -> Result<String> {
     let host = field.text()?.trim().to_owned();
     if host.parse::<std::net::IpAddr>().is_err() && url::Host::parse(&host).is_err() {
-        return Err(field.error("is not a host name", "write one such as smtp.example.com; port has a key of its own"));
+        return Err(field.error(
+            "is not a host name",
+            "write one such as smtp.example.com; port has a key of its own",
+        ));
     }
     Ok(host)
 }
@@ -143,7 +172,8 @@ fn host(field: &Field) -> Result<String> {
 fn address(field: &Field) -> Result<String> {
     let text = field.text()?.trim().to_owned();
     let part = |part: &str| {
-        !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || c.is_control() || "@<>,;".contains(c))
+        !part.is_empty()
+            && !part.contains(|c: char| c.is_whitespace() || c.is_control() || "@<>,;".contains(c))
     };
     if text.split_once('@').is_some_and(|(user, host)| part(user) && part(host)) {
         return Ok(text);

@@ -16,7 +16,14 @@ impl Field<'_> {
     }
 
     pub fn flag(&self) -> Result<bool> {
-        self.choice(&[("true", true), ("false", false), ("yes", true), ("no", false), ("on", true), ("off", false)])
+        self.choice(&[
+            ("true", true),
+            ("false", false),
+            ("yes", true),
+            ("no", false),
+            ("on", true),
+            ("off", false),
+        ])
     }
 
     /// A count, or `None` for this word.
@@ -27,13 +34,21 @@ impl Field<'_> {
     pub fn dollars(&self) -> Result<f64> {
         let dollars = self.text()?.trim().trim_start_matches('$').parse::<f64>().ok();
         let dollars = dollars.filter(|dollars| dollars.is_finite() && *dollars > 0.0);
-        dollars.ok_or_else(|| self.bad("an amount above 0", "write dollars, such as 10 or 2.50; remove it for no cap"))
+        dollars.ok_or_else(|| {
+            self.bad("an amount above 0", "write dollars, such as 10 or 2.50; remove it for no cap")
+        })
     }
 
     /// `80%` as 0.8.
     pub fn share(&self) -> Result<f64> {
-        let percent = self.text()?.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
-        let share = percent.filter(|percent| *percent > 0.0 && *percent <= 100.0).map(|percent| percent / 100.0);
+        let percent = self
+            .text()?
+            .trim()
+            .strip_suffix('%')
+            .and_then(|number| number.trim().parse::<f64>().ok());
+        let share = percent
+            .filter(|percent| *percent > 0.0 && *percent <= 100.0)
+            .map(|percent| percent / 100.0);
         share.ok_or_else(|| self.bad("a percentage up to 100%", "write one such as 80%"))
     }
 
@@ -41,19 +56,26 @@ impl Field<'_> {
     pub fn delay(&self) -> Result<Duration> {
         let text = self.text()?;
         // humantime reads `5M` as five months, which nobody who writes it here means.
-        let delay = humantime::parse_duration(text.to_lowercase().trim()).ok().filter(|delay| *delay <= LONGEST);
-        delay.ok_or_else(|| self.bad("a duration", "write a number and its unit, such as 500ms, 30s, 5m, 1h or 30d"))
+        let delay = humantime::parse_duration(text.to_lowercase().trim())
+            .ok()
+            .filter(|delay| *delay <= LONGEST);
+        delay.ok_or_else(|| {
+            self.bad("a duration", "write a number and its unit, such as 500ms, 30s, 5m, 1h or 30d")
+        })
     }
 
     pub fn duration(&self) -> Result<Duration> {
         let duration = Some(self.delay()?).filter(|duration| !duration.is_zero());
-        duration.ok_or_else(|| self.bad("longer than zero", "write a duration such as 30s, or remove it"))
+        duration.ok_or_else(|| {
+            self.bad("longer than zero", "write a duration such as 30s, or remove it")
+        })
     }
 
     /// Bytes, from `512`, `10KB` or `1.5 GiB`.
     pub fn size(&self) -> Result<u64> {
         let text = self.text()?.trim().to_lowercase();
-        let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+        let (number, unit) = text
+            .split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
         let unit = match unit.trim() {
             "" | "b" => Some(1.0),
             "k" | "kb" => Some(1e3),
@@ -65,7 +87,11 @@ impl Field<'_> {
             "gib" => Some(1024_f64.powi(3)),
             _ => None,
         };
-        let size = number.parse::<f64>().ok().zip(unit).map(|(number, unit)| (number * unit).round() as u64);
+        let size = number
+            .parse::<f64>()
+            .ok()
+            .zip(unit)
+            .map(|(number, unit)| (number * unit).round() as u64);
         size.ok_or_else(|| self.bad("a size", "write one such as 500B, 10KB or 1GB"))
     }
 
@@ -75,17 +101,24 @@ impl Field<'_> {
         let why = match url::Url::parse(&text) {
             Ok(_) if text.contains(char::is_whitespace) => "it holds a space".to_owned(),
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(text),
-            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => "it must start with https:// or http://".to_owned(),
+            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+                "it must start with https:// or http://".to_owned()
+            }
             Err(error) => error.to_string(),
         };
-        Err(self.error(format!("is not a web address: {why}"), "write one such as https://example.com/"))
+        Err(self.error(
+            format!("is not a web address: {why}"),
+            "write one such as https://example.com/",
+        ))
     }
 
     /// Text that becomes one argument of a program, and so must not pass for an option.
     pub fn argument(&self) -> Result<String> {
         let text = self.text()?.trim().to_owned();
         if text.starts_with('-') || text.contains(char::is_control) {
-            return Err(self.error("starts with a dash or holds a control character", "remove that"));
+            return Err(
+                self.error("starts with a dash or holds a control character", "remove that")
+            );
         }
         Ok(text)
     }
@@ -100,7 +133,10 @@ impl Field<'_> {
 
     pub fn remote(&self) -> Result<String> {
         let name = self.ref_name("the name of a remote", "").map_err(|_| {
-            self.error("is not the name of a remote", "use a name that `git remote` lists, such as origin, or none")
+            self.error(
+                "is not the name of a remote",
+                "use a name that `git remote` lists, such as origin, or none",
+            )
         })?;
         Ok(if name.eq_ignore_ascii_case("none") { "none".into() } else { name })
     }
@@ -116,7 +152,10 @@ impl Field<'_> {
         // Git's paths never start with these, so a pattern that did would protect nothing.
         let glob = text.trim_start_matches("./").trim_start_matches('/');
         if glob.is_empty() || glob.starts_with('!') {
-            return Err(self.bad("a glob", "name the paths themselves, such as \"src/**\"; \"**\" is everything"));
+            return Err(self.bad(
+                "a glob",
+                "name the paths themselves, such as \"src/**\"; \"**\" is everything",
+            ));
         }
         globset::Glob::new(glob).map_err(|error| self.bad("a glob", error.kind().to_string()))?;
         Ok(glob.to_owned())
@@ -126,9 +165,13 @@ impl Field<'_> {
     pub fn inner_path(&self) -> Result<String> {
         let text = self.text()?;
         let path = text.trim_start_matches("./").trim_end_matches('/');
-        let plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        let plain =
+            |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
         if path.is_empty() || path.starts_with("~/") || !Path::new(path).components().all(plain) {
-            return Err(self.bad("a path inside the checkout", "write it from the top of the checkout, such as .env"));
+            return Err(self.bad(
+                "a path inside the checkout",
+                "write it from the top of the checkout, such as .env",
+            ));
         }
         Ok(path.to_owned())
     }
@@ -137,8 +180,9 @@ impl Field<'_> {
     pub fn path(&self) -> Result<PathBuf> {
         let path = PathBuf::from(self.text()?);
         let Ok(rest) = path.strip_prefix("~") else { return Ok(path) };
-        let home =
-            self.home().ok_or_else(|| self.error("starts with ~, but HOME is not set", "write the full path"))?;
+        let home = self.home().ok_or_else(|| {
+            self.error("starts with ~, but HOME is not set", "write the full path")
+        })?;
         Ok(home.join(rest))
     }
 }

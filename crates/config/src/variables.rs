@@ -22,17 +22,21 @@ impl Variables {
     /// This process's environment, and behind it `env_file`, which need not exist.
     pub fn load(env_file: &Path) -> Result<Self> {
         let name = env_file.display().to_string();
-        let file =
-            read(env_file).and_then(|text| parse(&text)).map_err(|error| Error { file: name.clone(), ..error })?;
-        let environment =
-            env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
+        let file = read(env_file)
+            .and_then(|text| parse(&text))
+            .map_err(|error| Error { file: name.clone(), ..error })?;
+        let environment = env::vars_os()
+            .filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
         let environment = environment.filter(|(_, value)| !value.is_empty()).collect();
         Ok(Self { environment, file, file_name: Some(name) })
     }
 
     /// Only these pairs, as if an env file held them and the environment were empty.
     pub fn from<K: Into<String>, V: Into<String>>(pairs: impl IntoIterator<Item = (K, V)>) -> Self {
-        Self { file: pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect(), ..Self::default() }
+        Self {
+            file: pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -70,12 +74,15 @@ impl fmt::Debug for Variables {
 }
 
 pub(crate) fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn read(path: &Path) -> Result<String> {
     let fault = |message: String, hint: &str| Error { line: None, ..Error::at(0, message, hint) };
-    let unreadable = |error: io::Error| fault(format!("cannot be read: {error}"), "make it a UTF-8 file that you own");
+    let unreadable = |error: io::Error| {
+        fault(format!("cannot be read: {error}"), "make it a UTF-8 file that you own")
+    };
     let file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
         file => file.map_err(unreadable)?,
@@ -85,7 +92,8 @@ fn read(path: &Path) -> Result<String> {
         return Err(fault("is larger than 1 MB".into(), "keep only KEY=value lines in it"));
     }
     if about.is_file() && about.permissions().mode() & 0o077 != 0 {
-        let hint = format!("run: chmod 600 '{}'", path.display().to_string().replace('\'', r"'\''"));
+        let hint =
+            format!("run: chmod 600 '{}'", path.display().to_string().replace('\'', r"'\''"));
         return Err(fault("holds secrets, but other users can read or change it".into(), &hint));
     }
     io::read_to_string(file.take(MAX_SIZE as u64)).map_err(unreadable)
@@ -99,14 +107,26 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let line = line.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line);
-        let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim())) else {
-            return Err(Error::at(index + 1, "this line is not KEY=value", "fix it, or start it with #"));
+        let line = line
+            .strip_prefix("export")
+            .filter(|rest| rest.starts_with(char::is_whitespace))
+            .unwrap_or(line);
+        let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim()))
+        else {
+            return Err(Error::at(
+                index + 1,
+                "this line is not KEY=value",
+                "fix it, or start it with #",
+            ));
         };
         let name = name.trim();
         let unclosed = || {
             let hint = "close the quote on the same line, with only a comment after it";
-            Error::at(index + 1, format!("the quotes around the value of {name} do not pair up"), hint)
+            Error::at(
+                index + 1,
+                format!("the quotes around the value of {name} do not pair up"),
+                hint,
+            )
         };
         pairs.insert(name.to_owned(), unquote(value).ok_or_else(unclosed)?);
     }
@@ -116,15 +136,19 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>> {
 fn unquote(written: &str) -> Option<String> {
     let mut chars = written.trim_start().chars();
     let Some(quote @ ('"' | '\'')) = chars.next() else {
-        let comment =
-            written.match_indices('#').map(|(at, _)| at).find(|&at| written[..at].ends_with(char::is_whitespace));
+        let comment = written
+            .match_indices('#')
+            .map(|(at, _)| at)
+            .find(|&at| written[..at].ends_with(char::is_whitespace));
         return Some(written[..comment.unwrap_or(written.len())].trim().to_owned());
     };
     let mut value = String::new();
     loop {
         match chars.next()? {
             c if c == quote => break,
-            '\\' if quote == '"' && chars.as_str().starts_with(['"', '\\', '$', '`']) => value.extend(chars.next()),
+            '\\' if quote == '"' && chars.as_str().starts_with(['"', '\\', '$', '`']) => {
+                value.extend(chars.next())
+            }
             c => value.push(c),
         }
     }

@@ -1,4 +1,5 @@
-//! YAML as a tree in which every node knows its line and every scalar is still the text that was written.
+//! YAML as a tree in which every node knows its line and every scalar is still the text that was
+//! written.
 //!
 //! Keeping the text is what lets `test: true` be a command and `base: 1.10` a branch.
 
@@ -49,8 +50,9 @@ pub(crate) fn parse(text: &str) -> Result<Node> {
     let mut weight = 0;
     let text = relay_checks::plain_yaml_spaces(text);
     for event in Parser::new_from_str(&text) {
-        let (event, span) = event
-            .map_err(|error| Error::at(error.marker().line(), format!("not valid YAML: {}", error.info()), QUOTE))?;
+        let (event, span) = event.map_err(|error| {
+            Error::at(error.marker().line(), format!("not valid YAML: {}", error.info()), QUOTE)
+        })?;
         let line = span.start.line();
         // YAML would drop the `!` of `test: ! grep x`, and so turn the command into its opposite.
         if event.tag().is_some() {
@@ -71,24 +73,42 @@ pub(crate) fn parse(text: &str) -> Result<Node> {
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if stack.len() == MAX_DEPTH {
-                    return Err(Error::at(line, "nested deeper than any setting is", "check the brackets"));
+                    return Err(Error::at(
+                        line,
+                        "nested deeper than any setting is",
+                        "check the brackets",
+                    ));
                 }
-                stack.push(Unfinished { line, anchor: anchor_id, weight_before: weight, children: Vec::new() });
+                stack.push(Unfinished {
+                    line,
+                    anchor: anchor_id,
+                    weight_before: weight,
+                    children: Vec::new(),
+                });
                 weight += 1;
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = stack.pop() else { continue };
                 let is_map = matches!(event, Event::MappingEnd { .. });
-                let value = if is_map { Value::Map(pair_up(open.children)?) } else { Value::List(open.children) };
+                let value = if is_map {
+                    Value::Map(pair_up(open.children)?)
+                } else {
+                    Value::List(open.children)
+                };
                 (Node { line: open.line, value }, open.anchor, open.weight_before)
             }
             Event::Alias { anchor_id, .. } => {
-                let unknown = || Error::at(line, "an alias refers to itself", "write the value out");
+                let unknown =
+                    || Error::at(line, "an alias refers to itself", "write the value out");
                 let (node, size) = anchors.get(&anchor_id).ok_or_else(unknown)?;
                 weight += size;
                 if weight > MAX_WEIGHT {
-                    return Err(Error::at(line, "aliases make the settings too large", "write the values out"));
+                    return Err(Error::at(
+                        line,
+                        "aliases make the settings too large",
+                        "write the values out",
+                    ));
                 }
                 (node.clone(), 0, weight)
             }
@@ -102,7 +122,11 @@ pub(crate) fn parse(text: &str) -> Result<Node> {
             (None, Value::Empty, _) => root = node,
             (None, _, Value::Empty) => {}
             (None, ..) => {
-                return Err(Error::at(node.line, "a second YAML document starts here", "remove the \"---\" above it"));
+                return Err(Error::at(
+                    node.line,
+                    "a second YAML document starts here",
+                    "remove the \"---\" above it",
+                ));
             }
         }
     }
@@ -113,9 +137,15 @@ fn pair_up(children: Vec<Node>) -> Result<Vec<Entry>> {
     let (mut entries, mut seen) = (Vec::new(), HashSet::new());
     let mut children = children.into_iter();
     while let (Some(Node { line, value }), Some(node)) = (children.next(), children.next()) {
-        let Value::Text(key) = value else { return Err(Error::at(line, "a key is not a plain word", QUOTE)) };
+        let Value::Text(key) = value else {
+            return Err(Error::at(line, "a key is not a plain word", QUOTE));
+        };
         if !seen.insert(key.clone()) {
-            return Err(Error::at(line, format!("{key:?} is set twice"), "join the two, or remove one"));
+            return Err(Error::at(
+                line,
+                format!("{key:?} is set twice"),
+                "join the two, or remove one",
+            ));
         }
         entries.push(Entry { key, line, node });
     }

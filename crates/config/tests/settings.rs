@@ -49,7 +49,15 @@ backup: {every: 5m, keep: 30d}
 #[test]
 fn files_that_change_nothing_read_as_the_defaults() {
     let windows = format!("\u{feff}{}", DEFAULTS.replace('\n', "\r\n"));
-    for text in [DEFAULTS, &windows, "", "\u{feff}", "# later\n", "---\n", "agent:\ncanary: {}\nalerts:\ntest: ''\n"] {
+    for text in [
+        DEFAULTS,
+        &windows,
+        "",
+        "\u{feff}",
+        "# later\n",
+        "---\n",
+        "agent:\ncanary: {}\nalerts:\ntest: ''\n",
+    ] {
         assert_eq!(format!("{:?}", parse(text)), format!("{:?}", Config::default()), "{text:?}");
     }
 }
@@ -107,13 +115,18 @@ fn nonsense_is_refused_with_its_line_and_cause() {
         ("alerts: [{slack: '${HOOK}', discord: '${HOOK}'}]", "exactly one sink"),
         ("alerts: [{slack: 'hooks.example.com/s3cret'}]", "not a web address"),
         ("alerts: [{slack:https://hooks.example.com/s3cret}]", "no space after its colon"),
-        ("alerts: [{email: {to: a@b.c, host: b.c, tls: none, user: a, password: s3cret}}]", "unencrypted"),
+        (
+            "alerts: [{email: {to: a@b.c, host: b.c, tls: none, user: a, password: s3cret}}]",
+            "unencrypted",
+        ),
         ("parallel: ${HOOK}", "\"${HOOK}\""),
         ("test: ! grep x", "tag"),
         ("test: a: b", "not valid YAML"),
         ("forge: auto", "set twice"),
     ] {
-        let error = Config::parse(&format!("forge: none\r\n\r\n{text}\r\n"), &variables()).expect_err(text).to_string();
+        let error = Config::parse(&format!("forge: none\r\n\r\n{text}\r\n"), &variables())
+            .expect_err(text)
+            .to_string();
         assert!(error.starts_with("relay.yaml:3: ") && error.contains(cause), "{text}\n{error}");
         assert!(error.contains("\nhint: ") && !error.contains("s3cret"), "{error}");
     }
@@ -122,7 +135,12 @@ fn nonsense_is_refused_with_its_line_and_cause() {
 #[test]
 fn a_file_over_a_megabyte_is_refused() {
     assert!(Config::parse(&"#".repeat(MAX_SIZE), &variables()).is_ok());
-    assert!(Config::parse(&"#".repeat(MAX_SIZE + 1), &variables()).unwrap_err().message.contains("1 MB"));
+    assert!(
+        Config::parse(&"#".repeat(MAX_SIZE + 1), &variables())
+            .unwrap_err()
+            .message
+            .contains("1 MB")
+    );
 }
 
 #[test]
@@ -142,7 +160,10 @@ backup: {mirror: "https://me:pa55@example.com/x.git"}
     let names: Vec<_> = config.command_env().into_iter().map(|(name, _)| name).collect();
     assert_eq!(names, ["HOME", "NPM_TOKEN", "PHONE"]);
     assert_eq!(config.secret_variables(), ["HOOK", "PHONE"]);
-    assert_eq!(config.secrets(), ["https://hooks.example.com/s3cret", "a'; b: ${HOOK}", "+15550100", "pa55"]);
+    assert_eq!(
+        config.secrets(),
+        ["https://hooks.example.com/s3cret", "a'; b: ${HOOK}", "+15550100", "pa55"]
+    );
 }
 
 #[test]
@@ -155,11 +176,17 @@ fn the_env_file_is_private_and_comes_second() {
     let text = "\u{feff}# note\r\nexport R_A=a#1 # note\r\nR_B = \"b \\\"$x\" # note\r\n\r\nR_C='#c'\r\nPATH=mine\r\n";
     fs::write(&path, text).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
-    assert_eq!(Variables::load(&path).unwrap_err().hint, format!("run: chmod 600 '{}'", path.display()));
+    assert_eq!(
+        Variables::load(&path).unwrap_err().hint,
+        format!("run: chmod 600 '{}'", path.display())
+    );
 
     fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
     let variables = Variables::load(&path).unwrap();
-    assert_eq!(["R_A", "R_B", "R_C"].map(|name| variables.get(name).unwrap()), ["a#1", "b \"$x", "#c"]);
+    assert_eq!(
+        ["R_A", "R_B", "R_C"].map(|name| variables.get(name).unwrap()),
+        ["a#1", "b \"$x", "#c"]
+    );
     assert_eq!(variables.get("PATH"), std::env::var("PATH").ok().as_deref());
 
     fs::write(&path, "R_A=1\nR_B=\"s3cret\n").unwrap();
@@ -171,19 +198,24 @@ fn the_env_file_is_private_and_comes_second() {
 fn a_window_spans_midnight() {
     for window in ["22:00-06:00", "22:00 to 6:00", "22:00 – 06:00"] {
         let budget = parse(&format!("budget:\n  window: {window}\n  zone: Europe/Berlin")).budget;
-        let (opens, closes, reopens) = (at("2026-01-10T21:00"), at("2026-01-11T05:00"), at("2026-01-11T21:00"));
+        let (opens, closes, reopens) =
+            (at("2026-01-10T21:00"), at("2026-01-11T05:00"), at("2026-01-11T21:00"));
         assert_eq!(budget.closed_until(at("2026-01-10T20:59")), Some(opens));
         for now in [opens, at("2026-01-11T04:59")] {
             assert_eq!((budget.closed_until(now), budget.window_ends(now)), (None, Some(closes)));
             assert_eq!((budget.day_start(now), budget.next_day(now)), (opens, reopens));
         }
-        assert_eq!((budget.closed_until(closes), budget.window_ends(closes)), (Some(reopens), None));
+        assert_eq!(
+            (budget.closed_until(closes), budget.window_ends(closes)),
+            (Some(reopens), None)
+        );
     }
 }
 
 #[test]
 fn days_and_windows_follow_daylight_saving() {
-    let budget = |settings: &str| parse(&format!("budget: {{zone: Europe/Berlin, {settings}}}")).budget;
+    let budget =
+        |settings: &str| parse(&format!("budget: {{zone: Europe/Berlin, {settings}}}")).budget;
     let (spring, autumn) = (at("2026-03-29T00:00"), at("2026-10-25T00:00"));
     let plain = budget("");
     assert_eq!((plain.next_day(spring) - plain.day_start(spring)).num_hours(), 23);
@@ -192,7 +224,10 @@ fn days_and_windows_follow_daylight_saving() {
     assert_eq!(budget("window: 22:00-06:00").window_ends(spring), Some(at("2026-03-29T04:00")));
     // 02:30 is skipped in spring, and comes twice in autumn.
     assert_eq!(budget("window: 02:30-06:00").closed_until(spring), Some(at("2026-03-29T01:00")));
-    assert_eq!(budget("window: 02:30-06:00").day_start(at("2026-10-25T01:45")), at("2026-10-25T00:30"));
+    assert_eq!(
+        budget("window: 02:30-06:00").day_start(at("2026-10-25T01:45")),
+        at("2026-10-25T00:30")
+    );
     assert_eq!(budget("window: 02:00-02:30").closed_until(spring), Some(at("2026-03-30T00:00")));
     let local = Budget::default();
     assert!(local.day_start(spring) <= spring && spring < local.next_day(spring));
@@ -202,17 +237,23 @@ fn days_and_windows_follow_daylight_saving() {
 fn a_worker_gets_the_settings_and_variables_of_a_build_and_no_others() {
     let text = "runner: nomad\nnomad: {memory: 2GB}\nalerts: [{webhook: '${HOOK}'}]\nbudget: {usage: 80%, usd_per_day: 5}\n\
                 setup: NPM_TOKEN=$NPM_TOKEN GH_TOKEN=${GH_TOKEN} ~/install $HOME $HOOK";
-    let pairs = ["NPM_TOKEN", "GH_TOKEN", "HOME", "UNUSED", "ANTHROPIC_API_KEY"].map(|name| (name, "a value"));
-    let variables =
-        Variables::from(pairs.into_iter().chain([("HOOK", "https://example.com/x"), ("CODEX_HOME", "/here")]));
+    let pairs = ["NPM_TOKEN", "GH_TOKEN", "HOME", "UNUSED", "ANTHROPIC_API_KEY"]
+        .map(|name| (name, "a value"));
+    let variables = Variables::from(
+        pairs.into_iter().chain([("HOOK", "https://example.com/x"), ("CODEX_HOME", "/here")]),
+    );
     let config = Config::parse(text, &variables).unwrap();
     assert_eq!((config.runner, config.nomad.memory), (Runner::Nomad, 2_000_000_000));
 
     let sent = excerpt(text, &["setup", "test", "budget.usage"]).unwrap();
-    let names: Vec<_> = config.worker_env(&sent, &variables).into_iter().map(|(name, _)| name).collect();
+    let names: Vec<_> =
+        config.worker_env(&sent, &variables).into_iter().map(|(name, _)| name).collect();
     assert_eq!(names, ["ANTHROPIC_API_KEY", "NPM_TOKEN"]);
     let there = Config::parse(&sent, &Variables::default()).unwrap();
-    assert_eq!((there.setup, there.budget.usage, there.budget.usd_per_day), (config.setup, Some(0.8), None));
+    assert_eq!(
+        (there.setup, there.budget.usage, there.budget.usd_per_day),
+        (config.setup, Some(0.8), None)
+    );
     assert_eq!((there.runner, there.alerts.len()), (Runner::Local, 0));
 
     let refusal = Config::parse("nomad: {memory: 4096}", &variables).unwrap_err().to_string();
@@ -228,7 +269,8 @@ fn unicode_spaces_are_spaces_in_the_settings_and_the_env_file() {
 
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("env");
-    fs::write(&file, "export NIGHT_A = one # note\n NIGHT_B='t o' # note\n".replace(' ', "\u{a0}")).unwrap();
+    fs::write(&file, "export NIGHT_A = one # note\n NIGHT_B='t o' # note\n".replace(' ', "\u{a0}"))
+        .unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     let loaded = Variables::load(&file).unwrap();
     assert_eq!([loaded.get("NIGHT_A"), loaded.get("NIGHT_B")], [Some("one"), Some("t\u{a0}o")]);

@@ -24,14 +24,18 @@ const SHORTEST_TOKEN_IN_PATH: usize = 20;
 const BINARY_SAMPLE: usize = 48;
 
 /// `user:password@` in an address. A password that was not encoded may hold `@` and `/` itself.
-static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://([^\s:/@"']*):([^\s"']+)@[\w.\[$%/-]"#));
+static LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"://([^\s:/@"']*):([^\s"']+)@[\w.\[$%/-]"#));
 /// The same with no scheme, as Go's MySQL driver and Oracle's have it.
-static BARE_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\w:([^\s:/]\S*)@(?:tcp|unix)\(|:thin:\w+/(\S+)@)"));
+static BARE_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:\w:([^\s:/]\S*)@(?:tcp|unix)\(|:thin:\w+/(\S+)@)"));
 /// A token that stands where an address has its user.
 static TOKEN_AS_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://([^\s:/@"']{12,})[:@]"#));
-static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?-----END"));
-static CERTIFICATE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)-----BEGIN (?:CERTIFICATE|[A-Z ]*PUBLIC KEY).*?-----END[A-Z ]*-----"));
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?-----END"));
+static CERTIFICATE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?s)-----BEGIN (?:CERTIFICATE|[A-Z ]*PUBLIC KEY).*?-----END[A-Z ]*-----")
+});
 static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\n|\s)([A-Za-z0-9+/]{40,})"));
 
 fn pattern(text: &str) -> Regex {
@@ -41,7 +45,9 @@ fn pattern(text: &str) -> Regex {
 /// The credentials in a file that the owner keeps out of git. `path` says what kind of file it is.
 pub fn secrets_in_file(path: &str, bytes: &[u8]) -> BTreeSet<String> {
     let file_name = path.rsplit('/').next().unwrap_or(path);
-    let Some(text) = as_text(bytes) else { return binary_key_sample(file_name, bytes).into_iter().collect() };
+    let Some(text) = as_text(bytes) else {
+        return binary_key_sample(file_name, bytes).into_iter().collect();
+    };
     let text = CERTIFICATE.replace_all(&text, "");
     let pairs = pairs(file_name, &text);
     let mut secrets = BTreeSet::new();
@@ -51,7 +57,9 @@ pub fn secrets_in_file(path: &str, bytes: &[u8]) -> BTreeSet<String> {
         secrets.extend(secrets_in_pair(pair));
     }
     // A password that is also the name of the user, the database or the app is a default.
-    let is_a_name = |secret: &str| pairs.iter().any(|pair| pair.value == secret && Name::of(&pair.name) == Name::Label);
+    let is_a_name = |secret: &str| {
+        pairs.iter().any(|pair| pair.value == secret && Name::of(&pair.name) == Name::Label)
+    };
     let is_a_user = |secret: &str| LOGIN.captures_iter(&text).any(|login| &login[1] == secret);
     secrets.retain(|secret| {
         let is_default = !looks_random(secret) && (is_a_name(secret) || is_a_user(secret));
@@ -63,7 +71,9 @@ pub fn secrets_in_file(path: &str, bytes: &[u8]) -> BTreeSet<String> {
 /// The text of a file in UTF-8, Latin-1 or UTF-16 with a byte order mark. `None` for a binary file.
 pub fn as_text(bytes: &[u8]) -> Option<String> {
     let from_utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks::<2>().0.iter().copied().map(unit).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &bytes.as_chunks::<2>().0.iter().copied().map(unit).collect::<Vec<_>>(),
+        )
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => Some(from_utf16(rest, u16::from_le_bytes)),
@@ -75,19 +85,24 @@ pub fn as_text(bytes: &[u8]) -> Option<String> {
 
 /// Whether the name is that of a file of keys in a binary format.
 pub fn is_binary_key_file(path: &str) -> bool {
-    [".p12", ".pfx", ".jks", ".keystore", ".der", ".key", ".keytab", ".gpg"].iter().any(|end| path.ends_with(end))
+    [".p12", ".pfx", ".jks", ".keystore", ".der", ".key", ".keytab", ".gpg"]
+        .iter()
+        .any(|end| path.ends_with(end))
 }
 
 /// The start of such a file is much the same for all, so the sample is from the middle.
 fn binary_key_sample(file_name: &str, bytes: &[u8]) -> Option<String> {
     let middle = bytes.len() / 2 / 3 * 3;
-    let sample = bytes.get(middle..middle + BINARY_SAMPLE).filter(|_| is_binary_key_file(file_name))?;
+    let sample =
+        bytes.get(middle..middle + BINARY_SAMPLE).filter(|_| is_binary_key_file(file_name))?;
     Some(STANDARD.encode(sample))
 }
 
 fn private_key_lines(text: &str) -> impl Iterator<Item = String> {
     // The first line of a key names its algorithm, and may be the same for a public key.
-    let lines = PRIVATE_KEY.find_iter(text).map(|key| KEY_LINE.captures_iter(key.as_str()).collect::<Vec<_>>());
+    let lines = PRIVATE_KEY
+        .find_iter(text)
+        .map(|key| KEY_LINE.captures_iter(key.as_str()).collect::<Vec<_>>());
     lines.flat_map(|lines| {
         let shared = usize::from(lines.len() > 2);
         lines.into_iter().skip(shared).map(|line| line[1].to_owned())
@@ -96,7 +111,9 @@ fn private_key_lines(text: &str) -> impl Iterator<Item = String> {
 
 fn passwords_in_addresses(text: &str) -> Vec<String> {
     let mut found: Vec<&str> = Vec::new();
-    for password in LOGIN.captures_iter(text).filter_map(|login| login.get(2)).map(|password| password.as_str()) {
+    for password in
+        LOGIN.captures_iter(text).filter_map(|login| login.get(2)).map(|password| password.as_str())
+    {
         // In `https://host:8080/@scope`, what follows the colon is a port.
         let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
         if !is_port {
@@ -106,7 +123,10 @@ fn passwords_in_addresses(text: &str) -> Vec<String> {
     }
     let bare = BARE_LOGIN.captures_iter(text).filter_map(|login| login.get(1).or(login.get(2)));
     found.extend(bare.map(|password| password.as_str()));
-    let users = TOKEN_AS_USER.captures_iter(text).filter_map(|login| login.get(1)).map(|user| user.as_str());
+    let users = TOKEN_AS_USER
+        .captures_iter(text)
+        .filter_map(|login| login.get(1))
+        .map(|user| user.as_str());
     found.extend(users.filter(|user| !user.contains('.') && looks_random(user)));
     found.into_iter().flat_map(with_decoded).collect()
 }
@@ -132,7 +152,10 @@ fn secrets_in_pair(pair: &Pair) -> Vec<String> {
 fn tokens_in_path(address: &str) -> Vec<String> {
     let path = address.split(['?', '#']).next().unwrap_or_default();
     let parts = path.split('/').skip(1);
-    parts.filter(|part| part.len() >= SHORTEST_TOKEN_IN_PATH && looks_random(part)).map(str::to_owned).collect()
+    parts
+        .filter(|part| part.len() >= SHORTEST_TOKEN_IN_PATH && looks_random(part))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Docker and npm keep `user:password` in base64.

@@ -34,7 +34,8 @@ pub const VARIABLES: [&str; 20] = [
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// Only forms that their issuers made recognisable: a guess by entropy would stop lockfiles and hashes.
+/// Only forms that their issuers made recognisable: a guess by entropy would stop lockfiles and
+/// hashes.
 const KINDS: [(&str, &str); 13] = [
     (
         "a private key",
@@ -70,32 +71,44 @@ pub struct Found<'a> {
 
 /// The credentials in `text`: those of a known form, and each of the `known` values.
 pub fn find<'a>(text: &'a str, known: &[String]) -> Vec<Found<'a>> {
-    let at = |kind, start: usize, found| Found { kind, text: found, line: text[..start].matches('\n').count() + 1 };
+    let at = |kind, start: usize, found| Found {
+        kind,
+        text: found,
+        line: text[..start].matches('\n').count() + 1,
+    };
     let by_form = ANY.captures_iter(text).filter_map(|groups| {
         let found = groups.get(0).filter(|found| !is_placeholder(found.as_str()))?;
         let (kind, _) = KINDS[groups.iter().skip(1).position(|group| group.is_some())?];
         Some(at(kind, found.start(), found.as_str()))
     });
     let by_value = known.iter().filter_map(|value| text.match_indices(value.as_str()).next());
-    by_form.chain(by_value.map(|(start, found)| at("the value of one of your secrets", start, found))).collect()
+    by_form
+        .chain(by_value.map(|(start, found)| at("the value of one of your secrets", start, found)))
+        .collect()
 }
 
 /// `text` with each credential of a known form replaced by `[secret]`.
 pub fn redact(text: &str) -> String {
-    let hide = |groups: &Captures| if is_placeholder(&groups[0]) { groups[0].to_owned() } else { "[secret]".into() };
+    let hide = |groups: &Captures| {
+        if is_placeholder(&groups[0]) { groups[0].to_owned() } else { "[secret]".into() }
+    };
     ANY.replace_all(text, hide).into_owned()
 }
 
-/// What to hide in any text that is shown, for the credentials in these files, each given by its path and content.
+/// What to hide in any text that is shown, for the credentials in these files, each given by its
+/// path and content.
 pub fn values_to_hide(files: &[(String, Vec<u8>)]) -> Vec<String> {
     let values = files.iter().flat_map(|(path, bytes)| secrets_in_file(path, bytes));
-    values.flat_map(|value| Secret::new(&value).forms_to_hide().cloned().collect::<Vec<_>>()).collect()
+    values
+        .flat_map(|value| Secret::new(&value).forms_to_hide().cloned().collect::<Vec<_>>())
+        .collect()
 }
 
 /// Whether it is the kind of example that manuals print.
 fn is_placeholder(text: &str) -> bool {
     let lower = text.to_lowercase();
-    !text.starts_with('-') && ["example", "xxxxxx", "000000", "your"].iter().any(|word| lower.contains(word))
+    !text.starts_with('-')
+        && ["example", "xxxxxx", "000000", "your"].iter().any(|word| lower.contains(word))
 }
 
 #[cfg(test)]

@@ -16,7 +16,8 @@ const SHORTEST_HIDDEN: usize = 8;
 
 /// What most libraries encode in an address, and what JavaScript does.
 const STRICT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const JAVASCRIPT: &AsciiSet = &STRICT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+const JAVASCRIPT: &AsciiSet =
+    &STRICT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
 
 /// A credential's value.
 #[derive(Clone, PartialEq, Eq)]
@@ -24,7 +25,8 @@ pub struct Secret {
     value: String,
     /// The value as it is, escaped in a string, and encoded for an address.
     written: BTreeSet<String>,
-    /// The value in base64 and in hexadecimal, which may be any part of a longer text that is broken into lines.
+    /// The value in base64 and in hexadecimal, which may be any part of a longer text that is
+    /// broken into lines.
     encoded: BTreeSet<String>,
 }
 
@@ -34,13 +36,18 @@ impl Secret {
         let written = [
             value.to_owned(),
             value.replace('\\', "\\\\").replace('"', "\\\""),
-            value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
+            value
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
+                .replace('"', "&quot;"),
             utf8_percent_encode(value, JAVASCRIPT).to_string(),
             in_address.replace("%20", "+"),
             in_address.replace("%2F", "/"),
             in_address,
         ];
-        let mut encoded = BTreeSet::from([value.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()]);
+        let mut encoded =
+            BTreeSet::from([value.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()]);
         for offset in 0..3 {
             let base64 = base64_after(offset, value);
             encoded.extend([base64.replace('+', "-").replace('/', "_"), base64]);
@@ -61,14 +68,21 @@ impl Secret {
     /// The first line that holds it, counted from 1, and the form that it has there.
     pub fn find_in(&self, text: &SearchedText) -> Option<(usize, &str)> {
         for form in &self.written {
-            let counts = |start: &usize| form.len() >= DISTINCTIVE || is_whole_word(text.whole, *start, form.len());
-            if let Some(start) = text.whole.match_indices(form.as_str()).map(|(start, _)| start).find(counts) {
+            let counts = |start: &usize| {
+                form.len() >= DISTINCTIVE || is_whole_word(text.whole, *start, form.len())
+            };
+            if let Some(start) =
+                text.whole.match_indices(form.as_str()).map(|(start, _)| start).find(counts)
+            {
                 return Some((text.whole[..start].matches('\n').count() + 1, form));
             }
         }
         self.encoded.iter().find_map(|form| {
             let start = text.joined.find(form.as_str())?;
-            Some((text.line_starts.partition_point(|line_start| *line_start <= start), form.as_str()))
+            Some((
+                text.line_starts.partition_point(|line_start| *line_start <= start),
+                form.as_str(),
+            ))
         })
     }
 }
@@ -99,7 +113,8 @@ impl<'a> SearchedText<'a> {
     }
 }
 
-/// The letters of base64 that depend on `value` alone, where `offset` bytes of a group of three come before it.
+/// The letters of base64 that depend on `value` alone, where `offset` bytes of a group of three
+/// come before it.
 fn base64_after(offset: usize, value: &str) -> String {
     let bytes = [&vec![0; offset], value.as_bytes()].concat();
     let first = (offset * 8).div_ceil(6);

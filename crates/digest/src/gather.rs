@@ -16,8 +16,10 @@ const VIEWS: usize = 3;
 impl Digest {
     /// Goes by the last fetch.
     pub fn add_project(&mut self, project: &Project) -> Result<()> {
-        let (source, papers) =
-            (project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned(), Papers::read(project)?);
+        let (source, papers) = (
+            project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            Papers::read(project)?,
+        );
         self.add_source(&source);
         let line = |text: &str| one_line(&project.redact(text), 500);
         let need = |kind, title: &str, detail: &str| Item {
@@ -28,10 +30,14 @@ impl Digest {
             ..Item::default()
         };
         self.needs_you.extend(
-            papers.halted(project).map(|cause| need("halt", "Relay has halted; `relay resume` lets it go on", &cause)),
+            papers.halted(project).map(|cause| {
+                need("halt", "Relay has halted; `relay resume` lets it go on", &cause)
+            }),
         );
         // The paperwork tells of these itself.
-        let unreadable = |file: &str| papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err());
+        let unreadable = |file: &str| {
+            papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err())
+        };
         let told = |cause: &str| {
             cause.starts_with("halt:")
                 || cause == "target:red" && papers.slot.halts.iter().any(Halt::is_for_red_target)
@@ -47,14 +53,21 @@ impl Digest {
                 .map(|open| need("alert", "An alert is open", &open.text)),
         );
         let problems = papers.queue.iter().filter_map(|filed| filed.brief.as_ref().err());
-        self.needs_you.extend(problems.map(|problem| need("unread", "A brief cannot be read", &problem.to_string())));
-        let events: Vec<_> = project.home.events().into_iter().filter(|event| event.time >= self.since).collect();
+        self.needs_you.extend(
+            problems.map(|problem| need("unread", "A brief cannot be read", &problem.to_string())),
+        );
+        let events: Vec<_> =
+            project.home.events().into_iter().filter(|event| event.time >= self.since).collect();
         let reverted = events.iter().filter(|event| event.kind == "reverted");
-        let reverted: Vec<_> = reverted.filter_map(|event| BriefId::parse(event.brief.as_ref()?)).collect();
+        let reverted: Vec<_> =
+            reverted.filter_map(|event| BriefId::parse(event.brief.as_ref()?)).collect();
         let is_news = |file: &Finished| {
-            file.ended >= Some(self.since) || file.reopened || file.id.as_ref().is_some_and(|id| reverted.contains(id))
+            file.ended >= Some(self.since)
+                || file.reopened
+                || file.id.as_ref().is_some_and(|id| reverted.contains(id))
         };
-        let briefs: Vec<_> = papers.briefs().chain(papers.done.briefs(is_news)?).map(|(_, brief)| brief).collect();
+        let briefs: Vec<_> =
+            papers.briefs().chain(papers.done.briefs(is_news)?).map(|(_, brief)| brief).collect();
         for brief in &briefs {
             let (id, reason) = (brief.id.as_ref().map(ToString::to_string), brief.status.reason());
             let is_recent = brief.ledger.ended.is_some_and(|ended| ended >= self.since);
@@ -72,8 +85,13 @@ impl Digest {
             if revert.is_some() || is_recent && reason.starts_with("reverted") {
                 self.reverted.push(item("reverted", revert.map_or(reason, |event| &event.text)));
             }
-            if let Some(note) = brief.record.get(section::FLAKY).filter(|_| is_recent || brief.ledger.ended.is_none()) {
-                self.needs_you.push(Item { usd: None, ..item("flaky", &relay_build::flaky_summary(note)) });
+            if let Some(note) = brief
+                .record
+                .get(section::FLAKY)
+                .filter(|_| is_recent || brief.ledger.ended.is_none())
+            {
+                self.needs_you
+                    .push(Item { usd: None, ..item("flaky", &relay_build::flaky_summary(note)) });
             }
             match &brief.status {
                 Status::Open => self.open += 1,
@@ -81,27 +99,31 @@ impl Digest {
                     self.needs_you.push(item("question", reason))
                 }
                 Status::Blocked(_) => self.needs_you.push(item("blocked", reason)),
-                Status::Waiting(_) => {
-                    self.needs_you.push(item(if reason.starts_with("reviewed") { "merge" } else { "held" }, reason))
-                }
+                Status::Waiting(_) => self.needs_you.push(item(
+                    if reason.starts_with("reviewed") { "merge" } else { "held" },
+                    reason,
+                )),
                 Status::Done(_) if is_recent => {
                     let doubted = brief.status.is_doubtful();
                     self.needs_you.extend(doubted.then(|| item("flagged", reason)));
                     self.shipped.extend(
-                        brief.ledger.merged.is_some().then(|| item("shipped", if doubted { "" } else { reason })),
+                        brief
+                            .ledger
+                            .merged
+                            .is_some()
+                            .then(|| item("shipped", if doubted { "" } else { reason })),
                     );
                 }
                 Status::Done(_) | Status::Draft => {}
             }
-            self.estimated |=
-                (is_recent || brief.status == Status::Open) && brief.ledger.spent.is_some_and(|spent| spent.estimated);
+            self.estimated |= (is_recent || brief.status == Status::Open)
+                && brief.ledger.spent.is_some_and(|spent| spent.estimated);
         }
         // With the home lost or on another machine, the briefs' own ledgers are all that is known.
         let ended = briefs.iter().filter(|brief| brief.ledger.ended >= Some(self.since));
-        self.usd += project
-            .home
-            .spent_since(self.since)
-            .unwrap_or_else(|| ended.filter_map(|brief| brief.ledger.spent).fold(0.0, |sum, spent| sum + spent.usd));
+        self.usd += project.home.spent_since(self.since).unwrap_or_else(|| {
+            ended.filter_map(|brief| brief.ledger.spent).fold(0.0, |sum, spent| sum + spent.usd)
+        });
         let moments = events.into_iter().filter(|event| event.role != "backup");
         self.timeline.extend(moments.map(|event| Moment {
             time: event.time,
@@ -117,17 +139,23 @@ impl Digest {
 
 /// From its last review: the checks' views come first, and of each the phone's.
 fn screenshots(project: &Project, brief: &Brief) -> Vec<Shots> {
-    let files = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files =
+        |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let reviews = brief.id.iter().flat_map(|id| files(project.home.evidence(&id.key())));
     let newest = reviews.max_by_key(|dir| dir.metadata().and_then(|dir| dir.modified()).ok());
     let pair = |candidate: PathBuf| {
         let name = candidate.file_name()?.to_str()?.strip_suffix("-candidate.png")?.to_owned();
-        let control = Some(candidate.with_file_name(format!("{name}-control.png"))).filter(|file| file.exists());
+        let control = Some(candidate.with_file_name(format!("{name}-control.png")))
+            .filter(|file| file.exists());
         Some(Shots { name, control, candidate })
     };
     let mut shots: Vec<Shots> = newest.into_iter().flat_map(files).filter_map(pair).collect();
     shots.sort_by_key(|shots| {
-        (shots.name.split('-').next().map(String::from), !shots.name.contains("-phone"), shots.name.clone())
+        (
+            shots.name.split('-').next().map(String::from),
+            !shots.name.contains("-phone"),
+            shots.name.clone(),
+        )
     });
     shots.truncate(VIEWS);
     for shots in &mut shots {

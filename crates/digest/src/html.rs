@@ -20,7 +20,9 @@ fn escape(text: &str) -> String {
 fn prose(text: &str) -> String {
     let (text, pairs) = (escape(text), text.matches('`').count() / 2);
     let parts = text.splitn(2 * pairs + 1, '`').enumerate();
-    parts.map(|(at, part)| if at % 2 == 1 { format!("<code>{part}</code>") } else { part.into() }).collect()
+    parts
+        .map(|(at, part)| if at % 2 == 1 { format!("<code>{part}</code>") } else { part.into() })
+        .collect()
 }
 
 impl Digest {
@@ -44,7 +46,10 @@ impl Digest {
             if self.estimated { "spent, in part estimated" } else { "spent" }
         );
         body.extend(self.summary.iter().map(|summary| {
-            format!(r#"<blockquote>{} <small>Written by an agent.</small></blockquote>"#, escape(summary))
+            format!(
+                r#"<blockquote>{} <small>Written by an agent.</small></blockquote>"#,
+                escape(summary)
+            )
         }));
         for (heading, items) in self.parts() {
             body += &format!(
@@ -67,8 +72,11 @@ impl Digest {
         };
         let mut views = String::new();
         for (at, shots) in item.screenshots.iter().enumerate() {
-            let control =
-                shots.control.as_deref().and_then(|file| picture(file, "Without the change")).unwrap_or_default();
+            let control = shots
+                .control
+                .as_deref()
+                .and_then(|file| picture(file, "Without the change"))
+                .unwrap_or_default();
             if let Some(candidate) = picture(&shots.candidate, "With the change") {
                 let (open, name) = (if at == 0 { " open" } else { "" }, escape(&shots.name));
                 views += &format!(
@@ -76,30 +84,43 @@ impl Digest {
                 );
             }
         }
-        let usd =
-            item.usd.filter(|usd| *usd >= 0.005).map(|usd| format!(" <small>${usd:.2}</small>")).unwrap_or_default();
+        let usd = item
+            .usd
+            .filter(|usd| *usd >= 0.005)
+            .map(|usd| format!(" <small>${usd:.2}</small>"))
+            .unwrap_or_default();
         let (kind, name, detail) = (item.kind, prose(&self.name(item)), prose(&item.detail));
         format!(
             r#"<article class="{kind}"><h3><span class="tag">{kind}</span> {name}{usd}</h3><p>{detail}</p>{views}</article>"#
         )
     }
 
-    /// A row for each brief, with a mark for each of its moments; and under that the moments in words.
+    /// A row for each brief, with a mark for each of its moments; and under that the moments in
+    /// words.
     fn chart(&self) -> String {
         let moments = &self.timeline[self.timeline.len().saturating_sub(MOMENTS)..];
-        let (Some(first), Some(last)) = (moments.first(), moments.last()) else { return String::new() };
+        let (Some(first), Some(last)) = (moments.first(), moments.last()) else {
+            return String::new();
+        };
         let place = |moment: &Moment| {
-            100.0 * (moment.time - first.time).as_seconds_f64() / (last.time - first.time).as_seconds_f64().max(1.0)
+            100.0 * (moment.time - first.time).as_seconds_f64()
+                / (last.time - first.time).as_seconds_f64().max(1.0)
         };
         let clock = |moment: &Moment| moment.time.with_timezone(&Local).format("%H:%M:%S");
         let name = |moment: &Moment| {
             escape(
-                self.name(&Item { source: moment.source.clone(), brief: moment.brief.clone(), ..Item::default() })
-                    .trim_end_matches([' ', ':']),
+                self.name(&Item {
+                    source: moment.source.clone(),
+                    brief: moment.brief.clone(),
+                    ..Item::default()
+                })
+                .trim_end_matches([' ', ':']),
             )
         };
         let mut rows: Vec<(String, Vec<&Moment>)> = Vec::new();
-        for moment in moments.iter().filter(|moment| moment.kind != "queued" && !name(moment).is_empty()) {
+        for moment in
+            moments.iter().filter(|moment| moment.kind != "queued" && !name(moment).is_empty())
+        {
             match rows.iter_mut().find(|(row, _)| *row == name(moment)) {
                 Some((_, own)) => own.push(moment),
                 None => rows.push((name(moment), vec![moment])),
@@ -144,8 +165,8 @@ impl Digest {
 fn tone(moment: &Moment) -> &'static str {
     match moment.kind.as_str() {
         "merged" | "healthy" | "done" | "prompt.commit" | "pr.automerge" => "good",
-        "failed" | "refused" | "reverted" | "blocked" | "unknown" | "alarm" | "halt" | "ci.failed"
-        | "prompt.failed" => "bad",
+        "failed" | "refused" | "reverted" | "blocked" | "unknown" | "alarm" | "halt"
+        | "ci.failed" | "prompt.failed" => "bad",
         _ => "",
     }
 }

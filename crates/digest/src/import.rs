@@ -1,4 +1,5 @@
-//! Other tools' records: Claude Code's and Codex's transcripts, and overnight-kit's events. Each is a line of JSON at a time.
+//! Other tools' records: Claude Code's and Codex's transcripts, and overnight-kit's events. Each is
+//! a line of JSON at a time.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -27,7 +28,8 @@ struct Session {
 }
 
 impl Digest {
-    /// Takes in a file, or each `.jsonl` below a folder. Sessions that ran below `own` are Relay's, and counted already.
+    /// Takes in a file, or each `.jsonl` below a folder. Sessions that ran below `own` are Relay's,
+    /// and counted already.
     pub fn import(&mut self, path: &Path, own: &[PathBuf]) -> Result<()> {
         let mut events = Vec::new();
         if path.metadata()?.is_dir() {
@@ -47,12 +49,17 @@ impl Digest {
     }
 
     /// Says whether any line was of a known kind.
-    fn import_file(&mut self, file: &Path, own: &[PathBuf], events: &mut Vec<Event>) -> Result<bool> {
+    fn import_file(
+        &mut self,
+        file: &Path,
+        own: &[PathBuf],
+        events: &mut Vec<Event>,
+    ) -> Result<bool> {
         let (mut session, before) = (Session::default(), events.len());
         for line in BufReader::new(File::open(file)?).split(b'\n') {
-            let Ok(line) =
-                serde_json::from_str::<Value>(String::from_utf8_lossy(&line?).trim_start_matches('\u{feff}'))
-            else {
+            let Ok(line) = serde_json::from_str::<Value>(
+                String::from_utf8_lossy(&line?).trim_start_matches('\u{feff}'),
+            ) else {
                 continue;
             };
             match line["ts"].is_string() {
@@ -61,10 +68,15 @@ impl Digest {
             }
         }
         let Session { vendor, folder, asked, said, last, usage } = session;
-        if let Some(time) = last.filter(|_| !own.iter().any(|home| Path::new(&folder).starts_with(home))) {
-            let (source, usd) =
-                (format!("{vendor} in {}", name_of(&folder)), usage.values().fold(0.0, |sum, usage| sum + usage.usd));
-            let (title, ending) = (one_line(&asked, 100), said.trim().lines().last().unwrap_or_default());
+        if let Some(time) =
+            last.filter(|_| !own.iter().any(|home| Path::new(&folder).starts_with(home)))
+        {
+            let (source, usd) = (
+                format!("{vendor} in {}", name_of(&folder)),
+                usage.values().fold(0.0, |sum, usage| sum + usage.usd),
+            );
+            let (title, ending) =
+                (one_line(&asked, 100), said.trim().lines().last().unwrap_or_default());
             let item = Item {
                 source: source.clone(),
                 kind: "session",
@@ -119,7 +131,9 @@ impl Digest {
         match event.kind.as_str() {
             "prompt.commit" => self.shipped.push(item("shipped", said(&[&event.sha]))),
             "halt" => self.needs_you.push(item("halt", said(&[&event.reason, &event.message]))),
-            "decision" if !halted => self.needs_you.push(item("question", said(&[&event.reason, &event.message]))),
+            "decision" if !halted => {
+                self.needs_you.push(item("question", said(&[&event.reason, &event.message])))
+            }
             "pr.opened" => self.needs_you.push(item("merge", said(&[&event.url]))),
             _ => {}
         }
@@ -136,21 +150,28 @@ impl Digest {
 
 impl Session {
     fn read(&mut self, line: &Value, since: DateTime<Utc>) {
-        let (message, payload, text) =
-            (&line["message"], &line["payload"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let (message, payload, text) = (&line["message"], &line["payload"], |value: &Value| {
+            value.as_str().unwrap_or_default().to_owned()
+        });
         let words = |content: &Value| {
-            content
-                .as_array()
-                .map_or_else(|| text(content), |blocks| blocks.iter().map(|block| text(&block["text"])).collect())
+            content.as_array().map_or_else(
+                || text(content),
+                |blocks| blocks.iter().map(|block| text(&block["text"])).collect(),
+            )
         };
-        let time = text(&line["timestamp"]).parse::<DateTime<Utc>>().ok().filter(|time| *time >= since);
-        let (kind, role) =
-            (text(&line["type"]), text(if payload.is_null() { &message["role"] } else { &payload["role"] }));
+        let time =
+            text(&line["timestamp"]).parse::<DateTime<Utc>>().ok().filter(|time| *time >= since);
+        let (kind, role) = (
+            text(&line["type"]),
+            text(if payload.is_null() { &message["role"] } else { &payload["role"] }),
+        );
         let (vendor, folder, said) = match kind.as_str() {
             "user" | "assistant" if line["sessionId"].is_string() => {
                 ("Claude Code", &line["cwd"], words(&message["content"]))
             }
-            "session_meta" | "response_item" | "event_msg" => ("Codex", &payload["cwd"], words(&payload["content"])),
+            "session_meta" | "response_item" | "event_msg" => {
+                ("Codex", &payload["cwd"], words(&payload["content"]))
+            }
             _ => return,
         };
         self.vendor = vendor;
@@ -158,7 +179,11 @@ impl Session {
             self.folder = text(folder);
         }
         // Both put what they tell the model of its surroundings into messages of the user's.
-        if role == "user" && self.asked.is_empty() && !said.starts_with('<') && !said.starts_with("# AGENTS.md") {
+        if role == "user"
+            && self.asked.is_empty()
+            && !said.starts_with('<')
+            && !said.starts_with("# AGENTS.md")
+        {
             self.asked = said;
         } else if role == "assistant" && !said.is_empty() && line["isSidechain"] != true {
             self.said = said;
@@ -166,12 +191,16 @@ impl Session {
         self.last = time.or(self.last);
         if time.is_some() && message["usage"].is_object() {
             self.usage.insert(text(&message["id"]), estimate(message, 0));
-        } else if let (Some(_), Some(tokens)) = (time, payload["info"]["last_token_usage"].as_object()) {
+        } else if let (Some(_), Some(tokens)) =
+            (time, payload["info"]["last_token_usage"].as_object())
+        {
             let count = |name: &str| tokens.get(name).and_then(Value::as_u64).unwrap_or(0);
             let usage = json!({"input_tokens": count("input_tokens").saturating_sub(count("cached_input_tokens")),
                                "cache_read_input_tokens": count("cached_input_tokens"), "output_tokens": count("output_tokens")});
-            self.usage
-                .insert(payload["info"]["total_token_usage"].to_string(), estimate(&json!({ "usage": usage }), 0));
+            self.usage.insert(
+                payload["info"]["total_token_usage"].to_string(),
+                estimate(&json!({ "usage": usage }), 0),
+            );
         }
     }
 }

@@ -36,7 +36,8 @@ pub struct Digest {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Item {
     pub source: String,
-    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `halt`, `alert` or `unread`; else `shipped`, `reverted` or `session`.
+    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `halt`, `alert` or `unread`;
+    /// else `shipped`, `reverted` or `session`.
     pub kind: &'static str,
     pub brief: Option<String>,
     pub title: String,
@@ -71,8 +72,15 @@ impl Digest {
 
     /// Notes a source that could not be read, which must not pass for a quiet night.
     pub fn add_unread(&mut self, source: &str, why: &str) {
-        let (title, detail) = (format!("{source} could not be read"), relay_protocol::one_line(why, 300));
-        self.needs_you.push(Item { source: source.into(), kind: "unread", title, detail, ..Item::default() });
+        let (title, detail) =
+            (format!("{source} could not be read"), relay_protocol::one_line(why, 300));
+        self.needs_you.push(Item {
+            source: source.into(),
+            kind: "unread",
+            title,
+            detail,
+            ..Item::default()
+        });
     }
 
     fn add_source(&mut self, source: &str) {

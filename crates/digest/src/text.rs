@@ -16,8 +16,9 @@ impl Digest {
             1 => "1 thing needs you".into(),
             count => format!("{count} things need you"),
         };
-        let more =
-            [(self.reverted.len(), "reverted"), (self.open, "still open")].into_iter().filter(|(count, _)| *count > 0);
+        let more = [(self.reverted.len(), "reverted"), (self.open, "still open")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
         let more: String = more.map(|(count, what)| format!(", {count} {what}")).collect();
         format!("{needs}. {} shipped{more}. It cost {}.", self.shipped.len(), self.cost())
     }
@@ -27,7 +28,9 @@ impl Digest {
     }
 
     pub(crate) fn span(&self) -> String {
-        let time = |time: &chrono::DateTime<chrono::Utc>| time.with_timezone(&Local).format("%a %-d %b %H:%M");
+        let time = |time: &chrono::DateTime<chrono::Utc>| {
+            time.with_timezone(&Local).format("%a %-d %b %H:%M")
+        };
         format!("{} to {}", time(&self.since), time(&self.until))
     }
 
@@ -39,13 +42,21 @@ impl Digest {
             ("Reverted", &self.reverted),
             ("Other sessions", &self.sessions),
         ];
-        parts.into_iter().filter(|(_, items)| !items.is_empty()).map(|(heading, items)| (heading, &items[..]))
+        parts
+            .into_iter()
+            .filter(|(_, items)| !items.is_empty())
+            .map(|(heading, items)| (heading, &items[..]))
     }
 
     /// An item's title, with what tells it from others.
     pub(crate) fn name(&self, item: &Item) -> String {
-        let source = if self.sources.len() > 1 { format!("{}: ", item.source) } else { String::new() };
-        format!("{source}{}{}", item.brief.as_ref().map(|id| format!("#{id} ")).unwrap_or_default(), item.title)
+        let source =
+            if self.sources.len() > 1 { format!("{}: ", item.source) } else { String::new() };
+        format!(
+            "{source}{}{}",
+            item.brief.as_ref().map(|id| format!("#{id} ")).unwrap_or_default(),
+            item.title
+        )
     }
 
     pub fn text(&self) -> String {
@@ -54,16 +65,29 @@ impl Digest {
 
     /// No text of an agent's or a brief's is markup in it.
     pub fn markdown(&self) -> String {
-        let escape = |c: char| if "\\`*_[]<>&~|!@".contains(c) { format!("\\{c}") } else { c.into() };
+        let escape =
+            |c: char| if "\\`*_[]<>&~|!@".contains(c) { format!("\\{c}") } else { c.into() };
         self.lines(["# ", "## ", "- ", ": "], |text| text.chars().map(escape).collect())
     }
 
-    fn lines(&self, [top, heading, bullet, then]: [&str; 4], escape: impl Fn(&str) -> String) -> String {
+    fn lines(
+        &self,
+        [top, heading, bullet, then]: [&str; 4],
+        escape: impl Fn(&str) -> String,
+    ) -> String {
         let mut parts = vec![format!("{top}{}", self.headline())];
-        parts.extend(self.summary.as_deref().map(|summary| format!("In an agent's words: {}", escape(summary))));
+        parts.extend(
+            self.summary
+                .as_deref()
+                .map(|summary| format!("In an agent's words: {}", escape(summary))),
+        );
         for (name, items) in self.parts() {
             let line = |item: &Item| {
-                let usd = item.usd.filter(|usd| *usd >= 0.005).map(|usd| format!(" (${usd:.2})")).unwrap_or_default();
+                let usd = item
+                    .usd
+                    .filter(|usd| *usd >= 0.005)
+                    .map(|usd| format!(" (${usd:.2})"))
+                    .unwrap_or_default();
                 let detail = if item.detail.is_empty() {
                     String::new()
                 } else {
@@ -76,7 +100,10 @@ impl Digest {
             } else {
                 String::new()
             };
-            parts.push(format!("{heading}{name}{}{more}", items.iter().take(LISTED).map(line).collect::<String>()));
+            parts.push(format!(
+                "{heading}{name}{}{more}",
+                items.iter().take(LISTED).map(line).collect::<String>()
+            ));
         }
         parts.push(escape(&format!("{}; {}", self.span(), self.sources.join(", "))));
         relay_process::plain_text(&parts.join("\n\n")) + "\n"

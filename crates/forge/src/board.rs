@@ -25,11 +25,9 @@ const READ: &str = "query($owner: String!, $number: Int!, $field: String!, $afte
 const MOVE: &str = "mutation($project: ID!, $item: ID!, $field: ID!, $option: String!) {
   updateProjectV2ItemFieldValue(input: {projectId: $project, itemId: $item, fieldId: $field, value: {singleSelectOptionId: $option}}) { clientMutationId }
 }";
-const COMMENT: &str =
-    "mutation($id: ID!, $body: String!) { addComment(input: {subjectId: $id, body: $body}) { clientMutationId } }";
+const COMMENT: &str = "mutation($id: ID!, $body: String!) { addComment(input: {subjectId: $id, body: $body}) { clientMutationId } }";
 const REWRITE: &str = "mutation($id: ID!, $body: String!) { updateProjectV2DraftIssue(input: {draftIssueId: $id, body: $body}) { clientMutationId } }";
-const SCOPE: &str =
-    "the token needs the `project` scope: run `gh auth refresh -s project`, or use a classic token that has it";
+const SCOPE: &str = "the token needs the `project` scope: run `gh auth refresh -s project`, or use a classic token that has it";
 const MAX_PAGES: usize = 500;
 
 /// A project, with all its cards in their order.
@@ -70,18 +68,23 @@ pub enum CardKind {
 impl Forge {
     /// Reads the whole board, or fails.
     pub fn board(&self, wanted: &relay_config::Board) -> Result<Board> {
-        ensure!(self.kind() == Kind::Github, "`board` needs GitHub, and the remote is on {}", self.name());
-        let (mut cards, mut after, name) = (Vec::new(), Value::Null, format!("{}/{}", wanted.owner, wanted.number));
+        ensure!(
+            self.kind() == Kind::Github,
+            "`board` needs GitHub, and the remote is on {}",
+            self.name()
+        );
+        let (mut cards, mut after, name) =
+            (Vec::new(), Value::Null, format!("{}/{}", wanted.owner, wanted.number));
         for _ in 0..MAX_PAGES {
-            let variables =
-                json!({"owner": wanted.owner, "number": wanted.number, "field": wanted.field, "after": after});
+            let variables = json!({"owner": wanted.owner, "number": wanted.number, "field": wanted.field, "after": after});
             let hint = format!("hint: check `board.project` and `board.field`; {SCOPE}");
             let data = self
                 .graphql(READ, &variables)?
                 .map_err(|why| anyhow!("the project {name} cannot be read: {why}\n{hint}"))?;
             let project = &data["repositoryOwner"]["projectV2"];
-            let nodes =
-                project["items"]["nodes"].as_array().with_context(|| format!("there is no project {name}\n{hint}"))?;
+            let nodes = project["items"]["nodes"]
+                .as_array()
+                .with_context(|| format!("there is no project {name}\n{hint}"))?;
             ensure!(
                 project["viewerCanUpdate"] == true,
                 "the token may not move the cards of {name}\nhint: its user needs write access to the project"
@@ -90,8 +93,14 @@ impl Forge {
             after = project["items"]["pageInfo"]["endCursor"].clone();
             if project["items"]["pageInfo"]["hasNextPage"] == false {
                 let options = project["field"]["options"].as_array().into_iter().flatten();
-                let columns = options.map(|option| (text(&option["name"]), text(&option["id"]))).collect();
-                let board = Board { id: text(&project["id"]), field: text(&project["field"]["id"]), columns, cards };
+                let columns =
+                    options.map(|option| (text(&option["name"]), text(&option["id"]))).collect();
+                let board = Board {
+                    id: text(&project["id"]),
+                    field: text(&project["field"]["id"]),
+                    columns,
+                    cards,
+                };
                 for column in [&wanted.ready, &wanted.in_progress, &wanted.done, &wanted.blocked] {
                     board.option(column)?;
                 }
@@ -103,9 +112,12 @@ impl Forge {
 
     fn card(&self, node: &Value) -> Card {
         let content = &node["content"];
-        let is_here = text(&content["repository"]["nameWithOwner"]).eq_ignore_ascii_case(&self.repo());
+        let is_here =
+            text(&content["repository"]["nameWithOwner"]).eq_ignore_ascii_case(&self.repo());
         let kind = match (node["type"].as_str(), content["number"].as_u64()) {
-            (Some("ISSUE"), Some(number)) if is_here && content["closed"] == false => CardKind::Issue(number),
+            (Some("ISSUE"), Some(number)) if is_here && content["closed"] == false => {
+                CardKind::Issue(number)
+            }
             (Some("DRAFT_ISSUE"), _) => CardKind::Draft,
             (Some("REDACTED"), _) => CardKind::Hidden,
             _ => CardKind::Other,
@@ -116,7 +128,9 @@ impl Forge {
             kind,
             title: text(&content["title"]),
             body: text(&content["body"]),
-            author: text(&content[if kind == CardKind::Draft { "creator" } else { "author" }]["login"]),
+            author: text(
+                &content[if kind == CardKind::Draft { "creator" } else { "author" }]["login"],
+            ),
             labels: content["labels"]["nodes"]
                 .as_array()
                 .into_iter()
@@ -127,8 +141,15 @@ impl Forge {
         }
     }
 
-    /// Moves a card. A remark goes first: as a comment, or, since a draft has none, at the end of its text.
-    pub fn move_card(&self, board: &Board, card: &Card, column: &str, remark: Option<&str>) -> Result<()> {
+    /// Moves a card. A remark goes first: as a comment, or, since a draft has none, at the end of
+    /// its text.
+    pub fn move_card(
+        &self,
+        board: &Board,
+        card: &Card,
+        column: &str,
+        remark: Option<&str>,
+    ) -> Result<()> {
         let change = |query: &str, variables: Value| {
             self.graphql(query, &variables)?
                 .map(drop)
@@ -142,7 +163,9 @@ impl Forge {
                 )?;
             }
             // A locked issue takes no comment, which is no reason to leave its card where it is.
-            Some(remark) => _ = self.graphql(COMMENT, &json!({"id": card.content, "body": remark}))?,
+            Some(remark) => {
+                _ = self.graphql(COMMENT, &json!({"id": card.content, "body": remark}))?
+            }
             None => {}
         }
         change(
@@ -156,14 +179,21 @@ impl Forge {
         if login.is_empty() {
             return Ok(false);
         }
-        let answer = self.api()?.find(&self.url(&["collaborators", login, "permission"], &[]))?.unwrap_or_default();
+        let answer = self
+            .api()?
+            .find(&self.url(&["collaborators", login, "permission"], &[]))?
+            .unwrap_or_default();
         Ok(matches!(answer["permission"].as_str(), Some("owner" | "admin" | "write")))
     }
 }
 
 impl Board {
     fn option(&self, column: &str) -> Result<&str> {
-        let found = self.columns.iter().find(|(name, _)| name.eq_ignore_ascii_case(column)).map(|(_, id)| id.as_str());
+        let found = self
+            .columns
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(column))
+            .map(|(_, id)| id.as_str());
         found.with_context(|| {
             let names = self.columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
             format!("the board has no column {column:?}\nhint: add it, or name one of these under `board` in relay.yaml: {names}")

@@ -34,21 +34,27 @@ pub enum CheckState {
     /// It did not run, and stands in nobody's way.
     Skipped,
     Failed,
-    /// It ended with no word on the code: cancelled, never started, or in a state that Relay does not know.
+    /// It ended with no word on the code: cancelled, never started, or in a state that Relay does
+    /// not know.
     Broken,
 }
 
 impl Forge {
     pub fn checks(&self, commit: &str) -> Result<Vec<Check>> {
-        // The combined `state` is not read: with no statuses GitHub's is pending, and Gitea's covers one page.
+        // The combined `state` is not read: with no statuses GitHub's is pending, and Gitea's
+        // covers one page.
         let statuses = self.list(&["commits", commit, "status"], &[], "statuses")?;
-        let mut checks: Vec<Check> = newest(&statuses, |status| text(&status["context"])).map(from_status).collect();
+        let mut checks: Vec<Check> =
+            newest(&statuses, |status| text(&status["context"])).map(from_status).collect();
         if self.kind() == Kind::Gitea {
             return Ok(checks);
         }
-        // Workflows first: one that ends between the two lists is then pending, rather than absent from both.
-        let workflows = self.list(&["actions", "runs"], &[("head_sha", commit)], "workflow_runs")?;
-        let runs = self.list(&["commits", commit, "check-runs"], &[("filter", "latest")], "check_runs")?;
+        // Workflows first: one that ends between the two lists is then pending, rather than absent
+        // from both.
+        let workflows =
+            self.list(&["actions", "runs"], &[("head_sha", commit)], "workflow_runs")?;
+        let runs =
+            self.list(&["commits", commit, "check-runs"], &[("filter", "latest")], "check_runs")?;
         checks.extend(from_runs(&workflows, &runs));
         Ok(checks)
     }
@@ -63,7 +69,9 @@ fn newest(items: &[Value], key: impl Fn(&Value) -> String) -> impl Iterator<Item
 
 fn is_host(name: &str) -> bool {
     let name = name.to_lowercase();
-    HOSTS.iter().any(|host| name.strip_prefix(host).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric)))
+    HOSTS.iter().any(|host| {
+        name.strip_prefix(host).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    })
 }
 
 fn from_status(status: &Value) -> Check {
@@ -71,8 +79,11 @@ fn from_status(status: &Value) -> Check {
     let says = |words: &[&str]| words.iter().any(|word| summary.to_lowercase().contains(word));
     let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default() {
         "pending" => CheckState::Pending,
-        // Hosts call a build that they cancelled a success, and Gitea Actions a job that it skipped.
-        "success" if is_host(&name) && says(&["cancel", "skipped"]) || summary == "Has been skipped" => {
+        // Hosts call a build that they cancelled a success, and Gitea Actions a job that it
+        // skipped.
+        "success"
+            if is_host(&name) && says(&["cancel", "skipped"]) || summary == "Has been skipped" =>
+        {
             CheckState::Skipped
         }
         "success" => CheckState::Passed,
@@ -95,23 +106,33 @@ fn run_state(run: &Value) -> CheckState {
 }
 
 fn from_runs(workflows: &[Value], runs: &[Value]) -> Vec<Check> {
-    // A push and a pull request each start the workflow, and neither run replaces the other unless it was cancelled.
+    // A push and a pull request each start the workflow, and neither run replaces the other unless
+    // it was cancelled.
     let line = |workflow: &Value| format!("{} {}", workflow["workflow_id"], workflow["event"]);
     let replaced = |old: &Value| {
         let cancelled = old["conclusion"] == "cancelled";
-        let same = |new: &&Value| line(new) == line(old) || cancelled && new["workflow_id"] == old["workflow_id"];
+        let same = |new: &&Value| {
+            line(new) == line(old) || cancelled && new["workflow_id"] == old["workflow_id"]
+        };
         workflows.iter().filter(same).any(|new| new["id"].as_u64() > old["id"].as_u64())
     };
-    let workflow_of =
-        |run: &Value| workflows.iter().find(|workflow| workflow["check_suite_id"] == run["check_suite"]["id"]);
-    // While a workflow is run again, its old failures are still listed.
-    let again =
-        |workflow: &Value| run_state(workflow) == CheckState::Pending && workflow["run_attempt"].as_u64() > Some(1);
-    let key = |run: &Value| {
-        format!("{} {}", workflow_of(run).map_or_else(|| run["app"]["id"].to_string(), line), run["name"])
+    let workflow_of = |run: &Value| {
+        workflows.iter().find(|workflow| workflow["check_suite_id"] == run["check_suite"]["id"])
     };
-    let current =
-        newest(runs, key).filter(|run| workflow_of(run).is_none_or(|workflow| !replaced(workflow) && !again(workflow)));
+    // While a workflow is run again, its old failures are still listed.
+    let again = |workflow: &Value| {
+        run_state(workflow) == CheckState::Pending && workflow["run_attempt"].as_u64() > Some(1)
+    };
+    let key = |run: &Value| {
+        format!(
+            "{} {}",
+            workflow_of(run).map_or_else(|| run["app"]["id"].to_string(), line),
+            run["name"]
+        )
+    };
+    let current = newest(runs, key).filter(|run| {
+        workflow_of(run).is_none_or(|workflow| !replaced(workflow) && !again(workflow))
+    });
     let check = |run: &Value| Check {
         name: text(&run["name"]),
         state: run_state(run),
@@ -125,9 +146,11 @@ fn from_runs(workflows: &[Value], runs: &[Value]) -> Vec<Check> {
         started: time(&run["started_at"]).or(time(&run["run_started_at"])),
         job: run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions"),
     };
-    // A job that waits for another has no check run yet, and a workflow that cannot start has none at all.
+    // A job that waits for another has no check run yet, and a workflow that cannot start has none
+    // at all.
     let unaccounted = |workflow: &&Value| {
-        let has_jobs = runs.iter().any(|run| run["check_suite"]["id"] == workflow["check_suite_id"]);
+        let has_jobs =
+            runs.iter().any(|run| run["check_suite"]["id"] == workflow["check_suite_id"]);
         !replaced(workflow) && (run_state(workflow) == CheckState::Pending || !has_jobs)
     };
     let whole = |workflow: &Value| match check(workflow) {
@@ -140,7 +163,8 @@ fn from_runs(workflows: &[Value], runs: &[Value]) -> Vec<Check> {
         }
         check
     };
-    let workflows = workflows.iter().filter(unaccounted).map(|workflow| (whole(workflow), workflow));
+    let workflows =
+        workflows.iter().filter(unaccounted).map(|workflow| (whole(workflow), workflow));
     current.map(|run| (check(run), run)).chain(workflows).map(explained).collect()
 }
 
@@ -170,11 +194,19 @@ mod tests {
 
     #[test]
     fn only_a_later_run_of_the_same_workflow_replaces_a_failure() {
-        let (first, jobs) = (workflow(1, 7, "push", "failure"), [job(1, 1, "failure"), job(2, 2, "success")]);
+        let (first, jobs) =
+            (workflow(1, 7, "push", "failure"), [job(1, 1, "failure"), job(2, 2, "success")]);
         assert_eq!(states(&[first.clone(), workflow(2, 7, "push", "success")], &jobs), [Passed]);
-        assert_eq!(states(&[first.clone(), workflow(2, 8, "push", "success")], &jobs), [Failed, Passed]);
-        assert_eq!(states(&[first.clone(), workflow(2, 7, "pull_request", "success")], &jobs), [Passed, Failed]);
-        let cancelled = [workflow(1, 7, "push", "cancelled"), workflow(2, 7, "pull_request", "success")];
+        assert_eq!(
+            states(&[first.clone(), workflow(2, 8, "push", "success")], &jobs),
+            [Failed, Passed]
+        );
+        assert_eq!(
+            states(&[first.clone(), workflow(2, 7, "pull_request", "success")], &jobs),
+            [Passed, Failed]
+        );
+        let cancelled =
+            [workflow(1, 7, "push", "cancelled"), workflow(2, 7, "pull_request", "success")];
         assert_eq!(states(&cancelled, &[job(1, 1, "cancelled"), job(2, 2, "success")]), [Passed]);
 
         let mut again = workflow(1, 7, "push", "");
@@ -184,7 +216,10 @@ mod tests {
 
     #[test]
     fn a_workflow_counts_until_it_ends_and_what_is_unknown_never_passes() {
-        assert_eq!(states(&[workflow(1, 7, "push", "")], &[job(1, 1, "success")]), [Passed, Pending]);
+        assert_eq!(
+            states(&[workflow(1, 7, "push", "")], &[job(1, 1, "success")]),
+            [Passed, Pending]
+        );
         assert_eq!(states(&[workflow(1, 7, "push", "startup_failure")], &[]), [Broken]);
         assert_eq!(states(&[], &[job(1, 1, "splendid")]), [Broken]);
     }
@@ -192,10 +227,15 @@ mod tests {
     #[test]
     fn a_hosts_cancelled_build_is_not_green() {
         let read = |context: &str, description: &str| {
-            let check = from_status(&json!({"context": context, "state": "success", "description": description}));
+            let check = from_status(
+                &json!({"context": context, "state": "success", "description": description}),
+            );
             (check.state, check.by_host)
         };
-        assert_eq!(read("netlify/shop/deploy-preview", "Deploy Preview canceled."), (Skipped, true));
+        assert_eq!(
+            read("netlify/shop/deploy-preview", "Deploy Preview canceled."),
+            (Skipped, true)
+        );
         assert_eq!(read("Vercel – shop", "Canceled by Ignored Build Step"), (Skipped, true));
         assert_eq!(read("Vercel", "Deployment has completed"), (Passed, true));
         assert_eq!(read("renderer tests", "90 passed, 2 skipped"), (Passed, false));

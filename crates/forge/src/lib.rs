@@ -56,7 +56,11 @@ impl Forge {
     /// The forge of the remote at this address, if it has one. The forge is not asked anything yet.
     pub fn of(config: &Config, remote: &str) -> Result<Option<Self>> {
         Ok(locate::locate(&config.forge, remote, &ssh::host_name)?.map(|location| {
-            Self(Arc::new(Inner { token: token::Source::new(config, &location), location, api: OnceLock::new() }))
+            Self(Arc::new(Inner {
+                token: token::Source::new(config, &location),
+                location,
+                api: OnceLock::new(),
+            }))
         }))
     }
 
@@ -81,7 +85,8 @@ impl Forge {
         if let Some(api) = self.0.api.get() {
             return Ok(api);
         }
-        let hint = format!("{}, with the right to write to {}", self.0.token.how_to_set(), self.repo());
+        let hint =
+            format!("{}, with the right to write to {}", self.0.token.how_to_set(), self.repo());
         let api = Api::new(self.name(), &self.0.token.read(self.name())?, hint);
         Ok(self.0.api.get_or_init(|| match self.kind() {
             Kind::Github => api

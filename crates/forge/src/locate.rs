@@ -17,14 +17,22 @@ pub(crate) struct Location {
 /// Gives the real host of a name in the owner's SSH settings.
 type ResolveAlias<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-pub(crate) fn locate(setting: &relay_config::Forge, remote: &str, resolve: ResolveAlias) -> Result<Option<Location>> {
+pub(crate) fn locate(
+    setting: &relay_config::Forge,
+    remote: &str,
+    resolve: ResolveAlias,
+) -> Result<Option<Location>> {
     if setting.kind == ForgeKind::None {
         return Ok(None);
     }
     let address = parse(remote);
     let written = address.as_ref().and_then(Url::host_str).unwrap_or_default().to_lowercase();
     let is_ssh = address.as_ref().is_some_and(|address| address.scheme().contains("ssh"));
-    let host = if is_ssh && setting.api.is_none() { real_host(&written, resolve) } else { written.clone() };
+    let host = if is_ssh && setting.api.is_none() {
+        real_host(&written, resolve)
+    } else {
+        written.clone()
+    };
     let host = if is_github_com(&host) { "github.com" } else { &host };
     let kind = match setting.kind {
         ForgeKind::Github => Some(Kind::Github),
@@ -34,7 +42,9 @@ pub(crate) fn locate(setting: &relay_config::Forge, remote: &str, resolve: Resol
     let Some(kind) = kind else { return Ok(None) };
     let site = address.and_then(|address| site(&address, host));
     let usual = site.as_ref().map(|(web, _)| match kind {
-        Kind::Github if host == "github.com" || host.ends_with(".ghe.com") => format!("https://api.{host}"),
+        Kind::Github if host == "github.com" || host.ends_with(".ghe.com") => {
+            format!("https://api.{host}")
+        }
         Kind::Github => format!("{web}api/v3"),
         Kind::Gitea => format!("{web}api/v1"),
     });
@@ -54,7 +64,8 @@ fn kind_of(host: &str) -> Option<Kind> {
     has_label(&["gitea", "forgejo", "codeberg"]).then_some(Kind::Gitea)
 }
 
-/// `github.com-work` and `work.github.com` are how people name a second key, so they count even if ssh cannot say.
+/// `github.com-work` and `work.github.com` are how people name a second key, so they count even if
+/// ssh cannot say.
 fn is_github_com(host: &str) -> bool {
     let is_alias = host.starts_with("github.com-") || host.starts_with("github.com_");
     host == "github.com" || host.ends_with(".github.com") || is_alias
@@ -114,7 +125,9 @@ mod tests {
 
     fn found(kind: ForgeKind, remote: &str) -> String {
         match locate(&relay_config::Forge { kind, ..Default::default() }, remote, &ssh_settings) {
-            Ok(Some(Location { kind, api, owner, name })) => format!("{kind:?} {api} {owner}/{name}"),
+            Ok(Some(Location { kind, api, owner, name })) => {
+                format!("{kind:?} {api} {owner}/{name}")
+            }
             Ok(None) => "none".into(),
             Err(error) => error.to_string(),
         }
@@ -147,7 +160,13 @@ mod tests {
             assert_eq!(found(ForgeKind::Auto, remote), wanted, "{remote}");
         }
         assert_eq!(found(ForgeKind::None, "git@github.com:a/b.git"), "none");
-        assert_eq!(found(ForgeKind::Gitea, "git@example.com:a/b.git"), "Gitea https://example.com/api/v1 a/b");
-        assert!(found(ForgeKind::Gitea, "/srv/b.git").contains("cannot be told from the remote's address"));
+        assert_eq!(
+            found(ForgeKind::Gitea, "git@example.com:a/b.git"),
+            "Gitea https://example.com/api/v1 a/b"
+        );
+        assert!(
+            found(ForgeKind::Gitea, "/srv/b.git")
+                .contains("cannot be told from the remote's address")
+        );
     }
 }

@@ -8,8 +8,7 @@ use crate::{Forge, Kind, Pull, PullState};
 
 const GITEA_MUST_SIGN: &str = "and Gitea would not sign the merge: give the server a key under \
     `[repository.signing]`, or set `pull_requests: false` so that Relay pushes commits that it signs itself";
-const HEAD_MUST_BE_SIGNED: &str =
-    "and the pull request has unsigned ones: set `sign: always`, with a key that the forge knows, and queue it anew";
+const HEAD_MUST_BE_SIGNED: &str = "and the pull request has unsigned ones: set `sign: always`, with a key that the forge knows, and queue it anew";
 
 /// What came of asking for a merge.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,8 +24,9 @@ pub enum Merging {
 }
 
 impl Forge {
-    /// Merges `pull` if its head is `head` and nobody objects: as a squash, or else as a merge commit, or else by a
-    /// rebase, whichever is allowed. The first line of `message` is the subject.
+    /// Merges `pull` if its head is `head` and nobody objects: as a squash, or else as a merge
+    /// commit, or else by a rebase, whichever is allowed. The first line of `message` is the
+    /// subject.
     pub fn merge(&self, pull: &Pull, head: &str, message: &str) -> Result<Merging> {
         if self.rules(&pull.base)?.queue {
             return self.refusal_by_people(pull)?.map_or_else(|| self.enqueue(pull, head), Ok);
@@ -35,7 +35,13 @@ impl Forge {
     }
 
     /// The same by `squash`, `merge` or `rebase`.
-    pub fn merge_by(&self, method: &str, pull: &Pull, head: &str, message: &str) -> Result<Merging> {
+    pub fn merge_by(
+        &self,
+        method: &str,
+        pull: &Pull,
+        head: &str,
+        message: &str,
+    ) -> Result<Merging> {
         let (api, (title, body)) = (self.api()?, message.split_once('\n').unwrap_or((message, "")));
         let (verb, request) = match self.kind() {
             Kind::Github => (
@@ -51,7 +57,11 @@ impl Forge {
         if let Some(refusal) = self.refusal_by_people(pull)? {
             return Ok(refusal);
         }
-        let answer = api.send(verb, &self.url(&["pulls", &pull.number.to_string(), "merge"], &[]), Some(&request));
+        let answer = api.send(
+            verb,
+            &self.url(&["pulls", &pull.number.to_string(), "merge"], &[]),
+            Some(&request),
+        );
         // Whatever the reply, or with none, the pull request tells what happened.
         let shown = self.pull_json(pull.number)?;
         let now = self.read_pull(&shown)?;
@@ -63,16 +73,23 @@ impl Forge {
         let says = |words: &str| why.to_lowercase().contains(words);
         // GitHub may have finished its test merge between the refusal and the look that followed.
         let was_unsettled = says("not mergeable") && shown["mergeable"] == true;
-        let is_passing = says("try again later") || says("base branch was modified") || was_unsettled;
+        let is_passing =
+            says("try again later") || says("base branch was modified") || was_unsettled;
         Ok(if now.behind || says("is behind") || says("not up to date") {
             Merging::Behind
         } else if says("merge queue") {
             // Classic protection does not show its queue among the rules.
             self.enqueue(pull, head)?
         } else if says("wont sign") || says("requires signed commits") {
-            Merging::Refused(format!("{} requires signed commits, {GITEA_MUST_SIGN}. It says: {why}", pull.base))
+            Merging::Refused(format!(
+                "{} requires signed commits, {GITEA_MUST_SIGN}. It says: {why}",
+                pull.base
+            ))
         } else if says("verified signatures") {
-            Merging::Refused(format!("{} requires signed commits, {HEAD_MUST_BE_SIGNED}. It says: {why}", pull.base))
+            Merging::Refused(format!(
+                "{} requires signed commits, {HEAD_MUST_BE_SIGNED}. It says: {why}",
+                pull.base
+            ))
         } else if answer.ok() || answer.status == 409 || is_passing || is_unsettled(&shown) {
             Merging::Later(why)
         } else {
@@ -82,7 +99,8 @@ impl Forge {
 
     /// Asked last before a merge, since neither forge lets a merge be made conditional on it.
     fn refusal_by_people(&self, pull: &Pull) -> Result<Option<Merging>> {
-        let objections: Vec<String> = self.objections(pull.number)?.iter().map(ToString::to_string).collect();
+        let objections: Vec<String> =
+            self.objections(pull.number)?.iter().map(ToString::to_string).collect();
         Ok((!objections.is_empty()).then(|| Merging::Refused(objections.join("; "))))
     }
 
@@ -91,12 +109,15 @@ impl Forge {
         let method = self.merge_method(&pull.base).map_or("squash", |method| method.name());
         match self.kind() {
             Kind::Github => format!("gh pr merge {} --{method} --admin", pull.url),
-            Kind::Gitea => format!("tea pulls merge --repo {} --style {method} {}", self.repo(), pull.number),
+            Kind::Gitea => {
+                format!("tea pulls merge --repo {} --style {method} {}", self.repo(), pull.number)
+            }
         }
     }
 }
 
-/// Whether GitHub has yet to work out if an open pull request can be merged. It says so with `mergeable: null`.
+/// Whether GitHub has yet to work out if an open pull request can be merged. It says so with
+/// `mergeable: null`.
 pub(crate) fn is_unsettled(pull: &Value) -> bool {
     pull["state"] == "open" && pull.get("mergeable") == Some(&Value::Null)
 }

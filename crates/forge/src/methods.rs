@@ -11,7 +11,8 @@ use crate::{Forge, Kind};
 pub enum MergeMethod {
     Squash,
     Merge,
-    /// Replays the commits with their own messages, and drops whatever a merge commit among them holds.
+    /// Replays the commits with their own messages, and drops whatever a merge commit among them
+    /// holds.
     Rebase,
     /// Gitea's rebase that ends with a merge commit.
     RebaseMerge,
@@ -67,7 +68,10 @@ fn allowed(kind: Kind, repository: &Value, ruleset: &[Value]) -> Vec<MergeMethod
             (MergeMethod::RebaseMerge, "allow_rebase_explicit"),
         ],
     };
-    let switched_on = switches.iter().filter(|(_, switch)| repository[switch] != false).map(|(method, _)| *method);
+    let switched_on = switches
+        .iter()
+        .filter(|(_, switch)| repository[switch] != false)
+        .map(|(method, _)| *method);
     switched_on.filter(|method| !ruleset.iter().any(|rule| forbids(rule, *method))).collect()
 }
 
@@ -90,7 +94,8 @@ mod tests {
     fn a_method_must_be_allowed_by_the_repository_and_by_every_rule() {
         let no_squash = json!({"allow_squash_merge": false});
         let linear = json!({"type": "required_linear_history"});
-        let only_rebase = json!({"type": "pull_request", "parameters": {"allowed_merge_methods": ["rebase"]}});
+        let only_rebase =
+            json!({"type": "pull_request", "parameters": {"allowed_merge_methods": ["rebase"]}});
         assert_eq!(allowed(Kind::Github, &json!({}), &[]), [Squash, Merge, Rebase]);
         assert_eq!(allowed(Kind::Github, &no_squash, &[]), [Merge, Rebase]);
         assert_eq!(allowed(Kind::Github, &no_squash, &[linear]), [Rebase]);

@@ -38,7 +38,9 @@ impl fmt::Display for Objection {
                 format!("{reviewer} asks for changes on pull request #{pull}"),
                 "they approve it or the review is dismissed",
             ),
-            Self::Draft { pull } => (format!("pull request #{pull} is a draft"), "it is marked as ready"),
+            Self::Draft { pull } => {
+                (format!("pull request #{pull} is a draft"), "it is marked as ready")
+            }
             Self::Label { pull, name } => {
                 let name: String = name.chars().take(MAX_NAME).collect();
                 (format!("pull request #{pull} has the label {name:?}"), "the label is removed")
@@ -62,7 +64,8 @@ impl Forge {
         if is_draft(self.kind(), &pull) {
             objections.push(Objection::Draft { pull: number });
         }
-        let labels = pull["labels"].as_array().into_iter().flatten().map(|label| text(&label["name"]));
+        let labels =
+            pull["labels"].as_array().into_iter().flatten().map(|label| text(&label["name"]));
         let holding = labels.filter(|name| is_hold_label(name));
         objections.extend(holding.map(|name| Objection::Label { pull: number, name }));
         Ok(objections)
@@ -78,7 +81,8 @@ impl Forge {
         if self.kind() == Kind::Github {
             return Ok(true);
         }
-        // Gitea shows permissions only to administrators. Its assignees are the people who may write.
+        // Gitea shows permissions only to administrators. Its assignees are the people who may
+        // write.
         let url = self.url(&["assignees"], &[]);
         let answer = api.read(&url)?;
         if !answer.ok() {
@@ -89,7 +93,8 @@ impl Forge {
     }
 }
 
-/// The reviewers whose last verdict asks for changes. A comment is no verdict, and leaves the one before it standing.
+/// The reviewers whose last verdict asks for changes. A comment is no verdict, and leaves the one
+/// before it standing.
 fn asking_for_changes(reviews: &[Value]) -> Vec<String> {
     let mut oldest_first: Vec<&Value> = reviews.iter().collect();
     oldest_first.sort_by_key(|review| review["id"].as_u64());
@@ -98,7 +103,9 @@ fn asking_for_changes(reviews: &[Value]) -> Vec<String> {
         // A deleted account has no login, and may not write.
         let Some(login) = review["user"]["login"].as_str() else { continue };
         match review["state"].as_str().unwrap_or_default() {
-            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => objects.insert(login, review["dismissed"] != true),
+            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => {
+                objects.insert(login, review["dismissed"] != true)
+            }
             "APPROVED" | "DISMISSED" => objects.insert(login, false),
             _ => continue,
         };
@@ -113,7 +120,8 @@ fn is_draft(kind: Kind, pull: &Value) -> bool {
     pull["draft"] == true || (kind == Kind::Gitea && has_prefix)
 }
 
-/// Case, spaces and punctuation do not matter, and the label may have a scope, as in `status: on hold`.
+/// Case, spaces and punctuation do not matter, and the label may have a scope, as in `status: on
+/// hold`.
 fn is_hold_label(name: &str) -> bool {
     name.split(['/', ':']).any(|part| {
         let letters: String = part.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
@@ -145,10 +153,18 @@ mod tests {
             let review = |(id, state)| json!({"id": id, "state": state, "user": {"login": "ada"}});
             let mut reviews: Vec<Value> = states.iter().enumerate().map(review).rev().collect();
             reviews.push(json!({"id": 99, "state": "APPROVED", "user": {"login": "bob"}}));
-            assert_eq!(asking_for_changes(&reviews), Vec::from_iter(objects.then_some("ada")), "{states:?}");
+            assert_eq!(
+                asking_for_changes(&reviews),
+                Vec::from_iter(objects.then_some("ada")),
+                "{states:?}"
+            );
         }
-        let dismissed = json!({"state": "REQUEST_CHANGES", "dismissed": true, "user": {"login": "ada"}});
-        assert!(asking_for_changes(&[dismissed, json!({"state": "CHANGES_REQUESTED", "user": null})]).is_empty());
+        let dismissed =
+            json!({"state": "REQUEST_CHANGES", "dismissed": true, "user": {"login": "ada"}});
+        assert!(
+            asking_for_changes(&[dismissed, json!({"state": "CHANGES_REQUESTED", "user": null})])
+                .is_empty()
+        );
     }
 
     #[test]

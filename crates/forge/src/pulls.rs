@@ -63,12 +63,14 @@ impl Forge {
         let head = format!("{}:{branch}", self.0.location.owner);
         let query = [("state", "open"), ("head", head.as_str())];
         // Gitea has no such filter, so the branch is compared here.
-        let listed = self.list(&["pulls"], &query[..if self.kind() == Kind::Github { 2 } else { 1 }], "")?;
+        let listed =
+            self.list(&["pulls"], &query[..if self.kind() == Kind::Github { 2 } else { 1 }], "")?;
         let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
         Ok(pulls.into_iter().find(|pull| pull.branch == branch && !pull.fork))
     }
 
-    /// Whether a pull request from `branch` into `base` was closed, unmerged, with `head` at its tip.
+    /// Whether a pull request from `branch` into `base` was closed, unmerged, with `head` at its
+    /// tip.
     pub fn has_closed_pull_at(&self, branch: &str, base: &str, head: &str) -> Result<bool> {
         if self.open_pull_from(branch)?.is_some() {
             return Ok(false);
@@ -81,17 +83,29 @@ impl Forge {
         // The first page is enough, since the branch is new.
         let listed = self.api()?.list(&self.list_url(&["pulls"], &query), "", &|_| true)?;
         let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
-        Ok(pulls.iter().any(|pull| pull.state == PullState::Closed && pull.branch == branch && pull.head == head))
+        Ok(pulls.iter().any(|pull| {
+            pull.state == PullState::Closed && pull.branch == branch && pull.head == head
+        }))
     }
 
-    /// The open pull request from `branch`, which is opened if there is none. The inner error is the forge's refusal.
-    pub fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<Result<Pull, String>> {
+    /// The open pull request from `branch`, which is opened if there is none. The inner error is
+    /// the forge's refusal.
+    pub fn propose(
+        &self,
+        branch: &str,
+        base: &str,
+        title: &str,
+        body: &str,
+    ) -> Result<Result<Pull, String>> {
         if let Some(pull) = self.open_pull_from(branch)? {
             return Ok(Ok(pull));
         }
         let (api, url) = (self.api()?, self.url(&["pulls"], &[]));
-        let answer =
-            api.send(Method::POST, &url, Some(&json!({"head": branch, "base": base, "title": title, "body": body})));
+        let answer = api.send(
+            Method::POST,
+            &url,
+            Some(&json!({"head": branch, "base": base, "title": title, "body": body})),
+        );
         if let Some(answer) = answer.as_ref().ok().filter(|answer| answer.ok()) {
             return self.read_pull(&api.json(&url, answer)?).map(Ok);
         }
@@ -112,12 +126,17 @@ impl Forge {
     pub(crate) fn read_pull(&self, pull: &Value) -> Result<Pull> {
         let (head, base) = (&pull["head"], &pull["base"]);
         // Before a merge, `merge_commit_sha` names a trial.
-        let state = match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str()) {
-            (true, _) => PullState::Merged(text(&pull["merge_commit_sha"])),
-            (false, Some("open")) => PullState::Open,
-            (false, Some("closed")) => PullState::Closed,
-            _ => bail!("{} shows a pull request in a form that Relay does not know; check `forge`", self.name()),
-        };
+        let state =
+            match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str())
+            {
+                (true, _) => PullState::Merged(text(&pull["merge_commit_sha"])),
+                (false, Some("open")) => PullState::Open,
+                (false, Some("closed")) => PullState::Closed,
+                _ => bail!(
+                    "{} shows a pull request in a form that Relay does not know; check `forge`",
+                    self.name()
+                ),
+            };
         Ok(Pull {
             number: pull["number"].as_u64().unwrap_or_default(),
             state,

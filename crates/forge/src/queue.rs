@@ -23,8 +23,12 @@ impl Forge {
     /// Runs a query of GitHub's. The inner error is its refusal, which comes with status 200.
     pub fn graphql(&self, query: &str, variables: &Value) -> Result<Result<Value, String>> {
         let (api, mut url) = (self.api()?, self.0.location.api.clone());
-        url.set_path(&format!("{}/graphql", url.path().trim_end_matches('/').trim_end_matches("/v3")));
-        let answer = api.send(Method::POST, &url, Some(&json!({"query": query, "variables": variables})))?;
+        url.set_path(&format!(
+            "{}/graphql",
+            url.path().trim_end_matches('/').trim_end_matches("/v3")
+        ));
+        let answer =
+            api.send(Method::POST, &url, Some(&json!({"query": query, "variables": variables})))?;
         let mut body = api.json(&url, &answer)?;
         let refused = body["errors"].as_array().is_some_and(|errors| !errors.is_empty());
         Ok(if refused { Err(answer.message()) } else { Ok(body["data"].take()) })
@@ -37,7 +41,9 @@ impl Forge {
         let query = "query($id: ID!) { node(id: $id) { ... on PullRequest { isInMergeQueue } } }";
         match self.graphql(query, &json!({"id": pull.node}))? {
             Ok(data) => Ok(data["node"]["isInMergeQueue"] == true),
-            Err(why) => bail!("GitHub does not say whether #{} is in the merge queue: {why}", pull.number),
+            Err(why) => {
+                bail!("GitHub does not say whether #{} is in the merge queue: {why}", pull.number)
+            }
         }
     }
 
@@ -56,15 +62,26 @@ impl Forge {
         Ok(if is_unsettled(&shown) { Merging::Later(why) } else { Merging::Refused(why) })
     }
 
-    /// Stays with a queued pull request. `pause` waits before each further look, and says whether to go on.
-    pub fn follow_queue(&self, pull: &Pull, limit: Duration, pause: &dyn Fn() -> bool) -> Result<Queue> {
+    /// Stays with a queued pull request. `pause` waits before each further look, and says whether
+    /// to go on.
+    pub fn follow_queue(
+        &self,
+        pull: &Pull,
+        limit: Duration,
+        pause: &dyn Fn() -> bool,
+    ) -> Result<Queue> {
         let started = Instant::now();
         let mut ended = Queue::Dropped;
-        // The queue would merge over an objection, so it is left as well when the forge cannot be asked for them.
-        let is_unopposed = || self.objections(pull.number).is_ok_and(|objections| objections.is_empty());
+        // The queue would merge over an objection, so it is left as well when the forge cannot be
+        // asked for them.
+        let is_unopposed =
+            || self.objections(pull.number).is_ok_and(|objections| objections.is_empty());
         while self.is_queued(pull)? {
             if ended == Queue::Withdrawn {
-                bail!("#{} cannot be taken out of the merge queue; take it out by hand", pull.number);
+                bail!(
+                    "#{} cannot be taken out of the merge queue; take it out by hand",
+                    pull.number
+                );
             } else if started.elapsed() > limit || !is_unopposed() || !pause() {
                 let query = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }";
                 let _ = self.graphql(query, &json!({"id": pull.node}))?;

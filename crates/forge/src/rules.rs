@@ -18,7 +18,8 @@ pub struct Rules {
     pub no_squash: bool,
 }
 
-/// The rules of a ruleset that can refuse an ordinary push. Those against force pushes and deletion cannot.
+/// The rules of a ruleset that can refuse an ordinary push. Those against force pushes and deletion
+/// cannot.
 const AGAINST_PUSHES: [&str; 7] = [
     "pull_request",
     "required_status_checks",
@@ -38,7 +39,8 @@ impl Forge {
     /// A branch that does not exist has none.
     pub fn rules(&self, branch: &str) -> Result<Rules> {
         let shown = self.branch(branch)?;
-        let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect::<Vec<_>>();
+        let texts =
+            |list: &Value| list.as_array().into_iter().flatten().map(text).collect::<Vec<_>>();
         if self.kind() == Kind::Gitea {
             let checked = shown["enable_status_check"] == true;
             return Ok(Rules {
@@ -49,8 +51,13 @@ impl Forge {
             });
         }
         let classic = &shown["protection"]["required_status_checks"];
-        let required = if classic["enforcement_level"] == "off" { Vec::new() } else { texts(&classic["contexts"]) };
-        // `protected` is true under any ruleset too. Only classic protection sets `protection.enabled`.
+        let required = if classic["enforcement_level"] == "off" {
+            Vec::new()
+        } else {
+            texts(&classic["contexts"])
+        };
+        // `protected` is true under any ruleset too. Only classic protection sets
+        // `protection.enabled`.
         let protected = shown["protected"] == true && shown["protection"]["enabled"] != false;
         let mut rules = Rules { protected, required, ..Rules::default() };
         for rule in self.ruleset(branch)? {
@@ -59,8 +66,9 @@ impl Forge {
             rules.protected |= AGAINST_PUSHES.contains(&kind.as_str());
             rules.queue |= kind == "merge_queue";
             rules.approvals |= details["required_approving_review_count"].as_u64() > Some(0);
-            rules.no_squash |=
-                details["allowed_merge_methods"].as_array().is_some_and(|all| !all.contains(&"squash".into()));
+            rules.no_squash |= details["allowed_merge_methods"]
+                .as_array()
+                .is_some_and(|all| !all.contains(&"squash".into()));
             let checks = details["required_status_checks"].as_array().into_iter().flatten();
             rules.required.extend(checks.map(|check| text(&check["context"])));
         }
@@ -70,7 +78,8 @@ impl Forge {
     /// Whether the branch takes only signed commits. Gitea shows that to administrators alone.
     pub fn requires_signatures(&self, branch: &str) -> Result<bool> {
         if self.kind() == Kind::Github {
-            let by_ruleset = self.ruleset(branch)?.iter().any(|rule| rule["type"] == "required_signatures");
+            let by_ruleset =
+                self.ruleset(branch)?.iter().any(|rule| rule["type"] == "required_signatures");
             return Ok(by_ruleset || self.classic_rule(branch)?["requiresSignatures"] == true);
         }
         let name = text(&self.branch(branch)?["effective_branch_protection_name"]);
@@ -81,7 +90,8 @@ impl Forge {
         Ok(protection.is_some_and(|protection| protection["require_signed_commits"] == true))
     }
 
-    /// Whether a Gitea server has a key with which to sign the merges that it makes. GitHub always has.
+    /// Whether a Gitea server has a key with which to sign the merges that it makes. GitHub always
+    /// has.
     pub fn has_signing_key(&self) -> Result<bool> {
         if self.kind() == Kind::Github {
             return Ok(true);
@@ -101,7 +111,8 @@ impl Forge {
         Ok(commit["sha"].as_str().or(commit["id"].as_str()).map(str::to_owned))
     }
 
-    /// Whether the repository is known to have Actions turned off. GitHub shows that to administrators alone.
+    /// Whether the repository is known to have Actions turned off. GitHub shows that to
+    /// administrators alone.
     pub fn has_actions_off(&self) -> Result<bool> {
         let api = self.api()?;
         if self.kind() == Kind::Gitea {
@@ -125,14 +136,16 @@ impl Forge {
         }
         let path: Vec<&str> = ["rules", "branches"].into_iter().chain(branch.split('/')).collect();
         let url = self.list_url(&path, &[]);
-        // A private repository on the free plan has no rulesets, and answers 403; an old server answers 404.
+        // A private repository on the free plan has no rulesets, and answers 403; an old server
+        // answers 404.
         if matches!(self.api()?.read(&url)?.status, 403 | 404) {
             return Ok(Vec::new());
         }
         self.api()?.list(&url, "", &|_| false)
     }
 
-    /// What only GraphQL shows of GitHub's classic protection to a user who is no administrator. Null if there is none.
+    /// What only GraphQL shows of GitHub's classic protection to a user who is no administrator.
+    /// Null if there is none.
     pub(crate) fn classic_rule(&self, branch: &str) -> Result<Value> {
         if self.kind() == Kind::Gitea || self.branch(branch)?["protected"] != true {
             return Ok(Value::Null);
@@ -141,7 +154,9 @@ impl Forge {
         let variables = json!({"owner": location.owner, "name": location.name, "ref": format!("refs/heads/{branch}")});
         match self.graphql(CLASSIC_RULE, &variables)? {
             Ok(data) => Ok(data["repository"]["ref"]["refUpdateRule"].clone()),
-            Err(why) => bail!("GitHub does not show what protects {branch} ({why}); check the token's rights"),
+            Err(why) => bail!(
+                "GitHub does not show what protects {branch} ({why}); check the token's rights"
+            ),
         }
     }
 

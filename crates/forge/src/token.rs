@@ -22,34 +22,51 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(config: &Config, location: &Location) -> Self {
         let host = location.api.host_str().unwrap_or_default();
-        let hosted = host.strip_prefix("api.").filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
+        let hosted = host
+            .strip_prefix("api.")
+            .filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
         let variables = match (location.kind, hosted) {
             (Kind::Github, Some(_)) => ["GH_TOKEN", "GITHUB_TOKEN"],
             (Kind::Github, None) => ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
             (Kind::Gitea, _) => ["GITEA_TOKEN", "FORGEJO_TOKEN"],
         };
-        let value = variables.iter().filter_map(|name| config.credential(name)).find(|value| !value.trim().is_empty());
+        let value = variables
+            .iter()
+            .filter_map(|name| config.credential(name))
+            .find(|value| !value.trim().is_empty());
         let gh_host = (location.kind == Kind::Github).then(|| hosted.unwrap_or(host).into());
         Self { variable: variables[0], value: value.map(Into::into), gh_host }
     }
 
     pub fn read(&self, forge: &str) -> Result<String> {
         let missing = || {
-            format!("there is no token for {forge}\nhint: {}; or, for plain git, set `forge: none`", self.how_to_set())
+            format!(
+                "there is no token for {forge}\nhint: {}; or, for plain git, set `forge: none`",
+                self.how_to_set()
+            )
         };
         self.value.clone().or_else(|| ask_gh(self.gh_host.as_deref()?)).with_context(missing)
     }
 
     pub fn how_to_set(&self) -> String {
         let login = if self.gh_host.is_some() { "run `gh auth login`, or " } else { "" };
-        format!("{login}put {}=… in {}", self.variable, relay_process::config_dir().join("env").display())
+        format!(
+            "{login}put {}=… in {}",
+            self.variable,
+            relay_process::config_dir().join("env").display()
+        )
     }
 }
 
 fn ask_gh(host: &str) -> Option<String> {
     let (marker, mut token) = (Marker::new("gh", &std::process::id().to_string()), None);
-    let spec =
-        Spec::program("gh", ["auth", "token", "--hostname", host], Path::new("/"), &marker, Duration::from_secs(20));
+    let spec = Spec::program(
+        "gh",
+        ["auth", "token", "--hostname", host],
+        Path::new("/"),
+        &marker,
+        Duration::from_secs(20),
+    );
     let finished = relay_process::run_lines(&spec, &|| false, &mut |stream, line| {
         if stream == Stream::Stdout && !line.trim().is_empty() {
             token = Some(line.trim().to_owned());

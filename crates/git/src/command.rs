@@ -1,4 +1,5 @@
-//! Builds and runs each git command: in a stated folder, untranslated, with no hooks and no prompts.
+//! Builds and runs each git command: in a stated folder, untranslated, with no hooks and no
+//! prompts.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -15,8 +16,14 @@ use anyhow::{Context, Result, bail};
 use crate::store::Store;
 
 /// Set when Relay is started from a git hook; they would point git at the wrong repository.
-const LOCATION: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_QUARANTINE_PATH"];
+const LOCATION: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+];
 
 const QUIET: [(&str, &str); 6] = [
     ("LC_ALL", "C"),
@@ -78,7 +85,11 @@ impl Output {
 
     /// Standard error as one line, without git's advice.
     pub fn complaint(&self) -> String {
-        let lines = self.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+        let lines = self
+            .stderr
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with("hint:"));
         lines.take(12).collect::<Vec<_>>().join(" ")
     }
 
@@ -174,7 +185,8 @@ impl Git {
         Ok(Output::of(output.context("cannot read git's output")?))
     }
 
-    /// Runs a command that may hang on the network. An error means that it was cut short, perhaps after it took effect.
+    /// Runs a command that may hang on the network. An error means that it was cut short, perhaps
+    /// after it took effect.
     pub fn within(&self, args: &[&str], limit: Limit) -> Result<Output> {
         let child = self.spawn(args, false)?;
         let (pid, started) = (child.id(), Instant::now());
@@ -182,7 +194,9 @@ impl Git {
         thread::spawn(move || sender.send(child.wait_with_output()));
         let why = loop {
             match receiver.recv_timeout(Duration::from_millis(25)) {
-                Err(RecvTimeoutError::Timeout) if (limit.cancel)() => break "was stopped".to_owned(),
+                Err(RecvTimeoutError::Timeout) if (limit.cancel)() => {
+                    break "was stopped".to_owned();
+                }
                 Err(RecvTimeoutError::Timeout) if started.elapsed() > limit.timeout => {
                     break format!("got no answer in {} s", limit.timeout.as_secs());
                 }
@@ -190,7 +204,8 @@ impl Git {
                 output => return Ok(Output::of(output??)),
             }
         };
-        // SIGTERM, so that git removes its lock files; to the group, so that ssh and other helpers go too.
+        // SIGTERM, so that git removes its lock files; to the group, so that ssh and other helpers
+        // go too.
         relay_process::terminate_group(pid);
         let _ = receiver.recv_timeout(Duration::from_millis(500));
         bail!("git {} {why}", verb(args))
@@ -204,11 +219,17 @@ impl Git {
 
     /// Whether what is written must outlast a power cut.
     pub(crate) fn flushes(&self) -> bool {
-        self.variable("GIT_CONFIG_PARAMETERS").is_some_and(|settings| settings.contains("core.fsync"))
+        self.variable("GIT_CONFIG_PARAMETERS")
+            .is_some_and(|settings| settings.contains("core.fsync"))
     }
 
     pub(crate) fn failure(&self, args: &[&str], output: &Output) -> anyhow::Error {
-        anyhow::anyhow!("git {} failed in {}: {}", verb(args), self.dir.display(), output.complaint())
+        anyhow::anyhow!(
+            "git {} failed in {}: {}",
+            verb(args),
+            self.dir.display(),
+            output.complaint()
+        )
     }
 
     fn spawn(&self, args: &[&str], input: bool) -> Result<Child> {
@@ -219,9 +240,16 @@ impl Git {
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         // A group of its own keeps Ctrl-C from cutting a write short.
         command.current_dir(&self.dir).envs(QUIET).envs(self.env.iter().cloned()).process_group(0);
-        command.stdin(if input { Stdio::piped() } else { Stdio::null() }).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let trouble =
-            || format!("cannot run git in {}; check that git is on PATH and the folder exists", self.dir.display());
+        command
+            .stdin(if input { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let trouble = || {
+            format!(
+                "cannot run git in {}; check that git is on PATH and the folder exists",
+                self.dir.display()
+            )
+        };
         command.spawn().with_context(trouble)
     }
 }

@@ -10,14 +10,18 @@ impl Git {
     pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<Oid> {
         let message = format!("{}\n", message.replace('\0', "").trim());
         let people = self.signature("AUTHOR").zip(self.signature("COMMITTER"));
-        let Some((store, (author, committer))) = self.store(&[&[tree], parents].concat())?.zip(people) else {
+        let Some((store, (author, committer))) =
+            self.store(&[&[tree], parents].concat())?.zip(people)
+        else {
             let mut args = vec!["commit-tree", "--no-gpg-sign", tree];
             args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
             return Ok(self.feed(&args, message.as_bytes())?.text());
         };
         let mut text = format!("tree {}\n", store.tree(tree)?.0);
         for parent in parents {
-            let id = self.commit_id(parent)?.with_context(|| format!("{} lacks {parent}", self.dir().display()))?;
+            let id = self
+                .commit_id(parent)?
+                .with_context(|| format!("{} lacks {parent}", self.dir().display()))?;
             if !text.contains(&id) {
                 text += &format!("parent {id}\n");
             }
@@ -29,11 +33,14 @@ impl Git {
     pub fn write_commit(&self, text: &str) -> Result<Oid> {
         match self.store(&[])? {
             Some(store) => store.write(Kind::Commit, text.as_bytes()),
-            None => Ok(self.feed(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())?.text()),
+            None => Ok(self
+                .feed(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())?
+                .text()),
         }
     }
 
-    /// The same repository, making commits dated `seconds` after 1970, so that making one twice gives one id.
+    /// The same repository, making commits dated `seconds` after 1970, so that making one twice
+    /// gives one id.
     #[must_use]
     pub fn dated(&self, seconds: i64) -> Self {
         let date = format!("@{seconds} +0000");
@@ -43,14 +50,19 @@ impl Git {
     /// The same repository, making commits under Relay's own name: for those that are never pushed.
     #[must_use]
     pub fn as_relay(&self) -> Self {
-        let git = self.with_env("GIT_AUTHOR_NAME", "Relay").with_env("GIT_AUTHOR_EMAIL", "relay@localhost");
-        git.with_env("GIT_COMMITTER_NAME", "Relay").with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
+        let git = self
+            .with_env("GIT_AUTHOR_NAME", "Relay")
+            .with_env("GIT_AUTHOR_EMAIL", "relay@localhost");
+        git.with_env("GIT_COMMITTER_NAME", "Relay")
+            .with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
     }
 
     /// The line for a commit's author or committer. `None` where git must find the name, or fix it.
     fn signature(&self, role: &str) -> Option<String> {
         let part = |name: &str| self.variable(&format!("GIT_{role}_{name}"));
-        let plain = |text: &&str| !text.is_empty() && text.trim() == *text && !text.contains(['<', '>', '\n']);
+        let plain = |text: &&str| {
+            !text.is_empty() && text.trim() == *text && !text.contains(['<', '>', '\n'])
+        };
         let now = || chrono::Local::now().format("%s %z").to_string();
         let date = part("DATE").map_or_else(now, |date| date.trim_start_matches('@').into());
         Some(format!("{} <{}> {date}", part("NAME").filter(plain)?, part("EMAIL").filter(plain)?))

@@ -26,14 +26,16 @@ impl Git {
     /// The files that differ between two commits or trees, with renames found.
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         let plain = self.differences(from, to)?;
-        let may_be_renamed =
-            plain.iter().any(|change| change.old.is_none()) && plain.iter().any(|change| change.new.is_none());
+        let may_be_renamed = plain.iter().any(|change| change.old.is_none())
+            && plain.iter().any(|change| change.new.is_none());
         if may_be_renamed { self.diff_tree("-M", from, to) } else { Ok(plain) }
     }
 
     /// The same, with a renamed file as one gone and one new.
     pub fn differences(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let Some(store) = self.store(&[from, to])? else { return self.diff_tree("--no-renames", from, to) };
+        let Some(store) = self.store(&[from, to])? else {
+            return self.diff_tree("--no-renames", from, to);
+        };
         let mut changes = Vec::new();
         compare(&store, "", [Some(from), Some(to)], &mut changes)?;
         changes.sort_by(|a, b| a.path().cmp(b.path()));
@@ -41,29 +43,55 @@ impl Git {
     }
 
     fn diff_tree(&self, renames: &str, from: &str, to: &str) -> Result<Vec<Change>> {
-        let mut fields = self.fields(&["diff-tree", "-r", "-z", renames, "--raw", from, to, "--"])?.into_iter();
+        let mut fields =
+            self.fields(&["diff-tree", "-r", "-z", renames, "--raw", from, to, "--"])?.into_iter();
         let mut changes = Vec::new();
         while let (Some(line), Some(old_path)) = (fields.next(), fields.next()) {
             let words: Vec<&str> = line.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old_id, new_id, kind] = words[..] else { anyhow::bail!("git printed {line:?}") };
-            let new_path = if kind.starts_with('R') { fields.next().unwrap_or_default() } else { old_path.clone() };
+            let [old_mode, new_mode, old_id, new_id, kind] = words[..] else {
+                anyhow::bail!("git printed {line:?}")
+            };
+            let new_path = if kind.starts_with('R') {
+                fields.next().unwrap_or_default()
+            } else {
+                old_path.clone()
+            };
             let side = |path: String, mode: &str, id: &str| {
                 (mode != "000000").then(|| Entry { path, mode: mode.into(), id: id.into() })
             };
-            changes.push(Change { old: side(old_path, old_mode, old_id), new: side(new_path, new_mode, new_id) });
+            changes.push(Change {
+                old: side(old_path, old_mode, old_id),
+                new: side(new_path, new_mode, new_id),
+            });
         }
         Ok(changes)
     }
 }
 
-fn compare(store: &Store, prefix: &str, sides: [Option<&str>; 2], changes: &mut Vec<Change>) -> Result<()> {
+fn compare(
+    store: &Store,
+    prefix: &str,
+    sides: [Option<&str>; 2],
+    changes: &mut Vec<Change>,
+) -> Result<()> {
     let [old, new] = sides.map(|side| side.map_or_else(|| Ok(Names::new()), |id| store.folder(id)));
     let (old, new) = (old?, new?);
-    for name in old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect::<BTreeSet<_>>() {
-        let (path, sides) = (format!("{prefix}{}", String::from_utf8_lossy(name)), [old.get(name), new.get(name)]);
-        let folders = sides.map(|side| side.filter(|(mode, _)| mode == TREE).map(|(_, id)| id.as_str()));
+    for name in old
+        .keys()
+        .chain(new.keys())
+        .filter(|name| old.get(*name) != new.get(*name))
+        .collect::<BTreeSet<_>>()
+    {
+        let (path, sides) =
+            (format!("{prefix}{}", String::from_utf8_lossy(name)), [old.get(name), new.get(name)]);
+        let folders =
+            sides.map(|side| side.filter(|(mode, _)| mode == TREE).map(|(_, id)| id.as_str()));
         compare(store, &format!("{path}/"), folders, changes)?;
-        let entry = |(mode, id): &(String, Oid)| Entry { path: path.clone(), mode: mode.clone(), id: id.clone() };
+        let entry = |(mode, id): &(String, Oid)| Entry {
+            path: path.clone(),
+            mode: mode.clone(),
+            id: id.clone(),
+        };
         let [old, new] = sides.map(|side| side.filter(|(mode, _)| mode != TREE).map(entry));
         changes.extend((old != new).then_some(Change { old, new }));
     }

@@ -47,18 +47,28 @@ impl Git {
         {
             return Ok(vec![commit]);
         }
-        let records = self.fields(&[&["log", "-z", "--format=%H%n%P%n%ct%n%B"], args, &["--"]].concat())?;
+        let records =
+            self.fields(&[&["log", "-z", "--format=%H%n%P%n%ct%n%B"], args, &["--"]].concat())?;
         let parse = |record: &String| {
             let mut lines = record.splitn(4, '\n');
-            let (id, parents) = (lines.next()?.into(), lines.next()?.split_whitespace().map(Oid::from).collect());
-            Some(Commit { id, parents, time: lines.next()?.parse().ok()?, message: lines.next()?.into() })
+            let (id, parents) =
+                (lines.next()?.into(), lines.next()?.split_whitespace().map(Oid::from).collect());
+            Some(Commit {
+                id,
+                parents,
+                time: lines.next()?.parse().ok()?,
+                message: lines.next()?.into(),
+            })
         };
         Ok(records.iter().filter_map(parse).collect())
     }
 
-    /// The commits of `old..new`, if they are a short straight line in a repository of Relay's. That takes no git.
+    /// The commits of `old..new`, if they are a short straight line in a repository of Relay's.
+    /// That takes no git.
     pub fn straight_since(&self, old: &str, new: &str) -> Result<Option<Vec<Commit>>> {
-        let Some((store, bases)) = self.store(&[])?.zip(self.merge_bases(old, new)?) else { return Ok(None) };
+        let Some((store, bases)) = self.store(&[])?.zip(self.merge_bases(old, new)?) else {
+            return Ok(None);
+        };
         let (mut commits, mut next) = (Vec::new(), store.commit(new)?);
         while let Some(commit) = next.filter(|_| commits.len() < STRAIGHT) {
             if bases.contains(&commit.id) {
@@ -75,7 +85,8 @@ impl Git {
         if let Some(bases) = self.merge_bases(ancestor, descendant)? {
             return Ok(self.commit_id(ancestor)?.is_some_and(|id| bases.contains(&id)));
         }
-        Ok(ancestor == descendant || self.ask(&["merge-base", "--is-ancestor", ancestor, descendant])?.is_some())
+        Ok(ancestor == descendant
+            || self.ask(&["merge-base", "--is-ancestor", ancestor, descendant])?.is_some())
     }
 
     pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<Oid>> {

@@ -1,4 +1,5 @@
-//! Git LFS: a commit holds only a pointer to each large file, and the content travels apart from it.
+//! Git LFS: a commit holds only a pointer to each large file, and the content travels apart from
+//! it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,9 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{Entry, Git, Limit};
 
-/// The settings with which a repository turns pointers into files and back, whatever the user's own say.
+/// The settings with which a repository turns pointers into files and back, whatever the user's own
+/// say.
 ///
-/// Relay fetches the content beforehand, so what is still missing is what the owner's settings leave out.
+/// Relay fetches the content beforehand, so what is still missing is what the owner's settings
+/// leave out.
 pub const LFS_SETTINGS: &str = "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n\t\
     process = git-lfs filter-process\n\trequired = true\n[lfs]\n\tskipdownloaderrors = true\n";
 const POINTER_START: &str = "version https://git-lfs.github.com/spec/v1\n";
@@ -31,7 +34,8 @@ impl LargeFile {
     fn parse(path: &str, blob: &[u8]) -> Option<Self> {
         let text = str::from_utf8(blob).ok()?.strip_prefix(POINTER_START)?;
         let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key));
-        let is_sha256 = |oid: &&str| oid.len() == 64 && oid.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_sha256 =
+            |oid: &&str| oid.len() == 64 && oid.bytes().all(|byte| byte.is_ascii_hexdigit());
         let oid = value("oid sha256:").filter(is_sha256)?;
         Some(Self { path: path.into(), oid: oid.into(), size: value("size ")?.parse().ok()? })
     }
@@ -66,14 +70,18 @@ impl LargeFile {
             fs::hard_link(content, &draft).or_else(|_| fs::copy(content, &draft).map(drop))?;
             fs::rename(draft, &place)
         };
-        write().with_context(|| format!("cannot write {}; check that the disk has room", place.display()))
+        write().with_context(|| {
+            format!("cannot write {}; check that the disk has room", place.display())
+        })
     }
 }
 
 impl Git {
     /// Whether the attributes in a commit or tree give any path to Git LFS.
     pub fn uses_lfs(&self, id: &str) -> Result<bool> {
-        let gives_to_lfs = |line: &str| !line.starts_with('#') && line.split_whitespace().any(|it| it == "filter=lfs");
+        let gives_to_lfs = |line: &str| {
+            !line.starts_with('#') && line.split_whitespace().any(|it| it == "filter=lfs")
+        };
         let files = self.attribute_files(id)?;
         Ok(files.iter().any(|(_, text)| String::from_utf8_lossy(text).lines().any(gives_to_lfs)))
     }
@@ -83,23 +91,37 @@ impl Git {
         if !self.uses_lfs(id)? {
             return Ok(Vec::new());
         }
-        let entry = |(path, mode, id): (Vec<u8>, _, _)| Entry { path: String::from_utf8_lossy(&path).into(), mode, id };
+        let entry = |(path, mode, id): (Vec<u8>, _, _)| Entry {
+            path: String::from_utf8_lossy(&path).into(),
+            mode,
+            id,
+        };
         self.large_files_among(self.walk(id)?.into_iter().map(entry).collect())
     }
 
     /// The large files that the commit or tree `to` adds or changes, compared with `from`.
     pub fn large_files_added(&self, from: &str, to: &str) -> Result<Vec<LargeFile>> {
-        self.large_files_among(self.differences(from, to)?.into_iter().filter_map(|change| change.new).collect())
+        self.large_files_among(
+            self.differences(from, to)?.into_iter().filter_map(|change| change.new).collect(),
+        )
     }
 
     /// The large files in the history that these arguments of `git rev-list` select.
     pub fn large_files_reached(&self, revisions: &[&str]) -> Result<Vec<LargeFile>> {
-        let listing = self.run(&[&["rev-list", "--objects", "--filter=object:type=blob"], revisions].concat())?;
-        let blob = |(id, path): (&str, &str)| Entry { path: path.into(), mode: "100644".into(), id: id.into() };
-        self.large_files_among(listing.lines().filter_map(|line| line.split_once(' ')).map(blob).collect())
+        let listing = self
+            .run(&[&["rev-list", "--objects", "--filter=object:type=blob"], revisions].concat())?;
+        let blob = |(id, path): (&str, &str)| Entry {
+            path: path.into(),
+            mode: "100644".into(),
+            id: id.into(),
+        };
+        self.large_files_among(
+            listing.lines().filter_map(|line| line.split_once(' ')).map(blob).collect(),
+        )
     }
 
-    /// What the file holds: its blob, or for a large file the content that this bare repository has of it.
+    /// What the file holds: its blob, or for a large file the content that this bare repository has
+    /// of it.
     pub fn content(&self, file: &Entry) -> Result<Vec<u8>> {
         let blob = self.blobs(&[&file.id])?.concat();
         match LargeFile::parse(&file.path, &blob).filter(|large| large.is_in(self.dir())) {
@@ -120,7 +142,9 @@ impl Git {
             }
             std::io::Result::Ok(())
         };
-        add().with_context(|| format!("cannot write {}; check that the disk has room", file.display()))
+        add().with_context(|| {
+            format!("cannot write {}; check that the disk has room", file.display())
+        })
     }
 
     /// Fails, with what to do, unless the program `git-lfs` is installed.
@@ -138,12 +162,20 @@ impl Git {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let sizes = self.sizes(&entries.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
-        let pointer_sized =
-            entries.iter().zip(sizes).filter(|(_, size)| (POINTER_START.len()..POINTER_LIMIT).contains(size));
+        let sizes =
+            self.sizes(&entries.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
+        let pointer_sized = entries
+            .iter()
+            .zip(sizes)
+            .filter(|(_, size)| (POINTER_START.len()..POINTER_LIMIT).contains(size));
         let candidates: Vec<&Entry> = pointer_sized.map(|(entry, _)| entry).collect();
-        let blobs = self.blobs(&candidates.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
-        Ok(candidates.iter().zip(blobs).filter_map(|(entry, blob)| LargeFile::parse(&entry.path, &blob)).collect())
+        let blobs =
+            self.blobs(&candidates.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
+        Ok(candidates
+            .iter()
+            .zip(blobs)
+            .filter_map(|(entry, blob)| LargeFile::parse(&entry.path, &blob))
+            .collect())
     }
 }
 
@@ -151,7 +183,8 @@ impl Git {
 #[derive(Clone, Copy)]
 pub struct LfsTransfer<'a> {
     pub clone: &'a Git,
-    /// The owner's checkout. Its `.lfsconfig` applies, and content that it has need not be downloaded.
+    /// The owner's checkout. Its `.lfsconfig` applies, and content that it has need not be
+    /// downloaded.
     pub checkout: &'a Path,
     pub remote_url: &'a str,
     pub limit: Limit<'a>,
@@ -167,15 +200,20 @@ impl LfsTransfer<'_> {
         self.clone.require_lfs()?;
         let missing = self.borrow_from_checkout(&files)?;
         if let Some(first) = missing.first() {
-            let what = format!("cannot download {} from Git LFS; check that `git lfs fetch` works", first.path);
+            let what = format!(
+                "cannot download {} from Git LFS; check that `git lfs fetch` works",
+                first.path
+            );
             self.run(&["fetch", "origin", commit]).context(what)?;
         }
         Ok(files)
     }
 
-    /// Takes from the checkout the content that the clone lacks. Returns the files whose content neither has.
+    /// Takes from the checkout the content that the clone lacks. Returns the files whose content
+    /// neither has.
     pub fn borrow_from_checkout<'f>(&self, files: &'f [LargeFile]) -> Result<Vec<&'f LargeFile>> {
-        let lacking: Vec<&LargeFile> = files.iter().filter(|file| !file.is_in(self.clone.dir())).collect();
+        let lacking: Vec<&LargeFile> =
+            files.iter().filter(|file| !file.is_in(self.clone.dir())).collect();
         if lacking.is_empty() {
             return Ok(lacking);
         }
@@ -198,7 +236,8 @@ impl LfsTransfer<'_> {
         files.iter().try_for_each(|file| file.copy(self.clone.dir(), &owners).map(drop))
     }
 
-    /// Sends the remote the content that the clone has of these files. It skips what the remote has already.
+    /// Sends the remote the content that the clone has of these files. It skips what the remote has
+    /// already.
     pub fn upload(&self, files: &[LargeFile]) -> Result<()> {
         let present = files.iter().filter(|file| file.is_in(self.clone.dir()));
         let oids: BTreeSet<&str> = present.map(|file| file.oid.as_str()).collect();
@@ -210,7 +249,9 @@ impl LfsTransfer<'_> {
     }
 
     fn checkouts_git_dir(&self) -> Result<PathBuf> {
-        Ok(Git::at(self.checkout).run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?.into())
+        Ok(Git::at(self.checkout)
+            .run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?
+            .into())
     }
 
     fn run(&self, args: &[&str]) -> Result<()> {
@@ -218,8 +259,13 @@ impl LfsTransfer<'_> {
         let git = self.clone.started_in(self.checkout).with_env("GIT_WORK_TREE", self.checkout);
         let output = git.within(&[&["-c", &remote, "lfs"], args].concat(), self.limit)?;
         // The address may hold a password.
-        let complaint = format!("{} {}", output.complaint(), output.text()).replace(self.remote_url, "the remote");
-        ensure!(output.ok(), "git-lfs says: {}", complaint.split_whitespace().collect::<Vec<_>>().join(" "));
+        let complaint = format!("{} {}", output.complaint(), output.text())
+            .replace(self.remote_url, "the remote");
+        ensure!(
+            output.ok(),
+            "git-lfs says: {}",
+            complaint.split_whitespace().collect::<Vec<_>>().join(" ")
+        );
         Ok(())
     }
 }

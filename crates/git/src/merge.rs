@@ -26,7 +26,8 @@ pub enum Merge {
 impl Git {
     /// Merges two commits by their own history.
     pub fn merge(&self, ours: &str, theirs: &str) -> Result<Merge> {
-        let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
+        let args =
+            ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
         let output = self.attempt(&args, &[])?;
         let text = output.text();
         let mut fields = text.split('\0').filter(|field| !field.is_empty()).map(str::to_owned);
@@ -38,9 +39,11 @@ impl Git {
         }
     }
 
-    /// Applies to the tree `ours` the difference from `base` to `theirs`. Swapping those two reverts it.
+    /// Applies to the tree `ours` the difference from `base` to `theirs`. Swapping those two
+    /// reverts it.
     ///
-    /// The `.gitattributes` files of `ours` say how each file is merged, as they would in a checkout of it.
+    /// The `.gitattributes` files of `ours` say how each file is merged, as they would in a
+    /// checkout of it.
     pub fn merge_trees(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge> {
         self.merge_three(base, ours, theirs, Attributes::OfOurs)
     }
@@ -50,7 +53,13 @@ impl Git {
         self.merge_three(base, ours, theirs, Attributes::Ignored)
     }
 
-    fn merge_three(&self, base: &str, ours: &str, theirs: &str, attributes: Attributes) -> Result<Merge> {
+    fn merge_three(
+        &self,
+        base: &str,
+        ours: &str,
+        theirs: &str,
+        attributes: Attributes,
+    ) -> Result<Merge> {
         if let Some(store) = self.store(&[base, ours, theirs])?
             && let Some(names) = merge_apart(&store, Some(base), ours, theirs)?
         {
@@ -68,14 +77,17 @@ impl Git {
         if files.is_empty() {
             return self.merge(&our_commit, &their_commit);
         }
-        // Before 2.41, git reads attributes only from working files, so it is given a folder with nothing else.
+        // Before 2.41, git reads attributes only from working files, so it is given a folder with
+        // nothing else.
         let folder = tempfile::tempdir()?;
         for (path, text) in files {
             let file = folder.path().join(path);
             fs::create_dir_all(file.parent().unwrap_or(folder.path()))?;
             fs::write(file, text)?;
         }
-        self.started_in(folder.path()).with_env("GIT_WORK_TREE", folder.path()).merge(&our_commit, &their_commit)
+        self.started_in(folder.path())
+            .with_env("GIT_WORK_TREE", folder.path())
+            .merge(&our_commit, &their_commit)
     }
 
     /// The path and the text of each `.gitattributes` in a commit or tree.
@@ -83,7 +95,8 @@ impl Git {
         let mut files = Vec::new();
         for (path, mode, blob) in self.walk(id)? {
             let path = Path::new(OsStr::from_bytes(&path));
-            // Git's own checks let a tree hold a name such as `..`, which must not lead out of a folder.
+            // Git's own checks let a tree hold a name such as `..`, which must not lead out of a
+            // folder.
             let is_plain = || path.components().all(|part| matches!(part, Component::Normal(_)));
             if path.ends_with(".gitattributes") && mode.starts_with("100") && is_plain() {
                 files.push((path.to_owned(), self.blobs(&[&blob])?.concat()));
@@ -100,18 +113,28 @@ enum Attributes {
     Ignored,
 }
 
-/// Merges two sides that touch no file in common. `None` for all else, in which a rename may play a part: even a file
-/// that both have deleted.
-fn merge_apart(store: &Store, base: Option<&str>, ours: &str, theirs: &str) -> Result<Option<Names>> {
+/// Merges two sides that touch no file in common. `None` for all else, in which a rename may play a
+/// part: even a file that both have deleted.
+fn merge_apart(
+    store: &Store,
+    base: Option<&str>,
+    ours: &str,
+    theirs: &str,
+) -> Result<Option<Names>> {
     let base = base.map(|base| store.folder(base)).transpose()?.unwrap_or_default();
     let (mut merged, theirs) = (store.folder(ours)?, store.folder(theirs)?);
-    let changed = base.keys().chain(theirs.keys()).filter(|name| base.get(*name) != theirs.get(*name));
+    let changed =
+        base.keys().chain(theirs.keys()).filter(|name| base.get(*name) != theirs.get(*name));
     for name in changed.collect::<BTreeSet<_>>() {
         let result = match (base.get(name), merged.get(name), theirs.get(name)) {
             (base, ours, theirs) if base == ours => theirs.cloned(),
-            (base, Some(ours), Some(theirs)) if base.into_iter().chain([ours, theirs]).all(|side| side.0 == TREE) => {
+            (base, Some(ours), Some(theirs))
+                if base.into_iter().chain([ours, theirs]).all(|side| side.0 == TREE) =>
+            {
                 match merge_apart(store, base.map(|base| base.1.as_str()), &ours.1, &theirs.1)? {
-                    Some(names) if !names.is_empty() => Some((TREE.into(), store.write_folder(&names)?)),
+                    Some(names) if !names.is_empty() => {
+                        Some((TREE.into(), store.write_folder(&names)?))
+                    }
                     _ => return Ok(None),
                 }
             }

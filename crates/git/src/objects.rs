@@ -46,9 +46,18 @@ impl Git {
     /// The commit that `revision` names, if there is one.
     pub fn commit_id(&self, revision: &str) -> Result<Option<Oid>> {
         if let Some(store) = self.store(&[revision])? {
-            return Ok(store.object(revision)?.filter(|(_, kind, _)| kind.is_commit()).map(|(id, ..)| id));
+            return Ok(store
+                .object(revision)?
+                .filter(|(_, kind, _)| kind.is_commit())
+                .map(|(id, ..)| id));
         }
-        self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+        self.ask(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
     }
 
     /// The tree of a commit or tree.
@@ -59,16 +68,19 @@ impl Git {
         self.run(&["rev-parse", "--verify", "--end-of-options", &format!("{id}^{{tree}}")])
     }
 
-    /// The entries at these exact paths of a commit or tree. A path that ends in `/` lists that folder.
+    /// The entries at these exact paths of a commit or tree. A path that ends in `/` lists that
+    /// folder.
     pub fn entries(&self, id: &str, paths: &[&str]) -> Result<Vec<Entry>> {
         if let Some(store) = self.store(&[id])? {
             return entries_below(&store, id, "", paths);
         }
-        let args = [&["--literal-pathspecs", "ls-tree", "-z", "--full-tree", id, "--"], paths].concat();
+        let args =
+            [&["--literal-pathspecs", "ls-tree", "-z", "--full-tree", id, "--"], paths].concat();
         Ok(self.fields(&args)?.iter().filter_map(|line| parse_entry(line)).collect())
     }
 
-    /// Every file and folder in a commit or tree, as its path, mode and object. A path is bytes, since not all are UTF-8.
+    /// Every file and folder in a commit or tree, as its path, mode and object. A path is bytes,
+    /// since not all are UTF-8.
     pub fn walk(&self, id: &str) -> Result<Vec<(Vec<u8>, String, Oid)>> {
         let Some(store) = self.store(&[id])? else {
             return Ok(self
@@ -90,7 +102,10 @@ impl Git {
 
     /// The bytes of the plain file at `path` in a commit or tree.
     pub fn file(&self, id: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let entry = self.entries(id, &[path])?.into_iter().find(|entry| entry.path == path && entry.is_file());
+        let entry = self
+            .entries(id, &[path])?
+            .into_iter()
+            .find(|entry| entry.path == path && entry.is_file());
         entry.map(|entry| Ok(self.blobs(&[&entry.id])?.remove(0))).transpose()
     }
 
@@ -102,10 +117,12 @@ impl Git {
         if let Some(store) = self.store(ids)? {
             return ids.iter().map(|id| store.blob(id)).collect();
         }
-        let output = self.feed(&["cat-file", "--batch"], format!("{}\n", ids.join("\n")).as_bytes())?;
+        let output =
+            self.feed(&["cat-file", "--batch"], format!("{}\n", ids.join("\n")).as_bytes())?;
         let mut rest = output.stdout.as_slice();
         let next = |id: &&str| {
-            let (blob, after) = split_batch(rest).with_context(|| format!("{} lacks {id}", self.dir().display()))?;
+            let (blob, after) = split_batch(rest)
+                .with_context(|| format!("{} lacks {id}", self.dir().display()))?;
             rest = after;
             Ok(blob.to_vec())
         };
@@ -126,15 +143,24 @@ impl Git {
             return ids.iter().map(|id| store.size(id)).collect();
         }
         let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
-        let listing = self.feed(&["cat-file", "--batch-check=%(objectsize)"], input.as_bytes())?.text();
-        listing.lines().map(|line| line.parse().with_context(|| format!("git says: {line}"))).collect()
+        let listing =
+            self.feed(&["cat-file", "--batch-check=%(objectsize)"], input.as_bytes())?.text();
+        listing
+            .lines()
+            .map(|line| line.parse().with_context(|| format!("git says: {line}")))
+            .collect()
     }
 
-    /// The tree with only the names that `keep` accepts, which is told whether each is a folder. `None` if that is none.
+    /// The tree with only the names that `keep` accepts, which is told whether each is a folder.
+    /// `None` if that is none.
     pub fn filter_tree(&self, id: &str, keep: Keep) -> Result<Option<Oid>> {
         let names = match self.store(&[id])? {
             Some(store) => store.folder_where(id, keep)?,
-            None => self.folder(id)?.into_iter().filter(|(name, (mode, _))| keep(name, mode == TREE)).collect(),
+            None => self
+                .folder(id)?
+                .into_iter()
+                .filter(|(name, (mode, _))| keep(name, mode == TREE))
+                .collect(),
         };
         (!names.is_empty()).then(|| self.write_folder(&names)).transpose()
     }
@@ -143,7 +169,8 @@ impl Git {
         self.write_folder(&Names::new())
     }
 
-    /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does not matter.
+    /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does
+    /// not matter.
     pub fn edit_tree(&self, id: Option<&str>, edits: &[Edit]) -> Result<Oid> {
         self.edit_folder(id, edits)?.map_or_else(|| self.empty_tree(), Ok)
     }
@@ -154,7 +181,9 @@ impl Git {
         let mut folders: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
         for (path, object) in edits {
             match (path.split_once('/'), object) {
-                (Some((folder, rest)), _) => folders.entry(folder).or_default().push((rest.into(), object.clone())),
+                (Some((folder, rest)), _) => {
+                    folders.entry(folder).or_default().push((rest.into(), object.clone()))
+                }
                 (None, Some(object)) => drop(names.insert(path.as_bytes().into(), object.clone())),
                 (None, None) => drop(names.remove(path.as_bytes())),
             }
@@ -164,7 +193,9 @@ impl Git {
             let old_tree = old.as_ref().filter(|(mode, _)| mode == TREE).map(|(_, id)| id.as_str());
             match self.edit_folder(old_tree, &edits)? {
                 Some(_) if old.is_some() && old_tree.is_none() => {
-                    anyhow::bail!("cannot write into {folder}/, since a file has that name; rename that file")
+                    anyhow::bail!(
+                        "cannot write into {folder}/, since a file has that name; rename that file"
+                    )
                 }
                 Some(id) => drop(names.insert(folder.into(), (TREE.into(), id))),
                 None if old_tree.is_some() => drop(names.remove(folder.as_bytes())),
@@ -181,7 +212,8 @@ impl Git {
     fn listing(&self, args: &[&str]) -> Result<Names> {
         let named = |line: &[u8]| {
             let (object, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')? + 1);
-            parse_entry(str::from_utf8(object).ok()?).map(|entry| (name.to_vec(), (entry.mode, entry.id)))
+            parse_entry(str::from_utf8(object).ok()?)
+                .map(|entry| (name.to_vec(), (entry.mode, entry.id)))
         };
         let listing = self.feed(&[&["ls-tree", "-z", "--full-tree"], args].concat(), &[])?.stdout;
         Ok(listing.split(|&byte| byte == 0).filter_map(named).collect())
@@ -194,16 +226,20 @@ impl Git {
         let line = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| {
             [format!("{mode} {} {id}\t", kind(mode)).as_bytes(), name, b"\0"].concat()
         };
-        Ok(self.feed(&["mktree", "-z", "--missing"], &names.iter().flat_map(line).collect::<Vec<_>>())?.text())
+        Ok(self
+            .feed(&["mktree", "-z", "--missing"], &names.iter().flat_map(line).collect::<Vec<_>>())?
+            .text())
     }
 }
 
-/// What `git ls-tree` lists of the folder at `prefix`: a folder that a path leads into is opened, and not listed.
+/// What `git ls-tree` lists of the folder at `prefix`: a folder that a path leads into is opened,
+/// and not listed.
 fn entries_below(store: &Store, id: &str, prefix: &str, paths: &[&str]) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (name, (mode, id)) in store.folder(id)? {
         let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
-        let leads_in = |wanted: &&str| wanted.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/'));
+        let leads_in =
+            |wanted: &&str| wanted.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/'));
         if mode == TREE && paths.iter().any(leads_in) {
             entries.extend(entries_below(store, &id, &format!("{path}/"), paths)?);
         } else if paths.is_empty() || paths.contains(&prefix) || paths.contains(&path.as_str()) {
@@ -230,7 +266,8 @@ fn parse_entry(line: &str) -> Option<Entry> {
 /// One object of `cat-file --batch`, and what follows it.
 fn split_batch(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let start = bytes.iter().position(|&byte| byte == b'\n')? + 1;
-    let size: usize = str::from_utf8(&bytes[..start]).ok()?.trim().rsplit(' ').next()?.parse().ok()?;
+    let size: usize =
+        str::from_utf8(&bytes[..start]).ok()?.trim().rsplit(' ').next()?.parse().ok()?;
     Some((bytes.get(start..start + size)?, bytes.get(start + size + 1..)?))
 }
 

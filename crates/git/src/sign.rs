@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use crate::{Git, Limit, Oid};
 
 /// Git passes GnuPG no options of ours, so this script stands between the two.
-const GPG_WITHOUT_PROMPT: &str = "#!/bin/sh\nexec \"$RELAY_GPG\" --batch --no-tty --pinentry-mode error \"$@\"\n";
+const GPG_WITHOUT_PROMPT: &str =
+    "#!/bin/sh\nexec \"$RELAY_GPG\" --batch --no-tty --pinentry-mode error \"$@\"\n";
 
 /// How a checkout signs its commits.
 #[derive(Clone, Debug, Default)]
@@ -22,11 +23,18 @@ pub struct Signer {
 
 impl Signer {
     /// `settings` are all of the checkout's, as `git config --list` gives them.
-    pub fn new<'a>(checkout: &Path, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let is_about_signing =
-            |key: &str| key.starts_with("gpg.") || ["commit.gpgsign", "user.signingkey"].contains(&key);
+    pub fn new<'a>(
+        checkout: &Path,
+        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        let is_about_signing = |key: &str| {
+            key.starts_with("gpg.") || ["commit.gpgsign", "user.signingkey"].contains(&key)
+        };
         let relevant = settings.into_iter().filter(|(key, _)| is_about_signing(key));
-        Self { checkout: checkout.into(), settings: relevant.map(|(key, value)| (key.into(), value.into())).collect() }
+        Self {
+            checkout: checkout.into(),
+            settings: relevant.map(|(key, value)| (key.into(), value.into())).collect(),
+        }
     }
 
     /// Whether `git commit` in the checkout would sign.
@@ -35,17 +43,23 @@ impl Signer {
         ["true", "yes", "on", "1"].contains(&value.as_str())
     }
 
-    /// Makes in the bare repository `git` a signed commit with the tree, parents and message of `commit`.
+    /// Makes in the bare repository `git` a signed commit with the tree, parents and message of
+    /// `commit`.
     pub fn sign(&self, git: &Git, commit: &str, limit: Limit) -> Result<Oid> {
-        let unsigned = git.log(&["-1", commit])?.pop().with_context(|| format!("there is no commit {commit}"))?;
+        let unsigned = git
+            .log(&["-1", commit])?
+            .pop()
+            .with_context(|| format!("there is no commit {commit}"))?;
         let mut message = tempfile::NamedTempFile::new_in(git.dir())?;
         message.write_all(unsigned.message.as_bytes())?;
 
-        let mut settings: Vec<String> = self.settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let mut settings: Vec<String> =
+            self.settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
         // The paths of keys and programs may be relative to the checkout.
         let mut signing = git.started_in(&self.checkout).with_env("SSH_ASKPASS", "false");
         if let Some(gpg) = self.gnupg() {
-            settings.push(format!("gpg.openpgp.program={}", write_gpg_script(git.dir())?.display()));
+            settings
+                .push(format!("gpg.openpgp.program={}", write_gpg_script(git.dir())?.display()));
             signing = signing.with_env("RELAY_GPG", gpg);
         }
 
@@ -63,12 +77,16 @@ impl Signer {
     fn gnupg(&self) -> Option<&str> {
         let program = self.setting(&["gpg.program", "gpg.openpgp.program"]).unwrap_or("gpg");
         let is_gnupg = matches!(program.rsplit('/').next(), Some("gpg" | "gpg2"));
-        (is_gnupg && self.setting(&["gpg.format"]).is_none_or(|format| format == "openpgp")).then_some(program)
+        (is_gnupg && self.setting(&["gpg.format"]).is_none_or(|format| format == "openpgp"))
+            .then_some(program)
     }
 
     /// The last value given to any of these names of one setting.
     fn setting(&self, names: &[&str]) -> Option<&str> {
-        self.settings.iter().rfind(|(key, _)| names.contains(&key.as_str())).map(|(_, value)| value.as_str())
+        self.settings
+            .iter()
+            .rfind(|(key, _)| names.contains(&key.as_str()))
+            .map(|(_, value)| value.as_str())
     }
 }
 

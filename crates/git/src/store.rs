@@ -1,5 +1,5 @@
-//! Reads and writes refs and small objects in this process. Every pass asks these things of Relay's clone dozens of
-//! times, and starting git for each would take most of Relay's own time.
+//! Reads and writes refs and small objects in this process. Every pass asks these things of Relay's
+//! clone dozens of times, and starting git for each would take most of Relay's own time.
 //!
 //! No ref is kept between calls, so whatever git or another process has just done is seen.
 
@@ -44,25 +44,34 @@ impl Store {
         let gone = || format!("cannot read {}; the next fetch makes it again", dir.display());
         let config = fs::metadata(dir.join("config")).with_context(gone)?;
         let made = (config.ino(), config.ctime(), config.ctime_nsec());
-        let is_same = |open: &Rc<Self>| (&*open.dir, open.made, open.flushes) == (dir, made, flushes);
+        let is_same =
+            |open: &Rc<Self>| (&*open.dir, open.made, open.flushes) == (dir, made, flushes);
         if let Some(open) = OPEN.with_borrow(Clone::clone).filter(is_same) {
             return Ok(Some(open));
         }
         let config = fs::read_to_string(dir.join("config")).with_context(gone)?;
-        let hash = if config.contains("objectformat = sha256") { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
+        let hash = if config.contains("objectformat = sha256") {
+            gix_hash::Kind::Sha256
+        } else {
+            gix_hash::Kind::Sha1
+        };
         let objects = gix_odb::at(dir.join("objects"), hash).with_context(gone)?;
         // Briefs that are alike are packed as long chains of differences.
-        let objects = objects.with_pack_cache(|| Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20)));
-        let store =
-            (!config.contains("refstorage")).then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, flushes }));
-        // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for still there.
+        let objects = objects.with_pack_cache(|| {
+            Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20))
+        });
+        let store = (!config.contains("refstorage"))
+            .then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, flushes }));
+        // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for
+        // still there.
         OPEN.set(store.clone().filter(|_| !flushes));
         Ok(store)
     }
 
     /// Whether `revision` is a full id or a full ref, which is all that this reads.
     pub fn understands(revision: &str) -> bool {
-        let id = matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let id = matches!(revision.len(), 40 | 64)
+            && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
         id || crate::is_ref_name(revision)
     }
 
@@ -71,8 +80,11 @@ impl Store {
         let id = match ObjectId::from_hex(revision.as_bytes()) {
             Ok(id) => Some(id).filter(|id| id.kind() == self.hash),
             Err(_) => {
-                let found = self.ref_store().try_find(revision).map_err(|error| self.damaged(error))?;
-                found.filter(|found| found.name.as_bstr() == revision).and_then(|found| found.target.try_into_id().ok())
+                let found =
+                    self.ref_store().try_find(revision).map_err(|error| self.damaged(error))?;
+                found
+                    .filter(|found| found.name.as_bstr() == revision)
+                    .and_then(|found| found.target.try_into_id().ok())
             }
         };
         let Some(id) = id else { return Ok(None) };
@@ -109,21 +121,33 @@ impl Store {
         let bytes = self.tree(revision)?.1;
         let tree = TreeRef::from_bytes(&bytes, self.hash).map_err(|error| self.damaged(error))?;
         let named = |entry: &tree::EntryRef| {
-            let mode = if entry.mode.is_tree() { TREE.into() } else { entry.mode.kind().as_octal_str().to_string() };
+            let mode = if entry.mode.is_tree() {
+                TREE.into()
+            } else {
+                entry.mode.kind().as_octal_str().to_string()
+            };
             (entry.filename.to_vec(), (mode, hex(entry.oid)))
         };
-        Ok(tree.entries.iter().filter(|entry| keep(entry.filename, entry.mode.is_tree())).map(named).collect())
+        Ok(tree
+            .entries
+            .iter()
+            .filter(|entry| keep(entry.filename, entry.mode.is_tree()))
+            .map(named)
+            .collect())
     }
 
     /// The size of an object, which is not read.
     pub fn size(&self, id: &str) -> Result<usize> {
-        let header = self.objects.try_header(&self.parse(id)?).map_err(|error| self.damaged(error))?;
+        let header =
+            self.objects.try_header(&self.parse(id)?).map_err(|error| self.damaged(error))?;
         Ok(header.with_context(|| format!("{} lacks {id}", self.dir.display()))?.size.try_into()?)
     }
 
     /// The best common ancestors of two commits. `None` if it takes git to say.
     pub fn merge_bases(&self, a: &str, b: &str) -> Result<Option<Vec<Oid>>> {
-        let (Some((a, Kind::Commit, _)), Some((b, Kind::Commit, _))) = (self.object(a)?, self.object(b)?) else {
+        let (Some((a, Kind::Commit, _)), Some((b, Kind::Commit, _))) =
+            (self.object(a)?, self.object(b)?)
+        else {
             return Ok(None);
         };
         if self.dir.join("shallow").exists() {
@@ -131,15 +155,25 @@ impl Store {
         }
         let mut graph = gix_revision::Graph::new(&self.objects, None);
         let bases = gix_revision::merge_base(self.parse(&a)?, &[self.parse(&b)?], &mut graph);
-        Ok(Some(bases.map_err(|error| self.damaged(error))?.into_iter().flatten().map(|id| hex(&id)).collect()))
+        Ok(Some(
+            bases
+                .map_err(|error| self.damaged(error))?
+                .into_iter()
+                .flatten()
+                .map(|id| hex(&id))
+                .collect(),
+        ))
     }
 
     /// The commit that `revision` names, if git would show it just as it is stored.
     pub fn commit(&self, revision: &str) -> Result<Option<Commit>> {
         let Some((id, Kind::Commit, bytes)) = self.object(revision)? else { return Ok(None) };
-        let commit = CommitRef::from_bytes(&bytes, self.hash).ok().filter(|commit| commit.encoding.is_none());
+        let commit = CommitRef::from_bytes(&bytes, self.hash)
+            .ok()
+            .filter(|commit| commit.encoding.is_none());
         Ok(commit.filter(|_| !self.dir.join("shallow").exists()).and_then(|commit| {
-            let (parents, time) = (commit.parents().map(|id| hex(&id)).collect(), commit.time().ok()?.seconds);
+            let (parents, time) =
+                (commit.parents().map(|id| hex(&id)).collect(), commit.time().ok()?.seconds);
             Some(Commit { id, parents, time, message: commit.message.to_string() })
         }))
     }
@@ -147,11 +181,25 @@ impl Store {
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
         let (new, expected) = (Target::Object(self.parse(id)?), PreviousValue::Any);
         let change = Change::Update { log: LogChange::default(), expected, new };
-        let edit = RefEdit { change, name: name.try_into().map_err(|error| self.damaged(error))?, deref: false };
-        let (store, wait) = (self.ref_store(), gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK));
-        let failed =
-            |error| anyhow!("cannot write {name} in {}; check that the disk has room: {error}", self.dir.display());
-        store.transaction().prepare([edit], wait, wait).and_then(|ready| ready.commit(None)).map(drop).map_err(failed)
+        let edit = RefEdit {
+            change,
+            name: name.try_into().map_err(|error| self.damaged(error))?,
+            deref: false,
+        };
+        let (store, wait) =
+            (self.ref_store(), gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK));
+        let failed = |error| {
+            anyhow!(
+                "cannot write {name} in {}; check that the disk has room: {error}",
+                self.dir.display()
+            )
+        };
+        store
+            .transaction()
+            .prepare([edit], wait, wait)
+            .and_then(|ready| ready.commit(None))
+            .map(drop)
+            .map_err(failed)
     }
 
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
@@ -175,7 +223,9 @@ impl Store {
 
     pub fn write_folder(&self, names: &Names) -> Result<Oid> {
         let entry = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| -> Result<tree::Entry> {
-            let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?).ok().context("not a mode that git knows")?;
+            let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?)
+                .ok()
+                .context("not a mode that git knows")?;
             Ok(tree::Entry { mode, filename: name.clone().into(), oid: self.parse(id)? })
         };
         let mut tree = Tree { entries: names.iter().map(entry).collect::<Result<_>>()? };
@@ -186,20 +236,26 @@ impl Store {
     }
 
     pub fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
-        let id = gix_object::compute_hash(self.hash, kind, bytes).map_err(|error| self.damaged(error))?;
+        let id = gix_object::compute_hash(self.hash, kind, bytes)
+            .map_err(|error| self.damaged(error))?;
         if !gix_object::Exists::exists(&self.objects, &id) {
             let written = match self.flushes {
                 true => self.write_flushed(kind, bytes, id),
-                false => {
-                    self.objects.write_buf_with_known_id(kind, bytes, id).map(drop).map_err(|error| anyhow!("{error}"))
-                }
+                false => self
+                    .objects
+                    .write_buf_with_known_id(kind, bytes, id)
+                    .map(drop)
+                    .map_err(|error| anyhow!("{error}")),
             };
-            written.with_context(|| format!("cannot write to {}; check that the disk has room", self.dir.display()))?;
+            written.with_context(|| {
+                format!("cannot write to {}; check that the disk has room", self.dir.display())
+            })?;
         }
         Ok(id.to_string())
     }
 
-    /// The object gets its name only once it is on the disk, so that a power cut cannot leave an empty one.
+    /// The object gets its name only once it is on the disk, so that a power cut cannot leave an
+    /// empty one.
     fn write_flushed(&self, kind: Kind, bytes: &[u8], id: ObjectId) -> Result<()> {
         let objects = self.dir.join("objects");
         let aside = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&objects)?;

@@ -15,9 +15,12 @@ pub(crate) fn judge(program: &str, args: &[Word], place: &Place) -> Option<&'sta
         // With a test such as `-name`, it deletes only what was asked for.
         "find" => {
             let narrows = |arg: &Word| {
-                arg.text.starts_with('-') && !["-delete", "-type", "-mindepth", "-depth"].contains(&arg.text.as_str())
+                arg.text.starts_with('-')
+                    && !["-delete", "-type", "-mindepth", "-depth"].contains(&arg.text.as_str())
             };
-            args.iter().any(|arg| arg.text == "-delete") && !args.iter().any(narrows) && args.first().is_some_and(fatal)
+            args.iter().any(|arg| arg.text == "-delete")
+                && !args.iter().any(narrows)
+                && args.first().is_some_and(fatal)
         }
         "gh" => (options.operand(0), options.operand(1)) == ("repo", "delete"),
         _ => false,
@@ -28,10 +31,14 @@ pub(crate) fn judge(program: &str, args: &[Word], place: &Place) -> Option<&'sta
 fn is_history(path: &str) -> bool {
     let path = path.trim_end_matches(['/', '*']);
     let scratch = path.starts_with("/tmp/") || path.contains("node_modules/");
-    !scratch && [".git", ".git/objects", ".git/refs"].iter().any(|end| format!("/{path}").ends_with(&format!("/{end}")))
+    !scratch
+        && [".git", ".git/objects", ".git/refs"]
+            .iter()
+            .any(|end| format!("/{path}").ends_with(&format!("/{end}")))
 }
 
-/// Whether the path is the home folder, the repository or a folder above it, or all that is in one of those.
+/// Whether the path is the home folder, the repository or a folder above it, or all that is in one
+/// of those.
 fn is_whole(path: &str, place: &Place) -> bool {
     let folder = match path.rsplit_once('/') {
         _ if path.is_empty() => return false,

@@ -6,10 +6,13 @@ use crate::shell::{Word, join};
 use crate::shipping::NOT_YOURS;
 use crate::wrappers::Inner;
 
-const DISCARDS: &str = "throws away uncommitted work. Commit or stash it, or name each file to discard.";
-const DROPS_COMMITS: &str = "can leave commits on no branch. Make a new branch, or use `git revert`.";
+const DISCARDS: &str =
+    "throws away uncommitted work. Commit or stash it, or name each file to discard.";
+const DROPS_COMMITS: &str =
+    "can leave commits on no branch. Make a new branch, or use `git revert`.";
 const NO_WAY_BACK: &str = "deletes what lost work is recovered from. Leave that as it is.";
-const OVERWRITES_REMOTE: &str = "overwrites or deletes what is on the remote. Push new commits instead.";
+const OVERWRITES_REMOTE: &str =
+    "overwrites or deletes what is on the remote. Push new commits instead.";
 
 /// The options that take a value, by subcommand. A value must not pass for an option or a path.
 const VALUED: [(&str, &str); 10] = [
@@ -31,27 +34,54 @@ const BUILT_IN: &str = "add am apply bisect blame branch checkout cherry-pick cl
     status submodule switch tag worktree";
 
 /// The objection to running git with `args`, and the commands that it would run in turn.
-pub(crate) fn judge(args: &[Word], place: &Place, in_build: bool) -> (Option<&'static str>, Vec<Inner>) {
-    let global = Options::leading(args, "-C -c --git-dir --work-tree --namespace --config-env --attr-source");
+pub(crate) fn judge(
+    args: &[Word],
+    place: &Place,
+    in_build: bool,
+) -> (Option<&'static str>, Vec<Inner>) {
+    let global = Options::leading(
+        args,
+        "-C -c --git-dir --work-tree --namespace --config-env --attr-source",
+    );
     let Some((verb, rest)) = global.operands.split_first() else { return (None, Vec::new()) };
-    let (verb, place) = (verb.text.as_str(), global.values("-C").iter().fold(place.clone(), |at, dir| at.enter(dir)));
+    let (verb, place) = (
+        verb.text.as_str(),
+        global.values("-C").iter().fold(place.clone(), |at, dir| at.enter(dir)),
+    );
     let valued = VALUED.iter().find(|(name, _)| *name == verb).map_or("", |(_, valued)| valued);
     let options = Options::read(rest, valued);
-    if global.has("--help -h") || rest.first().is_some_and(|first| ["--help", "-h"].contains(&first.text.as_str())) {
+    if global.has("--help -h")
+        || rest.first().is_some_and(|first| ["--help", "-h"].contains(&first.text.as_str()))
+    {
         return (None, Vec::new());
     }
-    let after = |word: &str| rest.iter().skip_while(|arg| arg.text != word).skip(1).cloned().collect::<Vec<_>>();
+    let after = |word: &str| {
+        rest.iter().skip_while(|arg| arg.text != word).skip(1).cloned().collect::<Vec<_>>()
+    };
     let inner = match verb {
-        "rebase" => options.values("-x --exec").into_iter().map(|script| Inner::Script(script.into())).collect(),
+        "rebase" => options
+            .values("-x --exec")
+            .into_iter()
+            .map(|script| Inner::Script(script.into()))
+            .collect(),
         "submodule" => vec![Inner::Script(join(&Options::leading(&after("foreach"), "").operands))],
         "bisect" => vec![Inner::Call(after("run"))],
         _ if BUILT_IN.split_whitespace().any(|known| known == verb) => Vec::new(),
         _ => {
-            let given = global.values("-c").into_iter().find_map(|set| set.strip_prefix(&format!("alias.{verb}=")));
-            let expand = |alias: String| alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned);
-            let quoted: Vec<String> = rest.iter().map(|word| format!("'{}'", word.text.replace('\'', ""))).collect();
+            let given = global
+                .values("-c")
+                .into_iter()
+                .find_map(|set| set.strip_prefix(&format!("alias.{verb}=")));
+            let expand = |alias: String| {
+                alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned)
+            };
+            let quoted: Vec<String> =
+                rest.iter().map(|word| format!("'{}'", word.text.replace('\'', ""))).collect();
             let alias = given.map(str::to_owned).or_else(|| place.git_alias(verb)).map(expand);
-            alias.map(|alias| Inner::Script(format!("{alias} {}", quoted.join(" ")))).into_iter().collect()
+            alias
+                .map(|alias| Inner::Script(format!("{alias} {}", quoted.join(" "))))
+                .into_iter()
+                .collect()
         }
     };
     let pushes = match verb {
@@ -65,40 +95,64 @@ pub(crate) fn judge(args: &[Word], place: &Place, in_build: bool) -> (Option<&'s
 fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str> {
     let (has, first) = (|names| options.has(names), options.operand(0));
     let (forced, rehearsal) = (has("-f --force"), has("-n --dry-run"));
-    let sweeps = |paths: &[Word]| has("--pathspec-from-file") || paths.iter().any(|path| is_many(path, place));
+    let sweeps = |paths: &[Word]| {
+        has("--pathspec-from-file") || paths.iter().any(|path| is_many(path, place))
+    };
     let refspecs = || options.operands.iter().skip(1).map(|word| word.text.as_str());
     let (applies, objection) = match verb {
         "reset" => (has("--hard"), DISCARDS),
         "checkout" | "worktree" if has("-B") => (true, DROPS_COMMITS),
         "checkout" => (!has("-p --patch") && checkout_sweeps(options, place, forced), DISCARDS),
-        "switch" if has("-C") || !options.values("--force-create").is_empty() => (true, DROPS_COMMITS),
+        "switch" if has("-C") || !options.values("--force-create").is_empty() => {
+            (true, DROPS_COMMITS)
+        }
         "switch" => (forced || has("--discard-changes"), DISCARDS),
         "restore" => {
             let files = has("-W --worktree") || !has("-S --staged");
             (files && !has("-p --patch") && sweeps(&options.operands), DISCARDS)
         }
-        "clean" => {
-            (!rehearsal && !has("-i --interactive") && (first.is_empty() || sweeps(&options.operands)), DISCARDS)
-        }
+        "clean" => (
+            !rehearsal
+                && !has("-i --interactive")
+                && (first.is_empty() || sweeps(&options.operands)),
+            DISCARDS,
+        ),
         // Without force, it refuses a file that has changes.
-        "rm" => (forced && !rehearsal && !has("--cached") && options.operands.iter().any(is_everything), DISCARDS),
+        "rm" => (
+            forced && !rehearsal && !has("--cached") && options.operands.iter().any(is_everything),
+            DISCARDS,
+        ),
         "read-tree" => (has("--reset") && has("-u") && !rehearsal, DISCARDS),
         "checkout-index" => (forced && has("-a --all") && !has("--prefix"), DISCARDS),
         "worktree" => (first == "remove" && forced, DISCARDS),
         "submodule" => (["deinit", "update"].contains(&first) && forced, DISCARDS),
-        "stash" => (["drop", "clear"].contains(&first), "deletes stashed work. Use `git stash pop`, or leave it."),
+        "stash" => (
+            ["drop", "clear"].contains(&first),
+            "deletes stashed work. Use `git stash pop`, or leave it.",
+        ),
         "branch" => (forced || has("-D -M -C"), DROPS_COMMITS),
-        "update-ref" => (has("-d --stdin") || first == "HEAD" || first.starts_with("refs/heads/"), DROPS_COMMITS),
+        "update-ref" => (
+            has("-d --stdin") || first == "HEAD" || first.starts_with("refs/heads/"),
+            DROPS_COMMITS,
+        ),
         "fetch" | "pull" => {
             let onto_branch = |spec: &str| {
                 let (_, to) = spec.split_once(':').unwrap_or_default();
                 !to.is_empty() && (to.starts_with("refs/heads/") || !to.starts_with("refs/"))
             };
-            (refspecs().any(|spec| (forced || spec.starts_with('+')) && onto_branch(spec)), DROPS_COMMITS)
+            (
+                refspecs().any(|spec| (forced || spec.starts_with('+')) && onto_branch(spec)),
+                DROPS_COMMITS,
+            )
         }
-        "filter-branch" | "filter-repo" => (!has("--analyze --dry-run --version"), "rewrites the whole history."),
+        "filter-branch" | "filter-repo" => {
+            (!has("--analyze --dry-run --version"), "rewrites the whole history.")
+        }
         "reflog" => (["expire", "delete", "drop"].contains(&first) && !rehearsal, NO_WAY_BACK),
-        "gc" => (options.values("--prune").iter().any(|when| ["now", "all"].contains(when)), NO_WAY_BACK),
+        "gc" => (
+            options.values("--prune").iter().any(|when| ["now", "all"].contains(when)),
+            NO_WAY_BACK,
+        ),
         "prune" => (!rehearsal, NO_WAY_BACK),
         "push" => {
             let by_flag = has("-f --force-with-lease -d --delete --mirror --prune");
@@ -112,10 +166,14 @@ fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str
 
 fn checkout_sweeps(options: &Options, place: &Place, forced: bool) -> bool {
     // With no `--`, the first word is a revision wherever it can be one.
-    let is_revision = |word: &Word| !word.is_known() || !is_many(word, place) || place.is_revision(&word.text);
-    let revisions = options.before_dashes.unwrap_or(options.operands.first().is_some_and(is_revision).into());
+    let is_revision =
+        |word: &Word| !word.is_known() || !is_many(word, place) || place.is_revision(&word.text);
+    let revisions =
+        options.before_dashes.unwrap_or(options.operands.first().is_some_and(is_revision).into());
     let paths = &options.operands[revisions..];
-    options.has("--pathspec-from-file") || forced && paths.is_empty() || paths.iter().any(|path| is_many(path, place))
+    options.has("--pathspec-from-file")
+        || forced && paths.is_empty()
+        || paths.iter().any(|path| is_many(path, place))
 }
 
 /// Whether a pathspec may stand for more than one named file.
@@ -125,5 +183,6 @@ fn is_many(path: &Word, place: &Place) -> bool {
 }
 
 fn is_everything(path: &Word) -> bool {
-    path.text.starts_with(':') || path.text.split('/').all(|part| ["", ".", "..", "*", "**"].contains(&part))
+    path.text.starts_with(':')
+        || path.text.split('/').all(|part| ["", ".", "..", "*", "**"].contains(&part))
 }

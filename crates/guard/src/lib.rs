@@ -1,5 +1,5 @@
-//! Says whether an agent may run a shell command. It stops accidents, not a hostile agent: what a script file or
-//! another language would do is not looked into.
+//! Says whether an agent may run a shell command. It stops accidents, not a hostile agent: what a
+//! script file or another language would do is not looked into.
 
 mod files;
 mod git;
@@ -29,13 +29,18 @@ const SUSPECTS: [&str; 7] = ["git", "gh", "rm", "publish", "deploy", "vercel", "
 
 /// Why the command of a `PreToolUse` event is denied, if it is. An error must deny too.
 pub fn judge_event(event: &[u8], in_build: bool) -> Result<Option<String>> {
-    let event: Value = serde_json::from_slice(event).context("standard input is not a PreToolUse event in JSON")?;
+    let event: Value = serde_json::from_slice(event)
+        .context("standard input is not a PreToolUse event in JSON")?;
     let (tool, input) = (event["tool_name"].as_str().unwrap_or("Bash"), &event["tool_input"]);
-    let guard = Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), in_build };
+    let guard =
+        Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), in_build };
     Ok(match input.get("command").or(input.get("cmd")) {
         Some(Value::String(script)) => guard.script(script, 0),
         Some(Value::Array(words)) => {
-            let words = words.iter().map(|word| word.as_str().map_or_else(Word::unknown, Word::plain)).collect();
+            let words = words
+                .iter()
+                .map(|word| word.as_str().map_or_else(Word::unknown, Word::plain))
+                .collect();
             guard.call(&Call { words, input: None }, 0)
         }
         None if !["bash", "shell", "exec_command"].contains(&tool.to_lowercase().as_str()) => None,
@@ -64,12 +69,16 @@ impl Guard {
         }
         let suspect = |word: &str| SUSPECTS.contains(&word);
         let unsure = script.unread.split(|c: char| !c.is_alphanumeric()).any(suspect);
-        unsure.then(|| "The command cannot be parsed, and may destroy work. Split it into simpler ones.".into())
+        unsure.then(|| {
+            "The command cannot be parsed, and may destroy work. Split it into simpler ones.".into()
+        })
     }
 
     fn call(&self, call: &Call, depth: usize) -> Option<String> {
         if depth > DEEPEST {
-            return Some("The command is nested too deeply to be checked. Run it more plainly.".into());
+            return Some(
+                "The command is nested too deeply to be checked. Run it more plainly.".into(),
+            );
         }
         let (program, args) = call.words.split_first()?;
         let program = program.text.rsplit('/').next().unwrap_or_default();

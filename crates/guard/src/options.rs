@@ -35,11 +35,15 @@ impl Options {
                     Some((name, value)) => (name.into(), Some(value.into())),
                     None => (arg.text.clone(), takes_value(&arg.text).then(next).flatten()),
                 });
-            } else if let Some(letters) = arg.text.strip_prefix('-').filter(|letters| !letters.is_empty()) {
+            } else if let Some(letters) =
+                arg.text.strip_prefix('-').filter(|letters| !letters.is_empty())
+            {
                 for (at, letter) in letters.char_indices() {
                     let (name, rest) = (format!("-{letter}"), &letters[at + letter.len_utf8()..]);
                     if takes_value(&name) {
-                        options.flags.push((name, if rest.is_empty() { next() } else { Some(rest.into()) }));
+                        options
+                            .flags
+                            .push((name, if rest.is_empty() { next() } else { Some(rest.into()) }));
                         break;
                     }
                     options.flags.push((name, None));
@@ -61,7 +65,11 @@ impl Options {
     }
 
     pub fn values(&self, names: &str) -> Vec<&str> {
-        self.flags.iter().filter(|(flag, _)| is_one_of(flag, names)).filter_map(|(_, value)| value.as_deref()).collect()
+        self.flags
+            .iter()
+            .filter(|(flag, _)| is_one_of(flag, names))
+            .filter_map(|(_, value)| value.as_deref())
+            .collect()
     }
 
     /// An operand; empty if there is none.

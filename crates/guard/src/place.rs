@@ -33,7 +33,8 @@ impl Place {
         self.enter(path).0.is_dir()
     }
 
-    /// Whether `path` is the repository that this place is in, or a folder above it. Outside one, the place counts.
+    /// Whether `path` is the repository that this place is in, or a folder above it. Outside one,
+    /// the place counts.
     pub fn is_engulfed_by(&self, path: &str) -> bool {
         let top = self.0.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.0);
         top.starts_with(self.enter(path).0)

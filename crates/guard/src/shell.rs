@@ -48,7 +48,10 @@ pub(crate) fn join(words: &[Word]) -> String {
 
 pub(crate) fn parse(text: &str) -> Script {
     let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(text, None));
+    let tree = parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()
+        .and_then(|()| parser.parse(text, None));
     let Some(tree) = tree else { return Script { calls: Vec::new(), unread: text.into() } };
     let mut reader = Reader { text, variables: HashMap::new(), script: Script::default() };
     reader.variables.insert("HOME".into(), "~".into());
@@ -85,13 +88,24 @@ impl Reader<'_> {
             later.extend(rest.iter().rev());
             first = *left;
         }
-        let parts =
-            if first == node { children(node) } else { [first].into_iter().chain(later.into_iter().rev()).collect() };
+        let parts = if first == node {
+            children(node)
+        } else {
+            [first].into_iter().chain(later.into_iter().rev()).collect()
+        };
         parts.into_iter().for_each(|part| self.visit(part, depth + 1));
-        match (node.kind(), node.child_by_field_name("name").or(node.child_by_field_name("variable"))) {
-            ("command", Some(_)) => self.script.calls.push(Call { words: self.words(node), input: self.input(node) }),
+        match (
+            node.kind(),
+            node.child_by_field_name("name").or(node.child_by_field_name("variable")),
+        ) {
+            ("command", Some(_)) => {
+                self.script.calls.push(Call { words: self.words(node), input: self.input(node) })
+            }
             ("variable_assignment", Some(name)) => {
-                let value = node.child_by_field_name("value").map(|value| self.value(value)).unwrap_or_default();
+                let value = node
+                    .child_by_field_name("value")
+                    .map(|value| self.value(value))
+                    .unwrap_or_default();
                 self.variables.insert(self.source(name).into(), value);
             }
             _ => {}
@@ -102,13 +116,18 @@ impl Reader<'_> {
         let name = command.child_by_field_name("name").and_then(|name| name.named_child(0));
         let mut nodes: Vec<Node> = name.into_iter().collect();
         nodes.extend(command.children_by_field_name("argument", &mut command.walk()));
-        // The grammar gives a redirection the words that follow it, which the shell gives to the command.
+        // The grammar gives a redirection the words that follow it, which the shell gives to the
+        // command.
         for redirect in redirects(command) {
-            nodes.extend(redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1));
+            nodes.extend(
+                redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1),
+            );
             nodes.extend(redirect.children_by_field_name("argument", &mut redirect.walk()));
         }
         let split = |node: Node| match (node.kind(), self.value(node)) {
-            ("simple_expansion" | "expansion", value) => value.split_whitespace().map(Word::plain).collect(),
+            ("simple_expansion" | "expansion", value) => {
+                value.split_whitespace().map(Word::plain).collect()
+            }
             (_, text) => vec![Word { text }],
         };
         nodes.into_iter().flat_map(split).collect()
@@ -123,11 +142,16 @@ impl Reader<'_> {
         };
         let piped = || {
             let pipeline = command.parent().filter(|parent| parent.kind() == "pipeline")?;
-            let Some(before) = command.prev_named_sibling() else { return self.heredoc(pipeline.parent()?) };
+            let Some(before) = command.prev_named_sibling() else {
+                return self.heredoc(pipeline.parent()?);
+            };
             let words = self.words(before);
             let (program, args) = words.split_first()?;
-            let args: Vec<Word> = args.iter().skip_while(|arg| arg.text.starts_with(['-', '%'])).cloned().collect();
-            ["echo", "printf"].contains(&program.text.as_str()).then(|| join(&args).replace("\\n", "\n"))
+            let args: Vec<Word> =
+                args.iter().skip_while(|arg| arg.text.starts_with(['-', '%'])).cloned().collect();
+            ["echo", "printf"]
+                .contains(&program.text.as_str())
+                .then(|| join(&args).replace("\\n", "\n"))
         };
         redirects(command).into_iter().find_map(given).or_else(piped)
     }
@@ -140,15 +164,22 @@ impl Reader<'_> {
     /// A word with its quotes removed and its variables put in.
     fn value(&self, node: Node) -> String {
         let source = self.source(node);
-        let inside = |start: usize| source.get(start..source.len().saturating_sub(1)).unwrap_or_default();
+        let inside =
+            |start: usize| source.get(start..source.len().saturating_sub(1)).unwrap_or_default();
         match node.kind() {
             "raw_string" => inside(1).into(),
             "ansi_c_string" => unescape(&inside(2).replace("\\n", "\n"), |_| true),
-            "concatenation" => node.children(&mut node.walk()).map(|part| self.value(part)).collect(),
+            "concatenation" => {
+                node.children(&mut node.walk()).map(|part| self.value(part)).collect()
+            }
             "string" => {
                 let (mut text, mut done) = (String::new(), node.start_byte() + 1);
-                let literal = |text: Option<&str>| unescape(text.unwrap_or_default(), |c| "$`\"\\".contains(c));
-                for part in children(node).into_iter().filter(|part| part.kind() != "string_content") {
+                let literal = |text: Option<&str>| {
+                    unescape(text.unwrap_or_default(), |c| "$`\"\\".contains(c))
+                };
+                for part in
+                    children(node).into_iter().filter(|part| part.kind() != "string_content")
+                {
                     // The grammar counts the blanks before an expansion as part of it.
                     let start = part.end_byte() - self.source(part).trim_start().len();
                     text += &(literal(self.text.get(done..start)) + &self.value(part));
@@ -160,7 +191,8 @@ impl Reader<'_> {
                 let name = source.trim().trim_matches(['$', '{', '}']);
                 self.variables.get(name).map_or(UNKNOWN, String::as_str).into()
             }
-            "command_substitution" => match source.trim().trim_matches(['$', '(', ')', '`']).trim() {
+            "command_substitution" => match source.trim().trim_matches(['$', '(', ')', '`']).trim()
+            {
                 "which git" | "command -v git" => "git".into(),
                 "pwd" | "git rev-parse --show-toplevel" => ".".into(),
                 _ => UNKNOWN.into(),
@@ -178,7 +210,9 @@ fn redirects(command: Node) -> Vec<Node> {
         if parent.kind() == "redirected_statement" {
             found.extend(children(parent));
         }
-        if !matches!(parent.kind(), "list" | "pipeline" | "negated_command") || node.next_named_sibling().is_some() {
+        if !matches!(parent.kind(), "list" | "pipeline" | "negated_command")
+            || node.next_named_sibling().is_some()
+        {
             break;
         }
         node = parent;

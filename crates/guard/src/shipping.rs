@@ -8,7 +8,10 @@ pub(crate) const NOT_YOURS: &str =
 
 /// Programs, and how the operands of each of their commands that ship begin.
 const SHIPPING: [(&str, &[&str]); 17] = [
-    ("gh glab tea hub", &["pr merge", "mr merge", "pulls merge", "merge", "push", "release create", "workflow run"]),
+    (
+        "gh glab tea hub",
+        &["pr merge", "mr merge", "pulls merge", "merge", "push", "release create", "workflow run"],
+    ),
     ("npm pnpm yarn bun", &["publish", "unpublish", "npm publish"]),
     ("cargo", &["publish", "yank", "release"]),
     ("deno jsr lerna changeset poetry uv flit hatch pdm vsce", &["publish"]),
@@ -16,7 +19,10 @@ const SHIPPING: [(&str, &[&str]); 17] = [
     ("gem docker podman helm", &["push", "image push"]),
     ("dotnet", &["nuget push"]),
     ("netlify ntl netlify-cli", &["deploy"]),
-    ("wrangler", &["deploy", "publish", "pages deploy", "pages publish", "versions deploy", "rollback"]),
+    (
+        "wrangler",
+        &["deploy", "publish", "pages deploy", "pages publish", "versions deploy", "rollback"],
+    ),
     ("firebase firebase-tools fly flyctl serverless sls cdk sam sst kamal eb mvn", &["deploy"]),
     ("railway pulumi", &["up", "destroy"]),
     ("terraform tofu", &["apply", "destroy"]),
@@ -28,8 +34,7 @@ const SHIPPING: [(&str, &[&str]); 17] = [
 ];
 
 /// Anything else that Vercel's CLI is given is a folder to deploy.
-const VERCEL_STAYS_PUT: &str =
-    "build dev env help inspect link list login logout logs ls project projects pull switch teams whoami";
+const VERCEL_STAYS_PUT: &str = "build dev env help inspect link list login logout logs ls project projects pull switch teams whoami";
 
 const VALUED: &str = "-R --repo -C --dir --cwd --prefix --filter -F -w --workspace -n --namespace --context \
     --manifest-path -X --method -H --header -t --token -S --scope --project --registry";
@@ -37,19 +42,30 @@ const VALUED: &str = "-R --repo -C --dir --cwd --prefix --filter -F -w --workspa
 pub(crate) fn judge(program: &str, args: &[Word]) -> Option<&'static str> {
     let options = Options::read(args, VALUED);
     // Cargo's `+nightly` is no operand.
-    let operands = options.operands.iter().map(|word| word.text.as_str()).filter(|text| !text.starts_with('+'));
+    let operands = options
+        .operands
+        .iter()
+        .map(|word| word.text.as_str())
+        .filter(|text| !text.starts_with('+'));
     let said = operands.map(|text| format!("{text} ")).collect::<String>();
     let begins = |start: &&str| start.is_empty() || said.starts_with(&format!("{start} "));
     let listed = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
-    let asks = args.iter().any(|arg| ["--dry-run", "--help", "-h", "--version"].contains(&arg.text.as_str()));
+    let asks = args
+        .iter()
+        .any(|arg| ["--dry-run", "--help", "-h", "--version"].contains(&arg.text.as_str()));
     let ships = match program {
         "vercel" | "vc" => !listed(VERCEL_STAYS_PUT, options.operand(0)) && !options.has("-v"),
         "gh" if options.operand(0) == "api" => {
-            let writes = options.values("-X --method").iter().any(|method| !method.eq_ignore_ascii_case("get"));
+            let writes = options
+                .values("-X --method")
+                .iter()
+                .any(|method| !method.eq_ignore_ascii_case("get"));
             writes && options.operand(1).contains("/merge")
                 || args.iter().any(|arg| arg.text.contains("mergePullRequest"))
         }
-        _ => SHIPPING.iter().any(|(programs, commands)| listed(programs, program) && commands.iter().any(begins)),
+        _ => SHIPPING
+            .iter()
+            .any(|(programs, commands)| listed(programs, program) && commands.iter().any(begins)),
     };
     (ships && !asks).then_some(NOT_YOURS)
 }

@@ -11,7 +11,8 @@ pub(crate) enum Inner {
     Call(Vec<Word>),
 }
 
-/// Programs that run their operands: their options that take a value, and how many operands are their own.
+/// Programs that run their operands: their options that take a value, and how many operands are
+/// their own.
 const PREFIXES: [(&str, &str, usize); 11] = [
     ("builtin nohup setsid time busybox unbuffer chronic corepack cross-env", "", 0),
     ("exec", "-a", 0),
@@ -26,7 +27,12 @@ const PREFIXES: [(&str, &str, usize); 11] = [
     ("uvx", "--from --with", 0),
 ];
 
-pub(crate) fn inner(program: &str, args: &[Word], input: Option<&str>, place: &Place) -> Vec<Inner> {
+pub(crate) fn inner(
+    program: &str,
+    args: &[Word],
+    input: Option<&str>,
+    place: &Place,
+) -> Vec<Inner> {
     let script = |text: &str| Inner::Script(text.into());
     let texts = || args.iter().map(|arg| arg.text.as_str());
     match program {
@@ -46,34 +52,56 @@ pub(crate) fn inner(program: &str, args: &[Word], input: Option<&str>, place: &P
             if options.has("-v -V") { Vec::new() } else { vec![Inner::Call(options.operands)] }
         }
         "xargs" | "parallel" => {
-            let options = Options::leading(args, "-I -n -P -L -d -s -a -E -j --max-args --max-procs --delimiter");
+            let options = Options::leading(
+                args,
+                "-I -n -P -L -d -s -a -E -j --max-args --max-procs --delimiter",
+            );
             vec![Inner::Call(options.operands.into_iter().chain([Word::unknown()]).collect())]
         }
         "find" => {
-            let found = |word: &Word| if word.text == "{}" { Word::unknown() } else { word.clone() };
+            let found =
+                |word: &Word| if word.text == "{}" { Word::unknown() } else { word.clone() };
             let command = |part: &[Word]| {
                 Inner::Call(
-                    part.iter().take_while(|word| ![";", "+"].contains(&word.text.as_str())).map(found).collect(),
+                    part.iter()
+                        .take_while(|word| ![";", "+"].contains(&word.text.as_str()))
+                        .map(found)
+                        .collect(),
                 )
             };
-            args.split(|arg| ["-exec", "-execdir"].contains(&arg.text.as_str())).skip(1).map(command).collect()
+            args.split(|arg| ["-exec", "-execdir"].contains(&arg.text.as_str()))
+                .skip(1)
+                .map(command)
+                .collect()
         }
         "npx" | "bunx" | "pnpx" => package(args),
         "npm" | "pnpm" | "yarn" | "bun" => manager(program, args, place),
-        "uv" | "poetry" | "pipx" | "bundle" if texts().next().is_some_and(|verb| ["run", "exec"].contains(&verb)) => {
+        "uv" | "poetry" | "pipx" | "bundle"
+            if texts().next().is_some_and(|verb| ["run", "exec"].contains(&verb)) =>
+        {
             vec![Inner::Call(Options::leading(&args[1..], "--with").operands)]
         }
-        "python" | "python3" if texts().next() == Some("-m") => vec![Inner::Call(args[1..].to_vec())],
+        "python" | "python3" if texts().next() == Some("-m") => {
+            vec![Inner::Call(args[1..].to_vec())]
+        }
         _ => prefixed(program, args),
     }
 }
 
 fn prefixed(program: &str, args: &[Word]) -> Vec<Inner> {
-    let known = PREFIXES.iter().find(|(names, ..)| names.split_whitespace().any(|name| name == program));
+    let known =
+        PREFIXES.iter().find(|(names, ..)| names.split_whitespace().any(|name| name == program));
     let Some((_, valued, own)) = known else { return Vec::new() };
     let options = Options::leading(args, valued);
-    let scripts = options.values("-S --split-string").into_iter().map(|text| Inner::Script(text.into()));
-    let words = options.operands.iter().skip(*own).skip_while(|word| word.text.contains('=')).cloned().collect();
+    let scripts =
+        options.values("-S --split-string").into_iter().map(|text| Inner::Script(text.into()));
+    let words = options
+        .operands
+        .iter()
+        .skip(*own)
+        .skip_while(|word| word.text.contains('='))
+        .cloned()
+        .collect();
     scripts.chain([Inner::Call(words)]).collect()
 }
 
@@ -85,13 +113,17 @@ fn package(args: &[Word]) -> Vec<Inner> {
     {
         name.text.truncate(at);
     }
-    let scripts: Vec<_> = options.values("-c --call").into_iter().map(|text| Inner::Script(text.into())).collect();
+    let scripts: Vec<_> =
+        options.values("-c --call").into_iter().map(|text| Inner::Script(text.into())).collect();
     scripts.into_iter().chain([Inner::Call(options.operands)]).collect()
 }
 
 fn manager(program: &str, args: &[Word], place: &Place) -> Vec<Inner> {
     let options = Options::leading(args, "-C --dir --cwd --prefix --filter -F -w --workspace");
-    let place = options.values("-C --dir --cwd --prefix").iter().fold(place.clone(), |at, dir| at.enter(dir));
+    let place = options
+        .values("-C --dir --cwd --prefix")
+        .iter()
+        .fold(place.clone(), |at, dir| at.enter(dir));
     let words = match options.operand(0) {
         "exec" | "dlx" | "x" => return package(&options.operands[1..]),
         "run" | "run-script" => Options::leading(&options.operands[1..], "").operands,

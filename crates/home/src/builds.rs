@@ -41,8 +41,15 @@ impl Home {
 
     /// Every build that has been ordered and not yet recorded.
     pub fn builds(&self) -> Vec<BuildDir> {
-        let names = fs::read_dir(self.path("builds")).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        names.map(|name| self.build(&name.to_string_lossy())).filter(|build| build.order().exists()).collect()
+        let names = fs::read_dir(self.path("builds"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name());
+        names
+            .map(|name| self.build(&name.to_string_lossy()))
+            .filter(|build| build.order().exists())
+            .collect()
     }
 }
 
@@ -77,7 +84,8 @@ impl BuildDir {
         self.root.join("settings.yaml")
     }
 
-    /// While this file exists, the attempt may be running on a cluster, whether or not a process here lives.
+    /// While this file exists, the attempt may be running on a cluster, whether or not a process
+    /// here lives.
     pub fn job(&self) -> PathBuf {
         self.root.join("job.json")
     }
@@ -116,12 +124,15 @@ impl BuildDir {
         write_json(&self.root.join("progress.json"), progress)
     }
 
-    /// Forgets the build. The order goes first, so that what a crash leaves is not taken for a build that died.
+    /// Forgets the build. The order goes first, so that what a crash leaves is not taken for a
+    /// build that died.
     pub fn remove(&self) -> Result<()> {
         crate::remove_file(&self.order())?;
         match fs::remove_dir_all(&self.root) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("cannot remove {}; remove it by hand", self.root.display())),
+            removed => removed.with_context(|| {
+                format!("cannot remove {}; remove it by hand", self.root.display())
+            }),
         }
     }
 }

@@ -30,7 +30,10 @@ impl Home {
     /// Every event that can be read, oldest first.
     pub fn events(&self) -> Vec<Event> {
         let bytes = fs::read(self.path("events.jsonl")).unwrap_or_default();
-        bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+        bytes
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect()
     }
 
     /// Adds one line to a role's log.

@@ -67,7 +67,9 @@ impl Liveness {
     pub fn heartbeat(&self) -> Option<&Heartbeat> {
         match self {
             Self::NeverRan => None,
-            Self::Running(beat) | Self::Frozen(beat) | Self::Dead(beat) | Self::Left(beat) => Some(beat),
+            Self::Running(beat) | Self::Frozen(beat) | Self::Dead(beat) | Self::Left(beat) => {
+                Some(beat)
+            }
         }
     }
 }
@@ -92,7 +94,8 @@ impl Home {
     }
 }
 
-/// Writes a heartbeat. One that cannot be written is left to grow stale, which is its way of reporting.
+/// Writes a heartbeat. One that cannot be written is left to grow stale, which is its way of
+/// reporting.
 pub struct Pulse {
     path: PathBuf,
     patience: Duration,
@@ -113,7 +116,8 @@ impl Pulse {
     pub(crate) fn new(path: PathBuf, patience: Duration, follow: bool) -> Self {
         let (pid, at, doing, boot) = (std::process::id(), Utc::now(), "starting".into(), boot_id());
         let due = Duration::ZERO;
-        let beat = Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };
+        let beat =
+            Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };
         let pulse = Self {
             path,
             patience: patience.max(LEAST_PATIENCE),
@@ -126,7 +130,10 @@ impl Pulse {
 
     /// Runs `action` before each beat is written.
     #[must_use]
-    pub fn before_each_beat(self, action: impl Fn() + Send + Sync + RefUnwindSafe + UnwindSafe + 'static) -> Self {
+    pub fn before_each_beat(
+        self,
+        action: impl Fn() + Send + Sync + RefUnwindSafe + UnwindSafe + 'static,
+    ) -> Self {
         Self { before_beat: Some(Box::new(action)), ..self }
     }
 
@@ -168,7 +175,8 @@ impl Pulse {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let (beat, written) = &mut *state;
         if change(beat) || written.elapsed() >= self.period() {
-            (beat.at, beat.due, *written) = (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
+            (beat.at, beat.due, *written) =
+                (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
             if let Some(action) = &self.before_beat {
                 action();
             }

@@ -1,4 +1,5 @@
-//! What Relay keeps on the machine for one checkout. None of it is the truth about a brief: that is the paperwork.
+//! What Relay keeps on the machine for one checkout. None of it is the truth about a brief: that is
+//! the paperwork.
 
 mod builds;
 mod events;
@@ -27,12 +28,19 @@ impl Home {
     pub fn of(checkout: &Path, paperwork: Option<&str>) -> Self {
         let chosen = env::var_os("RELAY_HOME").and_then(|dir| path::absolute(dir).ok());
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
-        let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+        let name: String =
+            name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
         let key = digest(&format!("{}\n{}", checkout.display(), paperwork.unwrap_or_default()));
         let folder = format!("{name}-{key}");
         let folder = folder.trim_start_matches('-');
-        let usual =
-            || default_root(folder, &relay_process::state_dir(), relay_process::former_state_dir(), Path::exists);
+        let usual = || {
+            default_root(
+                folder,
+                &relay_process::state_dir(),
+                relay_process::former_state_dir(),
+                Path::exists,
+            )
+        };
         Self::at(chosen.map_or_else(usual, |homes| homes.join(folder)))
     }
 
@@ -59,7 +67,8 @@ impl Home {
         self.path("logs").join(format!("{role}.log"))
     }
 
-    /// The folder with a log for each build and review of the brief with this key. Names sort oldest first.
+    /// The folder with a log for each build and review of the brief with this key. Names sort
+    /// oldest first.
     pub fn brief_logs(&self, key: &str) -> PathBuf {
         self.path("logs/briefs").join(key)
     }
@@ -70,9 +79,14 @@ impl Home {
     }
 }
 
-/// Where the home named `folder` is with no `$RELAY_HOME`. One in the former place stays there, and so does one that
-/// was lost from there, since its backups are found beside it.
-fn default_root(folder: &str, homes: &Path, former: Option<PathBuf>, exists: impl Fn(&Path) -> bool) -> PathBuf {
+/// Where the home named `folder` is with no `$RELAY_HOME`. One in the former place stays there, and
+/// so does one that was lost from there, since its backups are found beside it.
+fn default_root(
+    folder: &str,
+    homes: &Path,
+    former: Option<PathBuf>,
+    exists: impl Fn(&Path) -> bool,
+) -> PathBuf {
     let is_in_use = |homes: &Path| {
         let mut backups = homes.as_os_str().to_owned();
         backups.push("-backups");
@@ -99,13 +113,17 @@ mod tests {
         const OLD: &str = "/Users/a/Library/Application Support/relay/site";
         let root = |existing: &[&str]| {
             let former = Path::new(OLD).parent().map(Path::to_owned);
-            let exists = |path: &Path| existing.iter().any(|file| Path::new(file).starts_with(path));
+            let exists =
+                |path: &Path| existing.iter().any(|file| Path::new(file).starts_with(path));
             default_root("site", Path::new(NEW).parent().unwrap(), former, exists)
         };
         assert_eq!(root(&[]), Path::new(NEW));
         assert_eq!(root(&["/Users/a/Library/Application Support/relay/env"]), Path::new(NEW));
         assert_eq!(root(&[OLD]), Path::new(OLD));
-        assert_eq!(root(&["/Users/a/Library/Application Support/relay-backups/site"]), Path::new(OLD));
+        assert_eq!(
+            root(&["/Users/a/Library/Application Support/relay-backups/site"]),
+            Path::new(OLD)
+        );
         assert_eq!(root(&[OLD, NEW]), Path::new(NEW));
     }
 }

@@ -1,7 +1,8 @@
-//! This machine as the runner of paperwork, under an id that stays the same when its host name changes.
+//! This machine as the runner of paperwork, under an id that stays the same when its host name
+//! changes.
 //!
-//! The id is made of the first host name under which Relay ran here, so a person knows which machine it means. It is
-//! kept in the config folder, where it outlasts every home.
+//! The id is made of the first host name under which Relay ran here, so a person knows which
+//! machine it means. It is kept in the config folder, where it outlasts every home.
 
 use std::path::PathBuf;
 
@@ -15,7 +16,8 @@ use crate::{digest, read_json, write_json};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     id: String,
-    /// Every host name under which Relay has run here. Paperwork from before there were ids holds one of these.
+    /// Every host name under which Relay has run here. Paperwork from before there were ids holds
+    /// one of these.
     host_names: Vec<String>,
 }
 
@@ -30,7 +32,11 @@ impl Machine {
     /// Keeps this machine's id and its present host name, if they are not kept yet.
     pub fn remember() -> Result<()> {
         let machine = Self::this();
-        if read_json::<Self>(&file()).as_ref() == Some(&machine) { Ok(()) } else { write_json(&file(), &machine) }
+        if read_json::<Self>(&file()).as_ref() == Some(&machine) {
+            Ok(())
+        } else {
+            write_json(&file(), &machine)
+        }
     }
 
     /// What to write in a `Runner:` line.
@@ -49,7 +55,10 @@ impl Machine {
     }
 
     fn named(kept: Option<Self>, host_name: &str, serial: Option<&str>) -> Self {
-        let new_id = || serial.map_or_else(|| host_name.to_owned(), |serial| format!("{host_name} ({serial:.6})"));
+        let new_id = || {
+            serial
+                .map_or_else(|| host_name.to_owned(), |serial| format!("{host_name} ({serial:.6})"))
+        };
         let mut machine = kept.unwrap_or_else(|| Self { id: new_id(), host_names: Vec::new() });
         if !machine.host_names.iter().any(|name| name == host_name) {
             machine.host_names.push(host_name.to_owned());
@@ -58,7 +67,8 @@ impl Machine {
     }
 }
 
-/// Each machine has a file of its own, since the config folder may be shared or copied between machines.
+/// Each machine has a file of its own, since the config folder may be shared or copied between
+/// machines.
 fn file() -> PathBuf {
     relay_process::config_dir().join("machines").join(format!("{}.json", digest(&hardware_id())))
 }

@@ -1,4 +1,5 @@
-//! What agents have cost, written while they run, so that neither a restart nor a kill loses a total.
+//! What agents have cost, written while they run, so that neither a restart nor a kill loses a
+//! total.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -52,7 +53,8 @@ impl Home {
         Ok(known)
     }
 
-    /// What the runs that ended since then have cost. `None` if this home does not know of them all, or of none.
+    /// What the runs that ended since then have cost. `None` if this home does not know of them
+    /// all, or of none.
     pub fn spent_since(&self, since: DateTime<Utc>) -> Option<f64> {
         let mut files = Vec::new();
         for day in fs::read_dir(self.path("spending")).ok()?.flatten() {
@@ -60,9 +62,17 @@ impl Home {
         }
         files.first()?;
         let is_recent = |file: &&PathBuf| {
-            file.metadata().and_then(|file| file.modified()).is_ok_and(|at| DateTime::<Utc>::from(at) >= since)
+            file.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| DateTime::<Utc>::from(at) >= since)
         };
-        Some(files.iter().filter(is_recent).filter_map(|file| read_json::<f64>(file)).fold(0.0, |sum, usd| sum + usd))
+        Some(
+            files
+                .iter()
+                .filter(is_recent)
+                .filter_map(|file| read_json::<f64>(file))
+                .fold(0.0, |sum, usd| sum + usd),
+        )
     }
 
     fn day(&self, day: DateTime<Utc>) -> PathBuf {
@@ -77,7 +87,8 @@ impl Home {
 fn sum_of_folder(folder: &Path) -> io::Result<f64> {
     let mut total = 0.0;
     for file in run_files(folder)? {
-        // A file that a power cut emptied counts as nothing here. The total in the paperwork makes up for it.
+        // A file that a power cut emptied counts as nothing here. The total in the paperwork makes
+        // up for it.
         total += serde_json::from_slice::<f64>(&fs::read(file)?).unwrap_or_default();
     }
     Ok(total)

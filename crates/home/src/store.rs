@@ -18,14 +18,16 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
         file.persist(path)?;
         Ok(())
     };
-    write().with_context(|| format!("cannot write {}; check that the disk has room", path.display()))
+    write()
+        .with_context(|| format!("cannot write {}; check that the disk has room", path.display()))
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_file(path, &serde_json::to_vec(value)?)
 }
 
-/// Writes over an existing file, which most file systems allow on a full disk. A reader may find it half written.
+/// Writes over an existing file, which most file systems allow on a full disk. A reader may find it
+/// half written.
 pub(crate) fn overwrite_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut file = fs::File::options().write(true).open(path)?;
     let mut bytes = serde_json::to_vec(value)?;
@@ -42,9 +44,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 /// Removes a file, if it is there.
 pub fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(error).with_context(|| format!("cannot remove {}; check its permissions", path.display()))
-        }
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error)
+            .with_context(|| format!("cannot remove {}; check its permissions", path.display())),
         _ => Ok(()),
     }
 }
@@ -52,5 +53,9 @@ pub fn remove_file(path: &Path) -> Result<()> {
 /// Adds one line to a file in one write, so that lines from several processes do not mix.
 pub(crate) fn append_line(path: &Path, line: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::File::options().create(true).append(true).open(path)?.write_all(format!("{line}\n").as_bytes())
+    fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(format!("{line}\n").as_bytes())
 }

@@ -17,24 +17,31 @@ pub enum Door {
     Shut(String),
 }
 
-/// Vercel's bypass secret goes to this one address, and the browser gets only the cookie that comes back.
+/// Vercel's bypass secret goes to this one address, and the browser gets only the cookie that comes
+/// back.
 pub fn knock(config: &Config, address: &str) -> Result<Door> {
     let options = Options::for_url(address, Duration::from_secs(30)).redirects(Redirects::Never);
     let mut request = options.client()?.get(address);
     let secret = config.credential("VERCEL_AUTOMATION_BYPASS_SECRET");
     if let Some(secret) = secret {
-        request = request.header("x-vercel-protection-bypass", secret).header("x-vercel-set-bypass-cookie", "true");
+        request = request
+            .header("x-vercel-protection-bypass", secret)
+            .header("x-vercel-set-bypass-cookie", "true");
     }
     let response = match relay_http::send(request) {
         Ok(response) => response,
         Err(error) => return Ok(Door::Shut(error.to_string())),
     };
-    let header = |name| response.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-    let cookies = header("set-cookie").filter_map(|cookie| cookie.split(';').next()?.split_once('='));
+    let header =
+        |name| response.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let cookies =
-        cookies.filter(|(name, _)| name.starts_with("_vercel")).map(|(name, value)| (name.into(), value.into()));
-    let elsewhere =
-        header("location").filter_map(|to| Url::parse(to).ok()).any(|to| to.origin() != response.url().origin());
+        header("set-cookie").filter_map(|cookie| cookie.split(';').next()?.split_once('='));
+    let cookies = cookies
+        .filter(|(name, _)| name.starts_with("_vercel"))
+        .map(|(name, value)| (name.into(), value.into()));
+    let elsewhere = header("location")
+        .filter_map(|to| Url::parse(to).ok())
+        .any(|to| to.origin() != response.url().origin());
     Ok(match response.status().as_u16() {
         status @ (401 | 403) => Door::Locked(format!("it answers {status}")),
         300..=399 if elsewhere => Door::Locked("it leads to another site".into()),

@@ -13,8 +13,12 @@ impl Host for Forge {
         if self.kind() == Kind::Gitea || matches!(reported, Preview::NotBuilt(_)) {
             return Ok(reported);
         }
-        let made = self.api()?.list(&self.list_url(&["deployments"], &[("sha", commit)]), "", &|_| true)?;
-        let Some(deployment) = made.iter().find(|made| made["sha"] == commit && !is_production(made)) else {
+        let made =
+            self.api()?
+                .list(&self.list_url(&["deployments"], &[("sha", commit)]), "", &|_| true)?;
+        let Some(deployment) =
+            made.iter().find(|made| made["sha"] == commit && !is_production(made))
+        else {
             return Ok(reported);
         };
         let status = statuses(self, deployment)?.into_iter().next().unwrap_or_default();
@@ -31,12 +35,17 @@ impl Host for Forge {
     fn live(&self) -> Result<String> {
         let mut live = None;
         for deployment in production(self, &is_production)? {
-            if statuses(self, &deployment)?.first().is_some_and(|status| status["state"] == "success") {
+            if statuses(self, &deployment)?
+                .first()
+                .is_some_and(|status| status["state"] == "success")
+            {
                 live = Some(text(&deployment["sha"]).to_owned());
                 break;
             }
         }
-        live.context("GitHub lists no production deployment that is live; name the host itself in `host`")
+        live.context(
+            "GitHub lists no production deployment that is live; name the host itself in `host`",
+        )
     }
 
     fn deploys_since(&self, since: DateTime<Utc>) -> Result<Option<usize>> {
@@ -44,15 +53,20 @@ impl Host for Forge {
             return Ok(None);
         }
         let mut count = 0;
-        for deployment in production(self, &|made| is_older(made, since))?.iter().filter(|made| !is_older(made, since))
+        for deployment in production(self, &|made| is_older(made, since))?
+            .iter()
+            .filter(|made| !is_older(made, since))
         {
-            count += usize::from(statuses(self, deployment)?.iter().any(|status| status["state"] == "success"));
+            count += usize::from(
+                statuses(self, deployment)?.iter().any(|status| status["state"] == "success"),
+            );
         }
         Ok(Some(count))
     }
 }
 
-/// What a host's status on the commit says. The address is empty if the status leads to the host's own pages.
+/// What a host's status on the commit says. The address is empty if the status leads to the host's
+/// own pages.
 pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
     let mut checks = forge.checks(commit)?;
     let is_preview = |name: &str| name.to_lowercase().ends_with("preview");
@@ -63,7 +77,9 @@ pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
     let said = format!("{} says: {}", check.name, check.summary);
     Ok(match check.state {
         CheckState::Pending => Preview::Awaited,
-        CheckState::Passed => Preview::Ready(if is_preview(&check.name) { check.url } else { String::new() }),
+        CheckState::Passed => {
+            Preview::Ready(if is_preview(&check.name) { check.url } else { String::new() })
+        }
         CheckState::Failed => Preview::Failed(said),
         CheckState::Skipped | CheckState::Broken => Preview::NotBuilt(said),
     })
@@ -71,7 +87,10 @@ pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
 
 /// The production deployments, newest first, as far as the page on which `enough` holds.
 fn production(forge: &Forge, enough: &dyn Fn(&Value) -> bool) -> Result<Vec<Value>> {
-    ensure!(forge.kind() == Kind::Github, "Gitea keeps no deployments; give `canary.revision` an address");
+    ensure!(
+        forge.kind() == Kind::Github,
+        "Gitea keeps no deployments; give `canary.revision` an address"
+    );
     Ok(forge
         .api()?
         .list(&forge.list_url(&["deployments"], &[]), "", enough)?

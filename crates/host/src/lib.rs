@@ -1,5 +1,5 @@
-//! Asks whoever deploys the repository: where a commit's preview is, which commit is live, and how many deploys were
-//! built. A cancelled or skipped build is never a ready one.
+//! Asks whoever deploys the repository: where a commit's preview is, which commit is live, and how
+//! many deploys were built. A cancelled or skipped build is never a ready one.
 
 mod door;
 mod forge;
@@ -41,10 +41,12 @@ pub trait Host: fmt::Debug + Send + Sync {
     /// The id of the commit that production serves.
     fn live(&self) -> Result<String>;
 
-    /// How many deploys since then count against the owner's plan. `None` if it keeps no list of them.
+    /// How many deploys since then count against the owner's plan. `None` if it keeps no list of
+    /// them.
     fn deploys_since(&self, since: DateTime<Utc>) -> Result<Option<usize>>;
 
-    /// Why the host makes no previews for pull requests into this branch, and what to do. `None` if it makes them.
+    /// Why the host makes no previews for pull requests into this branch, and what to do. `None` if
+    /// it makes them.
     fn no_previews_into(&self, _branch: &str) -> Result<Option<String>> {
         Ok(None)
     }
@@ -53,19 +55,20 @@ pub trait Host: fmt::Debug + Send + Sync {
 /// The host that the settings name. Nothing is asked yet.
 pub fn of(config: &Config, forge: Option<&Forge>) -> Result<Option<Arc<dyn Host>>> {
     let service = |name, variable, set: &Option<String>, usual| -> Result<Service> {
-        let api =
-            config.credential(variable).map(|token| Api::new(name, token, format!("check {variable} and `host`")));
+        let api = config
+            .credential(variable)
+            .map(|token| Api::new(name, token, format!("check {variable} and `host`")));
         Ok(Service { name, variable, api, base: Url::parse(set.as_deref().unwrap_or(usual))? })
     };
     Ok(Some(match &config.host {
         None => return Ok(None),
         Some(relay_config::Host::Forge) => {
-            let none =
-                "relay.yaml: `host: forge` needs a forge\nhint: set `forge`, or name Netlify or Vercel as the host";
+            let none = "relay.yaml: `host: forge` needs a forge\nhint: set `forge`, or name Netlify or Vercel as the host";
             Arc::new(forge.context(none)?.clone())
         }
         Some(relay_config::Host::Netlify { site, api }) => {
-            let service = service("Netlify", "NETLIFY_AUTH_TOKEN", api, "https://api.netlify.com/api/v1")?;
+            let service =
+                service("Netlify", "NETLIFY_AUTH_TOKEN", api, "https://api.netlify.com/api/v1")?;
             Arc::new(netlify::Netlify { service, site: site.clone() })
         }
         Some(relay_config::Host::Vercel { project, team, api }) => {
@@ -85,7 +88,12 @@ struct Service {
 
 impl Service {
     fn api(&self) -> Result<&Api> {
-        let missing = || format!("there is no token for {}; put {}=… in Relay's env file", self.name, self.variable);
+        let missing = || {
+            format!(
+                "there is no token for {}; put {}=… in Relay's env file",
+                self.name, self.variable
+            )
+        };
         self.api.as_ref().with_context(missing)
     }
 }

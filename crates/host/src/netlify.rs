@@ -16,15 +16,22 @@ pub(crate) struct Netlify {
 impl Host for Netlify {
     /// The list has no filter by commit, and a preview under review is among the newest hundred.
     fn preview(&self, commit: &str) -> Result<Preview> {
-        let url = address(&self.service.base, &["sites", &self.site, "deploys"], &[("per_page", "100")]);
+        let url =
+            address(&self.service.base, &["sites", &self.site, "deploys"], &[("per_page", "100")]);
         let deploys = self.service.api()?.list(&url, "", &|_| true)?;
-        let mut ours =
-            deploys.iter().filter(|deploy| deploy["commit_ref"] == commit && deploy["context"] != "production");
-        Ok(ours.clone().find(|deploy| is_built(deploy)).or(ours.next()).map_or(Preview::Unknown, preview))
+        let mut ours = deploys
+            .iter()
+            .filter(|deploy| deploy["commit_ref"] == commit && deploy["context"] != "production");
+        Ok(ours
+            .clone()
+            .find(|deploy| is_built(deploy))
+            .or(ours.next())
+            .map_or(Preview::Unknown, preview))
     }
 
     fn live(&self) -> Result<String> {
-        let site = self.service.api()?.get(&address(&self.service.base, &["sites", &self.site], &[]))?;
+        let site =
+            self.service.api()?.get(&address(&self.service.base, &["sites", &self.site], &[]))?;
         let commit = site["published_deploy"]["commit_ref"].as_str().map(Into::into);
         commit.context("Netlify's published deploy names no commit; deploy the site from git")
     }
@@ -34,13 +41,17 @@ impl Host for Netlify {
         let url = address(&self.service.base, &["sites", &self.site, "deploys"], &query);
         let deploys = self.service.api()?.list(&url, "", &|deploy| is_older(deploy, since))?;
         // One that is under way counts until it has failed or been skipped.
-        let costs = |deploy: &&Value| matches!(preview(deploy), Preview::Ready(_) | Preview::Awaited);
-        let recent = deploys.iter().filter(|deploy| deploy["context"] == "production" && !is_older(deploy, since));
+        let costs =
+            |deploy: &&Value| matches!(preview(deploy), Preview::Ready(_) | Preview::Awaited);
+        let recent = deploys
+            .iter()
+            .filter(|deploy| deploy["context"] == "production" && !is_older(deploy, since));
         Ok(Some(recent.filter(costs).count()))
     }
 
     fn no_previews_into(&self, branch: &str) -> Result<Option<String>> {
-        let site = self.service.api()?.get(&address(&self.service.base, &["sites", &self.site], &[]))?;
+        let site =
+            self.service.api()?.get(&address(&self.service.base, &["sites", &self.site], &[]))?;
         if is_deployed(&site["build_settings"], branch) {
             return Ok(None);
         }
@@ -54,8 +65,12 @@ impl Host for Netlify {
 /// An empty `allowed_branches` means every branch. A name in it may end with a wildcard.
 fn is_deployed(build_settings: &Value, branch: &str) -> bool {
     let allowed = build_settings["allowed_branches"].as_array().map_or(&[][..], Vec::as_slice);
-    let covers = |name: &str| name.strip_suffix('*').map_or(name == branch, |start| branch.starts_with(start));
-    build_settings["repo_branch"] == branch || allowed.is_empty() || allowed.iter().map(text).any(covers)
+    let covers = |name: &str| {
+        name.strip_suffix('*').map_or(name == branch, |start| branch.starts_with(start))
+    };
+    build_settings["repo_branch"] == branch
+        || allowed.is_empty()
+        || allowed.iter().map(text).any(covers)
 }
 
 fn is_built(deploy: &Value) -> bool {
@@ -66,9 +81,13 @@ fn preview(deploy: &Value) -> Preview {
     let (state, said) = (text(&deploy["state"]), text(&deploy["error_message"]));
     if is_built(deploy) {
         // The address of the pull request's preview moves with each push; this one does not.
-        let fixed = format!("https://{}--{}.netlify.app", text(&deploy["id"]), text(&deploy["name"]));
+        let fixed =
+            format!("https://{}--{}.netlify.app", text(&deploy["id"]), text(&deploy["name"]));
         Preview::Ready(deploy["links"]["permalink"].as_str().map_or(fixed, Into::into))
-    } else if deploy["skipped"] == true || state == "rejected" || said.to_lowercase().contains("cancel") {
+    } else if deploy["skipped"] == true
+        || state == "rejected"
+        || said.to_lowercase().contains("cancel")
+    {
         Preview::NotBuilt(format!("Netlify skipped or cancelled the build. {said}").trim().into())
     } else if state == "error" {
         Preview::Failed(format!("Netlify says: {said}"))

@@ -21,11 +21,19 @@ impl Vercel {
     /// One page, newest first, and the time before which the next begins.
     fn deployments(&self, query: &[(&str, &str)]) -> Result<(Vec<Value>, Option<i64>)> {
         let mut query = [&[("projectId", self.project.as_str()), ("limit", "100")], query].concat();
-        query
-            .extend(self.team.as_deref().map(|team| (if team.starts_with("team_") { "teamId" } else { "slug" }, team)));
-        let page = self.service.api()?.get(&address(&self.service.base, &["v7", "deployments"], &query))?;
-        let listed =
-            page["deployments"].as_array().context("Vercel answers with no list of deployments; check `host`")?;
+        query.extend(
+            self.team
+                .as_deref()
+                .map(|team| (if team.starts_with("team_") { "teamId" } else { "slug" }, team)),
+        );
+        let page = self.service.api()?.get(&address(
+            &self.service.base,
+            &["v7", "deployments"],
+            &query,
+        ))?;
+        let listed = page["deployments"]
+            .as_array()
+            .context("Vercel answers with no list of deployments; check `host`")?;
         Ok((listed.clone(), page["pagination"]["next"].as_i64()))
     }
 }
@@ -33,17 +41,22 @@ impl Vercel {
 impl Host for Vercel {
     fn preview(&self, commit: &str) -> Result<Preview> {
         let (listed, _) = self.deployments(&[("sha", commit)])?;
-        let mut ours = listed
-            .iter()
-            .filter(|made| made["target"] != "production" && commit_of(made).is_none_or(|id| id == commit));
-        let Some(made) = ours.clone().find(|made| made["readyState"] == "READY").or(ours.next()) else {
+        let mut ours = listed.iter().filter(|made| {
+            made["target"] != "production" && commit_of(made).is_none_or(|id| id == commit)
+        });
+        let Some(made) = ours.clone().find(|made| made["readyState"] == "READY").or(ours.next())
+        else {
             return Ok(Preview::Unknown);
         };
         Ok(match text(&made["readyState"]) {
-            "READY" => Preview::Ready(format!("{}://{}", self.service.base.scheme(), text(&made["url"]))),
-            "ERROR" => {
-                Preview::Failed(format!("Vercel says: {} {}", text(&made["errorMessage"]), text(&made["inspectorUrl"])))
+            "READY" => {
+                Preview::Ready(format!("{}://{}", self.service.base.scheme(), text(&made["url"])))
             }
+            "ERROR" => Preview::Failed(format!(
+                "Vercel says: {} {}",
+                text(&made["errorMessage"]),
+                text(&made["inspectorUrl"])
+            )),
             state @ ("CANCELED" | "BLOCKED" | "DELETED") => {
                 Preview::NotBuilt(format!("Vercel's deployment is {state}"))
             }
@@ -53,7 +66,9 @@ impl Host for Vercel {
 
     fn live(&self) -> Result<String> {
         let (listed, _) = self.deployments(&[("target", "production"), ("state", "READY")])?;
-        let live = listed.iter().find(|made| made["readySubstate"].as_str().is_none_or(|state| state == "PROMOTED"));
+        let live = listed
+            .iter()
+            .find(|made| made["readySubstate"].as_str().is_none_or(|state| state == "PROMOTED"));
         live.and_then(commit_of)
             .map(Into::into)
             .context("Vercel has no promoted deployment that names a commit; deploy from git")
@@ -65,7 +80,8 @@ impl Host for Vercel {
         let (first, mut next) = self.deployments(&[("since", &since)])?;
         let mut count = first.len();
         while let Some(until) = next.filter(|_| count < MOST) {
-            let (page, after) = self.deployments(&[("since", &since), ("until", &until.to_string())])?;
+            let (page, after) =
+                self.deployments(&[("since", &since), ("until", &until.to_string())])?;
             (count, next) = (count + page.len(), after.filter(|_| !page.is_empty()));
         }
         Ok(Some(count))

@@ -1,4 +1,5 @@
-//! A service's JSON API: one request at a time, with paging, conditional requests, retries and rate limits.
+//! A service's JSON API: one request at a time, with paging, conditional requests, retries and rate
+//! limits.
 //!
 //! Only reads are tried again. After a write that failed, the caller looks at what really happened.
 
@@ -53,7 +54,10 @@ impl Answer {
     pub fn message(&self) -> String {
         let body: Value = serde_json::from_str(&self.text).unwrap_or_default();
         let errors = body["errors"].as_array().into_iter().flatten().map(|error| &error["message"]);
-        let said = [&body["message"], &body["error"]["message"]].into_iter().chain(errors).filter_map(Value::as_str);
+        let said = [&body["message"], &body["error"]["message"]]
+            .into_iter()
+            .chain(errors)
+            .filter_map(Value::as_str);
         let words: Vec<&str> = said.flat_map(str::split_whitespace).take(80).collect();
         if words.is_empty() { format!("status {}", self.status) } else { words.join(" ") }
     }
@@ -77,7 +81,10 @@ impl Answer {
             200 => spent && self.text.contains("\"RATE_LIMIT"),
             _ => false,
         };
-        let reset = self.number("x-ratelimit-reset").filter(|_| spent).and_then(DateTime::from_timestamp_secs);
+        let reset = self
+            .number("x-ratelimit-reset")
+            .filter(|_| spent)
+            .and_then(DateTime::from_timestamp_secs);
         let wait = asked.or(reset.map(|reset| reset - now)).unwrap_or(TimeDelta::minutes(1));
         limited.then(|| now + wait.clamp(TimeDelta::seconds(1), TimeDelta::hours(1)))
     }
@@ -130,28 +137,50 @@ impl Api {
         (answer.status != 404).then(|| self.json(url, &answer)).transpose()
     }
 
-    /// Reads a list, which is the body or its field `key`, page by page until it ends or `enough` holds of an item.
-    pub fn list(&self, url: &Url, key: &str, enough: &dyn Fn(&Value) -> bool) -> Result<Vec<Value>> {
+    /// Reads a list, which is the body or its field `key`, page by page until it ends or `enough`
+    /// holds of an item.
+    pub fn list(
+        &self,
+        url: &Url,
+        key: &str,
+        enough: &dyn Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>> {
         let mut items = Vec::new();
         for number in 1..=MAX_PAGES {
-            // By number rather than by the address in `Link`, which behind a proxy may be another site's.
+            // By number rather than by the address in `Link`, which behind a proxy may be another
+            // site's.
             let mut url = url.clone();
             url.query_pairs_mut().append_pair("page", &number.to_string());
             let answer = self.read(&url)?;
             let mut body = self.json(&url, &answer)?;
-            let page = match if key.is_empty() { Some(body) } else { body.get_mut(key).map(Value::take) } {
+            let page = match if key.is_empty() {
+                Some(body)
+            } else {
+                body.get_mut(key).map(Value::take)
+            } {
                 Some(Value::Array(page)) => page,
                 Some(Value::Null) => Vec::new(),
-                _ => bail!("{} answers {} with no list; check its address in relay.yaml", self.service, url.path()),
+                _ => bail!(
+                    "{} answers {} with no list; check its address in relay.yaml",
+                    self.service,
+                    url.path()
+                ),
             };
             let over = page.is_empty() || page.iter().any(enough);
             items.extend(page);
             let linked = answer.header("link").is_some_and(|link| link.contains("rel=\"next\""));
-            if over || !linked && answer.number("x-total-count").unwrap_or_default() <= items.len() as i64 {
+            if over
+                || !linked
+                    && answer.number("x-total-count").unwrap_or_default() <= items.len() as i64
+            {
                 return Ok(items);
             }
         }
-        bail!("{} lists more than {MAX_PAGES} pages at {}, which is more than Relay reads", self.service, url.path())
+        bail!(
+            "{} lists more than {MAX_PAGES} pages at {}, which is more than Relay reads",
+            self.service,
+            url.path()
+        )
     }
 
     /// A GET, tried again after a 5xx or no answer.
@@ -170,32 +199,53 @@ impl Api {
     /// One request. A 5xx, a refused token and a rate limit are errors.
     pub fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Answer> {
         let _call = relay_process::Call::to(self.service);
-        let (service, mut state) = (self.service, self.state.lock().unwrap_or_else(PoisonError::into_inner));
-        // No service asks for so long a wait, so the clock was put back. If the limit holds, the next answer says so.
-        let is_in_force = |until: &DateTime<Utc>| *until > Utc::now() && *until <= Utc::now() + Duration::from_mins(65);
+        let (service, mut state) =
+            (self.service, self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        // No service asks for so long a wait, so the clock was put back. If the limit holds, the
+        // next answer says so.
+        let is_in_force = |until: &DateTime<Utc>| {
+            *until > Utc::now() && *until <= Utc::now() + Duration::from_mins(65)
+        };
         if let Some(until) = state.limited.filter(is_in_force) {
             return Err(Limited { service, until }.into());
         }
-        let client = state.client.clone().map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
-        let (reads, mut request) = (method == Method::GET, state.client.insert(client).request(method, url.clone()));
-        request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        if let Some(tag) = state.kept.get(url).filter(|_| reads).and_then(|kept| kept.header("etag")) {
+        let client = state
+            .client
+            .clone()
+            .map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
+        let (reads, mut request) =
+            (method == Method::GET, state.client.insert(client).request(method, url.clone()));
+        request = self
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, value));
+        if let Some(tag) =
+            state.kept.get(url).filter(|_| reads).and_then(|kept| kept.header("etag"))
+        {
             request = request.header("if-none-match", tag);
         }
         if let Some(body) = body {
-            thread::sleep(state.wrote.map(|wrote| self.pace.saturating_sub(wrote.elapsed())).unwrap_or_default());
+            thread::sleep(
+                state
+                    .wrote
+                    .map(|wrote| self.pace.saturating_sub(wrote.elapsed()))
+                    .unwrap_or_default(),
+            );
             (request, state.wrote) = (request.json(body), Some(Instant::now()));
         }
         let outage = |cause: anyhow::Error| cause.context(Outage(service));
         let response = send(request).map_err(outage)?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let body = read(response, MAX_BODY, 2 * TIMEOUT).map_err(outage)?;
-        let answer = Answer { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() };
+        let answer =
+            Answer { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() };
         state.limited = answer.limit(Utc::now());
         match (status, state.limited, state.kept.get(url)) {
             (_, Some(until), _) => return Err(Limited { service, until }.into()),
             (304, _, Some(kept)) => return Ok(kept.clone()),
-            (401, ..) => bail!("{service} refuses the token ({}); {}", answer.message(), self.token_hint),
+            (401, ..) => {
+                bail!("{service} refuses the token ({}); {}", answer.message(), self.token_hint)
+            }
             (500.., ..) => return Err(outage(anyhow!(answer.message()))),
             _ => {}
         }
@@ -211,9 +261,17 @@ impl Api {
     /// The body of an answer that should be a success.
     pub fn json(&self, url: &Url, answer: &Answer) -> Result<Value> {
         let (service, path) = (self.service, url.path());
-        ensure!(answer.ok(), "{service} refuses {path} ({}); {}", answer.message(), self.token_hint);
-        let odd =
-            || format!("{service} answers {path} with something other than JSON; check its address in relay.yaml");
+        ensure!(
+            answer.ok(),
+            "{service} refuses {path} ({}); {}",
+            answer.message(),
+            self.token_hint
+        );
+        let odd = || {
+            format!(
+                "{service} answers {path} with something other than JSON; check its address in relay.yaml"
+            )
+        };
         serde_json::from_str(&answer.text).ok().with_context(odd)
     }
 }

@@ -1,7 +1,7 @@
 //! The one place that builds an HTTP client.
 //!
-//! Many of Relay's addresses are secrets, and reqwest puts the address into its errors. So requests go out through
-//! [`send`] and bodies come in through [`read`], whose errors never hold one.
+//! Many of Relay's addresses are secrets, and reqwest puts the address into its errors. So requests
+//! go out through [`send`] and bodies come in through [`read`], whose errors never hold one.
 
 mod api;
 
@@ -40,7 +40,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Options for talking to `url`. Loopback is reached directly, since a proxy's loopback is not ours.
+    /// Options for talking to `url`. Loopback is reached directly, since a proxy's loopback is not
+    /// ours.
     pub fn for_url(url: &str, timeout: Duration) -> Self {
         Self { timeout, redirects: Redirects::Any, no_proxy: is_loopback(url) }
     }
@@ -53,20 +54,37 @@ impl Options {
     /// Builds the client.
     pub fn client(self) -> Result<Client> {
         // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no cmake")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with no cmake"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let policy = match self.redirects {
             Redirects::Any => Policy::limited(MAX_REDIRECTS),
             Redirects::Never => Policy::none(),
             Redirects::SameOrigin => Policy::custom(|attempt| {
-                let same = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
-                if same && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+                let same = attempt
+                    .previous()
+                    .first()
+                    .is_some_and(|first| first.origin() == attempt.url().origin());
+                if same && attempt.previous().len() <= MAX_REDIRECTS {
+                    attempt.follow()
+                } else {
+                    attempt.stop()
+                }
             }),
         };
-        let builder = Client::builder().user_agent(USER_AGENT).timeout(self.timeout).redirect(policy).referer(false);
+        let builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .timeout(self.timeout)
+            .redirect(policy)
+            .referer(false);
         let builder = if self.no_proxy { builder.no_proxy() } else { builder };
         builder.build().map_err(|error| {
-            anyhow!("cannot set up HTTP: {}; check that the system's CA certificates are installed", root_cause(&error))
+            anyhow!(
+                "cannot set up HTTP: {}; check that the system's CA certificates are installed",
+                root_cause(&error)
+            )
         })
     }
 }
@@ -93,7 +111,9 @@ pub fn read(response: Response, limit: u64, patience: Duration) -> Result<Body> 
     let (start, mut source) = (Instant::now(), response.take(limit.saturating_add(1)));
     let (mut bytes, mut piece) = (Vec::new(), [0; 16 * 1024]);
     loop {
-        let count = source.read(&mut piece).map_err(|error| anyhow!("the answer broke off: {}", root_cause(&error)))?;
+        let count = source
+            .read(&mut piece)
+            .map_err(|error| anyhow!("the answer broke off: {}", root_cause(&error)))?;
         if count == 0 {
             let cut = bytes.len() as u64 > limit;
             bytes.truncate(bytes.len() - usize::from(cut));
@@ -120,7 +140,8 @@ pub fn address(base: &Url, path: &[&str], query: &[(&str, &str)]) -> Url {
 pub fn is_loopback(url: &str) -> bool {
     let url = Url::parse(url).ok();
     let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn root_cause(mut error: &dyn Error) -> String {
@@ -171,7 +192,11 @@ mod tests {
 
     #[test]
     fn loopback_is_told_by_the_host_alone() {
-        assert!(["http://127.0.0.1:8/", "http://localhost/", "http://[::1]:8/"].into_iter().all(is_loopback));
+        assert!(
+            ["http://127.0.0.1:8/", "http://localhost/", "http://[::1]:8/"]
+                .into_iter()
+                .all(is_loopback)
+        );
         assert!(!is_loopback("http://localhost.example.com/127.0.0.1"));
     }
 }

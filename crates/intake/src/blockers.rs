@@ -1,4 +1,5 @@
-//! Tells the faults in `Blocked-by` lines that are causes from those that only repeat another. No I/O.
+//! Tells the faults in `Blocked-by` lines that are causes from those that only repeat another. No
+//! I/O.
 
 use std::collections::BTreeSet;
 

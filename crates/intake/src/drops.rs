@@ -10,12 +10,16 @@ use anyhow::{Context, Result};
 use relay_git::{Git, Oid};
 use relay_paperwork::Papers;
 use relay_project::Project;
-use relay_protocol::{MAX_BRIEF_FILE, NEXT_STEPS, Problem, QUEUE, is_brief_name, is_next_steps_copy, natural_order};
+use relay_protocol::{
+    MAX_BRIEF_FILE, NEXT_STEPS, Problem, QUEUE, is_brief_name, is_next_steps_copy, natural_order,
+};
 
-/// How long a file must stand unchanged before it is removed. Until then, what is added to it is an edit.
+/// How long a file must stand unchanged before it is removed. Until then, what is added to it is an
+/// edit.
 const SETTLE: Duration = Duration::from_millis(400);
 /// How long before it is taken: less where the system can say that no program has it open.
-const SETTLE_WHEN_CLOSED: Duration = if relay_process::SEES_WRITERS { Duration::from_millis(50) } else { SETTLE };
+const SETTLE_WHEN_CLOSED: Duration =
+    if relay_process::SEES_WRITERS { Duration::from_millis(50) } else { SETTLE };
 /// How long if it was written in several goes.
 const SETTLE_AFTER_PIECES: Duration = Duration::from_secs(2);
 /// A file that is held open for longer than this is reported.
@@ -54,7 +58,8 @@ pub(crate) struct Found {
 
 pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     let git = project.owners_git();
-    let mut found = Found { drops: pushed_next_steps(papers).into_iter().collect(), ..Found::default() };
+    let mut found =
+        Found { drops: pushed_next_steps(papers).into_iter().collect(), ..Found::default() };
     if !project.config.drops {
         return Ok(found);
     }
@@ -64,7 +69,8 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     }
     let head = git.head()?;
     let committed = listing(project, head.as_deref())?;
-    let unedited = unedited(&git, paths.iter().filter_map(|path| Some((path, committed.get(path)?))))?;
+    let unedited =
+        unedited(&git, paths.iter().filter_map(|path| Some((path, committed.get(path)?))))?;
     let pushed = pushed_from(project, head.as_deref())?;
     for path in paths {
         let origin = match committed.get(&path).filter(|_| unedited.contains(&path)) {
@@ -72,7 +78,9 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
             Some(_) if project.paperwork != project.base => Origin::Committed,
             Some(blob) => {
                 let is_taken = || papers.queue.iter().any(|filed| filed.blob == *blob);
-                if pushed.as_ref().is_some_and(|pushed| pushed.get(&path) != Some(blob)) && !is_taken() {
+                if pushed.as_ref().is_some_and(|pushed| pushed.get(&path) != Some(blob))
+                    && !is_taken()
+                {
                     found.problems.push(problem(
                         &path,
                         "is committed but not pushed",
@@ -88,16 +96,25 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
                 Ok(dropped) => found.drops.push(dropped),
                 Err(problem) => found.problems.push(problem),
             },
-            Ok(Err(wait)) => found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait))),
+            Ok(Err(wait)) => {
+                found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait)))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => found.problems.push(problem(&path, &format!("cannot be read: {error}"), "fix that")),
+            Err(error) => {
+                found.problems.push(problem(&path, &format!("cannot be read: {error}"), "fix that"))
+            }
         }
     }
     Ok(found)
 }
 
 /// Makes a drop of a file. What is wrong with one file must not keep the others from being taken.
-fn accept(project: &Project, path: String, bytes: Vec<u8>, origin: Origin) -> Result<Dropped, Problem> {
+fn accept(
+    project: &Project,
+    path: String,
+    bytes: Vec<u8>,
+    origin: Origin,
+) -> Result<Dropped, Problem> {
     let distinctive = project.secrets().iter().filter(|secret| secret.len() >= DISTINCTIVE_SECRET);
     let text = String::from_utf8_lossy(&bytes);
     let first_secret = distinctive.filter_map(|secret| text.find(secret.as_str())).min();
@@ -109,13 +126,19 @@ fn accept(project: &Project, path: String, bytes: Vec<u8>, origin: Origin) -> Re
     }
     match blob_id(&project.owners_git(), &path, &bytes) {
         Ok(blob) => Ok(Dropped { path, blob, bytes, origin }),
-        Err(error) => Err(problem(&path, &format!("git cannot read it: {error:#}"), "check its .gitattributes")),
+        Err(error) => Err(problem(
+            &path,
+            &format!("git cannot read it: {error:#}"),
+            "check its .gitattributes",
+        )),
     }
 }
 
-/// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once it has settled.
+/// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once
+/// it has settled.
 pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
-    let (git, path, file) = (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
+    let (git, path, file) =
+        (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
     if dropped.origin != Origin::Checkout {
         return Ok(());
     }
@@ -126,11 +149,21 @@ pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
         return Ok(());
     }
     if tracked {
-        git.run(&["--literal-pathspecs", "restore", "--source=HEAD", "--staged", "--worktree", "--", path]).map(drop)
+        git.run(&[
+            "--literal-pathspecs",
+            "restore",
+            "--source=HEAD",
+            "--staged",
+            "--worktree",
+            "--",
+            path,
+        ])
+        .map(drop)
     } else if staged {
         git.run(&["--literal-pathspecs", "rm", "--quiet", "--force", "--", path]).map(drop)
     } else {
-        fs::remove_file(&file).with_context(|| format!("{path} is queued, but cannot be removed; remove it by hand"))
+        fs::remove_file(&file)
+            .with_context(|| format!("{path} is queued, but cannot be removed; remove it by hand"))
     }
 }
 
@@ -146,7 +179,9 @@ fn is_a_persons(next_steps: &[u8]) -> bool {
 /// The folder is listed rather than git asked, so that a `queue/` which git ignores still works.
 fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
     let mut paths = Vec::new();
-    let is_file = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file();
+    let is_file = |entry: &fs::DirEntry| {
+        entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file()
+    };
     for name in fs::read_dir(checkout.join(QUEUE))
         .into_iter()
         .flatten()
@@ -158,11 +193,21 @@ fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
         match name.to_str() {
             _ if !is_brief_name(&name.to_string_lossy()) => {}
             Some(name) if !name.contains(char::is_control) => paths.push(path),
-            _ => problems.push(problem(&path, "has a name that is not plain UTF-8 text", "rename it")),
+            _ => problems.push(problem(
+                &path,
+                "has a name that is not plain UTF-8 text",
+                "rename it",
+            )),
         }
     }
     paths.sort_by(|a, b| natural_order(a, b));
-    checkout.join(NEXT_STEPS).is_file().then(|| NEXT_STEPS.to_owned()).into_iter().chain(paths).collect()
+    checkout
+        .join(NEXT_STEPS)
+        .is_file()
+        .then(|| NEXT_STEPS.to_owned())
+        .into_iter()
+        .chain(paths)
+        .collect()
 }
 
 /// The blobs that a commit of the checkout's has where briefs are dropped, by path.
@@ -171,34 +216,59 @@ fn listing(project: &Project, commit: Option<&str>) -> Result<Listing> {
     // The clone answers with no git process.
     let is_fetched = project.git().commit_id(commit).is_ok_and(|found| found.is_some());
     let git = if is_fetched { project.git().clone() } else { project.owners_git() };
-    Ok(git.entries(commit, &[NEXT_STEPS, "queue/"])?.into_iter().map(|entry| (entry.path, entry.id)).collect())
+    Ok(git
+        .entries(commit, &[NEXT_STEPS, "queue/"])?
+        .into_iter()
+        .map(|entry| (entry.path, entry.id))
+        .collect())
 }
 
-/// Those of the files that hold their blob. `git diff` would say the same, but writes to the owner's index.
-fn unedited<'a>(git: &Git, tracked: impl Iterator<Item = (&'a String, &'a Oid)>) -> Result<HashSet<String>> {
-    // Without the checkout's filters, and then with: a file that was committed with CRLF is left so by `autocrlf`.
+/// Those of the files that hold their blob. `git diff` would say the same, but writes to the
+/// owner's index.
+fn unedited<'a>(
+    git: &Git,
+    tracked: impl Iterator<Item = (&'a String, &'a Oid)>,
+) -> Result<HashSet<String>> {
+    // Without the checkout's filters, and then with: a file that was committed with CRLF is left so
+    // by `autocrlf`.
     let (mut same, others): (Vec<_>, Vec<_>) = tracked.partition(|(path, blob)| {
-        read(&git.dir().join(path)).is_ok_and(|bytes| relay_git::blob_id(&bytes, blob).as_ref() == Some(blob))
+        read(&git.dir().join(path))
+            .is_ok_and(|bytes| relay_git::blob_id(&bytes, blob).as_ref() == Some(blob))
     });
     let mut unchecked = others.as_slice();
     while !unchecked.is_empty() {
         let paths = unchecked.iter().map(|(path, _)| path.as_str());
-        let filtered = git.attempt(&["hash-object", "--"].into_iter().chain(paths).collect::<Vec<_>>(), &[])?.text();
-        same.extend(unchecked.iter().zip(filtered.lines()).filter(|((_, blob), id)| blob == id).map(|(file, _)| *file));
-        // Git stops at a file that it cannot read. That one counts as edited, and is then reported by itself.
+        let filtered = git
+            .attempt(&["hash-object", "--"].into_iter().chain(paths).collect::<Vec<_>>(), &[])?
+            .text();
+        same.extend(
+            unchecked
+                .iter()
+                .zip(filtered.lines())
+                .filter(|((_, blob), id)| blob == id)
+                .map(|(file, _)| *file),
+        );
+        // Git stops at a file that it cannot read. That one counts as edited, and is then reported
+        // by itself.
         unchecked = unchecked.get(filtered.lines().count() + 1..).unwrap_or_default();
     }
     Ok(same.into_iter().map(|(path, _)| path.clone()).collect())
 }
 
-/// The briefs as of the last commit that the checkout shares with the remote, if it is on the paperwork branch.
+/// The briefs as of the last commit that the checkout shares with the remote, if it is on the
+/// paperwork branch.
 fn pushed_from(project: &Project, head: Option<&str>) -> Result<Option<Listing>> {
     let git = project.owners_git();
     let (Some(head), Some(remote)) = (head, &project.clone.remote().name) else { return Ok(None) };
-    if git.current_branch()?.as_ref() != Some(&project.paperwork) || project.git().commit_id(head)?.is_some() {
+    if git.current_branch()?.as_ref() != Some(&project.paperwork)
+        || project.git().commit_id(head)?.is_some()
+    {
         return Ok(None);
     }
-    let Some(known) = git.commit_id(&format!("refs/remotes/{remote}/{}", project.paperwork))? else { return Ok(None) };
+    let Some(known) = git.commit_id(&format!("refs/remotes/{remote}/{}", project.paperwork))?
+    else {
+        return Ok(None);
+    };
     listing(project, git.merge_base(head, &known)?.as_deref()).map(Some)
 }
 
@@ -208,7 +278,8 @@ fn read_settled(file: &Path) -> io::Result<Result<Vec<u8>, Duration>> {
     let metadata = fs::metadata(file)?;
     // A time in the future was set by a copy, which has finished.
     let age = metadata.modified()?.elapsed().unwrap_or(HELD_OPEN);
-    let wanted = if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE_WHEN_CLOSED };
+    let wanted =
+        if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE_WHEN_CLOSED };
     match wanted.checked_sub(age) {
         Some(wait) => Ok(Err(wait)),
         None if !relay_process::is_being_written(file) && read(file)? == bytes => Ok(Ok(bytes)),
@@ -222,7 +293,10 @@ fn until_settled(file: &Path) -> Option<Duration> {
 }
 
 fn written_in_pieces(metadata: &Metadata) -> bool {
-    let took = metadata.created().ok().and_then(|created| metadata.modified().ok()?.duration_since(created).ok());
+    let took = metadata
+        .created()
+        .ok()
+        .and_then(|created| metadata.modified().ok()?.duration_since(created).ok());
     took.is_some_and(|took| took > Duration::from_millis(50) && took < HELD_OPEN)
 }
 

@@ -1,4 +1,5 @@
-//! Finds the briefs that people hand in, and works out the queue that they make. Only [`consume`] changes anything.
+//! Finds the briefs that people hand in, and works out the queue that they make. Only [`consume`]
+//! changes anything.
 
 mod blockers;
 mod drops;
@@ -37,7 +38,8 @@ pub struct Intake {
     pub vacated: Vec<String>,
     /// Files that cannot be taken. They are kept where they are.
     pub problems: Vec<Problem>,
-    /// The files among those whose problem has the same cause as another's, such as the rest of a circle of blockers.
+    /// The files among those whose problem has the same cause as another's, such as the rest of a
+    /// circle of blockers.
     pub repeats: BTreeSet<String>,
     /// Drafts in the checkout or without a number, which are left alone.
     pub drafts: Vec<String>,
@@ -59,31 +61,42 @@ pub fn look(project: &Project, papers: &Papers) -> Result<Intake> {
 /// The queue as it is on the paperwork branch, with nothing taken from the checkout.
 pub fn as_pushed(papers: &Papers) -> Intake {
     let mut intake = merge::merge(papers, &[], &BTreeMap::new());
-    let untouched = |item: &Item| papers.find(&item.id).is_some_and(|(_, brief)| *brief == item.brief);
+    let untouched =
+        |item: &Item| papers.find(&item.id).is_some_and(|(_, brief)| *brief == item.brief);
     intake.items.retain(untouched);
     let keep_next_steps = drops::pushed_next_steps(papers).is_some();
     Intake { items: intake.items, problems: intake.problems, keep_next_steps, ..Intake::default() }
 }
 
-/// Relay's last version of each file that a person has since replaced whole, taking Relay's lines with it.
+/// Relay's last version of each file that a person has since replaced whole, taking Relay's lines
+/// with it.
 fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
     let (git, mut earlier) = (project.git(), BTreeMap::new());
     let is_bare = |filed: &&Filed| {
-        !filed.brief.as_ref().is_ok_and(|brief| brief.ledger.source.is_some() || brief.status == Status::Draft)
+        !filed
+            .brief
+            .as_ref()
+            .is_ok_and(|brief| brief.ledger.source.is_some() || brief.status == Status::Draft)
     };
-    let mut bare: BTreeSet<&str> = papers.queue.iter().filter(is_bare).map(|filed| filed.path.as_str()).collect();
+    let mut bare: BTreeSet<&str> =
+        papers.queue.iter().filter(is_bare).map(|filed| filed.path.as_str()).collect();
     let Some(tip) = papers.tip.as_ref().filter(|_| !bare.is_empty()) else { return Ok(earlier) };
     let paths: Vec<String> = match bare.len() {
         ..=100 => bare.iter().map(|path| format!(":(literal){path}")).collect(),
         _ => vec![format!(":(glob){QUEUE}/*")],
     };
     let by_trailer = format!("--grep=^{}: ", relay_paperwork::PAPERWORK_TRAILER);
-    let mut args = vec!["log", "-z", "--since=90.days", "--format=", "--raw", "--no-renames", "--no-follow"];
+    let mut args =
+        vec!["log", "-z", "--since=90.days", "--format=", "--raw", "--no-renames", "--no-follow"];
     args.extend(
-        ["--no-abbrev", "--grep=^relay: ", &by_trailer, tip, "--"].into_iter().chain(paths.iter().map(String::as_str)),
+        ["--no-abbrev", "--grep=^relay: ", &by_trailer, tip, "--"]
+            .into_iter()
+            .chain(paths.iter().map(String::as_str)),
     );
     // Newest first: the modes, blobs and kind of each change, and then its path.
-    for change in git.fields(&args)?.chunks_exact(2).filter(|change| bare.remove(change[1].as_str())) {
+    for change in
+        git.fields(&args)?.chunks_exact(2).filter(|change| bare.remove(change[1].as_str()))
+    {
         if let [_, mode, _, blob, _] = change[0].split(' ').collect::<Vec<_>>()[..]
             && mode.starts_with("100")
         {

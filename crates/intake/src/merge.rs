@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use relay_paperwork::{Finished, Papers, free_path};
 use relay_protocol::{
-    BlockerFault, Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults, natural_order, slug,
+    BlockerFault, Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults,
+    natural_order, slug,
 };
 
 use crate::blockers::KnownFaults;
@@ -20,18 +21,31 @@ struct Merger<'a> {
     last_number: u64,
 }
 
-pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<String, Brief>) -> Intake {
-    let mut read: Vec<Result<Brief, Problem>> =
-        drops.iter().map(|dropped| Brief::parse(&dropped.path, &dropped.bytes).map(Brief::into_drop)).collect();
+pub(crate) fn merge(
+    papers: &Papers,
+    drops: &[Dropped],
+    earlier: &BTreeMap<String, Brief>,
+) -> Intake {
+    let mut read: Vec<Result<Brief, Problem>> = drops
+        .iter()
+        .map(|dropped| Brief::parse(&dropped.path, &dropped.bytes).map(Brief::into_drop))
+        .collect();
     let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
     let last_number = named.filter_map(BriefId::number).fold(papers.last_number(), u64::max);
     refuse_twins(drops, &mut read);
     let mut known_faults = KnownFaults::default();
     // Whether each file's fault repeats another's. The first round that meets the file decides.
     let mut is_repeat: BTreeMap<String, bool> = BTreeMap::new();
-    // A drop that would wait for ever stays where it is, which may leave another without its blocker.
+    // A drop that would wait for ever stays where it is, which may leave another without its
+    // blocker.
     loop {
-        let mut merger = Merger { papers, earlier, intake: Intake::default(), came_from: BTreeMap::new(), last_number };
+        let mut merger = Merger {
+            papers,
+            earlier,
+            intake: Intake::default(),
+            came_from: BTreeMap::new(),
+            last_number,
+        };
         merger.take_pushed();
         for (index, (dropped, brief)) in drops.iter().zip(&read).enumerate() {
             if let Err(problem) = merger.take(index, dropped, brief) {
@@ -43,10 +57,15 @@ pub(crate) fn merge(papers: &Papers, drops: &[Dropped], earlier: &BTreeMap<Strin
             is_repeat.entry(file.into()).or_insert_with(|| known_faults.is_repeat(id, fault));
         });
         if refused.is_empty() {
-            let repeats = is_repeat.into_iter().filter(|(_, is_repeat)| *is_repeat).map(|(file, _)| file);
+            let repeats =
+                is_repeat.into_iter().filter(|(_, is_repeat)| *is_repeat).map(|(file, _)| file);
             merger.intake.repeats = repeats.collect::<BTreeSet<_>>();
-            let first = |item: &Item| item.brief.ledger.source.as_ref().is_some_and(|source| source.path == NEXT_STEPS);
-            merger.intake.items.sort_by(|a, b| first(b).cmp(&first(a)).then_with(|| natural_order(&a.path, &b.path)));
+            let first = |item: &Item| {
+                item.brief.ledger.source.as_ref().is_some_and(|source| source.path == NEXT_STEPS)
+            };
+            merger.intake.items.sort_by(|a, b| {
+                first(b).cmp(&first(a)).then_with(|| natural_order(&a.path, &b.path))
+            });
             return merger.intake;
         }
         for (index, problem) in refused {
@@ -61,11 +80,15 @@ fn refuse_twins(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
     for (index, dropped) in drops.iter().enumerate() {
         let Ok(brief @ Brief { id: Some(id), .. }) = &briefs[index] else { continue };
         let twin = drops.iter().zip(&briefs).find(|(other, twin)| {
-            let alike =
-                |twin: &Brief| twin.id == brief.id && twin.status != Status::Draft && twin.text() != brief.text();
-            let edits = |twin: &Brief| may_edit(dropped, brief, twin) || may_edit(other, twin, brief);
+            let alike = |twin: &Brief| {
+                twin.id == brief.id && twin.status != Status::Draft && twin.text() != brief.text()
+            };
+            let edits =
+                |twin: &Brief| may_edit(dropped, brief, twin) || may_edit(other, twin, brief);
             let local = other.origin == Origin::Checkout && dropped.origin == Origin::Checkout;
-            local && other.path != dropped.path && twin.as_ref().is_ok_and(|twin| alike(twin) && edits(twin))
+            local
+                && other.path != dropped.path
+                && twin.as_ref().is_ok_and(|twin| alike(twin) && edits(twin))
         });
         if let Some((other, _)) = twin.filter(|_| brief.status != Status::Draft) {
             read[index] = Err(duplicate(&dropped.path, brief, id, &other.path));
@@ -73,7 +96,8 @@ fn refuse_twins(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
     }
 }
 
-/// Whether a drop under another name, with the same number, is meant as an edit. Another title says that it is not.
+/// Whether a drop under another name, with the same number, is meant as an edit. Another title says
+/// that it is not.
 fn may_edit(dropped: &Dropped, new: &Brief, old: &Brief) -> bool {
     let untitled = Brief::parse(&dropped.path, b"x").is_ok_and(|bare| bare.title == new.title);
     untitled || dropped.path == NEXT_STEPS || slug(&new.title) == slug(&old.title)
@@ -94,15 +118,24 @@ impl Merger<'_> {
         });
         for filed in known {
             if let (Ok(brief), Some(id)) = (&filed.brief, filed.id()) {
-                self.intake.items.push(Item { path: filed.path.clone(), id: id.clone(), brief: (**brief).clone() });
+                self.intake.items.push(Item {
+                    path: filed.path.clone(),
+                    id: id.clone(),
+                    brief: (**brief).clone(),
+                });
             }
         }
         for filed in new {
-            let taken = filed.brief.clone().and_then(|brief| self.adopt(&filed.path, &filed.blob, (*brief).clone()));
+            let taken = filed
+                .brief
+                .clone()
+                .and_then(|brief| self.adopt(&filed.path, &filed.blob, (*brief).clone()));
             self.intake.problems.extend(taken.err());
         }
         for filed in papers.done.iter().filter(|filed| filed.reopened) {
-            let (Ok(Some(brief)), Some(id)) = (papers.done.read(filed), &filed.id) else { continue };
+            let (Ok(Some(brief)), Some(id)) = (papers.done.read(filed), &filed.id) else {
+                continue;
+            };
             if self.position(id).is_none() {
                 let name = filed.path.rsplit('/').next().unwrap_or_default();
                 let path = self.free(&format!("{QUEUE}/{name}"));
@@ -131,16 +164,29 @@ impl Merger<'_> {
         Ok(())
     }
 
-    fn take(&mut self, index: usize, dropped: &Dropped, brief: &Result<Brief, Problem>) -> Result<(), Problem> {
+    fn take(
+        &mut self,
+        index: usize,
+        dropped: &Dropped,
+        brief: &Result<Brief, Problem>,
+    ) -> Result<(), Problem> {
         if let Some((id, news)) = self.took(dropped, brief.as_ref().ok()) {
             self.intake.news.extend(id.zip(news));
             self.intake.taken.push(dropped.clone());
             return Ok(());
         }
         let brief = brief.clone()?;
-        if let Some(found) = relay_credentials::find(&String::from_utf8_lossy(&dropped.bytes), &[]).first() {
-            let (cause, hint) = (format!("it holds {}, and briefs are pushed", found.kind), "take that out".into());
-            return Err(Problem { file: dropped.path.clone(), line: Some(found.line), cause, hint });
+        if let Some(found) =
+            relay_credentials::find(&String::from_utf8_lossy(&dropped.bytes), &[]).first()
+        {
+            let (cause, hint) =
+                (format!("it holds {}, and briefs are pushed", found.kind), "take that out".into());
+            return Err(Problem {
+                file: dropped.path.clone(),
+                line: Some(found.line),
+                cause,
+                hint,
+            });
         }
         let line = brief.line_of("Blocked-by");
         let id = match self.edited_by(dropped, &brief)? {
@@ -160,19 +206,31 @@ impl Merger<'_> {
         Ok(())
     }
 
-    /// The brief that this very text became, if it was taken before, and what its author should hear of that.
-    fn took(&self, dropped: &Dropped, brief: Option<&Brief>) -> Option<(Option<BriefId>, Option<String>)> {
+    /// The brief that this very text became, if it was taken before, and what its author should
+    /// hear of that.
+    fn took(
+        &self,
+        dropped: &Dropped,
+        brief: Option<&Brief>,
+    ) -> Option<(Option<BriefId>, Option<String>)> {
         let local = dropped.origin == Origin::Checkout;
-        let again = || local.then(|| format!("has the same text as {}, which is not queued twice", dropped.path));
+        let again = || {
+            local.then(|| {
+                format!("has the same text as {}, which is not queued twice", dropped.path)
+            })
+        };
         for item in &self.intake.items {
             let source = item.brief.ledger.source.as_ref();
-            let Some(source) = source.filter(|source| source.blobs.contains(&dropped.blob)) else { continue };
+            let Some(source) = source.filter(|source| source.blobs.contains(&dropped.blob)) else {
+                continue;
+            };
             let own_file = [&source.path, &item.path].contains(&&dropped.path);
             // An earlier text in the brief's own file is an edit, which undoes a later one.
             let undoes = local && own_file && source.blobs.last() != Some(&dropped.blob);
             return (!undoes).then(|| (Some(item.id.clone()), again().filter(|_| !own_file)));
         }
-        // A finished chore that is handed in under a new name, as `relay add` does, is wanted again.
+        // A finished chore that is handed in under a new name, as `relay add` does, is wanted
+        // again.
         let may_be_new = local && brief.is_some_and(|brief| brief.id.is_none());
         let holds = |file: &&Finished| {
             let source = file.source.as_ref().filter(|(_, blobs)| blobs.contains(&dropped.blob));
@@ -182,16 +240,26 @@ impl Merger<'_> {
             return Some((done.id.clone(), again()));
         }
         let mut readable = self.papers.queue.iter().filter(|filed| filed.brief.is_ok());
-        readable.any(|filed| filed.blob == dropped.blob && filed.path == dropped.path).then_some((None, None))
+        readable
+            .any(|filed| filed.blob == dropped.blob && filed.path == dropped.path)
+            .then_some((None, None))
     }
 
     /// The item that a drop is an edit of, if any.
     fn edited_by(&self, dropped: &Dropped, brief: &Brief) -> Result<Option<usize>, Problem> {
         let same_path = |item: &Item| {
-            let source = item.brief.ledger.source.as_ref().is_some_and(|source| source.path == dropped.path);
-            // People write one brief after another into NEXT-STEPS.md, so there the path alone says nothing.
-            let again = brief.id.is_none() && item.brief.title == brief.title && brief.title != "NEXT-STEPS";
-            if dropped.path == NEXT_STEPS { source && again } else { source || item.path == dropped.path }
+            let source =
+                item.brief.ledger.source.as_ref().is_some_and(|source| source.path == dropped.path);
+            // People write one brief after another into NEXT-STEPS.md, so there the path alone says
+            // nothing.
+            let again = brief.id.is_none()
+                && item.brief.title == brief.title
+                && brief.title != "NEXT-STEPS";
+            if dropped.path == NEXT_STEPS {
+                source && again
+            } else {
+                source || item.path == dropped.path
+            }
         };
         if let Some((id, other)) = brief.id.as_ref().and_then(|id| Some((id, self.holder(id)?))) {
             let edits = |at: &usize| {
@@ -214,19 +282,28 @@ impl Merger<'_> {
         if id == item.id {
             (new.ledger, new.record) = (item.brief.ledger.clone(), item.brief.record.clone());
         }
-        let source = new.ledger.source.get_or_insert_with(|| Source { path: dropped.path.clone(), blobs: Vec::new() });
+        let source = new
+            .ledger
+            .source
+            .get_or_insert_with(|| Source { path: dropped.path.clone(), blobs: Vec::new() });
         source.blobs.push(dropped.blob.clone());
         (item.id, item.brief) = (id.clone(), new);
         self.intake.news.push((id.clone(), format!("is edited, from {}", dropped.path)));
         id
     }
 
-    /// A drop replaces a pushed file of its name only if that is no brief of the queue: a draft, or unreadable.
+    /// A drop replaces a pushed file of its name only if that is no brief of the queue: a draft, or
+    /// unreadable.
     fn place(&mut self, dropped: &Dropped, brief: &Brief) -> String {
         if dropped.path == NEXT_STEPS {
-            let number = brief.id.as_ref().map_or_else(|| self.last_number.saturating_add(1).to_string(), BriefId::key);
-            return self
-                .free(&format!("{QUEUE}/{}.md", format!("{number}-{}", slug(&brief.title)).trim_end_matches('-')));
+            let number = brief
+                .id
+                .as_ref()
+                .map_or_else(|| self.last_number.saturating_add(1).to_string(), BriefId::key);
+            return self.free(&format!(
+                "{QUEUE}/{}.md",
+                format!("{number}-{}", slug(&brief.title)).trim_end_matches('-')
+            ));
         }
         self.intake.problems.retain(|problem| problem.file != dropped.path);
         dropped.path.clone()
@@ -234,17 +311,26 @@ impl Merger<'_> {
 
     fn add(&mut self, path: String, from: &str, blob: &str, mut brief: Brief) -> BriefId {
         let free = |old: &&Brief| old.id.as_ref().is_some_and(|id| self.holder(id).is_none());
-        let old = self.earlier.get(&path).filter(|old| brief.id.is_none() || brief.id == old.id).filter(free);
+        let old = self
+            .earlier
+            .get(&path)
+            .filter(|old| brief.id.is_none() || brief.id == old.id)
+            .filter(free);
         if let Some(old) = old {
-            (brief.id, brief.ledger, brief.record) = (old.id.clone(), old.ledger.clone(), old.record.clone());
+            (brief.id, brief.ledger, brief.record) =
+                (old.id.clone(), old.ledger.clone(), old.record.clone());
         }
-        let news = if old.is_some() { "is edited".into() } else { format!("is queued: {}", brief.title) };
+        let news =
+            if old.is_some() { "is edited".into() } else { format!("is queued: {}", brief.title) };
         let id = brief.id.get_or_insert_with(|| {
             self.last_number = self.last_number.saturating_add(1);
             BriefId::from_number(self.last_number)
         });
         let id = id.clone();
-        let source = brief.ledger.source.get_or_insert_with(|| Source { path: from.into(), blobs: Vec::new() });
+        let source = brief
+            .ledger
+            .source
+            .get_or_insert_with(|| Source { path: from.into(), blobs: Vec::new() });
         source.blobs.push(blob.into());
         self.intake.news.push((id.clone(), news));
         self.intake.items.push(Item { path, id: id.clone(), brief });
@@ -268,11 +354,19 @@ impl Merger<'_> {
         for (id, fault) in blocker_faults(&open, &done) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
             let (cause, hint) = (fault.to_string(), "fix its Blocked-by line".into());
-            let problem = Problem { file: item.path.clone(), line: item.brief.line_of("Blocked-by"), cause, hint };
+            let problem = Problem {
+                file: item.path.clone(),
+                line: item.brief.line_of("Blocked-by"),
+                cause,
+                hint,
+            };
             match self.came_from.get(&id) {
                 Some(&(index, line)) => {
                     note(&drops[index].path, &id, &fault);
-                    refused.push((index, Problem { file: drops[index].path.clone(), line, ..problem }));
+                    refused.push((
+                        index,
+                        Problem { file: drops[index].path.clone(), line, ..problem },
+                    ));
                 }
                 None => {
                     note(&problem.file, &id, &fault);
@@ -295,6 +389,8 @@ impl Merger<'_> {
 
     fn free(&self, path: &str) -> String {
         let filed = |name: &str| self.papers.queue.iter().any(|filed| filed.path == name);
-        free_path(path, |name| filed(name) || self.intake.items.iter().any(|item| item.path == name))
+        free_path(path, |name| {
+            filed(name) || self.intake.items.iter().any(|item| item.path == name)
+        })
     }
 }

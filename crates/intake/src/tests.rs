@@ -15,8 +15,10 @@ fn papers(files: &[(&str, &str)]) -> Papers {
         blob: blob(text),
         brief: Brief::parse(path, text.as_bytes()).map(Arc::new),
     };
-    let (done, queue): (Vec<_>, _) = files.iter().map(filed).partition(|filed| filed.path.starts_with("queue/done/"));
-    let done = Archive::of(done.into_iter().map(|filed| (filed.path, (*filed.brief.unwrap()).clone())));
+    let (done, queue): (Vec<_>, _) =
+        files.iter().map(filed).partition(|filed| filed.path.starts_with("queue/done/"));
+    let done =
+        Archive::of(done.into_iter().map(|filed| (filed.path, (*filed.brief.unwrap()).clone())));
     Papers { queue: Queue::of(queue), done, ..Papers::default() }
 }
 
@@ -32,7 +34,8 @@ fn take(papers: &Papers, drops: &[(&str, &str)]) -> Intake {
 
 /// The paperwork after an intake has been committed.
 fn committed(intake: &Intake) -> Papers {
-    let texts: Vec<_> = intake.items.iter().map(|item| (item.path.as_str(), item.brief.render())).collect();
+    let texts: Vec<_> =
+        intake.items.iter().map(|item| (item.path.as_str(), item.brief.render())).collect();
     papers(&texts.iter().map(|(path, text)| (*path, text.as_str())).collect::<Vec<_>>())
 }
 
@@ -41,14 +44,27 @@ fn queue(intake: &Intake) -> Vec<String> {
 }
 
 fn problems(intake: &Intake) -> Vec<String> {
-    intake.problems.iter().map(|problem| problem.to_string().lines().next().unwrap().to_owned()).collect()
+    intake
+        .problems
+        .iter()
+        .map(|problem| problem.to_string().lines().next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn briefs_get_the_next_numbers_and_next_steps_goes_first() {
-    let filed = papers(&[("queue/done/old.md", "Status: DONE\nBrief: #7 — Old\n"), ("queue/10-pushed.md", "Do a.")]);
-    let intake = take(&filed, &[("NEXT-STEPS.md", "Brief: #N — Urgent fix\n"), ("queue/9-local.md", "Do b.")]);
-    assert_eq!(queue(&intake), ["9 queue/9-urgent-fix.md", "10 queue/9-local.md", "8 queue/10-pushed.md"]);
+    let filed = papers(&[
+        ("queue/done/old.md", "Status: DONE\nBrief: #7 — Old\n"),
+        ("queue/10-pushed.md", "Do a."),
+    ]);
+    let intake = take(
+        &filed,
+        &[("NEXT-STEPS.md", "Brief: #N — Urgent fix\n"), ("queue/9-local.md", "Do b.")],
+    );
+    assert_eq!(
+        queue(&intake),
+        ["9 queue/9-urgent-fix.md", "10 queue/9-local.md", "8 queue/10-pushed.md"]
+    );
 }
 
 #[test]
@@ -61,19 +77,25 @@ fn the_same_blob_is_taken_once_and_the_same_path_is_an_edit() {
     assert_eq!(queue(&edited), ["1 queue/a.md"]);
     assert!(edited.items[0].brief.text().contains("Two."));
     assert_eq!(edited.items[0].brief.ledger.attempts, 2);
-    assert!(take(&committed(&edited), &[("queue/a.md", "One.")]).items[0].brief.text().contains("One."));
+    assert!(
+        take(&committed(&edited), &[("queue/a.md", "One.")]).items[0].brief.text().contains("One.")
+    );
 }
 
 #[test]
 fn the_same_number_is_an_edit_unless_the_title_says_it_is_another_brief() {
-    let filed = committed(&take(&Papers::default(), &[("queue/a.md", "Brief: #5 — Footer\n\nOne.")]));
+    let filed =
+        committed(&take(&Papers::default(), &[("queue/a.md", "Brief: #5 — Footer\n\nOne.")]));
     let edited = take(&filed, &[("queue/b.md", "Brief: #5 — Footer\n\nTwo.")]);
     assert_eq!(queue(&edited), ["5 queue/a.md"]);
     assert!(edited.items[0].brief.text().contains("Two."));
     let other = take(&filed, &[("queue/b.md", "Brief: #5 — Header\n\nTwo.")]);
     assert_eq!(problems(&other), ["queue/b.md:1: duplicate number: #5 is also queue/a.md"]);
     assert!(other.taken.is_empty() && other.items[0].brief.text().contains("One."));
-    let twins = take(&Papers::default(), &[("queue/a.md", "Brief: #5\n\nOne."), ("queue/b.md", "Brief: #5\n\nTwo.")]);
+    let twins = take(
+        &Papers::default(),
+        &[("queue/a.md", "Brief: #5\n\nOne."), ("queue/b.md", "Brief: #5\n\nTwo.")],
+    );
     assert_eq!((twins.items.len(), twins.problems.len()), (0, 2));
 }
 
@@ -108,18 +130,29 @@ fn drops_that_would_wait_for_ever_stay_and_the_rest_are_taken() {
 
 #[test]
 fn a_pushed_file_that_replaces_a_brief_whole_keeps_its_number_and_attempts() {
-    let mut old = take(&Papers::default(), &[("queue/a.md", "Brief: #5\n\nOne.")]).items.remove(0).brief;
+    let mut old =
+        take(&Papers::default(), &[("queue/a.md", "Brief: #5\n\nOne.")]).items.remove(0).brief;
     old.ledger.attempts = 1;
-    let intake = merge::merge(&papers(&[("queue/a.md", "Two.")]), &[], &[("queue/a.md".into(), old)].into());
-    assert_eq!((queue(&intake), intake.items[0].brief.ledger.attempts), (vec!["5 queue/a.md".into()], 1));
+    let intake =
+        merge::merge(&papers(&[("queue/a.md", "Two.")]), &[], &[("queue/a.md".into(), old)].into());
+    assert_eq!(
+        (queue(&intake), intake.items[0].brief.ledger.attempts),
+        (vec!["5 queue/a.md".into()], 1)
+    );
 }
 
 #[test]
 fn a_finished_chore_runs_again_under_a_new_name_but_its_own_file_is_taken_once() {
-    let mut chore = take(&Papers::default(), &[("queue/monday.md", "Update the lockfile.")]).items.remove(0).brief;
+    let mut chore = take(&Papers::default(), &[("queue/monday.md", "Update the lockfile.")])
+        .items
+        .remove(0)
+        .brief;
     chore.status = Status::Done(String::new());
     let filed = papers(&[("queue/done/monday.md", &chore.render())]);
-    assert_eq!(queue(&take(&filed, &[("queue/friday.md", "Update the lockfile.")])), ["2 queue/friday.md"]);
+    assert_eq!(
+        queue(&take(&filed, &[("queue/friday.md", "Update the lockfile.")])),
+        ["2 queue/friday.md"]
+    );
     let left_over = take(&filed, &[("queue/monday.md", "Update the lockfile.")]);
     assert_eq!((left_over.items.len(), left_over.taken.len()), (0, 1));
 }
@@ -129,9 +162,13 @@ fn each_fault_in_blockers_has_one_file_that_is_no_repeat() {
     let circle = (1..=25).map(|id| (id, id % 25 + 1));
     let behind_the_circle = [(26, 1), (27, 26)];
     let behind_a_typo = [(30, 99), (31, 99), (32, 31)];
-    let brief = |(id, blocker)| (format!("queue/{id}.md"), format!("Brief: #{id}\nBlocked-by: #{blocker}\n\nWork."));
-    let files: Vec<(String, String)> = circle.chain(behind_the_circle).chain(behind_a_typo).map(brief).collect();
-    let files: Vec<(&str, &str)> = files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+    let brief = |(id, blocker)| {
+        (format!("queue/{id}.md"), format!("Brief: #{id}\nBlocked-by: #{blocker}\n\nWork."))
+    };
+    let files: Vec<(String, String)> =
+        circle.chain(behind_the_circle).chain(behind_a_typo).map(brief).collect();
+    let files: Vec<(&str, &str)> =
+        files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
     for intake in [take(&Papers::default(), &files), take(&papers(&files), &[])] {
         let files = intake.problems.iter().map(|problem| &problem.file);
         let causes: Vec<_> = files.filter(|file| !intake.repeats.contains(*file)).collect();

@@ -10,7 +10,8 @@ pub(crate) const TASK: &str = "build";
 
 /// How long a task has to save its work once it is told to stop. A client allows 30 s by default.
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
-/// A worker that has lost the servers for this long ends the task, whose result nobody wants any more.
+/// A worker that has lost the servers for this long ends the task, whose result nobody wants any
+/// more.
 const CUT_OFF: Duration = Duration::from_mins(2);
 
 /// One placing of a job on a worker.
@@ -38,15 +39,19 @@ impl Allocation {
     pub(crate) fn of(stub: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let events = stub["TaskStates"][TASK]["Events"].as_array().into_iter().flatten();
-        let mut telling =
-            events.filter(|event| !matches!(event["Type"].as_str(), Some("Not Restarting" | "Alloc Unhealthy")));
+        let mut telling = events.filter(|event| {
+            !matches!(event["Type"].as_str(), Some("Not Restarting" | "Alloc Unhealthy"))
+        });
         let state = match stub["ClientStatus"].as_str() {
             Some("pending") => AllocationState::Starting,
             Some("running") => AllocationState::Running,
             Some("lost" | "unknown") => AllocationState::Lost,
             status => {
-                let how =
-                    text(telling.next_back().map_or(&stub["ClientDescription"], |event| &event["DisplayMessage"]));
+                let how = text(
+                    telling
+                        .next_back()
+                        .map_or(&stub["ClientDescription"], |event| &event["DisplayMessage"]),
+                );
                 AllocationState::Ended { how, failed: status != Some("complete") }
             }
         };
@@ -54,7 +59,8 @@ impl Allocation {
     }
 }
 
-/// Nomad neither restarts nor reschedules it: whether to try again is Relay's decision, and a new job.
+/// Nomad neither restarts nor reschedules it: whether to try again is Relay's decision, and a new
+/// job.
 pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value {
     let task = json!({
         "Name": TASK,

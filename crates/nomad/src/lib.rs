@@ -1,7 +1,7 @@
 //! Runs a batch job on a Nomad cluster, and moves its files.
 //!
-//! Everything goes through the `nomad` program, so that the owner's token and certificates work as they do by hand.
-//! This machine only ever calls the cluster: no worker has to reach it.
+//! Everything goes through the `nomad` program, so that the owner's token and certificates work as
+//! they do by hand. This machine only ever calls the cluster: no worker has to reach it.
 
 mod compat;
 mod job;
@@ -57,15 +57,20 @@ impl<'a> Cluster<'a> {
         Ok(jobs.iter().filter_map(|job| job["ID"].as_str()).map(Into::into).collect())
     }
 
-    /// Has `script` run once, by `/bin/sh` in the task's folder. Submitting it again changes nothing.
+    /// Has `script` run once, by `/bin/sh` in the task's folder. Submitting it again changes
+    /// nothing.
     pub fn submit(&self, job: &str, script: &str) -> Result<()> {
-        self.api::<Value>("POST", "/v1/jobs", Some(job::specification(self.settings, job, script))).map(drop)
+        self.api::<Value>("POST", "/v1/jobs", Some(job::specification(self.settings, job, script)))
+            .map(drop)
     }
 
     /// Where the job was first placed, once it is. Any replacement that Nomad makes is ignored.
     pub fn allocation(&self, job: &str) -> Result<Option<Allocation>> {
         let all: Vec<Value> = self.api("GET", &format!("/v1/job/{job}/allocations"), None)?;
-        Ok(all.iter().min_by_key(|allocation| allocation["CreateIndex"].as_u64()).map(Allocation::of))
+        Ok(all
+            .iter()
+            .min_by_key(|allocation| allocation["CreateIndex"].as_u64())
+            .map(Allocation::of))
     }
 
     /// Has the task sent SIGTERM. Its files stay.
@@ -83,13 +88,23 @@ impl<'a> Cluster<'a> {
         let _ = self.api::<Value>("PUT", &format!("/v1/client/allocation/{allocation}/gc"), None);
     }
 
-    /// Runs `script` in the task's folder, with a tar archive of the `names` in `folder` as its input.
-    pub fn send(&self, allocation: &str, folder: &Path, names: &[&str], script: &str) -> Result<()> {
-        let archive =
-            self.call(&[&["tar", "-C", &folder.to_string_lossy(), "-cf", "-"], names].concat(), None, TRANSFER)?;
+    /// Runs `script` in the task's folder, with a tar archive of the `names` in `folder` as its
+    /// input.
+    pub fn send(
+        &self,
+        allocation: &str,
+        folder: &Path,
+        names: &[&str],
+        script: &str,
+    ) -> Result<()> {
+        let archive = self.call(
+            &[&["tar", "-C", &folder.to_string_lossy(), "-cf", "-"], names].concat(),
+            None,
+            TRANSFER,
+        )?;
         let words = [
-            "nomad", "alloc", "exec", "-i", "-t=false", "-e", "none", "-task", TASK, allocation, "/bin/sh", "-c",
-            script,
+            "nomad", "alloc", "exec", "-i", "-t=false", "-e", "none", "-task", TASK, allocation,
+            "/bin/sh", "-c", script,
         ];
         self.call(&words, Some(archive.path()), TRANSFER).map(drop)
     }
@@ -100,8 +115,16 @@ impl<'a> Cluster<'a> {
     }
 
     /// The bytes `from..to` of a file there.
-    pub fn read_part(&self, allocation: &str, path: &str, (from, to): (u64, u64)) -> Result<Vec<u8>> {
-        let url = format!("/v1/client/fs/readat/{allocation}?path={TASK}/{path}&offset={from}&limit={}", to - from);
+    pub fn read_part(
+        &self,
+        allocation: &str,
+        path: &str,
+        (from, to): (u64, u64),
+    ) -> Result<Vec<u8>> {
+        let url = format!(
+            "/v1/client/fs/readat/{allocation}?path={TASK}/{path}&offset={from}&limit={}",
+            to - from
+        );
         let bytes = fs::read(self.call(&["nomad", "operator", "api", &url], None, ANSWER)?)?;
         ensure!(bytes.len() as u64 == to - from, "Nomad gave only part of {path}");
         Ok(bytes)
@@ -121,8 +144,11 @@ impl<'a> Cluster<'a> {
     fn api<T: DeserializeOwned>(&self, method: &str, path: &str, body: Option<Value>) -> Result<T> {
         let input = self.file()?;
         body.map(|body| serde_json::to_writer(&input, &body)).transpose()?;
-        let answer =
-            fs::read(self.call(&["nomad", "operator", "api", "-X", method, path], Some(input.path()), ANSWER)?)?;
+        let answer = fs::read(self.call(
+            &["nomad", "operator", "api", "-X", method, path],
+            Some(input.path()),
+            ANSWER,
+        )?)?;
         // The program exits 0 whatever the status. A refusal is plain text.
         serde_json::from_slice(&answer)
             .ok()
@@ -130,11 +156,19 @@ impl<'a> Cluster<'a> {
     }
 
     /// Runs a program, and gives what it printed.
-    fn call(&self, words: &[&str], input: Option<&Path>, timeout: Duration) -> Result<NamedTempFile> {
+    fn call(
+        &self,
+        words: &[&str],
+        input: Option<&Path>,
+        timeout: Duration,
+    ) -> Result<NamedTempFile> {
         let (output, quote) = (self.file()?, |path: &Path| shell_quote(&path.to_string_lossy()));
         let command = words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ");
-        let command =
-            format!("exec {command} <{} >{}", quote(input.unwrap_or("/dev/null".as_ref())), quote(output.path()));
+        let command = format!(
+            "exec {command} <{} >{}",
+            quote(input.unwrap_or("/dev/null".as_ref())),
+            quote(output.path())
+        );
         let mut spec = Spec::shell(&command, &self.scratch, &self.marker, timeout);
         spec.env = self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let ran = relay_process::run(&spec, self.cancel)?;
@@ -143,8 +177,11 @@ impl<'a> Cluster<'a> {
     }
 
     fn file(&self) -> Result<NamedTempFile> {
-        let made = fs::create_dir_all(&self.scratch).and_then(|()| NamedTempFile::new_in(&self.scratch));
-        made.with_context(|| format!("cannot write in {}; check that the disk has room", self.scratch.display()))
+        let made =
+            fs::create_dir_all(&self.scratch).and_then(|()| NamedTempFile::new_in(&self.scratch));
+        made.with_context(|| {
+            format!("cannot write in {}; check that the disk has room", self.scratch.display())
+        })
     }
 }
 

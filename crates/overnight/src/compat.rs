@@ -1,4 +1,5 @@
-//! Names from earlier releases, kept for programs that were written against them. Relay itself uses none of them.
+//! Names from earlier releases, kept for programs that were written against them. Relay itself uses
+//! none of them.
 
 #[deprecated(note = "renamed to `BatchState`")]
 pub type State = crate::BatchState;

@@ -46,7 +46,10 @@ impl Event {
 
     /// The lines that can be read.
     pub fn read_all(text: &str) -> Vec<Self> {
-        text.trim_start_matches('\u{feff}').lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        text.trim_start_matches('\u{feff}')
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 }
 

@@ -66,15 +66,20 @@ impl Batch {
     }
 
     fn read(mut top: Object, warnings: &RefCell<Vec<String>>) -> Result<Self> {
-        let mut ci = top.object("ci")?.map_or_else(|| Object::new("ci", json!({}), warnings), Ok)?;
+        let mut ci =
+            top.object("ci")?.map_or_else(|| Object::new("ci", json!({}), warnings), Ok)?;
         let mut digest = top.object("digest")?;
-        let strategy = |value: &Value| value.as_str().filter(|word| STRATEGIES.contains(word)).map(String::from);
+        let strategy = |value: &Value| {
+            value.as_str().filter(|word| STRATEGIES.contains(word)).map(String::from)
+        };
         let prompts = top.take("prompts", "a list of at least one prompt", |value| {
             value.as_array().filter(|list| !list.is_empty()).cloned()
         })?;
         let prompts = prompts.context("prompts is missing")?.into_iter().enumerate();
         let prompts = prompts
-            .map(|(at, value)| Prompt::read(Object::new(&format!("prompts[{at}]"), value, warnings)?))
+            .map(|(at, value)| {
+                Prompt::read(Object::new(&format!("prompts[{at}]"), value, warnings)?)
+            })
             .collect::<Result<Vec<_>>>()?;
         for (at, Prompt { id, .. }) in prompts.iter().enumerate() {
             let plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -137,7 +142,8 @@ impl Prompt {
 
     /// What the agent is asked.
     pub fn text(&self) -> String {
-        let criteria: String = self.acceptance.iter().flatten().map(|line| format!("\n- {line}")).collect();
+        let criteria: String =
+            self.acceptance.iter().flatten().map(|line| format!("\n- {line}")).collect();
         if criteria.is_empty() {
             self.prompt.clone()
         } else {
@@ -161,6 +167,7 @@ impl Prompt {
 
 /// SHA-256 of the prompts as compact JSON with sorted keys.
 pub(crate) fn hash(prompts: &[Prompt]) -> String {
-    let text = serde_json::to_string(&prompts.iter().map(Prompt::json).collect::<Vec<_>>()).unwrap_or_default();
+    let text = serde_json::to_string(&prompts.iter().map(Prompt::json).collect::<Vec<_>>())
+        .unwrap_or_default();
     Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

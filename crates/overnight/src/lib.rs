@@ -1,4 +1,5 @@
-//! overnight-kit's formats: the file of prompts, its state, its resume rules and its events. No I/O.
+//! overnight-kit's formats: the file of prompts, its state, its resume rules and its events. No
+//! I/O.
 
 mod compat;
 mod event;

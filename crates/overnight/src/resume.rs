@@ -33,6 +33,8 @@ pub fn resume(state: Option<&BatchState>, prompts: &[Prompt], mode: Mode) -> Res
         Resume::Continue
     } else {
         let last = state.last_completed_id.as_deref().unwrap_or("the last one");
-        Resume::Halt(format!("a completed prompt, {last} or one before it, has been edited, moved or removed"))
+        Resume::Halt(format!(
+            "a completed prompt, {last} or one before it, has been edited, moved or removed"
+        ))
     }
 }

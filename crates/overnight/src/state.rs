@@ -63,13 +63,17 @@ impl BatchState {
     /// Brings all that follows from the completions up to date.
     pub fn refresh(&mut self, prompts: &[Prompt], status: &str) {
         for completion in &mut self.completions {
-            completion.index = prompts.iter().position(|prompt| prompt.id == completion.id).unwrap_or(completion.index);
+            completion.index = prompts
+                .iter()
+                .position(|prompt| prompt.id == completion.id)
+                .unwrap_or(completion.index);
         }
         self.completions.sort_by_key(|completion| completion.index);
         let last = prompts.iter().rposition(|prompt| self.completed(&prompt.id).is_some());
         self.last_completed_id = last.map(|at| prompts[at].id.clone());
         self.last_completed_index = last.map_or(-1, |at| at as i64);
         self.completed_prefix_hash = Some(hash(&prompts[..last.map_or(0, |at| at + 1)]));
-        (self.prompts_hash, self.status, self.timestamp) = (hash(prompts), status.into(), event::stamp(Utc::now()));
+        (self.prompts_hash, self.status, self.timestamp) =
+            (hash(prompts), status.into(), event::stamp(Utc::now()));
     }
 }

@@ -1,5 +1,5 @@
-//! The briefs in `queue/done/`. That folder only grows, so what each pass needs of it is indexed, and a brief is read
-//! whole only when it is asked for.
+//! The briefs in `queue/done/`. That folder only grows, so what each pass needs of it is indexed,
+//! and a brief is read whole only when it is asked for.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -10,7 +10,8 @@ use relay_git::{Entry, Git, Oid};
 use relay_protocol::{Brief, BriefId, DONE, Status, is_brief_name};
 use serde::{Deserialize, Serialize};
 
-/// In Relay's clone. It is only a cache, and its name changes with the release that reads the briefs.
+/// In Relay's clone. It is only a cache, and its name changes with the release that reads the
+/// briefs.
 const INDEX: &str = concat!("done-", env!("CARGO_PKG_VERSION"), ".json");
 /// The index is written again once reading has cost this many briefs.
 const WORTH_INDEXING: usize = 50;
@@ -67,7 +68,12 @@ impl Archive {
     }
 
     fn new(git: Option<&Git>, files: Vec<Arc<Finished>>) -> Self {
-        let places = files.iter().enumerate().rev().filter_map(|(at, file)| Some((file.id.clone()?, at))).collect();
+        let places = files
+            .iter()
+            .enumerate()
+            .rev()
+            .filter_map(|(at, file)| Some((file.id.clone()?, at)))
+            .collect();
         Self { git: git.cloned(), files: files.into(), places: Arc::new(places) }
     }
 
@@ -76,7 +82,8 @@ impl Archive {
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
         let index = git.dir().join(INDEX);
         let (known_tree, known, unindexed) = last.take().unwrap_or_else(|| {
-            let (tree, files): (Oid, Vec<Finished>) = relay_home::read_json(&index).unwrap_or_default();
+            let (tree, files): (Oid, Vec<Finished>) =
+                relay_home::read_json(&index).unwrap_or_default();
             (tree, Self::new(None, files.into_iter().map(Arc::new).collect()), 0)
         });
         let (archive, read) = if known_tree == tree {
@@ -94,16 +101,22 @@ impl Archive {
 
     /// The same for another tree, and how many briefs had to be read for it.
     fn updated(&self, git: &Git, tree: &str) -> Result<(Self, usize)> {
-        let known: HashMap<_, _> = self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
+        let known: HashMap<_, _> =
+            self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
         let (mut files, mut unread) = (Vec::new(), Vec::new());
-        for entry in git.entries(tree, &[])?.into_iter().filter(|entry| entry.is_file() && is_brief_name(&entry.path)) {
+        for entry in git
+            .entries(tree, &[])?
+            .into_iter()
+            .filter(|entry| entry.is_file() && is_brief_name(&entry.path))
+        {
             match known.get(entry.path.as_str()).filter(|file| file.blob == entry.id) {
                 Some(&file) => files.push(Arc::clone(file)),
                 None => unread.push(entry),
             }
         }
         for some in unread.chunks(500) {
-            let blobs = git.blobs(&some.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
+            let blobs =
+                git.blobs(&some.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
             for (Entry { path, id, .. }, bytes) in some.iter().zip(blobs) {
                 let path = format!("{DONE}/{path}");
                 let brief = Brief::parse(&path, &bytes).ok();
@@ -127,13 +140,20 @@ impl Archive {
         if let Some(brief) = file.brief.get() {
             return Ok(brief.as_deref());
         }
-        let bytes = self.git.as_ref().context("no repository holds it")?.blobs(&[&file.blob])?.concat();
-        Ok(file.brief.get_or_init(|| Brief::parse(&file.path, &bytes).ok().map(Box::new)).as_deref())
+        let bytes =
+            self.git.as_ref().context("no repository holds it")?.blobs(&[&file.blob])?.concat();
+        Ok(file
+            .brief
+            .get_or_init(|| Brief::parse(&file.path, &bytes).ok().map(Box::new))
+            .as_deref())
     }
 
     /// The whole briefs that are `wanted`, each with its path.
     pub fn briefs(&self, wanted: impl Fn(&Finished) -> bool) -> Result<Vec<(&str, &Brief)>> {
-        let read = self.iter().filter(|file| wanted(file)).map(|file| Ok(Some(&*file.path).zip(self.read(file)?)));
+        let read = self
+            .iter()
+            .filter(|file| wanted(file))
+            .map(|file| Ok(Some(&*file.path).zip(self.read(file)?)));
         read.filter_map(Result::transpose).collect()
     }
 }

@@ -1,6 +1,8 @@
-//! A force push that takes briefs or landings away halts Relay until the owner has said whether it was meant.
+//! A force push that takes briefs or landings away halts Relay until the owner has said whether it
+//! was meant.
 //!
-//! The clone notices each rewrite of the base, the integration branch and the paperwork's, and keeps the old tip.
+//! The clone notices each rewrite of the base, the integration branch and the paperwork's, and
+//! keeps the old tip.
 
 mod loss;
 mod recover;
@@ -17,7 +19,8 @@ use crate::{Revision, update};
 const ROLE: &str = "reviewer";
 const KIND: &str = "force push";
 
-/// Whether a force push has halted Relay. The paperwork may then be an old version, on which no role may act.
+/// Whether a force push has halted Relay. The paperwork may then be an old version, on which no
+/// role may act.
 pub fn awaits_recovery(slot: &Slot) -> bool {
     slot.halts.iter().any(is_for_force_push)
 }
@@ -26,7 +29,8 @@ fn is_for_force_push(halt: &Halt) -> bool {
     halt.role == ROLE && halt.cause.starts_with(KIND)
 }
 
-/// Adds the halt for what has gone and is not yet reported, so that it holds from the very fetch that showed the loss.
+/// Adds the halt for what has gone and is not yet reported, so that it holds from the very fetch
+/// that showed the loss.
 pub(crate) fn add_unreported_halt(project: &Project, slot: &mut Slot) -> Result<()> {
     let losses = Loss::all(project, RewriteStage::Found)?;
     if !losses.is_empty() && !awaits_recovery(slot) {
@@ -40,7 +44,8 @@ pub(crate) fn add_unreported_halt(project: &Project, slot: &mut Slot) -> Result<
     Ok(())
 }
 
-/// Writes that halt into the paperwork, where the owner can see and lift it. Rewrites that took nothing are settled.
+/// Writes that halt into the paperwork, where the owner can see and lift it. Rewrites that took
+/// nothing are settled.
 pub fn report_force_pushes(project: &Project, cancel: Cancel) -> Result<()> {
     let clone = &project.clone;
     if clone.rewrites(RewriteStage::Found)?.is_empty() {
@@ -50,17 +55,23 @@ pub fn report_force_pushes(project: &Project, cancel: Cancel) -> Result<()> {
     let found = clone.rewrites(RewriteStage::Found)?;
     let losses = Loss::all(project, RewriteStage::Found)?;
     if !losses.is_empty() {
-        // The owner has gone on without what earlier force pushes took, so `relay recover` must leave that alone.
+        // The owner has gone on without what earlier force pushes took, so `relay recover` must
+        // leave that alone.
         if !awaits_recovery(&crate::Papers::as_stored(project)?.slot) {
             for earlier in clone.rewrites(RewriteStage::Reported)? {
                 clone.advance_rewrite(&earlier, RewriteStage::Settled)?;
             }
         }
-        update(project, cancel, |papers| Ok(Some(Revision::new("halt after a force push").slot(&papers.slot))))?;
+        update(project, cancel, |papers| {
+            Ok(Some(Revision::new("halt after a force push").slot(&papers.slot)))
+        })?;
     }
     for rewrite in found {
         let took_something = losses.iter().any(|loss| loss.rewrite == rewrite);
-        clone.advance_rewrite(&rewrite, if took_something { RewriteStage::Reported } else { RewriteStage::Settled })?;
+        clone.advance_rewrite(
+            &rewrite,
+            if took_something { RewriteStage::Reported } else { RewriteStage::Settled },
+        )?;
     }
     Ok(())
 }

@@ -13,7 +13,8 @@ pub fn halt(project: &Project, role: &str, kind: &str, cause: &str, cancel: Canc
         if slot.halts.iter().any(|halt| halt.role == role && halt.cause.starts_with(kind)) {
             return Ok(None);
         }
-        slot.halts.push(Halt { role: role.into(), cause: project.redact(&format!("{kind}: {cause}")) });
+        slot.halts
+            .push(Halt { role: role.into(), cause: project.redact(&format!("{kind}: {cause}")) });
         Ok(Some(Revision::new(format!("{role} halts: {kind}")).slot(&slot)))
     })?;
     alert_on_halts(project)
@@ -24,22 +25,28 @@ pub fn lift(project: &Project, role: &str, kind: &str, cancel: Cancel) -> Result
     update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
         slot.halts.retain(|halt| halt.role != role || !halt.cause.starts_with(kind));
-        Ok((slot != papers.slot).then(|| Revision::new(format!("{role} lifts its halt: {kind}")).slot(&slot)))
+        Ok((slot != papers.slot)
+            .then(|| Revision::new(format!("{role} lifts its halt: {kind}")).slot(&slot)))
     })?;
     alert_on_halts(project)
 }
 
-/// Makes the open alerts match the `Halt:` lines. Whichever role calls it first raises each; the others add nothing.
+/// Makes the open alerts match the `Halt:` lines. Whichever role calls it first raises each; the
+/// others add nothing.
 pub fn alert_on_halts(project: &Project) -> Result<()> {
     let alarm = |halt: &Halt| {
-        let kind: String = halt.cause.split(':').next().unwrap_or_default().chars().take(80).collect();
-        let text =
-            format!("Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.", halt.role, halt.cause);
+        let kind: String =
+            halt.cause.split(':').next().unwrap_or_default().chars().take(80).collect();
+        let text = format!(
+            "Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.",
+            halt.role, halt.cause
+        );
         // By kind alone: two roles that halt for low disk have one cause.
         Alarm::urgent(kind, text)
     };
     let halts = Papers::read(project)?.slot.halts;
     // Watch raised the alert for a red target when it found it, which was before it halted.
-    let alarms: Vec<Alarm> = halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
+    let alarms: Vec<Alarm> =
+        halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
     project.set_alarms("halt", &alarms)
 }

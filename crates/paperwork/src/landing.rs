@@ -32,30 +32,42 @@ pub struct Landing {
     pub reverted: Option<Oid>,
 }
 
-/// The lock held from the last look at the slot until a landing is recorded. Watch takes it to empty a slot early.
+/// The lock held from the last look at the slot until a landing is recorded. Watch takes it to
+/// empty a slot early.
 pub fn landing_lock(project: &Project) -> PathBuf {
     project.home.lock("landing")
 }
 
-/// Whether the branch of `brief`, at `change`, has landed in the history of `tip`: by trailer, ancestry or content.
-pub fn find_landing(git: &Git, tip: &str, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+/// Whether the branch of `brief`, at `change`, has landed in the history of `tip`: by trailer,
+/// ancestry or content.
+pub fn find_landing(
+    git: &Git,
+    tip: &str,
+    brief: &BriefId,
+    change: &str,
+) -> Result<Option<Landing>> {
     let trailer = format!("--grep=^{CHANGE_TRAILER}: .* {change}$");
     if git.commit_id(change)?.is_none() {
         // The branch is gone and this clone never had it, so only a trailer can tell.
         return by_trailer(git, tip, git.log(&[&trailer, tip])?, brief, change);
     }
-    let later =
-        git.straight_since(change, tip)?.map_or_else(|| git.log(&[&trailer, &format!("{change}..{tip}")]), Ok)?;
+    let later = git
+        .straight_since(change, tip)?
+        .map_or_else(|| git.log(&[&trailer, &format!("{change}..{tip}")]), Ok)?;
     if let Some(landing) = by_trailer(git, tip, later, brief, change)? {
         return Ok(Some(landing));
     }
     let commit = if git.is_ancestor(change, tip)? {
         let later = git.log(&["--first-parent", "--ancestry-path", &format!("{change}..{tip}")])?;
-        later.into_iter().last().filter(|first| first.parents.first().is_none_or(|parent| parent != change))
+        later
+            .into_iter()
+            .last()
+            .filter(|first| first.parents.first().is_none_or(|parent| parent != change))
     } else if git.merge_base(tip, change)?.is_some()
         && merge_change(git, tip, change)? == Merge::Clean(product(git, tip)?)
     {
-        // A person's squash or rebase leaves no mark but this: merging the change would change nothing.
+        // A person's squash or rebase leaves no mark but this: merging the change would change
+        // nothing.
         git.log(&["-1", tip])?.pop()
     } else {
         return Ok(None);
@@ -64,31 +76,46 @@ pub fn find_landing(git: &Git, tip: &str, brief: &BriefId, change: &str) -> Resu
     Ok(Some(Landing { reverted: revert_of(git, tip, &commit.id)?, commit, by_relay: false }))
 }
 
-/// The commit in the history of `tip` that reverts `landing`: the canary's, or a person's `git revert`.
+/// The commit in the history of `tip` that reverts `landing`: the canary's, or a person's `git
+/// revert`.
 pub fn revert_of(git: &Git, tip: &str, landing: &str) -> Result<Option<Oid>> {
-    let (ours, theirs) =
-        (format!("--grep=^{REVERT_TRAILER}: {landing}$"), format!("--grep=^This reverts commit {landing}"));
+    let (ours, theirs) = (
+        format!("--grep=^{REVERT_TRAILER}: {landing}$"),
+        format!("--grep=^This reverts commit {landing}"),
+    );
     Ok(git.log(&[&ours, &theirs, &format!("{landing}..{tip}")])?.pop().map(|commit| commit.id))
 }
 
 /// How many changes the reviewer has landed in the history of `tip` since a time.
 pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usize> {
-    let (grep, since) = (format!("--grep=^{CHANGE_TRAILER}: "), format!("--since={}", since.to_rfc3339()));
+    let (grep, since) =
+        (format!("--grep=^{CHANGE_TRAILER}: "), format!("--since={}", since.to_rfc3339()));
     Ok(git.log(&[&grep, &since, tip])?.len())
 }
 
 /// One line of a commit's message, which skips no deploy, closes no issue and starts no trailer.
 pub fn inert(text: &str, limit: usize) -> String {
-    one_line(text, limit).replace('[', "(").replace(']', ")").replace("***", "*").replace('#', "no. ")
+    one_line(text, limit)
+        .replace('[', "(")
+        .replace(']', ")")
+        .replace("***", "*")
+        .replace('#', "no. ")
 }
 
-fn by_trailer(git: &Git, tip: &str, found: Vec<Commit>, brief: &BriefId, change: &str) -> Result<Option<Landing>> {
+fn by_trailer(
+    git: &Git,
+    tip: &str,
+    found: Vec<Commit>,
+    brief: &BriefId,
+    change: &str,
+) -> Result<Option<Landing>> {
     let names = |value: &str| {
-        value
-            .rsplit_once(' ')
-            .is_some_and(|(id, commit)| commit == change && BriefId::parse(id).as_ref() == Some(brief))
+        value.rsplit_once(' ').is_some_and(|(id, commit)| {
+            commit == change && BriefId::parse(id).as_ref() == Some(brief)
+        })
     };
-    let Some(commit) = found.into_iter().find(|commit| commit.trailers(CHANGE_TRAILER).any(names)) else {
+    let Some(commit) = found.into_iter().find(|commit| commit.trailers(CHANGE_TRAILER).any(names))
+    else {
         return Ok(None);
     };
     Ok(Some(Landing { reverted: revert_of(git, tip, &commit.id)?, commit, by_relay: true }))

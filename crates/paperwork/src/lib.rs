@@ -1,4 +1,5 @@
-//! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart from the product.
+//! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart
+//! from the product.
 
 mod archive;
 mod compat;
@@ -17,7 +18,9 @@ pub use crate::compat::*;
 pub use archive::{Archive, Finished};
 pub use force_push::{awaits_recovery, recover, report_force_pushes};
 pub use halts::{alert_on_halts, halt, lift};
-pub use landing::{BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER};
+pub use landing::{
+    BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER,
+};
 pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of};
 pub use messages::{Messages, PAPERWORK_TRAILER};
 pub use own_work::{BASE_TRAILER, fork_point, removed_history};

@@ -9,14 +9,16 @@ use relay_protocol::{BriefId, one_line};
 
 use crate::{BRIEF_TRAILER, inert};
 
-/// On a paperwork commit whose subject does not start with `relay: `, by which Relay otherwise knows its own.
+/// On a paperwork commit whose subject does not start with `relay: `, by which Relay otherwise
+/// knows its own.
 pub const PAPERWORK_TRAILER: &str = "Relay-Paperwork";
 /// The longest line that commitlint's usual settings accept.
 const CONVENTIONAL_WIDTH: usize = 100;
 /// The most of a title or summary that a subject shows.
 const LONGEST_TEXT: usize = 100;
 const SKIP_CI: &str = " [skip ci]";
-/// The types of Conventional Commits, each with the first words of a title that imply it. Any other title is a `feat`.
+/// The types of Conventional Commits, each with the first words of a title that imply it. Any other
+/// title is a `feat`.
 const TYPES: [(&str, &[&str]); 5] = [
     ("fix", &["fix", "correct", "repair", "resolve", "prevent", "stop"]),
     ("docs", &["document", "docs", "describe", "explain"]),
@@ -42,8 +44,10 @@ pub struct Messages {
 impl Messages {
     pub fn of(project: &Project) -> Self {
         let settings = project.config.rules.messages.clone();
-        let author = |part: &str| project.git().variable(&format!("GIT_AUTHOR_{part}")).unwrap_or_default();
-        let signed_off_by = settings.sign_off.then(|| format!("{} <{}>", author("NAME"), author("EMAIL")));
+        let author =
+            |part: &str| project.git().variable(&format!("GIT_AUTHOR_{part}")).unwrap_or_default();
+        let signed_off_by =
+            settings.sign_off.then(|| format!("{} <{}>", author("NAME"), author("EMAIL")));
         Self { settings, signed_off_by }
     }
 
@@ -61,17 +65,26 @@ impl Messages {
     pub fn change_subject(&self, brief: &BriefId, title: &str) -> String {
         let title = inert(title, LONGEST_TEXT);
         let (kind, description) = self.split_title(&title);
-        let usual = if self.is_conventional() { format!("{kind}: {{title}}") } else { "{title}".into() };
+        let usual =
+            if self.is_conventional() { format!("{kind}: {{title}}") } else { "{title}".into() };
         let pattern = self.settings.change.clone().unwrap_or(usual + " (brief {brief})");
         self.fill(&pattern.replace("{brief}", &brief.to_string()), "{title}", &description)
     }
 
     /// The message of the commit that takes a brief's change out again.
-    pub fn revert(&self, brief: &BriefId, title: &str, body: &str, trailers: &[(&str, String)]) -> String {
+    pub fn revert(
+        &self,
+        brief: &BriefId,
+        title: &str,
+        body: &str,
+        trailers: &[(&str, String)],
+    ) -> String {
         let (_, description) = self.split_title(&inert(title, LONGEST_TEXT));
         let kind = if self.is_conventional() { "revert" } else { "Revert" };
-        let pattern = self.settings.revert.clone().unwrap_or(format!("{kind}: {{title}} (brief {{brief}})"));
-        let subject = self.fill(&pattern.replace("{brief}", &brief.to_string()), "{title}", &description);
+        let pattern =
+            self.settings.revert.clone().unwrap_or(format!("{kind}: {{title}} (brief {{brief}})"));
+        let subject =
+            self.fill(&pattern.replace("{brief}", &brief.to_string()), "{title}", &description);
         self.assemble(&subject, body, trailers)
     }
 
@@ -79,13 +92,15 @@ impl Messages {
     pub fn paperwork(&self, notes: &[String]) -> String {
         let summary = notes.first().map_or("update the paperwork", String::as_str);
         let width = if self.is_conventional() { CONVENTIONAL_WIDTH - "- ".len() } else { 200 };
-        let lines: Vec<String> = notes.iter().skip(1).map(|note| format!("- {}", one_line(note, width))).collect();
+        let lines: Vec<String> =
+            notes.iter().skip(1).map(|note| format!("- {}", one_line(note, width))).collect();
         let subject = self.own_subject(summary, SKIP_CI);
         let mark = (!subject.starts_with("relay: ")).then(|| (PAPERWORK_TRAILER, "yes".to_owned()));
         self.assemble(&subject, &lines.join("\n"), mark.as_slice())
     }
 
-    /// The message of a commit that only brings work together, such as a merge of the base. CI runs on it.
+    /// The message of a commit that only brings work together, such as a merge of the base. CI runs
+    /// on it.
     pub fn housekeeping(&self, summary: &str, trailers: &[(&str, String)]) -> String {
         let has_convention = self.is_conventional() || self.settings.paperwork.is_some();
         let subject = if has_convention { self.own_subject(summary, "") } else { summary.into() };
@@ -122,7 +137,11 @@ impl Messages {
     /// Puts `text` into a subject's pattern, shortened if the convention limits the line.
     fn fill(&self, pattern: &str, placeholder: &str, text: &str) -> String {
         let around = pattern.replace(placeholder, "").chars().count();
-        let room = if self.is_conventional() { CONVENTIONAL_WIDTH.saturating_sub(around) } else { LONGEST_TEXT };
+        let room = if self.is_conventional() {
+            CONVENTIONAL_WIDTH.saturating_sub(around)
+        } else {
+            LONGEST_TEXT
+        };
         pattern.replace(placeholder, &one_line(text, room)).trim().into()
     }
 
@@ -130,11 +149,13 @@ impl Messages {
         let sign_off = self.signed_off_by.iter().map(|person| format!("Signed-off-by: {person}"));
         let trailers = trailers.iter().map(|(name, value)| self.trailer(name, value));
         let trailers = trailers.chain(sign_off).collect::<Vec<_>>().join("\n");
-        let paragraphs = [subject, body, &trailers].into_iter().filter(|paragraph| !paragraph.is_empty());
+        let paragraphs =
+            [subject, body, &trailers].into_iter().filter(|paragraph| !paragraph.is_empty());
         paragraphs.collect::<Vec<_>>().join("\n\n") + "\n"
     }
 
-    /// A long flag goes on in indented lines, as git allows. Other trailers are searched for by the line.
+    /// A long flag goes on in indented lines, as git allows. Other trailers are searched for by the
+    /// line.
     fn trailer(&self, name: &str, value: &str) -> String {
         let line = format!("{name}: {value}");
         if !self.is_conventional() || name != crate::FLAG_TRAILER {
@@ -144,7 +165,8 @@ impl Messages {
     }
 }
 
-/// The text as Conventional Commits words it: with no capital at the start, and no full stop at the end.
+/// The text as Conventional Commits words it: with no capital at the start, and no full stop at the
+/// end.
 fn as_description(text: &str) -> String {
     let text = text.trim_end_matches('.');
     let (first_word, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
@@ -158,7 +180,8 @@ mod tests {
     use super::*;
 
     fn messages(settings: &str) -> Messages {
-        let config = Config::parse(&format!("messages: {settings}"), &Variables::default()).unwrap();
+        let config =
+            Config::parse(&format!("messages: {settings}"), &Variables::default()).unwrap();
         let signed_off_by = config.rules.messages.sign_off.then(|| "Ada <ada@example.com>".into());
         Messages { settings: config.rules.messages, signed_off_by }
     }
@@ -170,9 +193,18 @@ mod tests {
     #[test]
     fn with_no_settings_the_messages_are_plain() {
         let plain = Messages::default();
-        assert_eq!(plain.published(&brief(), "Add [skip ci]"), "Add (skip ci) (brief 7)\n\nRelay-Brief: #7\n");
-        assert_eq!(plain.revert(&brief(), "Add it", "Why.", &[]), "Revert: Add it (brief 7)\n\nWhy.\n");
-        assert_eq!(plain.paperwork(&["one".into(), "two".into()]), "relay: one [skip ci]\n\n- two\n");
+        assert_eq!(
+            plain.published(&brief(), "Add [skip ci]"),
+            "Add (skip ci) (brief 7)\n\nRelay-Brief: #7\n"
+        );
+        assert_eq!(
+            plain.revert(&brief(), "Add it", "Why.", &[]),
+            "Revert: Add it (brief 7)\n\nWhy.\n"
+        );
+        assert_eq!(
+            plain.paperwork(&["one".into(), "two".into()]),
+            "relay: one [skip ci]\n\n- two\n"
+        );
         assert_eq!(plain.housekeeping("Merge main", &[]), "Merge main\n");
     }
 
@@ -200,17 +232,22 @@ mod tests {
             assert!(message.lines().all(|line| line.chars().count() <= 100), "{message}");
             assert!(message.ends_with("\nSigned-off-by: Ada <ada@example.com>\n"), "{message}");
         }
-        let commit = relay_git::Commit { id: String::new(), parents: Vec::new(), time: 0, message: change };
+        let commit =
+            relay_git::Commit { id: String::new(), parents: Vec::new(), time: 0, message: change };
         assert_eq!(commit.unfolded_trailers(crate::FLAG_TRAILER), [long]);
     }
 
     #[test]
     fn the_owners_patterns_replace_the_usual_ones() {
-        let own =
-            messages(r#"{change: "APP-{brief} {title}", revert: "APP-{brief} Undo", paperwork: "APP-0 {summary}"}"#);
+        let own = messages(
+            r#"{change: "APP-{brief} {title}", revert: "APP-{brief} Undo", paperwork: "APP-0 {summary}"}"#,
+        );
         assert_eq!(own.change_subject(&brief(), "Add it"), "APP-7 Add it");
         assert_eq!(own.revert(&brief(), "Add it", "", &[]), "APP-7 Undo\n");
-        assert_eq!(own.paperwork(&["queue it".into()]), "APP-0 queue it [skip ci]\n\nRelay-Paperwork: yes\n");
+        assert_eq!(
+            own.paperwork(&["queue it".into()]),
+            "APP-0 queue it [skip ci]\n\nRelay-Paperwork: yes\n"
+        );
         assert_eq!(own.housekeeping("Merge main", &[]), "APP-0 Merge main\n");
     }
 }

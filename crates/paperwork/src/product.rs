@@ -11,10 +11,12 @@ use relay_protocol::{COWORK_STATUS, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name
 const TOP: [&str; 5] = [NEXT_STEPS, COWORK_STATUS, HALT, STOP, QUEUE];
 const REMEMBERED: usize = 256;
 
-/// What is left of each folder of briefs without them. One may hold thousands, and is asked about many times a pass.
+/// What is left of each folder of briefs without them. One may hold thousands, and is asked about
+/// many times a pass.
 static LEFT: Mutex<BTreeMap<Oid, Option<Oid>>> = Mutex::new(BTreeMap::new());
 
-/// The tree of a commit or tree, without paperwork. Two commits hold the same product if this is equal.
+/// The tree of a commit or tree, without paperwork. Two commits hold the same product if this is
+/// equal.
 pub fn product(git: &Git, id: &str) -> Result<Oid> {
     let mut edits: Vec<Edit> = Vec::new();
     for entry in git.entries(id, &TOP)? {
@@ -30,7 +32,9 @@ pub fn product(git: &Git, id: &str) -> Result<Oid> {
 /// What the folder `queue/` holds besides briefs, such as a README.
 fn queue_product(git: &Git, queue: &str) -> Result<Option<Oid>> {
     let Some(left) = without_briefs(git, queue)? else { return Ok(None) };
-    let Some(done) = git.entries(&left, &["done"])?.into_iter().find(Entry::is_tree) else { return Ok(Some(left)) };
+    let Some(done) = git.entries(&left, &["done"])?.into_iter().find(Entry::is_tree) else {
+        return Ok(Some(left));
+    };
     let edit = (done.path, without_briefs(git, &done.id)?.map(|left| (done.mode, left)));
     git.filter_tree(&git.edit_tree(Some(&left), &[edit])?, &|_, _| true)
 }
@@ -38,11 +42,14 @@ fn queue_product(git: &Git, queue: &str) -> Result<Option<Oid>> {
 fn without_briefs(git: &Git, folder: &str) -> Result<Option<Oid>> {
     let mut known = LEFT.lock().unwrap_or_else(PoisonError::into_inner);
     // The clone that it was written to may be gone.
-    if let Some(left) = known.get(folder).filter(|left| left.as_ref().is_none_or(|left| git.tree_id(left).is_ok())) {
+    if let Some(left) =
+        known.get(folder).filter(|left| left.as_ref().is_none_or(|left| git.tree_id(left).is_ok()))
+    {
         return Ok(left.clone());
     }
-    let left =
-        git.filter_tree(folder, &|name, is_folder| is_folder || !str::from_utf8(name).is_ok_and(is_brief_name))?;
+    let left = git.filter_tree(folder, &|name, is_folder| {
+        is_folder || !str::from_utf8(name).is_ok_and(is_brief_name)
+    })?;
     if known.len() >= REMEMBERED {
         known.clear();
     }
@@ -50,14 +57,19 @@ fn without_briefs(git: &Git, folder: &str) -> Result<Option<Oid>> {
     Ok(left)
 }
 
-/// The `product` tree with the paperwork of the commit `from`, so that a commit of it on `from` touches none.
+/// The `product` tree with the paperwork of the commit `from`, so that a commit of it on `from`
+/// touches none.
 pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
     let queue = |id: &str| git.entries(id, &[QUEUE]);
     let additions: Vec<Entry> = if queue(product)? == queue(&self::product(git, from)?)? {
         // The change leaves `queue/` alone, so the folder can be taken whole.
-        git.entries(from, &TOP)?.into_iter().filter(|entry| !entry.is_tree() || entry.path == QUEUE).collect()
+        git.entries(from, &TOP)?
+            .into_iter()
+            .filter(|entry| !entry.is_tree() || entry.path == QUEUE)
+            .collect()
     } else {
-        let all = git.entries(from, &[NEXT_STEPS, COWORK_STATUS, HALT, STOP, "queue/", "queue/done/"])?;
+        let all =
+            git.entries(from, &[NEXT_STEPS, COWORK_STATUS, HALT, STOP, "queue/", "queue/done/"])?;
         all.into_iter().filter(|entry| !entry.is_tree() && is_paperwork(&entry.path)).collect()
     };
     let additions: Vec<Edit> = additions.iter().map(Entry::edit).collect();
@@ -66,14 +78,15 @@ pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
 
 /// The product of the commit `target` with the own work of the branch at `change` merged in.
 pub fn merge_change(git: &Git, target: &str, change: &str) -> Result<Merge> {
-    let base =
-        crate::fork_point(git, target, change)?.context("the change and the target have no history in common")?;
+    let base = crate::fork_point(git, target, change)?
+        .context("the change and the target have no history in common")?;
     git.merge_trees(&product(git, &base)?, &product(git, target)?, &product(git, change)?)
 }
 
-/// What a forge, or a person's squash there, would make of the same merge. It goes by history alone, and not by the
-/// target's `.gitattributes`. `None` if the two have no history in common.
+/// What a forge, or a person's squash there, would make of the same merge. It goes by history
+/// alone, and not by the target's `.gitattributes`. `None` if the two have no history in common.
 pub fn merge_as_forge(git: &Git, target: &str, change: &str) -> Result<Option<Merge>> {
     let Some(base) = git.merge_base(target, change)? else { return Ok(None) };
-    git.merge_trees_plainly(&product(git, &base)?, &product(git, target)?, &product(git, change)?).map(Some)
+    git.merge_trees_plainly(&product(git, &base)?, &product(git, target)?, &product(git, change)?)
+        .map(Some)
 }

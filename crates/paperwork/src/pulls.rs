@@ -18,7 +18,8 @@ const INTENT: &str = "<!-- Relay merges ";
 const ROOM: usize = 60_000;
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\[((skip|no)[ -]\w+|\w+[ -]skip)\]|\bskip-checks:").expect("the pattern is valid")
+    Regex::new(r"(?i)\[((skip|no)[ -]\w+|\w+[ -]skip)\]|\bskip-checks:")
+        .expect("the pattern is valid")
 });
 
 /// What Relay says in a pull request.
@@ -30,8 +31,8 @@ pub struct Description<'a> {
     pub intent: Option<Intent>,
 }
 
-/// The reviewer's word that it is about to merge. A merge queue drops the commit's message, so this is the proof that
-/// the merge was Relay's.
+/// The reviewer's word that it is about to merge. A merge queue drops the commit's message, so this
+/// is the proof that the merge was Relay's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intent {
     pub change: Oid,
@@ -43,9 +44,16 @@ pub struct Intent {
 impl Intent {
     /// The one that stands last in the description, if it is about the present head.
     pub fn of(pull: &Pull) -> Option<Self> {
-        let line = pull.body.trim_end().lines().last()?.strip_prefix(INTENT)?.strip_suffix(" -->")?;
-        let [change, "as", tree, ref rest @ ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        (change == pull.head).then(|| Self { change: change.into(), tree: tree.into(), mends: rest == ["mending"] })
+        let line =
+            pull.body.trim_end().lines().last()?.strip_prefix(INTENT)?.strip_suffix(" -->")?;
+        let [change, "as", tree, ref rest @ ..] = line.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        (change == pull.head).then(|| Self {
+            change: change.into(),
+            tree: tree.into(),
+            mends: rest == ["mending"],
+        })
     }
 }
 
@@ -61,7 +69,9 @@ impl Description<'_> {
         let brief = self.brief.map(Brief::text).unwrap_or_default();
         let room = ROOM.saturating_sub(theirs.chars().count()) / 3;
         let parts = [("Review", self.review), ("Brief", &brief), ("Evidence", self.report)];
-        let part = |(name, text): (&str, &str)| format!("## {name}\n\n{}", fenced(&project.redact(text), room));
+        let part = |(name, text): (&str, &str)| {
+            format!("## {name}\n\n{}", fenced(&project.redact(text), room))
+        };
         let ours = parts.into_iter().filter(|(_, text)| !text.trim().is_empty()).map(part);
         let intent = self.intent.iter().map(|Intent { change, tree, mends }| {
             format!("{INTENT}{change} as {tree}{} -->", if *mends { " mending" } else { "" })
@@ -86,12 +96,17 @@ fn fenced(text: &str, room: usize) -> String {
     }
 }
 
-/// The text without anything that would skip CI or a deploy if a person's squash made a commit message of it.
+/// The text without anything that would skip CI or a deploy if a person's squash made a commit
+/// message of it.
 pub fn inert_markers(text: &str) -> String {
-    SKIP.replace_all(text, |found: &Captures| found[0].replace('[', "(").replace(']', ")").replace('-', " ")).into()
+    SKIP.replace_all(text, |found: &Captures| {
+        found[0].replace('[', "(").replace(']', ")").replace('-', " ")
+    })
+    .into()
 }
 
-/// The open pull request from `branch` into the target, which is opened if need be; or the forge's refusal.
+/// The open pull request from `branch` into the target, which is opened if need be; or the forge's
+/// refusal.
 pub fn propose(
     project: &Project,
     forge: &Forge,
@@ -106,7 +121,8 @@ pub fn propose(
         &Messages::of(project).change_subject(id, &project.redact(title)),
         &description.render(project, ""),
     )?;
-    Ok(opened.map_err(|why| format!("{} refuses a pull request from {branch}: {why}", forge.name())))
+    Ok(opened
+        .map_err(|why| format!("{} refuses a pull request from {branch}: {why}", forge.name())))
 }
 
 /// Makes the integration branch if it is missing, since a pull request needs a branch to go into.
@@ -115,7 +131,10 @@ pub fn ensure_branch(project: &Project, cancel: Cancel) -> Result<()> {
     if project.clone.tip(target)?.is_none()
         && let Push::Refused(why) = project.push(&project.base_tip()?, target, None, cancel)?
     {
-        bail!("{} refuses to make {target}; allow it, or change `deliver`. Git says: {why}", project.clone.remote());
+        bail!(
+            "{} refuses to make {target}; allow it, or change `deliver`. Git says: {why}",
+            project.clone.remote()
+        );
     }
     Ok(())
 }
@@ -123,7 +142,15 @@ pub fn ensure_branch(project: &Project, cancel: Cancel) -> Result<()> {
 /// The project as the change in the slot sees it, which differs only for a `Target-PR`.
 pub fn aimed(project: &Project, papers: &Papers) -> Result<Project> {
     let brief = papers.slot.brief.as_ref().and_then(|id| papers.find(id));
-    let number = brief.and_then(|(_, brief)| brief.target_pr).filter(|number| papers.slot.pr == Some(*number));
-    let pull = project.forge.as_ref().zip(number).map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
+    let number = brief
+        .and_then(|(_, brief)| brief.target_pr)
+        .filter(|number| papers.slot.pr == Some(*number));
+    let pull = project
+        .forge
+        .as_ref()
+        .zip(number)
+        .map(|(forge, number)| forge.pull(number))
+        .transpose()?
+        .flatten();
     Ok(pull.map_or_else(|| project.clone(), |pull| project.aimed_at(&pull.base)))
 }

@@ -9,7 +9,8 @@ use anyhow::Result;
 use relay_git::{Entry, Git, Oid};
 use relay_project::Project;
 use relay_protocol::{
-    Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name, natural_order,
+    Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name,
+    natural_order,
 };
 
 use crate::Archive;
@@ -60,12 +61,23 @@ impl Filed {
 
 impl Queue {
     pub fn of(mut files: Vec<Filed>) -> Self {
-        files.sort_by(|a, b| b.is_first().cmp(&a.is_first()).then_with(|| natural_order(&a.path, &b.path)));
-        let mut claims: Vec<_> =
-            files.iter().enumerate().filter_map(|(at, filed)| Some((at, filed.brief.as_ref().ok()?))).collect();
+        files.sort_by(|a, b| {
+            b.is_first().cmp(&a.is_first()).then_with(|| natural_order(&a.path, &b.path))
+        });
+        let mut claims: Vec<_> = files
+            .iter()
+            .enumerate()
+            .filter_map(|(at, filed)| Some((at, filed.brief.as_ref().ok()?)))
+            .collect();
         // Of two that claim one identity, the one that Relay took in has it.
-        claims.sort_by_key(|(_, brief)| (brief.ledger.branch.is_none(), brief.ledger.source.is_none()));
-        let places = claims.into_iter().rev().filter_map(|(at, brief)| Some((brief.id.clone()?, at))).collect();
+        claims.sort_by_key(|(_, brief)| {
+            (brief.ledger.branch.is_none(), brief.ledger.source.is_none())
+        });
+        let places = claims
+            .into_iter()
+            .rev()
+            .filter_map(|(at, brief)| Some((brief.id.clone()?, at)))
+            .collect();
         Self { files: files.into(), places: Arc::new(places) }
     }
 
@@ -82,7 +94,9 @@ impl Queue {
             let path = format!("{QUEUE}/{}", entry.path);
             match known.get(&path).filter(|filed| filed.blob == entry.id) {
                 Some(&filed) if entry.is_file() => files.push(filed.clone()),
-                _ if entry.is_file() && is_brief_name(&entry.path) => unread.push(Entry { path, ..entry }),
+                _ if entry.is_file() && is_brief_name(&entry.path) => {
+                    unread.push(Entry { path, ..entry })
+                }
                 _ if entry.is_tree() && entry.path == "done" => done = Some(entry.id),
                 _ => {}
             }
@@ -106,7 +120,8 @@ impl Deref for Queue {
 }
 
 impl Papers {
-    /// The paperwork as of the last fetch or push, with a halt if that showed a force push to have taken some.
+    /// The paperwork as of the last fetch or push, with a halt if that showed a force push to have
+    /// taken some.
     pub fn read(project: &Project) -> Result<Self> {
         let mut papers = Self::as_stored(project)?;
         // Asked second, so that paperwork from after a force push never comes without the halt.
@@ -121,15 +136,19 @@ impl Papers {
         };
         let (Some(tip), clone) = (tip, project.git().dir()) else { return Ok(Self::default()) };
         let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
-        let papers = known.map_or_else(|| Self::at(project.git(), &tip), |(_, papers)| Ok(papers))?;
+        let known =
+            newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
+        let papers =
+            known.map_or_else(|| Self::at(project.git(), &tip), |(_, papers)| Ok(papers))?;
         Ok(newest.insert((clone.into(), papers)).1.clone())
     }
 
-    /// Reads the queue and `queue/done/` side by side, so that the next [`Self::read`] has little left to do.
+    /// Reads the queue and `queue/done/` side by side, so that the next [`Self::read`] has little
+    /// left to do.
     pub fn read_ahead(project: &Project) {
         let (git, tip) = (project.git(), project.clone.tip(&project.paperwork).ok().flatten());
-        let tree = |path: &str| git.entries(tip.as_ref()?, &[path]).ok()?.pop().filter(Entry::is_tree);
+        let tree =
+            |path: &str| git.entries(tip.as_ref()?, &[path]).ok()?.pop().filter(Entry::is_tree);
         std::thread::scope(|scope| {
             scope.spawn(|| tree(DONE).map(|done| Archive::at(git, &done.id)));
             tree(QUEUE).map(|queue| Queue::at(git, &queue.id));
@@ -143,11 +162,14 @@ impl Papers {
             let bytes = || git.blobs(&[&entry.id]).map(|blobs| blobs.concat());
             match entry.path.as_str() {
                 COWORK_STATUS if entry.is_file() => papers.slot = Slot::parse(&bytes()?),
-                NEXT_STEPS if entry.is_file() => papers.next_steps = Some((entry.id.clone(), bytes()?)),
+                NEXT_STEPS if entry.is_file() => {
+                    papers.next_steps = Some((entry.id.clone(), bytes()?))
+                }
                 QUEUE if entry.is_tree() => {
                     let (queue, done) = Queue::at(git, &entry.id)?;
                     papers.queue = queue;
-                    papers.done = done.map(|done| Archive::at(git, &done)).transpose()?.unwrap_or_default();
+                    papers.done =
+                        done.map(|done| Archive::at(git, &done)).transpose()?.unwrap_or_default();
                 }
                 _ => {}
             }
@@ -155,7 +177,8 @@ impl Papers {
         Ok(papers)
     }
 
-    /// The unfinished brief with this identity, and its path. Of two that claim it, the one that Relay took in.
+    /// The unfinished brief with this identity, and its path. Of two that claim it, the one that
+    /// Relay took in.
     pub fn find(&self, id: &BriefId) -> Option<(&str, &Brief)> {
         let filed = &self.queue[*self.queue.places.get(id)?];
         Some((&filed.path, filed.brief.as_ref().ok()?))
@@ -171,18 +194,27 @@ impl Papers {
 
     /// The highest number that a brief has, finished or not.
     pub fn last_number(&self) -> u64 {
-        let ids = self.queue.iter().filter_map(Filed::id).chain(self.done.iter().filter_map(|file| file.id.as_ref()));
+        let ids = self
+            .queue
+            .iter()
+            .filter_map(Filed::id)
+            .chain(self.done.iter().filter_map(|file| file.id.as_ref()));
         ids.filter_map(BriefId::number).max().unwrap_or(0)
     }
 
     /// The briefs of the queue that can be read, in order, each with its path.
     pub fn briefs(&self) -> impl Iterator<Item = (&str, &Brief)> {
-        self.queue.iter().filter_map(|filed| Some((filed.path.as_str(), &**filed.brief.as_ref().ok()?)))
+        self.queue
+            .iter()
+            .filter_map(|filed| Some((filed.path.as_str(), &**filed.brief.as_ref().ok()?)))
     }
 
     /// Whether the brief is finished, and has not been opened again.
     pub fn is_done(&self, id: &BriefId) -> bool {
-        self.find(id).map_or_else(|| self.done.find(id).is_some(), |(_, brief)| matches!(brief.status, Status::Done(_)))
+        self.find(id).map_or_else(
+            || self.done.find(id).is_some(),
+            |(_, brief)| matches!(brief.status, Status::Done(_)),
+        )
     }
 
     /// Those blockers of these briefs that are done.
@@ -193,7 +225,8 @@ impl Papers {
     /// Why nothing may start or merge, if that is so: a switch or a `Halt:` line.
     pub fn halted(&self, project: &Project) -> Option<String> {
         let lines = self.slot.halts.iter().map(|halt| format!("{} — {}", halt.role, halt.cause));
-        let causes: Vec<String> = project.switch().map(|switch| switch.to_string()).into_iter().chain(lines).collect();
+        let causes: Vec<String> =
+            project.switch().map(|switch| switch.to_string()).into_iter().chain(lines).collect();
         (!causes.is_empty()).then(|| causes.join("; "))
     }
 }

@@ -1,7 +1,7 @@
 //! Cache-busters, such as the end of `app.js?v=1a2b3c4d`, in the files that `review.stamp` names.
 //!
-//! A stamp is a digest of the product with its stamps blank. Trees are merged blank and stamped afterwards, so two
-//! changes never conflict over one.
+//! A stamp is a digest of the product with its stamps blank. Trees are merged blank and stamped
+//! afterwards, so two changes never conflict over one.
 
 use std::sync::LazyLock;
 
@@ -15,7 +15,8 @@ const BLANK: &str = "0";
 
 static ASSET: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = "css|m?js|json|svg|png|jpe?g|gif|webp|avif|ico|woff2?|wasm|webmanifest";
-    Regex::new(&format!(r#"(?-u)([^\s"'`()<>=]+\.(?:{kinds})\?v=)[\w.-]+"#)).expect("the pattern is valid")
+    Regex::new(&format!(r#"(?-u)([^\s"'`()<>=]+\.(?:{kinds})\?v=)[\w.-]+"#))
+        .expect("the pattern is valid")
 });
 
 /// The stamped files of one repository. With none, nothing is changed.
@@ -41,14 +42,21 @@ impl<'a> Stamps<'a> {
         self.set(blank.clone(), &blank[..8])
     }
 
-    /// The product of the commit `target` with the own work of the branch at `change` merged in, stamped.
+    /// The product of the commit `target` with the own work of the branch at `change` merged in,
+    /// stamped.
     pub fn merge(&self, target: &str, change: &str) -> Result<Merge> {
         let base = crate::fork_point(self.git, target, change)?
             .context("the change and the target have no history in common")?;
-        Ok(match self.git.merge_trees(&self.blank(&base)?, &self.blank(target)?, &self.blank(change)?)? {
-            Merge::Clean(tree) => Merge::Clean(self.stamped(&tree)?),
-            conflict => conflict,
-        })
+        Ok(
+            match self.git.merge_trees(
+                &self.blank(&base)?,
+                &self.blank(target)?,
+                &self.blank(change)?,
+            )? {
+                Merge::Clean(tree) => Merge::Clean(self.stamped(&tree)?),
+                conflict => conflict,
+            },
+        )
     }
 
     fn set(&self, tree: Oid, stamp: &str) -> Result<Oid> {
@@ -56,7 +64,9 @@ impl<'a> Stamps<'a> {
             return Ok(tree);
         }
         let mut edits: Vec<Edit> = Vec::new();
-        for entry in self.git.entries(&tree, &self.files.iter().map(String::as_str).collect::<Vec<_>>())? {
+        for entry in
+            self.git.entries(&tree, &self.files.iter().map(String::as_str).collect::<Vec<_>>())?
+        {
             if entry.is_file() {
                 let text = restamp(&self.git.blobs(&[&entry.id])?.concat(), stamp);
                 edits.push((entry.path, Some((entry.mode, self.git.write_blob(&text)?))));
@@ -81,7 +91,8 @@ mod tests {
     fn only_the_sites_own_assets_are_stamped() {
         let page = |stamp: &str| {
             let others = r#"<a href="/watch?v=abc"> <script src="https://cdn.example/x.js?v=3.1"> /plain.js"#;
-            format!("é <link href='/a/b.css?v={stamp}&x=1'>\r\nurl(font.woff2?v={stamp}) {others}").into_bytes()
+            format!("é <link href='/a/b.css?v={stamp}&x=1'>\r\nurl(font.woff2?v={stamp}) {others}")
+                .into_bytes()
         };
         assert_eq!(super::restamp(&page("2026-01.2"), "new"), page("new"));
     }

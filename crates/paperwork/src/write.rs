@@ -32,8 +32,10 @@ impl Revision {
     /// Also writes the slot, dated now.
     #[must_use]
     pub fn slot(mut self, slot: &Slot) -> Self {
-        let (written, due) = (Some(Utc::now().trunc_subsecs(0)), slot.due.map(|due| due.trunc_subsecs(0)));
-        self.files.insert(COWORK_STATUS.into(), Some(Slot { written, due, ..slot.clone() }.render()));
+        let (written, due) =
+            (Some(Utc::now().trunc_subsecs(0)), slot.due.map(|due| due.trunc_subsecs(0)));
+        self.files
+            .insert(COWORK_STATUS.into(), Some(Slot { written, due, ..slot.clone() }.render()));
         self
     }
 
@@ -47,13 +49,17 @@ impl Revision {
     /// Also moves a finished brief from `path` to `queue/done/`.
     #[must_use]
     pub fn file_away(mut self, papers: &Papers, path: &str, brief: &Brief) -> Self {
-        let used = |path: &str| papers.done.iter().any(|file| file.path == path) || self.files.contains_key(path);
-        let done = free_path(&format!("{DONE}/{}", path.rsplit('/').next().unwrap_or_default()), used);
+        let used = |path: &str| {
+            papers.done.iter().any(|file| file.path == path) || self.files.contains_key(path)
+        };
+        let done =
+            free_path(&format!("{DONE}/{}", path.rsplit('/').next().unwrap_or_default()), used);
         self.files.insert(path.into(), None);
         self.brief(&done, brief)
     }
 
-    /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone then has the news.
+    /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone
+    /// then has the news.
     pub fn commit(&self, project: &Project, on: &Papers, cancel: Cancel) -> Result<bool> {
         let (git, tip) = (project.git(), on.tip.as_deref());
         let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
@@ -80,11 +86,13 @@ impl Revision {
     }
 }
 
-/// The tree of a branch that holds only paperwork, with the file that keeps Vercel from building each push to it.
+/// The tree of a branch that holds only paperwork, with the file that keeps Vercel from building
+/// each push to it.
 fn without_deploys(project: &Project, tree: Oid) -> Result<Oid> {
     let git = project.git();
     let (name, text) = relay_survey::VERCEL_OFF;
-    let holds_product = project.paperwork == project.base || project.paperwork == project.config.integration_branch;
+    let holds_product =
+        project.paperwork == project.base || project.paperwork == project.config.integration_branch;
     if holds_product || !git.entries(&tree, &[name])?.is_empty() {
         return Ok(tree);
     }
@@ -103,9 +111,11 @@ pub fn free_path(path: &str, used: impl Fn(&str) -> bool) -> String {
     names.find(|name| !used(name)).unwrap_or_default()
 }
 
-/// Commits what `decide` makes of the paperwork, asking again after each lost race. Says whether it wrote anything.
+/// Commits what `decide` makes of the paperwork, asking again after each lost race. Says whether it
+/// wrote anything.
 ///
-/// It starts from the last fetch. Text from outside Relay must go through [`Project::redact`] first.
+/// It starts from the last fetch. Text from outside Relay must go through [`Project::redact`]
+/// first.
 pub fn update(
     project: &Project,
     cancel: Cancel,
@@ -119,5 +129,8 @@ pub fn update(
         }
         thread::sleep(Duration::from_millis(fastrand::u64(0..=20 * tried)));
     }
-    bail!("{} moved {TRIES} times while Relay tried to write to it; look for what keeps pushing", project.paperwork)
+    bail!(
+        "{} moved {TRIES} times while Relay tried to write to it; look for what keeps pushing",
+        project.paperwork
+    )
 }

@@ -68,15 +68,20 @@ impl fmt::Display for Answer {
     /// A line with the verdict and its reason, then a line for each warning.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (word, reason) = match &self.verdict {
-            GateDecision::Pass if self.green => {
-                ("PASS", format!("{} is verified, has evidence, merges cleanly and is green", self.subject))
+            GateDecision::Pass if self.green => (
+                "PASS",
+                format!("{} is verified, has evidence, merges cleanly and is green", self.subject),
+            ),
+            GateDecision::Pass => {
+                ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject))
             }
-            GateDecision::Pass => ("PASS", format!("{} is verified, has evidence and merges cleanly", self.subject)),
             GateDecision::Wait(reason) => ("WAIT", reason.clone()),
             GateDecision::Refuse(reason) => ("REFUSE", reason.clone()),
             GateDecision::Hold(reasons) => ("HOLD", reasons.join("; ")),
         };
         write!(f, "{word} — {}", relay_protocol::one_line(&reason, 4000))?;
-        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {}", relay_protocol::one_line(warning, 1000)))
+        self.warnings.iter().try_for_each(|warning| {
+            write!(f, "\nwarning: {}", relay_protocol::one_line(warning, 1000))
+        })
     }
 }

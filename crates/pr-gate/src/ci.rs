@@ -38,23 +38,35 @@ impl ForgeFindings {
 }
 
 /// `waited` is the time since the commit was pushed, or a check was last started.
-pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, settings: &Ci) -> ForgeFindings {
+pub(crate) fn judge(
+    checks: &[Check],
+    required: &[String],
+    waited: Duration,
+    settings: &Ci,
+) -> ForgeFindings {
     let having = |state| checks.iter().filter(move |check| check.state == state);
     let names = |state| having(state).map(|check| one_line(&check.name, 80)).collect::<Vec<_>>();
     let (failed, pending) = (names(CheckState::Failed), names(CheckState::Pending));
     let mut missing = required.to_vec();
     missing.retain(|wanted| !checks.iter().any(|check| is_named(check, wanted)));
-    let passed: Vec<String> =
-        having(CheckState::Passed).filter(|check| !check.by_host).map(|check| one_line(&check.name, 80)).collect();
+    let passed: Vec<String> = having(CheckState::Passed)
+        .filter(|check| !check.by_host)
+        .map(|check| one_line(&check.name, 80))
+        .collect();
     let awaited = match (&pending[..], having(CheckState::Broken).next(), &missing[..]) {
         _ if !failed.is_empty() => {
-            return ForgeFindings::stop(GateDecision::Refuse(format!("CI is red: {}", listed(&failed))));
+            return ForgeFindings::stop(GateDecision::Refuse(format!(
+                "CI is red: {}",
+                listed(&failed)
+            )));
         }
         ([_, ..], ..) => format!("CI is running: {}", listed(&pending)),
         (_, Some(check), _) => {
             let (name, said) = (one_line(&check.name, 80), one_line(&check.summary, 200));
-            let why =
-                format!("the check {name} ended with no verdict ({said}); fix that and run it again: {}", check.url);
+            let why = format!(
+                "the check {name} ended with no verdict ({said}); fix that and run it again: {}",
+                check.url
+            );
             return ForgeFindings::stop(GateDecision::Refuse(format!("{}{why}", Review::OUTSIDE)));
         }
         (.., [_, ..]) => format!("a required check has not started: {}", listed(&missing)),
@@ -62,7 +74,10 @@ pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, set
             return ForgeFindings::stop(GateDecision::Wait("no check has run yet".into()));
         }
         _ if passed.is_empty() => {
-            return ForgeFindings { shown: "No CI ran on it.".into(), ..ForgeFindings::absent(settings) };
+            return ForgeFindings {
+                shown: "No CI ran on it.".into(),
+                ..ForgeFindings::absent(settings)
+            };
         }
         // A quick check can be over before a slow service has said that it is at work.
         _ if waited < settings.appear / 8 => {
@@ -80,13 +95,16 @@ pub(crate) fn judge(checks: &[Check], required: &[String], waited: Duration, set
     match settings.on_timeout {
         _ if waited < settings.timeout => ForgeFindings::stop(GateDecision::Wait(awaited)),
         OnTimeout::Hold => ForgeFindings { holds: vec![late], ..ForgeFindings::default() },
-        OnTimeout::Block => ForgeFindings::stop(GateDecision::Refuse(format!("{}{late}", Review::OUTSIDE))),
+        OnTimeout::Block => {
+            ForgeFindings::stop(GateDecision::Refuse(format!("{}{late}", Review::OUTSIDE)))
+        }
         OnTimeout::Proceed => ForgeFindings { warnings: vec![late], ..ForgeFindings::default() },
     }
 }
 
 pub(crate) fn is_named(check: &Check, wanted: &str) -> bool {
-    check.name == wanted || Glob::new(wanted).is_ok_and(|glob| glob.compile_matcher().is_match(&check.name))
+    check.name == wanted
+        || Glob::new(wanted).is_ok_and(|glob| glob.compile_matcher().is_match(&check.name))
 }
 
 #[cfg(test)]
@@ -96,12 +114,18 @@ mod tests {
     use super::*;
 
     fn said(states: &[CheckState], required: &[&str], seconds: u64, settings: Ci) -> String {
-        let check =
-            |(at, state): (usize, &CheckState)| Check { name: format!("job {at}"), state: *state, ..Check::default() };
+        let check = |(at, state): (usize, &CheckState)| Check {
+            name: format!("job {at}"),
+            state: *state,
+            ..Check::default()
+        };
         let checks: Vec<Check> = states.iter().enumerate().map(check).collect();
         let required: Vec<String> = required.iter().map(ToString::to_string).collect();
         let word = judge(&checks, &required, Duration::from_secs(seconds), &settings);
-        format!("{:?} holds {:?} warns {:?} green {}", word.stop, word.holds, word.warnings, word.green)
+        format!(
+            "{:?} holds {:?} warns {:?} green {}",
+            word.stop, word.holds, word.warnings, word.green
+        )
     }
 
     #[test]
@@ -115,9 +139,19 @@ mod tests {
             (&[Passed, Pending], &[], 600, "Wait(\"CI is running: job 1"),
             (&[Pending, Broken, Failed], &[], 0, "Refuse(\"CI is red: job 2"),
             (&[Pending, Broken], &[], 0, "Wait(\"CI is running: job 0"),
-            (&[Passed, Broken], &[], 60, "Refuse(\"outside the code: the check job 1 ended with no verdict"),
+            (
+                &[Passed, Broken],
+                &[],
+                60,
+                "Refuse(\"outside the code: the check job 1 ended with no verdict",
+            ),
             (&[Passed], &["lint"], 600, "Wait(\"a required check has not started: lint"),
-            (&[Passed], &["lint"], 1801, "holds [\"`ci.timeout` has passed, and a required check has not started"),
+            (
+                &[Passed],
+                &["lint"],
+                1801,
+                "holds [\"`ci.timeout` has passed, and a required check has not started",
+            ),
             (&[Failed], &[], 1801, "Refuse(\"CI is red"),
         ];
         for (states, required, seconds, wanted) in cases {
@@ -128,9 +162,13 @@ mod tests {
 
     #[test]
     fn the_settings_say_what_follows_a_wait() {
-        let settings = Ci { when_absent: WhenAbsent::Hold, on_timeout: OnTimeout::Proceed, ..Ci::default() };
+        let settings =
+            Ci { when_absent: WhenAbsent::Hold, on_timeout: OnTimeout::Proceed, ..Ci::default() };
         assert!(said(&[], &[], 121, settings).contains("holds [\"no CI has run on it"));
-        assert!(said(&[Pending], &[], 1801, settings).contains("None holds [] warns [\"`ci.timeout` has passed"));
+        assert!(
+            said(&[Pending], &[], 1801, settings)
+                .contains("None holds [] warns [\"`ci.timeout` has passed")
+        );
     }
 
     #[test]

@@ -21,7 +21,11 @@ use crate::judge::listed;
 /// How many failing checks have their logs shown.
 const SHOWN: usize = 3;
 
-pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate) -> Result<ForgeFindings> {
+pub(crate) fn consult(
+    project: &Project,
+    papers: &Papers,
+    candidate: &Candidate,
+) -> Result<ForgeFindings> {
     let head = &candidate.change;
     let asked = project.forge.as_ref().zip(papers.slot.pr);
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
@@ -38,39 +42,78 @@ pub(crate) fn consult(project: &Project, papers: &Papers, candidate: &Candidate)
 }
 
 /// What CI says of `head`, which is for the target at `tip` and was pushed `waited` ago.
-pub(crate) fn ask_ci(project: &Project, head: &str, tip: &str, waited: Duration) -> Result<ForgeFindings> {
+pub(crate) fn ask_ci(
+    project: &Project,
+    head: &str,
+    tip: &str,
+    waited: Duration,
+) -> Result<ForgeFindings> {
     let settings = &project.config.ci;
-    let forge = project.forge.as_ref().filter(|_| settings.checks || settings.deploys != Deploys::Ignore);
+    let forge =
+        project.forge.as_ref().filter(|_| settings.checks || settings.deploys != Deploys::Ignore);
     let host = project.host.as_ref().filter(|_| settings.deploys == Deploys::Check);
     if forge.is_none() && host.is_none() {
         return Ok(ForgeFindings::absent(settings));
     }
     let mut checks = forge.map(|forge| forge.checks(head)).transpose()?.unwrap_or_default();
-    checks.retain(|check| if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks });
+    checks.retain(|check| {
+        if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks }
+    });
     checks.iter_mut().for_each(|check| check.by_host &= settings.deploys == Deploys::Veto);
     let protection = forge.filter(|_| settings.checks);
-    let required = protection.map(|forge| forge.rules(project.target())).transpose()?.unwrap_or_default().required;
+    let required = protection
+        .map(|forge| forge.rules(project.target()))
+        .transpose()?
+        .unwrap_or_default()
+        .required;
     let mut important = required.clone();
     // The integration branch has no protection, and its work is meant for the base.
-    if project.config.rules.counted_checks == CountedChecks::Required && project.target() != project.base {
-        important.extend(protection.map(|forge| forge.rules(&project.base)).transpose()?.unwrap_or_default().required);
+    if project.config.rules.counted_checks == CountedChecks::Required
+        && project.target() != project.base
+    {
+        important.extend(
+            protection
+                .map(|forge| forge.rules(&project.base))
+                .transpose()?
+                .unwrap_or_default()
+                .required,
+        );
     }
-    let Selection { counted: mut checks, left_out } = counted::select(checks, &project.config.rules, &important);
+    let Selection { counted: mut checks, left_out } =
+        counted::select(checks, &project.config.rules, &important);
     let (state, summary) = match host.map(|host| host.preview(head)).transpose()? {
         Some(Preview::Ready(url)) => (Some(CheckState::Passed), url),
         Some(Preview::Failed(why)) => (Some(CheckState::Failed), why),
         Some(Preview::Awaited) => (Some(CheckState::Pending), String::new()),
-        Some(Preview::Unknown) if waited < settings.appear => (Some(CheckState::Pending), String::new()),
+        Some(Preview::Unknown) if waited < settings.appear => {
+            (Some(CheckState::Pending), String::new())
+        }
         _ => (None, String::new()),
     };
-    checks.extend(state.map(|state| Check { name: "the host's build".into(), state, summary, ..Check::default() }));
-    let started = checks.iter().filter(|check| check.state == CheckState::Pending).filter_map(|check| check.started);
-    let mut word = ci::judge(&checks, &required, started.map(time_since).fold(waited, Duration::min), settings);
+    checks.extend(state.map(|state| Check {
+        name: "the host's build".into(),
+        state,
+        summary,
+        ..Check::default()
+    }));
+    let started = checks
+        .iter()
+        .filter(|check| check.state == CheckState::Pending)
+        .filter_map(|check| check.started);
+    let mut word = ci::judge(
+        &checks,
+        &required,
+        started.map(time_since).fold(waited, Duration::min),
+        settings,
+    );
     if matches!(word.stop, Some(GateDecision::Refuse(_))) && checks.iter().any(is_bad) {
         word.shown = diagnosis(forge, head, tip, &checks)?;
     }
-    let red: Vec<String> =
-        left_out.iter().filter(|check| is_bad(check)).map(|check| one_line(&check.name, 80)).collect();
+    let red: Vec<String> = left_out
+        .iter()
+        .filter(|check| is_bad(check))
+        .map(|check| one_line(&check.name, 80))
+        .collect();
     if word.stop.is_none() && !red.is_empty() {
         word.shown += &format!(" Red, but left out by `ci.ignore` or `ci.only`: {}.", listed(&red));
     }
@@ -84,19 +127,29 @@ fn is_bad(check: &Check) -> bool {
 /// How long ago the change in the slot, at `head`, was pushed.
 pub fn waited(project: &Project, papers: &Papers, head: &str) -> Result<Duration> {
     let brief = papers.slot.brief.as_ref().and_then(|id| papers.find(id));
-    let verified =
-        brief.and_then(|(_, brief)| brief.ledger.verified.as_ref()).filter(|verified| verified.commit == head);
+    let verified = brief
+        .and_then(|(_, brief)| brief.ledger.verified.as_ref())
+        .filter(|verified| verified.commit == head);
     let made = || {
         anyhow::Ok(
-            project.git().log(&["-1", head])?.pop().and_then(|commit| DateTime::from_timestamp_secs(commit.time)),
+            project
+                .git()
+                .log(&["-1", head])?
+                .pop()
+                .and_then(|commit| DateTime::from_timestamp_secs(commit.time)),
         )
     };
-    Ok(verified.map_or_else(made, |verified| Ok(Some(verified.at)))?.map(time_since).unwrap_or_default())
+    Ok(verified
+        .map_or_else(made, |verified| Ok(Some(verified.at)))?
+        .map(time_since)
+        .unwrap_or_default())
 }
 
 /// Why the pull request cannot carry the change, if it cannot.
 fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<GateDecision> {
-    let outside = |what: &str| Some(GateDecision::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)));
+    let outside = |what: &str| {
+        Some(GateDecision::Refuse(format!("{}pull request #{number} {what}", Review::OUTSIDE)))
+    };
     match pull {
         None => outside("does not exist"),
         Some(pull) if pull.fork || Some(&pull.branch) != papers.slot.branch.as_ref() => {
@@ -111,10 +164,15 @@ fn unusable(number: u64, pull: Option<&Pull>, papers: &Papers) -> Option<GateDec
 }
 
 /// Why the branch must take in the target before it can be judged, if it must.
-fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Result<Option<&'static str>> {
+fn behind(
+    project: &Project,
+    pull: Option<&Pull>,
+    candidate: &Candidate,
+) -> Result<Option<&'static str>> {
     let (git, config) = (project.git(), &project.config);
     let merged_elsewhere = project.pulls().is_some() || config.deliver == Deliver::Pr;
-    // A forge knows nothing of stamps, of the target's `.gitattributes` or of commits that were force-pushed away.
+    // A forge knows nothing of stamps, of the target's `.gitattributes` or of commits that were
+    // force-pushed away.
     let merges_otherwise = || -> Result<bool> {
         let theirs = merge_as_forge(git, &candidate.target, &candidate.change)?;
         Ok(theirs != Some(Merge::Clean(candidate.tree.clone())))
@@ -123,8 +181,14 @@ fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Resu
         Some("its preview would not show what lands")
     } else if merged_elsewhere && merges_otherwise()? {
         let has_stamps = !config.review.stamp.is_empty();
-        Some(if has_stamps { "its stamps are out of date" } else { "the forge would not merge it as it was reviewed" })
-    } else if pull.is_some_and(|pull| pull.behind) && !git.is_ancestor(&candidate.target, &candidate.change)? {
+        Some(if has_stamps {
+            "its stamps are out of date"
+        } else {
+            "the forge would not merge it as it was reviewed"
+        })
+    } else if pull.is_some_and(|pull| pull.behind)
+        && !git.is_ancestor(&candidate.target, &candidate.change)?
+    {
         Some("the forge merges only a branch that is up to date")
     } else {
         None
@@ -135,12 +199,22 @@ fn behind(project: &Project, pull: Option<&Pull>, candidate: &Candidate) -> Resu
 fn diagnosis(forge: Option<&Forge>, head: &str, tip: &str, checks: &[Check]) -> Result<String> {
     let mut bad: Vec<&Check> = checks.iter().filter(|check| is_bad(check)).collect();
     bad.sort_by_key(|check| check.state != CheckState::Failed);
-    let (on_target, mut parts) = (forge.map(|forge| forge.checks(tip)).transpose()?.unwrap_or_default(), Vec::new());
+    let (on_target, mut parts) =
+        (forge.map(|forge| forge.checks(tip)).transpose()?.unwrap_or_default(), Vec::new());
     for check in bad.into_iter().take(SHOWN) {
-        let log = forge.map(|forge| forge.log_excerpt(head, check)).transpose()?.flatten().unwrap_or_default();
+        let log = forge
+            .map(|forge| forge.log_excerpt(head, check))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default();
         let summary: String = check.summary.chars().take(2000).collect();
-        parts.push(fence(format!("{} {}\n{summary}\n{log}", one_line(&check.name, 200), check.url).trim()));
-        if on_target.iter().any(|other| other.name == check.name && other.state == CheckState::Failed) {
+        parts.push(fence(
+            format!("{} {}\n{summary}\n{log}", one_line(&check.name, 200), check.url).trim(),
+        ));
+        if on_target
+            .iter()
+            .any(|other| other.name == check.name && other.state == CheckState::Failed)
+        {
             parts.push("That check fails on the target too, without this change.".into());
         }
     }

@@ -10,11 +10,17 @@ pub(crate) struct Selection {
     pub left_out: Vec<Check>,
 }
 
-/// A check that the repository requires always counts, since an administrator's token could merge past it.
-pub(crate) fn select(checks: Vec<Check>, settings: &RepositoryRules, required: &[String]) -> Selection {
+/// A check that the repository requires always counts, since an administrator's token could merge
+/// past it.
+pub(crate) fn select(
+    checks: Vec<Check>,
+    settings: &RepositoryRules,
+    required: &[String],
+) -> Selection {
     let is_among = |check: &Check, names: &[String]| names.iter().any(|name| is_named(check, name));
     // A required job that waits for another one has no check until that one ends.
-    let more_may_come = required.iter().any(|name| !checks.iter().any(|check| is_named(check, name)));
+    let more_may_come =
+        required.iter().any(|name| !checks.iter().any(|check| is_named(check, name)));
     let counts = |check: &Check| {
         if is_among(check, required) {
             return true;
@@ -44,10 +50,15 @@ mod tests {
             ("lint [old]", CheckState::Broken),
             ("slow", CheckState::Pending),
         ];
-        let checks = checks.map(|(name, state)| Check { name: name.into(), state, ..Check::default() });
+        let checks =
+            checks.map(|(name, state)| Check { name: name.into(), state, ..Check::default() });
         let config = Config::parse(&format!("ci: {ci}"), &Variables::default()).unwrap();
         let required: Vec<String> = required.iter().map(ToString::to_string).collect();
-        select(checks.into(), &config.rules, &required).counted.into_iter().map(|check| check.name).collect()
+        select(checks.into(), &config.rules, &required)
+            .counted
+            .into_iter()
+            .map(|check| check.name)
+            .collect()
     }
 
     #[test]

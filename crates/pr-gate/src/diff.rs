@@ -22,28 +22,39 @@ pub fn conflict_markers(changes: &[FileChange]) -> Vec<String> {
         let (before, after) = (markers(&change.before), markers(&change.after));
         let known = |marker: &str| before.iter().any(|(_, old)| *old == marker);
         let (line, _) = after.iter().find(|(_, marker)| !known(marker)).or(after.last())?;
-        (after.len() > before.len()).then(|| finding(path, format!("has a conflict marker on line {line}")))
+        (after.len() > before.len())
+            .then(|| finding(path, format!("has a conflict marker on line {line}")))
     };
     changes.iter().filter_map(gained).collect()
 }
 
-/// Numbered lines that open or close a conflict. `=======` is left out, since it also underlines headings.
+/// Numbered lines that open or close a conflict. `=======` is left out, since it also underlines
+/// headings.
 fn markers(text: &str) -> Vec<(usize, &str)> {
     let is_marker = |line: &str| {
-        let labelled = |sign| line.strip_prefix(sign).is_some_and(|rest: &str| rest.starts_with(' '));
+        let labelled =
+            |sign| line.strip_prefix(sign).is_some_and(|rest: &str| rest.starts_with(' '));
         labelled("<<<<<<<") || labelled(">>>>>>>") || line == "<<<<<<<"
     };
-    (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| is_marker(line)).collect()
+    (1..)
+        .zip(text.trim_start_matches('\u{feff}').lines())
+        .filter(|(_, line)| is_marker(line))
+        .collect()
 }
 
 /// `path` and what is wrong with it, on one line whatever they hold.
 pub(crate) fn finding(path: &str, cause: impl AsRef<str>) -> String {
-    format!("{path} {}", cause.as_ref()).replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+    format!("{path} {}", cause.as_ref())
+        .replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
 /// The lines that say something, trimmed.
 pub(crate) fn lines(text: &str) -> Vec<&str> {
-    text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty()).collect()
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 /// The lines of `text` that `other` lacks, or has fewer times.
@@ -70,7 +81,12 @@ pub(crate) mod tests {
 
     pub fn edit(path: &str, before: &str, after: &str) -> FileChange {
         let path = Some(path.to_owned());
-        FileChange { old_path: path.clone(), new_path: path, before: before.into(), after: after.into() }
+        FileChange {
+            old_path: path.clone(),
+            new_path: path,
+            before: before.into(),
+            after: after.into(),
+        }
     }
 
     pub fn add(path: &str, text: &str) -> FileChange {
@@ -90,7 +106,10 @@ pub(crate) mod tests {
         let conflict = "a\n<<<<<<< HEAD\nb\n=======\nc\n>>>>>>> main\n";
         for (change, expected) in [
             (edit("a.js", "a\n", conflict), Some("a.js has a conflict marker on line 2")),
-            (add("a\nb", &conflict.replace('\n', "\r\n")), Some("a b has a conflict marker on line 2")),
+            (
+                add("a\nb", &conflict.replace('\n', "\r\n")),
+                Some("a b has a conflict marker on line 2"),
+            ),
             (edit("a.js", "", "b\n>>>>>>> main\n"), Some("a.js has a conflict marker on line 2")),
             (add("README.md", "Install\n=======\n"), None),
             (add("a.py", "# <<<<<<< HEAD\n>>>>>>>>>>>> banner\n"), None),

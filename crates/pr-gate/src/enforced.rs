@@ -1,5 +1,5 @@
-//! Holds for the files that the target's own settings put in charge of something: the scripts of the agent's hooks,
-//! git hooks, and the attributes that choose filters and merge drivers.
+//! Holds for the files that the target's own settings put in charge of something: the scripts of
+//! the agent's hooks, git hooks, and the attributes that choose filters and merge drivers.
 
 mod attributes;
 mod scripts;
@@ -64,7 +64,9 @@ pub(crate) fn holds(project: &Project, candidate: &Candidate) -> Result<Vec<Stri
     if project.config.rules.hooks == Hooks::Run {
         holds.extend(git_hook_holds(&touched, hooks_path(project)?.as_deref(), &read_target)?);
     }
-    for path in touched.into_iter().filter(|path| split_path(path).1.eq_ignore_ascii_case(".gitattributes")) {
+    for path in
+        touched.into_iter().filter(|path| split_path(path).1.eq_ignore_ascii_case(".gitattributes"))
+    {
         let before = read_target(path)?.unwrap_or_default();
         let after = texts::file(git, &candidate.tree, path)?.unwrap_or_default();
         holds.extend(attributes::objection(&before, &after).map(|cause| finding(path, cause)));
@@ -92,9 +94,14 @@ fn agent_holds(touched: &[&str], read_target: ReadFile) -> Result<Vec<String>> {
 }
 
 /// `hooks_path` is the checkout's `core.hooksPath`, if that is inside the repository.
-fn git_hook_holds(touched: &[&str], hooks_path: Option<&str>, read_target: ReadFile) -> Result<Vec<String>> {
+fn git_hook_holds(
+    touched: &[&str],
+    hooks_path: Option<&str>,
+    read_target: ReadFile,
+) -> Result<Vec<String>> {
     let mut scripts = Scripts::new(read_target);
-    let mut patterns: Vec<Pattern> = HOOK_GLOBS.iter().map(|glob| Pattern::new(glob, true)).collect();
+    let mut patterns: Vec<Pattern> =
+        HOOK_GLOBS.iter().map(|glob| Pattern::new(glob, true)).collect();
     for folder in HOOK_FOLDERS.into_iter().chain(hooks_path) {
         patterns.push(Pattern::new(&globset::escape(folder), true));
         for name in HOOK_NAMES {
@@ -114,9 +121,12 @@ fn git_hook_holds(touched: &[&str], hooks_path: Option<&str>, read_target: ReadF
 }
 
 fn hooks_path(project: &Project) -> Result<Option<String>> {
-    let Some(setting) = project.owners_git().ask(&["config", "--type=path", "--get", "core.hooksPath"])? else {
+    let Some(setting) =
+        project.owners_git().ask(&["config", "--type=path", "--get", "core.hooksPath"])?
+    else {
         return Ok(None);
     };
-    let relative = Path::new(&setting).strip_prefix(&project.checkout).unwrap_or(Path::new(&setting));
+    let relative =
+        Path::new(&setting).strip_prefix(&project.checkout).unwrap_or(Path::new(&setting));
     Ok(shell::join("", &relative.to_string_lossy()).filter(|folder| !folder.is_empty()))
 }

@@ -11,12 +11,19 @@ use crate::judge::{Branch, Trial};
 use crate::{conflict_markers, scope_holds, texts, weakenings};
 
 /// What the commit `head` would do to the commit `target`. `base` is the base's tip.
-pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head: &str) -> Result<Branch> {
+pub(crate) fn branch(
+    git: &Git,
+    config: &Config,
+    base: &str,
+    target: &str,
+    head: &str,
+) -> Result<Branch> {
     let Some(fork) = fork_point(git, target, head)? else {
         return Ok(Branch { head: head.into(), paperwork: Vec::new(), trial: Trial::Unrelated });
     };
     let mut paperwork = paperwork_since(git, &fork, head)?;
-    // A branch made from the base has newer paperwork than the integration branch, through no work of its own.
+    // A branch made from the base has newer paperwork than the integration branch, through no work
+    // of its own.
     if let Some(fork) = git.merge_base(base, head)? {
         let own = paperwork_since(git, &fork, head)?;
         paperwork.retain(|path| own.contains(path));
@@ -27,15 +34,24 @@ pub(crate) fn branch(git: &Git, config: &Config, base: &str, target: &str, head:
         Merge::Clean(tree) => {
             let before = product(git, target)?;
             // A new stamp alone is no change.
-            let tree = if stamps.blank(&tree)? == stamps.blank(&before)? { before.clone() } else { tree };
-            inspect(stamps, config, Candidate { change: head.into(), target: target.into(), before, tree })?
+            let tree =
+                if stamps.blank(&tree)? == stamps.blank(&before)? { before.clone() } else { tree };
+            inspect(
+                stamps,
+                config,
+                Candidate { change: head.into(), target: target.into(), before, tree },
+            )?
         }
     };
-    // Relay lands only the change's own work, but a person's merge of the branch would bring its history along.
+    // Relay lands only the change's own work, but a person's merge of the branch would bring its
+    // history along.
     if let (Trial::Clean { holds, .. }, Deliver::Pr) = (&mut trial, config.deliver)
         && let Some(removed) = removed_history(git, target, head)?
     {
-        holds.push(format!("its history has {}, which was removed from the target; squash it", short(&removed)));
+        holds.push(format!(
+            "its history has {}, which was removed from the target; squash it",
+            short(&removed)
+        ));
     }
     Ok(Branch { head: head.into(), paperwork, trial })
 }
@@ -52,7 +68,8 @@ fn paperwork_since(git: &Git, fork: &str, head: &str) -> Result<Vec<String>> {
 /// Looks at what would really land, which a merge can make differ from what the branch shows.
 fn inspect(stamps: Stamps, config: &Config, candidate: Candidate) -> Result<Trial> {
     let git = stamps.git;
-    let (changes, unread) = texts::changes(git, &stamps.blank(&candidate.before)?, &stamps.blank(&candidate.tree)?)?;
+    let (changes, unread) =
+        texts::changes(git, &stamps.blank(&candidate.before)?, &stamps.blank(&candidate.tree)?)?;
     let failure = std::cell::RefCell::new(None);
     let read_target = |path: &str| {
         texts::file(git, &candidate.before, path).unwrap_or_else(|error| {

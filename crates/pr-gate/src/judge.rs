@@ -41,7 +41,8 @@ pub(crate) struct Facts<'a> {
 
 pub(crate) fn judge(facts: &Facts) -> Answer {
     let slot = facts.slot;
-    let ForgeFindings { stop, holds: more, objections, mut warnings, green, shown: ci } = facts.forge.clone();
+    let ForgeFindings { stop, holds: more, objections, mut warnings, green, shown: ci } =
+        facts.forge.clone();
     let name = slot.branch.clone().unwrap_or_default();
     let (candidate, holds) = match (admit(facts).map_err(GateDecision::Refuse), stop) {
         (Ok((candidate, holds)), None) => (candidate, [holds, &more].concat()),
@@ -64,7 +65,8 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
     } else {
         standing.extend(holds);
     }
-    let verdict = if standing.is_empty() { GateDecision::Pass } else { GateDecision::Hold(standing) };
+    let verdict =
+        if standing.is_empty() { GateDecision::Pass } else { GateDecision::Hold(standing) };
     Answer { verdict, warnings, subject, candidate: Some(candidate.clone()), green, ci }
 }
 
@@ -73,32 +75,54 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
     let (slot, target) = (facts.slot, facts.target);
     match &slot.verification {
         Some(Verification::Pass) => {}
-        Some(other) => return Err(format!("COWORK-STATUS.md says `Verification: {other}`, not PASS")),
+        Some(other) => {
+            return Err(format!("COWORK-STATUS.md says `Verification: {other}`, not PASS"));
+        }
         None => return Err("COWORK-STATUS.md has no line `Verification: PASS`".into()),
     }
     if let Some(asked) = facts.asked.filter(|asked| !names(slot, asked)) {
-        let about: Vec<String> = slot.branch.iter().cloned().chain(slot.pr.map(|pr| format!("#{pr}"))).collect();
+        let about: Vec<String> =
+            slot.branch.iter().cloned().chain(slot.pr.map(|pr| format!("#{pr}"))).collect();
         let about = if about.is_empty() { "no named change".into() } else { about.join(", ") };
         return Err(format!("the verdict in COWORK-STATUS.md is for {about}, not for {asked}"));
     }
-    let name = slot.branch.as_deref().ok_or("the verdict names no branch; add a `Branch:` line to COWORK-STATUS.md")?;
-    let branch = facts.branch.as_ref().ok_or_else(|| format!("the branch {name} is gone, or was never pushed"))?;
-    if let Some(commit) = slot.commit.as_ref().filter(|commit| !branch.head.starts_with(&commit.to_lowercase())) {
+    let name = slot
+        .branch
+        .as_deref()
+        .ok_or("the verdict names no branch; add a `Branch:` line to COWORK-STATUS.md")?;
+    let branch = facts
+        .branch
+        .as_ref()
+        .ok_or_else(|| format!("the branch {name} is gone, or was never pushed"))?;
+    if let Some(commit) =
+        slot.commit.as_ref().filter(|commit| !branch.head.starts_with(&commit.to_lowercase()))
+    {
         let (old, new) = (short(commit), short(&branch.head));
         return Err(format!(
             "the verdict is for commit {old}, but {name} is at {new}; a new commit needs a new verdict"
         ));
     }
     let ours = [section::NOW, section::REVIEW, section::CANARY, section::QUEUE];
-    if facts.needs_evidence && !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text)) {
-        return Err("the report pastes no evidence; put the output of the checks in a code block".into());
+    if facts.needs_evidence
+        && !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text))
+    {
+        return Err(
+            "the report pastes no evidence; put the output of the checks in a code block".into()
+        );
     }
     if !branch.paperwork.is_empty() {
-        return Err(format!("{name} changes paperwork ({}); take that off the branch", listed(&branch.paperwork)));
+        return Err(format!(
+            "{name} changes paperwork ({}); take that off the branch",
+            listed(&branch.paperwork)
+        ));
     }
     match &branch.trial {
-        Trial::Unrelated => Err(format!("{name} has no history in common with {target}; start it from there")),
-        Trial::Conflict(paths) => Err(format!("{name} conflicts with {target} in {}; merge that in", listed(paths))),
+        Trial::Unrelated => {
+            Err(format!("{name} has no history in common with {target}; start it from there"))
+        }
+        Trial::Conflict(paths) => {
+            Err(format!("{name} conflicts with {target} in {}; merge that in", listed(paths)))
+        }
         Trial::Clean { candidate, .. } if candidate.tree == candidate.before => {
             Err(format!("{name} changes no product file of {target}"))
         }
@@ -119,7 +143,9 @@ fn names(slot: &Slot, asked: &str) -> bool {
 
 pub(crate) fn listed(paths: &[String]) -> String {
     match paths.split_at_checked(NAMED) {
-        Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
+        Some((named, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", named.join(", "), rest.len())
+        }
         _ => paths.join(", "),
     }
 }

@@ -29,8 +29,8 @@ pub use diff::{FileChange, conflict_markers};
 pub use scope::scope_holds;
 pub use weakening::weakenings;
 
-/// Judges the change in the slot, as of the last fetch. `what` is the branch, or the pull request as `#N` or `N`,
-/// that the caller means to merge: a verdict for any other is refused.
+/// Judges the change in the slot, as of the last fetch. `what` is the branch, or the pull request
+/// as `#N` or `N`, that the caller means to merge: a verdict for any other is refused.
 pub fn ask(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Answer> {
     Ok(rule(project, papers, what)?.answer)
 }
@@ -41,9 +41,12 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
     // By its exact name, since git would read `main~1` as a commit.
     let head = project.clone.branches()?.remove(slot.branch.as_deref().unwrap_or_default());
     let (base, target) = (project.base_tip()?, project.target_tip()?);
-    let gather = |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
+    let gather =
+        |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
     let mut branch = head.map(gather).transpose()?;
-    if let Some(judge::Branch { trial: judge::Trial::Clean { candidate, holds, .. }, .. }) = &mut branch {
+    if let Some(judge::Branch { trial: judge::Trial::Clean { candidate, holds, .. }, .. }) =
+        &mut branch
+    {
         holds.extend(enforced::holds(project, candidate)?);
     }
     let mut facts = judge::Facts {
@@ -64,5 +67,9 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
 pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<GateDecision> {
     let word = consult::ask_ci(project, head, &project.target_tip()?, waited)?;
     let doubts = [word.holds, word.warnings].concat();
-    Ok(word.stop.unwrap_or(if doubts.is_empty() { GateDecision::Pass } else { GateDecision::Hold(doubts) }))
+    Ok(word.stop.unwrap_or(if doubts.is_empty() {
+        GateDecision::Pass
+    } else {
+        GateDecision::Hold(doubts)
+    }))
 }

@@ -33,20 +33,28 @@ pub(crate) fn is_always_protected(path: &str) -> bool {
     globs.any(|glob| Pattern::new(glob, true).covers(path))
 }
 
-/// One line for each touched path that is protected, or outside `scope.allow`. A rename touches both its ends.
+/// One line for each touched path that is protected, or outside `scope.allow`. A rename touches
+/// both its ends.
 pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
     // Letter case is ignored in what is protected: on macOS, `Relay.yaml` is the same file.
     let mut protected = Vec::new();
     for (cause, globs) in ALWAYS {
-        protected.extend(globs.split_whitespace().map(|glob| (Pattern::new(glob, true), cause.to_owned())));
+        protected.extend(
+            globs.split_whitespace().map(|glob| (Pattern::new(glob, true), cause.to_owned())),
+        );
     }
     for (key, command) in commands(config) {
-        for path in shell::calls(command, "").iter().filter_map(|call| shell::join(&call.dir, call.script()?)) {
-            protected.push((Pattern::new(&globset::escape(&path), true), format!("is run by {key}")));
+        for path in shell::calls(command, "")
+            .iter()
+            .filter_map(|call| shell::join(&call.dir, call.script()?))
+        {
+            protected
+                .push((Pattern::new(&globset::escape(&path), true), format!("is run by {key}")));
         }
     }
     for glob in &config.scope.protected {
-        protected.push((Pattern::new(glob, true), format!("matches \"{glob}\" in scope.protected")));
+        protected
+            .push((Pattern::new(glob, true), format!("matches \"{glob}\" in scope.protected")));
     }
     let allowed: Vec<_> = config.scope.allow.iter().map(|glob| Pattern::new(glob, false)).collect();
 
@@ -57,13 +65,15 @@ pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
         let outside = !allowed.is_empty() && !allowed.iter().any(|pattern| pattern.covers(path));
         outside.then(|| finding(path, "is outside scope.allow"))
     };
-    let paths: BTreeSet<_> = changes.iter().flat_map(|change| [&change.old_path, &change.new_path]).flatten().collect();
+    let paths: BTreeSet<_> =
+        changes.iter().flat_map(|change| [&change.old_path, &change.new_path]).flatten().collect();
     paths.into_iter().filter_map(hold).collect()
 }
 
 /// The commands that Relay runs with the owner's trust, and their keys.
 fn commands(config: &Config) -> Vec<(&'static str, &String)> {
-    let mut found = Vec::from_iter(config.agent.command.iter().map(|command| ("agent.command", command)));
+    let mut found =
+        Vec::from_iter(config.agent.command.iter().map(|command| ("agent.command", command)));
     for probe in &config.canary.probes {
         if let Probe::Command { command, .. } = probe {
             found.push(("canary.probes", command));
@@ -97,7 +107,11 @@ impl Pattern {
             globs.extend([format!("{literal}/**"), literal]);
         }
         let build = |glob: &String| {
-            GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).case_insensitive(any_case).build()
+            GlobBuilder::new(glob)
+                .literal_separator(true)
+                .empty_alternates(true)
+                .case_insensitive(any_case)
+                .build()
         };
         Self(globs.iter().flat_map(build).map(|glob| glob.compile_matcher()).collect())
     }
@@ -130,7 +144,8 @@ mod tests {
         let ci = ".ci/run .github/workflows/ci.yml .github/actions/a/action.yml .gitea/workflows/a.yml .gitlab-ci.yml \
             .forgejo/workflows/a.yml .circleci/config.yml ci/Jenkinsfile azure-pipelines.yml .buildkite/pipeline.yml \
             .woodpecker.yml .woodpecker/a.yml .drone.yml .travis.yml appveyor.yml";
-        let mut table = Vec::from_iter(ci.split_whitespace().map(|path| (path, "is a CI definition")));
+        let mut table =
+            Vec::from_iter(ci.split_whitespace().map(|path| (path, "is a CI definition")));
         table.extend([
             ("relay.yaml", "holds Relay's settings"),
             ("Relay.yaml", "holds Relay's settings"),
@@ -182,13 +197,20 @@ alerts: [{command: ./ops/../page}, {command: /usr/bin/say}]
             ("src/pay/card.js", "matches \"src/pay\" in scope.protected"),
             ("src/payload.js", ""),
         ];
-        check("scope: {allow: ['*.md', src, docs/, 'img/*', 'app/[id]'], protected: src/pay}", &table);
+        check(
+            "scope: {allow: ['*.md', src, docs/, 'img/*', 'app/[id]'], protected: src/pay}",
+            &table,
+        );
     }
 
     #[test]
     fn deletions_and_both_ends_of_a_rename_count() {
-        let changes =
-            [rename("a", "src/a", ""), rename("src/b", "b", ""), rename("src/c", "src/d", ""), delete("e", "")];
+        let changes = [
+            rename("a", "src/a", ""),
+            rename("src/b", "b", ""),
+            rename("src/c", "src/d", ""),
+            delete("e", ""),
+        ];
         let expected = ["a", "b", "e"].map(|path| format!("{path} is outside scope.allow"));
         assert_eq!(scope_holds(&changes, &config("scope: {allow: src}")), expected);
     }

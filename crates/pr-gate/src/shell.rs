@@ -63,14 +63,19 @@ impl Call {
     pub fn operands(&self, valued: &str) -> Vec<&str> {
         let is_value = |at: usize| at > 0 && among(&self.args[at - 1], valued);
         let own = self.args.iter().enumerate().take_while(|(_, arg)| *arg != "--");
-        own.filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at)).map(|(_, arg)| arg.as_str()).collect()
+        own.filter(|(at, arg)| !arg.starts_with('-') && !is_value(*at))
+            .map(|(_, arg)| arg.as_str())
+            .collect()
     }
 }
 
 /// The simple commands of `text`, started in `dir`.
 pub fn calls(text: &str, dir: &str) -> Vec<Call> {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^[ \t]*#.*|(?:"(?:[^"\\]|\\.)*"|'[^'\n]*'|\$\([^()\n]*\)/|\\.|[^;&|()\n"'\\])+"#).unwrap()
+        Regex::new(
+            r#"(?m)^[ \t]*#.*|(?:"(?:[^"\\]|\\.)*"|'[^'\n]*'|\$\([^()\n]*\)/|\\.|[^;&|()\n"'\\])+"#,
+        )
+        .unwrap()
     });
     let text = text.replace('\r', "").replace("\\\n", " ").replace("$(dirname $0)", "$0");
     let (mut found, mut dir) = (Vec::new(), dir.to_owned());
@@ -93,9 +98,16 @@ fn unwrapped(mut words: &[String]) -> &[String] {
     loop {
         words = match words {
             [tool, verb, rest @ ..] if among(tool, ENVIRONMENTS) && verb == "exec" => rest,
-            [tool, verb, rest @ ..] if among(tool, "uv poetry pipenv pdm hatch") && verb == "run" => rest,
+            [tool, verb, rest @ ..]
+                if among(tool, "uv poetry pipenv pdm hatch") && verb == "run" =>
+            {
+                rest
+            }
             [word, rest @ ..] if among(word.trim_start_matches("/usr/bin/"), WRAPPERS) => rest,
-            [word, rest @ ..] if word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
+            [word, rest @ ..]
+                if word.contains('=')
+                    || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) =>
+            {
                 rest
             }
             _ => return words,

@@ -17,7 +17,12 @@ struct Story {
 }
 
 fn clean(tree: &str, markers: &[&str], holds: &[&str]) -> Trial {
-    let candidate = Candidate { change: HEAD.into(), target: "tip".into(), before: "old".into(), tree: tree.into() };
+    let candidate = Candidate {
+        change: HEAD.into(),
+        target: "tip".into(),
+        before: "old".into(),
+        tree: tree.into(),
+    };
     let lines = |lines: &[&str]| lines.iter().map(ToString::to_string).collect();
     Trial::Clean { candidate, markers: lines(markers), holds: lines(holds) }
 }
@@ -29,10 +34,12 @@ impl Story {
 }
 
 fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
-    let header = format!("Brief: #62\nBranch: relay/62\nPR: #64\nCommit: {HEAD}\nVerification: PASS\n");
+    let header =
+        format!("Brief: #62\nBranch: relay/62\nPR: #64\nCommit: {HEAD}\nVerification: PASS\n");
     let slot = Slot::parse(format!("{header}\n## Report\n\n```\n3 tests passed\n```\n").as_bytes());
     let branch = Branch { head: HEAD.into(), paperwork: Vec::new(), trial: clean("new", &[], &[]) };
-    let mut story = Story { slot, asked: None, branch: Some(branch), forge: ForgeFindings::default() };
+    let mut story =
+        Story { slot, asked: None, branch: Some(branch), forge: ForgeFindings::default() };
     spoil(&mut story);
     judge(&Facts {
         slot: &story.slot,
@@ -48,10 +55,16 @@ fn answer(spoil: impl FnOnce(&mut Story)) -> Answer {
 fn a_sound_change_passes_by_any_of_its_names() {
     for asked in [None, Some("relay/62"), Some("refs/heads/relay/62"), Some("#64"), Some("64")] {
         let answer = answer(|story| story.asked = asked);
-        assert_eq!(answer.to_string(), "PASS — relay/62 at 1a2b3c4d is verified, has evidence and merges cleanly");
+        assert_eq!(
+            answer.to_string(),
+            "PASS — relay/62 at 1a2b3c4d is verified, has evidence and merges cleanly"
+        );
         assert_eq!(answer.exit_code(), 0);
     }
-    assert_eq!(answer(|story| story.slot.commit = Some("1A2B3C4".into())).verdict, GateDecision::Pass);
+    assert_eq!(
+        answer(|story| story.slot.commit = Some("1A2B3C4".into())).verdict,
+        GateDecision::Pass
+    );
 }
 
 #[test]
@@ -75,9 +88,15 @@ fn each_refusal_gives_its_reason() {
         ),
         (|story| story.branch().paperwork.push(".halt".into()), "changes paperwork (.halt)"),
         (|story| story.branch().trial = Trial::Unrelated, "no history in common"),
-        (|story| story.branch().trial = Trial::Conflict(vec!["a.js".into()]), "conflicts with main in a.js"),
+        (
+            |story| story.branch().trial = Trial::Conflict(vec!["a.js".into()]),
+            "conflicts with main in a.js",
+        ),
         (|story| story.branch().trial = clean("old", &[], &[]), "changes no product file"),
-        (|story| story.branch().trial = clean("new", &["a.js"], &["a hold"]), "conflict markers are left: a.js"),
+        (
+            |story| story.branch().trial = clean("new", &["a.js"], &["a hold"]),
+            "conflict markers are left: a.js",
+        ),
     ];
     for (spoil, reason) in cases {
         for approved in [false, true] {
@@ -85,7 +104,10 @@ fn each_refusal_gives_its_reason() {
                 story.slot.approved = approved;
                 spoil(story);
             });
-            assert!(matches!(&answer.verdict, GateDecision::Refuse(why) if why.contains(reason)), "{reason}: {answer}");
+            assert!(
+                matches!(&answer.verdict, GateDecision::Refuse(why) if why.contains(reason)),
+                "{reason}: {answer}"
+            );
             assert_eq!((answer.exit_code(), answer.candidate), (1, None));
         }
     }
@@ -125,15 +147,20 @@ fn a_verdict_with_no_commit_passes_with_a_warning() {
 
 fn repository() -> (tempfile::TempDir, Git) {
     let dir = tempfile::tempdir().unwrap();
-    let git = Git::bare(dir.path()).with_env("GIT_CONFIG_GLOBAL", "/dev/null").with_env("GIT_CONFIG_NOSYSTEM", "1");
+    let git = Git::bare(dir.path())
+        .with_env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .with_env("GIT_CONFIG_NOSYSTEM", "1");
     git.run(&["init", "--quiet", "--bare"]).unwrap();
     (dir, git.as_relay())
 }
 
 /// An empty text removes the file.
 fn commit(git: &Git, parent: Option<&str>, files: &[(&str, &str)]) -> Oid {
-    let blob = |text: &str| (!text.is_empty()).then(|| ("100644".into(), git.write_blob(text.as_bytes()).unwrap()));
-    let edits: Vec<Edit> = files.iter().map(|(path, text)| (path.to_string(), blob(text))).collect();
+    let blob = |text: &str| {
+        (!text.is_empty()).then(|| ("100644".into(), git.write_blob(text.as_bytes()).unwrap()))
+    };
+    let edits: Vec<Edit> =
+        files.iter().map(|(path, text)| (path.to_string(), blob(text))).collect();
     git.commit(&git.edit_tree(parent, &edits).unwrap(), parent.as_slice(), "work").unwrap()
 }
 
@@ -148,15 +175,21 @@ fn holds(git: &Git, config: &Config, target: &str, head: &str) -> Vec<String> {
 fn the_targets_own_paperwork_and_edits_do_not_count_against_a_branch() {
     let (_dir, git) = repository();
     let config = Config::default();
-    let start = commit(&git, None, &[("a", "1\n"), ("relay.yaml", "test: x\n"), ("queue/1.md", "one\n")]);
+    let start =
+        commit(&git, None, &[("a", "1\n"), ("relay.yaml", "test: x\n"), ("queue/1.md", "one\n")]);
     let target = commit(&git, Some(&start), &[("relay.yaml", "test: y\n"), ("queue/1.md", "")]);
     let good = commit(&git, Some(&start), &[("a", "2\n")]);
     assert!(gather::branch(&git, &config, &target, &target, &good).unwrap().paperwork.is_empty());
     assert!(holds(&git, &config, &target, &good).is_empty());
     let bad = commit(&git, Some(&good), &[("queue/1.md", ""), ("docs/1.md", "one\n")]);
-    assert_eq!(gather::branch(&git, &config, &target, &target, &bad).unwrap().paperwork, ["queue/1.md"]);
+    assert_eq!(
+        gather::branch(&git, &config, &target, &target, &bad).unwrap().paperwork,
+        ["queue/1.md"]
+    );
     let from_base = commit(&git, Some(&target), &[("a", "2\n")]);
-    assert!(gather::branch(&git, &config, &target, &start, &from_base).unwrap().paperwork.is_empty());
+    assert!(
+        gather::branch(&git, &config, &target, &start, &from_base).unwrap().paperwork.is_empty()
+    );
 }
 
 #[test]
@@ -177,7 +210,10 @@ fn text_too_large_to_read_is_held_and_a_large_binary_is_not() {
     let start = commit(&git, None, &[("a", "1\n")]);
     let (text, film) = ("x".repeat(texts::MAX_FILE + 1), "\0".repeat(texts::MAX_FILE + 1));
     let change = commit(&git, Some(&start), &[("big.test.js", &text), ("film.mp4", &film)]);
-    assert_eq!(holds(&git, &Config::default(), &start, &change), ["big.test.js is too much text for the gate to read"]);
+    assert_eq!(
+        holds(&git, &Config::default(), &start, &change),
+        ["big.test.js is too much text for the gate to read"]
+    );
     assert_eq!(texts::file(&git, &start, "../a").unwrap(), None);
     assert_eq!(texts::file(&git, &start, "a").unwrap().as_deref(), Some("1\n"));
 }

@@ -13,10 +13,16 @@ const MAX_CHANGE: usize = 128_000_000;
 /// Git looks this far for the NUL that marks a binary file.
 const SNIFFED: usize = 8000;
 
-/// The files that differ between two trees, and the paths of the text files among them that were too large to read.
+/// The files that differ between two trees, and the paths of the text files among them that were
+/// too large to read.
 pub(crate) fn changes(git: &Git, from: &str, to: &str) -> Result<(Vec<FileChange>, Vec<String>)> {
     let changes = git.changes(from, to)?;
-    let sides = || changes.iter().flat_map(|change| change.old.iter().chain(&change.new)).filter(|side| is_blob(side));
+    let sides = || {
+        changes
+            .iter()
+            .flat_map(|change| change.old.iter().chain(&change.new))
+            .filter(|side| is_blob(side))
+    };
     let ids: BTreeSet<&str> = sides().map(|side| side.id.as_str()).collect();
     let mut sized = sizes(git, &Vec::from_iter(ids))?;
     sized.sort_by_key(|(_, size)| *size);
@@ -29,17 +35,20 @@ pub(crate) fn changes(git: &Git, from: &str, to: &str) -> Result<(Vec<FileChange
             unread.insert(id);
         }
     }
-    let texts: BTreeMap<&str, String> = small.iter().copied().zip(git.blobs(&small)?.into_iter().map(text)).collect();
+    let texts: BTreeMap<&str, String> =
+        small.iter().copied().zip(git.blobs(&small)?.into_iter().map(text)).collect();
     let path = |side: &Option<Entry>| side.as_ref().map(|side| side.path.clone());
-    let content =
-        |side: &Option<Entry>| side.as_ref().and_then(|side| texts.get(&*side.id)).cloned().unwrap_or_default();
+    let content = |side: &Option<Entry>| {
+        side.as_ref().and_then(|side| texts.get(&*side.id)).cloned().unwrap_or_default()
+    };
     let files = changes.iter().map(|change| FileChange {
         old_path: path(&change.old),
         new_path: path(&change.new),
         before: content(&change.old),
         after: content(&change.new),
     });
-    let unread: BTreeSet<_> = sides().filter(|side| unread.contains(&*side.id)).map(|side| side.path.clone()).collect();
+    let unread: BTreeSet<_> =
+        sides().filter(|side| unread.contains(&*side.id)).map(|side| side.path.clone()).collect();
     Ok((files.collect(), unread.into_iter().collect()))
 }
 
@@ -49,9 +58,14 @@ pub(crate) fn file(git: &Git, tree: &str, path: &str) -> Result<Option<String>> 
     if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "..")) {
         return Ok(None);
     }
-    let Some(entry) = git.entries(tree, &[path])?.into_iter().find(is_blob) else { return Ok(None) };
-    let small: Vec<&str> =
-        sizes(git, &[&entry.id])?.iter().filter(|(_, size)| *size <= MAX_FILE).map(|(id, _)| *id).collect();
+    let Some(entry) = git.entries(tree, &[path])?.into_iter().find(is_blob) else {
+        return Ok(None);
+    };
+    let small: Vec<&str> = sizes(git, &[&entry.id])?
+        .iter()
+        .filter(|(_, size)| *size <= MAX_FILE)
+        .map(|(id, _)| *id)
+        .collect();
     Ok(Some(git.blobs(&small)?.pop().map(text).unwrap_or_default()))
 }
 
@@ -65,7 +79,9 @@ fn sizes<'a>(git: &Git, ids: &[&'a str]) -> Result<Vec<(&'a str, usize)>> {
 }
 
 fn is_binary(git: &Git, id: &str) -> Result<bool> {
-    Ok(git.run(&["diff", "--numstat", "--no-textconv", &git.write_blob(b"")?, id])?.starts_with('-'))
+    Ok(git
+        .run(&["diff", "--numstat", "--no-textconv", &git.write_blob(b"")?, id])?
+        .starts_with('-'))
 }
 
 fn text(bytes: Vec<u8>) -> String {

@@ -1,4 +1,5 @@
-//! The I/O behind a probe: a request past every cache, a command, and waiting on them without going deaf.
+//! The I/O behind a probe: a request past every cache, a command, and waiting on them without going
+//! deaf.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -40,7 +41,8 @@ impl Pending {
     pub fn start(probe: UrlProbe) -> Self {
         let (sender, receiver) = mpsc::channel();
         // Its headers may be secrets meant for this site alone.
-        let redirects = if probe.headers.is_empty() { Redirects::Any } else { Redirects::SameOrigin };
+        let redirects =
+            if probe.headers.is_empty() { Redirects::Any } else { Redirects::SameOrigin };
         thread::spawn(move || sender.send(fetch(&probe, redirects)).is_ok());
         Self(receiver)
     }
@@ -64,27 +66,31 @@ pub(crate) fn fetch(probe: &UrlProbe, redirects: Redirects) -> Result<Answer> {
     let mut url = Url::parse(&probe.url).context("is not a web address")?;
     // CDNs ignore a request's `no-cache`; an address that they have never seen gets past them.
     url.query_pairs_mut().append_pair("relay_probe", &unique());
-    let mut request = client.get(url).header("cache-control", "no-cache").header("pragma", "no-cache");
+    let mut request =
+        client.get(url).header("cache-control", "no-cache").header("pragma", "no-cache");
     for (name, value) in &probe.headers {
         request = request.header(name, value);
     }
     let start = Instant::now();
     let response = relay_http::send(request)?;
     let status = response.status().as_u16();
-    let body = relay_http::read(response, Probe::MAX_BODY, probe.timeout.saturating_sub(start.elapsed()))?;
+    let body =
+        relay_http::read(response, Probe::MAX_BODY, probe.timeout.saturating_sub(start.elapsed()))?;
     let (size, text) = (body.bytes.len() as u64, String::from_utf8_lossy(&body.bytes).into_owned());
     Ok(Answer { status, body: text, size, cut: body.cut, took: start.elapsed() })
 }
 
 /// An address without the parts that may hold a secret.
 pub(crate) fn shown(url: &str) -> String {
-    Url::parse(url).map_or_else(|_| "a probe".into(), |url| url.origin().ascii_serialization() + url.path())
+    Url::parse(url)
+        .map_or_else(|_| "a probe".into(), |url| url.origin().ascii_serialization() + url.path())
 }
 
 /// The last thing that a command said, to follow the word on how it ended.
 pub(crate) fn last_words(tail: &str) -> String {
     let line = tail.lines().map(str::trim).rfind(|line| !line.is_empty());
-    line.map(|line| format!(": {}", line.chars().take(1000).collect::<String>())).unwrap_or_default()
+    line.map(|line| format!(": {}", line.chars().take(1000).collect::<String>()))
+        .unwrap_or_default()
 }
 
 fn unique() -> String {

@@ -36,11 +36,17 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
 
     let (wanted, holds) = match &probe.status[..] {
         [] => ("2xx".to_owned(), (200..300).contains(status)),
-        any => (any.iter().map(u16::to_string).collect::<Vec<_>>().join(" or "), any.contains(status)),
+        any => {
+            (any.iter().map(u16::to_string).collect::<Vec<_>>().join(" or "), any.contains(status))
+        }
     };
     find(format!("status {wanted}"), holds, format!("status {status}, not {wanted}"));
     for text in &probe.contains {
-        find(format!("contains {text:?}"), body.contains(text), format!("does not contain {text:?}"));
+        find(
+            format!("contains {text:?}"),
+            body.contains(text),
+            format!("does not contain {text:?}"),
+        );
     }
     for text in &probe.absent {
         let found = body.contains(text);
@@ -48,10 +54,18 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
         find(format!("absent {text:?}"), !found && !cut, format!("{failure} {text:?}"));
     }
     for regex in &probe.matches {
-        find(format!("matches /{regex}/"), regex.is_match(body), format!("does not match /{regex}/"));
+        find(
+            format!("matches /{regex}/"),
+            regex.is_match(body),
+            format!("does not match /{regex}/"),
+        );
     }
     if let Some(least) = probe.min_size {
-        find(format!("min_size {least}"), *size >= least, format!("{size} bytes, fewer than {least}"));
+        find(
+            format!("min_size {least}"),
+            *size >= least,
+            format!("{size} bytes, fewer than {least}"),
+        );
     }
     let json = (!probe.json.is_empty() && !cut).then(|| parse_json(body)).flatten();
     for (path, wanted) in &probe.json {
@@ -61,11 +75,19 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
             (_, None) => format!("has no {path}"),
             (_, Some(value)) => format!("{path} is {:.200}, not {wanted}", value.to_string()),
         };
-        find(format!("json {path}: {wanted}"), value.is_some_and(|value| equals(value, wanted)), failure);
+        find(
+            format!("json {path}: {wanted}"),
+            value.is_some_and(|value| equals(value, wanted)),
+            failure,
+        );
     }
     if let Some(most) = probe.max_time {
         let (most_ms, took_ms) = (most.as_millis(), took.as_millis());
-        find(format!("max_time {most_ms}ms"), *took <= most, format!("took {took_ms} ms, more than {most_ms}"));
+        find(
+            format!("max_time {most_ms}ms"),
+            *took <= most,
+            format!("took {took_ms} ms, more than {most_ms}"),
+        );
     }
     findings
 }
@@ -78,14 +100,19 @@ fn value_at<'a>(json: &'a Value, path: &str) -> Option<&'a Value> {
     if path.starts_with('/') {
         return json.pointer(path);
     }
-    let mut steps = path.trim_start_matches("$.").split(['.', '[', ']']).filter(|step| !step.is_empty());
-    steps.try_fold(json, |value, step| value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)))
+    let mut steps =
+        path.trim_start_matches("$.").split(['.', '[', ']']).filter(|step| !step.is_empty());
+    steps.try_fold(json, |value, step| {
+        value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))
+    })
 }
 
 fn equals(value: &Value, wanted: &str) -> bool {
     match (value, parse_json(wanted)) {
         (Value::String(text), _) => text == wanted,
-        (Value::Number(a), Some(Value::Number(b))) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Number(a), Some(Value::Number(b))) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
         (value, wanted) => Some(value) == wanted.as_ref(),
     }
 }

@@ -1,6 +1,7 @@
 //! Asks production whether it looks right, and which commit it runs.
 //!
-//! No answer is a failure, never a pass. What the probes print may hold a command's output: redact it before it is shown.
+//! No answer is a failure, never a pass. What the probes print may hold a command's output: redact
+//! it before it is shown.
 
 mod ask;
 mod judge;

@@ -7,24 +7,36 @@ use relay_http::{Redirects, Url};
 use crate::ask::{fetch, shown};
 use crate::{Finding, judge};
 
-/// Names each assertion that holds on the site served at `control_base` and not on that at `candidate_base`.
+/// Names each assertion that holds on the site served at `control_base` and not on that at
+/// `candidate_base`.
 ///
-/// Time is not compared, and a probe's headers and password are not sent: they are meant for production.
-pub fn outdated_markers(probes: &[Probe], control_base: &str, candidate_base: &str) -> Result<Vec<String>> {
+/// Time is not compared, and a probe's headers and password are not sent: they are meant for
+/// production.
+pub fn outdated_markers(
+    probes: &[Probe],
+    control_base: &str,
+    candidate_base: &str,
+) -> Result<Vec<String>> {
     let mut outdated = Vec::new();
     for probe in probes {
         let Probe::Url(probe) = probe else { continue };
         let name = shown(&probe.url);
-        let on =
-            |base, site| findings(probe, base).with_context(|| format!("cannot try the probe of {name} on {site}"));
+        let on = |base, site| {
+            findings(probe, base)
+                .with_context(|| format!("cannot try the probe of {name} on {site}"))
+        };
         let control = on(control_base, "the target without the change")?;
-        // What the served site does not have at all, such as an API, answers with a page that proves nothing.
+        // What the served site does not have at all, such as an API, answers with a page that
+        // proves nothing.
         if control.first().is_some_and(|status| status.failure.is_some()) {
             continue;
         }
         for (before, after) in control.into_iter().zip(on(candidate_base, "the change")?) {
             if let (None, Some(failure)) = (before.failure, after.failure) {
-                outdated.push(format!("{name}: `{}` holds without the change; with it: {failure}", after.assertion));
+                outdated.push(format!(
+                    "{name}: `{}` holds without the change; with it: {failure}",
+                    after.assertion
+                ));
             }
         }
     }
@@ -35,7 +47,8 @@ fn findings(probe: &UrlProbe, base: &str) -> Result<Vec<Finding>> {
     let (live, mut served) = (Url::parse(&probe.url)?, Url::parse(base)?);
     served.set_path(live.path());
     served.set_query(live.query());
-    let probe = UrlProbe { url: served.into(), headers: Vec::new(), max_time: None, ..probe.clone() };
+    let probe =
+        UrlProbe { url: served.into(), headers: Vec::new(), max_time: None, ..probe.clone() };
     // A development server may compile a page when it is first asked for.
     let probe = UrlProbe { timeout: probe.timeout.max(3 * Probe::TIMEOUT), ..probe };
     Ok(judge(&probe, &fetch(&probe, Redirects::SameOrigin)?))

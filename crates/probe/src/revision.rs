@@ -19,8 +19,9 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IDS: usize = 20;
 
 /// An id that stands alone, or follows the `-g` of `git describe`.
-static ID: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)(?:\b|-g)([0-9a-fA-F]{7,64})\b").expect("the pattern is valid"));
+static ID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)(?:\b|-g)([0-9a-fA-F]{7,64})\b").expect("the pattern is valid")
+});
 
 /// The commit ids that the source shows, likeliest first. Finding none is an error.
 pub fn revision(
@@ -32,16 +33,23 @@ pub fn revision(
     let (name, body) = match source {
         Revision::Url { url, headers } => (shown(url), fetch(url, headers, cancel)),
         Revision::Command(command) => (format!("`{command}`"), output(command, place, cancel)),
-        Revision::Host => ("the host".into(), host.context("`host` is not set").and_then(Host::live)),
+        Revision::Host => {
+            ("the host".into(), host.context("`host` is not set").and_then(Host::live))
+        }
     };
-    let ids = commit_ids(&body.with_context(|| format!("cannot read the live revision from {name}"))?);
-    ensure!(!ids.is_empty(), "{name} shows no commit id; have each deploy put its commit's id there");
+    let ids =
+        commit_ids(&body.with_context(|| format!("cannot read the live revision from {name}"))?);
+    ensure!(
+        !ids.is_empty(),
+        "{name} shows no commit id; have each deploy put its commit's id there"
+    );
     Ok(ids)
 }
 
 /// The runs of 7 to 64 hex digits in text, JSON or HTML, in lower case.
 ///
-/// Those labelled as a commit come first, then full-length ones, then those that are not plain numbers.
+/// Those labelled as a commit come first, then full-length ones, then those that are not plain
+/// numbers.
 pub fn commit_ids(body: &str) -> Vec<String> {
     let (mut ranked, mut previous_end) = (Vec::new(), 0);
     for id in ID.captures_iter(body).filter_map(|found| found.get(1)) {
@@ -51,17 +59,24 @@ pub fn commit_ids(body: &str) -> Vec<String> {
         let has = |words: &[&str]| words.iter().any(|word| label.contains(word));
         let stale = has(&["prev", "parent"]);
         let labelled = has(&["commit", "sha", "revision", "git"]);
-        let (full, number) = (matches!(id.len(), 40 | 64), id.as_str().bytes().all(|byte| byte.is_ascii_digit()));
+        let (full, number) =
+            (matches!(id.len(), 40 | 64), id.as_str().bytes().all(|byte| byte.is_ascii_digit()));
         ranked.push(((stale, !labelled, !full, number), id.as_str()));
         previous_end = id.end();
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut seen = HashSet::new();
-    ranked.into_iter().map(|(_, id)| id.to_lowercase()).filter(|id| seen.insert(id.clone())).take(MAX_IDS).collect()
+    ranked
+        .into_iter()
+        .map(|(_, id)| id.to_lowercase())
+        .filter(|id| seen.insert(id.clone()))
+        .take(MAX_IDS)
+        .collect()
 }
 
 fn fetch(url: &str, headers: &[(String, String)], cancel: &dyn Fn() -> bool) -> Result<String> {
-    let answer = Pending::start(UrlProbe { headers: headers.to_vec(), ..UrlProbe::new(url) }).wait(cancel)?;
+    let answer = Pending::start(UrlProbe { headers: headers.to_vec(), ..UrlProbe::new(url) })
+        .wait(cancel)?;
     // Error pages are full of request ids that look like commits.
     ensure!((200..300).contains(&answer.status), "status {}", answer.status);
     Ok(answer.body)
@@ -69,12 +84,16 @@ fn fetch(url: &str, headers: &[(String, String)], cancel: &dyn Fn() -> bool) -> 
 
 fn output(command: &str, place: &Place, cancel: &dyn Fn() -> bool) -> Result<String> {
     let mut output = String::new();
-    let finished = relay_process::run_lines(&place.spec(command, COMMAND_TIMEOUT), cancel, &mut |stream, line| {
-        if stream == Stream::Stdout && (output.len() as u64) < Probe::MAX_BODY {
-            output.extend([&relay_process::plain_text(line), "\n"]);
-        }
-        ControlFlow::Continue(())
-    })?;
+    let finished = relay_process::run_lines(
+        &place.spec(command, COMMAND_TIMEOUT),
+        cancel,
+        &mut |stream, line| {
+            if stream == Stream::Stdout && (output.len() as u64) < Probe::MAX_BODY {
+                output.extend([&relay_process::plain_text(line), "\n"]);
+            }
+            ControlFlow::Continue(())
+        },
+    )?;
     ensure!(finished.ok(), "it {}{}", finished.end, last_words(&finished.tail));
     Ok(output)
 }

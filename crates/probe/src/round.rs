@@ -35,19 +35,27 @@ impl Round {
 
     /// A line for each probe that failed.
     pub fn failures(&self) -> Vec<String> {
-        self.outcomes.iter().filter(|outcome| !outcome.failures.is_empty()).map(Outcome::line).collect()
+        self.outcomes
+            .iter()
+            .filter(|outcome| !outcome.failures.is_empty())
+            .map(Outcome::line)
+            .collect()
     }
 
     /// A line for each probe, starting with `ok` or `FAIL`.
     pub fn lines(&self) -> Vec<String> {
         let word = |outcome: &Outcome| if outcome.failures.is_empty() { "ok  " } else { "FAIL" };
-        self.outcomes.iter().map(|outcome| format!("{} {}", word(outcome), outcome.line())).collect()
+        self.outcomes
+            .iter()
+            .map(|outcome| format!("{} {}", word(outcome), outcome.line()))
+            .collect()
     }
 }
 
 impl Outcome {
     fn line(&self) -> String {
-        let what = if self.failures.is_empty() { self.seen.clone() } else { self.failures.join("; ") };
+        let what =
+            if self.failures.is_empty() { self.seen.clone() } else { self.failures.join("; ") };
         format!("{}: {what}", self.name).replace(char::is_control, " ")
     }
 }
@@ -57,14 +65,18 @@ pub fn round(probes: &[Probe], place: &Place, cancel: &dyn Fn() -> bool) -> Roun
     let stop = AtomicBool::new(false);
     let stopped = || stop.load(Ordering::Relaxed);
     thread::scope(|scope| {
-        let runs: Vec<_> = probes.iter().map(|probe| scope.spawn(move || run(probe, place, &stopped))).collect();
+        let runs: Vec<_> =
+            probes.iter().map(|probe| scope.spawn(move || run(probe, place, &stopped))).collect();
         while !runs.iter().all(|run| run.is_finished()) {
             stop.fetch_or(cancel(), Ordering::Relaxed);
             thread::sleep(TICK);
         }
-        let results = runs.into_iter().map(|run| run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let results = runs
+            .into_iter()
+            .map(|run| run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         let outcomes = probes.iter().zip(results).map(|(probe, result)| {
-            let (seen, failures) = result.unwrap_or_else(|error| (String::new(), vec![format!("{error:#}")]));
+            let (seen, failures) =
+                result.unwrap_or_else(|error| (String::new(), vec![format!("{error:#}")]));
             Outcome { name: name(probe), seen, failures }
         });
         // A halt may have ended a probe's command since `cancel` was last asked.
@@ -83,12 +95,17 @@ fn run(probe: &Probe, place: &Place, cancel: &dyn Fn() -> bool) -> Result<(Strin
     match probe {
         Probe::Url(probe) => {
             let answer = Pending::start(probe.clone()).wait(cancel)?;
-            let seen = format!("{}, {} bytes, {} ms", answer.status, answer.size, answer.took.as_millis());
-            Ok((seen, judge(probe, &answer).into_iter().filter_map(|finding| finding.failure).collect()))
+            let seen =
+                format!("{}, {} bytes, {} ms", answer.status, answer.size, answer.took.as_millis());
+            Ok((
+                seen,
+                judge(probe, &answer).into_iter().filter_map(|finding| finding.failure).collect(),
+            ))
         }
         Probe::Command { command, timeout } => {
             let finished = relay_process::run(&place.spec(command, *timeout), cancel)?;
-            let failure = (!finished.ok()).then(|| format!("{}{}", finished.end, last_words(&finished.tail)));
+            let failure =
+                (!finished.ok()).then(|| format!("{}{}", finished.end, last_words(&finished.tail)));
             Ok((finished.end.to_string(), failure.into_iter().collect()))
         }
     }

@@ -11,7 +11,10 @@ use relay_testkit::{Reply, Server};
 const ID: &str = "5cdc82f0123456789abcdef0123456789abcdef0";
 
 fn probes(yaml: &str, site: &str) -> Vec<Probe> {
-    Config::parse(&format!("canary: {{probes: {yaml}}}"), &Variables::from([("S", site)])).unwrap().canary.probes
+    Config::parse(&format!("canary: {{probes: {yaml}}}"), &Variables::from([("S", site)]))
+        .unwrap()
+        .canary
+        .probes
 }
 
 fn place() -> Place {
@@ -34,21 +37,45 @@ fn each_assertion_passes_when_it_holds_and_says_why_when_it_does_not() {
     let server = site("<div id=app>42 items</div>");
     for (good, bad, why) in [
         ("url: '${S}/old'", "url: '${S}/none'", "status 404, not 2xx"),
-        ("url: '${S}/old', status: 301", "url: '${S}', status: [301, 302]", "status 200, not 301 or 302"),
-        ("url: '${S}', contains: id=app", "url: '${S}', contains: shop", "does not contain \"shop\""),
+        (
+            "url: '${S}/old', status: 301",
+            "url: '${S}', status: [301, 302]",
+            "status 200, not 301 or 302",
+        ),
+        (
+            "url: '${S}', contains: id=app",
+            "url: '${S}', contains: shop",
+            "does not contain \"shop\"",
+        ),
         ("url: '${S}', absent: Error", "url: '${S}', absent: items", ": contains \"items\""),
         ("url: '${S}/huge', contains: x", "url: '${S}/huge', absent: y", "too large to rule out"),
-        (r"url: '${S}', matches: '\d+ items'", "url: '${S}', matches: ^items", "does not match /^items/"),
+        (
+            r"url: '${S}', matches: '\d+ items'",
+            "url: '${S}', matches: ^items",
+            "does not match /^items/",
+        ),
         ("url: '${S}', min_size: 26", "url: '${S}', min_size: 1KB", "26 bytes, fewer than 1000"),
-        ("url: '${S}/api', json: {ok: true, /db/0/lag: 1}", "url: '${S}/api', json: {ok: false}", "ok is true"),
+        (
+            "url: '${S}/api', json: {ok: true, /db/0/lag: 1}",
+            "url: '${S}/api', json: {ok: false}",
+            "ok is true",
+        ),
         ("url: '${S}/api', json: {db.0.state: up}", "url: '${S}', json: {ok: true}", "is not JSON"),
         ("url: '${S}', max_time: 1h", "url: '${S}', max_time: 1ns", "more than 0"),
-        ("command: 'test -n \"$LIVE\"'", "command: 'echo down; exit 3'", "exited with code 3: down"),
+        (
+            "command: 'test -n \"$LIVE\"'",
+            "command: 'echo down; exit 3'",
+            "exited with code 3: down",
+        ),
         ("command: 'true'", "command: sleep 100, timeout: 50ms", "timed out"),
     ] {
-        let round = round(&probes(&format!("[{{{good}}}, {{{bad}}}]"), &server.url()), &place(), &|| false);
+        let round =
+            round(&probes(&format!("[{{{good}}}, {{{bad}}}]"), &server.url()), &place(), &|| false);
         let lines = round.lines();
-        assert!(lines[0].starts_with("ok") && lines[1].starts_with("FAIL") && lines[1].contains(why), "{lines:?}");
+        assert!(
+            lines[0].starts_with("ok") && lines[1].starts_with("FAIL") && lines[1].contains(why),
+            "{lines:?}"
+        );
         assert!(!round.ok() && round.failures().len() == 1);
     }
 }
@@ -62,7 +89,10 @@ fn probes_run_side_by_side_and_past_caches() {
     assert!(round.ok() && !round.lines().concat().contains("s3cret"), "{round:?}");
     let seen = server.requests();
     assert!(seen[0].url != seen[1].url && seen[0].url.starts_with("/?key=s3cret&"));
-    assert_eq!((seen[0].header("cache-control"), seen[0].header("x-pass")), (Some("no-cache"), Some("word")));
+    assert_eq!(
+        (seen[0].header("cache-control"), seen[0].header("x-pass")),
+        (Some("no-cache"), Some("word"))
+    );
 }
 
 #[test]
@@ -82,8 +112,14 @@ fn the_likeliest_commit_id_comes_first() {
     let other = "f".repeat(40);
     for (body, first) in [
         (format!("\u{feff}{}\r\n", ID.to_uppercase()), ID),
-        (format!(r#"{{"built":1767225600,"previous_commit":"{other}","commit":"5cdc82f"}}"#), "5cdc82f"),
-        (format!(r#"<script src="app.0a1b2c3d.js"></script><meta name="build" content="{ID}">"#), ID),
+        (
+            format!(r#"{{"built":1767225600,"previous_commit":"{other}","commit":"5cdc82f"}}"#),
+            "5cdc82f",
+        ),
+        (
+            format!(r#"<script src="app.0a1b2c3d.js"></script><meta name="build" content="{ID}">"#),
+            ID,
+        ),
         ("20261225 v1.2-3-g5cdc82f".into(), "5cdc82f"),
     ] {
         assert_eq!(commit_ids(&body)[0], first, "{body}");
@@ -95,12 +131,17 @@ fn the_likeliest_commit_id_comes_first() {
 fn a_revision_comes_only_from_a_good_answer() {
     let server = site(ID);
     let url = |path: &str| Revision::Url { url: server.url() + path, headers: Vec::new() };
-    let read = |source| revision(&source, None, &place(), &|| false).map_err(|error| format!("{error:#}"));
+    let read =
+        |source| revision(&source, None, &place(), &|| false).map_err(|error| format!("{error:#}"));
     assert_eq!(read(url("/")).unwrap(), [ID]);
     assert_eq!(read(Revision::Command("echo deadbeef >&2; echo $LIVE".into())).unwrap(), [ID]);
     assert!(read(url("/none")).unwrap_err().contains("status 404"));
     assert!(read(url("/api")).unwrap_err().contains("shows no commit id"));
-    assert!(read(Revision::Command("echo $LIVE; exit 1".into())).unwrap_err().contains("exited with code 1"));
+    assert!(
+        read(Revision::Command("echo $LIVE; exit 1".into()))
+            .unwrap_err()
+            .contains("exited with code 1")
+    );
 }
 
 #[test]

@@ -62,7 +62,8 @@ impl Drop for Background {
     }
 }
 
-/// Starts a process that outlives the caller, in a session of its own, with its output appended to `log`.
+/// Starts a process that outlives the caller, in a session of its own, with its output appended to
+/// `log`.
 pub fn spawn_detached(
     program: impl AsRef<OsStr>,
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -79,7 +80,11 @@ pub fn spawn_detached(
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     platform::own_session(&mut command);
     let mut child = command.spawn().with_context(|| {
-        format!("cannot start {} in {}; check that both exist", program.as_ref().display(), dir.display())
+        format!(
+            "cannot start {} in {}; check that both exist",
+            program.as_ref().display(),
+            dir.display()
+        )
     })?;
     let pid = child.id();
     thread::spawn(move || child.wait());

@@ -1,4 +1,5 @@
-//! Notes which outside service a thread is waiting for, so that another process can tell that wait from a freeze.
+//! Notes which outside service a thread is waiting for, so that another process can tell that wait
+//! from a freeze.
 
 use std::cell::RefCell;
 use std::fs;
@@ -8,9 +9,11 @@ thread_local! {
     static NOTE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
 }
 
-/// From now on, `file` holds the name of the service while this thread is in a [`Call`], and is absent otherwise.
+/// From now on, `file` holds the name of the service while this thread is in a [`Call`], and is
+/// absent otherwise.
 pub fn note_calls_in(file: PathBuf) {
-    // A process that was killed during a call has left the file. Otherwise there is nothing to remove.
+    // A process that was killed during a call has left the file. Otherwise there is nothing to
+    // remove.
     let _ = fs::remove_file(&file);
     NOTE.set(Some(file));
 }
@@ -22,7 +25,8 @@ pub struct Call {
 }
 
 impl Call {
-    /// `service` is the name that a person knows it by. A call made within another is part of that one.
+    /// `service` is the name that a person knows it by. A call made within another is part of that
+    /// one.
     pub fn to(service: &str) -> Self {
         let note = NOTE.take();
         if let Some(file) = &note {

@@ -1,7 +1,9 @@
-//! The second way to find what a command left running, for processes in which no marker can be read.
+//! The second way to find what a command left running, for processes in which no marker can be
+//! read.
 //!
-//! macOS hides the environment of its own programs, such as `/bin/sh`, and any program can clear its own. So a command
-//! that runs in one of Relay's own folders leaves a file that says which process it is and where it works.
+//! macOS hides the environment of its own programs, such as `/bin/sh`, and any program can clear
+//! its own. So a command that runs in one of Relay's own folders leaves a file that says which
+//! process it is and where it works.
 
 use std::collections::HashSet;
 use std::fs;
@@ -34,7 +36,8 @@ struct Suspect {
 }
 
 impl Footprint {
-    /// Records a command that has just started in `dir`, if that is in the folder that the marker owns.
+    /// Records a command that has just started in `dir`, if that is in the folder that the marker
+    /// owns.
     pub fn leave(marker: &Marker, pid: u32, dir: &Path) -> Option<Self> {
         let owned = marker.owned.as_ref()?.canonicalize().ok()?;
         let dir = dir.canonicalize().ok().filter(|dir| dir.starts_with(&owned))?;
@@ -48,7 +51,9 @@ impl Footprint {
 
     /// Those of the commands in the marker's scope that have not been cleaned up after.
     pub fn all(marker: &Marker) -> Vec<Self> {
-        let Some(entries) = marker.owned.as_ref().and_then(|owned| fs::read_dir(owned.join(FOLDER)).ok()) else {
+        let Some(entries) =
+            marker.owned.as_ref().and_then(|owned| fs::read_dir(owned.join(FOLDER)).ok())
+        else {
             return Vec::new();
         };
         let footprints = entries.flatten().filter_map(|entry| Self::read(entry.path()));
@@ -72,16 +77,19 @@ impl Footprint {
         let _ = fs::remove_file(&self.file);
     }
 
-    /// Whether the process is the command itself, or an orphan that it left. `adopters` are the parents of orphans.
+    /// Whether the process is the command itself, or an orphan that it left. `adopters` are the
+    /// parents of orphans.
     pub fn leads_to(&self, process: &Process, adopters: &HashSet<u32>) -> bool {
         if process.pid == self.pid && process.started == self.started {
             return true;
         }
         // Most processes are older, and are spared the closer look.
-        process.started >= self.started && Suspect::of(process, adopters).is_some_and(|suspect| self.left(&suspect))
+        process.started >= self.started
+            && Suspect::of(process, adopters).is_some_and(|suspect| self.left(&suspect))
     }
 
-    /// The owner's own shell or editor in the same folder has a terminal, a parent or an environment.
+    /// The owner's own shell or editor in the same folder has a terminal, a parent or an
+    /// environment.
     fn left(&self, suspect: &Suspect) -> bool {
         suspect.started >= self.started
             && suspect.dir.starts_with(&self.dir)
@@ -95,7 +103,8 @@ impl Suspect {
     fn of(process: &Process, adopters: &HashSet<u32>) -> Option<Self> {
         let dir = platform::working_dir(process.pid)?;
         let environment = platform::environment(process.pid).unwrap_or_default();
-        let is_telling = |entry: &[u8]| entry.starts_with(b"HOME=") || entry.starts_with(b"RELAY_MARK_");
+        let is_telling =
+            |entry: &[u8]| entry.starts_with(b"HOME=") || entry.starts_with(b"RELAY_MARK_");
         Some(Self {
             started: process.started,
             is_orphan: adopters.contains(&process.parent),
@@ -106,7 +115,8 @@ impl Suspect {
     }
 }
 
-/// The processes that can have adopted an orphan: the first, and where there are subreapers, any ancestor of this one.
+/// The processes that can have adopted an orphan: the first, and where there are subreapers, any
+/// ancestor of this one.
 pub(crate) fn adopters() -> HashSet<u32> {
     let mut adopters = HashSet::from([1]);
     let mut pid = std::process::id();
@@ -126,8 +136,13 @@ mod tests {
     #[test]
     fn only_a_later_orphan_in_the_folder_with_no_terminal_or_environment_is_a_stray() {
         let dir = PathBuf::from("/home/worktrees/1");
-        let footprint =
-            Footprint { file: PathBuf::new(), scope: "build/1".into(), pid: 7, started: 100, dir: dir.clone() };
+        let footprint = Footprint {
+            file: PathBuf::new(),
+            scope: "build/1".into(),
+            pid: 7,
+            started: 100,
+            dir: dir.clone(),
+        };
         let stray = || Suspect {
             started: 101,
             is_orphan: true,

@@ -10,11 +10,13 @@ use crate::Marker;
 use crate::footprint::{Footprint, adopters};
 use crate::platform::{self, Process};
 
-/// How long to go on after SIGKILL. Only a process stuck in the kernel, or another user's, outlasts it.
+/// How long to go on after SIGKILL. Only a process stuck in the kernel, or another user's, outlasts
+/// it.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) enum Quarry {
-    /// Those that carry the marker, are in the process group or that a footprint leads to, and their unmarked descendants.
+    /// Those that carry the marker, are in the process group or that a footprint leads to, and
+    /// their unmarked descendants.
     Marked { marker: Marker, group: Option<u32>, footprints: Vec<Footprint> },
     /// Everything below the calling process.
     Descendants,
@@ -23,7 +25,8 @@ pub(crate) enum Quarry {
 /// Remembers whom it has seen, since an unmarked child cannot be traced once its parent has died.
 pub(crate) struct Hunt {
     quarry: Quarry,
-    /// Process ids with start times, so that an id that is used again is not mistaken for the old process.
+    /// Process ids with start times, so that an id that is used again is not mistaken for the old
+    /// process.
     seen: HashSet<(u32, u64)>,
 }
 
@@ -45,18 +48,29 @@ impl Hunt {
         found.iter().map(|process| process.pid).collect()
     }
 
-    /// `None` if the marked ones all exited during the look: they may have forked first, so it proves nothing.
-    fn marked(&self, marker: &Marker, group: Option<u32>, footprints: &[Footprint]) -> Option<Vec<Process>> {
+    /// `None` if the marked ones all exited during the look: they may have forked first, so it
+    /// proves nothing.
+    fn marked(
+        &self,
+        marker: &Marker,
+        group: Option<u32>,
+        footprints: &[Footprint],
+    ) -> Option<Vec<Process>> {
         let me = std::process::id();
-        let scopes: HashMap<_, _> = survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
-        let marked = |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
+        let scopes: HashMap<_, _> =
+            survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
+        let marked =
+            |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
         let any_marked = scopes.keys().any(|&pid| marked(pid));
-        let group = group.filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
+        let group = group
+            .filter(|&group| pid(group).is_some_and(|id| os::test_kill_process_group(id).is_ok()));
         if !any_marked && group.is_none() && footprints.is_empty() && self.seen.is_empty() {
             return Some(Vec::new());
         }
         let adopters = adopters();
-        let is_traced = |process: &Process| footprints.iter().any(|footprint| footprint.leads_to(process, &adopters));
+        let is_traced = |process: &Process| {
+            footprints.iter().any(|footprint| footprint.leads_to(process, &adopters))
+        };
         let found = self.family(
             |process| marked(process.pid) || Some(process.group) == group || is_traced(process),
             |child| !scopes.contains_key(&child.pid),
@@ -65,11 +79,18 @@ impl Hunt {
     }
 
     /// The roots and those seen before, then such descendants of theirs as `belongs` accepts.
-    fn family(&self, is_root: impl Fn(&Process) -> bool, belongs: impl Fn(&Process) -> bool) -> Vec<Process> {
+    fn family(
+        &self,
+        is_root: impl Fn(&Process) -> bool,
+        belongs: impl Fn(&Process) -> bool,
+    ) -> Vec<Process> {
         let me = std::process::id();
-        let live = survey(platform::process).into_iter().filter(|process| !process.zombie && process.pid != me);
-        let (mut found, mut others): (Vec<_>, Vec<_>) =
-            live.partition(|process| is_root(process) || self.seen.contains(&(process.pid, process.started)));
+        let live = survey(platform::process)
+            .into_iter()
+            .filter(|process| !process.zombie && process.pid != me);
+        let (mut found, mut others): (Vec<_>, Vec<_>) = live.partition(|process| {
+            is_root(process) || self.seen.contains(&(process.pid, process.started))
+        });
         let mut next = 0;
         while let Some(parent) = found.get(next).map(|process| process.pid) {
             found.extend(others.extract_if(.., |child| child.parent == parent && belongs(child)));
@@ -107,12 +128,14 @@ impl Hunt {
     }
 }
 
-/// Reads every process. The list is taken again for newcomers: a daemon forks and exits between two looks.
+/// Reads every process. The list is taken again for newcomers: a daemon forks and exits between two
+/// looks.
 fn survey<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
     let mut visited = HashSet::new();
     let mut found = Vec::new();
     for _ in 0..16 {
-        let fresh: Vec<u32> = platform::pids().into_iter().filter(|&pid| visited.insert(pid)).collect();
+        let fresh: Vec<u32> =
+            platform::pids().into_iter().filter(|&pid| visited.insert(pid)).collect();
         if fresh.is_empty() {
             break;
         }
@@ -124,7 +147,8 @@ fn survey<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
 fn scope_of(pid: u32, name: &str) -> Option<String> {
     let environment = platform::environment(pid)?;
     let mut entries = environment.split(|&byte| byte == 0);
-    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    let value =
+        entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
     Some(String::from_utf8_lossy(value).into_owned())
 }
 
@@ -145,7 +169,8 @@ pub(crate) fn signal_group(group: u32, signal: Signal) {
     }
 }
 
-/// Sends SIGTERM, and wakes the process in case it is stopped. One that is already gone is no error.
+/// Sends SIGTERM, and wakes the process in case it is stopped. One that is already gone is no
+/// error.
 pub fn terminate(pid: u32) {
     send(pid, Signal::TERM);
     send(pid, Signal::CONT);
@@ -166,17 +191,20 @@ pub fn kill(pid: u32) {
     send(pid, Signal::KILL);
 }
 
-/// On Linux, makes the caller the parent of every orphan below it, so that [`end_descendants`] finds even one
-/// that cleared its environment and left its session. macOS has no such thing.
+/// On Linux, makes the caller the parent of every orphan below it, so that [`end_descendants`]
+/// finds even one that cleared its environment and left its session. macOS has no such thing.
 pub fn adopt_orphans() {
     platform::become_subreaper();
 }
 
-/// Ends every process below the caller, whichever thread started it, and returns how many there were.
+/// Ends every process below the caller, whichever thread started it, and returns how many there
+/// were.
 pub fn end_descendants(grace: Duration) -> usize {
     let ended = Hunt::new(Quarry::Descendants).end(grace);
     let me = std::process::id();
-    for orphan in survey(platform::process).iter().filter(|process| process.zombie && process.parent == me) {
+    for orphan in
+        survey(platform::process).iter().filter(|process| process.zombie && process.parent == me)
+    {
         if let Some(pid) = pid(orphan.pid) {
             let _ = os::waitpid(Some(pid), WaitOptions::NOHANG);
         }

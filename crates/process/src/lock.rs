@@ -1,7 +1,8 @@
 //! A lock that the kernel releases when its holder dies, so that none is ever stale.
 //!
-//! It is a byte-range lock on the open file, which can be asked about without being taken. The range starts at 0
-//! and is as long as the holder's process id: the answer names the holder, and the file's content means nothing.
+//! It is a byte-range lock on the open file, which can be asked about without being taken. The
+//! range starts at 0 and is as long as the holder's process id: the answer names the holder, and
+//! the file's content means nothing.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,7 +12,8 @@ use anyhow::{Context, Result};
 
 use crate::platform::{self, LockCall};
 
-/// Held until it is dropped. It excludes other threads as well as other processes; children do not inherit it.
+/// Held until it is dropped. It excludes other threads as well as other processes; children do not
+/// inherit it.
 #[derive(Debug)]
 pub struct Lock(File);
 
@@ -49,7 +51,8 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing is not enough: a child that another thread is starting shares the file until it execs.
+        // Closing is not enough: a child that another thread is starting shares the file until it
+        // execs.
         let _ = platform::lock_range(&self.0, LockCall::Release, 0);
     }
 }

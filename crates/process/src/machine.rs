@@ -30,13 +30,14 @@ pub fn user_id() -> u32 {
 pub fn free_bytes(path: impl AsRef<Path>) -> Result<u64> {
     let path = path.as_ref();
     let existing = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
-    let disk = rustix::fs::statvfs(existing)
-        .with_context(|| format!("cannot read the free space at {}; check that it is mounted", path.display()))?;
+    let disk = rustix::fs::statvfs(existing).with_context(|| {
+        format!("cannot read the free space at {}; check that it is mounted", path.display())
+    })?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// Relay's folder under `$XDG_STATE_HOME`, or else `~/.local/state`. Builds run below it, and many build tools fail
-/// on a path with a space, so it is the same on macOS.
+/// Relay's folder under `$XDG_STATE_HOME`, or else `~/.local/state`. Builds run below it, and many
+/// build tools fail on a path with a space, so it is the same on macOS.
 pub fn state_dir() -> PathBuf {
     user_dir("XDG_STATE_HOME", ".local/state")
 }
@@ -61,13 +62,16 @@ pub fn shared_dir() -> Result<PathBuf> {
 
 fn user_dir(variable: &str, below_home: &str) -> PathBuf {
     let chosen = env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    chosen.unwrap_or_else(|| env::home_dir().unwrap_or_else(|| "/".into()).join(below_home)).join("relay")
+    chosen
+        .unwrap_or_else(|| env::home_dir().unwrap_or_else(|| "/".into()).join(below_home))
+        .join("relay")
 }
 
 /// The absolute path of an executable: looked up on `PATH`, unless `program` holds a slash.
 pub fn which(program: impl AsRef<OsStr>) -> Option<PathBuf> {
     let program = Path::new(&program);
-    let runnable = |file: &PathBuf| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok();
+    let runnable =
+        |file: &PathBuf| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok();
     let found = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
         Some(program.to_owned()).filter(runnable)
     } else {

@@ -20,17 +20,22 @@ pub struct Marker {
 impl Marker {
     /// The empty scope covers every other scope of that home.
     pub fn new(home_key: &str, scope: &str) -> Self {
-        // The key is in the name so that a Relay inside a Relay adds a variable instead of replacing one.
-        // Shells drop variables whose names are not identifiers, hence the escaping.
+        // The key is in the name so that a Relay inside a Relay adds a variable instead of
+        // replacing one. Shells drop variables whose names are not identifiers, hence the escaping.
         let escape = |byte: u8| match byte.is_ascii_alphanumeric() {
             true => char::from(byte).to_string(),
             false => format!("_{byte:02x}"),
         };
         let key: String = home_key.bytes().map(escape).collect();
-        Self { name: format!("RELAY_MARK_{key}"), scope: scope.trim_matches('/').to_owned(), owned: None }
+        Self {
+            name: format!("RELAY_MARK_{key}"),
+            scope: scope.trim_matches('/').to_owned(),
+            owned: None,
+        }
     }
 
-    /// Names a folder that is Relay's own. What a command leaves running in there is found even with no marker.
+    /// Names a folder that is Relay's own. What a command leaves running in there is found even
+    /// with no marker.
     #[must_use]
     pub fn owning(self, folder: &Path) -> Self {
         Self { owned: Some(folder.to_owned()), ..self }
@@ -48,30 +53,41 @@ impl Marker {
         (self.name.clone(), self.scope.clone())
     }
 
-    /// The live processes in this scope or below it, with any of their children that dropped the mark.
-    /// Never the caller.
+    /// The live processes in this scope or below it, with any of their children that dropped the
+    /// mark. Never the caller.
     pub fn alive(&self) -> Vec<u32> {
         self.hunt().look()
     }
 
-    /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how many there were.
+    /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how
+    /// many there were.
     pub fn sweep(&self, grace: Duration) -> usize {
         self.hunt().end(grace)
     }
 
     fn hunt(&self) -> Hunt {
-        Hunt::new(Quarry::Marked { marker: self.clone(), group: None, footprints: Footprint::all(self) })
+        Hunt::new(Quarry::Marked {
+            marker: self.clone(),
+            group: None,
+            footprints: Footprint::all(self),
+        })
     }
 
     /// A scope below this one that no other run has.
     pub(crate) fn unique_child(&self) -> Self {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let serial = RUNS.fetch_add(1, Ordering::Relaxed);
-        self.child(&format!("run-{}-{}-{serial}", std::process::id(), platform::awake_clock().as_millis()))
+        self.child(&format!(
+            "run-{}-{}-{serial}",
+            std::process::id(),
+            platform::awake_clock().as_millis()
+        ))
     }
 
     pub(crate) fn covers(&self, scope: &str) -> bool {
         self.scope.is_empty()
-            || scope.strip_prefix(&self.scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            || scope
+                .strip_prefix(&self.scope)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }

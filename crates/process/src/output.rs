@@ -75,7 +75,9 @@ pub(crate) fn open_log(path: &Path) -> Result<File> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         File::options().create(true).read(true).append(true).mode(0o600).open(path)
     };
-    open().with_context(|| format!("cannot write the log {}; check the disk and its permissions", path.display()))
+    open().with_context(|| {
+        format!("cannot write the log {}; check the disk and its permissions", path.display())
+    })
 }
 
 /// Appends to the log at `path`, as a command's output is.

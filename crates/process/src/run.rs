@@ -21,7 +21,8 @@ use crate::{Signal, Spec, platform};
 const TICK: Duration = Duration::from_millis(25);
 /// From the first signal to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
-/// The part of the grace that the command has to itself, before its descendants in other groups are signalled.
+/// The part of the grace that the command has to itself, before its descendants in other groups are
+/// signalled.
 const HEAD_START: Duration = Duration::from_millis(700);
 const CHUNK: usize = 64 * 1024;
 
@@ -112,15 +113,26 @@ pub(crate) struct Running {
 impl Running {
     pub fn start(spec: &Spec) -> Result<Self> {
         let name = spec.program.display();
-        ensure!(spec.dir.is_dir(), "cannot start {name}: the folder {} does not exist", spec.dir.display());
+        ensure!(
+            spec.dir.is_dir(),
+            "cannot start {name}: the folder {} does not exist",
+            spec.dir.display()
+        );
         let log = spec.log.as_deref().map(output::open_log).transpose()?;
-        let (bell, mut ringer) = io::pipe().context("cannot make a pipe; too many files may be open")?;
+        let (bell, mut ringer) =
+            io::pipe().context("cannot make a pipe; too many files may be open")?;
         let marker = spec.marker.unique_child();
         let spawned = spec.command(&marker).spawn();
-        let mut child =
-            spawned.with_context(|| format!("cannot start {name}; check that it is installed and on PATH"))?;
+        let mut child = spawned.with_context(|| {
+            format!("cannot start {name}; check that it is installed and on PATH")
+        })?;
 
-        let pipe = |stream, fd: OwnedFd| Pipe { stream, file: fd.into(), lines: Lines::default(), open: true };
+        let pipe = |stream, fd: OwnedFd| Pipe {
+            stream,
+            file: fd.into(),
+            lines: Lines::default(),
+            open: true,
+        };
         let stdout = child.stdout.take().map(|fd| pipe(Stream::Stdout, fd.into()));
         let stderr = child.stderr.take().map(|fd| pipe(Stream::Stderr, fd.into()));
         let footprints = Vec::from_iter(Footprint::leave(&marker, child.id(), &spec.dir));
@@ -154,11 +166,17 @@ impl Running {
         Ok(running)
     }
 
-    pub fn finish(mut self, spec: &Spec, cancel: &dyn Fn() -> bool, mut on_line: Option<OnLine>) -> Result<Finished> {
+    pub fn finish(
+        mut self,
+        spec: &Spec,
+        cancel: &dyn Fn() -> bool,
+        mut on_line: Option<OnLine>,
+    ) -> Result<Finished> {
         let cut_short = self.watch(spec, cancel, &mut on_line);
         let stopping = Instant::now();
         if self.status.is_none() {
-            // Look first: once the command is gone, nothing leads to a child that dropped the marker.
+            // Look first: once the command is gone, nothing leads to a child that dropped the
+            // marker.
             self.hunt.look();
             let signal = match spec.first_signal {
                 Signal::Terminate => rustix::process::Signal::TERM,
@@ -172,7 +190,8 @@ impl Running {
         self.hunt.end(GRACE.saturating_sub(stopping.elapsed()));
         self.swept = true;
 
-        // Take what the pipes hold, but do not wait for their end: a stray that escaped may keep them open.
+        // Take what the pipes hold, but do not wait for their end: a stray that escaped may keep
+        // them open.
         for _ in 0..1024 {
             if !self.pump(Duration::ZERO, &mut on_line) {
                 break;
@@ -184,16 +203,27 @@ impl Running {
         let end = match (cut_short, self.status.take()) {
             (Some(end), _) => end,
             (None, Some(status)) if !self.stop_asked => {
-                let status = status.with_context(|| format!("cannot learn how {} ended", spec.program.display()))?;
-                status.code().map_or_else(|| End::Signalled(status.signal().unwrap_or_default()), End::Exited)
+                let status = status.with_context(|| {
+                    format!("cannot learn how {} ended", spec.program.display())
+                })?;
+                status.code().map_or_else(
+                    || End::Signalled(status.signal().unwrap_or_default()),
+                    End::Exited,
+                )
             }
             (None, _) => End::Stopped,
         };
         Ok(Finished { end, tail: self.tail.text(), took: self.started.elapsed() })
     }
 
-    /// Returns when the command exits, or with the reason for ending it. `Instant` stands still during sleep.
-    fn watch(&mut self, spec: &Spec, cancel: &dyn Fn() -> bool, on_line: &mut Option<OnLine>) -> Option<End> {
+    /// Returns when the command exits, or with the reason for ending it. `Instant` stands still
+    /// during sleep.
+    fn watch(
+        &mut self,
+        spec: &Spec,
+        cancel: &dyn Fn() -> bool,
+        on_line: &mut Option<OnLine>,
+    ) -> Option<End> {
         let mut asked = Instant::now();
         loop {
             self.pump(TICK.saturating_sub(asked.elapsed()), on_line);
@@ -214,11 +244,14 @@ impl Running {
         }
     }
 
-    /// Waits for output or the exit, and takes one chunk from each stream. Returns whether there was any.
+    /// Waits for output or the exit, and takes one chunk from each stream. Returns whether there
+    /// was any.
     fn pump(&mut self, wait: Duration, on_line: &mut Option<OnLine>) -> bool {
-        let open: Vec<usize> = (0..self.pipes.len()).filter(|&index| self.pipes[index].open).collect();
+        let open: Vec<usize> =
+            (0..self.pipes.len()).filter(|&index| self.pipes[index].open).collect();
         let bell = self.status.is_none().then(|| self.bell.as_fd());
-        let fds: Vec<_> = open.iter().map(|&index| self.pipes[index].file.as_fd()).chain(bell).collect();
+        let fds: Vec<_> =
+            open.iter().map(|&index| self.pipes[index].file.as_fd()).chain(bell).collect();
         let ready = platform::readable(&fds, wait);
         let mut any = false;
         for (index, _) in open.into_iter().zip(ready).filter(|(_, ready)| *ready) {
@@ -266,10 +299,14 @@ impl Drop for Running {
     }
 }
 
-/// A shell that ends `group` when its input closes, which the kernel does however this process dies.
+/// A shell that ends `group` when its input closes, which the kernel does however this process
+/// dies.
 fn lifeline(group: u32) -> io::Result<Child> {
     let script = r#"read line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1""#;
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script, "relay-lifeline", &group.to_string()]).current_dir("/").process_group(0);
+    command
+        .args(["-c", script, "relay-lifeline", &group.to_string()])
+        .current_dir("/")
+        .process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }

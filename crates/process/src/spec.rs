@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crate::Marker;
 
-/// Set when Relay is started from a git hook; they would point a child's git at the wrong repository.
+/// Set when Relay is started from a git hook; they would point a child's git at the wrong
+/// repository.
 pub(crate) const GIT_LOCATION: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
 /// The signal that asks a command to stop.
@@ -74,7 +75,11 @@ impl Spec {
     pub(crate) fn command(&self, scope: &Marker) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.args).current_dir(&self.dir).process_group(0);
-        for name in GIT_LOCATION.iter().map(OsStr::new).chain(self.env_remove.iter().map(OsString::as_os_str)) {
+        for name in GIT_LOCATION
+            .iter()
+            .map(OsStr::new)
+            .chain(self.env_remove.iter().map(OsString::as_os_str))
+        {
             command.env_remove(name);
         }
         command.envs(self.env.iter().cloned()).env("CI", "1").envs([scope.variable()]);

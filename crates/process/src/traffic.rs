@@ -1,4 +1,5 @@
-//! Tells a transfer that is slow from one that hangs, by whether its processes still read and write.
+//! Tells a transfer that is slow from one that hangs, by whether its processes still read and
+//! write.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -16,12 +17,14 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// Whether a process that works in `folder`, and whose program `counts`, has moved data since an earlier look.
+    /// Whether a process that works in `folder`, and whose program `counts`, has moved data since
+    /// an earlier look.
     pub fn has_moved(&mut self, folder: &Path, counts: impl Fn(&str) -> bool) -> bool {
         let Ok(folder) = folder.canonicalize() else { return false };
         let mut has_moved = false;
         for process in platform::pids().into_iter().filter_map(platform::process) {
-            if !counts(&process.name) || !platform::working_dir(process.pid).is_some_and(|dir| dir.starts_with(&folder))
+            if !counts(&process.name)
+                || !platform::working_dir(process.pid).is_some_and(|dir| dir.starts_with(&folder))
             {
                 continue;
             }

@@ -41,7 +41,8 @@ impl Scene {
     }
 }
 
-/// A command that leaves the session, writes its process id to `file`, and stays. macOS has no `setsid` program.
+/// A command that leaves the session, writes its process id to `file`, and stays. macOS has no
+/// `setsid` program.
 fn stray(file: &str, perl: &str) -> String {
     format!(
         r#"perl -MPOSIX -e 'setsid; {perl}; open F, ">new$$"; print F $$; close F; rename "new$$", "{file}"; sleep 600'"#
@@ -49,7 +50,8 @@ fn stray(file: &str, perl: &str) -> String {
 }
 
 fn is_running(pid: u32) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    let state =
+        Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
@@ -60,14 +62,18 @@ fn sleeper(marker: &Marker) -> Child {
 #[test]
 fn reports_the_end_and_a_clean_tail() {
     let scene = Scene::new();
-    let mut spec = scene.shell(r#"printf '\033[31m%s\033[0m\t%s%s' "$CI" "$ADDED" "$HOME" >&2; exit 3"#);
+    let mut spec =
+        scene.shell(r#"printf '\033[31m%s\033[0m\t%s%s' "$CI" "$ADDED" "$HOME" >&2; exit 3"#);
     spec.env.push(("ADDED".into(), "é".into()));
     spec.env_remove.push("HOME".into());
     let finished = run(&spec, &|| false).unwrap();
     assert_eq!((finished.end, finished.tail.as_str()), (End::Exited(3), "1\té"));
     assert_eq!(run(&scene.shell("kill -9 $$"), &|| false).unwrap().end, End::Signalled(9));
-    let missing = Spec::program("no-such-program", [""; 0], scene.folder.path(), &scene.marker, LONG);
-    assert!(run(&missing, &|| false).unwrap_err().to_string().contains("cannot start no-such-program"));
+    let missing =
+        Spec::program("no-such-program", [""; 0], scene.folder.path(), &scene.marker, LONG);
+    assert!(
+        run(&missing, &|| false).unwrap_err().to_string().contains("cannot start no-such-program")
+    );
 }
 
 #[test]
@@ -82,12 +88,17 @@ fn large_input_blocks_nothing_whether_read_or_not() {
 #[test]
 fn every_way_out_ends_strays_that_hold_the_pipe() {
     let scene = Scene::new();
-    for (last, expected) in
-        [("true", End::Exited(0)), ("echo stop; wait", End::Stopped), (": >c; wait", End::Cancelled)]
-    {
+    for (last, expected) in [
+        ("true", End::Exited(0)),
+        ("echo stop; wait", End::Stopped),
+        (": >c; wait", End::Cancelled),
+    ] {
         let _ = fs::remove_file(scene.path("a"));
-        let spec = scene.shell(&format!("{} & until [ -e a ]; do sleep 0.02; done; {last}", stray("a", "")));
-        let finished = run_lines(&spec, &|| scene.path("c").exists(), &mut |_, _| ControlFlow::Break(())).unwrap();
+        let spec = scene
+            .shell(&format!("{} & until [ -e a ]; do sleep 0.02; done; {last}", stray("a", "")));
+        let finished =
+            run_lines(&spec, &|| scene.path("c").exists(), &mut |_, _| ControlFlow::Break(()))
+                .unwrap();
         assert_eq!(finished.end, expected);
         assert!(!is_running(scene.pid("a")), "{last}");
     }
@@ -106,7 +117,8 @@ fn a_daemon_that_is_still_forking_does_not_slip_through() {
 #[test]
 fn ends_one_that_ignores_signals_and_dropped_the_marker() {
     let scene = Scene::new();
-    let spec = scene.shell(&format!("env -i PATH=\"$PATH\" {} & wait", stray("a", r#"$SIG{TERM} = "IGNORE""#)));
+    let spec = scene
+        .shell(&format!("env -i PATH=\"$PATH\" {} & wait", stray("a", r#"$SIG{TERM} = "IGNORE""#)));
     assert_eq!(run(&spec, &|| scene.path("a").exists()).unwrap().end, End::Cancelled);
     assert!(!is_running(scene.pid("a")));
 }
@@ -115,8 +127,11 @@ fn ends_one_that_ignores_signals_and_dropped_the_marker() {
 fn output_resets_the_silence_limit_but_not_the_time_limit() {
     let scene = Scene::new();
     let limited = |command| {
-        let spec =
-            Spec { silence: Some(Duration::from_secs(2)), timeout: Duration::from_secs(3), ..scene.shell(command) };
+        let spec = Spec {
+            silence: Some(Duration::from_secs(2)),
+            timeout: Duration::from_secs(3),
+            ..scene.shell(command)
+        };
         run(&spec, &|| false).unwrap().end
     };
     thread::scope(|threads| {
@@ -128,7 +143,8 @@ fn output_resets_the_silence_limit_but_not_the_time_limit() {
 #[test]
 fn an_endless_line_is_cut_and_the_log_keeps_both_ends() {
     let scene = Scene::new();
-    let mut spec = scene.shell("echo first; head -c 45000000 /dev/zero; echo; printf 'crlf\\r\\nlast'");
+    let mut spec =
+        scene.shell("echo first; head -c 45000000 /dev/zero; echo; printf 'crlf\\r\\nlast'");
     spec.log = Some(scene.path("logs/out.log"));
     let mut lengths = Vec::new();
     let finished = run_lines(&spec, &|| false, &mut |_, line| {
@@ -174,7 +190,8 @@ fn a_sweep_takes_its_scope_and_no_neighbour() {
 #[test]
 fn a_background_command_ends_on_drop() {
     let scene = Scene::new();
-    let server = Background::start(&scene.shell(&format!("echo up; {} & wait", stray("a", "")))).unwrap();
+    let server =
+        Background::start(&scene.shell(&format!("echo up; {} & wait", stray("a", "")))).unwrap();
     let pid = scene.pid("a");
     wait_until("its output", || server.tail() == "up\n");
     assert!(server.exited().is_none() && is_running(pid));
@@ -188,7 +205,8 @@ fn a_background_command_ends_on_drop() {
 fn a_detached_process_inherits_no_lock_and_leaves_no_zombie() {
     let scene = Scene::new();
     let lock = Lock::take(scene.path("lock")).unwrap();
-    let pid = spawn_detached("sleep", ["600"], scene.folder.path(), &[], &scene.path("log")).unwrap();
+    let pid =
+        spawn_detached("sleep", ["600"], scene.folder.path(), &[], &scene.path("log")).unwrap();
     drop(lock);
     assert!(is_running(pid) && !Lock::is_held(scene.path("lock")));
     terminate(pid);
@@ -211,7 +229,9 @@ fn killing_the_caller_frees_its_lock_and_ends_its_command() {
     let scene = Scene::new();
     let env = [("BE_THE_CALLER".into(), "1".into())];
     let me = env::current_exe().unwrap();
-    let caller = spawn_detached(me, ["--exact", NAME], scene.folder.path(), &env, &scene.path("log")).unwrap();
+    let caller =
+        spawn_detached(me, ["--exact", NAME], scene.folder.path(), &env, &scene.path("log"))
+            .unwrap();
     let pid = scene.pid("a");
     assert_eq!(Lock::holder(scene.path("lock")), Some(caller));
     kill(caller);
@@ -225,7 +245,10 @@ fn a_subreaper_finds_an_orphan_with_no_marker_and_no_session() {
     as_ordinary_user(&[], || {
         adopt_orphans();
         let scene = Scene::new();
-        let script = format!("env -i PATH=\"$PATH\" {} & until [ -e a ]; do sleep 0.02; done", stray("a", ""));
+        let script = format!(
+            "env -i PATH=\"$PATH\" {} & until [ -e a ]; do sleep 0.02; done",
+            stray("a", "")
+        );
         assert!(run(&scene.shell(&script), &|| false).unwrap().ok());
         let pid = scene.pid("a");
         assert!(is_running(pid));
@@ -254,7 +277,10 @@ fn a_lock_excludes_threads_and_looking_never_takes_it() {
     });
     assert_eq!((refusals, Lock::holder(&path)), (0, None));
     let _held = Lock::take(&path).unwrap();
-    assert!(thread::scope(|threads| threads.spawn(|| Lock::try_take(&path).unwrap().is_none()).join().unwrap()));
+    assert!(thread::scope(|threads| threads
+        .spawn(|| Lock::try_take(&path).unwrap().is_none())
+        .join()
+        .unwrap()));
     assert_eq!(Lock::holder(&path), Some(std::process::id()));
 }
 
@@ -277,9 +303,13 @@ fn quoted_text_stays_text() {
     }
 }
 
-/// Leaves an orphan in a session of its own with no environment, which is how macOS shows `nohup sleep 600 &`.
+/// Leaves an orphan in a session of its own with no environment, which is how macOS shows `nohup
+/// sleep 600 &`.
 fn hidden_orphan(file: &str) -> String {
-    format!("(env -i PATH=\"$PATH\" {} >/dev/null 2>&1 &); until [ -e {file} ]; do sleep 0.02; done", stray(file, ""))
+    format!(
+        "(env -i PATH=\"$PATH\" {} >/dev/null 2>&1 &); until [ -e {file} ]; do sleep 0.02; done",
+        stray(file, "")
+    )
 }
 
 #[test]
@@ -301,7 +331,8 @@ fn a_sweep_finds_a_command_and_its_orphan_that_show_no_marker() {
     let mut scene = Scene::new();
     let without_folder = scene.marker.clone();
     scene.marker = without_folder.clone().owning(scene.folder.path());
-    let script = format!("{}; exec env -i PATH=\"$PATH\" {}", hidden_orphan("orphan"), stray("command", ""));
+    let script =
+        format!("{}; exec env -i PATH=\"$PATH\" {}", hidden_orphan("orphan"), stray("command", ""));
     let _command = Background::start(&scene.shell(&script)).unwrap();
     let mut hidden = [scene.pid("orphan"), scene.pid("command")];
     assert_eq!(without_folder.alive(), [0; 0]);

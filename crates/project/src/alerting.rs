@@ -25,7 +25,8 @@ impl Alarm {
 }
 
 impl Project {
-    /// Makes `alarms` the open alerts of `family`: raises the new ones, and clears those that are over.
+    /// Makes `alarms` the open alerts of `family`: raises the new ones, and clears those that are
+    /// over.
     pub fn set_alarms(&self, family: &str, alarms: &[Alarm]) -> Result<()> {
         let (prefix, open) = (format!("{family}:"), self.alerts.open());
         for alarm in alarms {
@@ -35,8 +36,13 @@ impl Project {
             }
         }
         for open in open {
-            if open.cause.strip_prefix(&prefix).is_some_and(|key| alarms.iter().all(|alarm| alarm.key != key)) {
-                let what = relay_protocol::one_line(open.text.lines().next().unwrap_or_default(), 200);
+            if open
+                .cause
+                .strip_prefix(&prefix)
+                .is_some_and(|key| alarms.iter().all(|alarm| alarm.key != key))
+            {
+                let what =
+                    relay_protocol::one_line(open.text.lines().next().unwrap_or_default(), 200);
                 self.alerts.clear(&open.cause, &format!("No longer so: {what}"))?;
             }
         }

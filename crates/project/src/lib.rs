@@ -1,4 +1,5 @@
-//! One checkout as every role sees it: its settings, its branches, Relay's clone, the switches and the alerts.
+//! One checkout as every role sees it: its settings, its branches, Relay's clone, the switches and
+//! the alerts.
 
 mod alerting;
 mod base;
@@ -50,7 +51,8 @@ pub struct Project {
     /// The name of the paperwork branch.
     pub paperwork: String,
     pub alerts: Alerts,
-    /// Stands for the paperwork at the remote's address as it is written. See also [`Self::runner_key`].
+    /// Stands for the paperwork at the remote's address as it is written. See also
+    /// [`Self::runner_key`].
     pub key: String,
     runner_key: String,
     /// The text that `config` was read from.
@@ -66,7 +68,12 @@ pub struct Project {
 /// The top of the checkout that holds `dir`.
 pub fn find_checkout(dir: &Path) -> Result<PathBuf> {
     let top = Git::at(dir).attempt(&["rev-parse", "--show-toplevel"], &[])?;
-    ensure!(top.ok(), "{} is not in a git checkout ({})\nhint: run Relay inside one", dir.display(), top.complaint());
+    ensure!(
+        top.ok(),
+        "{} is not in a git checkout ({})\nhint: run Relay inside one",
+        dir.display(),
+        top.complaint()
+    );
     Ok(top.text().into())
 }
 
@@ -94,12 +101,15 @@ impl Project {
     /// The same, with the settings of `settings_file` in place of `relay.yaml`.
     pub fn open_with(dir: &Path, settings_file: Option<&Path>) -> Result<Self> {
         let checkout = find_checkout(dir)?;
-        let (git, settings_file) = (Git::at(&checkout), settings_file.map(std::path::absolute).transpose()?);
+        let (git, settings_file) =
+            (Git::at(&checkout), settings_file.map(std::path::absolute).transpose()?);
         let mut sources = Sources::of(&git, settings_file.as_deref())?;
         let policy = Policy::of(&git)?;
-        let missing = || format!("{} has no relay.yaml\nhint: run `relay init` there", checkout.display());
+        let missing =
+            || format!("{} has no relay.yaml\nhint: run `relay init` there", checkout.display());
         let settings = match &settings_file {
-            Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            Some(file) => std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?,
             None => policy.read(&git, relay_config::FILE_NAME)?.with_context(missing)?,
         };
         let config = read_settings(&settings)?;
@@ -116,12 +126,19 @@ impl Project {
         let forge = if remote.is_checkout() { None } else { Forge::of(&config, &remote.url)? };
         let host = relay_host::of(&config, forge.as_ref())?;
         let key = relay_home::digest(&format!("{}\n{paperwork}", remote.url));
-        let runner_key = relay_home::digest(&format!("{}\n{paperwork}", remote.canonical_address()));
+        let runner_key =
+            relay_home::digest(&format!("{}\n{paperwork}", remote.canonical_address()));
         let name = checkout.file_name().unwrap_or_default().to_string_lossy();
-        let alerts = Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&runner_key, "alerts"));
+        let alerts =
+            Alerts::new(&home.path("alerts"), &config, &name, Marker::new(&runner_key, "alerts"));
         let mut secrets = config.secrets();
-        secrets.extend([&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)));
-        secrets.extend(relay_credentials::values_to_hide(&relay_worktree::read_copies(&checkout, &config.copy)));
+        secrets.extend(
+            [&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)),
+        );
+        secrets.extend(relay_credentials::values_to_hide(&relay_worktree::read_copies(
+            &checkout,
+            &config.copy,
+        )));
         let alerts = alerts.run_commands_in(&checkout);
         let watched = [base.as_str(), &paperwork, &config.integration_branch];
         let clone = Repository::new(&home.path("clone"), &git, remote)?.watching(&watched);
@@ -158,8 +175,12 @@ impl Project {
     pub fn in_scratch_home(&self, dir: &Path) -> Result<Self> {
         let (home, git) = (Home::at(dir.into()), self.owners_git());
         if git.run(&["rev-parse", "--is-shallow-repository"])? == "false" {
-            let objects = git.run(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
-            relay_home::write_file(&home.path("clone/objects/info/alternates"), objects.as_bytes())?;
+            let objects =
+                git.run(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
+            relay_home::write_file(
+                &home.path("clone/objects/info/alternates"),
+                objects.as_bytes(),
+            )?;
         }
         Ok(Self {
             clone: Repository::new(&home.path("clone"), &git, self.clone.remote().clone())?,
@@ -168,7 +189,8 @@ impl Project {
         })
     }
 
-    /// The project as a `Target-PR` into `base` sees it. One that is not for the target is left for a person to merge.
+    /// The project as a `Target-PR` into `base` sees it. One that is not for the target is left for
+    /// a person to merge.
     #[must_use]
     pub fn aimed_at(&self, base: &str) -> Self {
         let mut project = self.clone();
@@ -201,17 +223,26 @@ impl Project {
 
     /// The branch that changes are built on and meant for.
     pub fn target(&self) -> &str {
-        if self.config.deliver == Deliver::Integrate { &self.config.integration_branch } else { &self.base }
+        if self.config.deliver == Deliver::Integrate {
+            &self.config.integration_branch
+        } else {
+            &self.base
+        }
     }
 
     /// Where the base was at the last fetch.
     pub fn base_tip(&self) -> Result<Oid> {
         let (base, remote) = (&self.base, self.clone.remote());
-        let missing = || format!("{remote} has no branch {base}; commit and push it, or set `base` in relay.yaml");
+        let missing = || {
+            format!(
+                "{remote} has no branch {base}; commit and push it, or set `base` in relay.yaml"
+            )
+        };
         self.clone.tip(base)?.with_context(missing)
     }
 
-    /// Where the target was at the last fetch. An integration branch that is missing would start at the base.
+    /// Where the target was at the last fetch. An integration branch that is missing would start at
+    /// the base.
     pub fn target_tip(&self) -> Result<Oid> {
         self.clone.tip(self.target())?.map_or_else(|| self.base_tip(), Ok)
     }
@@ -227,7 +258,13 @@ impl Project {
     }
 
     /// Pushes as a compare-and-swap, unless `.stop` forbids it.
-    pub fn push(&self, commit: &str, branch: &str, expected: Option<&str>, cancel: Cancel) -> Result<Push> {
+    pub fn push(
+        &self,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<Push> {
         let stopped = self.switch() == Some(Switch::Stop) && !self.despite_stop;
         ensure!(!stopped, "nothing is pushed while .stop is set; `relay resume` lifts it");
         let push = self.clone.push(commit, branch, expected, cancel)?;
@@ -235,8 +272,8 @@ impl Project {
         Ok(push)
     }
 
-    /// Stands for the paperwork itself: it is the same for every checkout and home that shares it, however each
-    /// spells the remote's address. Locks and the marks of processes go by it.
+    /// Stands for the paperwork itself: it is the same for every checkout and home that shares it,
+    /// however each spells the remote's address. Locks and the marks of processes go by it.
     pub fn runner_key(&self) -> &str {
         &self.runner_key
     }
@@ -264,7 +301,8 @@ impl Project {
             dir.push("-backups");
             PathBuf::from(dir)
         };
-        let dir = self.config.backup.dir.as_ref().map_or_else(beside, |dir| self.checkout.join(dir));
+        let dir =
+            self.config.backup.dir.as_ref().map_or_else(beside, |dir| self.checkout.join(dir));
         dir.join(home.file_name().unwrap_or_default())
     }
 

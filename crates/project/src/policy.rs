@@ -1,4 +1,5 @@
-//! Where the owner's policy is read from: the checkout's files, but never a branch under review's edits to them.
+//! Where the owner's policy is read from: the checkout's files, but never a branch under review's
+//! edits to them.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,22 +31,33 @@ impl Policy {
         }
         let remote = Remote::of(git, None).or_else(|_| Remote::of(git, Some("none")))?;
         let tip = |name: &str| -> Result<Option<Oid>> {
-            let pushed = remote.name.as_ref().map(|remote| git.commit_id(&format!("refs/remotes/{remote}/{name}")));
+            let pushed = remote
+                .name
+                .as_ref()
+                .map(|remote| git.commit_id(&format!("refs/remotes/{remote}/{name}")));
             Ok(git.commit_id(&format!("refs/heads/{name}"))?.or(pushed.transpose()?.flatten()))
         };
         let default = crate::default_branch(git, &remote).unwrap_or_default();
         let Some(default_tip) = tip(&default)? else { return Ok(Self::default()) };
-        // The first settings that no agent can have written name the base, and Relay's own branches.
+        // The first settings that no agent can have written name the base, and Relay's own
+        // branches.
         let forked = git.merge_base(&head, &default_tip)?.unwrap_or_else(|| default_tip.clone());
-        let trusted = Self { under_review: Some(Fork { trunk: default_tip.clone(), point: forked }) };
-        let config = trusted.read(git, FILE_NAME).ok().flatten().and_then(|text| crate::read_settings(&text).ok());
+        let trusted =
+            Self { under_review: Some(Fork { trunk: default_tip.clone(), point: forked }) };
+        let config = trusted
+            .read(git, FILE_NAME)
+            .ok()
+            .flatten()
+            .and_then(|text| crate::read_settings(&text).ok());
         let config: Config = config.unwrap_or_default();
         let base = config.base.as_deref().unwrap_or(&default);
         if branch.as_deref() == Some(base) {
             return Ok(Self::default());
         }
         let trunk = tip(base)?.unwrap_or(default_tip);
-        let named = |name: &String| name.starts_with(&config.branch_prefix) || *name == config.integration_branch;
+        let named = |name: &String| {
+            name.starts_with(&config.branch_prefix) || *name == config.integration_branch
+        };
         let built = || git.log(&["-1", "--grep=^Relay-Brief: ", &format!("{trunk}..{head}")]);
         if !branch.as_ref().is_none_or(named) && built()?.is_empty() {
             return Ok(Self::default());
@@ -65,12 +77,14 @@ impl Policy {
             Some(fork) if git.entries("HEAD", &[path])? != git.entries(&fork.point, &[path])? => {
                 git.file(&fork.trunk, path)?
             }
-            _ => read_file(git, path).with_context(|| format!("cannot read {path}; check its permissions"))?,
+            _ => read_file(git, path)
+                .with_context(|| format!("cannot read {path}; check its permissions"))?,
         };
         let Some(bytes) = bytes else { return Ok(None) };
         ensure!(bytes.len() <= MAX_SIZE, "{path} is over 1 MB\nhint: shorten it");
-        let text =
-            String::from_utf8(bytes).ok().with_context(|| format!("{path} is not UTF-8\nhint: save it as UTF-8"))?;
+        let text = String::from_utf8(bytes)
+            .ok()
+            .with_context(|| format!("{path} is not UTF-8\nhint: save it as UTF-8"))?;
         Ok(Some(text))
     }
 }

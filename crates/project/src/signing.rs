@@ -28,7 +28,8 @@ impl Project {
 
     /// The commit to push in place of `commit`: the same, signed where the settings ask for that.
     ///
-    /// Under `sign: auto`, a key that does not work raises one alert, and the commit is returned as it is.
+    /// Under `sign: auto`, a key that does not work raises one alert, and the commit is returned as
+    /// it is.
     pub fn signed(&self, commit: &str, cancel: Cancel) -> Result<Oid> {
         let is_optional = self.config.rules.sign != Sign::Always;
         if !self.signs() || is_optional && self.signing_failed_lately() {
@@ -41,34 +42,53 @@ impl Project {
                 Ok(signed)
             }
             Err(error) if is_optional && !cancel() => {
-                relay_home::write_file(&self.home.path(FAILURE), self.signing_settings().as_bytes())?;
-                let text = format!("Relay goes on unsigned: {error:#}.\n{FIX}; or set `sign: never` in relay.yaml.");
+                relay_home::write_file(
+                    &self.home.path(FAILURE),
+                    self.signing_settings().as_bytes(),
+                )?;
+                let text = format!(
+                    "Relay goes on unsigned: {error:#}.\n{FIX}; or set `sign: never` in relay.yaml."
+                );
                 self.set_alarms("signing", &[Alarm::normal("failing", text)])?;
                 Ok(commit.into())
             }
-            Err(error) => bail!("`sign: always` is set, so nothing is pushed: {error:#}\nhint: {FIX}"),
+            Err(error) => {
+                bail!("`sign: always` is set, so nothing is pushed: {error:#}\nhint: {FIX}")
+            }
         }
     }
 
-    /// Signs a commit that is never pushed, to show whether the key works. The clone must have been fetched.
+    /// Signs a commit that is never pushed, to show whether the key works. The clone must have been
+    /// fetched.
     pub fn try_signing(&self) -> Result<()> {
         let trial = self.git().commit(&self.git().empty_tree()?, &[], "Try the signing key")?;
-        self.sign(&trial, &|| false).map(drop).map_err(|error| anyhow::anyhow!("{error:#}\nhint: {FIX}"))
+        self.sign(&trial, &|| false)
+            .map(drop)
+            .map_err(|error| anyhow::anyhow!("{error:#}\nhint: {FIX}"))
     }
 
     fn sign(&self, commit: &str, cancel: Cancel) -> Result<Oid> {
         let started = std::time::Instant::now();
-        let sign = || self.clone.signer().sign(self.git(), commit, Limit { timeout: PATIENCE, cancel });
+        let sign =
+            || self.clone.signer().sign(self.git(), commit, Limit { timeout: PATIENCE, cancel });
         // An agent that is just starting or ending fails at once, and works a moment later.
-        let signed = sign().or_else(|error| if started.elapsed() < PATIENCE / 4 { sign() } else { Err(error) });
-        signed.map_err(|error| anyhow::anyhow!("a commit cannot be signed without a prompt ({error:#})"))
+        let signed = sign()
+            .or_else(|error| if started.elapsed() < PATIENCE / 4 { sign() } else { Err(error) });
+        signed.map_err(|error| {
+            anyhow::anyhow!("a commit cannot be signed without a prompt ({error:#})")
+        })
     }
 
     /// A change to the settings ends the pause, since the owner has probably fixed them.
     fn signing_failed_lately(&self) -> bool {
         let file = self.home.path(FAILURE);
-        let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-        let same_settings = || std::fs::read_to_string(&file).is_ok_and(|then| then == self.signing_settings());
+        let age = file
+            .metadata()
+            .and_then(|found| found.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        let same_settings =
+            || std::fs::read_to_string(&file).is_ok_and(|then| then == self.signing_settings());
         age.is_some_and(|age| age < PAUSE_AFTER_FAILURE) && same_settings()
     }
 

@@ -1,4 +1,5 @@
-//! The files that a project was read from, so that a change to one is noticed without reading them again.
+//! The files that a project was read from, so that a change to one is noticed without reading them
+//! again.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -17,9 +18,16 @@ impl Sources {
     /// To be taken before the files are read, so that no change falls between the two.
     pub(crate) fn of(checkout: &Git, settings_file: Option<&Path>) -> Result<Self> {
         let mut args = vec!["rev-parse", "--path-format=absolute"];
-        args.extend(["HEAD", "config", "reftable/tables.list"].into_iter().flat_map(|name| ["--git-path", name]));
+        args.extend(
+            ["HEAD", "config", "reftable/tables.list"]
+                .into_iter()
+                .flat_map(|name| ["--git-path", name]),
+        );
         let mut files: Vec<PathBuf> = checkout.run(&args)?.lines().map(PathBuf::from).collect();
-        files.push(settings_file.map_or_else(|| checkout.dir().join(relay_config::FILE_NAME), Path::to_owned));
+        files.push(
+            settings_file
+                .map_or_else(|| checkout.dir().join(relay_config::FILE_NAME), Path::to_owned),
+        );
         files.push(relay_process::config_dir().join("env"));
         files.extend(std::env::home_dir().map(|home| home.join(".gitconfig")));
         Ok(Self(files.into_iter().map(|file| (file.clone(), stamp(&file))).collect()))

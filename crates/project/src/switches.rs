@@ -38,14 +38,17 @@ impl Project {
     /// The strongest switch that is set. It runs no git, so the innermost loop can ask.
     pub fn switch(&self) -> Option<Switch> {
         let places = [self.checkout.clone(), self.home.path("pushed")];
-        let set = |switch: &Switch| places.iter().any(|place| place.join(switch.file()).symlink_metadata().is_ok());
+        let set = |switch: &Switch| {
+            places.iter().any(|place| place.join(switch.file()).symlink_metadata().is_ok())
+        };
         Switch::ALL.into_iter().find(set)
     }
 
     /// Keeps a copy of each pushed switch where [`Self::switch`] looks.
     pub fn mirror_switches(&self) -> Result<()> {
         let tip = self.clone.tip(&self.paperwork)?;
-        let pushed = tip.map(|tip| self.git().entries(&tip, &[HALT, STOP])).transpose()?.unwrap_or_default();
+        let pushed =
+            tip.map(|tip| self.git().entries(&tip, &[HALT, STOP])).transpose()?.unwrap_or_default();
         for name in [HALT, STOP] {
             let copy = self.home.path("pushed").join(name);
             if !pushed.iter().any(|entry| entry.path == name) {

@@ -13,16 +13,26 @@ pub enum BlockerFault {
     Circular(Vec<BriefId>),
 }
 
-/// At most one fault for each open brief. One that only waits for a faulty brief has none of its own.
-pub fn blocker_faults(open: &[(BriefId, Vec<BriefId>)], done: &[BriefId]) -> Vec<(BriefId, BlockerFault)> {
+/// At most one fault for each open brief. One that only waits for a faulty brief has none of its
+/// own.
+pub fn blocker_faults(
+    open: &[(BriefId, Vec<BriefId>)],
+    done: &[BriefId],
+) -> Vec<(BriefId, BlockerFault)> {
     let done: HashSet<&BriefId> = done.iter().collect();
-    let places: HashMap<&BriefId, usize> = open.iter().enumerate().map(|(at, (id, _))| (id, at)).collect();
-    let waits: Vec<Vec<usize>> =
-        open.iter().map(|(_, blockers)| blockers.iter().filter_map(|id| places.get(id).copied()).collect()).collect();
+    let places: HashMap<&BriefId, usize> =
+        open.iter().enumerate().map(|(at, (id, _))| (id, at)).collect();
+    let waits: Vec<Vec<usize>> = open
+        .iter()
+        .map(|(_, blockers)| blockers.iter().filter_map(|id| places.get(id).copied()).collect())
+        .collect();
     let fault = |(at, (id, blockers)): (usize, &(BriefId, Vec<BriefId>))| {
-        let fault = match blockers.iter().find(|id| !places.contains_key(id) && !done.contains(id)) {
+        let fault = match blockers.iter().find(|id| !places.contains_key(id) && !done.contains(id))
+        {
             Some(unknown) => BlockerFault::Unknown(unknown.clone()),
-            None => BlockerFault::Circular(circle(at, &waits)?.into_iter().map(|at| open[at].0.clone()).collect()),
+            None => BlockerFault::Circular(
+                circle(at, &waits)?.into_iter().map(|at| open[at].0.clone()).collect(),
+            ),
         };
         Some((id.clone(), fault))
     };
@@ -37,7 +47,8 @@ fn circle(start: usize, waits: &[Vec<usize>]) -> Option<Vec<usize>> {
     while let Some(at) = queue.pop_front() {
         for &next in &waits[at] {
             if next == start {
-                let mut way: Vec<usize> = std::iter::successors(Some(at), |at| reached_from[*at]).collect();
+                let mut way: Vec<usize> =
+                    std::iter::successors(Some(at), |at| reached_from[*at]).collect();
                 way.reverse();
                 return Some(way);
             }
@@ -55,7 +66,8 @@ impl fmt::Display for BlockerFault {
         match self {
             Self::Unknown(id) => write!(f, "unknown blocker #{id}: no brief has that number"),
             Self::Circular(ids) => {
-                let names: Vec<String> = ids.iter().chain(ids.first()).map(|id| format!("#{id}")).collect();
+                let names: Vec<String> =
+                    ids.iter().chain(ids.first()).map(|id| format!("#{id}")).collect();
                 write!(f, "circular blockers: {}", names.join(" → "))
             }
         }

@@ -20,7 +20,8 @@ pub const MAX_BRIEF: usize = 1024 * 1024;
 /// The most bytes that a brief's file may have, with Relay's ledger and record.
 pub const MAX_BRIEF_FILE: usize = 3 * MAX_BRIEF;
 
-/// A request for one change. [`Brief::render`] writes the first five fields; the others only tell of the owner's words.
+/// A request for one change. [`Brief::render`] writes the first five fields; the others only tell
+/// of the owner's words.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Brief {
     pub id: Option<BriefId>,
@@ -41,7 +42,8 @@ pub struct Brief {
     places: Places,
 }
 
-/// The key and line of each header line. They are no part of what a brief says, so any two are equal.
+/// The key and line of each header line. They are no part of what a brief says, so any two are
+/// equal.
 #[derive(Clone, Debug, Default)]
 struct Places(BTreeMap<String, usize>);
 
@@ -59,7 +61,8 @@ struct Line {
 }
 
 impl Brief {
-    /// Reads a brief. `path` names the file in a problem, and gives the title when nothing else does.
+    /// Reads a brief. `path` names the file in a problem, and gives the title when nothing else
+    /// does.
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, Problem> {
         read::brief(path, bytes).map_err(|problem| Problem { file: path.into(), ..problem })
     }

@@ -1,4 +1,5 @@
-//! Tells Relay's copy of a brief in `NEXT-STEPS.md` from a brief that a person wrote or edited there.
+//! Tells Relay's copy of a brief in `NEXT-STEPS.md` from a brief that a person wrote or edited
+//! there.
 
 use crate::text::{digest, unix};
 
@@ -20,5 +21,8 @@ pub fn is_next_steps_copy(bytes: &[u8]) -> bool {
 
 /// The digest in a line that is such a comment.
 pub(crate) fn copy_digest(line: &str) -> Option<&str> {
-    line.trim_end().strip_prefix(OPEN)?.strip_suffix(" -->").filter(|digest| crate::text::is_hex_id(digest))
+    line.trim_end()
+        .strip_prefix(OPEN)?
+        .strip_suffix(" -->")
+        .filter(|digest| crate::text::is_hex_id(digest))
 }

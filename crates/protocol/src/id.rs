@@ -48,7 +48,11 @@ impl BriefId {
             _ => format!("_{byte:02x}"),
         };
         let key: String = self.folded().bytes().map(spell).collect();
-        if key.len() <= MAX_KEY { key } else { format!("{}__{}", &key[..MAX_KEY / 2], digest(&key)) }
+        if key.len() <= MAX_KEY {
+            key
+        } else {
+            format!("{}__{}", &key[..MAX_KEY / 2], digest(&key))
+        }
     }
 
     fn folded(&self) -> Cow<'_, str> {
@@ -63,7 +67,8 @@ impl BriefId {
 
 fn is_id_char(c: char) -> bool {
     // Many scripts spell words with combining marks, which are not alphanumeric.
-    c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '\u{300}'..='\u{36f}' | '\u{900}'..='\u{eff}' | '\u{3099}')
+    c.is_alphanumeric()
+        || matches!(c, '-' | '_' | '.' | '\u{300}'..='\u{36f}' | '\u{900}'..='\u{eff}' | '\u{3099}')
 }
 
 /// Splits the value of a `Brief:` line into the identity and the title.
@@ -72,7 +77,8 @@ pub(crate) fn read_name(value: &str) -> Result<(Option<BriefId>, String), Proble
     let bare = value.trim_start_matches(['*', '`']);
     let marked = bare.strip_prefix('#').map(str::trim_start);
     let text = marked.unwrap_or(bare);
-    let word = text.split(|c| !is_id_char(c)).next().unwrap_or_default().trim_end_matches(['.', '-']);
+    let word =
+        text.split(|c| !is_id_char(c)).next().unwrap_or_default().trim_end_matches(['.', '-']);
     let rest = text[word.len()..].trim_start_matches(['*', '`']);
     // Without a `#`, "62 — Fix it" has a number and "404 page" has none.
     let numbered = word.parse::<u64>().is_ok()
@@ -82,8 +88,13 @@ pub(crate) fn read_name(value: &str) -> Result<(Option<BriefId>, String), Proble
     }
     let id = BriefId::parse(word);
     if id.is_none() && !word.eq_ignore_ascii_case("n") {
-        let hint = format!("write `Brief: #62 — title`, with one word of at most {MAX_ID} letters, digits and dashes");
-        return Err(Problem::new(format!("{} does not start with a brief's number", quoted(&value)), hint));
+        let hint = format!(
+            "write `Brief: #62 — title`, with one word of at most {MAX_ID} letters, digits and dashes"
+        );
+        return Err(Problem::new(
+            format!("{} does not start with a brief's number", quoted(&value)),
+            hint,
+        ));
     }
     Ok((id, after_separator(rest).to_owned()))
 }

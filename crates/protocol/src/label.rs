@@ -16,21 +16,29 @@ pub(crate) struct Label<'a> {
 impl<'a> Label<'a> {
     /// Reads a plain, bold, bulleted or heading line.
     pub fn read(line: &'a str) -> Option<Self> {
-        let line = heading(line).map(|(_, text)| text).or_else(|| bullet(line)).unwrap_or(line).trim();
+        let line =
+            heading(line).map(|(_, text)| text).or_else(|| bullet(line)).unwrap_or(line).trim();
         let bare = line.trim_start_matches(['*', '_']);
         let marks = &line[..line.len() - bare.len()];
         let (name, mut value) = bare.split_once([':', '：'])?;
         let name = name.trim_end();
         let name = name.strip_suffix(marks).unwrap_or_else(|| {
-            value = value.strip_prefix(marks).or_else(|| value.strip_suffix(marks)).unwrap_or(value);
+            value =
+                value.strip_prefix(marks).or_else(|| value.strip_suffix(marks)).unwrap_or(value);
             name
         });
         let name = name.trim_matches('"').trim();
         let set_alarms = name.starts_with(char::is_alphabetic)
             && name.len() <= 40
             && name.split_whitespace().count() <= 3
-            && name.chars().all(|c| c.is_alphanumeric() || c.is_whitespace() || c == '_' || DASHES.contains(&c));
-        (set_alarms && !value.starts_with("//")).then(|| Self { name, key: key(name), value: value.trim() })
+            && name.chars().all(|c| {
+                c.is_alphanumeric() || c.is_whitespace() || c == '_' || DASHES.contains(&c)
+            });
+        (set_alarms && !value.starts_with("//")).then(|| Self {
+            name,
+            key: key(name),
+            value: value.trim(),
+        })
     }
 }
 
@@ -41,8 +49,16 @@ pub(crate) fn key(name: &str) -> String {
 
 /// A value without the quotes or emphasis around the whole of it.
 pub(crate) fn unwrapped(value: &str) -> &str {
-    const PAIRS: [(&str, &str); 8] =
-        [("**", "**"), ("*", "*"), ("__", "__"), ("`", "`"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’")];
+    const PAIRS: [(&str, &str); 8] = [
+        ("**", "**"),
+        ("*", "*"),
+        ("__", "__"),
+        ("`", "`"),
+        ("\"", "\""),
+        ("'", "'"),
+        ("“", "”"),
+        ("‘", "’"),
+    ];
     PAIRS.iter().fold(value.trim(), |value, (open, close)| {
         let inner = value.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
         inner.filter(|inner| !inner.contains(close)).map_or(value, str::trim)
@@ -51,7 +67,9 @@ pub(crate) fn unwrapped(value: &str) -> &str {
 
 /// A value without a YAML or HTML comment after it.
 pub(crate) fn uncommented(value: &str) -> &str {
-    let yaml = value.match_indices(" # ").find(|(at, _)| !value[at + 3..].starts_with(|c: char| c.is_ascii_digit()));
+    let yaml = value
+        .match_indices(" # ")
+        .find(|(at, _)| !value[at + 3..].starts_with(|c: char| c.is_ascii_digit()));
     let value = yaml.map_or(value, |(at, _)| &value[..at]);
     value.split("<!--").next().unwrap_or_default().trim()
 }
@@ -59,14 +77,17 @@ pub(crate) fn uncommented(value: &str) -> &str {
 /// What follows the one dash, colon or comma that sets a reason off.
 pub(crate) fn after_separator(text: &str) -> &str {
     let text = text.trim();
-    text.strip_prefix([':', ',', ';', '.']).unwrap_or_else(|| text.trim_start_matches(DASHES)).trim_start()
+    text.strip_prefix([':', ',', ';', '.'])
+        .unwrap_or_else(|| text.trim_start_matches(DASHES))
+        .trim_start()
 }
 
 /// A value's first word in capitals, without emphasis or a sign before it, and the rest.
 pub(crate) fn first_word(value: &str) -> (String, &str) {
     let sign = |c: char| "*_`\"' ".contains(c) || !(c.is_ascii() || c.is_alphanumeric());
     let text = unwrapped(value).trim_start_matches(sign);
-    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
+    let (word, rest) =
+        text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
     (word.to_uppercase(), rest.trim_start_matches(['*', '_', '`', '"', '\'']).trim())
 }
 
@@ -74,7 +95,9 @@ pub(crate) fn first_word(value: &str) -> (String, &str) {
 pub(crate) fn is_nothing(value: &str) -> bool {
     match key(value).as_str() {
         "" => !value.contains(['*', '?', '#']),
-        word => ["none", "na", "no", "nothing", "null", "nil"].contains(&word) && !value.contains('?'),
+        word => {
+            ["none", "na", "no", "nothing", "null", "nil"].contains(&word) && !value.contains('?')
+        }
     }
 }
 
@@ -88,6 +111,7 @@ pub(crate) fn pr_number(value: &str) -> Option<u64> {
         Some((_, path)) => path.split(['/', '#', '?', '>']).next()?,
         None => first.trim_end_matches('.'),
     };
-    let only_remark = remark.is_empty() || remark.starts_with(['(', '*']) || remark.starts_with(DASHES);
+    let only_remark =
+        remark.is_empty() || remark.starts_with(['(', '*']) || remark.starts_with(DASHES);
     number.parse().ok().filter(|_| only_remark)
 }

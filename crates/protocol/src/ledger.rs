@@ -1,4 +1,5 @@
-//! The header lines in which Relay keeps count of a brief. Each has one exact form; any other is a person's own line.
+//! The header lines in which Relay keeps count of a brief. Each has one exact form; any other is a
+//! person's own line.
 
 use std::ops::{Add, AddAssign};
 
@@ -86,7 +87,10 @@ impl Ledger {
     pub(crate) fn render(&self) -> String {
         let lines = [
             ("Source", self.source.as_ref().map(Source::write)),
-            ("Attempts", (self.attempts > 0 || self.branch.is_some()).then(|| self.attempts.to_string())),
+            (
+                "Attempts",
+                (self.attempts > 0 || self.branch.is_some()).then(|| self.attempts.to_string()),
+            ),
             ("Conflicts", (self.conflicts > 0).then(|| self.conflicts.to_string())),
             ("Branch", self.branch.clone()),
             ("PR", self.pr.map(|number| format!("#{number}"))),
@@ -101,7 +105,8 @@ impl Ledger {
         ];
         // A value out of form would come back as the owner's words, and change the brief's edition.
         let line = |(name, value): (&str, Option<String>)| {
-            let value = value.filter(|value| Self::default().take(&crate::label::key(name), value))?;
+            let value =
+                value.filter(|value| Self::default().take(&crate::label::key(name), value))?;
             Some(format!("{name}: {value}\n"))
         };
         lines.into_iter().filter_map(line).collect()
@@ -109,7 +114,8 @@ impl Ledger {
 }
 
 pub(crate) fn word(value: &str) -> Option<String> {
-    (!value.is_empty() && !value.contains(|c: char| c.is_whitespace() || c.is_control())).then(|| value.into())
+    (!value.is_empty() && !value.contains(|c: char| c.is_whitespace() || c.is_control()))
+        .then(|| value.into())
 }
 
 fn commit(value: &str) -> Option<String> {
@@ -130,7 +136,8 @@ impl Source {
     }
 }
 
-/// A path must come back exactly, so what a line cannot hold is percent-encoded rather than dropped.
+/// A path must come back exactly, so what a line cannot hold is percent-encoded rather than
+/// dropped.
 fn escaped(path: &str) -> String {
     let spell = |(at, c): (usize, char)| {
         let text = c.to_string();
@@ -155,7 +162,9 @@ fn unescaped(path: &str) -> Option<String> {
 
 impl Verified {
     fn read(value: &str) -> Option<Self> {
-        let [id, "edition", edition, "at", at] = value.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let [id, "edition", edition, "at", at] = value.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         Some(Self { commit: commit(id)?, edition: word(edition)?, at: read_time(at)? })
     }
 
@@ -179,7 +188,10 @@ impl Spent {
 
     fn write(self) -> String {
         let about = if self.estimated { "about " } else { "" };
-        format!("{about}${:.4}, {} tokens in, {} out", self.usd, self.input_tokens, self.output_tokens)
+        format!(
+            "{about}${:.4}, {} tokens in, {} out",
+            self.usd, self.input_tokens, self.output_tokens
+        )
     }
 }
 

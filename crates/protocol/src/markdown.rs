@@ -31,10 +31,13 @@ pub(crate) struct Item {
 impl<'a> Page<'a> {
     pub fn read(text: &'a str) -> Self {
         let lines: Vec<&str> = text.split('\n').collect();
-        let text = &lines.iter().map(|line| with_plain_margins(line)).collect::<Vec<_>>().join("\n");
+        let text =
+            &lines.iter().map(|line| with_plain_margins(line)).collect::<Vec<_>>().join("\n");
         let breaks: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line_at = |byte: usize| breaks.partition_point(|at| *at < byte);
-        let span = |bytes: Range<usize>| line_at(bytes.start)..line_at(bytes.start + text[bytes].trim_end().len()) + 1;
+        let span = |bytes: Range<usize>| {
+            line_at(bytes.start)..line_at(bytes.start + text[bytes].trim_end().len()) + 1
+        };
         let mut page = Self { inert: vec![false; lines.len()], lines, code: Vec::new() };
         let mut open = None;
         for (event, bytes) in Parser::new(text).into_offset_iter() {
@@ -49,7 +52,9 @@ impl<'a> Page<'a> {
                 }
                 Event::Text(piece) => open.iter_mut().for_each(|code| code.text.push_str(&piece)),
                 Event::End(TagEnd::CodeBlock) => page.code.extend(open.take()),
-                Event::Start(Tag::HtmlBlock) if text[bytes.clone()].trim_start().starts_with("<!--") => {
+                Event::Start(Tag::HtmlBlock)
+                    if text[bytes.clone()].trim_start().starts_with("<!--") =>
+                {
                     page.inert[span(bytes)].fill(true);
                 }
                 _ => {}
@@ -60,7 +65,10 @@ impl<'a> Page<'a> {
 
     /// A line that the writer says: not code, a comment or a quotation.
     pub fn said(&self, at: usize) -> Option<&'a str> {
-        self.lines.get(at).copied().filter(|line| !self.inert[at] && !line.trim_start().starts_with('>'))
+        self.lines
+            .get(at)
+            .copied()
+            .filter(|line| !self.inert[at] && !line.trim_start().starts_with('>'))
     }
 
     /// The lines after `at` that carry its sentence on.
@@ -92,20 +100,26 @@ pub(crate) fn heading(line: &str) -> Option<(usize, &str)> {
     let line = line.trim();
     let text = line.trim_start_matches('#');
     let level = line.len() - text.len();
-    ((1..=6).contains(&level) && text.starts_with(char::is_whitespace)).then(|| (level, text.trim()))
+    ((1..=6).contains(&level) && text.starts_with(char::is_whitespace))
+        .then(|| (level, text.trim()))
 }
 
 /// The text of a bulleted or numbered item.
 pub(crate) fn bullet(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let marks: &[char] = if unnumbered.len() < line.len() { &['.', ')'] } else { &['-', '*', '+', '•', '–'] };
-    unnumbered.strip_prefix(marks).filter(|text| text.starts_with(char::is_whitespace)).map(str::trim)
+    let marks: &[char] =
+        if unnumbered.len() < line.len() { &['.', ')'] } else { &['-', '*', '+', '•', '–'] };
+    unnumbered
+        .strip_prefix(marks)
+        .filter(|text| text.starts_with(char::is_whitespace))
+        .map(str::trim)
 }
 
 fn checkbox(line: &str) -> Option<(bool, &str)> {
     let line = bullet(line).unwrap_or(line).trim_start().trim_start_matches(['-', '*']);
-    let (mark, text) = line.strip_prefix('[')?.split_once(']').filter(|(_, text)| !text.starts_with('('))?;
+    let (mark, text) =
+        line.strip_prefix('[')?.split_once(']').filter(|(_, text)| !text.starts_with('('))?;
     match mark.trim() {
         "x" | "X" | "✓" | "✔" => Some((true, text)),
         "" | "-" | "~" | "?" | "!" | "✗" => Some((false, text)),
@@ -130,7 +144,10 @@ pub(crate) fn fence_marks(line: &str) -> Option<&str> {
 /// Whether a line is plain words, which could carry on the line above it.
 pub(crate) fn is_prose(line: &str) -> bool {
     let line = line.trim();
-    let marked = heading(line).is_some() || bullet(line).is_some() || checkbox(line).is_some() || is_rule(line);
+    let marked = heading(line).is_some()
+        || bullet(line).is_some()
+        || checkbox(line).is_some()
+        || is_rule(line);
     !(line.is_empty()
         || marked
         || fence_marks(line).is_some()

@@ -10,7 +10,8 @@ pub fn owns_overlap(a: &[String], b: &[String]) -> bool {
     a.iter().any(|a| b.iter().any(|b| meet(a, b)))
 }
 
-/// Patterns of characters, `?` and `*` that together match all that the glob does. Their `*` crosses folders.
+/// Patterns of characters, `?` and `*` that together match all that the glob does. Their `*`
+/// crosses folders.
 fn shapes(glob: &str) -> Vec<Vec<char>> {
     // A Mac's disk ignores letter case.
     let glob = glob.trim().to_lowercase().replace('\\', "");
@@ -22,7 +23,9 @@ fn shapes(glob: &str) -> Vec<Vec<char>> {
         let path = glob.trim_start_matches("./").trim_matches('/').replace("**/", "*");
         // Brackets are a class of characters, or really in the name, as in `app/[id]`.
         let path = match (path.find('['), path.rfind(']')) {
-            (Some(open), Some(close)) if open < close => format!("{}*{}", &path[..open], &path[close + 1..]),
+            (Some(open), Some(close)) if open < close => {
+                format!("{}*{}", &path[..open], &path[close + 1..])
+            }
             _ if path.is_empty() || path == "." => "*".into(),
             _ => path,
         };
@@ -39,7 +42,8 @@ fn shapes(glob: &str) -> Vec<Vec<char>> {
 fn alternatives(glob: String) -> Vec<String> {
     let (mut pending, mut plain) = (vec![glob], Vec::new());
     while let Some(glob) = pending.pop() {
-        match glob.split_once('}').and_then(|(start, after)| Some((start.rsplit_once('{')?, after))) {
+        match glob.split_once('}').and_then(|(start, after)| Some((start.rsplit_once('{')?, after)))
+        {
             Some(((before, choices), after)) => {
                 pending.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
             }
@@ -52,7 +56,8 @@ fn alternatives(glob: String) -> Vec<String> {
     plain
 }
 
-/// Whether some text matches both: `reached[i][j]` says that one matches the first `i` of `a` and `j` of `b`.
+/// Whether some text matches both: `reached[i][j]` says that one matches the first `i` of `a` and
+/// `j` of `b`.
 fn meet(a: &[char], b: &[char]) -> bool {
     let mut reached = vec![vec![false; b.len() + 2]; a.len() + 2];
     reached[0][0] = true;
@@ -60,8 +65,12 @@ fn meet(a: &[char], b: &[char]) -> bool {
         for j in 0..=b.len() {
             match (a.get(i), b.get(j)) {
                 _ if !reached[i][j] => {}
-                (Some('*'), _) | (_, Some('*')) => (reached[i + 1][j], reached[i][j + 1]) = (true, true),
-                (Some(x), Some(y)) if x == y || *x == '?' || *y == '?' => reached[i + 1][j + 1] = true,
+                (Some('*'), _) | (_, Some('*')) => {
+                    (reached[i + 1][j], reached[i][j + 1]) = (true, true)
+                }
+                (Some(x), Some(y)) if x == y || *x == '?' || *y == '?' => {
+                    reached[i + 1][j + 1] = true
+                }
                 _ => {}
             }
         }

@@ -15,10 +15,12 @@ pub const HALT: &str = ".halt";
 /// The switch that also forbids every push.
 pub const STOP: &str = ".stop";
 
-/// Whether a file of this name is a brief, and not a README or an editor's swap, backup or lock file.
+/// Whether a file of this name is a brief, and not a README or an editor's swap, backup or lock
+/// file.
 pub fn is_brief_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    // Emacs's `#x.md#` and the `x.md~` of many editors fail on their ending, so `#62 fix.md` can be a brief.
+    // Emacs's `#x.md#` and the `x.md~` of many editors fail on their ending, so `#62 fix.md` can be
+    // a brief.
     let Some(stem) = name.strip_suffix(".md") else { return false };
     let readme = stem.split('.').next() == Some("readme");
     !(readme || name.starts_with('.') || name.starts_with("~$") || name.contains('/'))
@@ -32,7 +34,8 @@ pub fn is_paperwork(path: &str) -> bool {
     }
 }
 
-/// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare equal.
+/// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare
+/// equal.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
     // What both start with decides nothing, up to the start of a number or a character.
     let shared = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
@@ -43,7 +46,8 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
     pieces(&a[start..]).cmp(pieces(&b[start..])).then_with(|| a.cmp(b))
 }
 
-/// A piece for each character, but one for a whole number, which sorts by its length and then its digits.
+/// A piece for each character, but one for a whole number, which sorts by its length and then its
+/// digits.
 fn pieces(mut name: &str) -> impl Iterator<Item = (char, usize, &str)> {
     std::iter::from_fn(move || {
         let first = name.chars().next()?;

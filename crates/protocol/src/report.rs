@@ -28,8 +28,11 @@ impl Report {
         for at in 0..page.lines.len() {
             let Some(line) = page.said(at) else { continue };
             if key(line) == "verification" {
-                // It may be only a heading over the evidence, so just a verdict in capitals counts below it.
-                let below = (at + 1..).map_while(|next| page.said(next)).find(|line| !line.trim().is_empty());
+                // It may be only a heading over the evidence, so just a verdict in capitals counts
+                // below it.
+                let below = (at + 1..)
+                    .map_while(|next| page.said(next))
+                    .find(|line| !line.trim().is_empty());
                 let below = below.filter(|line| line.contains("PASS") || line.contains("FAIL"));
                 verdicts.extend(below.and_then(Verification::read).map(Some));
                 continue;
@@ -37,20 +40,37 @@ impl Report {
             let Some(label) = Label::read(line) else { continue };
             match label.key.as_str() {
                 "verification" => {
-                    let next = page.wrapped(at).next().filter(|next| next.starts_with(char::is_lowercase));
+                    let next =
+                        page.wrapped(at).next().filter(|next| next.starts_with(char::is_lowercase));
                     let reservation = next.filter(|next| has_reservation(next)).unwrap_or_default();
-                    verdicts.push(Verification::read(&one_line(&format!("{} {reservation}", label.value), MAX_VALUE)));
+                    verdicts.push(Verification::read(&one_line(
+                        &format!("{} {reservation}", label.value),
+                        MAX_VALUE,
+                    )));
                 }
-                "question" | "blocked" if question.is_none() && !is_no_question(label.value, true) => {
-                    question = Some(value(&page, at, label.value)).filter(|text| !is_no_question(text, false));
+                "question" | "blocked"
+                    if question.is_none() && !is_no_question(label.value, true) =>
+                {
+                    question = Some(value(&page, at, label.value))
+                        .filter(|text| !is_no_question(text, false));
                 }
                 _ => {}
             }
         }
-        let failure = verdicts.iter().flatten().find(|verdict| matches!(verdict, Verification::Fail(_))).cloned();
-        let passed = !verdicts.is_empty() && verdicts.iter().all(|verdict| *verdict == Some(Verification::Pass));
+        let failure = verdicts
+            .iter()
+            .flatten()
+            .find(|verdict| matches!(verdict, Verification::Fail(_)))
+            .cloned();
+        let passed = !verdicts.is_empty()
+            && verdicts.iter().all(|verdict| *verdict == Some(Verification::Pass));
         let verdict = failure.or(passed.then_some(Verification::Pass));
-        Self { verdict, question, evidence: pastes_output(&page), boxes: page.boxes(0..page.lines.len()) }
+        Self {
+            verdict,
+            question,
+            evidence: pastes_output(&page),
+            boxes: page.boxes(0..page.lines.len()),
+        }
     }
 
     /// The boxes of a Completion Signal that the report does not tick.
@@ -66,27 +86,42 @@ pub fn has_evidence(text: &str) -> bool {
 
 fn pastes_output(page: &Page) -> bool {
     let filled = |line: &str| !is_placeholder(line.trim().trim_start_matches("$ "));
-    page.code.iter().any(|code| !is_placeholder(&one_line(&code.text, 400)) && code.text.lines().any(filled))
+    page.code
+        .iter()
+        .any(|code| !is_placeholder(&one_line(&code.text, 400)) && code.text.lines().any(filled))
 }
 
-/// A label's value with its wrapped lines; for a label alone on its line, the paragraph or list under it.
+/// A label's value with its wrapped lines; for a label alone on its line, the paragraph or list
+/// under it.
 fn value(page: &Page, at: usize, first: &str) -> String {
     let lines: Vec<&str> = if first.is_empty() {
-        let below = (at + 1..).map_while(|next| page.said(next)).skip_while(|line| line.trim().is_empty());
-        let below: Vec<&str> = below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect();
+        let below =
+            (at + 1..).map_while(|next| page.said(next)).skip_while(|line| line.trim().is_empty());
+        let below: Vec<&str> =
+            below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect();
         // After a gap, plain statements are the report going on under a label that was left empty.
         let adjacent = page.said(at + 1).is_some_and(|line| !line.trim().is_empty());
         let headed = heading(page.lines[at]).is_some();
-        if adjacent || headed || below.iter().any(|line| line.contains('?')) { below } else { Vec::new() }
+        if adjacent || headed || below.iter().any(|line| line.contains('?')) {
+            below
+        } else {
+            Vec::new()
+        }
     } else {
         page.wrapped(at).collect()
     };
-    let own = lines.into_iter().take_while(|line| Label::read(line).is_none_or(|label| !is_report_name(&label.key)));
-    one_line(&own.fold(first.to_owned(), |text, line| text + " " + bullet(line).unwrap_or(line)), MAX_VALUE)
+    let own = lines
+        .into_iter()
+        .take_while(|line| Label::read(line).is_none_or(|label| !is_report_name(&label.key)));
+    one_line(
+        &own.fold(first.to_owned(), |text, line| text + " " + bullet(line).unwrap_or(line)),
+        MAX_VALUE,
+    )
 }
 
 fn is_report_name(key: &str) -> bool {
-    ["question", "blocked", "evidence", "summary"].contains(&key) || crate::slot::is_header_name(key)
+    ["question", "blocked", "evidence", "summary"].contains(&key)
+        || crate::slot::is_header_name(key)
 }
 
 /// Whether the text asks nothing. The label's own line may be empty, with the question below it.
@@ -96,24 +131,33 @@ fn is_no_question(text: &str, first_line: bool) -> bool {
     }
     let text = unwrapped(text);
     // "None — all went well" asks nothing; "No key for the API" and "No: which one?" do.
-    let opening = text.split(|c| DASHES[3..].contains(&c) || ".(".contains(c)).next().unwrap_or_default();
+    let opening =
+        text.split(|c| DASHES[3..].contains(&c) || ".(".contains(c)).next().unwrap_or_default();
     let opening = opening.split(" - ").next().unwrap_or_default();
     let denies = !key(opening).is_empty() && is_nothing(opening) && !text.contains('?');
-    is_nothing(text) || denies || is_placeholder(text) || ["noquestions", "notblocked"].contains(&key(text).as_str())
+    is_nothing(text)
+        || denies
+        || is_placeholder(text)
+        || ["noquestions", "notblocked"].contains(&key(text).as_str())
 }
 
 /// Whether the text is nothing, dots, or words in brackets that stand for what should be there.
 fn is_placeholder(text: &str) -> bool {
-    const PROMPTS: [&str; 12] =
-        ["paste", "output", "command", "here", "your", "only", "question", "what", "why", "reason", "if", "optional"];
+    const PROMPTS: [&str; 12] = [
+        "paste", "output", "command", "here", "your", "only", "question", "what", "why", "reason",
+        "if", "optional",
+    ];
     let prompts = |inner: &str| {
         let prompt = |word: &str| PROMPTS.contains(&word.to_lowercase().as_str());
-        !inner.contains(['<', '>', '[', ']', '"', '=']) && inner.split(|c: char| !c.is_alphabetic()).any(prompt)
+        !inner.contains(['<', '>', '[', ']', '"', '='])
+            && inner.split(|c: char| !c.is_alphabetic()).any(prompt)
     };
-    let bracketed = [("<!--", "-->"), ("<", ">"), ("[", "]"), ("{{", "}}")]
-        .iter()
-        .any(|(open, close)| text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).is_some_and(prompts));
+    let bracketed =
+        [("<!--", "-->"), ("<", ">"), ("[", "]"), ("{{", "}}")].iter().any(|(open, close)| {
+            text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).is_some_and(prompts)
+        });
     let bare = key(text);
-    let instruction = bare.starts_with("paste") && (bare.ends_with("here") || bare.ends_with("output"));
+    let instruction =
+        bare.starts_with("paste") && (bare.ends_with("here") || bare.ends_with("output"));
     bracketed || instruction || ["", "...", "…", "$", "TODO"].contains(&text)
 }

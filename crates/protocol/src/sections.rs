@@ -41,7 +41,8 @@ impl Sections {
         self.position(name).map(|at| self.0[at].1.as_str())
     }
 
-    /// Stores the text, trimmed, without control characters and cut to size. An empty one removes the section.
+    /// Stores the text, trimmed, without control characters and cut to size. An empty one removes
+    /// the section.
     pub fn set(&mut self, name: &str, text: impl AsRef<str>) {
         let text = cut(trim_lines(&printable(text.as_ref())));
         match self.position(name) {
@@ -101,7 +102,11 @@ pub(crate) fn is_relays_own(name: &str) -> bool {
 fn is_harmless(line: &str) -> bool {
     let text = bullet(line).unwrap_or(line);
     let header = Label::read(line).is_some_and(|label| crate::slot::is_header_name(&label.key));
-    line.is_empty() || is_prose(text) && !text.trim_start().starts_with('<') && !header && !crate::slot::is_halt(line)
+    line.is_empty()
+        || is_prose(text)
+            && !text.trim_start().starts_with('<')
+            && !header
+            && !crate::slot::is_halt(line)
 }
 
 /// The name in a `## Name` line.
@@ -120,7 +125,8 @@ fn plain_name(name: &str) -> String {
     if name.is_empty() { "Notes".into() } else { name }
 }
 
-/// Leaves out the middle of a long text, and closes and reopens the code blocks that the cut runs through.
+/// Leaves out the middle of a long text, and closes and reopens the code blocks that the cut runs
+/// through.
 fn cut(text: &str) -> String {
     if text.len() <= MAX_SECTION {
         return text.to_owned();
@@ -128,15 +134,28 @@ fn cut(text: &str) -> String {
     let half = MAX_SECTION / 2 - 200;
     let head = &text[..text.floor_char_boundary(half)];
     let tail = &text[text.ceil_char_boundary(text.len() - half)..];
-    let head = head.rsplit_once('\n').map(|(lines, _)| lines).filter(|lines| lines.len() > half / 2).unwrap_or(head);
-    let tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| lines.len() > half / 2).unwrap_or(tail);
+    let head = head
+        .rsplit_once('\n')
+        .map(|(lines, _)| lines)
+        .filter(|lines| lines.len() > half / 2)
+        .unwrap_or(head);
+    let tail = tail
+        .split_once('\n')
+        .map(|(_, lines)| lines)
+        .filter(|lines| lines.len() > half / 2)
+        .unwrap_or(tail);
     let page = Page::read(text);
     let fence_over = |line: usize| {
         let code = page.code.iter().find(|code| code.lines.start < line && line < code.lines.end);
-        let marks = code.and_then(|code| fence_marks(page.lines[code.lines.start])).filter(|marks| marks.len() < 100);
+        let marks = code
+            .and_then(|code| fence_marks(page.lines[code.lines.start]))
+            .filter(|marks| marks.len() < 100);
         marks.map(|marks| format!("{marks}\n")).unwrap_or_default()
     };
     let close = fence_over(head.matches('\n').count() + 1);
     let reopen = fence_over(text[..text.len() - tail.len()].matches('\n').count());
-    format!("{head}\n{close}\n[… {} bytes left out …]\n\n{reopen}{tail}", text.len() - head.len() - tail.len())
+    format!(
+        "{head}\n{close}\n[… {} bytes left out …]\n\n{reopen}{tail}",
+        text.len() - head.len() - tail.len()
+    )
 }

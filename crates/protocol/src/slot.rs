@@ -72,7 +72,8 @@ pub fn deliver_name(deliver: Deliver) -> &'static str {
 }
 
 impl Slot {
-    /// Reads any file at all. A line that cannot be read gives no verdict, and is kept in the Report section.
+    /// Reads any file at all. A line that cannot be read gives no verdict, and is kept in the
+    /// Report section.
     pub fn parse(bytes: &[u8]) -> Self {
         read::slot(&printable(&String::from_utf8_lossy(bytes)))
     }
@@ -107,8 +108,10 @@ impl Slot {
         let line = |(name, value): (&str, Option<String>)| {
             Some(format!("{}\n", one_line(&format!("{name}: {}", value?), MAX_VALUE + 100)))
         };
-        let lines: Vec<String> = change.into_iter().chain(halts).chain(bookkeeping).filter_map(line).collect();
-        // Markdown would run adjacent lines into one paragraph, and its other line breaks put marks after the value.
+        let lines: Vec<String> =
+            change.into_iter().chain(halts).chain(bookkeeping).filter_map(line).collect();
+        // Markdown would run adjacent lines into one paragraph, and its other line breaks put marks
+        // after the value.
         lines.join("\n") + &self.sections.render()
     }
 
@@ -133,7 +136,8 @@ impl Halt {
     /// How the cause starts when `test` fails on the target.
     pub const RED_TARGET: &str = "the tests are red";
 
-    /// Whether it is watch's halt for a red target. Watch lifts that one itself, and has raised its alert before.
+    /// Whether it is watch's halt for a red target. Watch lifts that one itself, and has raised its
+    /// alert before.
     pub fn is_for_red_target(&self) -> bool {
         self.role == "watch" && self.cause.starts_with(Self::RED_TARGET)
     }
@@ -141,7 +145,11 @@ impl Halt {
 
 impl std::fmt::Display for Halt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let line = format!("{} — {}", one_line(&self.role, 40).replace(' ', "-"), one_line(&self.cause, MAX_VALUE));
+        let line = format!(
+            "{} — {}",
+            one_line(&self.role, 40).replace(' ', "-"),
+            one_line(&self.cause, MAX_VALUE)
+        );
         f.pad(line.trim())
     }
 }

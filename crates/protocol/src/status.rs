@@ -60,9 +60,12 @@ impl Status {
             "BLOCKED" => Ok((Self::Blocked(reason), String::new())),
             "DONE" => Ok((Self::Done(reason), String::new())),
             _ => {
-                let near = WORDS.iter().map(|known| (strsim::damerau_levenshtein(known, &one_line(&word, 20)), known));
+                let near = WORDS
+                    .iter()
+                    .map(|known| (strsim::damerau_levenshtein(known, &one_line(&word, 20)), known));
                 let guess = near.min().filter(|(distance, _)| *distance <= 2);
-                let guess = guess.map(|(_, known)| format!("did you mean {known}? ")).unwrap_or_default();
+                let guess =
+                    guess.map(|(_, known)| format!("did you mean {known}? ")).unwrap_or_default();
                 let hint = format!("{guess}use one of: {}", WORDS.join(", "));
                 Err(Problem::new(format!("unknown status {}", quoted(value)), hint))
             }
@@ -71,7 +74,11 @@ impl Status {
 }
 
 /// Writes `WORD — reason` on one line, or the word alone.
-pub(crate) fn write_with_reason(f: &mut fmt::Formatter<'_>, word: &str, reason: &str) -> fmt::Result {
+pub(crate) fn write_with_reason(
+    f: &mut fmt::Formatter<'_>,
+    word: &str,
+    reason: &str,
+) -> fmt::Result {
     match one_line(reason, MAX_VALUE).as_str() {
         "" => f.pad(word),
         reason => f.pad(&format!("{word} — {reason}")),

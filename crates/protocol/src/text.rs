@@ -6,10 +6,13 @@ use chrono::{DateTime, SecondsFormat, Utc};
 pub(crate) const MAX_VALUE: usize = 4000;
 const MAX_SLUG: usize = 40;
 
-/// The text on one line, with single spaces and no control characters, cut with `…` to `limit` characters.
+/// The text on one line, with single spaces and no control characters, cut with `…` to `limit`
+/// characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     let visible: String = text.chars().filter(|c| !is_invisible(*c)).collect();
-    let words = visible.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = visible
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
     let line = words.collect::<Vec<_>>().join(" ");
     if line.chars().count() <= limit {
         return line;
@@ -18,7 +21,8 @@ pub fn one_line(text: &str, limit: usize) -> String {
     format!("{}…", line.chars().take(room).collect::<String>().trim_end())
 }
 
-/// Marks that take no room or turn the direction of writing, with which a line could look like another.
+/// Marks that take no room or turn the direction of writing, with which a line could look like
+/// another.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
@@ -33,7 +37,8 @@ pub fn fence(text: &str) -> String {
 /// Lower-case ASCII words joined by dashes, safe in a ref and a path. It may be empty.
 pub fn slug(text: &str) -> String {
     let plain: String = text.to_lowercase().chars().filter_map(unaccented).collect();
-    let mut words = plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut words =
+        plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut slug: String = words.next().unwrap_or_default().chars().take(MAX_SLUG).collect();
     for word in words {
         if slug.len() + 1 + word.len() > MAX_SLUG {
@@ -64,7 +69,8 @@ pub(crate) fn unix(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// The text without colour codes and control characters. Whatever any reader takes for a line break becomes `\n`.
+/// The text without colour codes and control characters. Whatever any reader takes for a line break
+/// becomes `\n`.
 pub(crate) fn printable(text: &str) -> String {
     let text = unix(text).replace(['\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
     let mut pieces = text.split("\u{1b}[");

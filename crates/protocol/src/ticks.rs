@@ -1,4 +1,5 @@
-//! Matches the boxes in a report with those of the brief, which agents shorten, reword and add evidence to.
+//! Matches the boxes in a report with those of the brief, which agents shorten, reword and add
+//! evidence to.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +8,12 @@ use crate::markdown::Item;
 /// The share of words that must be common to a box and its copy.
 const ENOUGH: f64 = 0.6;
 const FILLERS: [&str; 19] = [
-    "a", "an", "the", "is", "are", "was", "be", "of", "to", "in", "on", "at", "and", "with", "for", "it", "that",
-    "has", "still",
+    "a", "an", "the", "is", "are", "was", "be", "of", "to", "in", "on", "at", "and", "with", "for",
+    "it", "that", "has", "still",
 ];
 
-/// Each item speaks for the one box that it is most like, so ticking a box twice never ticks its neighbour.
+/// Each item speaks for the one box that it is most like, so ticking a box twice never ticks its
+/// neighbour.
 pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
     let boxes: Vec<Wording> = signal.iter().map(|text| Wording::of(text)).collect();
     let (mut ticked, mut denied) = (vec![false; boxes.len()], vec![false; boxes.len()]);
@@ -20,7 +22,9 @@ pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
         let scores: Vec<f64> = boxes.iter().map(|wanted| wanted.likeness(&wording)).collect();
         let best = scores.iter().copied().fold(0.0, f64::max);
         let marks = if item.ticked { &mut ticked } else { &mut denied };
-        if let Some(at) = (0..boxes.len()).find(|at| best > 0.0 && scores[*at] == best && !marks[*at]) {
+        if let Some(at) =
+            (0..boxes.len()).find(|at| best > 0.0 && scores[*at] == best && !marks[*at])
+        {
             marks[at] = true;
         }
     }
@@ -29,24 +33,33 @@ pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
 
 struct Wording {
     all: BTreeSet<String>,
-    /// The words before the first dash, colon or bracket: what is left when detail or evidence is taken off.
+    /// The words before the first dash, colon or bracket: what is left when detail or evidence is
+    /// taken off.
     lead: BTreeSet<String>,
 }
 
 impl Wording {
     fn of(text: &str) -> Self {
-        let lead = ["—", "–", " - ", " -- ", ": ", " (", "→"].iter().filter_map(|mark| text.find(mark)).min();
+        let lead = ["—", "–", " - ", " -- ", ": ", " (", "→"]
+            .iter()
+            .filter_map(|mark| text.find(mark))
+            .min();
         Self { all: stems(text), lead: stems(&text[..lead.unwrap_or(text.len())]) }
     }
 
     /// Zero unless `copy` could be a copy of this box; else higher the closer it is.
     fn likeness(&self, copy: &Self) -> f64 {
         let covered = share(&self.all, &copy.all);
-        let shortened = share(&copy.lead, &self.all) >= ENOUGH && self.all.intersection(&copy.lead).count() >= 2;
+        let shortened = share(&copy.lead, &self.all) >= ENOUGH
+            && self.all.intersection(&copy.lead).count() >= 2;
         let same_lead = !self.lead.is_empty() && self.lead == copy.lead;
         // "… at 1440px" is another box than "… at 768px", however alike the rest.
         let numbers = |words: &BTreeSet<String>| {
-            words.iter().filter(|word| word.parse::<u64>().is_ok()).cloned().collect::<BTreeSet<_>>()
+            words
+                .iter()
+                .filter(|word| word.parse::<u64>().is_ok())
+                .cloned()
+                .collect::<BTreeSet<_>>()
         };
         let (wanted, given) = (numbers(&self.all), numbers(&copy.lead));
         let renumbered = !wanted.is_empty()
@@ -69,7 +82,9 @@ fn share(words: &BTreeSet<String>, others: &BTreeSet<String>) -> f64 {
 /// The words that carry meaning, without their endings; the text itself if it has none.
 fn stems(text: &str) -> BTreeSet<String> {
     let text = text.to_lowercase();
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && !FILLERS.contains(word));
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !FILLERS.contains(word));
     let stems: BTreeSet<String> = words.flat_map(pieces).collect();
     if stems.is_empty() { BTreeSet::from([text.trim().to_owned()]) } else { stems }
 }
@@ -77,7 +92,11 @@ fn stems(text: &str) -> BTreeSet<String> {
 fn pieces(word: &str) -> Vec<String> {
     if word.starts_with(|c: char| c.is_ascii_digit()) {
         // `390px`, `390x844` and `390×844` all speak of 390.
-        return word.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).map(Into::into).collect();
+        return word
+            .split(|c: char| !c.is_ascii_digit())
+            .filter(|digits| !digits.is_empty())
+            .map(Into::into)
+            .collect();
     }
     if word.contains(|c| ('\u{3040}'..='\u{9fff}').contains(&c)) {
         // Chinese and Japanese put no spaces between words.

@@ -38,7 +38,9 @@ impl Verification {
         match word.as_str() {
             "PENDING" => Some(Self::Pending),
             "PASS" | "PASSED" => is_plain_remark(rest).then_some(Self::Pass),
-            "FAIL" | "FAILED" | "FAILS" | "FAILURE" | "FAILING" => Some(Self::Fail(after_separator(rest).into())),
+            "FAIL" | "FAILED" | "FAILS" | "FAILURE" | "FAILING" => {
+                Some(Self::Fail(after_separator(rest).into()))
+            }
             _ => None,
         }
     }
@@ -47,7 +49,8 @@ impl Verification {
 impl Review {
     /// How a FAIL begins that no attempt could fix. Its brief is blocked.
     pub const OUTSIDE: &str = "outside the code: ";
-    /// How a FAIL begins that only needs the target merged into the branch. No agent runs, and no attempt is spent.
+    /// How a FAIL begins that only needs the target merged into the branch. No agent runs, and no
+    /// attempt is spent.
     pub const BEHIND: &str = "behind the target: ";
 
     pub(crate) fn read(value: &str) -> Option<Self> {
@@ -86,10 +89,12 @@ fn chosen(value: &str) -> Option<(String, &str)> {
     if uncrossed != value && !word.starts_with("FAIL") {
         return None;
     }
-    (!rest.starts_with(['|', '/']) && !rest.to_lowercase().starts_with("or ")).then_some((word, rest))
+    (!rest.starts_with(['|', '/']) && !rest.to_lowercase().starts_with("or "))
+        .then_some((word, rest))
 }
 
-/// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no reservation.
+/// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no
+/// reservation.
 fn is_plain_remark(rest: &str) -> bool {
     let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ".!✅✓✔\u{fe0f}".contains(c));
     let set_off = rest.starts_with(DASHES) || rest.starts_with(['(', ':']);
@@ -98,8 +103,17 @@ fn is_plain_remark(rest: &str) -> bool {
 
 /// Whether words after a good verdict take some of it back.
 pub(crate) fn has_reservation(text: &str) -> bool {
-    const WORDS: [&str; 9] =
-        ["except", "but", "however", "unless", "although", "apart", "mostly", "partial", "partially"];
+    const WORDS: [&str; 9] = [
+        "except",
+        "but",
+        "however",
+        "unless",
+        "although",
+        "apart",
+        "mostly",
+        "partial",
+        "partially",
+    ];
     text.split(|c: char| !c.is_alphanumeric())
         .any(|word| word == "FAIL" || WORDS.contains(&word.to_lowercase().as_str()))
 }

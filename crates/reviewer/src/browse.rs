@@ -20,7 +20,8 @@ use crate::{Pause, Step};
 /// The key of the alert for a browser that cannot be used.
 pub(crate) const BROWSER: &str = "browser";
 
-/// Serves `dir` as it is and runs the checks there, with no control. Screenshots go into `evidence`.
+/// Serves `dir` as it is and runs the checks there, with no control. Screenshots go into
+/// `evidence`.
 pub fn check_folder(
     config: &Config,
     dir: &Path,
@@ -28,11 +29,11 @@ pub fn check_folder(
     evidence: &Path,
     cancel: &dyn Fn() -> bool,
 ) -> Result<Findings> {
-    let unset =
-        "there is no site to check\nhint: set `review.serve` in relay.yaml to a command that serves it on $PORT";
+    let unset = "there is no site to check\nhint: set `review.serve` in relay.yaml to a command that serves it on $PORT";
     let command = config.review.serve.as_deref().context(unset)?;
     let marker = Marker::new("check", &std::process::id().to_string());
-    let (visitor, site) = (sign_in(config, dir)?, Side::from(serve(config, command, dir, &marker, cancel)?));
+    let (visitor, site) =
+        (sign_in(config, dir)?, Side::from(serve(config, command, dir, &marker, cancel)?));
     Ok(relay_browser::review(
         &settings(config),
         &plan(config, &site.at, None, checks, evidence, &visitor),
@@ -78,16 +79,23 @@ pub(crate) fn compare(
 ) -> Step<()> {
     let (project, config) = (workspace.context.project, &workspace.context.project.config);
     let (marker, cancel) = (project.marker("review"), || workspace.context.interrupted());
-    let visitor = sign_in(config, &project.checkout).map_err(|unavailable| no_browser(workspace, &unavailable))?;
-    let served =
-        |dir: &Path| match serve(config, config.review.serve.as_deref().unwrap_or_default(), dir, &marker, &cancel) {
-            Err(ServeError::Cancelled) => Err(Pause::Interrupted),
-            site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
-        };
+    let visitor = sign_in(config, &project.checkout)
+        .map_err(|unavailable| no_browser(workspace, &unavailable))?;
+    let served = |dir: &Path| match serve(
+        config,
+        config.review.serve.as_deref().unwrap_or_default(),
+        dir,
+        &marker,
+        &cancel,
+    ) {
+        Err(ServeError::Cancelled) => Err(Pause::Interrupted),
+        site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
+    };
     workspace.doing("preparing the control");
     let mut worktree = workspace.worktree()?;
-    let deployed =
-        matches!(subject, Subject::Preview(_)).then(|| preview::control(workspace, candidate)).transpose()?;
+    let deployed = matches!(subject, Subject::Preview(_))
+        .then(|| preview::control(workspace, candidate))
+        .transpose()?;
     let control = match deployed.flatten() {
         Some(at) => {
             findings.notes.push(format!("The control is {}, which serves the target's product.", at.url));
@@ -113,26 +121,40 @@ pub(crate) fn compare(
     let site = match (site, &control) {
         (Ok(site), _) => site,
         (Err(why), Ok(_)) => {
-            findings
-                .failures
-                .push(format!("the candidate cannot be served, though the target can: {}", first_line(&why)));
+            findings.failures.push(format!(
+                "the candidate cannot be served, though the target can: {}",
+                first_line(&why)
+            ));
             findings.notes.push(format!("The candidate could not be served:\n\n{}", fence(&why)));
             return Ok(());
         }
         (Err(why), Err(_)) => {
-            let text =
-                format!("#{} waits: the site cannot be served, with the change or without it: {why}", workspace.id);
+            let text = format!(
+                "#{} waits: the site cannot be served, with the change or without it: {why}",
+                workspace.id
+            );
             return Err(Pause::Stalled(Alarm::urgent("serve", text)));
         }
     };
     workspace.doing("checking the candidate in the browser");
     let evidence = workspace.evidence(&candidate.change);
-    let plan = plan(config, &site.at, control.as_ref().ok().map(|side| &side.at), case.checks(), &evidence, &visitor);
+    let plan = plan(
+        config,
+        &site.at,
+        control.as_ref().ok().map(|side| &side.at),
+        case.checks(),
+        &evidence,
+        &visitor,
+    );
     let in_browser = relay_browser::review(&settings(config), &plan, &marker, &cancel);
     let in_browser = in_browser.map_err(|unavailable| no_browser(workspace, &unavailable))?;
     findings.failures.extend(in_browser.failures());
     findings.holds.extend(in_browser.holds());
-    findings.notes.push(format!("In the browser:\n\n{}\nScreenshots: {}", in_browser.markdown(), evidence.display()));
+    findings.notes.push(format!(
+        "In the browser:\n\n{}\nScreenshots: {}",
+        in_browser.markdown(),
+        evidence.display()
+    ));
     match &control {
         // Probes carry no cookie, and so cannot enter a protected preview.
         Ok(control) if findings.failures.is_empty() && site.at.cookies.is_empty() => {
@@ -141,22 +163,37 @@ pub(crate) fn compare(
         Ok(_) => {}
         Err(why) => {
             let unproved = case.checks().iter().filter(|check| !check.regression);
-            let hold = |check: &Check| format!("check {:?} is unproven: the target could not be served", check.name);
+            let hold = |check: &Check| {
+                format!("check {:?} is unproven: the target could not be served", check.name)
+            };
             findings.holds.extend(unproved.map(hold));
-            findings
-                .notes
-                .push(format!("There was no control, so every fault counted. On the target:\n\n{}", fence(why)));
+            findings.notes.push(format!(
+                "There was no control, so every fault counted. On the target:\n\n{}",
+                fence(why)
+            ));
         }
     }
     Ok(())
 }
 
 /// The holds for what the canary looks for and the change takes away.
-fn outdated_markers(workspace: &ReviewWorkspace, control: &Deployed, candidate: &Deployed) -> Vec<String> {
-    let hold = |marker| format!("the canary would revert it; if this is meant, fix `canary.probes` first: {marker}");
+fn outdated_markers(
+    workspace: &ReviewWorkspace,
+    control: &Deployed,
+    candidate: &Deployed,
+) -> Vec<String> {
+    let hold = |marker| {
+        format!("the canary would revert it; if this is meant, fix `canary.probes` first: {marker}")
+    };
     let mut holds = Vec::new();
-    for probe in
-        workspace.context.project.config.canary.probes.chunks(1).take_while(|_| !workspace.context.interrupted())
+    for probe in workspace
+        .context
+        .project
+        .config
+        .canary
+        .probes
+        .chunks(1)
+        .take_while(|_| !workspace.context.interrupted())
     {
         workspace.context.allow(Duration::from_mins(2));
         match relay_probe::outdated_markers(probe, &control.url, &candidate.url) {
@@ -171,7 +208,10 @@ fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> Pause {
     if unavailable.is_cancelled() {
         return Pause::Interrupted;
     }
-    Pause::Stalled(Alarm::urgent(BROWSER, format!("#{} waits for a browser: {unavailable}", workspace.id)))
+    Pause::Stalled(Alarm::urgent(
+        BROWSER,
+        format!("#{} waits for a browser: {unavailable}", workspace.id),
+    ))
 }
 
 fn serve(
@@ -181,7 +221,11 @@ fn serve(
     marker: &Marker,
     cancel: &dyn Fn() -> bool,
 ) -> Result<Site, ServeError> {
-    Site::start(shell(config, command, dir, marker, Duration::MAX), config.review.serve_timeout, cancel)
+    Site::start(
+        shell(config, command, dir, marker, Duration::MAX),
+        config.review.serve_timeout,
+        cancel,
+    )
 }
 
 /// The browser that the settings name.
@@ -190,7 +234,8 @@ pub fn settings(config: &Config) -> Settings {
     Settings { webdriver, browser, driver, patience }
 }
 
-/// What `review.storage` holds. In the checkout it could reach a commit, a backup or an agent's worktree.
+/// What `review.storage` holds. In the checkout it could reach a commit, a backup or an agent's
+/// worktree.
 pub fn sign_in(config: &Config, checkout: &Path) -> Result<SignIn, Unavailable> {
     let Some(file) = config.review.storage.as_ref().map(|file| checkout.join(file)) else {
         return Ok(SignIn::default());

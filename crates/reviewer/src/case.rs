@@ -17,7 +17,8 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    /// `None` if there is nothing to review: the brief was edited, closed or withdrawn, and watch will empty the slot.
+    /// `None` if there is nothing to review: the brief was edited, closed or withdrawn, and watch
+    /// will empty the slot.
     pub fn of(papers: &Papers) -> Step<Option<Self>> {
         let slot = papers.slot.clone();
         let id = slot.brief.clone().ok_or_else(|| anyhow!("the slot names no brief"))?;
@@ -26,8 +27,11 @@ impl Case {
             // Relay's own copy outlives a brief that the owner took out of the queue.
             (None, Some((_, bytes))) if slot.edition.is_some() && is_next_steps_copy(bytes) => None,
             (None, Some((_, bytes))) => {
-                let unreadable = |problem| Alarm::normal("brief", format!("#{id} cannot be reviewed: {problem}"));
-                let brief = Brief::parse(NEXT_STEPS, bytes).map_err(unreadable).map_err(Pause::Stalled)?;
+                let unreadable = |problem| {
+                    Alarm::normal("brief", format!("#{id} cannot be reviewed: {problem}"))
+                };
+                let brief =
+                    Brief::parse(NEXT_STEPS, bytes).map_err(unreadable).map_err(Pause::Stalled)?;
                 Some(brief).filter(|brief| brief.id.as_ref().is_none_or(|named| *named == id))
             }
             (None, None) => None,
@@ -39,7 +43,8 @@ impl Case {
 
     /// Whether a verdict on this case is still the verdict that the paperwork waits for.
     pub fn stands(&self, papers: &Papers) -> bool {
-        let same = |now: Self| now.edition() == self.edition() && now.slot.approved == self.slot.approved;
+        let same =
+            |now: Self| now.edition() == self.edition() && now.slot.approved == self.slot.approved;
         same_change(&papers.slot, &self.slot) && Self::of(papers).ok().flatten().is_some_and(same)
     }
 
@@ -48,7 +53,10 @@ impl Case {
     }
 
     pub fn title(&self) -> &str {
-        self.brief.as_ref().filter(|_| self.slot.title.is_empty()).map_or(&self.slot.title, |brief| &brief.title)
+        self.brief
+            .as_ref()
+            .filter(|_| self.slot.title.is_empty())
+            .map_or(&self.slot.title, |brief| &brief.title)
     }
 
     pub fn checks(&self) -> &[relay_browser::Check] {
@@ -58,5 +66,6 @@ impl Case {
 
 /// Whether `now` still waits for the reviewer, about the change that `then` was about.
 pub(crate) fn same_change(now: &Slot, then: &Slot) -> bool {
-    now.turn() == Turn::Reviewer && (&now.brief, &now.branch, &now.commit) == (&then.brief, &then.branch, &then.commit)
+    now.turn() == Turn::Reviewer
+        && (&now.brief, &now.branch, &now.commit) == (&then.brief, &then.branch, &then.commit)
 }

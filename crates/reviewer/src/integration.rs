@@ -28,12 +28,14 @@ pub(crate) enum Need {
 /// The upkeep of the integration branch.
 #[derive(Debug, Default)]
 pub(crate) struct Upkeep {
-    /// The base's product and the branch's tip when they last conflicted, and where: the search for a roll-up is slow.
+    /// The base's product and the branch's tip when they last conflicted, and where: the search for
+    /// a roll-up is slow.
     conflict: Option<((Oid, Oid), Need)>,
 }
 
 impl Upkeep {
-    /// Afterwards the branch is missing, or its merge base with the base has the base's product, or Relay is halted.
+    /// Afterwards the branch is missing, or its merge base with the base has the base's product, or
+    /// Relay is halted.
     pub fn run(&mut self, context: &PassContext) -> Step<()> {
         let (project, cancel) = (context.project, || context.interrupted());
         let halts = Papers::read(project)?.slot.halts;
@@ -42,18 +44,26 @@ impl Upkeep {
         }
         let (base, branch) = (&project.base, &project.config.integration_branch);
         // A missing branch is made by the first landing, on the base's tip.
-        let tip = project.clone.tip(branch)?.filter(|_| project.config.deliver == Deliver::Integrate);
+        let tip =
+            project.clone.tip(branch)?.filter(|_| project.config.deliver == Deliver::Integrate);
         let need = tip.as_deref().map_or(Ok(Need::Nothing), |tip| self.need(context, tip))?;
         let cause = match need {
             Need::Nothing => None,
             Need::Advance(commit) => match push(project, &commit, tip.as_deref(), &cancel)? {
                 Push::Landed => {
-                    context.record_event("integrated", None, &format!("brought {branch} up to date with {base}"));
+                    context.record_event(
+                        "integrated",
+                        None,
+                        &format!("brought {branch} up to date with {base}"),
+                    );
                     None
                 }
                 Push::Raced => return Err(Pause::NextWake(NextWake::Again)),
                 Push::Refused(reason) => {
-                    let text = format!("{base} cannot be merged into {branch}: {}", land::refusal(project, &reason));
+                    let text = format!(
+                        "{base} cannot be merged into {branch}: {}",
+                        land::refusal(project, &reason)
+                    );
                     return Err(Pause::Stalled(Alarm::urgent("integration", text)));
                 }
             },
@@ -84,9 +94,13 @@ impl Upkeep {
         let base = Base {
             name: &project.base,
             tip: &base_tip,
-            old_tips: old_tips.filter(|rewrite| rewrite.branch == project.base).map(|it| it.old_tip).collect(),
+            old_tips: old_tips
+                .filter(|rewrite| rewrite.branch == project.base)
+                .map(|it| it.old_tip)
+                .collect(),
         };
-        let need = need(project.git(), &Messages::of(project), &base, tip, &|| context.interrupted())?;
+        let need =
+            need(project.git(), &Messages::of(project), &base, tip, &|| context.interrupted())?;
         self.conflict = matches!(need, Need::Conflict(_)).then(|| (key, need.clone()));
         Ok(need)
     }
@@ -108,7 +122,13 @@ pub(crate) struct Base<'a> {
 }
 
 /// Compares the integration branch at `tip` with the base.
-pub(crate) fn need(git: &Git, messages: &Messages, base: &Base, tip: &str, cancel: Cancel) -> Result<Need> {
+pub(crate) fn need(
+    git: &Git,
+    messages: &Messages,
+    base: &Base,
+    tip: &str,
+    cancel: Cancel,
+) -> Result<Need> {
     let theirs = product(git, base.tip)?;
     let mut trailers = Vec::new();
     let common = if let Some(removed) = removed_from_base(git, base, tip)? {
@@ -140,18 +160,22 @@ pub(crate) fn need(git: &Git, messages: &Messages, base: &Base, tip: &str, cance
     let summary = format!("Merge {} at {} into the integration branch", base.name, short(base.tip));
     let message = messages.housekeeping(&summary, &trailers);
     Ok(match git.merge_trees(&common, &product(git, tip)?, &theirs)? {
-        // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict there.
-        Merge::Clean(tree) => Need::Advance(git.commit(&graft(git, &tree, base.tip)?, &[tip, base.tip], &message)?),
+        // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict
+        // there.
+        Merge::Clean(tree) => {
+            Need::Advance(git.commit(&graft(git, &tree, base.tip)?, &[tip, base.tip], &message)?)
+        }
         Merge::Conflict { paths, .. } => Need::Conflict(paths),
     })
 }
 
-/// The newest commit that the branch at `tip` took from the base, if a force push has since removed its work from the
-/// base and the branch has not followed yet.
+/// The newest commit that the branch at `tip` took from the base, if a force push has since removed
+/// its work from the base and the branch has not followed yet.
 fn removed_from_base(git: &Git, base: &Base, tip: &str) -> Result<Option<Oid>> {
     for old_tip in &base.old_tips {
         let Some(taken) = git.merge_base(old_tip, tip)? else { continue };
-        let still_shared = git.merge_base(&taken, base.tip)?.map(|commit| product(git, &commit)).transpose()?;
+        let still_shared =
+            git.merge_base(&taken, base.tip)?.map(|commit| product(git, &commit)).transpose()?;
         if still_shared == Some(product(git, &taken)?) {
             continue;
         }

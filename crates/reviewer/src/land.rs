@@ -2,7 +2,9 @@
 
 use anyhow::{Result, anyhow};
 use relay_git::{Git, Oid};
-use relay_paperwork::{CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Papers, graft, inert, product};
+use relay_paperwork::{
+    CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Papers, graft, inert, product,
+};
 use relay_pr_gate::Candidate;
 use relay_project::{Alarm, Cancel, Project, Push};
 use relay_protocol::BriefId;
@@ -23,7 +25,8 @@ pub(crate) struct Approval<'a> {
     pub mends: bool,
 }
 
-/// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the landing lock.
+/// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the
+/// landing lock.
 pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> Step<Oid> {
     let (project, cancel) = (context.project, || context.ending());
     project.fetch(&|| context.interrupted())?;
@@ -37,22 +40,36 @@ pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> S
             Push::Landed => return Ok(commit),
             Push::Raced => {}
             Push::Refused(reason) => {
-                let text = format!("#{} passed its review but cannot land: {}", case.id, refusal(project, &reason));
+                let text = format!(
+                    "#{} passed its review but cannot land: {}",
+                    case.id,
+                    refusal(project, &reason)
+                );
                 return Err(Pause::Stalled(Alarm::urgent("landing", text)));
             }
         }
     }
-    Err(anyhow!("{} moved {TRIES} times while Relay tried to land; look for what keeps pushing", project.target())
-        .into())
+    Err(anyhow!(
+        "{} moved {TRIES} times while Relay tried to land; look for what keeps pushing",
+        project.target()
+    )
+    .into())
 }
 
-/// Asks for another pass unless all that the review rests on is as it was, with the target at `tip`.
-pub(crate) fn require_current(context: &PassContext, case: &Case, candidate: &Candidate, tip: &str) -> Step<Papers> {
+/// Asks for another pass unless all that the review rests on is as it was, with the target at
+/// `tip`.
+pub(crate) fn require_current(
+    context: &PassContext,
+    case: &Case,
+    candidate: &Candidate,
+    tip: &str,
+) -> Step<Papers> {
     let (project, papers) = (context.project, Papers::read(context.project)?);
     project.mirror_switches()?;
     limits::require_no_halt(project, &papers)?;
     let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
-    let same = head.as_ref() == Some(&candidate.change) && product(project.git(), tip)? == candidate.before;
+    let same = head.as_ref() == Some(&candidate.change)
+        && product(project.git(), tip)? == candidate.before;
     if same && case.stands(&papers) && !context.interrupted() {
         Ok(papers)
     } else {
@@ -64,19 +81,33 @@ pub(crate) fn require_current(context: &PassContext, case: &Case, candidate: &Ca
 pub(crate) fn refusal(project: &Project, reason: &str) -> String {
     let (remote, target) = (project.clone.remote(), project.target());
     if remote.is_checkout() {
-        format!("your edits to {target} in the checkout are in the way; commit or stash them. Git says: {reason}")
+        format!(
+            "your edits to {target} in the checkout are in the way; commit or stash them. Git says: {reason}"
+        )
     } else {
-        format!("{remote} refuses the push to {target}; allow it, or change `deliver`. Git says: {reason}")
+        format!(
+            "{remote} refuses the push to {target}; allow it, or change `deliver`. Git says: {reason}"
+        )
     }
 }
 
 /// The commit that lands the change on `tip`, as it is pushed.
-pub(crate) fn signed_commit(project: &Project, tip: &str, approval: &Approval, cancel: Cancel) -> Result<Oid> {
+pub(crate) fn signed_commit(
+    project: &Project,
+    tip: &str,
+    approval: &Approval,
+    cancel: Cancel,
+) -> Result<Oid> {
     project.signed(&commit(project.git(), &Messages::of(project), tip, approval)?, cancel)
 }
 
 /// The candidate's product with the paperwork of `tip`, as a commit on `tip`.
-pub(crate) fn commit(git: &Git, messages: &Messages, tip: &str, approval: &Approval) -> Result<Oid> {
+pub(crate) fn commit(
+    git: &Git,
+    messages: &Messages,
+    tip: &str,
+    approval: &Approval,
+) -> Result<Oid> {
     git.commit(&graft(git, &approval.candidate.tree, tip)?, &[tip], &message(messages, approval))
 }
 

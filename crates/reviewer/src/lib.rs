@@ -1,7 +1,8 @@
-//! Asks the gate, tests the candidate, drives the browser, and lands what passes. It never writes code.
+//! Asks the gate, tests the candidate, drives the browser, and lands what passes. It never writes
+//! code.
 //!
-//! What lands is exactly the product tree that was examined, as one commit. Each pass first looks at what really
-//! happened, so that nothing lands twice.
+//! What lands is exactly the product tree that was examined, as one commit. Each pass first looks
+//! at what really happened, so that nothing lands twice.
 
 mod browse;
 mod case;
@@ -61,7 +62,10 @@ type Step<T> = Result<T, Pause>;
 impl Pause {
     /// A wait for something outside that sends no event.
     fn glance(project: &Project, what: String) -> Self {
-        Self::NextWake(NextWake::Until(chrono::Utc::now() + project.config.poll.min(merge::GLANCE), what))
+        Self::NextWake(NextWake::Until(
+            chrono::Utc::now() + project.config.poll.min(merge::GLANCE),
+            what,
+        ))
     }
 }
 
@@ -82,7 +86,9 @@ impl Role for Reviewer {
             project.marker("review").sweep(Duration::from_secs(2));
         }
         alert_on_halts(project)?;
-        let interrupted = || project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()));
+        let interrupted = || {
+            project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()))
+        };
         match self.work(context) {
             Ok(rest) => {
                 self.was_idle = rest == NextWake::Idle;
@@ -115,7 +121,8 @@ impl Reviewer {
         limits::lift_spent_budget(context)?;
         let upkeep = self.upkeep.run(context).and_then(|()| Ok(self.morning.keep(context)?));
         let papers = Papers::read(project)?;
-        let aimed = (papers.slot.turn() == Turn::Reviewer).then(|| aimed(project, &papers)).transpose()?;
+        let aimed =
+            (papers.slot.turn() == Turn::Reviewer).then(|| aimed(project, &papers)).transpose()?;
         let context = &context.on(aimed.as_ref().unwrap_or(project));
         if aimed.is_some() && recover::record_landing(context, &papers)? {
             return Ok(NextWake::Again);

@@ -24,7 +24,9 @@ pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> Step<()> {
 
 pub(crate) fn require_open_window(project: &Project) -> Step<()> {
     let opens = project.config.budget.closed_until(Utc::now());
-    opens.map_or(Ok(()), |opens| Err(Pause::NextWake(NextWake::Until(opens, "outside the working window".into()))))
+    opens.map_or(Ok(()), |opens| {
+        Err(Pause::NextWake(NextWake::Until(opens, "outside the working window".into())))
+    })
 }
 
 /// Halts if one more landing would pass the day's cap.
@@ -52,7 +54,9 @@ pub(crate) fn lift_spent_budget(context: &PassContext) -> Result<()> {
 /// The cap, if it has been reached.
 fn spent(project: &Project) -> Result<Option<u32>> {
     let budget = &project.config.budget;
-    let Some(cap) = budget.deploys_per_day.filter(|_| project.config.deliver != Deliver::Pr) else { return Ok(None) };
+    let Some(cap) = budget.deploys_per_day.filter(|_| project.config.deliver != Deliver::Pr) else {
+        return Ok(None);
+    };
     let day = budget.day_start(Utc::now());
     let built = project.host.as_ref().map(|host| host.deploys_since(day)).transpose()?.flatten();
     let landed = built.map_or_else(|| landings(project, day), Ok)?;
@@ -69,6 +73,7 @@ fn landings(project: &Project, day: DateTime<Utc>) -> Result<usize> {
     }
     // A rebase lands the branch's own commit, which has only the brief's trailer.
     let grep = format!("--grep=^{BRIEF_TRAILER}: ");
-    let rebased = git.log(&["--first-parent", &grep, &format!("--since={}", day.to_rfc3339()), &tip])?;
+    let rebased =
+        git.log(&["--first-parent", &grep, &format!("--since={}", day.to_rfc3339()), &tip])?;
     Ok(marked + rebased.len())
 }

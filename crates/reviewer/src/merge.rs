@@ -1,4 +1,5 @@
-//! Has the forge merge a reviewed change. What it merged is then found and recorded as after a crash.
+//! Has the forge merge a reviewed change. What it merged is then found and recorded as after a
+//! crash.
 
 mod twin;
 
@@ -22,8 +23,8 @@ pub(crate) const GLANCE: Duration = Duration::from_secs(15);
 /// How long a forge may keep saying "later".
 const PATIENCE: Duration = Duration::from_mins(1);
 
-/// `None` once it is merged, or else the verdict that takes the place of the pass. `gate` is what the gate said before
-/// the review. The caller holds the landing lock.
+/// `None` once it is merged, or else the verdict that takes the place of the pass. `gate` is what
+/// the gate said before the review. The caller holds the landing lock.
 pub(crate) fn merge(
     context: &PassContext,
     forge: &Forge,
@@ -33,17 +34,27 @@ pub(crate) fn merge(
     entry: &Entry,
 ) -> Step<Option<Review>> {
     let (project, candidate, started) = (context.project, approval.candidate, Instant::now());
-    let intent = Intent { change: candidate.change.clone(), tree: candidate.tree.clone(), mends: approval.mends };
+    let intent = Intent {
+        change: candidate.change.clone(),
+        tree: candidate.tree.clone(),
+        mends: approval.mends,
+    };
     pull::describe(context, case, entry, Some(intent))?;
     let held = |why: String| {
-        Ok(Some(Review::Hold(format!("{} will not merge it ({why}); see to that, or merge it yourself", forge.name()))))
+        Ok(Some(Review::Hold(format!(
+            "{} will not merge it ({why}); see to that, or merge it yourself",
+            forge.name()
+        ))))
     };
-    // During the review, CI may have been started again, a person may have objected, or the target may have moved.
+    // During the review, CI may have been started again, a person may have objected, or the target
+    // may have moved.
     let require_unchanged = || -> Step<Pull> {
         project.fetch(&|| context.interrupted())?;
         let papers = land::require_current(context, case, candidate, &project.target_tip()?)?;
         let pull = forge.known_pull(case.slot.pr.unwrap_or_default())?;
-        if relay_pr_gate::ask(project, &papers, None)?.verdict != *gate || pull.base != project.target() {
+        if relay_pr_gate::ask(project, &papers, None)?.verdict != *gate
+            || pull.base != project.target()
+        {
             return Err(Pause::NextWake(NextWake::Again));
         }
         Ok(pull)
@@ -82,7 +93,9 @@ pub(crate) fn merge(
 /// The pull request that a reviewer left in the merge queue when it died.
 pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> Step<Option<Pull>> {
     let pull = case.slot.pr.map(|number| forge.pull(number)).transpose()?.flatten();
-    let Some(pull) = pull.filter(|pull| pull.state == PullState::Open && Intent::of(pull).is_some()) else {
+    let Some(pull) =
+        pull.filter(|pull| pull.state == PullState::Open && Intent::of(pull).is_some())
+    else {
         return Ok(None);
     };
     let twins = twin::open_twins(project, forge, &pull.head)?;
@@ -94,16 +107,26 @@ pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> St
     Ok(None)
 }
 
-/// Stays with it in the merge queue, and takes it out when nothing may merge any more or a person objects.
-pub(crate) fn follow(context: &PassContext, forge: &Forge, case: &Case, pull: &Pull) -> Step<Option<Review>> {
+/// Stays with it in the merge queue, and takes it out when nothing may merge any more or a person
+/// objects.
+pub(crate) fn follow(
+    context: &PassContext,
+    forge: &Forge,
+    case: &Case,
+    pull: &Pull,
+) -> Step<Option<Review>> {
     let project = context.project;
     let cancel = || context.interrupted();
     let started = Instant::now();
     context.doing(&format!("#{}: in the merge queue", case.id));
-    let wanted = || Papers::read(project).is_ok_and(|papers| papers.halted(project).is_none() && case.stands(&papers));
+    let wanted = || {
+        Papers::read(project)
+            .is_ok_and(|papers| papers.halted(project).is_none() && case.stands(&papers))
+    };
     // Where a twin is queued, people may still object on the brief's own pull request.
     let original = case.slot.pr.filter(|number| *number != pull.number);
-    let is_unopposed = || original.is_none_or(|number| forge.objections(number).is_ok_and(|all| all.is_empty()));
+    let is_unopposed =
+        || original.is_none_or(|number| forge.objections(number).is_ok_and(|all| all.is_empty()));
     let pause = || {
         // A fetch that fails leaves the last paperwork in force.
         let _ = project.fetch(&cancel);
@@ -111,18 +134,21 @@ pub(crate) fn follow(context: &PassContext, forge: &Forge, case: &Case, pull: &P
     };
     Ok(match forge.follow_queue(pull, project.config.ci.timeout, &pause)? {
         Queue::Merged(_) => None,
-        // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the change.
-        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => return Err(Pause::NextWake(NextWake::Again)),
-        Queue::Dropped => {
-            Some(Review::Fail("the merge queue dropped it: its checks failed there, or a person took it out".into()))
+        // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the
+        // change.
+        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => {
+            return Err(Pause::NextWake(NextWake::Again));
         }
+        Queue::Dropped => Some(Review::Fail(
+            "the merge queue dropped it: its checks failed there, or a person took it out".into(),
+        )),
         Queue::Withdrawn if cancel() || !wanted() => return Err(Pause::Interrupted),
         // A person objected. The next pass holds it for that, and lists any other holds beside it.
         Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => {
             return Err(Pause::NextWake(NextWake::Again));
         }
-        Queue::Withdrawn => {
-            Some(Review::Hold("it was still in the merge queue after `ci.timeout`, and was taken out".into()))
-        }
+        Queue::Withdrawn => Some(Review::Hold(
+            "it was still in the merge queue after `ci.timeout`, and was taken out".into(),
+        )),
     })
 }

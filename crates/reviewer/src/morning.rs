@@ -1,4 +1,5 @@
-//! The one pull request from the integration branch to the base, which a person merges in the morning.
+//! The one pull request from the integration branch to the base, which a person merges in the
+//! morning.
 
 use anyhow::{Result, anyhow};
 use relay_config::{Deliver, MessageStyle};
@@ -22,15 +23,19 @@ impl RollUp {
         let (project, git, branch) =
             (context.project, context.project.git(), &context.project.config.integration_branch);
         let wanted = project.config.deliver == Deliver::Integrate && project.switch().is_none();
-        let (Some(forge), Some(tip)) = (project.forge.as_ref().filter(|_| wanted), project.clone.tip(branch)?) else {
+        let (Some(forge), Some(tip)) =
+            (project.forge.as_ref().filter(|_| wanted), project.clone.tip(branch)?)
+        else {
             return Ok(());
         };
         let base = project.base_tip()?;
         let state = (tip.clone(), product(git, &base)?);
-        // Until the base has been merged in, a roll-up that a person has squashed still looks like new work.
+        // Until the base has been merged in, a roll-up that a person has squashed still looks like
+        // new work.
         let current = || {
             anyhow::Ok(
-                git.merge_base(&base, &tip)?.map(|fork| product(git, &fork)).transpose()?.as_ref() == Some(&state.1),
+                git.merge_base(&base, &tip)?.map(|fork| product(git, &fork)).transpose()?.as_ref()
+                    == Some(&state.1),
             )
         };
         if self.0.as_ref() == Some(&state) || !current()? {
@@ -39,8 +44,11 @@ impl RollUp {
         if product(git, &tip)? != state.1 {
             let (title, body) = describe(project, &unrolled(git, &base, &tip)?);
             let pull = forge.propose(branch, &project.base, &title, &body)?;
-            let pull = pull.map_err(|why| anyhow!("{} refuses a pull request from {branch}: {why}", forge.name()))?;
-            // On Gitea it is the title that makes a draft, so a new one would undo a person's choice.
+            let pull = pull.map_err(|why| {
+                anyhow!("{} refuses a pull request from {branch}: {why}", forge.name())
+            })?;
+            // On Gitea it is the title that makes a draft, so a new one would undo a person's
+            // choice.
             if pull.title.trim() != title && !pull.draft {
                 forge.edit(&pull, "title", &title)?;
             }
@@ -64,7 +72,11 @@ fn describe(project: &Project, commits: &[Commit]) -> (String, String) {
     };
     let work: Vec<&Commit> = commits.iter().rev().filter(is_work).collect();
     let line = |commit: &Commit, text: &str| {
-        format!("- {} `{}`", short(&commit.id), inert_markers(&one_line(text, 180)).replace('`', "'"))
+        format!(
+            "- {} `{}`",
+            short(&commit.id),
+            inert_markers(&one_line(text, 180)).replace('`', "'")
+        )
     };
     // A merge of the base can carry a flag too.
     let mut flags = Vec::new();
@@ -73,13 +85,25 @@ fn describe(project: &Project, commits: &[Commit]) -> (String, String) {
     }
     let changes: Vec<String> = work.iter().map(|commit| line(commit, commit.subject())).collect();
     let list = |heading: &str, lines: &[String]| {
-        let more = if lines.len() > LISTED { format!("\n- and {} more", lines.len() - LISTED) } else { String::new() };
-        (!lines.is_empty()).then(|| format!("## {heading}\n\n{}{more}", lines[..lines.len().min(LISTED)].join("\n")))
+        let more = if lines.len() > LISTED {
+            format!("\n- and {} more", lines.len() - LISTED)
+        } else {
+            String::new()
+        };
+        (!lines.is_empty()).then(|| {
+            format!("## {heading}\n\n{}{more}", lines[..lines.len().min(LISTED)].join("\n"))
+        })
     };
-    let end = "Merge it in any way you like. Relay never does, and rewrites this text as changes land.".to_owned();
+    let end =
+        "Merge it in any way you like. Relay never does, and rewrites this text as changes land."
+            .to_owned();
     let body = [list("Flagged: look at these first", &flags), list("Changes", &changes), Some(end)];
     let flagged = if flags.is_empty() { "" } else { ", with flags" };
-    let summary = format!("{} reviewed change{}{flagged}", work.len(), if work.len() == 1 { "" } else { "s" });
+    let summary = format!(
+        "{} reviewed change{}{flagged}",
+        work.len(),
+        if work.len() == 1 { "" } else { "s" }
+    );
     (title(project, &summary), body.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
 }
 

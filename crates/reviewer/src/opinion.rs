@@ -1,4 +1,5 @@
-//! The reviewing agent: a fresh one that only reads, and answers for each line of the Completion Signal.
+//! The reviewing agent: a fresh one that only reads, and answers for each line of the Completion
+//! Signal.
 
 mod answer;
 
@@ -46,7 +47,11 @@ pub(crate) fn ask(
 ) -> Step<Option<(DateTime<Utc>, Setback)>> {
     let config = &workspace.context.project.config;
     let signal = case.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
-    let lines = if signal.is_empty() { vec!["The change does what the brief asks.".into()] } else { signal };
+    let lines = if signal.is_empty() {
+        vec!["The change does what the brief asks.".into()]
+    } else {
+        signal
+    };
     let (mut usd, mut fault) = (0.0, String::new());
     for _ in 0..TRIES {
         if let Some(wait) = wait_for_budget(workspace)? {
@@ -61,8 +66,11 @@ pub(crate) fn ask(
             return Ok(Some(wait));
         }
         usd += outcome.usage.usd;
-        let waits =
-            format!("#{} waits for the reviewing agent: {}", case.id, outcome.ending.to_string().trim_end_matches('.'));
+        let waits = format!(
+            "#{} waits for the reviewing agent: {}",
+            case.id,
+            outcome.ending.to_string().trim_end_matches('.')
+        );
         fault = match outcome.ending {
             _ if workspace.context.interrupted() => return Err(Pause::Interrupted),
             Ending::UsageLimit { resets_at, .. } => {
@@ -71,14 +79,30 @@ pub(crate) fn ask(
                     Setback::Passing(waits),
                 )));
             }
-            Ending::Outage(_) => return Ok(Some((now + config.poll, Setback::Lasting(Alarm::normal("agent", waits))))),
+            Ending::Outage(_) => {
+                return Ok(Some((
+                    now + config.poll,
+                    Setback::Lasting(Alarm::normal("agent", waits)),
+                )));
+            }
             Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
-                return Ok(Some((now + 4 * config.poll, Setback::Lasting(Alarm::urgent("agent", waits)))));
+                return Ok(Some((
+                    now + 4 * config.poll,
+                    Setback::Lasting(Alarm::urgent("agent", waits)),
+                )));
             }
             Ending::Finished => match Answer::read(outcome.answer, lines.len()) {
                 Ok(answer) => {
-                    let model = agent.models.first().map(|model| format!(", on {model}")).unwrap_or_default();
-                    answer.add_to(findings, &lines, &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model });
+                    let model = agent
+                        .models
+                        .first()
+                        .map(|model| format!(", on {model}"))
+                        .unwrap_or_default();
+                    answer.add_to(
+                        findings,
+                        &lines,
+                        &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model },
+                    );
                     return Ok(None);
                 }
                 Err(why) => why,
@@ -93,10 +117,15 @@ pub(crate) fn ask(
 
 fn meter<'a>(workspace: &ReviewWorkspace<'a>) -> SpendingMeter<'a> {
     let now = Utc::now();
-    SpendingMeter::new(workspace.context.project, &format!("review-{}", now.timestamp_micros()), now)
+    SpendingMeter::new(
+        workspace.context.project,
+        &format!("review-{}", now.timestamp_micros()),
+        now,
+    )
 }
 
-/// When to ask again, if the day's cap is reached. Spending that cannot be counted pauses the review.
+/// When to ask again, if the day's cap is reached. Spending that cannot be counted pauses the
+/// review.
 fn wait_for_budget(workspace: &ReviewWorkspace) -> Step<Option<(DateTime<Utc>, Setback)>> {
     let waits = |why: &str| format!("#{} waits for the reviewing agent: {why}", workspace.id);
     match meter(workspace).left() {
@@ -104,7 +133,10 @@ fn wait_for_budget(workspace: &ReviewWorkspace) -> Step<Option<(DateTime<Utc>, S
         Err(fault) => Err(Pause::NextWake(NextWake::Stuck(waits(&format!("{fault:#}"))))),
         Ok(Some(left)) if left <= 0.0 => {
             let alarm = Alarm::urgent("agent", waits(&Ending::OverBudget.to_string()));
-            Ok(Some((workspace.context.project.config.budget.next_day(Utc::now()), Setback::Lasting(alarm))))
+            Ok(Some((
+                workspace.context.project.config.budget.next_day(Utc::now()),
+                Setback::Lasting(alarm),
+            )))
         }
         Ok(_) => Ok(None),
     }
@@ -118,8 +150,11 @@ fn run(
     findings: &ReviewFindings,
     lines: &[String],
 ) -> Result<Outcome> {
-    let (project, budget, evidence) =
-        (workspace.context.project, &workspace.context.project.config.budget, workspace.evidence(&candidate.change));
+    let (project, budget, evidence) = (
+        workspace.context.project,
+        &workspace.context.project.config.budget,
+        workspace.evidence(&candidate.change),
+    );
     workspace.doing("asking the reviewing agent");
     let mut worktree = workspace.worktree()?;
     workspace.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
@@ -137,8 +172,9 @@ fn run(
     request.max_usd = budget.usd_per_brief.into_iter().chain(meter.left()?).reduce(f64::min);
     let cancel = || workspace.context.interrupted() || meter.must_stop();
     let schema = answer::schema(lines.len());
-    let outcome =
-        relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| meter.record(progress.usage.usd))?;
+    let outcome = relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| {
+        meter.record(progress.usage.usd)
+    })?;
     meter.record(outcome.usage.usd);
     Ok(outcome)
 }
@@ -152,7 +188,15 @@ fn prompt(
     evidence: &Path,
 ) -> Result<String> {
     let project = workspace.context.project;
-    let diff = project.git().run(&["diff-tree", "-p", "-M", "--stat", &candidate.before, &candidate.tree, "--"])?;
+    let diff = project.git().run(&[
+        "diff-tree",
+        "-p",
+        "-M",
+        "--stat",
+        &candidate.before,
+        &candidate.tree,
+        "--",
+    ])?;
     let whole = evidence.join("change.diff");
     relay_home::write_file(&whole, diff.as_bytes())?;
     let cut = if diff.len() > DIFF {
@@ -163,14 +207,24 @@ fn prompt(
     let files = fs::read_dir(evidence)?.flatten().map(|file| file.path().display().to_string());
     let mut shots: Vec<String> = files.filter(|file| file.ends_with(".png")).collect();
     shots.sort();
-    let asked: Vec<String> = (1..).zip(lines).map(|(number, line)| format!("{number}. {line}")).collect();
+    let asked: Vec<String> =
+        (1..).zip(lines).map(|(number, line)| format!("{number}. {line}")).collect();
     let parts = [
         project.template("review.md")?.unwrap_or_else(|| ORDERS.into()),
-        format!("# The brief\n\n{}", case.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()),
+        format!(
+            "# The brief\n\n{}",
+            case.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()
+        ),
         format!("# The diff\n\n{}{cut}", fence(&diff[..diff.floor_char_boundary(DIFF)])),
-        format!("# The executor's report\n\n{}", fence(case.slot.sections.get(section::REPORT).unwrap_or_default())),
+        format!(
+            "# The executor's report\n\n{}",
+            fence(case.slot.sections.get(section::REPORT).unwrap_or_default())
+        ),
         format!("# What Relay checked\n\n{}", project.redact(&findings.notes.join("\n\n"))),
-        format!("# Screenshots\n\n{}", if shots.is_empty() { "None.".into() } else { shots.join("\n") }),
+        format!(
+            "# Screenshots\n\n{}",
+            if shots.is_empty() { "None.".into() } else { shots.join("\n") }
+        ),
         format!("# To answer\n\n{}", asked.join("\n")),
     ];
     Ok(parts.map(|part| part.trim().to_owned()).join("\n\n"))

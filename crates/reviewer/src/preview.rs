@@ -32,7 +32,11 @@ pub(crate) enum Found {
 }
 
 /// Waits, pass by pass, until the preview is there or `review.preview_timeout` has passed.
-pub(crate) fn find(workspace: &ReviewWorkspace, papers: &Papers, candidate: &Candidate) -> Step<Found> {
+pub(crate) fn find(
+    workspace: &ReviewWorkspace,
+    papers: &Papers,
+    candidate: &Candidate,
+) -> Step<Found> {
     let (project, commit) = (workspace.context.project, &candidate.change);
     let preview = match (&project.config.review.preview, &project.host) {
         (Some(Source::Pattern(pattern)), _) => by_pattern(project, pattern, papers, commit)?,
@@ -58,12 +62,19 @@ pub(crate) fn find(workspace: &ReviewWorkspace, papers: &Papers, candidate: &Can
             Door::Locked(_) if project.config.review.storage.is_some() => {
                 return Ok(Found::Ready(Deployed { url, cookies: Vec::new() }));
             }
-            Door::Locked(how) => return Ok(Found::Missing(format!("{url} is protected ({how}); see docs/forges.md"))),
+            Door::Locked(how) => {
+                return Ok(Found::Missing(format!(
+                    "{url} is protected ({how}); see docs/forges.md"
+                )));
+            }
             Door::Shut(how) => format!("nothing is served at {url} ({how})"),
         },
     };
     if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
-        return Err(Pause::glance(project, format!("#{} waits for the preview of {}", workspace.id, short(commit))));
+        return Err(Pause::glance(
+            project,
+            format!("#{} waits for the preview of {}", workspace.id, short(commit)),
+        ));
     }
     Ok(Found::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
 }
@@ -77,23 +88,36 @@ fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -
         .to_lowercase()
         .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let pr = papers.slot.pr.map(|number| number.to_string()).unwrap_or_default();
-    let places = [("{pr}", pr.as_str()), ("{branch}", &branch), ("{commit}", commit), ("{short}", &commit[..7])];
-    let address = places.into_iter().fold(pattern.to_owned(), |address, (place, value)| address.replace(place, value));
+    let places = [
+        ("{pr}", pr.as_str()),
+        ("{branch}", &branch),
+        ("{commit}", commit),
+        ("{short}", &commit[..7]),
+    ];
+    let address = places
+        .into_iter()
+        .fold(pattern.to_owned(), |address, (place, value)| address.replace(place, value));
     if pattern.contains("{commit}") || pattern.contains("{short}") {
         return Ok(Preview::Ready(address));
     }
-    // Such an address moves with each push. Only the host's status on this commit says that it shows this one.
+    // Such an address moves with each push. Only the host's status on this commit says that it
+    // shows this one.
     Ok(match project.forge.as_ref().map(|forge| reported_preview(forge, commit)).transpose()? {
         Some(Preview::Ready(_)) => Preview::Ready(address),
         Some(other) => other,
         None => Preview::NotBuilt(
-            "with no forge, only an address with {commit} or {short} shows which commit it serves".into(),
+            "with no forge, only an address with {commit} or {short} shows which commit it serves"
+                .into(),
         ),
     })
 }
 
-/// A deployed site that serves the target's product: production, or else the host's build of the target's tip.
-pub(crate) fn control(workspace: &ReviewWorkspace, candidate: &Candidate) -> Result<Option<Deployed>> {
+/// A deployed site that serves the target's product: production, or else the host's build of the
+/// target's tip.
+pub(crate) fn control(
+    workspace: &ReviewWorkspace,
+    candidate: &Candidate,
+) -> Result<Option<Deployed>> {
     let (project, review) = (workspace.context.project, &workspace.context.project.config.review);
     // The secret that opens previews is not for production.
     if let Some(url) = review.production.clone()
@@ -102,7 +126,8 @@ pub(crate) fn control(workspace: &ReviewWorkspace, candidate: &Candidate) -> Res
         return Ok(Some(Deployed { url, cookies: Vec::new() }));
     }
     let host = project.host.as_ref().filter(|_| review.preview == Some(Source::Host));
-    let Some(Preview::Ready(url)) = host.map(|host| host.preview(&candidate.target)).transpose()? else {
+    let Some(Preview::Ready(url)) = host.map(|host| host.preview(&candidate.target)).transpose()?
+    else {
         return Ok(None);
     };
     Ok(match knock(&project.config, &url)? {
@@ -114,10 +139,15 @@ pub(crate) fn control(workspace: &ReviewWorkspace, candidate: &Candidate) -> Res
 /// Whether production is known to serve this product.
 fn serves(workspace: &ReviewWorkspace, tree: &str) -> Result<bool> {
     let (project, git) = (workspace.context.project, workspace.context.project.git());
-    let place =
-        Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
+    let place = Place {
+        dir: project.checkout.clone(),
+        marker: project.marker("review"),
+        env: project.config.command_env(),
+    };
     let source = project.config.canary.revision.clone().unwrap_or(relay_config::Revision::Host);
-    let ids = relay_probe::revision(&source, project.host.as_deref(), &place, &|| workspace.context.interrupted());
+    let ids = relay_probe::revision(&source, project.host.as_deref(), &place, &|| {
+        workspace.context.interrupted()
+    });
     let live = ids.unwrap_or_default().iter().find_map(|id| git.commit_id(id).ok()?);
     Ok(live.map(|live| product(git, &live)).transpose()?.as_deref() == Some(tree))
 }

@@ -24,8 +24,11 @@ pub(crate) fn is_watched(project: &Project) -> bool {
 pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
     let (project, cancel) = (context.project, || context.interrupted());
     let settings = &project.config.canary;
-    let place =
-        Place { dir: project.checkout.clone(), marker: project.marker("review"), env: project.config.command_env() };
+    let place = Place {
+        dir: project.checkout.clone(),
+        marker: project.marker("review"),
+        env: project.config.command_env(),
+    };
     if is_watched(project) {
         let mut round = relay_probe::round(&settings.probes, &place, &cancel);
         if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
@@ -47,7 +50,8 @@ pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
 pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
     let Some(failure) = failure(context)? else { return Ok(()) };
     let (project, now) = (context.project, Utc::now());
-    let known: Option<DateTime<Utc>> = relay_home::read_json(&outage(project)).filter(|since| *since <= now);
+    let known: Option<DateTime<Utc>> =
+        relay_home::read_json(&outage(project)).filter(|since| *since <= now);
     if known.is_none() {
         relay_home::write_json(&outage(project), &now)?;
     }
@@ -55,7 +59,8 @@ pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
     if now < known.unwrap_or(now) + project.config.canary.down_for {
         return Err(Pause::NextWake(NextWake::Until(now + project.config.canary.interval, what)));
     }
-    let text = format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
+    let text =
+        format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
     project.set_alarms("production", &[Alarm::urgent("down", &text)])?;
     Err(Pause::NextWake(NextWake::Stuck(text)))
 }
@@ -69,7 +74,8 @@ pub(crate) fn look_again(context: &PassContext) -> Step<()> {
     Ok(())
 }
 
-/// Holds the time at which the probes began to fail. It is a file because a timer runs each pass as a new process.
+/// Holds the time at which the probes began to fail. It is a file because a timer runs each pass as
+/// a new process.
 fn outage(project: &Project) -> PathBuf {
     project.home.path("outage.json")
 }

@@ -10,21 +10,31 @@ use crate::case::{Case, same_change};
 use crate::record::Entry;
 use crate::{Pause, Step};
 
-/// Sees that the slot names a pull request, and that it is for the target. The inner error is the forge's refusal.
+/// Sees that the slot names a pull request, and that it is for the target. The inner error is the
+/// forge's refusal.
 pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), String>> {
     let (project, cancel) = (context.project, || context.interrupted());
-    let (Some(forge), Some(branch)) = (project.pulls(), &case.slot.branch) else { return Ok(Ok(())) };
+    let (Some(forge), Some(branch)) = (project.pulls(), &case.slot.branch) else {
+        return Ok(Ok(()));
+    };
     if let Some(number) = case.slot.pr {
         // `deliver` may have changed, and a forge moves a pull request whose base is deleted.
-        let astray =
-            |pull: &Pull| pull.state == PullState::Open && pull.branch == *branch && pull.base != project.target();
+        let astray = |pull: &Pull| {
+            pull.state == PullState::Open && pull.branch == *branch && pull.base != project.target()
+        };
         if let Some(pull) = forge.pull(number)?.filter(astray) {
             ensure_branch(project, &cancel)?;
             forge.edit(&pull, "base", project.target())?;
         }
         return Ok(Ok(()));
     }
-    let pull = match propose(project, forge, (&case.id, case.title(), branch), &description(case, ""), &cancel)? {
+    let pull = match propose(
+        project,
+        forge,
+        (&case.id, case.title(), branch),
+        &description(case, ""),
+        &cancel,
+    )? {
         Ok(pull) => pull,
         Err(why) => return Ok(Err(why)),
     };
@@ -37,15 +47,28 @@ pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), Str
 }
 
 /// Writes the review into the pull request, if there is one.
-pub(crate) fn describe(context: &PassContext, case: &Case, entry: &Entry, intent: Option<Intent>) -> Result<()> {
+pub(crate) fn describe(
+    context: &PassContext,
+    case: &Case,
+    entry: &Entry,
+    intent: Option<Intent>,
+) -> Result<()> {
     let project = context.project;
     let (Some(forge), Some(number)) = (&project.forge, case.slot.pr) else { return Ok(()) };
     // Read now, since a person may have written in it during the review.
     let ours = |pull: &Pull| !pull.fork && Some(&pull.branch) == case.slot.branch.as_ref();
     let Some(pull) = forge.pull(number)?.filter(ours) else { return Ok(()) };
     let flags = entry.flags.iter().map(|flag| format!("\nFlagged: {flag}")).collect::<String>();
-    let verdict = if entry.review == Review::Pass { format!("PASS{flags}") } else { entry.review.to_string() };
-    let review = format!("{verdict}\nCommit: {}\n\n{}", case.slot.commit.as_deref().unwrap_or_default(), entry.section);
+    let verdict = if entry.review == Review::Pass {
+        format!("PASS{flags}")
+    } else {
+        entry.review.to_string()
+    };
+    let review = format!(
+        "{verdict}\nCommit: {}\n\n{}",
+        case.slot.commit.as_deref().unwrap_or_default(),
+        entry.section
+    );
     Description { intent, ..description(case, &review) }.write(project, forge, &pull)
 }
 

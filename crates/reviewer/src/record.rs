@@ -49,23 +49,36 @@ pub(crate) fn record(
     };
     let flagged = (!entry.flags.is_empty()).then(|| project.redact(&entry.flags.join("; ")));
     let (kind, news) = match (&review, &entry.landed) {
-        (Review::Fail(why), _) if why.starts_with(Review::BEHIND) => ("behind", format!("is {why}")),
+        (Review::Fail(why), _) if why.starts_with(Review::BEHIND) => {
+            ("behind", format!("is {why}"))
+        }
         (Review::Fail(why), _) => ("refused", format!("failed its review: {why}")),
         (Review::Hold(why), _) => ("held", format!("is held for a person: {why}")),
-        (Review::Pass, None) => ("reviewed", "passed its review, and stays open for a person to merge".into()),
+        (Review::Pass, None) => {
+            ("reviewed", "passed its review, and stays open for a person to merge".into())
+        }
         (Review::Pass, Some(Landed { commit, branch, by_relay, .. })) => {
             let how = if *by_relay { "passed its review and landed on" } else { "is already on" };
             ("merged", format!("{how} {branch} as {}", short(commit)))
         }
     };
-    let news = one_line(&flagged.iter().fold(news, |news, flags| format!("{news}; flagged: {flags}")), 600);
+    let news = one_line(
+        &flagged.iter().fold(news, |news, flags| format!("{news}; flagged: {flags}")),
+        600,
+    );
     let skipped = entry.landed.as_ref().and_then(|landed| {
         let reasons = [
             (!landed.by_relay, "a person merged it, and the canary judges only Relay's own merges"),
-            (landed.branch != project.base, "it landed on the integration branch, which is not deployed"),
+            (
+                landed.branch != project.base,
+                "it landed on the integration branch, which is not deployed",
+            ),
             (config.canary.probes.is_empty(), "no probes are set, so there is nothing to watch"),
         ];
-        reasons.into_iter().find(|(applies, _)| *applies).map(|(_, why)| Canary::Skipped(why.into()))
+        reasons
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map(|(_, why)| Canary::Skipped(why.into()))
     });
     // A landing is recorded under `.halt` too, so that the canary can judge it.
     let wrote = update(project, &|| context.ending(), |papers| {
@@ -73,7 +86,8 @@ pub(crate) fn record(
             return Ok(None);
         }
         let mut slot = papers.slot.clone();
-        (slot.review, slot.flagged, slot.canary) = (Some(review.clone()), flagged.clone(), skipped.clone());
+        (slot.review, slot.flagged, slot.canary) =
+            (Some(review.clone()), flagged.clone(), skipped.clone());
         slot.merged = entry.landed.as_ref().map(|landed| landed.commit.clone());
         slot.mends = entry.landed.as_ref().is_some_and(|landed| landed.mends);
         slot.deliver = Some(match &entry.landed {
@@ -81,16 +95,22 @@ pub(crate) fn record(
             Some(landed) if landed.by_relay && landed.branch == project.base => Deliver::Merge,
             _ => config.deliver,
         });
-        let (mut now, mut wait) = (format!("Brief #{id} {news}."), config.poll + config.watchdog.silent_after);
+        let (mut now, mut wait) =
+            (format!("Brief #{id} {news}."), config.poll + config.watchdog.silent_after);
         if slot.turn() == Turn::Canary {
             let canary = &config.canary;
             // At the most: the deploy, the watch, an outage, and the deploy of a revert.
-            wait += 2 * canary.deploy_timeout.max(canary.settle.unwrap_or_default()) + 3 * canary.watch_for;
+            wait += 2 * canary.deploy_timeout.max(canary.settle.unwrap_or_default())
+                + 3 * canary.watch_for;
             wait += canary.down_for;
             now += " The canary is watching production.";
         }
-        slot.halts
-            .extend(entry.halt.iter().map(|cause| Halt { role: crate::limits::ROLE.into(), cause: cause.clone() }));
+        slot.halts.extend(
+            entry
+                .halt
+                .iter()
+                .map(|cause| Halt { role: crate::limits::ROLE.into(), cause: cause.clone() }),
+        );
         slot.due = Some(Utc::now() + wait);
         slot.sections.set(section::NOW, now);
         slot.sections.set(section::REVIEW, project.redact(&entry.section));

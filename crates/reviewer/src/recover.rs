@@ -1,4 +1,5 @@
-//! Records a landing that the slot does not show: the forge's, a person's, or that of a reviewer which died.
+//! Records a landing that the slot does not show: the forge's, a person's, or that of a reviewer
+//! which died.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use relay_forge::{Pull, PullState};
 use relay_git::short;
 use relay_paperwork::{
-    CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing, landing_lock, product,
-    revert_of,
+    CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing,
+    landing_lock, product, revert_of,
 };
 use relay_process::{Finished, Lock};
 use relay_project::Project;
@@ -26,7 +27,10 @@ pub(crate) fn lock_landing(context: &PassContext) -> Result<Lock> {
         if let Some(lock) = Lock::try_take(landing_lock(context.project))? {
             return Ok(lock);
         }
-        ensure!(context.sleep(Duration::from_millis(25), &|| context.ending()), "stopped while waiting to land");
+        ensure!(
+            context.sleep(Duration::from_millis(25), &|| context.ending()),
+            "stopped while waiting to land"
+        );
     }
 }
 
@@ -38,34 +42,50 @@ pub(crate) fn kept_section(project: &Project, id: &BriefId, change: &str) -> Pat
 /// Says whether the change in the slot had landed.
 pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<bool> {
     let (project, slot) = (context.project, &papers.slot);
-    let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else { return Ok(false) };
+    let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else {
+        return Ok(false);
+    };
     let change = project.git().commit_id(named)?.unwrap_or_else(|| named.to_lowercase());
     let pull = own_pull(project, slot)?;
     let intent = pull.as_ref().and_then(Intent::of).filter(|intent| intent.change == change);
     let found = match pull.as_ref().map(|pull| on_forge(context, pull)).transpose()?.flatten() {
-        Some((branch, landing)) => Some((branch, Landing { by_relay: intent.is_some(), ..landing })),
+        Some((branch, landing)) => {
+            Some((branch, Landing { by_relay: intent.is_some(), ..landing }))
+        }
         None => find(project, id, &change)?,
     };
     let Some((branch, mut landing)) = found else { return Ok(false) };
-    landing.by_relay |= landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
+    landing.by_relay |=
+        landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
     let intent = intent.filter(|_| landing.by_relay);
     let (commit, by_relay) = (&landing.commit, landing.by_relay);
     let mut entry = if let Some(revert) = &landing.reverted {
-        let why = format!("it landed as {} and was reverted by {}", short(&commit.id), short(revert));
-        Entry::new(Review::Fail(why.clone()), format!("This commit is not landed a second time: {why}."))
+        let why =
+            format!("it landed as {} and was reverted by {}", short(&commit.id), short(revert));
+        Entry::new(
+            Review::Fail(why.clone()),
+            format!("This commit is not landed a second time: {why}."),
+        )
     } else {
         let section = if by_relay {
             let kept = std::fs::read_to_string(kept_section(project, id, &change));
-            kept.unwrap_or_else(|_| format!("It was found on {branch}. The notes of its review were lost."))
+            kept.unwrap_or_else(|_| {
+                format!("It was found on {branch}. The notes of its review were lost.")
+            })
         } else {
             format!(
                 "It was not reviewed, since {branch} already holds this change, by a person's merge or another brief."
             )
         };
         let own = |name| if by_relay { commit.unfolded_trailers(name) } else { Vec::new() };
-        let mends = !own(MENDS_TRAILER).is_empty() || intent.as_ref().is_some_and(|intent| intent.mends);
+        let mends =
+            !own(MENDS_TRAILER).is_empty() || intent.as_ref().is_some_and(|intent| intent.mends);
         let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends };
-        Entry { flags: own(FLAG_TRAILER), landed: Some(landed), ..Entry::new(Review::Pass, section) }
+        Entry {
+            flags: own(FLAG_TRAILER),
+            landed: Some(landed),
+            ..Entry::new(Review::Pass, section)
+        }
     };
     // Where a twin has landed in its place, the brief's own pull request is still open.
     let replaced = pull.filter(|pull| pull.state == PullState::Open && intent.is_some());
@@ -86,11 +106,18 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
 
 /// The pull request that the slot names, if it is from the slot's branch.
 fn own_pull(project: &Project, slot: &Slot) -> Result<Option<Pull>> {
-    let pull = project.forge.as_ref().zip(slot.pr).map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
+    let pull = project
+        .forge
+        .as_ref()
+        .zip(slot.pr)
+        .map(|(forge, number)| forge.pull(number))
+        .transpose()?
+        .flatten();
     Ok(pull.filter(|pull| !pull.fork && Some(&pull.branch) == slot.branch.as_ref()))
 }
 
-/// The branch and the landing by the forge's own record, which holds whatever the merge's message says.
+/// The branch and the landing by the forge's own record, which holds whatever the merge's message
+/// says.
 fn on_forge(context: &PassContext, pull: &Pull) -> Result<Option<(String, Landing)>> {
     let project = context.project;
     let git = project.git();
@@ -98,25 +125,41 @@ fn on_forge(context: &PassContext, pull: &Pull) -> Result<Option<(String, Landin
     if git.commit_id(merged)?.is_none() {
         context.fetch()?;
     }
-    let unseen = || format!("pull request #{} is merged, but {} does not show that yet", pull.number, pull.base);
-    let commit = git.log(&["-1", &git.commit_id(merged)?.with_context(unseen)?])?.pop().with_context(unseen)?;
-    let reverted = project.clone.tip(&pull.base)?.map(|tip| revert_of(git, &tip, &commit.id)).transpose()?.flatten();
+    let unseen = || {
+        format!("pull request #{} is merged, but {} does not show that yet", pull.number, pull.base)
+    };
+    let commit = git
+        .log(&["-1", &git.commit_id(merged)?.with_context(unseen)?])?
+        .pop()
+        .with_context(unseen)?;
+    let reverted = project
+        .clone
+        .tip(&pull.base)?
+        .map(|tip| revert_of(git, &tip, &commit.id))
+        .transpose()?
+        .flatten();
     Ok(Some((pull.base.clone(), Landing { commit, by_relay: false, reverted })))
 }
 
-/// A forge pins only the head, so the target may have moved under the merge. It is recorded whatever comes of this.
+/// A forge pins only the head, so the target may have moved under the merge. It is recorded
+/// whatever comes of this.
 fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut Entry) {
     let (workspace, config) = (ReviewWorkspace::new(context, id), &context.project.config);
     let run = || -> Step<Option<Finished>> {
         let Some(test) = &config.test else { return Ok(None) };
         workspace.doing("testing what the forge merged");
         let mut worktree = workspace.worktree()?;
-        let failed = workspace.prepare(&mut worktree, &product(context.project.git(), merged)?, merged)?;
-        failed.map_or_else(|| workspace.test(test, &worktree).map(|result| result.last), Ok).map(Some)
+        let failed =
+            workspace.prepare(&mut worktree, &product(context.project.git(), merged)?, merged)?;
+        failed
+            .map_or_else(|| workspace.test(test, &worktree).map(|result| result.last), Ok)
+            .map(Some)
     };
     let what = "the target moved as it was merged, so what landed is not what was reviewed";
     match run() {
-        Ok(Some(finished)) if finished.ok() => entry.section += &format!("\n\nNote: {what}. `test` passes on it too."),
+        Ok(Some(finished)) if finished.ok() => {
+            entry.section += &format!("\n\nNote: {what}. `test` passes on it too.")
+        }
         Ok(Some(finished)) => {
             entry.section += &format!("\n\nNote: {what}. On it:\n\n{}", fence(&finished.tail));
             let (target, merged) = (context.project.target(), short(merged));
@@ -137,9 +180,16 @@ fn find(project: &Project, id: &BriefId, change: &str) -> Result<Option<(String,
     for branch in branches {
         let Some(tip) = project.clone.tip(branch)? else { continue };
         let Some(landing) = find_landing(git, &tip, id, change)? else { continue };
-        // A branch that changes nothing looks merged, whatever the target holds. It is for the gate to refuse.
-        let fork = if landing.by_relay { None } else { git.merge_base(&tip, change)?.filter(|fork| fork != change) };
-        if fork.map(|fork| anyhow::Ok(product(git, &fork)? == product(git, change)?)).transpose()? != Some(true) {
+        // A branch that changes nothing looks merged, whatever the target holds. It is for the gate
+        // to refuse.
+        let fork = if landing.by_relay {
+            None
+        } else {
+            git.merge_base(&tip, change)?.filter(|fork| fork != change)
+        };
+        if fork.map(|fork| anyhow::Ok(product(git, &fork)? == product(git, change)?)).transpose()?
+            != Some(true)
+        {
             return Ok(Some((branch.into(), landing)));
         }
     }

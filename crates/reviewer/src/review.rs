@@ -14,7 +14,11 @@ use crate::verdict::{Decision, decide, section};
 use crate::{Pause, Step, examine, limits, merge, production, pull, recover};
 
 /// Reviews the change in the slot, which is the reviewer's turn and has not landed.
-pub(crate) fn review(context: &PassContext, papers: &Papers, memory: &mut Memory) -> Step<NextWake> {
+pub(crate) fn review(
+    context: &PassContext,
+    papers: &Papers,
+    memory: &mut Memory,
+) -> Step<NextWake> {
     let (project, config) = (context.project, &context.project.config);
     let case = Case::of(papers);
     if let (Some(forge), Ok(Some(case))) = (&project.forge, &case)
@@ -31,12 +35,23 @@ pub(crate) fn review(context: &PassContext, papers: &Papers, memory: &mut Memory
     let Ruling { answer, objections, .. } = relay_pr_gate::rule(project, papers, None)?;
     let (candidate, holds) = match (answer.verdict.clone(), answer.candidate) {
         (GateDecision::Refuse(why), _) => return refuse(context, &case, &why, &answer.ci),
-        _ if !unopened.is_empty() => return refuse(context, &case, &format!("{}{unopened}", Review::OUTSIDE), ""),
-        (GateDecision::Wait(why), _) => return Err(Pause::glance(project, format!("#{} waits: {why}", case.id))),
-        _ if case.slot.commit.is_none() => {
-            return refuse(context, &case, "the verdict names no commit, and only a named commit is merged", "");
+        _ if !unopened.is_empty() => {
+            return refuse(context, &case, &format!("{}{unopened}", Review::OUTSIDE), "");
         }
-        (_, None) => return Err(anyhow::anyhow!("the gate passed #{} with no candidate", case.id).into()),
+        (GateDecision::Wait(why), _) => {
+            return Err(Pause::glance(project, format!("#{} waits: {why}", case.id)));
+        }
+        _ if case.slot.commit.is_none() => {
+            return refuse(
+                context,
+                &case,
+                "the verdict names no commit, and only a named commit is merged",
+                "",
+            );
+        }
+        (_, None) => {
+            return Err(anyhow::anyhow!("the gate passed #{} with no candidate", case.id).into());
+        }
         (GateDecision::Pass, Some(candidate)) => (candidate, Vec::new()),
         (GateDecision::Hold(holds), Some(candidate)) => (candidate, holds),
     };
@@ -45,15 +60,18 @@ pub(crate) fn review(context: &PassContext, papers: &Papers, memory: &mut Memory
         production::require_health(context, &case.id)?;
     }
     let mut findings = memory.examine(context, papers, &case, &candidate)?;
-    findings
-        .holds
-        .splice(0..0, holds.into_iter().chain(examine::unchecked(config, &case, answer.green, findings.browsed)));
+    findings.holds.splice(
+        0..0,
+        holds.into_iter().chain(examine::unchecked(config, &case, answer.green, findings.browsed)),
+    );
     findings.notes.extend(Some(answer.ci).filter(|ci| !ci.is_empty()));
     findings.notes.extend(answer.warnings.iter().map(|warning| format!("The gate: {warning}")));
-    // The review runs in spite of an objection, so that the hold lists all that a later approval would lift.
+    // The review runs in spite of an objection, so that the hold lists all that a later approval
+    // would lift.
     findings.objected = !objections.is_empty();
     let decision = decide(&findings, case.slot.approved, config.on_hold());
-    let section = section(&findings, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
+    let section =
+        section(&findings, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
     let entry = match decision {
         Decision::Fail(why) => Entry::new(Review::Fail(why), section),
         Decision::Hold(holds) => Entry::new(Review::Hold(holds.join("; ")), section),
@@ -83,7 +101,12 @@ fn conclude(context: &PassContext, case: &Case, entry: &Entry) -> Step<NextWake>
     Ok(NextWake::Again)
 }
 
-fn after_merge(context: &PassContext, case: &Case, refusal: Option<Review>, section: String) -> Step<NextWake> {
+fn after_merge(
+    context: &PassContext,
+    case: &Case,
+    refusal: Option<Review>,
+    section: String,
+) -> Step<NextWake> {
     match refusal {
         Some(review) => conclude(context, case, &Entry::new(review, section)),
         None => {
@@ -107,14 +130,16 @@ fn deliver(
     if !case.slot.approved {
         production::require_health(context, id)?;
     } else if let Some(failure) = production::failure(context)? {
-        entry.section += &format!("\n\nA person let it through to fix production, which was failing: {failure}");
+        entry.section +=
+            &format!("\n\nA person let it through to fix production, which was failing: {failure}");
         mends = true;
     }
     let kept = recover::kept_section(project, id, &candidate.change);
     relay_home::write_file(&kept, project.redact(&entry.section).as_bytes())?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(case.title());
-    let (approval, lock) = (Approval { id, title, candidate, flags, mends }, recover::lock_landing(context)?);
+    let (approval, lock) =
+        (Approval { id, title, candidate, flags, mends }, recover::lock_landing(context)?);
     if let Some(forge) = project.pulls() {
         let refusal = merge::merge(context, forge, case, &approval, gate, &entry)?;
         drop(lock);

@@ -1,4 +1,5 @@
-//! Finds how much of the integration branch the base has taken in by a squash or a rebase, which leave no ancestry.
+//! Finds how much of the integration branch the base has taken in by a squash or a rebase, which
+//! leave no ancestry.
 
 use std::collections::BTreeSet;
 
@@ -16,12 +17,19 @@ const SEARCHED: usize = 300;
 /// The newest commit of the integration branch whose changes the base held at some commit.
 pub(crate) struct RolledUp {
     pub commit: Oid,
-    /// What the two branches have in common: that commit, and all of the base that was merged in before.
+    /// What the two branches have in common: that commit, and all of the base that was merged in
+    /// before.
     pub product: Oid,
 }
 
 /// `fork` is the ordinary merge base of `base` and the integration branch's `tip`.
-pub(crate) fn rolled_up(git: &Git, fork: &str, base: &str, tip: &str, cancel: Cancel) -> Result<Option<RolledUp>> {
+pub(crate) fn rolled_up(
+    git: &Git,
+    fork: &str,
+    base: &str,
+    tip: &str,
+    cancel: Cancel,
+) -> Result<Option<RolledUp>> {
     let (at_fork, mut states) = (product(git, fork)?, Vec::new());
     for commit in product_commits(git, fork, base)? {
         ensure!(!cancel(), "stopped while looking for a roll-up");
@@ -29,7 +37,10 @@ pub(crate) fn rolled_up(git: &Git, fork: &str, base: &str, tip: &str, cancel: Ca
         states.push((paths(git, &at_fork, &state)?, state));
     }
     for commit in unrolled(git, base, tip)? {
-        let Some(common) = with_fork(git, fork, &commit.id)?.filter(|common| *common != at_fork) else { continue };
+        let Some(common) = with_fork(git, fork, &commit.id)?.filter(|common| *common != at_fork)
+        else {
+            continue;
+        };
         let touched = paths(git, &at_fork, &common)?;
         for (_, state) in states.iter().filter(|(changed, _)| changed.is_superset(&touched)) {
             ensure!(!cancel(), "stopped while looking for a roll-up");
@@ -43,7 +54,8 @@ pub(crate) fn rolled_up(git: &Git, fork: &str, base: &str, tip: &str, cancel: Ca
 
 /// The commits of the base since `fork` that may change the product, newest first.
 fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
-    let paperwork = [NEXT_STEPS, COWORK_STATUS, &format!("{QUEUE}/*.md")].map(|path| format!(":(top,exclude){path}"));
+    let paperwork = [NEXT_STEPS, COWORK_STATUS, &format!("{QUEUE}/*.md")]
+        .map(|path| format!(":(top,exclude){path}"));
     let (limit, range) = (format!("--max-count={SEARCHED}"), format!("{fork}..{base}"));
     let mut args = vec!["rev-list", "--full-history", &limit, &range, "--"];
     args.extend(paperwork.iter().map(String::as_str));
@@ -53,11 +65,19 @@ fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
 
 /// The branch's own commits, newest first, down to the last roll-up.
 ///
-/// An earlier roll-up must not serve again: if the base dropped it and later took it back, that would be lost.
+/// An earlier roll-up must not serve again: if the base dropped it and later took it back, that
+/// would be lost.
 pub(crate) fn unrolled(git: &Git, base: &str, tip: &str) -> Result<Vec<Commit>> {
-    let commits = git.log(&["--first-parent", &format!("--max-count={SEARCHED}"), &format!("{base}..{tip}")])?;
-    let floors: BTreeSet<Oid> =
-        commits.iter().flat_map(|commit| commit.trailers(ROLLED_UP_TRAILER)).map(Oid::from).collect();
+    let commits = git.log(&[
+        "--first-parent",
+        &format!("--max-count={SEARCHED}"),
+        &format!("{base}..{tip}"),
+    ])?;
+    let floors: BTreeSet<Oid> = commits
+        .iter()
+        .flat_map(|commit| commit.trailers(ROLLED_UP_TRAILER))
+        .map(Oid::from)
+        .collect();
     Ok(commits.into_iter().take_while(|commit| !floors.contains(&commit.id)).collect())
 }
 
@@ -67,10 +87,16 @@ fn with_fork(git: &Git, fork: &str, commit: &str) -> Result<Option<Oid>> {
     if earlier == fork {
         return product(git, commit).map(Some);
     }
-    Ok(match git.merge_trees(&product(git, &earlier)?, &product(git, fork)?, &product(git, commit)?)? {
-        Merge::Clean(tree) => Some(tree),
-        Merge::Conflict { .. } => None,
-    })
+    Ok(
+        match git.merge_trees(
+            &product(git, &earlier)?,
+            &product(git, fork)?,
+            &product(git, commit)?,
+        )? {
+            Merge::Clean(tree) => Some(tree),
+            Merge::Conflict { .. } => None,
+        },
+    )
 }
 
 /// Whether the difference from `from` to `to` is already in `state`.
@@ -78,14 +104,19 @@ fn holds(git: &Git, state: &str, from: &str, to: &str) -> Result<bool> {
     Ok(state == to || git.merge_trees(from, state, to)? == Merge::Clean(state.into()))
 }
 
-/// A commit that takes back part of an earlier one adds nothing to the sum, and would pass for rolled up with it.
+/// A commit that takes back part of an earlier one adds nothing to the sum, and would pass for
+/// rolled up with it.
 fn holds_own_step(git: &Git, state: &str, commit: &Commit) -> Result<bool> {
     let [parent] = &commit.parents[..] else { return Ok(true) };
     let (from, to) = (product(git, parent)?, product(git, &commit.id)?);
-    // A conflict shows only that the base has since written near it; the sum has already been found there.
+    // A conflict shows only that the base has since written near it; the sum has already been found
+    // there.
     Ok(!matches!(git.merge_trees(&from, state, &to)?, Merge::Clean(tree) if tree != state))
 }
 
 fn paths(git: &Git, from: &str, to: &str) -> Result<BTreeSet<String>> {
-    Ok(git.fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", from, to, "--"])?.into_iter().collect())
+    Ok(git
+        .fields(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", from, to, "--"])?
+        .into_iter()
+        .collect())
 }

@@ -57,10 +57,15 @@ pub(crate) fn section(findings: &ReviewFindings, decision: &Decision, signal: &[
         _ if findings.confirmed => &[],
         _ => signal,
     };
-    let word =
-        "These boxes of the Completion Signal rest on the executor's word alone, unless a check above shows them:";
+    let word = "These boxes of the Completion Signal rest on the executor's word alone, unless a check above shows them:";
     let lists = [list(held, &findings.holds), list(word, unproved)];
-    findings.notes.iter().cloned().chain(lists.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
+    findings
+        .notes
+        .iter()
+        .cloned()
+        .chain(lists.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn list(heading: &str, lines: &[String]) -> Option<String> {

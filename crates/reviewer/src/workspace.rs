@@ -42,18 +42,37 @@ impl<'a> ReviewWorkspace<'a> {
     }
 
     /// Checks out the product `tree` as a commit on `parent`, with the ignored files of `copy`.
-    pub fn check_out(&self, worktree: &mut Worktree, tree: &str, parent: &str, copy: &[String]) -> Result<()> {
+    pub fn check_out(
+        &self,
+        worktree: &mut Worktree,
+        tree: &str,
+        parent: &str,
+        copy: &[String],
+    ) -> Result<()> {
         let (project, config) = (self.context.project, &self.context.project.config);
-        let commit = project.git().as_relay().commit(tree, &[parent], &format!("Review brief {}", self.id))?;
+        let commit = project.git().as_relay().commit(
+            tree,
+            &[parent],
+            &format!("Review brief {}", self.id),
+        )?;
         let limit = Limit { timeout: config.setup_timeout, cancel: &|| self.context.interrupted() };
         let remote_url = &project.clone.remote().url;
         // Writing a large tree asks nobody whether to stop.
         self.context.allow(config.setup_timeout);
-        worktree.check_out(&commit, "review", &Extras { checkout: &project.checkout, copy, remote_url, limit })
+        worktree.check_out(
+            &commit,
+            "review",
+            &Extras { checkout: &project.checkout, copy, remote_url, limit },
+        )
     }
 
     /// The same with the owner's `copy`, and then `setup`. Gives that run if it failed.
-    pub fn prepare(&self, worktree: &mut Worktree, tree: &str, parent: &str) -> Step<Option<Finished>> {
+    pub fn prepare(
+        &self,
+        worktree: &mut Worktree,
+        tree: &str,
+        parent: &str,
+    ) -> Step<Option<Finished>> {
         let config = &self.context.project.config;
         self.check_out(worktree, tree, parent, &config.copy)?;
         let Some(setup) = &config.setup else { return Ok(None) };
@@ -67,7 +86,8 @@ impl<'a> ReviewWorkspace<'a> {
 
     /// Runs a command once, with a port and a temporary folder of its own.
     pub fn run(&self, command: &str, dir: &Path, timeout: Duration) -> Step<Finished> {
-        let finished = run_isolated(&self.spec(command, dir, timeout), &|| self.context.interrupted())?;
+        let finished =
+            run_isolated(&self.spec(command, dir, timeout), &|| self.context.interrupted())?;
         self.require_whole(&finished).map(|()| finished)
     }
 
@@ -75,7 +95,8 @@ impl<'a> ReviewWorkspace<'a> {
     pub fn test(&self, command: &str, worktree: &Worktree) -> Step<TestResult> {
         let project = self.context.project;
         let spec = self.spec(command, worktree.path(), project.config.test_timeout);
-        let result = TestRunner::new(project, &|| self.context.interrupted())?.run(&spec, worktree)?;
+        let result =
+            TestRunner::new(project, &|| self.context.interrupted())?.run(&spec, worktree)?;
         self.require_whole(&result.last).map(|()| result)
     }
 

@@ -1,7 +1,8 @@
 //! Waits that a change of the calendar clock cannot stretch.
 //!
-//! The calendar can be put back, and the monotonic clock stands still while the machine sleeps. So a wait is over as
-//! soon as either clock says so. One that ends early costs a pass, which then decides again.
+//! The calendar can be put back, and the monotonic clock stands still while the machine sleeps. So
+//! a wait is over as soon as either clock says so. One that ends early costs a pass, which then
+//! decides again.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -37,7 +38,11 @@ impl Deadline {
     pub fn time(&self) -> DateTime<Utc> {
         let by_monotonic_clock = Utc::now() + self.left();
         // The time as it was given keeps the text of a wait the same from pass to pass.
-        if (self.time - by_monotonic_clock).num_seconds() < 1 { self.time } else { by_monotonic_clock }
+        if (self.time - by_monotonic_clock).num_seconds() < 1 {
+            self.time
+        } else {
+            by_monotonic_clock
+        }
     }
 
     fn left_at(&self, calendar: DateTime<Utc>, instant: Instant) -> Duration {
@@ -46,15 +51,15 @@ impl Deadline {
     }
 }
 
-/// Whether a stored wait, which can be `longest` at most, ends further ahead than that. The clock was then put back
-/// after it was stored, and the wait counts as over.
+/// Whether a stored wait, which can be `longest` at most, ends further ahead than that. The clock
+/// was then put back after it was stored, and the wait counts as over.
 pub fn is_too_far_ahead(until: DateTime<Utc>, now: DateTime<Utc>, longest: Duration) -> bool {
     // Stored times are rounded to seconds.
     (until - now).to_std().is_ok_and(|left| left > longest.saturating_add(Duration::from_secs(1)))
 }
 
-/// How long ago a stored time was. One that lies ahead, since the clock was put back, is counted from when this
-/// process first found it so.
+/// How long ago a stored time was. One that lies ahead, since the clock was put back, is counted
+/// from when this process first found it so.
 pub fn time_since(time: DateTime<Utc>) -> Duration {
     static FOUND_AHEAD: Mutex<BTreeMap<DateTime<Utc>, Instant>> = Mutex::new(BTreeMap::new());
     let mut found_ahead = FOUND_AHEAD.lock().unwrap_or_else(PoisonError::into_inner);

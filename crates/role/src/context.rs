@@ -43,7 +43,8 @@ impl PassContext<'_> {
         self.pulse.doing(&self.project.redact(text), false);
     }
 
-    /// Announces a step that asks neither question above and may take `time`, so that it is not taken for a freeze.
+    /// Announces a step that asks neither question above and may take `time`, so that it is not
+    /// taken for a freeze.
     pub fn allow(&self, time: Duration) {
         self.pulse.allow(time);
     }
@@ -71,6 +72,12 @@ impl PassContext<'_> {
             Some(brief) => tracing::info!("#{brief} {text}"),
             None => tracing::info!("{text}"),
         }
-        self.project.home.record(&Event { time: Utc::now(), role: self.role.into(), kind: kind.into(), brief, text });
+        self.project.home.record(&Event {
+            time: Utc::now(),
+            role: self.role.into(),
+            kind: kind.into(),
+            brief,
+            text,
+        });
     }
 }

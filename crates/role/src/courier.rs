@@ -7,7 +7,8 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use relay_project::Project;
 
-/// The time between two looks at the outbox, and that time while it is empty and a file event would tell of news.
+/// The time between two looks at the outbox, and that time while it is empty and a file event would
+/// tell of news.
 const BUSY: Duration = Duration::from_millis(500);
 const QUIET: Duration = Duration::from_secs(20);
 
@@ -33,8 +34,9 @@ fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
             watcher = watcher.or_else(unparker);
         }
         let _ = watcher.as_ref().map(|_| std::fs::create_dir(&outbox));
-        let is_watched =
-            watcher.as_mut().is_some_and(|watcher| watcher.watch(&outbox, RecursiveMode::NonRecursive).is_ok());
+        let is_watched = watcher
+            .as_mut()
+            .is_some_and(|watcher| watcher.watch(&outbox, RecursiveMode::NonRecursive).is_ok());
         // The owner may have fixed a sink's address since.
         if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
             alerts = project.reopen().map_or(alerts, |project| project.alerts);

@@ -1,6 +1,7 @@
 //! Runs a role: one pass, or pass after pass, under a lock and with a heartbeat.
 //!
-//! A file event only brings the next pass forward. Each pass opens the project again and reads what is really there.
+//! A file event only brings the next pass forward. Each pass opens the project again and reads what
+//! is really there.
 
 mod clock;
 mod compat;
@@ -24,7 +25,8 @@ pub use crate::runner::{Options, Report, Runner};
 pub use crate::signals::Signals;
 pub use crate::wake::nudge;
 
-/// The watchdog's alerts for a remote and for a service that do not answer. A role that fails meanwhile adds none.
+/// The watchdog's alerts for a remote and for a service that do not answer. A role that fails
+/// meanwhile adds none.
 pub const SILENCE_ALERTS: [&str; 2] = ["watchdog:remote", "watchdog:no answer"];
 
 /// One of Relay's programs.
@@ -32,10 +34,12 @@ pub trait Role: Send {
     /// As on the command line.
     fn name(&self) -> &'static str;
 
-    /// Reads, decides and acts, once. After an error the pass is tried again, so it must be safe to repeat.
+    /// Reads, decides and acts, once. After an error the pass is tried again, so it must be safe to
+    /// repeat.
     fn pass(&mut self, context: &PassContext) -> Result<NextWake>;
 
-    /// True for a role that goes by the clock alone: no file event wakes it, and nothing is fetched for it.
+    /// True for a role that goes by the clock alone: no file event wakes it, and nothing is fetched
+    /// for it.
     fn on_timer(&self) -> bool {
         false
     }
@@ -48,7 +52,8 @@ pub enum NextWake {
     Again,
     /// Nothing is its turn.
     Idle,
-    /// Work that it started is under way in other processes; something else falls due at the time given.
+    /// Work that it started is under way in other processes; something else falls due at the time
+    /// given.
     Busy(Option<DateTime<Utc>>, String),
     /// A wait with a known end, which `relay run` sits out.
     Until(DateTime<Utc>, String),

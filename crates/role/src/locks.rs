@@ -12,12 +12,18 @@ use relay_project::Project;
 /// How long a runner that is taken over has to save its work and end.
 const HAND_OVER: Duration = Duration::from_secs(15);
 
-/// A role's locks: one in the home, and for a role that writes paperwork one that every home shares. Copies share them.
+/// A role's locks: one in the home, and for a role that writes paperwork one that every home
+/// shares. Copies share them.
 #[derive(Clone, Debug)]
 pub(crate) struct Locks(Arc<Mutex<Vec<(PathBuf, Lock)>>>);
 
 impl Locks {
-    pub(crate) fn take(project: &Project, role: &str, shared: bool, take_over: bool) -> Result<Self> {
+    pub(crate) fn take(
+        project: &Project,
+        role: &str,
+        shared: bool,
+        take_over: bool,
+    ) -> Result<Self> {
         let mut locks = Vec::new();
         for path in paths(project, role, shared)? {
             let started = Instant::now();
@@ -28,7 +34,9 @@ impl Locks {
                         "another {role} is running on this paperwork, as process {holder}\n\
                          hint: leave it to its work, or pass --take-over to end it and carry on here"
                     ),
-                    (None, Some(holder)) if started.elapsed() < HAND_OVER => relay_process::terminate(holder),
+                    (None, Some(holder)) if started.elapsed() < HAND_OVER => {
+                        relay_process::terminate(holder)
+                    }
                     (None, Some(holder)) => relay_process::kill(holder),
                     (None, None) => {}
                 }
@@ -39,7 +47,8 @@ impl Locks {
         Ok(Self(Arc::new(Mutex::new(locks))))
     }
 
-    /// Takes again any lock whose file was deleted. Without its lock, a role that beats would pass for dead.
+    /// Takes again any lock whose file was deleted. Without its lock, a role that beats would pass
+    /// for dead.
     pub(crate) fn restore(&self) {
         for (path, held) in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
             // Where this fails, the next pass's renewal reports it.

@@ -19,9 +19,11 @@ struct Lines<F> {
     show: F,
 }
 
-/// From now on, `tracing` lines go to the roles' logs and to `show`, as one line each and with no secret.
+/// From now on, `tracing` lines go to the roles' logs and to `show`, as one line each and with no
+/// secret.
 pub fn start_logging(project: &Project, show: impl Fn(&str) + Send + Sync + 'static) {
-    let _ = tracing_subscriber::registry().with(Lines { project: project.clone(), show }).try_init();
+    let _ =
+        tracing_subscriber::registry().with(Lines { project: project.clone(), show }).try_init();
 }
 
 impl<S: Subscriber, F: Fn(&str) + Send + Sync + 'static> Layer<S> for Lines<F> {
@@ -32,7 +34,8 @@ impl<S: Subscriber, F: Fn(&str) + Send + Sync + 'static> Layer<S> for Lines<F> {
         }
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn Debug| message = format!("{value:?}"));
-        let line = relay_process::plain_text(&self.project.redact(&message)).replace(['\n', '\r'], " ");
+        let line =
+            relay_process::plain_text(&self.project.redact(&message)).replace(['\n', '\r'], " ");
         let role = ROLE.get();
         self.project.home.log(role, level.as_str(), &line);
         let label = match level {
@@ -40,6 +43,9 @@ impl<S: Subscriber, F: Fn(&str) + Send + Sync + 'static> Layer<S> for Lines<F> {
             Level::WARN => "warning: ",
             _ => "",
         };
-        (self.show)(&format!("{} {role:<8} {label}{line}", chrono::Local::now().format("%H:%M:%S")));
+        (self.show)(&format!(
+            "{} {role:<8} {label}{line}",
+            chrono::Local::now().format("%H:%M:%S")
+        ));
     }
 }

@@ -23,7 +23,8 @@ pub struct Options {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub rest: NextWake,
-    /// The remote's branches as they were before the pass; if they differ now, another pass is coming.
+    /// The remote's branches as they were before the pass; if they differ now, another pass is
+    /// coming.
     pub saw: Option<String>,
 }
 
@@ -43,9 +44,15 @@ pub struct Runner {
 
 impl Runner {
     /// Fails if the role is running already.
-    pub fn new(role: Box<dyn Role>, project: &Project, options: Options, signals: &Signals) -> Result<Self> {
+    pub fn new(
+        role: Box<dyn Role>,
+        project: &Project,
+        options: Options,
+        signals: &Signals,
+    ) -> Result<Self> {
         let locks = Locks::take(project, role.name(), !role.on_timer(), options.take_over)?;
-        let pulse = project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
+        let pulse =
+            project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
         let pulse = keeping(&locks, pulse);
         let (project, signals) = (project.clone(), signals.clone());
         Ok(Self { role, project, options, signals, pulse, locks, failing: None, fetched: false })
@@ -69,7 +76,11 @@ impl Runner {
             rest = self.pass();
         }
         match &rest {
-            Ok(rest) => self.pulse.waiting(&rest.describe(), matches!(rest, NextWake::Stuck(_)), rest.until()),
+            Ok(rest) => self.pulse.waiting(
+                &rest.describe(),
+                matches!(rest, NextWake::Stuck(_)),
+                rest.until(),
+            ),
             Err(error) => {
                 tracing::error!("{error:#}");
                 self.pulse.doing(&self.project.redact(&format!("failing: {error:#}")), true);
@@ -103,7 +114,8 @@ impl Runner {
             if rest != said && self.failing.is_none() && !self.role.on_timer() {
                 match &rest {
                     NextWake::Stuck(text) => tracing::warn!("{text}"),
-                    NextWake::Until(_, text) if matches!(&said, NextWake::Until(_, last) if last == text) => {}
+                    NextWake::Until(_, text) if matches!(&said, NextWake::Until(_, last) if last == text) =>
+                        {}
                     NextWake::Until(..) => tracing::info!("{}", rest.describe()),
                     _ => {}
                 }
@@ -130,9 +142,14 @@ impl Runner {
         };
         relay_process::note_calls_in(project.home.call_note(role));
         if !self.role.on_timer() {
-            // Where the config folder cannot be written, the host name alone says which machine this is.
+            // Where the config folder cannot be written, the host name alone says which machine
+            // this is.
             let _ = Machine::remember();
-            let fresh = if self.fetched && self.failing.is_none() { project.config.poll } else { Duration::ZERO };
+            let fresh = if self.fetched && self.failing.is_none() {
+                project.config.poll
+            } else {
+                Duration::ZERO
+            };
             project.fetch_unless(fresh, &|| context.ending())?;
             self.fetched = true;
         }
@@ -148,16 +165,26 @@ impl Runner {
     /// Settings that have gone wrong leave the last good ones in force.
     fn reopen(&mut self) -> Result<()> {
         let opened = self.project.reopen();
-        let fault = opened.as_ref().err().map(|error| format!("The last good settings stay in force. {error:#}"));
+        let fault = opened
+            .as_ref()
+            .err()
+            .map(|error| format!("The last good settings stay in force. {error:#}"));
         if let Ok(project) = opened {
             if project.home != self.project.home {
                 self.pulse.leave();
-                let pulse = project.home.pulse(self.role.name(), project.config.watchdog.silent_after, true);
+                let pulse = project.home.pulse(
+                    self.role.name(),
+                    project.config.watchdog.silent_after,
+                    true,
+                );
                 self.pulse = keeping(&self.locks, pulse);
             }
             self.project = project;
         }
-        self.project.set_alarms("settings", fault.map(|text| Alarm::normal("unreadable", text)).as_slice())?;
+        self.project.set_alarms(
+            "settings",
+            fault.map(|text| Alarm::normal("unreadable", text)).as_slice(),
+        )?;
         self.locks.renew(&self.project, self.role.name(), !self.role.on_timer())
     }
 
@@ -180,25 +207,31 @@ impl Runner {
         }
         let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
         if last != error {
-            // An error would have the watchdog raise an alert for what may pass; one that lasts gets its own below.
+            // An error would have the watchdog raise an alert for what may pass; one that lasts
+            // gets its own below.
             tracing::warn!("{error}");
         }
         self.failing = Some((error.clone(), since));
         // A remote that has never answered is more likely a mistake than an outage.
         if since.elapsed() < config.watchdog.silent_after && (self.fetched || self.options.follow) {
-            let delay = since.elapsed().clamp(Duration::from_millis(250), Duration::from_secs(30)).min(config.poll);
+            let delay = since
+                .elapsed()
+                .clamp(Duration::from_millis(250), Duration::from_secs(30))
+                .min(config.poll);
             return NextWake::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
         }
         // The three roles that fetch would all say the same of a remote that is gone.
         let has_fetched_since = self.project.clone.age().is_some_and(|age| age < since.elapsed());
-        if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells() {
+        if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells()
+        {
             let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
             let _ = self.project.set_alarms(&format!("failing {role}"), &[alarm]);
         }
         NextWake::Stuck(format!("failing: {error}"))
     }
 
-    /// Whether the watchdog reports what makes passes fail: a low disk, or a remote or service that does not answer.
+    /// Whether the watchdog reports what makes passes fail: a low disk, or a remote or service that
+    /// does not answer.
     fn watchdog_tells(&self) -> bool {
         let project = &self.project;
         let is_watching = match project.home.liveness("watchdog") {
@@ -206,9 +239,13 @@ impl Runner {
             Liveness::Left(beat) => !beat.follow && !beat.is_overdue(),
             _ => false,
         };
-        let is_low = |place| relay_process::free_bytes(place).is_ok_and(|free| free < project.config.watchdog.min_free);
+        let is_low = |place| {
+            relay_process::free_bytes(place)
+                .is_ok_and(|free| free < project.config.watchdog.min_free)
+        };
         let is_disk_low = is_low(project.home.root()) || is_low(&project.checkout);
-        let is_silent = project.alerts.open().iter().any(|open| SILENCE_ALERTS.contains(&open.cause.as_str()));
+        let is_silent =
+            project.alerts.open().iter().any(|open| SILENCE_ALERTS.contains(&open.cause.as_str()));
         is_watching && (is_disk_low || is_silent)
     }
 
@@ -222,11 +259,17 @@ impl Runner {
             _ => poll.saturating_sub(age),
         };
         // A build that is killed leaves no file to wake on.
-        let running = if matches!(rest, NextWake::Busy(..)) { self.project.home.builds() } else { Vec::new() };
-        let glance = if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
+        let running = if matches!(rest, NextWake::Busy(..)) {
+            self.project.home.builds()
+        } else {
+            Vec::new()
+        };
+        let glance =
+            if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
         loop {
             let timed = deadline.map(|deadline| deadline.left());
-            let left = longest.saturating_sub(started.elapsed()).min(timed.unwrap_or(Duration::MAX));
+            let left =
+                longest.saturating_sub(started.elapsed()).min(timed.unwrap_or(Duration::MAX));
             if wake.woken() || self.signals.ending() {
                 return;
             }

@@ -16,13 +16,18 @@ const FINISH: usize = usize::MAX;
 pub struct Signals(Arc<AtomicUsize>, Arc<Mutex<Vec<Thread>>>);
 
 impl Signals {
-    /// Catches SIGINT, SIGTERM and the SIGHUP of a closed terminal, unless that is ignored as under `nohup`.
+    /// Catches SIGINT, SIGTERM and the SIGHUP of a closed terminal, unless that is ignored as under
+    /// `nohup`.
     pub fn catch() -> Result<Self> {
         let signals = Self::default();
         let hangup = (!relay_process::ignores_hangup()).then_some(SIGHUP);
         let caught: Vec<i32> = [SIGINT, SIGTERM].into_iter().chain(hangup).collect();
         for &signal in &caught {
-            signal_hook::flag::register_usize(signal, Arc::clone(&signals.0), usize::try_from(signal)?)?;
+            signal_hook::flag::register_usize(
+                signal,
+                Arc::clone(&signals.0),
+                usize::try_from(signal)?,
+            )?;
         }
         let (mut arrivals, waker) = (signal_hook::iterator::Signals::new(caught)?, signals.clone());
         thread::spawn(move || arrivals.forever().for_each(|_| waker.finish()));
@@ -53,6 +58,9 @@ impl Signals {
 
     /// 128 plus the signal's number, if one came.
     pub fn exit_code(&self) -> Option<u8> {
-        u8::try_from(self.0.load(Ordering::SeqCst)).ok().filter(|&signal| signal != 0).map(|signal| 128 + signal)
+        u8::try_from(self.0.load(Ordering::SeqCst))
+            .ok()
+            .filter(|&signal| signal != 0)
+            .map(|signal| 128 + signal)
     }
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use notify::{Config, Event, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{
+    Config, Event, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
+};
 use relay_project::Project;
 
 /// The names that matter in the checkout's top folder, and in a build's.
@@ -27,7 +29,8 @@ impl Wake {
     /// An event unparks the calling thread.
     pub(crate) fn new(project: &Project, wanted: bool) -> Self {
         let woken = Arc::new(AtomicBool::new(false));
-        let (flag, folders, sleeper) = (Arc::clone(&woken), whole_folders(project), std::thread::current());
+        let (flag, folders, sleeper) =
+            (Arc::clone(&woken), whole_folders(project), std::thread::current());
         let handler = move |event: notify::Result<Event>| {
             let matters = |event: Event| event.paths.iter().any(|path| matters(path, &folders));
             if event.is_ok_and(matters) {
@@ -47,10 +50,17 @@ impl Wake {
         if let Some(watcher) = &mut self.watcher {
             let (builds, nudge) = (project.home.path("builds"), project.home.path(NUDGE));
             let _ = (std::fs::create_dir_all(&builds), std::fs::create_dir_all(&nudge));
-            let whole =
-                whole_folders(project).into_iter().chain([builds]).map(|folder| (folder, RecursiveMode::Recursive));
-            for (folder, mode) in whole.chain([(project.checkout.clone(), RecursiveMode::NonRecursive)]) {
-                let birth = folder.metadata().ok().and_then(|found| Some((found.ino(), found.created().ok()?)));
+            let whole = whole_folders(project)
+                .into_iter()
+                .chain([builds])
+                .map(|folder| (folder, RecursiveMode::Recursive));
+            for (folder, mode) in
+                whole.chain([(project.checkout.clone(), RecursiveMode::NonRecursive)])
+            {
+                let birth = folder
+                    .metadata()
+                    .ok()
+                    .and_then(|found| Some((found.ino(), found.created().ok()?)));
                 if (birth.is_none() || self.watched.get(&folder) != birth.as_ref())
                     && watcher.watch(&folder, mode).is_ok()
                 {
@@ -73,7 +83,11 @@ pub(crate) fn changes(handler: impl EventHandler) -> notify::Result<RecommendedW
 
 /// Folders in which any change matters.
 fn whole_folders(project: &Project) -> [PathBuf; 3] {
-    [project.checkout.join("queue"), project.home.path("clone/refs/remotes"), project.home.path(NUDGE)]
+    [
+        project.checkout.join("queue"),
+        project.home.path("clone/refs/remotes"),
+        project.home.path(NUDGE),
+    ]
 }
 
 fn matters(path: &Path, folders: &[PathBuf]) -> bool {

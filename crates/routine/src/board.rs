@@ -26,12 +26,20 @@ pub(crate) struct Offer {
 }
 
 fn forge(project: &Project) -> Result<&Forge> {
-    project.forge.as_ref().context("`board` needs a remote on GitHub\nhint: set `forge`, or remove `board`")
+    project
+        .forge
+        .as_ref()
+        .context("`board` needs a remote on GitHub\nhint: set `forge`, or remove `board`")
 }
 
 /// With no `board` in the settings, an empty one.
 pub(crate) fn read(project: &Project) -> Result<Board> {
-    project.config.routine.board.as_ref().map_or_else(|| Ok(Board::default()), |wanted| forge(project)?.board(wanted))
+    project
+        .config
+        .routine
+        .board
+        .as_ref()
+        .map_or_else(|| Ok(Board::default()), |wanted| forge(project)?.board(wanted))
 }
 
 /// Every brief that can be read, finished or not, with its path.
@@ -41,10 +49,12 @@ pub(crate) fn all(papers: &Papers) -> Result<impl Iterator<Item = (&str, &Brief)
 
 /// The newest brief of each card, by the card's id.
 pub(crate) fn taken(papers: &Papers) -> Result<BTreeMap<&str, (&str, &Brief)>> {
-    let cards = all(papers)?
-        .filter_map(|(path, brief)| Some((brief.ledger.source.as_ref()?.path.strip_prefix(SOURCE)?, (path, brief))));
+    let cards = all(papers)?.filter_map(|(path, brief)| {
+        Some((brief.ledger.source.as_ref()?.path.strip_prefix(SOURCE)?, (path, brief)))
+    });
     let mut cards: Vec<_> = cards.collect();
-    cards.sort_by_key(|(_, (_, brief))| brief.id.as_ref().and_then(relay_protocol::BriefId::number));
+    cards
+        .sort_by_key(|(_, (_, brief))| brief.id.as_ref().and_then(relay_protocol::BriefId::number));
     Ok(cards.into_iter().collect())
 }
 
@@ -54,7 +64,8 @@ fn column(card: Option<&Card>) -> &str {
 
 impl Reader {
     fn get(&mut self, context: &PassContext, fresh: bool) -> Result<&Board> {
-        let kept = self.0.take().filter(|(_, at)| !fresh && at.elapsed() < context.project.config.poll);
+        let kept =
+            self.0.take().filter(|(_, at)| !fresh && at.elapsed() < context.project.config.poll);
         let board = kept.map_or_else(
             || {
                 context.allow(std::time::Duration::from_mins(10));
@@ -68,17 +79,21 @@ impl Reader {
     /// Brings one card and its brief into step, and says whether any needed it.
     pub fn sync(&mut self, context: &PassContext, papers: &Papers) -> Result<bool> {
         let (project, taken, started) = (context.project, taken(papers)?, Instant::now());
-        let Some(wanted) = project.config.routine.board.as_ref().filter(|_| !taken.is_empty()) else {
+        let Some(wanted) = project.config.routine.board.as_ref().filter(|_| !taken.is_empty())
+        else {
             return Ok(false);
         };
         let due = |board: &Board| {
-            let cards: BTreeMap<&str, &Card> = board.cards.iter().map(|card| (card.id.as_str(), card)).collect();
+            let cards: BTreeMap<&str, &Card> =
+                board.cards.iter().map(|card| (card.id.as_str(), card)).collect();
             taken.iter().find_map(|(id, (path, brief))| {
                 let card = cards.get(id).copied();
-                let step = cards::step(wanted, &brief.status, brief.record.get(COLUMN), column(card));
+                let step =
+                    cards::step(wanted, &brief.status, brief.record.get(COLUMN), column(card));
                 // Archiving a finished card is worth no commit.
                 let is_over = card.is_none() && matches!(brief.status, Status::Done(_));
-                (!is_over && !matches!(step, Step::Nothing | Step::Again)).then(|| (*path, *brief, card.cloned(), step))
+                (!is_over && !matches!(step, Step::Nothing | Step::Again))
+                    .then(|| (*path, *brief, card.cloned(), step))
             })
         };
         if due(self.get(context, false)?).is_none() {
@@ -89,7 +104,10 @@ impl Reader {
         let mut now_in = column(card.as_ref());
         if let (Step::Move(to), Some(card)) = (step, &card) {
             let reason = fence(&project.redact(brief.status.reason()));
-            let remark = format!("Relay has stopped on this. Move it to {} for another try.\n\n{reason}", wanted.ready);
+            let remark = format!(
+                "Relay has stopped on this. Move it to {} for another try.\n\n{reason}",
+                wanted.ready
+            );
             forge(project)?.move_card(
                 board,
                 card,
@@ -103,11 +121,14 @@ impl Reader {
                 .for_each(|own| own.column = to.into());
             now_in = to;
         }
-        let text = format!("{} its card is in {now_in}", if step == Step::Drop { "is dropped:" } else { "notes that" });
+        let text = format!(
+            "{} its card is in {now_in}",
+            if step == Step::Drop { "is dropped:" } else { "notes that" }
+        );
         let written = update(project, &|| context.ending(), |papers| {
-            let Some((path, now)) =
-                all(papers)?.find(|(own, now)| now.id == brief.id && (*own == path || brief.status == Status::Open))
-            else {
+            let Some((path, now)) = all(papers)?.find(|(own, now)| {
+                now.id == brief.id && (*own == path || brief.status == Status::Open)
+            }) else {
                 return Ok(None);
             };
             let mut now = now.clone();
@@ -145,34 +166,51 @@ fn offers(project: &Project, board: &Board, papers: &Papers) -> Result<(Vec<Offe
     let Some(wanted) = &routine.board else { return Ok((offers, refused)) };
     let (taken, mut trusted) = (taken(papers)?, BTreeMap::new());
     let is_free = |card: &&Card| match taken.get(card.id.as_str()) {
-        Some((_, brief)) => cards::step(wanted, &brief.status, brief.record.get(COLUMN), &card.column) == Step::Again,
+        Some((_, brief)) => {
+            cards::step(wanted, &brief.status, brief.record.get(COLUMN), &card.column)
+                == Step::Again
+        }
         None => card.column.eq_ignore_ascii_case(&wanted.ready),
     };
     for card in board.cards.iter().filter(is_free).filter(|card| card.kind != CardKind::Other) {
         if !trusted.contains_key(&card.author) {
-            let listed = wanted.authors.iter().any(|author| author.eq_ignore_ascii_case(&card.author));
+            let listed =
+                wanted.authors.iter().any(|author| author.eq_ignore_ascii_case(&card.author));
             trusted.insert(&card.author, listed || forge(project)?.is_writer(&card.author)?);
         }
         let is_bug = cards::is_bug(wanted, card);
         let triage = routine.stages.as_ref().filter(|_| is_bug);
         let header = [
             ("Model", cards::labelled(card, "model").or_else(|| triage?.triage.clone())),
-            ("Specialist", cards::labelled(card, "specialist").or(triage.map(|_| stages::DEBUGGER.into()))),
+            (
+                "Specialist",
+                cards::labelled(card, "specialist").or(triage.map(|_| stages::DEBUGGER.into())),
+            ),
         ];
-        let why = match cards::brief(&project.redact(&card.title), &header, &project.redact(&cards::body(card))) {
-            _ if card.kind == CardKind::Hidden => "the token may not see it. Give the token its repository.".into(),
+        let why = match cards::brief(
+            &project.redact(&card.title),
+            &header,
+            &project.redact(&cards::body(card)),
+        ) {
+            _ if card.kind == CardKind::Hidden => {
+                "the token may not see it. Give the token its repository.".into()
+            }
             _ if !trusted[&card.author] => format!(
                 "its author, {:?}, cannot write to the repository. To trust them, add them to `board.authors`.",
                 card.author
             ),
             Err(problem) => problem.to_string(),
             Ok(mut brief) => {
-                brief.ledger.source = Some(Source { path: format!("{SOURCE}{}", card.id), blobs: Vec::new() });
+                brief.ledger.source =
+                    Some(Source { path: format!("{SOURCE}{}", card.id), blobs: Vec::new() });
                 offers.push(Offer { brief, is_bug });
                 continue;
             }
         };
-        refused.push(Alarm::normal(&card.id, format!("The card {:?} is not taken: {why}", one_line(&card.title, 80))));
+        refused.push(Alarm::normal(
+            &card.id,
+            format!("The card {:?} is not taken: {why}", one_line(&card.title, 80)),
+        ));
     }
     Ok((offers, refused))
 }
@@ -182,11 +220,15 @@ pub fn rehearse(project: &Project) -> Result<String> {
     let (offers, refused) = offers(project, &read(project)?, &Papers::read(project)?)?;
     let roster = Roster::read(project, offers.iter().map(|offer| &offer.brief))?;
     let line = |Offer { brief, is_bug }: &Offer| {
-        let route = roster.choose(brief).map_or_else(|| "no specialist".into(), |route| route.to_string());
+        let route =
+            roster.choose(brief).map_or_else(|| "no specialist".into(), |route| route.to_string());
         format!("\n  {}{}: {route}", brief.title, if *is_bug { ", a bug" } else { "" })
     };
-    let lines: String =
-        offers.iter().map(line).chain(refused.iter().map(|alarm| format!("\n  {}", alarm.text))).collect();
+    let lines: String = offers
+        .iter()
+        .map(line)
+        .chain(refused.iter().map(|alarm| format!("\n  {}", alarm.text)))
+        .collect();
     Ok(match (&project.config.routine.board, lines.is_empty()) {
         (None, _) => String::new(),
         (_, true) => "No card on the board is ready to be taken.".into(),

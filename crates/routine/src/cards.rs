@@ -35,7 +35,12 @@ pub(crate) fn column_for<'a>(board: &'a Board, status: &Status) -> Option<&'a st
 }
 
 /// `noted` is where the card was last seen or put, and `column` where it is.
-pub(crate) fn step<'a>(board: &'a Board, status: &Status, noted: Option<&str>, column: &str) -> Step<'a> {
+pub(crate) fn step<'a>(
+    board: &'a Board,
+    status: &Status,
+    noted: Option<&str>,
+    column: &str,
+) -> Step<'a> {
     let is_in = |name: &str| name.eq_ignore_ascii_case(column);
     let is_new = noted.is_none() && is_in(&board.ready);
     // Relay may have died between a move and its note.
@@ -44,7 +49,9 @@ pub(crate) fn step<'a>(board: &'a Board, status: &Status, noted: Option<&str>, c
     let own = [&board.in_progress, &board.done, &board.blocked].iter().any(|name| is_in(name));
     match column_for(board, status) {
         Some(wanted) if is_in(wanted) => settled,
-        Some(wanted) if is_new || untouched && own && (*status == Status::Open || !is_in(&board.done)) => {
+        Some(wanted)
+            if is_new || untouched && own && (*status == Status::Open || !is_in(&board.done)) =>
+        {
             Step::Move(wanted)
         }
         _ if *status == Status::Open && !untouched => Step::Drop,
@@ -55,18 +62,29 @@ pub(crate) fn step<'a>(board: &'a Board, status: &Status, noted: Option<&str>, c
 
 pub(crate) fn is_bug(board: &Board, card: &Card) -> bool {
     let titled = ["bug:", "[bug]"].iter().any(|start| card.title.to_lowercase().starts_with(start));
-    titled || card.labels.iter().any(|label| board.bug_labels.iter().any(|bug| bug.eq_ignore_ascii_case(label)))
+    titled
+        || card
+            .labels
+            .iter()
+            .any(|label| board.bug_labels.iter().any(|bug| bug.eq_ignore_ascii_case(label)))
 }
 
 /// The value of a label such as `model:opus`.
 pub(crate) fn labelled(card: &Card, name: &str) -> Option<String> {
     let mut pairs = card.labels.iter().filter_map(|label| label.split_once(':'));
-    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| one_line(value, 100))
+    pairs
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| one_line(value, 100))
 }
 
 /// A brief whose text is below a heading, where no line of it is a header line.
-pub(crate) fn brief(title: &str, header: &[(&str, Option<String>)], body: &str) -> Result<Brief, Problem> {
-    let lines = header.iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
+pub(crate) fn brief(
+    title: &str,
+    header: &[(&str, Option<String>)],
+    body: &str,
+) -> Result<Brief, Problem> {
+    let lines =
+        header.iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
     let text = format!("Status: OPEN\n{}\n## The work\n\n{body}", lines.collect::<String>());
     let mut brief = Brief::parse("its text", text.as_bytes())?.into_drop();
     brief.title = one_line(title, 200);
@@ -75,9 +93,13 @@ pub(crate) fn brief(title: &str, header: &[(&str, Option<String>)], body: &str) 
 
 /// The card's text, and where it is from.
 pub(crate) fn body(card: &Card) -> String {
-    let text = if card.body.trim().is_empty() { one_line(&card.title, 1000) } else { card.body.clone() };
-    let issue =
-        if let CardKind::Issue(number) = card.kind { format!("This is issue {number}.\n") } else { String::new() };
+    let text =
+        if card.body.trim().is_empty() { one_line(&card.title, 1000) } else { card.body.clone() };
+    let issue = if let CardKind::Issue(number) = card.kind {
+        format!("This is issue {number}.\n")
+    } else {
+        String::new()
+    };
     let labels = if card.labels.is_empty() {
         String::new()
     } else {

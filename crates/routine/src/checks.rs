@@ -22,7 +22,9 @@ pub(crate) fn red(context: &PassContext, commit: &str) -> Result<Option<String>>
     context.doing(&format!("testing {}", context.project.target()));
     let failure_of = |command: &str, run: relay_process::Finished| {
         let output = relay_process::plain_text(&run.tail);
-        (!run.ok()).then(|| context.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end)))
+        (!run.ok()).then(|| {
+            context.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end))
+        })
     };
     let mut workspace = RoutineWorkspace::at(context, commit, &config.copy)?;
     let mut failure = None;
@@ -36,24 +38,34 @@ pub(crate) fn red(context: &PassContext, commit: &str) -> Result<Option<String>>
     workspace.release().map(|()| failure)
 }
 
-/// Each agent's branch with work that the target lacks: its name, its commit, and whether it conflicts.
+/// Each agent's branch with work that the target lacks: its name, its commit, and whether it
+/// conflicts.
 pub(crate) fn unmerged(project: &Project) -> Result<Vec<(String, Oid, bool)>> {
-    let (config, git, target, mut found) = (&project.config, project.git(), project.target_tip()?, Vec::new());
-    let reserved = [&project.base, &project.paperwork, &config.integration_branch, &config.routine.log_branch];
+    let (config, git, target, mut found) =
+        (&project.config, project.git(), project.target_tip()?, Vec::new());
+    let reserved =
+        [&project.base, &project.paperwork, &config.integration_branch, &config.routine.log_branch];
     for (name, tip) in project.clone.branches()? {
         // A batch's branches are in folders of their own.
-        let is_agents = name.strip_prefix(&config.branch_prefix).is_some_and(|rest| !rest.contains('/'));
+        let is_agents =
+            name.strip_prefix(&config.branch_prefix).is_some_and(|rest| !rest.contains('/'));
         if is_agents && !reserved.contains(&&name) && git.merge_base(&target, &tip)?.is_some() {
             match merge_change(git, &target, &tip)? {
                 relay_git::Merge::Clean(tree) if tree == product(git, &target)? => {}
-                merge => found.push((name, tip, matches!(merge, relay_git::Merge::Conflict { .. }))),
+                merge => {
+                    found.push((name, tip, matches!(merge, relay_git::Merge::Conflict { .. })))
+                }
             }
         }
     }
     Ok(found)
 }
 
-pub(crate) fn review(context: &PassContext, state: &mut RoutineState, papers: &Papers) -> Result<()> {
+pub(crate) fn review(
+    context: &PassContext,
+    state: &mut RoutineState,
+    papers: &Papers,
+) -> Result<()> {
     let (project, branches) = (context.project, unmerged(context.project)?);
     let model = project.config.routine.stages.as_ref().and_then(|stages| stages.review.as_ref());
     state.reviewed.retain(|name, _| branches.iter().any(|(branch, ..)| branch == name));
@@ -61,7 +73,8 @@ pub(crate) fn review(context: &PassContext, state: &mut RoutineState, papers: &P
     let is_relays = |name: &String| {
         let mut briefs = all.iter().filter(|(_, brief)| brief.ledger.branch.as_ref() == Some(name));
         briefs.any(|(_, brief)| {
-            brief.status.is_delivered() || matches!(brief.status, Status::Open | Status::Done(_) | Status::Draft)
+            brief.status.is_delivered()
+                || matches!(brief.status, Status::Open | Status::Done(_) | Status::Draft)
         })
     };
     let due: Vec<_> = branches
@@ -72,14 +85,21 @@ pub(crate) fn review(context: &PassContext, state: &mut RoutineState, papers: &P
     let mut alarms = Vec::new();
     for (name, tip, _) in due {
         context.doing(&format!("reviewing {name}"));
-        let (workspace, fork) =
-            (RoutineWorkspace::at(context, tip, &[])?, project.git().merge_base(&project.target_tip()?, tip)?);
-        let Opinion { verdict, usd } = workspace.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
+        let (workspace, fork) = (
+            RoutineWorkspace::at(context, tip, &[])?,
+            project.git().merge_base(&project.target_tip()?, tip)?,
+        );
+        let Opinion { verdict, usd } =
+            workspace.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
         workspace.release()?;
         let text = match verdict {
             Ok((passes, findings)) => {
                 state.reviewed.insert(name.clone(), tip.clone());
-                format!("{name} {}.\n\n{}", if passes { "could be merged" } else { "needs changes" }, fence(&findings))
+                format!(
+                    "{name} {}.\n\n{}",
+                    if passes { "could be merged" } else { "needs changes" },
+                    fence(&findings)
+                )
             }
             Err(error) => {
                 alarms.push(Alarm::normal(
@@ -99,7 +119,8 @@ pub(crate) fn review(context: &PassContext, state: &mut RoutineState, papers: &P
 
 /// Runs QA if anything has landed since the last, and says whether it did.
 pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool> {
-    let (project, git, tip) = (context.project, context.project.git(), context.project.target_tip()?);
+    let (project, git, tip) =
+        (context.project, context.project.git(), context.project.target_tip()?);
     let known = state.checked.as_ref().map(|checked| git.commit_id(checked)).transpose()?.flatten();
     let since = known.map_or_else(|| project.base_tip(), Ok)?;
     let landed = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: "), &format!("{since}..{tip}")])?;
@@ -112,14 +133,16 @@ pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool
         None => {
             context.doing("QA");
             let workspace = RoutineWorkspace::at(context, &tip, &[])?;
-            let model = project.config.routine.stages.as_ref().and_then(|stages| stages.qa.as_ref());
+            let model =
+                project.config.routine.stages.as_ref().and_then(|stages| stages.qa.as_ref());
             let opinion = workspace.ask("test-engineer", model, (&since, &tip))?;
             workspace.release().map(|()| opinion)?
         }
     };
     let text = match &verdict {
         Ok((passes, findings)) => {
-            (state.checked, state.qa_failure) = (Some(tip), (!passes).then(|| (state.night.began, findings.clone())));
+            (state.checked, state.qa_failure) =
+                (Some(tip), (!passes).then(|| (state.night.began, findings.clone())));
             let word = if *passes { "PASS" } else { "FAIL, so triage goes first next night" };
             format!(
                 "{word}. It covered {} of the changes on {}.\n\n{}",
@@ -130,8 +153,8 @@ pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool
         }
         Err(error) => format!("Not run, and tried again next night: {error:#}"),
     };
-    let alarm =
-        (!matches!(verdict, Ok((true, _)))).then(|| Alarm::normal(verdict.is_ok().to_string(), format!("QA: {text}")));
+    let alarm = (!matches!(verdict, Ok((true, _))))
+        .then(|| Alarm::normal(verdict.is_ok().to_string(), format!("QA: {text}")));
     project.set_alarms("qa", alarm.as_slice())?;
     state.night.qa_tried = tried;
     state.note(context, "QA", text, usd);

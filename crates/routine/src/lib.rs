@@ -1,7 +1,9 @@
-//! routine: chooses a night's work from a board, runs the stages that only read, and keeps the log and the vault.
+//! routine: chooses a night's work from a board, runs the stages that only read, and keeps the log
+//! and the vault.
 //!
-//! It builds and merges nothing: work goes into the queue as briefs. A pass takes one step, and records it on the log
-//! branch or in the brief, so that a night which is started again skips what it has finished.
+//! It builds and merges nothing: work goes into the queue as briefs. A pass takes one step, and
+//! records it on the log branch or in the brief, so that a night which is started again skips what
+//! it has finished.
 
 mod board;
 mod cards;
@@ -31,16 +33,20 @@ use crate::state::{Night, RoutineState};
 #[derive(Debug, Default)]
 pub struct Routine {
     board: board::Reader,
-    /// Set once the working window has closed on a night of stages that this process worked in, and that is wrapped up.
+    /// Set once the working window has closed on a night of stages that this process worked in, and
+    /// that is wrapped up.
     pub dawn: Arc<AtomicBool>,
     worked: bool,
 }
 
-/// Fails if the settings cannot work, or the board refuses the token. An outage is left to the role.
+/// Fails if the settings cannot work, or the board refuses the token. An outage is left to the
+/// role.
 pub fn preflight(project: &Project) -> Result<()> {
     state::check_branch(project)?;
     match board::read(project) {
-        Err(error) if !error.is::<relay_http::Outage>() && !error.is::<relay_http::Limited>() => Err(error),
+        Err(error) if !error.is::<relay_http::Outage>() && !error.is::<relay_http::Limited>() => {
+            Err(error)
+        }
         _ => Ok(()),
     }
 }
@@ -55,11 +61,14 @@ impl Role for Routine {
         if !project.config.routine.is_on() {
             return Ok(NextWake::Idle);
         }
-        let rest = if project.switch().is_none() { self.step(context) } else { Ok(NextWake::Again) };
+        let rest =
+            if project.switch().is_none() { self.step(context) } else { Ok(NextWake::Again) };
         match project.switch() {
             Some(switch) => Ok(NextWake::Halted(switch.to_string())),
             // What went wrong may be only that the window closed on it.
-            None if rest.as_ref().is_err_and(anyhow::Error::is::<workspace::Stopped>) => Ok(NextWake::Again),
+            None if rest.as_ref().is_err_and(anyhow::Error::is::<workspace::Stopped>) => {
+                Ok(NextWake::Again)
+            }
             None => rest,
         }
     }
@@ -68,9 +77,14 @@ impl Role for Routine {
 impl Routine {
     fn step(&mut self, context: &PassContext) -> Result<NextWake> {
         let (project, now) = (context.project, Utc::now());
-        let (budget, routine, papers) = (&project.config.budget, &project.config.routine, Papers::read(project)?);
+        let (budget, routine, papers) =
+            (&project.config.budget, &project.config.routine, Papers::read(project)?);
         state::check_branch(project)?;
-        let elsewhere = papers.slot.runner.as_ref().is_some_and(|runner| !relay_home::Machine::this().is(runner));
+        let elsewhere = papers
+            .slot
+            .runner
+            .as_ref()
+            .is_some_and(|runner| !relay_home::Machine::this().is(runner));
         ensure!(!elsewhere, "another machine is the runner of this paperwork");
         // A board that is down must not keep the night from being wrapped up.
         let synced = self.board.sync(context, &papers);
@@ -82,7 +96,10 @@ impl Routine {
         if let Some(opens) = closed {
             // Watch has yet to record what a build that was cut short has cost.
             if !project.home.builds().is_empty() {
-                return Ok(NextWake::Until(now + TimeDelta::seconds(1), "waiting for the builds to end".into()));
+                return Ok(NextWake::Until(
+                    now + TimeDelta::seconds(1),
+                    "waiting for the builds to end".into(),
+                ));
             }
             wrap::wrap_up(context, &mut state, &papers)?;
             self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
@@ -95,7 +112,8 @@ impl Routine {
         }
         if is_new {
             wrap::wrap_up(context, &mut state, &papers)?;
-            state.night = Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
+            state.night =
+                Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
             state.since.get_or_insert(now - TimeDelta::seconds(1));
             state.checked.get_or_insert(project.target_tip()?);
             if let Err(error) = vault::pull(context) {

@@ -16,8 +16,15 @@ use crate::workspace::RoutineWorkspace;
 
 const PATIENCE: Duration = Duration::from_mins(5);
 /// Lockfiles that none of the three scanners reads.
-const UNREAD: [&str; 7] =
-    ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock"];
+const UNREAD: [&str; 7] = [
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bun.lock",
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile.lock",
+    "pdm.lock",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scanner {
@@ -37,7 +44,9 @@ pub(crate) struct Audit {
 impl Scanner {
     /// The scanner of a file, and its command. None of them installs anything.
     fn of(name: &str) -> Option<(Self, String)> {
-        let pip = |source: &str| Some((Self::Pip, format!("pip-audit --format json --progress-spinner off {source}")));
+        let pip = |source: &str| {
+            Some((Self::Pip, format!("pip-audit --format json --progress-spinner off {source}")))
+        };
         match name {
             "package-lock.json" | "npm-shrinkwrap.json" => {
                 Some((Self::Npm, "npm audit --json --package-lock-only --offline=false".into()))
@@ -67,7 +76,11 @@ impl Scanner {
                     .flatten();
                 // A cause that is only a name is another package of the same report.
                 for cause in causes.filter(|cause| cause.is_object()) {
-                    found(&cause["name"], text(&cause["url"]).rsplit('/').next()?.into(), &cause["title"]);
+                    found(
+                        &cause["name"],
+                        text(&cause["url"]).rsplit('/').next()?.into(),
+                        &cause["title"],
+                    );
                 }
             }
             Self::Cargo => {
@@ -115,21 +128,29 @@ pub(crate) fn scan(context: &PassContext, state: &mut RoutineState) -> Result<()
                 let said = relay_process::plain_text(&run.tail);
                 let said = said
                     .lines()
-                    .find(|line| line.to_lowercase().starts_with("error") || line.contains("audit "))
+                    .find(|line| {
+                        line.to_lowercase().starts_with("error") || line.contains("audit ")
+                    })
                     .or(said.lines().last());
                 let program = command.split(" --").next().unwrap_or_default();
-                scanner
-                    .read(&std::fs::read(&report)?)
-                    .ok_or_else(|| anyhow!("`{program}` {}: {}", run.end, one_line(said.unwrap_or_default(), 200)))
+                scanner.read(&std::fs::read(&report)?).ok_or_else(|| {
+                    anyhow!("`{program}` {}: {}", run.end, one_line(said.unwrap_or_default(), 200))
+                })
             }
-            None if UNREAD.contains(&name) => Err(anyhow!("none of npm audit, pip-audit and cargo audit reads it")),
+            None if UNREAD.contains(&name) => {
+                Err(anyhow!("none of npm audit, pip-audit and cargo audit reads it"))
+            }
             None => continue,
         };
         let (audit, gap) = match audit {
             Ok(audit) if audit.skipped.is_empty() => (audit, None),
-            Ok(audit) => {
-                (audit.clone(), Some(format!("the scanner passed over {}", one_line(&audit.skipped.join(", "), 200))))
-            }
+            Ok(audit) => (
+                audit.clone(),
+                Some(format!(
+                    "the scanner passed over {}",
+                    one_line(&audit.skipped.join(", "), 200)
+                )),
+            ),
             Err(error) => (Audit::default(), Some(format!("{error:#}"))),
         };
         let known = state.findings.entry(path.clone()).or_default();
@@ -164,7 +185,10 @@ pub(crate) fn scan(context: &PassContext, state: &mut RoutineState) -> Result<()
         project.alerts.raise(
             &cause,
             Level::Normal,
-            &format!("The security scan has new findings. Update these packages:\n{}", news.join("\n")),
+            &format!(
+                "The security scan has new findings. Update these packages:\n{}",
+                news.join("\n")
+            ),
         )?;
         project.alerts.forget(&cause)?;
         text += &format!("\n\n{}", fence(&news.join("\n")));

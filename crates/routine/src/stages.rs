@@ -22,10 +22,14 @@ pub(crate) const FEATURE: &str = "Feature work";
 pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
     // With what the owner has dropped, which watch may have yet to take in.
     let intake = relay_intake::look(project, papers)?;
-    let moves = |brief: &Brief| brief.status == Status::Open && brief.blocked_by.iter().all(|id| papers.is_done(id));
+    let moves = |brief: &Brief| {
+        brief.status == Status::Open && brief.blocked_by.iter().all(|id| papers.is_done(id))
+    };
     // Or has taken in since `papers` were read.
     let is_stale = project.clone.tip(&project.paperwork)? != papers.tip;
-    Ok(is_stale || papers.slot.turn() != Turn::Free || intake.items.iter().any(|item| moves(&item.brief)))
+    Ok(is_stale
+        || papers.slot.turn() != Turn::Free
+        || intake.items.iter().any(|item| moves(&item.brief)))
 }
 
 /// Takes the next step that is due, and says whether there was one.
@@ -37,47 +41,70 @@ pub(crate) fn advance(
 ) -> Result<bool> {
     let (project, config) = (context.project, &context.project.config);
     let Some(stages) = &config.routine.stages else {
-        // A card is taken only when it can start, so that until then the board's order is the order.
-        let open = board::taken(papers)?.values().filter(|(_, brief)| brief.status == Status::Open).count();
-        let offers = if open < config.parallel { reader.offers(context, papers)? } else { Vec::new() };
+        // A card is taken only when it can start, so that until then the board's order is the
+        // order.
+        let open = board::taken(papers)?
+            .values()
+            .filter(|(_, brief)| brief.status == Status::Open)
+            .count();
+        let offers =
+            if open < config.parallel { reader.offers(context, papers)? } else { Vec::new() };
         return offers.first().map_or(Ok(false), |offer| take(context, &offer.brief, None));
     };
     if is_busy(project, papers)? {
         return Ok(false);
     }
     // Work that an earlier night began, and this one ended, counts for this one.
-    let is_tonights =
-        |brief: &Brief| brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began);
-    let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count() < stages.per_night as usize;
+    let is_tonights = |brief: &Brief| {
+        brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began)
+    };
+    let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count()
+        < stages.per_night as usize;
     if has_room && !state.night.tested {
-        (state.night.red, state.night.tested) = (checks::red(context, &project.target_tip()?)?, true);
+        (state.night.red, state.night.tested) =
+            (checks::red(context, &project.target_tip()?)?, true);
         return state.save(context, "the target's tests", None).map(|()| true);
     }
     let mut offers = if has_room { reader.offers(context, papers)? } else { Vec::new() };
     let failed_qa = state.qa_failure.as_ref().filter(|(night, _)| *night < state.night.began);
     let faults = [
-        failed_qa.map(|(night, found)| (format!("qa {}", night.timestamp()), "Fix what QA found", found)),
-        state
-            .night
-            .red
-            .as_ref()
-            .map(|output| (format!("tests {}", state.night.began.timestamp()), "Fix the failing tests", output)),
+        failed_qa.map(|(night, found)| {
+            (format!("qa {}", night.timestamp()), "Fix what QA found", found)
+        }),
+        state.night.red.as_ref().map(|output| {
+            (format!("tests {}", state.night.began.timestamp()), "Fix the failing tests", output)
+        }),
     ];
     let is_taken = |source: &str| {
-        let queued = papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
-        queued.chain(papers.done.iter().filter_map(|file| Some(&file.source.as_ref()?.0))).any(|own| own == source)
+        let queued =
+            papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
+        queued
+            .chain(papers.done.iter().filter_map(|file| Some(&file.source.as_ref()?.0)))
+            .any(|own| own == source)
     };
     // Mending what QA found also mends the tests.
     let fault = faults.into_iter().flatten().next();
-    if let Some((source, title, evidence)) = fault.filter(|(source, ..)| has_room && !is_taken(source)) {
-        let body =
-            format!("This was found on {}. Find the cause, and fix it.\n\n{}", project.target(), fence(evidence));
-        let mut brief =
-            cards::brief(title, &[("Model", stages.triage.clone()), ("Specialist", Some(DEBUGGER.into()))], &body)?;
+    if let Some((source, title, evidence)) =
+        fault.filter(|(source, ..)| has_room && !is_taken(source))
+    {
+        let body = format!(
+            "This was found on {}. Find the cause, and fix it.\n\n{}",
+            project.target(),
+            fence(evidence)
+        );
+        let mut brief = cards::brief(
+            title,
+            &[("Model", stages.triage.clone()), ("Specialist", Some(DEBUGGER.into()))],
+            &body,
+        )?;
         brief.ledger.source = Some(Source { path: source, blobs: Vec::new() });
         return take(context, &brief, Some(TRIAGE));
     }
-    if state.qa_failure.take_if(|(night, _)| is_taken(&format!("qa {}", night.timestamp()))).is_some() {
+    if state
+        .qa_failure
+        .take_if(|(night, _)| is_taken(&format!("qa {}", night.timestamp())))
+        .is_some()
+    {
         (state.night.red, state.night.tested) = (None, !has_room);
         return state.save(context, "triage has had what QA found", None).map(|()| true);
     }
@@ -90,16 +117,18 @@ pub(crate) fn advance(
     }
 }
 
-/// Puts a brief into the queue. One from the same source that has not landed is opened again in its place, with its work.
+/// Puts a brief into the queue. One from the same source that has not landed is opened again in its
+/// place, with its work.
 fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<bool> {
     let mut taken = None;
     update(context.project, &|| context.ending(), |papers| {
         let mut brief = new.clone();
-        let old = papers
-            .briefs()
-            .find(|(_, old)| old.ledger.source == new.ledger.source && !matches!(old.status, Status::Done(_)));
+        let old = papers.briefs().find(|(_, old)| {
+            old.ledger.source == new.ledger.source && !matches!(old.status, Status::Done(_))
+        });
         let path = if let Some((path, old)) = old {
-            (brief.id, brief.ledger, brief.record) = (old.id.clone(), old.ledger.clone(), old.record.clone());
+            (brief.id, brief.ledger, brief.record) =
+                (old.id.clone(), old.ledger.clone(), old.record.clone());
             // OPEN with an `Ended` line is what gives fresh attempts.
             brief.ledger.ended = Some(Utc::now());
             brief.record.remove(COLUMN);
@@ -117,6 +146,10 @@ fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<bool>
         Ok(Some(Revision::new(format!("the routine queues {path}")).brief(&path, &brief)))
     })?;
     let purpose = stage.map(|stage| format!(", for {}", stage.to_lowercase())).unwrap_or_default();
-    context.record_event("queued", taken.as_ref().map(|id| id as _), &format!("is queued{purpose}: {}", new.title));
+    context.record_event(
+        "queued",
+        taken.as_ref().map(|id| id as _),
+        &format!("is queued{purpose}: {}", new.title),
+    );
     Ok(true)
 }

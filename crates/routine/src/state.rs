@@ -1,4 +1,5 @@
-//! What the routine has finished, and the agent log. Both are on the log branch, so they outlive the home.
+//! What the routine has finished, and the agent log. Both are on the log branch, so they outlive
+//! the home.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,8 +62,10 @@ pub(crate) struct Entry {
 }
 
 pub(crate) fn check_branch(project: &Project) -> Result<()> {
-    let (routine, others) =
-        (&project.config.routine, [&project.base, &project.paperwork, &project.config.integration_branch]);
+    let (routine, others) = (
+        &project.config.routine,
+        [&project.base, &project.paperwork, &project.config.integration_branch],
+    );
     let branch = &routine.log_branch;
     ensure!(
         !routine.is_on() || !others.contains(&branch),
@@ -76,8 +79,9 @@ impl RoutineState {
         let branch = &project.config.routine.log_branch;
         let Some(tip) = project.clone.tip(branch)? else { return Ok(Self::default()) };
         let state = serde_json::from_slice(&project.git().file(&tip, STATE)?.unwrap_or_default());
-        let state = state
-            .with_context(|| format!("{branch} has no readable {STATE}; restore it, or set another `log_branch`"))?;
+        let state = state.with_context(|| {
+            format!("{branch} has no readable {STATE}; restore it, or set another `log_branch`")
+        })?;
         Ok(Self { tip: Some(tip), ..state })
     }
 
@@ -87,18 +91,27 @@ impl RoutineState {
         context.record_event(
             "stage",
             None,
-            &format!("{stage}: {}", relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)),
+            &format!(
+                "{stage}: {}",
+                relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)
+            ),
         );
         self.entries.push(Entry { stage: stage.into(), text, usd });
     }
 
     /// Pushes the state, and in the same commit any addition to the log.
-    pub fn save(&mut self, context: &PassContext, what: &str, addition: Option<&str>) -> Result<()> {
+    pub fn save(
+        &mut self,
+        context: &PassContext,
+        what: &str,
+        addition: Option<&str>,
+    ) -> Result<()> {
         let (mut project, mut revision) = (context.project.clone(), Revision::new(what));
         project.paperwork.clone_from(&project.config.routine.log_branch);
         revision.files.insert(STATE.into(), Some(serde_json::to_string_pretty(self)?));
         if let Some(addition) = addition {
-            let old = self.tip.as_ref().map(|tip| project.git().file(tip, LOG)).transpose()?.flatten();
+            let old =
+                self.tip.as_ref().map(|tip| project.git().file(tip, LOG)).transpose()?.flatten();
             let old = String::from_utf8_lossy(old.as_deref().unwrap_or(b"# Agent log\n"));
             revision.files.insert(LOG.into(), Some(format!("{old}\n{addition}\n")));
         }

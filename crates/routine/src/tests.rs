@@ -3,7 +3,8 @@ use relay_protocol::Status;
 use crate::cards::{NOWHERE, Step, step};
 use crate::scan::Scanner;
 
-/// The files are the output of npm 11, pip-audit 2.10 and cargo-audit 0.22, each given one advisory.
+/// The files are the output of npm 11, pip-audit 2.10 and cargo-audit 0.22, each given one
+/// advisory.
 #[test]
 fn each_scanners_report_is_read_and_anything_else_is_no_report() {
     for (scanner, report, key, title) in [
@@ -13,7 +14,12 @@ fn each_scanners_report_is_read_and_anything_else_is_no_report() {
             "minimist GHSA-vh95-rmgr-6w4m",
             "Prototype Pollution in minimist",
         ),
-        (Scanner::Pip, include_str!("audits/pip.json"), "jinja2 PYSEC-2021-66", "ReDoS in the urlize filter"),
+        (
+            Scanner::Pip,
+            include_str!("audits/pip.json"),
+            "jinja2 PYSEC-2021-66",
+            "ReDoS in the urlize filter",
+        ),
         (
             Scanner::Cargo,
             include_str!("audits/cargo.json"),
@@ -21,7 +27,10 @@ fn each_scanners_report_is_read_and_anything_else_is_no_report() {
             "Buffer overflow in SmallVec::insert_many",
         ),
     ] {
-        assert_eq!(scanner.read(report.as_bytes()).unwrap().findings, [(key.into(), title.into())].into());
+        assert_eq!(
+            scanner.read(report.as_bytes()).unwrap().findings,
+            [(key.into(), title.into())].into()
+        );
         for other in [
             "",
             "{}",

@@ -22,7 +22,10 @@ pub(crate) struct Note {
 }
 
 fn remotely(context: &PassContext, git: &Git, args: &[&str]) -> Result<String> {
-    let output = git.within(args, Limit { timeout: Duration::from_mins(1), cancel: &|| context.interrupted() })?;
+    let output = git.within(
+        args,
+        Limit { timeout: Duration::from_mins(1), cancel: &|| context.interrupted() },
+    )?;
     ensure!(output.ok(), "git {}: {}", args[0], output.complaint());
     Ok(output.text())
 }
@@ -50,7 +53,8 @@ fn has_origin(git: &Git) -> bool {
 pub(crate) fn pull(context: &PassContext) -> Result<()> {
     let Some(git) = open(context)?.filter(has_origin) else { return Ok(()) };
     let heads = remotely(context, &git, &["ls-remote", "--symref", "origin", "HEAD"])?;
-    let usual = heads.strip_prefix("ref: ").and_then(|head| head.split_once('\t')).map(|(name, _)| name);
+    let usual =
+        heads.strip_prefix("ref: ").and_then(|head| head.split_once('\t')).map(|(name, _)| name);
     if let Some(usual) = usual.filter(|_| git.commit_id("HEAD").is_ok_and(|head| head.is_none())) {
         git.run(&["symbolic-ref", "HEAD", usual])?;
     }
@@ -63,7 +67,15 @@ pub(crate) fn pull(context: &PassContext) -> Result<()> {
     let pulled = remotely(
         context,
         &git,
-        &["pull", "--quiet", "--no-rebase", "--no-edit", "--allow-unrelated-histories", "origin", &branch],
+        &[
+            "pull",
+            "--quiet",
+            "--no-rebase",
+            "--no-edit",
+            "--allow-unrelated-histories",
+            "origin",
+            &branch,
+        ],
     );
     if pulled.is_err() {
         git.attempt(&["merge", "--abort"], &[])?;
@@ -80,7 +92,9 @@ fn add(file: &Path, start: &str, under: Option<&str>, lines: &[String]) -> Resul
     for line in lines {
         if !text.contains(line.trim()) {
             let from = under.and_then(|heading| text.find(heading));
-            let end = from.and_then(|from| text[from..].find("\n#").map(|length| from + length)).unwrap_or(text.len());
+            let end = from
+                .and_then(|from| text[from..].find("\n#").map(|length| from + length))
+                .unwrap_or(text.len());
             text.insert_str(text[..end].trim_end().len(), &format!("\n{line}"));
         }
     }
@@ -95,7 +109,8 @@ pub(crate) fn write(
     notes: &[Note],
 ) -> Result<()> {
     let Some(git) = open(context)? else { return Ok(()) };
-    let (dir, mut paths) = (git.dir(), vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")]);
+    let (dir, mut paths) =
+        (git.dir(), vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")]);
     add(&dir.join(&paths[2]), &format!("# {date}"), None, &[format!("\n{session}")])?;
     add(&dir.join("log.md"), "# Log", None, &[format!("- {date}: {summary}")])?;
     let mut rows = vec![format!("| [{date}]({}) | The session |", paths[2])];
@@ -107,13 +122,23 @@ pub(crate) fn write(
             Some("## Gotchas"),
             &gotchas.iter().map(|gotcha| format!("- {gotcha}")).collect::<Vec<_>>(),
         )?;
-        add(&dir.join(&path), &start, Some("## Session history"), &[format!("- {date}: {history}")])?;
+        add(
+            &dir.join(&path),
+            &start,
+            Some("## Session history"),
+            &[format!("- {date}: {history}")],
+        )?;
         rows.push(format!("| [{name}]({path}) | {} |", title.replace('|', "/")));
         paths.push(path);
     }
     add(&dir.join(INDEX), "# Index\n\n| Note | About |\n|---|---|", None, &rows)?;
     let on_paths = |words: &[&'static str]| {
-        words.iter().copied().chain(["--"]).chain(paths.iter().map(String::as_str)).collect::<Vec<_>>()
+        words
+            .iter()
+            .copied()
+            .chain(["--"])
+            .chain(paths.iter().map(String::as_str))
+            .collect::<Vec<_>>()
     };
     git.run(&on_paths(&["add"]))?;
     if !git.attempt(&on_paths(&["diff", "--cached", "--quiet"]), &[])?.ok() {

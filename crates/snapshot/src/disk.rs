@@ -10,14 +10,17 @@ use anyhow::{Context, Result};
 /// The file's bytes, or `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         bytes => bytes.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
 }
 
 /// Writes a file, and makes its folder.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes));
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes));
     written.with_context(|| unwritable(path))
 }
 
@@ -42,13 +45,16 @@ pub fn is_folder(path: &Path) -> bool {
 /// Removes whatever is there, following no link.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = if is_folder(path) {
-        fs::remove_dir_all(path).or_else(|_| grant_all(path, 0o700, 0).and_then(|()| fs::remove_dir_all(path)))
+        fs::remove_dir_all(path)
+            .or_else(|_| grant_all(path, 0o700, 0).and_then(|()| fs::remove_dir_all(path)))
     } else {
         fs::remove_file(path)
     };
     match removed {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot remove {}; remove it by hand", path.display())),
+        removed => {
+            removed.with_context(|| format!("cannot remove {}; remove it by hand", path.display()))
+        }
     }
 }
 
@@ -73,5 +79,8 @@ pub fn grant_all(path: &Path, folders: u32, files: u32) -> io::Result<()> {
 
 /// The message for a write that failed.
 pub fn unwritable(path: &Path) -> String {
-    format!("cannot write {}; check the folder's permissions and the disk's free space", path.display())
+    format!(
+        "cannot write {}; check the folder's permissions and the disk's free space",
+        path.display()
+    )
 }

@@ -1,7 +1,7 @@
 //! Records a folder's files as a tree, through an index that is ours and not the repository's.
 //!
-//! `git add -A` will not do: it keeps only a pointer to a nested repository, and fails on one with no commit.
-//! Paths stay bytes, since not all are UTF-8.
+//! `git add -A` will not do: it keeps only a pointer to a nested repository, and fails on one with
+//! no commit. Paths stay bytes, since not all are UTF-8.
 
 mod spelling;
 
@@ -84,10 +84,16 @@ pub fn of_commit(git: &Git, commit: &str, folders: bool) -> Result<Vec<Item>> {
 
 /// Puts the items into the index of `git`, reading no file.
 pub fn put(git: &Git, items: &[Item]) -> Result<()> {
-    let line =
-        |item: &Item| [format!("{} {} {}\t", item.mode, item.id, item.stage).as_bytes(), &item.path, b"\0"].concat();
+    let line = |item: &Item| {
+        [format!("{} {} {}\t", item.mode, item.id, item.stage).as_bytes(), &item.path, b"\0"]
+            .concat()
+    };
     let input: Vec<u8> = items.iter().flat_map(line).collect();
-    if input.is_empty() { Ok(()) } else { git.feed(&["update-index", "-z", "--index-info"], &input).map(drop) }
+    if input.is_empty() {
+        Ok(())
+    } else {
+        git.feed(&["update-index", "-z", "--index-info"], &input).map(drop)
+    }
 }
 
 /// A path as git printed it, below `root`.
@@ -102,23 +108,35 @@ impl Item {
 }
 
 impl Index {
-    /// An index in the folder `scratch`, for the files in `root` and the objects of the bare `repository`.
-    /// It starts as the one `kept`, which spares reading the files that have not changed.
-    pub fn open(repository: &Path, root: &Path, scratch: &Path, kept: Option<&Path>) -> Result<Self> {
+    /// An index in the folder `scratch`, for the files in `root` and the objects of the bare
+    /// `repository`. It starts as the one `kept`, which spares reading the files that have not
+    /// changed.
+    pub fn open(
+        repository: &Path,
+        root: &Path,
+        scratch: &Path,
+        kept: Option<&Path>,
+    ) -> Result<Self> {
         let dir = fs::create_dir_all(scratch).and_then(|()| TempDir::new_in(scratch));
         let dir = dir.with_context(|| disk::unwritable(scratch))?;
         let file = dir.path().join("index");
         if let Some(kept) = kept {
-            // A link keeps the time by which git spots files changed just after the index was written.
+            // A link keeps the time by which git spots files changed just after the index was
+            // written.
             let _ = fs::hard_link(kept, &file);
         }
-        Ok(Self { git: objects::careful(&Git::split(repository, root)).with_env("GIT_INDEX_FILE", file), dir })
+        Ok(Self {
+            git: objects::careful(&Git::split(repository, root)).with_env("GIT_INDEX_FILE", file),
+            dir,
+        })
     }
 
     /// Keeps it for the next [`Index::open`].
     pub fn keep(self, kept: &Path) -> Result<()> {
         let moved = kept.parent().map_or(Ok(()), fs::create_dir_all);
-        moved.and_then(|()| fs::rename(self.dir.path().join("index"), kept)).with_context(|| disk::unwritable(kept))
+        moved
+            .and_then(|()| fs::rename(self.dir.path().join("index"), kept))
+            .with_context(|| disk::unwritable(kept))
     }
 
     /// Brings the index up to date with the files, which may be changing meanwhile.
@@ -151,13 +169,17 @@ impl Index {
             return Ok(Vec::new());
         }
         let rules = format!("core.excludesFile={}", self.dir.path().join("ignore").display());
-        let ignored = self.git.attempt(&["-c", &rules, "check-ignore", "--no-index", "-z", "--stdin"], &input)?.stdout;
+        let ignored = self
+            .git
+            .attempt(&["-c", &rules, "check-ignore", "--no-index", "-z", "--stdin"], &input)?
+            .stdout;
         Ok(records(&ignored).map(|path| below(Path::new(""), &path[2..])).collect())
     }
 
     /// Takes paths out of the index.
     pub fn forget<'a>(&self, paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
-        let input: Vec<u8> = paths.into_iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
+        let input: Vec<u8> =
+            paths.into_iter().flat_map(|path| [path, &b"\0"[..]].concat()).collect();
         let args = ["update-index", "-z", "--force-remove", "--stdin"];
         if input.is_empty() { Ok(()) } else { self.git.feed(&args, &input).map(drop) }
     }
@@ -168,19 +190,32 @@ impl Index {
         let pointers = known.iter().filter(|item| item.mode == GITLINK || item.stage != 0);
         stale.extend(pointers.map(|item| item.path.clone()));
         let ignored = self.list(&rules.ignore, &["--cached", "--ignored"])?.stdout;
-        stale.extend(records(&ignored).filter(|path| !rules.tracked.contains(*path)).map(Vec::from));
-        let changed = self.git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules"], &[])?.stdout;
+        stale
+            .extend(records(&ignored).filter(|path| !rules.tracked.contains(*path)).map(Vec::from));
+        let changed =
+            self.git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules"], &[])?.stdout;
         read.extend(records(&changed).filter(|path| !stale.contains(*path)).map(Vec::from));
         let known: BTreeSet<&[u8]> = known.iter().map(|item| item.path.as_slice()).collect();
-        let unknown = rules.tracked.iter().filter(|path| stale.contains(*path) || !known.contains(path.as_slice()));
+        let unknown = rules
+            .tracked
+            .iter()
+            .filter(|path| stale.contains(*path) || !known.contains(path.as_slice()));
         read.extend(unknown.filter(|path| !rules.submodules.contains_key(*path)).cloned());
-        // Changed paths go first: one that was a file may now be a folder, which git would not look into.
+        // Changed paths go first: one that was a file may now be a folder, which git would not look
+        // into.
         self.forget(stale.iter().chain(&read))?;
-        let links: Vec<_> = rules.submodules.iter().map(|(path, id)| Item::new(GITLINK, id, path.clone())).collect();
+        let links: Vec<_> = rules
+            .submodules
+            .iter()
+            .map(|(path, id)| Item::new(GITLINK, id, path.clone()))
+            .collect();
         put(&self.git, &links)?;
         read.extend(self.untracked(rules, &mut unreadable)?);
         read.retain(|path| {
-            !rules.submodules.keys().any(|at| below(Path::new(""), path).starts_with(OsStr::from_bytes(at)))
+            !rules
+                .submodules
+                .keys()
+                .any(|at| below(Path::new(""), path).starts_with(OsStr::from_bytes(at)))
         });
         self.add(read.iter().map(Vec::as_slice).collect(), &mut unreadable)?;
         self.follow_case_on_disk(rules)?;
@@ -194,13 +229,15 @@ impl Index {
             return Ok(());
         }
         let index = items(&self.git, &["ls-files", "--stage", "-z"])?;
-        let corrections =
-            spelling::corrections(&index, &rules.tracked, &|folder| spelling::names_on_disk(root, folder));
+        let corrections = spelling::corrections(&index, &rules.tracked, &|folder| {
+            spelling::names_on_disk(root, folder)
+        });
         self.forget(&corrections.forget)?;
         put(&self.git, &corrections.add)
     }
 
-    /// Git looks into a nested repository only if the index has a path in it, so each gets one for a moment.
+    /// Git looks into a nested repository only if the index has a path in it, so each gets one for
+    /// a moment.
     fn untracked(&self, rules: &Rules, unreadable: &mut Vec<String>) -> Result<Vec<Vec<u8>>> {
         let mut decoys = BTreeSet::new();
         loop {
@@ -212,16 +249,22 @@ impl Index {
                 .collect();
             if new.is_empty() {
                 self.forget(&decoys)?;
-                let denied = listed.stderr.lines().filter(|line| line.ends_with("Permission denied"));
-                unreadable.extend(denied.map(|line| line.split('\'').nth(1).unwrap_or(line).to_owned()));
+                let denied =
+                    listed.stderr.lines().filter(|line| line.ends_with("Permission denied"));
+                unreadable
+                    .extend(denied.map(|line| line.split('\'').nth(1).unwrap_or(line).to_owned()));
                 return Ok(records(&listed.stdout).map(Vec::from).collect());
             }
             let empty = self.git.write_blob(&[])?;
-            put(&self.git, &new.into_iter().map(|path| Item::new("100644", &empty, path)).collect::<Vec<_>>())?;
+            put(
+                &self.git,
+                &new.into_iter().map(|path| Item::new("100644", &empty, path)).collect::<Vec<_>>(),
+            )?;
         }
     }
 
-    /// One file that vanishes or shrinks as it is read fails the whole command, so a failed batch is halved.
+    /// One file that vanishes or shrinks as it is read fails the whole command, so a failed batch
+    /// is halved.
     fn add(&self, mut paths: Vec<&[u8]>, unreadable: &mut Vec<String>) -> Result<()> {
         paths.retain(|path| match is_file(self.git.dir(), path) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -247,7 +290,8 @@ impl Index {
     }
 }
 
-/// Whether git can store what is there: a link or a readable file, and not by way of a linked folder.
+/// Whether git can store what is there: a link or a readable file, and not by way of a linked
+/// folder.
 fn is_file(root: &Path, path: &[u8]) -> std::io::Result<bool> {
     let file = below(root, path);
     let found = fs::symlink_metadata(&file)?;

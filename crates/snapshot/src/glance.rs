@@ -1,4 +1,5 @@
-//! Tells that a repository has not changed from the sizes and times of its files, with no git and no file read.
+//! Tells that a repository has not changed from the sizes and times of its files, with no git and
+//! no file read.
 
 use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 /// Folders of `.git` whose content either never changes under its name, or is not saved.
 const BULK: [&str; 4] = ["objects", "lfs", "modules", "worktrees"];
-/// A file that changed within a tick of the file system's clock could change again and keep its time.
+/// A file that changed within a tick of the file system's clock could change again and keep its
+/// time.
 const TICK: Duration = Duration::from_millis(20);
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
@@ -53,10 +55,13 @@ impl View {
     }
 
     fn add(&self, path: &Path, found: &Metadata, glance: &mut Glance) -> io::Result<()> {
-        let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec().try_into().unwrap_or(0));
+        let changed =
+            Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec().try_into().unwrap_or(0));
         glance.changed = glance.changed.max(SystemTime::UNIX_EPOCH + changed);
         glance.digest.update(path.file_name().unwrap_or_default().as_bytes());
-        for number in [found.ino(), found.len(), found.mtime().unsigned_abs(), changed.as_nanos() as u64] {
+        for number in
+            [found.ino(), found.len(), found.mtime().unsigned_abs(), changed.as_nanos() as u64]
+        {
             glance.digest.update(&number.to_le_bytes());
         }
         for entry in found.is_dir().then(|| fs::read_dir(path)).transpose()?.into_iter().flatten() {
@@ -78,7 +83,10 @@ impl Glance {
 
     /// Whether everything was already so at `time`, and any later change will show.
     pub fn predates(&self, time: SystemTime) -> bool {
-        let is_coarse = self.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|at| at.subsec_nanos() == 0);
+        let is_coarse = self
+            .changed
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .is_ok_and(|at| at.subsec_nanos() == 0);
         self.changed + if is_coarse { COARSE_TICK } else { TICK } < time
     }
 }

@@ -1,4 +1,5 @@
-//! Saves the content of the Git LFS files that were never pushed. Commits and the index hold only pointers to it.
+//! Saves the content of the Git LFS files that were never pushed. Commits and the index hold only
+//! pointers to it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,7 +24,8 @@ pub(crate) fn unpushed(git: &Git, git_dir: &Path, revisions: &[&str]) -> Result<
 }
 
 impl Store {
-    /// Stores the content, unless the `git` folder `last` of the snapshot before has it. Returns where each goes.
+    /// Stores the content, unless the `git` folder `last` of the snapshot before has it. Returns
+    /// where each goes.
     pub(crate) fn save_large_files(
         &self,
         git_dir: &Path,
@@ -33,7 +35,10 @@ impl Store {
         let mut edits = Vec::new();
         let mut unsaved = Vec::new();
         for location in files.iter().map(LargeFile::location).collect::<BTreeSet<_>>() {
-            let known = last.map(|last| self.git.entries(last, &[&location])).transpose()?.unwrap_or_default();
+            let known = last
+                .map(|last| self.git.entries(last, &[&location]))
+                .transpose()?
+                .unwrap_or_default();
             match known.first() {
                 Some(entry) => edits.push(entry.edit()),
                 None => unsaved.push(location),
@@ -42,8 +47,14 @@ impl Store {
         if !unsaved.is_empty() {
             let git = objects::careful(&Git::split(self.git.dir(), git_dir));
             let args = ["hash-object", "-w", "--no-filters", "--stdin-paths"];
-            let ids = objects::ids_in(&git.feed(&args, objects::lines(&unsaved).as_bytes())?.stdout);
-            edits.extend(unsaved.into_iter().zip(ids).map(|(location, id)| (location, Some(("100644".into(), id)))));
+            let ids =
+                objects::ids_in(&git.feed(&args, objects::lines(&unsaved).as_bytes())?.stdout);
+            edits.extend(
+                unsaved
+                    .into_iter()
+                    .zip(ids)
+                    .map(|(location, id)| (location, Some(("100644".into(), id)))),
+            );
         }
         Ok(edits)
     }

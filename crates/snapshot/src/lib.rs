@@ -1,7 +1,8 @@
 //! Saves repositories, with their uncommitted work, into a store that plain git can read.
 //!
-//! It only ever reads what it saves. `docs/backups.md` states the store's layout, which later releases must open.
-//! [`files`], [`glance`], [`objects`] and [`disk`] also serve the worktree pool, which saves work in the same way.
+//! It only ever reads what it saves. `docs/backups.md` states the store's layout, which later
+//! releases must open. [`files`], [`glance`], [`objects`] and [`disk`] also serve the worktree
+//! pool, which saves work in the same way.
 
 pub mod disk;
 pub mod files;

@@ -9,7 +9,8 @@ use relay_git::{Git, Oid};
 /// With fewer objects than this, loose files are tidier than one more pack.
 const PACK_FROM: usize = 100;
 
-/// Overrides the user's settings that would hide a change or refuse a file, and flushes what is written.
+/// Overrides the user's settings that would hide a change or refuse a file, and flushes what is
+/// written.
 const SETTINGS: &str = "'core.splitIndex=false' 'core.untrackedCache=false' 'core.sparseCheckout=false' \
     'core.ignoreStat=false' 'core.trustctime=true' 'core.checkStat=default' 'core.safecrlf=false' \
     'submodule.recurse=false' 'i18n.commitEncoding=UTF-8' 'core.fsync=committed' 'core.fsyncMethod=batch'";
@@ -26,25 +27,34 @@ pub fn borrowing(git: &Git, objects: &Path) -> Git {
     git.with_env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{path}\""))
 }
 
-/// Lists what `tips` reach and `known` do not, as lines of id and name. It fails if an object is missing.
+/// Lists what `tips` reach and `known` do not, as lines of id and name. It fails if an object is
+/// missing.
 pub fn reach(git: &Git, tips: &[Oid], known: &[Oid]) -> Result<String> {
     let input = lines(tips.iter().cloned().chain(known.iter().map(|id| format!("^{id}"))));
     Ok(git.feed(&["rev-list", "--objects", "--stdin"], input.as_bytes())?.text())
 }
 
-/// Copies from the folder `objects` those of a [`reach`] listing that the bare repository `into` lacks.
+/// Copies from the folder `objects` those of a [`reach`] listing that the bare repository `into`
+/// lacks.
 pub fn copy(into: &Git, objects: &Path, listing: &str) -> Result<()> {
     if listing.is_empty() {
         return Ok(());
     }
     let id = |line: &str| line.split(' ').next().unwrap_or_default().to_owned();
-    let found = into.feed(&["cat-file", "--batch-check=%(objectname)"], lines(listing.lines().map(id)).as_bytes())?;
+    let found = into.feed(
+        &["cat-file", "--batch-check=%(objectname)"],
+        lines(listing.lines().map(id)).as_bytes(),
+    )?;
     let found = found.text();
-    let missing: HashSet<&str> = found.lines().filter_map(|line| line.strip_suffix(" missing")).collect();
+    let missing: HashSet<&str> =
+        found.lines().filter_map(|line| line.strip_suffix(" missing")).collect();
     let wanted = lines(listing.lines().filter(|line| missing.contains(id(line).as_str())));
     let both = borrowing(into, objects);
     if missing.len() >= PACK_FROM {
-        both.feed(&["pack-objects", "--quiet", "--delta-base-offset", "objects/pack/pack"], wanted.as_bytes())?;
+        both.feed(
+            &["pack-objects", "--quiet", "--delta-base-offset", "objects/pack/pack"],
+            wanted.as_bytes(),
+        )?;
     } else if !missing.is_empty() {
         let pack = both.feed(&["pack-objects", "--quiet", "--stdout"], wanted.as_bytes())?;
         into.feed(&["unpack-objects", "-q"], &pack.stdout)?;
@@ -53,8 +63,13 @@ pub fn copy(into: &Git, objects: &Path, listing: &str) -> Result<()> {
 }
 
 /// The id and type of each name that stands for an object; the others are left out.
-pub fn resolve(git: &Git, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<(Oid, String)>> {
-    let found = git.feed(&["cat-file", "--batch-check=%(objectname) %(objecttype)"], lines(names).as_bytes())?.text();
+pub fn resolve(
+    git: &Git,
+    names: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Vec<(Oid, String)>> {
+    let found = git
+        .feed(&["cat-file", "--batch-check=%(objectname) %(objecttype)"], lines(names).as_bytes())?
+        .text();
     let pairs = found.lines().filter_map(|line| line.split_once(' '));
     let real = pairs.filter(|(_, kind)| matches!(*kind, "commit" | "tree" | "blob" | "tag"));
     Ok(real.map(|(id, kind)| (id.into(), kind.into())).collect())
@@ -63,7 +78,8 @@ pub fn resolve(git: &Git, names: impl IntoIterator<Item = impl AsRef<str>>) -> R
 /// The words of a text that have the form of a full object id.
 pub fn ids_in(text: &[u8]) -> Vec<Oid> {
     let words = text.split(u8::is_ascii_whitespace);
-    let ids = words.filter(|word| matches!(word.len(), 40 | 64) && word.iter().all(u8::is_ascii_hexdigit));
+    let ids = words
+        .filter(|word| matches!(word.len(), 40 | 64) && word.iter().all(u8::is_ascii_hexdigit));
     ids.map(|id| String::from_utf8_lossy(id).into_owned()).collect()
 }
 

@@ -1,4 +1,5 @@
-//! Reads what a repository holds besides its working files: refs, stash, index, and an operation in progress.
+//! Reads what a repository holds besides its working files: refs, stash, index, and an operation in
+//! progress.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,8 @@ use relay_git::{Git, LargeFile, Oid};
 use crate::files::{self, Item};
 use crate::{disk, large_files, objects};
 
-/// Copied as they are from the git folder. The config is not among them, since it may hold credentials.
+/// Copied as they are from the git folder. The config is not among them, since it may hold
+/// credentials.
 const STATE: [&str; 10] = [
     "MERGE_HEAD",
     "MERGE_MSG",
@@ -46,7 +48,8 @@ impl Record {
     /// Reads the repository whose files are in `root`, and never one above it.
     pub fn of_worktree(root: &Path) -> Result<Self> {
         let git = Git::split(&root.join(".git"), root);
-        let path = |which| git.run(&["rev-parse", "--path-format=absolute", which]).map(PathBuf::from);
+        let path =
+            |which| git.run(&["rev-parse", "--path-format=absolute", which]).map(PathBuf::from);
         let common = path("--git-common-dir")?;
         let own = if common == root.join(".git") { common.clone() } else { path("--git-dir")? };
         let mut record = Self::of_refs(&git, &common, "refs/")?;
@@ -56,14 +59,20 @@ impl Record {
             None => git.run(&["rev-parse", "HEAD"])? + "\n",
         };
         record.note("state/HEAD", head.into());
-        if record.texts.get("refs").is_some_and(|refs| String::from_utf8_lossy(refs).contains(" refs/stash\n")) {
-            let stash = git.feed(&["log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--"], &[])?;
+        if record
+            .texts
+            .get("refs")
+            .is_some_and(|refs| String::from_utf8_lossy(refs).contains(" refs/stash\n"))
+        {
+            let stash =
+                git.feed(&["log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--"], &[])?;
             record.note("stash", stash.stdout);
         }
         // Git lists a path given to `add --intent-to-add` as if an empty file were staged.
         let empty = record.index.first().and_then(|item| relay_git::blob_id(b"", &item.id));
         if record.index.iter().any(|item| Some(&item.id) == empty.as_ref()) {
-            let args = ["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"];
+            let args =
+                ["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"];
             record.note("intent-to-add", git.feed(&args, &[])?.stdout);
         }
         STATE.iter().try_for_each(|name| record.copy_state(&own, name))?;
@@ -72,8 +81,13 @@ impl Record {
             record.settings.push(root.join(file));
         }
         let home = env::home_dir().unwrap_or_default();
-        let config = env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
-        record.settings.extend([home.join(".gitconfig"), config.join("git/config"), config.join("git/ignore")]);
+        let config =
+            env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+        record.settings.extend([
+            home.join(".gitconfig"),
+            config.join("git/config"),
+            config.join("git/ignore"),
+        ]);
         record.ignore.extend(record.texts.get("state/info/exclude").into_iter().flatten());
         Ok(record)
     }
@@ -85,7 +99,8 @@ impl Record {
         record.note("refs", git.feed(&["for-each-ref", format, prefix], &[])?.stdout);
         let refs = format!("--glob={prefix}*");
         let index = git.variable("GIT_WORK_TREE").map(|_| "--indexed-objects");
-        record.large_files = large_files::unpushed(git, common, &[&[refs.as_str()], index.as_slice()].concat())?;
+        record.large_files =
+            large_files::unpushed(git, common, &[&[refs.as_str()], index.as_slice()].concat())?;
         SHARED_STATE.iter().try_for_each(|name| record.copy_state(common, name))?;
         Ok(record)
     }
@@ -105,8 +120,13 @@ impl Record {
     fn copy_state(&mut self, git_dir: &Path, name: &str) -> Result<()> {
         let path = git_dir.join(name);
         if disk::is_folder(&path) {
-            for entry in fs::read_dir(&path).with_context(|| format!("cannot read {}", path.display()))? {
-                self.copy_state(git_dir, &format!("{name}/{}", entry?.file_name().to_string_lossy()))?;
+            for entry in
+                fs::read_dir(&path).with_context(|| format!("cannot read {}", path.display()))?
+            {
+                self.copy_state(
+                    git_dir,
+                    &format!("{name}/{}", entry?.file_name().to_string_lossy()),
+                )?;
             }
         } else if let Some(text) = disk::read(&path)? {
             self.note(&format!("state/{name}"), text);

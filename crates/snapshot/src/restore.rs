@@ -24,10 +24,16 @@ struct Place {
 }
 
 impl Store {
-    /// Restores a snapshot, by default the newest, into the new or empty folder `to`. Returns it and the folders made.
+    /// Restores a snapshot, by default the newest, into the new or empty folder `to`. Returns it
+    /// and the folders made.
     pub fn restore(&self, snapshot: Option<&str>, to: &Path) -> Result<(Snapshot, Vec<PathBuf>)> {
-        let free = fs::symlink_metadata(to).is_err() || fs::read_dir(to).is_ok_and(|mut found| found.next().is_none());
-        ensure!(free, "{} already exists, and a restore overwrites nothing; name a new folder", to.display());
+        let free = fs::symlink_metadata(to).is_err()
+            || fs::read_dir(to).is_ok_and(|mut found| found.next().is_none());
+        ensure!(
+            free,
+            "{} already exists, and a restore overwrites nothing; name a new folder",
+            to.display()
+        );
         let _lock = self.lock()?;
         let snapshot = self.find(snapshot)?;
         let failed = || format!("cannot restore snapshot {} to {}", snapshot.id, to.display());
@@ -35,8 +41,9 @@ impl Store {
         Ok((snapshot, places.into_iter().map(|place| place.dir).collect()))
     }
 
-    /// Restores a snapshot, by default the newest, to a scratch folder, reads it back, and compares the two.
-    /// It also checks that no other snapshot lacks an object. Returns the snapshot and how many files it holds.
+    /// Restores a snapshot, by default the newest, to a scratch folder, reads it back, and compares
+    /// the two. It also checks that no other snapshot lacks an object. Returns the snapshot and how
+    /// many files it holds.
     pub fn verify(&self, snapshot: Option<&str>) -> Result<(Snapshot, usize)> {
         let _lock = self.lock()?;
         let snapshot = self.find(snapshot)?;
@@ -47,8 +54,13 @@ impl Store {
         };
         let files = check();
         disk::remove(&self.scratch().join("verify"))?;
-        let advice = format!("move {} aside, and run `relay backup` to start a new store", self.dir.display());
-        let failed = || format!("snapshot {} failed its check; unless the disk is full, {advice}", snapshot.id);
+        let advice = format!(
+            "move {} aside, and run `relay backup` to start a new store",
+            self.dir.display()
+        );
+        let failed = || {
+            format!("snapshot {} failed its check; unless the disk is full, {advice}", snapshot.id)
+        };
         files.with_context(failed).map(|files| (snapshot, files))
     }
 
@@ -56,17 +68,24 @@ impl Store {
     fn find(&self, wanted: Option<&str>) -> Result<Snapshot> {
         let mut all = self.list()?;
         let Some(wanted) = wanted else {
-            return all
-                .pop()
-                .with_context(|| format!("{} has no snapshot; `relay backup` takes one", self.dir.display()));
+            return all.pop().with_context(|| {
+                format!("{} has no snapshot; `relay backup` takes one", self.dir.display())
+            });
         };
-        let found = all.into_iter().rfind(|snapshot| snapshot.id == wanted || wanted.parse() == Ok(snapshot.number()));
-        found.with_context(|| format!("there is no snapshot {wanted:?}; `relay backup list` shows them"))
+        let found = all
+            .into_iter()
+            .rfind(|snapshot| snapshot.id == wanted || wanted.parse() == Ok(snapshot.number()));
+        found.with_context(|| {
+            format!("there is no snapshot {wanted:?}; `relay backup list` shows them")
+        })
     }
 
     fn unpack(&self, snapshot: &Snapshot, to: &Path) -> Result<Vec<Place>> {
         let format = self.git.file(&snapshot.tree, "format")?;
-        ensure!(format.as_deref() == Some(FORMAT), "a later release of Relay made it; restore it with that one");
+        ensure!(
+            format.as_deref() == Some(FORMAT),
+            "a later release of Relay made it; restore it with that one"
+        );
         self.keep_bytes()?;
         let mut names = vec![("checkout".to_owned(), "checkout".to_owned())];
         for build in self.git.entries(&snapshot.tree, &["builds/"])? {
@@ -76,8 +95,14 @@ impl Store {
         let mut places = Vec::new();
         for (name, folder) in names {
             let entries = self.git.entries(&snapshot.tree, &[&format!("{name}/")])?;
-            let tree = |last| entries.iter().find(|entry| entry.path.ends_with(last)).map(|entry| entry.id.clone());
-            let place = Place { name, dir: to.join(folder), git: tree("/git"), files: tree("/files") };
+            let tree = |last| {
+                entries
+                    .iter()
+                    .find(|entry| entry.path.ends_with(last))
+                    .map(|entry| entry.id.clone())
+            };
+            let place =
+                Place { name, dir: to.join(folder), git: tree("/git"), files: tree("/files") };
             if !entries.is_empty() {
                 self.unpack_place(&place)?;
                 places.push(place);
@@ -101,11 +126,16 @@ impl Store {
         let text = |name: &str| texts.get(name).map_or(&[][..], Vec::as_slice);
         let (into, mut tips) = (Git::bare(&git_dir), objects::ids_in(text("commits")));
         tips.push(tree.clone());
-        objects::copy(&into, &self.git.dir().join("objects"), &objects::reach(&self.git, &tips, &[])?)?;
+        objects::copy(
+            &into,
+            &self.git.dir().join("objects"),
+            &objects::reach(&self.git, &tips, &[])?,
+        )?;
         let tags = texts.iter().filter(|(name, _)| name.starts_with("tags/")).map(|(_, body)| body);
         self.write_objects(&into, "tag", tags)?;
         for (name, bytes) in &texts {
-            name.strip_prefix("state/").map_or(Ok(()), |name| disk::write(&git_dir.join(name), bytes))?;
+            name.strip_prefix("state/")
+                .map_or(Ok(()), |name| disk::write(&git_dir.join(name), bytes))?;
         }
         self.restore_large_files(tree, &git_dir)?;
         write_refs(&git_dir, text("refs"))?;
@@ -117,7 +147,14 @@ impl Store {
         files::put(&git, &index)?;
         if let Some(paths) = texts.get("intent-to-add") {
             git.feed(&["update-index", "-z", "--force-remove", "--stdin"], paths)?;
-            let add = ["--literal-pathspecs", "add", "-N", "-f", "--pathspec-from-file=-", "--pathspec-file-nul"];
+            let add = [
+                "--literal-pathspecs",
+                "add",
+                "-N",
+                "-f",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
             git.feed(&add, paths)?;
         }
         // It exits 1 where there are conflicts.
@@ -130,14 +167,24 @@ impl Store {
         for item in files::items(&self.git, &["ls-tree", "-r", "-z", tree])? {
             if let Some(path) = item.path.strip_prefix(b"staged/") {
                 index.push(Item { path: path.into(), ..item });
-            } else if let Some([stage @ b'1'..=b'3', b'/', path @ ..]) = item.path.strip_prefix(b"conflicts/") {
+            } else if let Some([stage @ b'1'..=b'3', b'/', path @ ..]) =
+                item.path.strip_prefix(b"conflicts/")
+            {
                 index.push(Item { stage: stage - b'0', path: path.into(), ..item });
             } else if !item.path.starts_with(b"objects/") && !item.path.starts_with(b"lfs/") {
                 texts.push(item);
             }
         }
-        let bodies = self.git.blobs(&texts.iter().map(|item| item.id.as_str()).collect::<Vec<_>>())?;
-        Ok((index, texts.iter().map(|item| String::from_utf8_lossy(&item.path).into_owned()).zip(bodies).collect()))
+        let bodies =
+            self.git.blobs(&texts.iter().map(|item| item.id.as_str()).collect::<Vec<_>>())?;
+        Ok((
+            index,
+            texts
+                .iter()
+                .map(|item| String::from_utf8_lossy(&item.path).into_owned())
+                .zip(bodies)
+                .collect(),
+        ))
     }
 
     /// Reads a restored repository as a take would. Returns how many files it has.
@@ -147,15 +194,22 @@ impl Store {
             let bare = place.files.is_none();
             let git = if bare { Git::bare(&place.dir) } else { Git::bare(&place.dir.join(".git")) };
             git.run(&["fsck", "--connectivity-only", "--no-dangling"])?;
-            let record =
-                if bare { Record::of_refs(&git, &place.dir, "refs/") } else { Record::of_worktree(&place.dir) };
+            let record = if bare {
+                Record::of_refs(&git, &place.dir, "refs/")
+            } else {
+                Record::of_worktree(&place.dir)
+            };
             let (part, _) = self.describe(name, &record?, None)?;
             ensure!(part.git == place.git, "the refs or the index of {name} came back different");
         }
         let Some(tree) = &place.files else { return Ok(0) };
         let listed = files::items(&self.git, &["ls-tree", "-r", "-z", tree])?;
-        let rules = Rules { tracked: listed.into_iter().map(|item| item.path).collect(), ..Rules::default() };
-        let captured = Index::open(self.git.dir(), &place.dir, &self.scratch(), None)?.capture(&rules)?;
+        let rules = Rules {
+            tracked: listed.into_iter().map(|item| item.path).collect(),
+            ..Rules::default()
+        };
+        let captured =
+            Index::open(self.git.dir(), &place.dir, &self.scratch(), None)?.capture(&rules)?;
         ensure!(&captured.tree == tree, "the files of {name} came back different");
         Ok(rules.tracked.len())
     }
@@ -170,7 +224,9 @@ fn write_refs(git_dir: &Path, listing: &[u8]) -> Result<()> {
     let mut packed = Vec::new();
     for line in lines(listing) {
         match line.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
-            [_, name, target] => disk::write(&files::below(git_dir, name), &[b"ref: ", target, b"\n"].concat())?,
+            [_, name, target] => {
+                disk::write(&files::below(git_dir, name), &[b"ref: ", target, b"\n"].concat())?
+            }
             _ => packed.extend([line, b"\n"].concat()),
         }
     }
@@ -182,7 +238,9 @@ fn write_stash(git_dir: &Path, listing: &[u8], id_length: usize) -> Result<()> {
     let (mut log, mut last) = (Vec::new(), vec![b'0'; id_length]);
     let who = format!(" Relay <relay@localhost> {} +0000\t", chrono::Utc::now().timestamp());
     for (id, message) in lines(listing).rev().filter_map(|line| line.split_at_checked(id_length)) {
-        log.extend([&last, &b" "[..], id, who.as_bytes(), message.trim_ascii_start(), b"\n"].concat());
+        log.extend(
+            [&last, &b" "[..], id, who.as_bytes(), message.trim_ascii_start(), b"\n"].concat(),
+        );
         last = id.into();
     }
     if log.is_empty() { Ok(()) } else { disk::write(&git_dir.join("logs/refs/stash"), &log) }

@@ -30,19 +30,35 @@ impl Store {
     }
 
     /// The same, if the repository in `root` is still just as it was then.
-    pub(crate) fn unchanged(&self, snapshot: Option<&Snapshot>, name: &str, root: &Path) -> Option<Part> {
+    pub(crate) fn unchanged(
+        &self,
+        snapshot: Option<&Snapshot>,
+        name: &str,
+        root: &Path,
+    ) -> Option<Part> {
         let seen: Seen = serde_json::from_slice(&disk::read(&self.seen(name)).ok()??).ok()?;
-        let part =
-            self.part_of(snapshot, name).filter(|part| (&part.git, &part.files) == (&seen.trees.0, &seen.trees.1))?;
-        (seen.view.roots.first()? == root && seen.view.glance()?.digest() == seen.digest).then_some(part)
+        let part = self
+            .part_of(snapshot, name)
+            .filter(|part| (&part.git, &part.files) == (&seen.trees.0, &seen.trees.1))?;
+        (seen.view.roots.first()? == root && seen.view.glance()?.digest() == seen.digest)
+            .then_some(part)
     }
 
     /// Notes how the repository looks, unless it may have changed since its saving `began`.
-    pub(crate) fn remember(&self, name: &str, part: &Part, view: View, began: SystemTime) -> Result<()> {
-        let Some(glance) = view.glance().filter(|glance| glance.predates(began) && part.gaps.is_empty()) else {
+    pub(crate) fn remember(
+        &self,
+        name: &str,
+        part: &Part,
+        view: View,
+        began: SystemTime,
+    ) -> Result<()> {
+        let Some(glance) =
+            view.glance().filter(|glance| glance.predates(began) && part.gaps.is_empty())
+        else {
             return Ok(());
         };
-        let seen = Seen { view, digest: glance.digest(), trees: (part.git.clone(), part.files.clone()) };
+        let seen =
+            Seen { view, digest: glance.digest(), trees: (part.git.clone(), part.files.clone()) };
         // A path that is not UTF-8 cannot be noted, which only costs time.
         serde_json::to_vec(&seen).map_or(Ok(()), |bytes| disk::write(&self.seen(name), &bytes))
     }

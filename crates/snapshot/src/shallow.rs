@@ -8,10 +8,12 @@ use relay_git::{Git, Oid};
 
 use crate::{disk, objects};
 
-/// Prepares the store for a source whose history ends at `ends`, and fetches history that it has gained since.
+/// Prepares the store for a source whose history ends at `ends`, and fetches history that it has
+/// gained since.
 pub(crate) fn admit(store: &Git, source: &Path, ends: &[Oid]) -> Result<()> {
     let file = store.dir().join("shallow");
-    let mut all: BTreeSet<Oid> = objects::ids_in(&disk::read(&file)?.unwrap_or_default()).into_iter().collect();
+    let mut all: BTreeSet<Oid> =
+        objects::ids_in(&disk::read(&file)?.unwrap_or_default()).into_iter().collect();
     let write = |all: &BTreeSet<Oid>| disk::replace(&file, objects::lines(all).as_bytes());
     let both = objects::borrowing(store, source);
     for end in ends {
@@ -23,7 +25,8 @@ pub(crate) fn admit(store: &Git, source: &Path, ends: &[Oid]) -> Result<()> {
     for end in all.clone().iter().filter(|end| !ends.contains(end)) {
         let Ok(commit) = store.run(&["cat-file", "commit", end]) else { continue };
         let header = commit.lines().take_while(|line| !line.is_empty());
-        let parents: Vec<Oid> = header.filter_map(|line| line.strip_prefix("parent ")).map(Oid::from).collect();
+        let parents: Vec<Oid> =
+            header.filter_map(|line| line.strip_prefix("parent ")).map(Oid::from).collect();
         if let Ok(listing) = objects::reach(&both, &parents, &[]) {
             objects::copy(store, source, &listing)?;
             all.remove(end);

@@ -61,27 +61,50 @@ impl Store {
 
     /// The snapshots, oldest first.
     pub fn list(&self) -> Result<Vec<Snapshot>> {
-        if !self.git.dir().try_exists().with_context(|| format!("cannot read {}", self.dir.display()))? {
+        if !self
+            .git
+            .dir()
+            .try_exists()
+            .with_context(|| format!("cannot read {}", self.dir.display()))?
+        {
             return Ok(Vec::new());
         }
-        let format = "--format=%(refname:lstrip=2) %(objectname) %(tree) %(committerdate:unix) %(subject)";
+        let format =
+            "--format=%(refname:lstrip=2) %(objectname) %(tree) %(committerdate:unix) %(subject)";
         let parse = |line: &str| {
-            let [id, commit, tree, time, summary] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
+            let [id, commit, tree, time, summary] = line.splitn(5, ' ').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
             let time = DateTime::from_timestamp(time.parse().ok()?, 0)?;
-            Some(Snapshot { id: id.into(), time, summary: summary.into(), commit: commit.into(), tree: tree.into() })
+            Some(Snapshot {
+                id: id.into(),
+                time,
+                summary: summary.into(),
+                commit: commit.into(),
+                tree: tree.into(),
+            })
         };
-        let mut all: Vec<_> = self.git.run(&["for-each-ref", format, SNAPSHOTS])?.lines().filter_map(parse).collect();
+        let mut all: Vec<_> =
+            self.git.run(&["for-each-ref", format, SNAPSHOTS])?.lines().filter_map(parse).collect();
         all.sort_by_key(Snapshot::number);
         Ok(all)
     }
 
     /// The last of [`Self::list`], whatever their number.
     pub(crate) fn newest(&self) -> Result<Option<Snapshot>> {
-        let Some((id, commit)) = self.git.refs(SNAPSHOTS)?.into_iter().max_by_key(|(id, _)| number(id)) else {
+        let Some((id, commit)) =
+            self.git.refs(SNAPSHOTS)?.into_iter().max_by_key(|(id, _)| number(id))
+        else {
             return Ok(None);
         };
-        let found = self.git.log(&["-1", &commit])?.pop().with_context(|| format!("snapshot {id} is missing"))?;
-        let (time, summary) = (DateTime::from_timestamp(found.time, 0).unwrap_or_default(), found.subject().into());
+        let found = self
+            .git
+            .log(&["-1", &commit])?
+            .pop()
+            .with_context(|| format!("snapshot {id} is missing"))?;
+        let (time, summary) =
+            (DateTime::from_timestamp(found.time, 0).unwrap_or_default(), found.subject().into());
         Ok(Some(Snapshot { id, time, summary, tree: self.git.tree_id(&commit)?, commit }))
     }
 
@@ -96,7 +119,8 @@ impl Store {
         fs::read_to_string(self.dir.join("checked")).ok()?.trim().parse().ok()
     }
 
-    /// Drops the snapshots older than `keep`, never the newest, and frees their space. Returns how many went.
+    /// Drops the snapshots older than `keep`, never the newest, and frees their space. Returns how
+    /// many went.
     pub fn prune(&self, keep: Duration, now: DateTime<Utc>) -> Result<usize> {
         let _lock = self.lock()?;
         let mut old = self.list()?;
@@ -107,44 +131,71 @@ impl Store {
         }
         // The kept indexes may name objects that are about to go.
         disk::remove(&self.dir.join("cache"))?;
-        let deletions = objects::lines(old.iter().map(|snapshot| format!("delete {SNAPSHOTS}{}", snapshot.id)));
+        let deletions =
+            objects::lines(old.iter().map(|snapshot| format!("delete {SNAPSHOTS}{}", snapshot.id)));
         self.git.feed(&["update-ref", "--stdin"], deletions.as_bytes())?;
-        self.repack(&[&["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"], &["prune", "--expire=now"]])?;
+        self.repack(&[
+            &["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"],
+            &["prune", "--expire=now"],
+        ])?;
         Ok(old.len())
     }
 
-    /// Packs loose objects once there are many, which stores each version of a file as a difference.
+    /// Packs loose objects once there are many, which stores each version of a file as a
+    /// difference.
     pub fn compact(&self) -> Result<()> {
         let _lock = self.lock()?;
-        let (note, newest) = (self.dir.join("cache/compacted"), self.newest()?.map(|last| last.commit.into_bytes()));
+        let (note, newest) =
+            (self.dir.join("cache/compacted"), self.newest()?.map(|last| last.commit.into_bytes()));
         if newest.is_some() && disk::read(&note)? == newest {
             return Ok(());
         }
         let counts = self.git.run(&["count-objects", "-v"])?;
-        let count = |name| counts.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok()).unwrap_or(0);
+        let count = |name| {
+            counts
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok())
+                .unwrap_or(0)
+        };
         if count("count: ") > 2000 || count("packs: ") > 30 {
-            self.repack(&[&["repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index"]])?;
+            self.repack(&[&[
+                "repack",
+                "--geometric=2",
+                "-d",
+                "-q",
+                "-n",
+                "--no-write-bitmap-index",
+            ]])?;
         }
         disk::write(&note, &newest.unwrap_or_default())
     }
 
-    /// Pushes the snapshots that the remote lacks. It deletes nothing there, so losing the store cannot empty it.
+    /// Pushes the snapshots that the remote lacks. It deletes nothing there, so losing the store
+    /// cannot empty it.
     pub fn mirror(&self, url: &str, limit: Limit) -> Result<()> {
         let refspec = format!("{SNAPSHOTS}*:{SNAPSHOTS}*");
-        // Snapshots do not descend from each other, so git would send every file each time. Only in a shallow
-        // repository does it look into all that the remote has, and an empty list of ends makes this one so.
+        // Snapshots do not descend from each other, so git would send every file each time. Only in
+        // a shallow repository does it look into all that the remote has, and an empty list of ends
+        // makes this one so.
         let shallow = self.git.dir().join("shallow").exists();
-        let git = if shallow { self.git.clone() } else { self.git.with_env("GIT_SHALLOW_FILE", "/dev/null") };
+        let git = if shallow {
+            self.git.clone()
+        } else {
+            self.git.with_env("GIT_SHALLOW_FILE", "/dev/null")
+        };
         let pushed = git.within(&["push", "--quiet", "--no-signed", "--", url, &refspec], limit)?;
         if !pushed.ok() {
             // The address may hold a password.
             let why = pushed.complaint().replace(url, "the mirror");
-            bail!("cannot push the snapshots to the mirror: {why}; check backup.mirror and the right to push there");
+            bail!(
+                "cannot push the snapshots to the mirror: {why}; check backup.mirror and the right to push there"
+            );
         }
         Ok(())
     }
 
-    /// Runs commands that delete objects, marked so that the next holder of the lock can end them if we are killed.
+    /// Runs commands that delete objects, marked so that the next holder of the lock can end them
+    /// if we are killed.
     fn repack(&self, commands: &[&[&str]]) -> Result<()> {
         let (name, value) = self.packers()?.variable();
         let git = self.git.with_env(&name, value);
@@ -169,11 +220,16 @@ impl Store {
             self.packers()?.sweep(Duration::from_secs(1));
             disk::remove(&self.dir.join(PACKING))?;
         }
-        // A git that outlived its parent may still be writing here; the next holder will finish the job.
+        // A git that outlived its parent may still be writing here; the next holder will finish the
+        // job.
         let _ = disk::remove(&self.scratch());
         for folder in ["", SNAPSHOTS] {
             for entry in fs::read_dir(self.git.dir().join(folder)).into_iter().flatten().flatten() {
-                if entry.path().extension().is_some_and(|ending| ending == "lock" || ending == "new") {
+                if entry
+                    .path()
+                    .extension()
+                    .is_some_and(|ending| ending == "lock" || ending == "new")
+                {
                     disk::remove(&entry.path())?;
                 }
             }
@@ -195,7 +251,11 @@ impl Store {
     /// Done at each use, since a store cloned from the mirror comes without the file.
     pub(crate) fn keep_bytes(&self) -> Result<()> {
         let file = self.git.dir().join("info/attributes");
-        if disk::read(&file)?.as_deref() == Some(ATTRIBUTES) { Ok(()) } else { disk::write(&file, ATTRIBUTES) }
+        if disk::read(&file)?.as_deref() == Some(ATTRIBUTES) {
+            Ok(())
+        } else {
+            disk::write(&file, ATTRIBUTES)
+        }
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {
@@ -207,6 +267,7 @@ impl Store {
 pub fn init(dir: &Path, object_format: &str, bare: bool) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| disk::unwritable(dir))?;
     let format = format!("--object-format={object_format}");
-    let args = ["init", "--quiet", "--template=", &format, if bare { "--bare" } else { "--no-bare" }];
+    let args =
+        ["init", "--quiet", "--template=", &format, if bare { "--bare" } else { "--no-bare" }];
     Git::at(dir).with_env("GIT_DEFAULT_REF_FORMAT", "files").run(&args).map(drop)
 }

@@ -41,8 +41,14 @@ pub(crate) struct Part {
 }
 
 impl Store {
-    /// Saves the checkout, each named build, and the refs under `refs/relay/` in Relay's bare clone.
-    pub fn take(&self, checkout: &Path, builds: &[(String, PathBuf)], clone: Option<&Git>) -> Result<Taken> {
+    /// Saves the checkout, each named build, and the refs under `refs/relay/` in Relay's bare
+    /// clone.
+    pub fn take(
+        &self,
+        checkout: &Path,
+        builds: &[(String, PathBuf)],
+        clone: Option<&Git>,
+    ) -> Result<Taken> {
         self.take_some(checkout, builds, clone, &|_| true)
     }
 
@@ -55,7 +61,9 @@ impl Store {
         wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Taken> {
         let _lock = self.lock()?;
-        let checkout = checkout.canonicalize().with_context(|| format!("cannot back up {}", checkout.display()))?;
+        let checkout = checkout
+            .canonicalize()
+            .with_context(|| format!("cannot back up {}", checkout.display()))?;
         let inside = self.dir.canonicalize()?.starts_with(&checkout);
         ensure!(
             !inside,
@@ -64,10 +72,15 @@ impl Store {
         );
         self.create(&checkout)?;
         let last = self.newest()?;
-        let mut parts = vec![("checkout".to_owned(), self.worktree("checkout", &checkout, last.as_ref())?)];
+        let mut parts =
+            vec![("checkout".to_owned(), self.worktree("checkout", &checkout, last.as_ref())?)];
         for (name, root) in builds {
-            let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
-            ensure!(plain && !name.starts_with('.') && !name.is_empty(), "{name:?} cannot name a build in a backup");
+            let plain =
+                name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+            ensure!(
+                plain && !name.starts_with('.') && !name.is_empty(),
+                "{name:?} cannot name a build in a backup"
+            );
             let (is_wanted, name) = (wanted(name), format!("builds/{name}"));
             let part = match is_wanted {
                 true => self.build(&name, &std::path::absolute(root)?, last.as_ref())?,
@@ -87,7 +100,8 @@ impl Store {
                 parts[0].1.gaps.join("; ")
             );
         }
-        // Not flushed: that would wait for all that the machine is writing, and the next take writes it again.
+        // Not flushed: that would wait for all that the machine is writing, and the next take
+        // writes it again.
         let (draft, checked) = (self.dir.join("checked.new"), self.dir.join("checked"));
         disk::write(&draft, format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
         fs::rename(draft, &checked).with_context(|| disk::unwritable(&checked))?;
@@ -100,17 +114,24 @@ impl Store {
             return Ok(part);
         }
         let part = self.history("clone", || Record::of_refs(clone, &dir, "refs/relay/"), last).0;
-        let roots = ["refs/relay", "packed-refs", "reftable", "shallow"].map(|name| dir.join(name)).into();
+        let roots =
+            ["refs/relay", "packed-refs", "reftable", "shallow"].map(|name| dir.join(name)).into();
         self.remember("clone", &part, View { roots, ..View::default() }, began).map(|()| part)
     }
 
-    /// `None` if the pool has removed or replaced the folder, which it does only to one that holds no work.
+    /// `None` if the pool has removed or replaced the folder, which it does only to one that holds
+    /// no work.
     fn build(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Option<Part>> {
         // Held open, so that a new folder cannot get the same inode.
         let folder = match fs::File::open(root) {
             Ok(folder) => folder,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Ok(Some(Part { gaps: vec![format!("{name}: {error}")], ..Part::default() })),
+            Err(error) => {
+                return Ok(Some(Part {
+                    gaps: vec![format!("{name}: {error}")],
+                    ..Part::default()
+                }));
+            }
         };
         let inode = folder.metadata()?.ino();
         match self.worktree(name, root, last) {
@@ -119,7 +140,8 @@ impl Store {
         }
     }
 
-    /// Saves a repository that has working files. They are saved even if its `.git` is gone or broken.
+    /// Saves a repository that has working files. They are saved even if its `.git` is gone or
+    /// broken.
     fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Part> {
         if let Some(part) = self.unchanged(last, name, root) {
             return Ok(part);
@@ -132,9 +154,12 @@ impl Store {
         let rules = Rules { tracked, ignore: record.ignore, ..Rules::default() };
         let captured = index.capture(&rules)?;
         // The state of a linked worktree is elsewhere, so only git can tell whether it has changed.
-        let ignored = (record.objects == root.join(".git/objects")).then(|| index.ignored_folders(&rules.ignore).ok());
+        let ignored = (record.objects == root.join(".git/objects"))
+            .then(|| index.ignored_folders(&rules.ignore).ok());
         index.keep(&kept)?;
-        part.gaps.extend(captured.unreadable.iter().map(|path| format!("{name}: no permission to read {path}")));
+        part.gaps.extend(
+            captured.unreadable.iter().map(|path| format!("{name}: no permission to read {path}")),
+        );
         part.files = Some(captured.tree);
         if let Some(ignored) = ignored.flatten() {
             let mut view = View::of_worktree(root, ignored);
@@ -144,8 +169,14 @@ impl Store {
         Ok(part)
     }
 
-    /// Saves all but the working files. A failure is noted as a gap, so that the files are still saved.
-    fn history(&self, name: &str, read: impl Fn() -> Result<Record>, last: Option<&Snapshot>) -> (Part, Record) {
+    /// Saves all but the working files. A failure is noted as a gap, so that the files are still
+    /// saved.
+    fn history(
+        &self,
+        name: &str,
+        read: impl Fn() -> Result<Record>,
+        last: Option<&Snapshot>,
+    ) -> (Part, Record) {
         let mut record = Record::default();
         let mut attempt = || {
             record = read()?;
@@ -154,11 +185,22 @@ impl Store {
         };
         // Twice, since someone may have been packing or resetting the repository.
         let part = attempt().or_else(|_| attempt());
-        (part.unwrap_or_else(|error| Part { gaps: vec![format!("{name}: {error:#}")], ..Part::default() }), record)
+        (
+            part.unwrap_or_else(|error| Part {
+                gaps: vec![format!("{name}: {error:#}")],
+                ..Part::default()
+            }),
+            record,
+        )
     }
 
     /// Writes the `git` folder, and lists the objects that it needs from the source.
-    pub(crate) fn describe(&self, name: &str, record: &Record, last: Option<&Snapshot>) -> Result<(Part, String)> {
+    pub(crate) fn describe(
+        &self,
+        name: &str,
+        record: &Record,
+        last: Option<&Snapshot>,
+    ) -> Result<(Part, String)> {
         shallow::admit(&self.git, &record.objects, &record.shallow())?;
         let both = objects::borrowing(&self.git, &record.objects);
         let (mut part, mut texts, mut edits) = (Part::default(), record.texts.clone(), Vec::new());
@@ -178,7 +220,8 @@ impl Store {
             }
             // Neither a commit nor a tree can point at a tag, so each is kept as text.
             let bodies = both.blobs(&tags.iter().map(Oid::as_str).collect::<Vec<_>>())?;
-            let targets: Vec<Oid> = bodies.iter().filter_map(|body| objects::ids_in(body).into_iter().next()).collect();
+            let targets: Vec<Oid> =
+                bodies.iter().filter_map(|body| objects::ids_in(body).into_iter().next()).collect();
             texts.extend(tags.iter().map(|id| format!("tags/{id}")).zip(bodies));
             tips = if targets.is_empty() { Vec::new() } else { objects::resolve(&both, targets)? };
         }
@@ -186,13 +229,15 @@ impl Store {
         for (name, text) in &texts {
             edits.push((name.clone(), Some(("100644".into(), self.git.write_blob(text)?))));
         }
-        let before = last.map(|last| self.git.entries(&last.tree, &[&format!("{name}/git")])).transpose()?;
+        let before =
+            last.map(|last| self.git.entries(&last.tree, &[&format!("{name}/git")])).transpose()?;
         let before = before.and_then(|mut found| found.pop()).map(|entry| entry.id);
         let git_dir = record.objects.parent().unwrap_or(&record.objects);
         edits.extend(self.save_large_files(git_dir, &record.large_files, before.as_deref())?);
         let tree = self.git.edit_tree(self.staged(&record.index)?.as_deref(), &edits)?;
         let unchanged = before.as_ref() == Some(&tree);
-        let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
+        let known: Vec<Oid> =
+            last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
         let tips: Vec<Oid> = part.commits.iter().chain([&tree]).cloned().collect();
         let listing = if unchanged { String::new() } else { objects::reach(&both, &tips, &known)? };
         Ok((Part { git: Some(tree), ..part }, listing))
@@ -205,7 +250,11 @@ impl Store {
         }
         let index = Index::open(self.git.dir(), self.git.dir(), &self.scratch(), None)?;
         let placed = |item: &Item| {
-            let folder = if item.stage == 0 { "staged/".into() } else { format!("conflicts/{}/", item.stage) };
+            let folder = if item.stage == 0 {
+                "staged/".into()
+            } else {
+                format!("conflicts/{}/", item.stage)
+            };
             Item::new(&item.mode, &item.id, [folder.as_bytes(), &item.path].concat())
         };
         let mut items: Vec<Item> = items.iter().map(placed).collect();
@@ -221,11 +270,13 @@ impl Store {
         kind: &str,
         bodies: impl Iterator<Item = &'a Vec<u8>>,
     ) -> Result<Vec<Oid>> {
-        let dir = tempfile::tempdir_in(self.scratch()).with_context(|| disk::unwritable(&self.scratch()))?;
+        let dir = tempfile::tempdir_in(self.scratch())
+            .with_context(|| disk::unwritable(&self.scratch()))?;
         let mut paths = Vec::new();
         for (number, body) in bodies.enumerate() {
             paths.push(number.to_string());
-            fs::write(dir.path().join(number.to_string()), body).with_context(|| disk::unwritable(dir.path()))?;
+            fs::write(dir.path().join(number.to_string()), body)
+                .with_context(|| disk::unwritable(dir.path()))?;
         }
         let git = objects::careful(&Git::split(into.dir(), dir.path()));
         let args = ["hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths"];
@@ -233,10 +284,15 @@ impl Store {
     }
 
     fn commit(&self, parts: &[(String, Part)], last: Option<Snapshot>) -> Result<Taken> {
-        let mut edits = vec![("format".to_owned(), Some(("100644".to_owned(), self.git.write_blob(FORMAT)?)))];
+        let mut edits =
+            vec![("format".to_owned(), Some(("100644".to_owned(), self.git.write_blob(FORMAT)?)))];
         for (name, part) in parts {
             for (folder, tree) in [("git", &part.git), ("files", &part.files)] {
-                edits.extend(tree.iter().map(|tree| (format!("{name}/{folder}"), Some((TREE.into(), tree.clone())))));
+                edits.extend(
+                    tree.iter().map(|tree| {
+                        (format!("{name}/{folder}"), Some((TREE.into(), tree.clone())))
+                    }),
+                );
             }
         }
         let tree = self.git.edit_tree(None, &edits)?;
@@ -248,15 +304,19 @@ impl Store {
         let commit = |tree: &str, parents: BTreeSet<&Oid>, time: i64, message: &str| {
             let parents = objects::lines(parents.iter().map(|id| format!("parent {id}")));
             let who = format!("Relay <relay@localhost> {time} +0000");
-            let text = format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n");
+            let text =
+                format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n");
             self.git.write_commit(&text)
         };
         let tips = parts.iter().flat_map(|(_, part)| &part.commits).collect();
         let history = commit(&self.git.empty_tree()?, tips, 0, "History")?;
-        let (now, names) = (Utc::now(), parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        let (now, names) =
+            (Utc::now(), parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
         let snapshot = commit(&tree, [&history].into(), now.timestamp(), &names.join(", "))?;
-        let known: Vec<Oid> = last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
-        objects::reach(&self.git, std::slice::from_ref(&snapshot), &known).context("the new snapshot is not whole")?;
+        let known: Vec<Oid> =
+            last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();
+        objects::reach(&self.git, std::slice::from_ref(&snapshot), &known)
+            .context("the new snapshot is not whole")?;
         let id = format!("{:06}-{}", last.map_or(0, |last| last.number()) + 1, now.format(TIME));
         self.git.set_ref(&format!("{SNAPSHOTS}{id}"), &snapshot)?;
         Ok(Taken { id, new: true, gaps })

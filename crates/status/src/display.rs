@@ -33,12 +33,21 @@ impl Display for Overview {
         });
         section(f, "Briefs", self.brief_lines())?;
         section(f, "Cannot be taken", problems.collect())?;
-        section(f, "Recently done", table(&self.done.iter().map(|row| self.done_cells(row)).collect::<Vec<_>>()))?;
+        section(
+            f,
+            "Recently done",
+            table(&self.done.iter().map(|row| self.done_cells(row)).collect::<Vec<_>>()),
+        )?;
         section(f, "Open alerts", self.alert_lines())?;
-        section(f, "Roles", table(&self.roles.iter().map(|role| self.role_cells(role)).collect::<Vec<_>>()))?;
+        section(
+            f,
+            "Roles",
+            table(&self.roles.iter().map(|role| self.role_cells(role)).collect::<Vec<_>>()),
+        )?;
         write!(f, "\n\n{}", table(&self.footer()).join("\n"))?;
         let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
-        let last: Vec<String> = warnings.chain(self.next.iter().map(|next| format!("Next: {next}"))).collect();
+        let last: Vec<String> =
+            warnings.chain(self.next.iter().map(|next| format!("Next: {next}"))).collect();
         if last.is_empty() { Ok(()) } else { write!(f, "\n\n{}", last.join("\n")) }
     }
 }
@@ -80,7 +89,8 @@ impl Overview {
     }
 
     fn role_cells(&self, role: &RoleRow) -> Vec<String> {
-        let (doing, pid) = (role.doing.as_deref().unwrap_or_default(), role.pid.unwrap_or_default());
+        let (doing, pid) =
+            (role.doing.as_deref().unwrap_or_default(), role.pid.unwrap_or_default());
         let ago = role.seen.map(|time| since(time, self.time)).unwrap_or_default();
         let (state, detail) = match role.state {
             "running" => ("running", doing.into()),
@@ -97,22 +107,30 @@ impl Overview {
         let slot = match &self.slot {
             Some(slot) => {
                 let verdicts = [("review", &slot.review), ("canary", &slot.canary)];
-                let said =
-                    verdicts.iter().filter_map(|(name, verdict)| Some(format!("; {name} {}", verdict.as_ref()?)));
-                let due = slot.due.map(|due| format!(", due by {}", local_time(due))).unwrap_or_default();
+                let said = verdicts
+                    .iter()
+                    .filter_map(|(name, verdict)| Some(format!("; {name} {}", verdict.as_ref()?)));
+                let due =
+                    slot.due.map(|due| format!(", due by {}", local_time(due))).unwrap_or_default();
                 format!("#{} is with {}{due}{}", slot.brief, slot.turn, said.collect::<String>())
             }
             None if self.briefs.is_none() => "not known".into(),
             None => "free".into(),
         };
-        let limit = self.spend.limit.map(|limit| format!(" of {}", dollars(limit, false))).unwrap_or_default();
+        let limit = self
+            .spend
+            .limit
+            .map(|limit| format!(" of {}", dollars(limit, false)))
+            .unwrap_or_default();
         let known = format!("{}{limit}", dollars(self.spend.usd, false));
         let spent = match self.spend.complete {
             true => known,
             false if self.spend.usd > 0.0 => format!("unknown, at least {known}"),
             false => "unknown".into(),
         };
-        let backup = self.last_backup.map_or("none yet".into(), |time| format!("{} ago", since(time, self.time)));
+        let backup = self
+            .last_backup
+            .map_or("none yet".into(), |time| format!("{} ago", since(time, self.time)));
         let halts = self.halts.iter().map(|halt| ("Halt", halt.clone()));
         let rest = [
             ("Slot", slot),

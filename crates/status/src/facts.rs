@@ -141,7 +141,8 @@ impl Facts {
             let longest = project.config.retry.delay.saturating_mul(LONGEST_BACKOFF);
             item.brief.ledger.retry_at.take_if(|time| is_too_far_ahead(*time, now, longest));
         }
-        let is_disk_full = relay_process::free_bytes(home.root()).is_ok_and(|free| free < FULL_DISK);
+        let is_disk_full =
+            relay_process::free_bytes(home.root()).is_ok_and(|free| free < FULL_DISK);
         let as_far_as_known = |liveness| match liveness {
             Liveness::Frozen(beat) if is_disk_full => Liveness::Running(beat),
             other => other,
@@ -156,7 +157,9 @@ impl Facts {
             now,
             switch: project.switch(),
             closed_until: budget.closed_until(now),
-            out_of_money: budget.usd_per_day.is_some_and(|cap| spent_on(home, &queue, budget.day_start(now)) >= cap),
+            out_of_money: budget
+                .usd_per_day
+                .is_some_and(|cap| spent_on(home, &queue, budget.day_start(now)) >= cap),
             machine,
             parallel: project.config.parallel,
             roles: all_roles()
@@ -170,7 +173,10 @@ impl Facts {
     }
 
     pub fn role(&self, name: &str) -> &Liveness {
-        self.roles.iter().find(|(role, _)| *role == name).map_or(&Liveness::NeverRan, |(_, liveness)| liveness)
+        self.roles
+            .iter()
+            .find(|(role, _)| *role == name)
+            .map_or(&Liveness::NeverRan, |(_, liveness)| liveness)
     }
 
     pub fn build(&self, id: &BriefId) -> Option<&Build> {
@@ -186,7 +192,8 @@ impl Facts {
     /// The role's heartbeat, if it says that the role is waiting for something.
     pub fn stated_wait(&self, role: &str) -> Option<&Heartbeat> {
         match self.role(role) {
-            // A process that stayed and has left waits for nothing; a timer's pass speaks for the next.
+            // A process that stayed and has left waits for nothing; a timer's pass speaks for the
+            // next.
             Liveness::Left(beat) if beat.follow => None,
             Liveness::Running(beat) | Liveness::Left(beat) => {
                 (beat.stuck || beat.until.is_some_and(|until| until > self.now)).then_some(beat)
@@ -199,7 +206,8 @@ impl Facts {
     pub fn says_of(&self, role: &str, id: &BriefId) -> Option<&str> {
         let Liveness::Running(beat) = self.role(role) else { return None };
         let (word, rest) = beat.doing.split_once(' ').unwrap_or((&beat.doing, ""));
-        (BriefId::parse(word.strip_prefix('#')?.trim_end_matches([':', ','])).as_ref() == Some(id)).then_some(rest)
+        (BriefId::parse(word.strip_prefix('#')?.trim_end_matches([':', ','])).as_ref() == Some(id))
+            .then_some(rest)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The one line that says how things are. The worst news wins, and idle is what is left when there is none.
+//! The one line that says how things are. The worst news wins, and idle is what is left when there
+//! is none.
 
 use relay_alerts::Level;
 use relay_home::Liveness;
@@ -25,13 +26,16 @@ fn say(state: OverallState, why: impl Into<String>, next: Option<&str>) -> Headl
 pub(crate) fn headline(facts: &Facts) -> Headline {
     let broken = broken(facts);
     if let Some(switch) = facts.switch {
-        let state = if switch == Switch::Stop { OverallState::Stopped } else { OverallState::Halted };
+        let state =
+            if switch == Switch::Stop { OverallState::Stopped } else { OverallState::Halted };
         let also = broken.map(|broken| format!("; also, {}", broken.why)).unwrap_or_default();
         return say(state, format!("{} is set{also}", switch.file()), Some("relay resume"));
     }
     match (broken, &facts.queue) {
         (Some(broken), _) => broken,
-        (None, Err(error)) => say(OverallState::Unknown, format!("the queue cannot be read: {error}"), None),
+        (None, Err(error)) => {
+            say(OverallState::Unknown, format!("the queue cannot be read: {error}"), None)
+        }
         (None, Ok(queue)) if !queue.slot.halts.is_empty() => {
             let causes: Vec<String> = queue.slot.halts.iter().map(ToString::to_string).collect();
             say(OverallState::Halted, causes.join("; "), Some("relay resume"))
@@ -47,10 +51,17 @@ fn broken(facts: &Facts) -> Option<Headline> {
     let named = |wanted: fn(&Liveness) -> bool| {
         let roles: Vec<_> = facts.roles.iter().filter(|(_, liveness)| wanted(liveness)).collect();
         let last = roles.iter().filter_map(|(_, liveness)| Some(liveness.heartbeat()?.at)).max()?;
-        Some((roles.iter().map(|(role, _)| *role).collect::<Vec<_>>().join(", "), since(last, facts.now)))
+        Some((
+            roles.iter().map(|(role, _)| *role).collect::<Vec<_>>().join(", "),
+            since(last, facts.now),
+        ))
     };
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Dead(_))) {
-        return Some(say(OverallState::Dead, format!("{roles} died, last seen {time} ago"), Some("relay run")));
+        return Some(say(
+            OverallState::Dead,
+            format!("{roles} died, last seen {time} ago"),
+            Some("relay run"),
+        ));
     }
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Frozen(_))) {
         return Some(say(
@@ -61,7 +72,11 @@ fn broken(facts: &Facts) -> Option<Headline> {
     }
     facts.builds.iter().find_map(|build| match &build.liveness {
         Liveness::Frozen(beat) => {
-            let why = format!("the build of #{} gave no sign for {}", build.key, since(beat.at, facts.now));
+            let why = format!(
+                "the build of #{} gave no sign for {}",
+                build.key,
+                since(beat.at, facts.now)
+            );
             Some(say(OverallState::Frozen, why, Some(&format!("kill -9 {}", beat.pid))))
         }
         _ => None,
@@ -73,7 +88,9 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
     let absent = |role: &&str| match facts.role(role) {
         Liveness::Running(_) => false,
         // A timer's pass has just run, and says what the next will wait for.
-        Liveness::Left(beat) => facts.stated_wait(role).is_none() || (facts.now - beat.at).num_minutes() >= 5,
+        Liveness::Left(beat) => {
+            facts.stated_wait(role).is_none() || (facts.now - beat.at).num_minutes() >= 5
+        }
         _ => true,
     };
     let stages = facts.stages();
@@ -81,7 +98,8 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
         Stage::Retry(_) => Some((&item.id, "watch")),
         _ => Some((&item.id, stage.turn(queue)?)),
     });
-    let turns: Vec<_> = queue.turn().into_iter().chain(turns).filter(|(_, role)| absent(role)).collect();
+    let turns: Vec<_> =
+        queue.turn().into_iter().chain(turns).filter(|(_, role)| absent(role)).collect();
     let (_, role) = *turns.first()?;
     let mut ids: Vec<_> = turns.iter().filter(|turn| turn.1 == role).map(|turn| turn.0).collect();
     ids.dedup();
@@ -97,8 +115,10 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
 
 fn working(facts: &Facts, queue: &Queue) -> Option<Headline> {
     let stages = facts.stages();
-    let building: Vec<_> = stages.iter().filter(|(_, stage)| *stage == Stage::Building).map(|row| &row.0.id).collect();
-    let mut work = Vec::from_iter((!building.is_empty()).then(|| format!("building {}", numbers(building))));
+    let building: Vec<_> =
+        stages.iter().filter(|(_, stage)| *stage == Stage::Building).map(|row| &row.0.id).collect();
+    let mut work =
+        Vec::from_iter((!building.is_empty()).then(|| format!("building {}", numbers(building))));
     if let Some((id, role)) = queue.turn()
         && facts.says_of(role, id).is_some()
         && facts.stated_wait(role).is_none()
@@ -111,7 +131,9 @@ fn working(facts: &Facts, queue: &Queue) -> Option<Headline> {
 fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
     let wait = |why: String| Some(say(OverallState::Waiting, why, None));
     let stages = facts.stages();
-    let turn = queue.turn().or_else(|| stages.iter().find_map(|(item, stage)| Some((&item.id, stage.turn(queue)?))));
+    let turn = queue
+        .turn()
+        .or_else(|| stages.iter().find_map(|(item, stage)| Some((&item.id, stage.turn(queue)?))));
     if let Some((id, role)) = turn {
         return wait(match (facts.stated_wait(role), facts.closed_until) {
             (Some(beat), _) => format!("{role}: {}", beat.doing),
@@ -128,8 +150,14 @@ fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
         return wait(format!("{} cannot be taken as it is", problem.file));
     }
     let with = |wanted: fn(&Status) -> bool| {
-        Some(stages.iter().filter(|row| wanted(&row.0.brief.status)).map(|row| &row.0.id).collect::<Vec<_>>())
-            .filter(|ids| !ids.is_empty())
+        Some(
+            stages
+                .iter()
+                .filter(|row| wanted(&row.0.brief.status))
+                .map(|row| &row.0.id)
+                .collect::<Vec<_>>(),
+        )
+        .filter(|ids| !ids.is_empty())
     };
     if let Some(ids) = with(|status| matches!(status, Status::Blocked(_) | Status::Waiting(_))) {
         return wait(format!("for you, on {}", numbers(ids)));
@@ -137,8 +165,10 @@ fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
     if let Some(ids) = with(|status| *status == Status::Open) {
         return wait(format!("nothing can start ({})", numbers(ids)));
     }
-    let stuck =
-        facts.roles.iter().find_map(|(role, _)| Some((role, facts.stated_wait(role).filter(|beat| beat.stuck)?)));
+    let stuck = facts
+        .roles
+        .iter()
+        .find_map(|(role, _)| Some((role, facts.stated_wait(role).filter(|beat| beat.stuck)?)));
     if let Some((role, beat)) = stuck {
         return wait(format!("{role}: {}", beat.doing));
     }
@@ -149,8 +179,14 @@ fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
 fn idle(facts: &Facts) -> Headline {
     let watched = match facts.role("watch") {
         Liveness::Running(_) => String::new(),
-        Liveness::Left(beat) if !beat.follow => format!("; watch last ran {} ago", since(beat.at, facts.now)),
+        Liveness::Left(beat) if !beat.follow => {
+            format!("; watch last ran {} ago", since(beat.at, facts.now))
+        }
         _ => ", and Relay is not running".into(),
     };
-    say(OverallState::Idle, format!("nothing is queued{watched}"), Some("relay add \"what to build\""))
+    say(
+        OverallState::Idle,
+        format!("nothing is queued{watched}"),
+        Some("relay add \"what to build\""),
+    )
 }

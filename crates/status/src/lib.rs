@@ -1,6 +1,7 @@
 //! What a Relay is doing, for people and programs: the overview, the logs and the live screen.
 //!
-//! It only reads. The watchdog judges the same [`Facts`], so the two agree on what each brief is waiting for.
+//! It only reads. The watchdog judges the same [`Facts`], so the two agree on what each brief is
+//! waiting for.
 
 mod compat;
 mod display;
@@ -41,8 +42,14 @@ pub fn status(project: &Project) -> Result<Overview> {
     Ok(Overview::of(project, &Facts::gather(project), unreachable.as_deref()))
 }
 
-/// Fetches unless someone has within `fresh`, and says what went wrong if that did not work within `limit`.
-pub fn fetch_within(project: &Project, fresh: Duration, limit: Duration, cancel: &dyn Fn() -> bool) -> Option<String> {
+/// Fetches unless someone has within `fresh`, and says what went wrong if that did not work within
+/// `limit`.
+pub fn fetch_within(
+    project: &Project,
+    fresh: Duration,
+    limit: Duration,
+    cancel: &dyn Fn() -> bool,
+) -> Option<String> {
     let started = Instant::now();
     let error = project.fetch_unless(fresh, &|| cancel() || started.elapsed() > limit).err()?;
     Some(match started.elapsed() > limit {

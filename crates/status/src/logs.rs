@@ -23,9 +23,11 @@ enum Subject {
     BuildsFrom(Option<PathBuf>),
 }
 
-/// Writes the logs of a brief or a role, or with `None` of the newest build. With `follow`, goes on until `cancel`.
+/// Writes the logs of a brief or a role, or with `None` of the newest build. With `follow`, goes on
+/// until `cancel`.
 ///
-/// `raw` leaves an agent's events as the JSON that they are. A reader that has gone away is no error.
+/// `raw` leaves an agent's events as the JSON that they are. A reader that has gone away is no
+/// error.
 pub fn logs(
     project: &Project,
     what: Option<&str>,
@@ -39,7 +41,8 @@ pub fn logs(
         bail!("{}", subject.nothing_yet(project));
     }
     let titled = !raw && !matches!(subject, Subject::Role(_));
-    let mut reader = Reader { project, follow, raw, titled, out, cancel, offsets: BTreeMap::new(), last: None };
+    let mut reader =
+        Reader { project, follow, raw, titled, out, cancel, offsets: BTreeMap::new(), last: None };
     loop {
         for file in subject.files(project) {
             match reader.catch_up(&file) {
@@ -58,17 +61,26 @@ pub fn logs(
 
 impl Subject {
     fn named(project: &Project, what: Option<&str>) -> Result<Self> {
-        let Some(what) = what.map(str::trim) else { return Ok(Self::BuildsFrom(builds(project).pop())) };
-        let role = crate::all_roles().find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
+        let Some(what) = what.map(str::trim) else {
+            return Ok(Self::BuildsFrom(builds(project).pop()));
+        };
+        let role = crate::all_roles()
+            .find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
         role.map(Self::Role).or_else(|| BriefId::parse(what).map(Self::Brief)).with_context(|| {
-            format!("\"{}\" is neither a brief nor a role\nhint: {}", safe_line(project, what), choices(project))
+            format!(
+                "\"{}\" is neither a brief nor a role\nhint: {}",
+                safe_line(project, what),
+                choices(project)
+            )
         })
     }
 
     /// Oldest first.
     fn files(&self, project: &Project) -> Vec<PathBuf> {
         match self {
-            Self::Role(role) => Vec::from_iter(Some(project.home.role_log(role)).filter(|file| file.exists())),
+            Self::Role(role) => {
+                Vec::from_iter(Some(project.home.role_log(role)).filter(|file| file.exists()))
+            }
             Self::Brief(id) => listing(&project.home.brief_logs(&id.key())),
             Self::BuildsFrom(first) => builds(project)
                 .into_iter()
@@ -80,10 +92,16 @@ impl Subject {
     fn nothing_yet(&self, project: &Project) -> String {
         match self {
             Self::Role(role) => {
-                format!("{role} has logged nothing on this machine\nhint: `relay status` shows if it ran")
+                format!(
+                    "{role} has logged nothing on this machine\nhint: `relay status` shows if it ran"
+                )
             }
-            Self::Brief(id) => format!("#{id} has no log on this machine\nhint: {}", choices(project)),
-            Self::BuildsFrom(_) => "nothing has been built on this machine\nhint: `relay run` starts the queue".into(),
+            Self::Brief(id) => {
+                format!("#{id} has no log on this machine\nhint: {}", choices(project))
+            }
+            Self::BuildsFrom(_) => {
+                "nothing has been built on this machine\nhint: `relay run` starts the queue".into()
+            }
         }
     }
 }
@@ -100,7 +118,8 @@ fn choices(project: &Project) -> String {
 }
 
 fn listing(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -142,11 +161,15 @@ impl Reader<'_> {
     fn catch_up(&mut self, path: &Path) -> io::Result<()> {
         let mut file = BufReader::new(File::open(path)?);
         let length = file.get_ref().metadata()?.len();
-        let mut offset = self.offsets.get(path).copied().filter(|offset| *offset <= length).unwrap_or(0);
+        let mut offset =
+            self.offsets.get(path).copied().filter(|offset| *offset <= length).unwrap_or(0);
         file.seek(SeekFrom::Start(offset))?;
         let mut line = Vec::new();
         // Half a line could be half a secret, so a follower waits for the rest.
-        while file.read_until(b'\n', &mut line)? > 0 && (line.ends_with(b"\n") || !self.follow) && !(self.cancel)() {
+        while file.read_until(b'\n', &mut line)? > 0
+            && (line.ends_with(b"\n") || !self.follow)
+            && !(self.cancel)()
+        {
             offset += line.len() as u64;
             self.show(path, String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']))?;
             line.clear();
@@ -158,12 +181,18 @@ impl Reader<'_> {
     fn show(&mut self, path: &Path, line: &str) -> io::Result<()> {
         // Secrets go first: rendering shortens lines, and half of one would not be recognised.
         let line = self.project.redact(line);
-        let Some(text) = (if self.raw { Some(line) } else { relay_agent::render_log_line(&line) }) else {
+        let Some(text) = (if self.raw { Some(line) } else { relay_agent::render_log_line(&line) })
+        else {
             return Ok(());
         };
         if self.titled && self.last.as_deref() != Some(path) {
             let gap = if self.last.replace(path.into()).is_some() { "\n" } else { "" };
-            writeln!(self.out, "{gap}--- #{} {} ---", brief_of(path), name(path).trim_end_matches(".log"))?;
+            writeln!(
+                self.out,
+                "{gap}--- #{} {} ---",
+                brief_of(path),
+                name(path).trim_end_matches(".log")
+            )?;
         }
         writeln!(self.out, "{}", safe(self.project, &text))
     }

@@ -1,4 +1,5 @@
-//! The overview as values. Its JSON is a public interface, described in `docs/status.md`: only ever add to it.
+//! The overview as values. Its JSON is a public interface, described in `docs/status.md`: only ever
+//! add to it.
 
 use chrono::{DateTime, Utc};
 use relay_alerts::Open;
@@ -117,7 +118,8 @@ impl Overview {
         let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, clean));
         let for_a_brief = briefs.iter().flatten().find_map(|row| row.next.clone());
         let problem = |problem: &Problem| {
-            let [file, cause, hint] = [&problem.file, &problem.cause, &problem.hint].map(|text| clean(text));
+            let [file, cause, hint] =
+                [&problem.file, &problem.cause, &problem.hint].map(|text| clean(text));
             Problem { file, line: problem.line, cause, hint }
         };
         Self {
@@ -141,14 +143,22 @@ impl Overview {
             drafts: queue.drafts.iter().map(|path| clean(path)).collect(),
             problems: queue.problems.iter().map(problem).collect(),
             done: DoneRow::recent(queue, now, clean),
-            roles: facts.roles.iter().map(|(name, liveness)| RoleRow::of(name, liveness, clean)).collect(),
+            roles: facts
+                .roles
+                .iter()
+                .map(|(name, liveness)| RoleRow::of(name, liveness, clean))
+                .collect(),
             spend: Spend {
                 usd: spent_on(&project.home, &facts.queue, day),
                 complete: project.home.try_spent(day).is_ok(),
                 limit: config.budget.usd_per_day,
                 since: day,
             },
-            alerts: facts.alerts.iter().map(|open| Open { text: clean(&open.text), ..open.clone() }).collect(),
+            alerts: facts
+                .alerts
+                .iter()
+                .map(|open| Open { text: clean(&open.text), ..open.clone() })
+                .collect(),
             outbox: Outbox { sinks: config.alerts.len(), depth: project.alerts.depth() },
             last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
             home: project.home.root().display().to_string(),
@@ -159,7 +169,9 @@ impl Overview {
 
 fn warnings(project: &Project) -> Vec<String> {
     if project.config.alerts.is_empty() {
-        return vec!["no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml".into()];
+        return vec![
+            "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml".into(),
+        ];
     }
     let failing = project.alerts.failing_sinks().into_iter();
     failing.map(|(sink, why)| format!("alerts do not reach {sink}: {why}")).collect()

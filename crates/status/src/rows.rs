@@ -48,7 +48,10 @@ impl BriefRow {
     /// Every brief of the queue that is not DONE.
     pub(crate) fn all(facts: &Facts, clean: Clean) -> Vec<Self> {
         let Ok(queue) = &facts.queue else { return Vec::new() };
-        let unfinished = facts.stages().into_iter().filter(|(item, _)| !matches!(item.brief.status, Status::Done(_)));
+        let unfinished = facts
+            .stages()
+            .into_iter()
+            .filter(|(item, _)| !matches!(item.brief.status, Status::Done(_)));
         unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, clean)).collect()
     }
 
@@ -99,12 +102,13 @@ impl BriefRow {
 
 /// The stage's word in the JSON, and a phrase for a person.
 fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'static str, String) {
-    let unless_held_up = |role: &str, usual: &str| match (facts.closed_until, facts.stated_wait(role)) {
-        _ if facts.is_halted() => "waits for the halt to be lifted".into(),
-        (Some(time), _) => format!("waits for the working window, at {}", local_time(time)),
-        (_, Some(beat)) => beat.doing.clone(),
-        _ => usual.to_owned(),
-    };
+    let unless_held_up =
+        |role: &str, usual: &str| match (facts.closed_until, facts.stated_wait(role)) {
+            _ if facts.is_halted() => "waits for the halt to be lifted".into(),
+            (Some(time), _) => format!("waits for the working window, at {}", local_time(time)),
+            (_, Some(beat)) => beat.doing.clone(),
+            _ => usual.to_owned(),
+        };
     match stage {
         Stage::Parked => parked(&item.brief.status),
         Stage::Dropped => ("dropped", "waits for watch to take it in".into()),
@@ -119,10 +123,14 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
             Some(progress) if progress.stage == "agent" => ("agent", progress.action.clone()),
             Some(progress) if progress.stage == "setup" => ("setup", String::new()),
             Some(progress) if progress.stage == "test" => ("test", String::new()),
-            progress => ("preparing", progress.map(|progress| progress.action.clone()).unwrap_or_default()),
+            progress => {
+                ("preparing", progress.map(|progress| progress.action.clone()).unwrap_or_default())
+            }
         },
         Stage::Frozen => ("frozen", "its build lives, but has missed its deadline".into()),
-        Stage::Died => ("died", unless_held_up("watch", "its build left no result; watch starts it again")),
+        Stage::Died => {
+            ("died", unless_held_up("watch", "its build left no result; watch starts it again"))
+        }
         Stage::Built => ("built", "waits for watch to record the result".into()),
         Stage::Passed => match queue.turn() {
             Some((holder, _)) => ("passed", format!("waits for the slot, which #{holder} holds")),
@@ -162,17 +170,29 @@ pub(crate) fn numbers<'a>(ids: impl IntoIterator<Item = &'a BriefId>) -> String 
 impl DoneRow {
     /// Newest first: the last few, and any of the last week that deserve a look.
     pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, clean: Clean) -> Vec<Self> {
-        let unfiled =
-            queue.items.iter().map(|item| &item.brief).filter(|brief| matches!(brief.status, Status::Done(_)));
-        let mut rows: Vec<Self> = queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
+        let unfiled = queue
+            .items
+            .iter()
+            .map(|item| &item.brief)
+            .filter(|brief| matches!(brief.status, Status::Done(_)));
+        let mut rows: Vec<Self> =
+            queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
         rows.sort_by_key(|row| row.ended);
-        let wanted =
-            rows.into_iter().rev().enumerate().filter(|(at, row)| Self::is_shown(*at, row.attention, row.ended, now));
+        let wanted = rows
+            .into_iter()
+            .rev()
+            .enumerate()
+            .filter(|(at, row)| Self::is_shown(*at, row.attention, row.ended, now));
         wanted.map(|(_, row)| row).collect()
     }
 
     /// `newer` is how many have ended since.
-    pub(crate) fn is_shown(newer: usize, doubtful: bool, ended: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
+    pub(crate) fn is_shown(
+        newer: usize,
+        doubtful: bool,
+        ended: Option<DateTime<Utc>>,
+        now: DateTime<Utc>,
+    ) -> bool {
         newer < 5 || doubtful && ended.is_some_and(|ended| (now - ended).num_days() < 7)
     }
 

@@ -13,7 +13,8 @@ use crate::words::{BOLD, YELLOW, fit, is_live, paint, safe_line, table, wants_co
 use crate::{Facts, Queue};
 
 const MOST_LINES: usize = 12;
-/// The paperwork is read when its ref's file changes, and this often in case git keeps the ref elsewhere.
+/// The paperwork is read when its ref's file changes, and this often in case git keeps the ref
+/// elsewhere.
 const READ_AT_LEAST: Duration = Duration::from_secs(5);
 
 /// Standard output, shared by every role of a run. Copies draw on the same screen.
@@ -44,9 +45,13 @@ impl Default for Screen {
 }
 
 impl Screen {
-    /// Live if standard output is a terminal that can move its cursor; otherwise it only prints lines.
+    /// Live if standard output is a terminal that can move its cursor; otherwise it only prints
+    /// lines.
     pub fn new() -> Self {
-        Self { area: Arc::new(Mutex::new(Area { live: is_live(), lines: Vec::new() })), reading: Arc::default() }
+        Self {
+            area: Arc::new(Mutex::new(Area { live: is_live(), lines: Vec::new() })),
+            reading: Arc::default(),
+        }
     }
 
     /// Prints a log line above the live area.
@@ -65,7 +70,12 @@ impl Screen {
         let (columns, rows) = size();
         let briefs = BriefRow::all(&facts, &|text| safe_line(project, text));
         // A full line leaves the cursor where terminals disagree about it.
-        let lines = live_lines(briefs, facts.now, columns.saturating_sub(1), (rows / 2).clamp(1, MOST_LINES));
+        let lines = live_lines(
+            briefs,
+            facts.now,
+            columns.saturating_sub(1),
+            (rows / 2).clamp(1, MOST_LINES),
+        );
         let mut area = locked(&self.area);
         if area.live && area.lines != lines {
             area.draw("", lines);
@@ -80,11 +90,18 @@ impl Screen {
     }
 
     fn queue(&self, project: &Project) -> Result<Queue, String> {
-        let tip = std::fs::read(project.git().dir().join("refs/remotes/origin").join(&project.paperwork)).ok();
+        let tip =
+            std::fs::read(project.git().dir().join("refs/remotes/origin").join(&project.paperwork))
+                .ok();
         let mut reading = locked(&self.reading);
-        reading.take_if(|last| last.tip != tip || last.at.elapsed() > READ_AT_LEAST || last.predates_fetch(project));
-        let read =
-            || Reading { tip, at: Instant::now(), queue: Queue::pushed(project).map_err(|error| error.to_string()) };
+        reading.take_if(|last| {
+            last.tip != tip || last.at.elapsed() > READ_AT_LEAST || last.predates_fetch(project)
+        });
+        let read = || Reading {
+            tip,
+            at: Instant::now(),
+            queue: Queue::pushed(project).map_err(|error| error.to_string()),
+        };
         reading.get_or_insert_with(read).queue.clone()
     }
 }
@@ -96,13 +113,15 @@ impl Reading {
 }
 
 impl Area {
-    /// Replaces the live lines with `above` and then `lines`, in one write so that nothing flickers.
+    /// Replaces the live lines with `above` and then `lines`, in one write so that nothing
+    /// flickers.
     fn draw(&mut self, above: &str, lines: Vec<String>) {
         let mut text = String::new();
         if !self.lines.is_empty() {
             // A terminal that was made narrower has wrapped what was drawn.
             let columns = size().0;
-            let rows: usize = self.lines.iter().map(|line| line.width().div_ceil(columns).max(1)).sum();
+            let rows: usize =
+                self.lines.iter().map(|line| line.width().div_ceil(columns).max(1)).sum();
             text += &format!("\r\x1b[{rows}A\x1b[J");
         }
         text += above;
@@ -119,11 +138,17 @@ impl Area {
 }
 
 /// At most `height` lines of at most `columns`. What is moving comes first.
-pub(crate) fn live_lines(mut briefs: Vec<BriefRow>, now: DateTime<Utc>, columns: usize, height: usize) -> Vec<String> {
+pub(crate) fn live_lines(
+    mut briefs: Vec<BriefRow>,
+    now: DateTime<Utc>,
+    columns: usize,
+    height: usize,
+) -> Vec<String> {
     briefs.retain(|row| !matches!(row.stage, "draft" | "delivered"));
     briefs.sort_by_key(|row| (row.status != "OPEN", row.stage == "queued"));
     let hidden = if briefs.len() > height { briefs.split_off(height - 1).len() } else { 0 };
-    let cells = |row: &BriefRow| [row.cells(now, (columns / 5).min(36)), vec![row.detail.clone()]].concat();
+    let cells =
+        |row: &BriefRow| [row.cells(now, (columns / 5).min(36)), vec![row.detail.clone()]].concat();
     let mut lines = table(&briefs.iter().map(cells).collect::<Vec<_>>());
     lines.extend((hidden > 0).then(|| format!("+{hidden} more")));
     lines.iter().map(|line| fit(line, columns)).collect()
@@ -131,7 +156,9 @@ pub(crate) fn live_lines(mut briefs: Vec<BriefRow>, now: DateTime<Utc>, columns:
 
 /// Columns and rows.
 fn size() -> (usize, usize) {
-    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
+    let size = rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .filter(|size| size.ws_col > 0 && size.ws_row > 0);
     size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()))
 }
 

@@ -42,7 +42,9 @@ impl Stage {
     /// The role that must act next, if nothing else is in the way.
     pub fn turn(&self, queue: &Queue) -> Option<&'static str> {
         match self {
-            Self::Dropped | Self::Ready | Self::Starting | Self::Died | Self::Built => Some("watch"),
+            Self::Dropped | Self::Ready | Self::Starting | Self::Died | Self::Built => {
+                Some("watch")
+            }
             Self::Passed if queue.turn().is_none() => Some("watch"),
             Self::Slot(role) => Some(role),
             _ => None,
@@ -54,16 +56,23 @@ impl Facts {
     /// Each brief of the queue with its stage. Halts and the working window make no difference.
     pub fn stages(&self) -> Vec<(&Item, Stage)> {
         let Ok(queue) = &self.queue else { return Vec::new() };
-        let mut stages: Vec<_> = queue.items.iter().map(|item| (item, self.alone(queue, item))).collect();
+        let mut stages: Vec<_> =
+            queue.items.iter().map(|item| (item, self.alone(queue, item))).collect();
         let under_way = |(item, stage): &&(&Item, Stage)| match stage {
             Stage::Ready | Stage::Dropped | Stage::Blockers(_) => false,
-            Stage::Parked => matches!(item.brief.status, Status::Waiting(_)) && item.brief.ledger.branch.is_some(),
+            Stage::Parked => {
+                matches!(item.brief.status, Status::Waiting(_))
+                    && item.brief.ledger.branch.is_some()
+            }
             _ => true,
         };
-        let mut ahead: Vec<&Item> = stages.iter().filter(under_way).map(|(item, _)| *item).collect();
+        let mut ahead: Vec<&Item> =
+            stages.iter().filter(under_way).map(|(item, _)| *item).collect();
         let mut room = self.parallel.saturating_sub(self.builds.len());
         for (item, stage) in stages.iter_mut().filter(|(_, stage)| *stage == Stage::Ready) {
-            if let Some(other) = ahead.iter().find(|other| owns_overlap(&other.brief.owns, &item.brief.owns)) {
+            if let Some(other) =
+                ahead.iter().find(|other| owns_overlap(&other.brief.owns, &item.brief.owns))
+            {
                 *stage = Stage::Overlaps(other.id.clone());
             } else if self.out_of_money {
                 *stage = Stage::OutOfMoney;
@@ -92,7 +101,8 @@ impl Facts {
                 Liveness::Dead(_) | Liveness::Left(_) => Stage::Died,
             };
         }
-        let blockers: Vec<_> = brief.blocked_by.iter().filter(|id| !queue.done_ids.contains(id)).cloned().collect();
+        let blockers: Vec<_> =
+            brief.blocked_by.iter().filter(|id| !queue.done_ids.contains(id)).cloned().collect();
         match brief.ledger.retry_at {
             _ if brief.status != Status::Open => Stage::Parked,
             _ if queue.dropped.contains(id) => Stage::Dropped,

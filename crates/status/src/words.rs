@@ -30,7 +30,8 @@ pub(crate) fn dollars(usd: f64, estimated: bool) -> String {
     format!("{}${usd:.2}", if estimated { "~" } else { "" })
 }
 
-/// The text with no secret and nothing that a terminal would obey. An escape may split a secret, so it looks twice.
+/// The text with no secret and nothing that a terminal would obey. An escape may split a secret, so
+/// it looks twice.
 pub(crate) fn safe(project: &Project, text: &str) -> String {
     let plain = relay_process::plain_text(&project.redact(text));
     project.redact(&plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""))
@@ -53,11 +54,15 @@ pub(crate) fn fit(text: &str, columns: usize) -> String {
 
 /// The rows with their columns lined up. A column that is empty throughout takes no room.
 pub(crate) fn table(rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
-        let padded: String = cells.map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width())).collect();
+        let padded: String = cells
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()))
+            .collect();
         padded.trim_end().to_owned()
     };
     rows.iter().map(line).collect()

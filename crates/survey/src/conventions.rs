@@ -40,17 +40,21 @@ pub fn conventions(dir: &Path, history: &[String]) -> Conventions {
     };
     let commitlint = commitlint_settings(&folder);
     let has_tool = commitlint.is_some() || has_other_tool(&folder);
-    let lint_wants_sign_off = commitlint.is_some_and(|text| text.to_lowercase().contains("signed-off-by"));
+    let lint_wants_sign_off =
+        commitlint.is_some_and(|text| text.to_lowercase().contains("signed-off-by"));
     Conventions {
         conventional: has_tool || is_usual(|message| CONVENTIONAL.is_match(message)),
-        sign_off: lint_wants_sign_off || has_dco(&folder) || is_usual(|message| message.contains("\nSigned-off-by: ")),
+        sign_off: lint_wants_sign_off
+            || has_dco(&folder)
+            || is_usual(|message| message.contains("\nSigned-off-by: ")),
     }
 }
 
 fn commitlint_settings(folder: &Folder) -> Option<String> {
     let is_settings = |name: &String| COMMITLINT.iter().any(|start| name.starts_with(start));
     let file = folder.names(".").into_iter().find(is_settings);
-    file.map(|name| folder.text(&name)).or_else(|| package(folder).get("commitlint").map(Value::to_string))
+    file.map(|name| folder.text(&name))
+        .or_else(|| package(folder).get("commitlint").map(Value::to_string))
 }
 
 fn has_other_tool(folder: &Folder) -> bool {
@@ -58,13 +62,21 @@ fn has_other_tool(folder: &Folder) -> bool {
     folder.has_any(&OTHER_TOOLS)
         || !package(folder)["config"]["commitizen"].is_null()
         || folder.text("pyproject.toml").contains("[tool.commitizen")
-        || ["conventional-pre-commit", "commitizen", "commitlint"].iter().any(|tool| hooks.contains(tool))
+        || ["conventional-pre-commit", "commitizen", "commitlint"]
+            .iter()
+            .any(|tool| hooks.contains(tool))
 }
 
 /// Whether the project asks for the Developer Certificate of Origin.
 fn has_dco(folder: &Folder) -> bool {
-    let files =
-        ["DCO", "DCO.md", "DCO.txt", ".github/dco.yml", ".github/workflows/dco.yml", ".github/workflows/dco.yaml"];
+    let files = [
+        "DCO",
+        "DCO.md",
+        "DCO.txt",
+        ".github/dco.yml",
+        ".github/workflows/dco.yml",
+        ".github/workflows/dco.yaml",
+    ];
     folder.has_any(&files)
 }
 

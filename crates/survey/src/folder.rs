@@ -29,7 +29,8 @@ impl Folder<'_> {
     /// The names in `dir`, in order.
     pub fn names(&self, dir: &str) -> Vec<String> {
         let entries = fs::read_dir(self.0.join(dir)).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
     }

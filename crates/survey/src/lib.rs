@@ -63,13 +63,17 @@ pub fn survey(dir: &Path) -> Survey {
     let mut found = vec![node::commands(&folder, &mut notes)];
     found.extend(toolchains::commands(&folder));
     let chain = |pick: fn(&Commands) -> Option<&str>| {
-        Some(found.iter().filter_map(pick).collect::<Vec<_>>().join(" && ")).filter(|chain| !chain.is_empty())
+        Some(found.iter().filter_map(pick).collect::<Vec<_>>().join(" && "))
+            .filter(|chain| !chain.is_empty())
     };
     let setup = chain(|commands| commands.setup.as_deref());
     let test = toolchains::own_test(&folder).or_else(|| chain(|commands| commands.test.as_deref()));
-    let serve = found.iter().find_map(|commands| commands.serve.clone()).or_else(|| site::serve(&folder));
+    let serve =
+        found.iter().find_map(|commands| commands.serve.clone()).or_else(|| site::serve(&folder));
     if test.is_none() {
-        notes.push("Found no tests. Set `test`: a change that Relay can check in no way is held.".into());
+        notes.push(
+            "Found no tests. Set `test`: a change that Relay can check in no way is held.".into(),
+        );
     }
     let copy = LOCAL_FILES.into_iter().filter(|name| folder.has(name)).map(str::to_owned).collect();
     let checks = found.into_iter().flat_map(|commands| commands.checks).collect();

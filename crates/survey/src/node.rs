@@ -13,7 +13,8 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("npm-shrinkwrap.json", "npm"),
 ];
 
-/// A dependency, and the command that serves its sites. Those that are built on Vite come before it.
+/// A dependency, and the command that serves its sites. Those that are built on Vite come before
+/// it.
 const SERVERS: [(&str, &str); 10] = [
     ("next", "next dev --hostname 127.0.0.1 --port $PORT"),
     ("astro", "astro dev --host 127.0.0.1 --port $PORT"),
@@ -34,13 +35,20 @@ pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
     let package: Value = match serde_json::from_str(&folder.text("package.json")) {
         Ok(package) => package,
         Err(error) => {
-            notes.push(format!("package.json is not valid JSON ({error}). Fix it, then set `setup` and `test`."));
+            notes.push(format!(
+                "package.json is not valid JSON ({error}). Fix it, then set `setup` and `test`."
+            ));
             return Commands::default();
         }
     };
     let declared = package["packageManager"].as_str().unwrap_or_default();
-    let named = LOCKFILES.iter().map(|(_, name)| *name).find(|name| declared.split('@').next() == Some(name));
-    let locked = LOCKFILES.iter().find(|(file, name)| folder.has(file) && named.is_none_or(|named| named == *name));
+    let named = LOCKFILES
+        .iter()
+        .map(|(_, name)| *name)
+        .find(|name| declared.split('@').next() == Some(name));
+    let locked = LOCKFILES
+        .iter()
+        .find(|(file, name)| folder.has(file) && named.is_none_or(|named| named == *name));
     let manager = named.or(locked.map(|(_, name)| *name)).unwrap_or("npm");
     let is_new_yarn = folder.has(".yarnrc.yml") || folder.text("yarn.lock").contains("__metadata:");
     let install = match (manager, locked.is_some()) {
@@ -73,7 +81,11 @@ pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
 
 fn run(manager: &str, script: &str) -> String {
     // `bun test` would be Bun's own runner, not the script.
-    if script == "test" && manager != "bun" { format!("{manager} test") } else { format!("{manager} run {script}") }
+    if script == "test" && manager != "bun" {
+        format!("{manager} test")
+    } else {
+        format!("{manager} run {script}")
+    }
 }
 
 fn exec(manager: &str, command: &str) -> String {
@@ -84,39 +96,63 @@ fn exec(manager: &str, command: &str) -> String {
     }
 }
 
-/// Runners that watch by default, such as Vitest and react-scripts, stop doing so under the `CI=1` that Relay sets.
+/// Runners that watch by default, such as Vitest and react-scripts, stop doing so under the `CI=1`
+/// that Relay sets.
 fn test(scripts: &Value, manager: &str, notes: &mut Vec<String>) -> Option<String> {
-    let is_real = |text: &&str| !text.contains("no test specified") && !matches!(text.trim(), "" | "true" | "exit 0");
+    let is_real = |text: &&str| {
+        !text.contains("no test specified") && !matches!(text.trim(), "" | "true" | "exit 0")
+    };
     let names = ["test", "test:ci", "test:run", "test:unit"];
-    let real: Vec<_> = names.iter().filter_map(|name| Some((*name, scripts[name].as_str().filter(is_real)?))).collect();
-    let is_watch =
-        |word: &str| matches!(word.trim_end_matches("=true"), "--watch" | "--watchAll" | "watch" | "--ui" | "nodemon");
+    let real: Vec<_> = names
+        .iter()
+        .filter_map(|name| Some((*name, scripts[name].as_str().filter(is_real)?)))
+        .collect();
+    let is_watch = |word: &str| {
+        matches!(
+            word.trim_end_matches("=true"),
+            "--watch" | "--watchAll" | "watch" | "--ui" | "nodemon"
+        )
+    };
     let is_angular = |text: &str| text.starts_with("ng test") && !text.contains("watch");
     let stays = |text: &str| text.split_whitespace().any(is_watch) || is_angular(text);
     if let Some((name, _)) = real.iter().find(|(_, text)| !stays(text)) {
         return Some(run(manager, name));
     }
     let (name, text) = real.first()?;
-    if text.contains(['&', '|', ';']) || text.contains("nodemon") || text.split(' ').next()?.contains('=') {
-        notes.push(format!("The script \"{name}\" watches files and never ends. Set `test` to a command that does."));
+    if text.contains(['&', '|', ';'])
+        || text.contains("nodemon")
+        || text.split(' ').next()?.contains('=')
+    {
+        notes.push(format!(
+            "The script \"{name}\" watches files and never ends. Set `test` to a command that does."
+        ));
         return None;
     }
-    notes.push(format!("The script \"{name}\" watches files and never ends, so `test` runs its command once."));
+    notes.push(format!(
+        "The script \"{name}\" watches files and never ends, so `test` runs its command once."
+    ));
     let mut once = text.split(' ').filter(|word| !is_watch(word)).collect::<Vec<_>>().join(" ");
     if once.starts_with("ng test") {
         once.push_str(" --watch=false");
     }
-    Some(if once.starts_with("node ") || once.starts_with("bun ") { once } else { exec(manager, &once) })
+    Some(if once.starts_with("node ") || once.starts_with("bun ") {
+        once
+    } else {
+        exec(manager, &once)
+    })
 }
 
 fn serve(folder: &Folder, uses: &dyn Fn(&str) -> bool, manager: &str) -> Option<String> {
     let (name, command) = SERVERS.iter().find(|(name, _)| uses(name))?;
-    let has_pages =
-        folder.has_any(&["index.html", "src/index.html"]) || uses("@sveltejs/kit") || uses("@react-router/dev");
+    let has_pages = folder.has_any(&["index.html", "src/index.html"])
+        || uses("@sveltejs/kit")
+        || uses("@react-router/dev");
     match *name {
         // A library has Vite only to build or test itself.
         "vite" if !has_pages => None,
-        "react-scripts" => Some(format!("HOST=127.0.0.1 PORT=$PORT BROWSER=none {}", exec(manager, command))),
+        "react-scripts" => {
+            Some(format!("HOST=127.0.0.1 PORT=$PORT BROWSER=none {}", exec(manager, command)))
+        }
         _ => Some(exec(manager, command)),
     }
 }

@@ -24,7 +24,8 @@ budget:
 "#;
 
 /// The lines of relay.yaml that have the repository's git hooks run.
-pub const HOOKS_TEXT: &str = "\n# The repository's pre-commit and commit-msg hooks see each change.\nhooks: run\n";
+pub const HOOKS_TEXT: &str =
+    "\n# The repository's pre-commit and commit-msg hooks see each change.\nhooks: run\n";
 
 /// The lines of relay.yaml that keep these conventions. Empty if there are none.
 pub fn messages_text(conventions: Conventions) -> String {
@@ -38,7 +39,10 @@ pub fn messages_text(conventions: Conventions) -> String {
     if settings.is_empty() {
         return String::new();
     }
-    format!("\n# Relay words its commits as this repository does.\nmessages: {{{}}}\n", settings.join(", "))
+    format!(
+        "\n# Relay words its commits as this repository does.\nmessages: {{{}}}\n",
+        settings.join(", ")
+    )
 }
 
 /// A short, commented relay.yaml. `paperwork` is its branch, where that is not the base.
@@ -52,7 +56,10 @@ pub fn settings_text(survey: &Survey, base: &str, paperwork: Option<&str>) -> St
     let mut text = format!("# Relay's settings. Every key is optional.\nbase: {}\n", name(base));
     text.extend(survey.forge.iter().map(|forge| format!("forge: {}\n", name(forge))));
     if let Some(branch) = paperwork {
-        text += &format!("# The branch that holds the queue and the two status files.\npaperwork: {}\n", name(branch));
+        text += &format!(
+            "# The branch that holds the queue and the two status files.\npaperwork: {}\n",
+            name(branch)
+        );
     }
     text += "\n# Run in each worktree: the first prepares it, and the second must pass before a change lands.\n";
     text += &command("setup", &survey.setup, "./install-dependencies");
@@ -72,12 +79,14 @@ pub fn settings_text(survey: &Survey, base: &str, paperwork: Option<&str>) -> St
     text + REST
 }
 
-/// `text` as YAML: bare where that is sure to mean the same, else as a JSON string, which YAML reads too.
+/// `text` as YAML: bare where that is sure to mean the same, else as a JSON string, which YAML
+/// reads too.
 fn scalar(text: &str) -> String {
-    let is_bare = text.trim_start_matches(['.', '/']).starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./-_$&=".contains(c))
-        && !text.ends_with(' ')
-        && !["null", "true", "false", "yes", "no", "on", "off", "y", "n", ".inf", ".nan"]
-            .contains(&&*text.to_lowercase());
+    let is_bare =
+        text.trim_start_matches(['.', '/']).starts_with(|c: char| c.is_ascii_alphabetic())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./-_$&=".contains(c))
+            && !text.ends_with(' ')
+            && !["null", "true", "false", "yes", "no", "on", "off", "y", "n", ".inf", ".nan"]
+                .contains(&&*text.to_lowercase());
     if is_bare { text.to_owned() } else { serde_json::Value::from(text).to_string() }
 }

@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use crate::Folder;
 
-/// The name and the text of a file that keeps Vercel from building the branch which holds it. Vercel ignores
-/// `[skip ci]`, and reads this file from the pushed commit, so no setting on the base reaches another branch.
+/// The name and the text of a file that keeps Vercel from building the branch which holds it.
+/// Vercel ignores `[skip ci]`, and reads this file from the pushed commit, so no setting on the
+/// base reaches another branch.
 pub const VERCEL_OFF: (&str, &str) = ("vercel.json", "{\"git\": {\"deploymentEnabled\": false}}\n");
 
-const VERCEL_FILES: [&str; 4] = ["vercel.json", "vercel.ts", ".vercel/project.json", ".vercel/repo.json"];
+const VERCEL_FILES: [&str; 4] =
+    ["vercel.json", "vercel.ts", ".vercel/project.json", ".vercel/repo.json"];
 
 /// The command that serves a site which needs no package to be installed.
 pub fn serve(folder: &Folder) -> Option<String> {
@@ -20,15 +22,22 @@ pub fn serve(folder: &Folder) -> Option<String> {
     } else if folder.has("index.html") {
         return Some(SERVER.into());
     }
-    let dir = ["public", "site", "docs", "www"].into_iter().find(|dir| folder.has(&format!("{dir}/index.html")))?;
+    let dir = ["public", "site", "docs", "www"]
+        .into_iter()
+        .find(|dir| folder.has(&format!("{dir}/index.html")))?;
     Some(format!("{SERVER} --directory {dir}"))
 }
 
 pub fn host(folder: &Folder) -> Option<&'static str> {
     let names = folder.names(".github/workflows");
-    let workflows: String = names.iter().map(|name| folder.text(&format!(".github/workflows/{name}"))).collect();
+    let workflows: String =
+        names.iter().map(|name| folder.text(&format!(".github/workflows/{name}"))).collect();
     let hosts: [(&str, &[&str], &[&str]); 4] = [
-        ("Netlify", &["netlify.toml", ".netlify/state.json"], &["netlify deploy", "actions-netlify"]),
+        (
+            "Netlify",
+            &["netlify.toml", ".netlify/state.json"],
+            &["netlify deploy", "actions-netlify"],
+        ),
         ("Vercel", &VERCEL_FILES, &["vercel deploy", "vercel-action"]),
         (
             "Cloudflare Pages",
@@ -41,9 +50,9 @@ pub fn host(folder: &Folder) -> Option<&'static str> {
             &["actions/deploy-pages", "actions-gh-pages", "github-pages-deploy-action"],
         ),
     ];
-    let found = hosts
-        .iter()
-        .find(|(_, files, steps)| folder.has_any(files) || steps.iter().any(|step| workflows.contains(step)));
+    let found = hosts.iter().find(|(_, files, steps)| {
+        folder.has_any(files) || steps.iter().any(|step| workflows.contains(step))
+    });
     // Vercel needs no file of its own to deploy a Next.js project.
     found.map(|(name, ..)| *name).or_else(|| uses_next(folder).then_some("Vercel"))
 }
@@ -74,6 +83,8 @@ pub fn no_deploys(host: &str, branch: &str) -> String {
         "Cloudflare Pages" => format!(
             "In Cloudflare, under Settings > Builds > Branch control, exclude {branch} from the preview branches."
         ),
-        _ => format!("Pages deploys only its source branch; see that no workflow deploys on a push to {branch}."),
+        _ => format!(
+            "Pages deploys only its source branch; see that no workflow deploys on a push to {branch}."
+        ),
     }
 }

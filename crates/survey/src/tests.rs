@@ -6,8 +6,10 @@ use super::*;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
-const JEST: (&str, &str) = ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}"#);
-const VENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q";
+const JEST: (&str, &str) =
+    ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}"#);
+const VENV: &str =
+    "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -q";
 
 fn folder_of(files: Files) -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
@@ -22,8 +24,12 @@ fn folder_of(files: Files) -> tempfile::TempDir {
 /// Surveys a folder of these files, and checks that the settings written for it read back the same.
 fn of(files: Files) -> Survey {
     let found = survey(folder_of(files).path());
-    let config = Config::parse(&settings_text(&found, "main", None), &Variables::default()).unwrap();
-    assert_eq!((&config.setup, &config.test, &config.review.serve), (&found.setup, &found.test, &found.serve));
+    let config =
+        Config::parse(&settings_text(&found, "main", None), &Variables::default()).unwrap();
+    assert_eq!(
+        (&config.setup, &config.test, &config.review.serve),
+        (&found.setup, &found.test, &found.serve)
+    );
     assert_eq!(config.copy, found.copy);
     found
 }
@@ -40,21 +46,37 @@ fn setup_and_test_follow_the_toolchain() {
         (&[JEST, ("yarn.lock", "__metadata:")], "yarn install --immutable", "yarn test"),
         (&[JEST, ("bun.lock", "")], "bun install --frozen-lockfile", "bun run test"),
         (&[("Cargo.toml", "")], "cargo fetch", "cargo test --workspace"),
-        (&[JEST, ("package-lock.json", ""), ("go.mod", "")], "npm ci && go mod download", "npm test && go test ./..."),
+        (
+            &[JEST, ("package-lock.json", ""), ("go.mod", "")],
+            "npm ci && go mod download",
+            "npm test && go test ./...",
+        ),
         (&[pytest, ("uv.lock", "")], "uv sync --locked --all-extras", "uv run python -m pytest"),
         (&[pytest, ("poetry.lock", "")], "poetry install", "poetry run python -m pytest"),
         (&[pytest], &format!("{VENV} -e '.[dev]' pytest"), ".venv/bin/python -m pytest"),
         (&[("requirements.txt", "flask")], &format!("{VENV} -r requirements.txt"), ""),
-        (&[("test_a.py", "def test_a(): pass")], &format!("{VENV} pytest"), ".venv/bin/python -m pytest"),
+        (
+            &[("test_a.py", "def test_a(): pass")],
+            &format!("{VENV} pytest"),
+            ".venv/bin/python -m pytest",
+        ),
         (&[("tests/test_a.py", "import unittest")], "", "python3 -m unittest discover -s tests"),
         (&[("Gemfile", "gem 'rspec'")], "bundle install", "bundle exec rspec"),
-        (&[("go.mod", ""), ("Makefile", "test: all\r\n\tgo test\r\n")], "go mod download", "make test"),
+        (
+            &[("go.mod", ""), ("Makefile", "test: all\r\n\tgo test\r\n")],
+            "go mod download",
+            "make test",
+        ),
         (&[("Makefile", ".PHONY: test\ntest := 1\n# test: later\n")], "", ""),
         (&[("run-tests.sh", "#!/usr/bin/env bash\n")], "", "bash run-tests.sh"),
     ];
     for (files, setup, test) in table {
         let found = of(files);
-        assert_eq!((&*found.setup.unwrap_or_default(), &*found.test.unwrap_or_default()), (*setup, *test), "{files:?}");
+        assert_eq!(
+            (&*found.setup.unwrap_or_default(), &*found.test.unwrap_or_default()),
+            (*setup, *test),
+            "{files:?}"
+        );
     }
 }
 
@@ -77,16 +99,23 @@ fn a_test_script_must_test_and_end() {
 
 #[test]
 fn sites_are_served_on_loopback() {
-    let (vite, page) = (("package.json", r#"{"devDependencies": {"vite": "8"}}"#), ("index.html", ""));
+    let (vite, page) =
+        (("package.json", r#"{"devDependencies": {"vite": "8"}}"#), ("index.html", ""));
     let astro = ("package.json", r#"{"dependencies": {"astro": "5", "vite": "8"}}"#);
     let next = ("package.json", r#"{"dependencies": {"next": "16"}}"#);
     let table: &[(Files, Option<&str>)] = &[
         (&[vite, page], Some("npx --no -- vite --host 127.0.0.1 --port $PORT --strictPort")),
         (&[vite], None),
-        (&[astro, ("pnpm-lock.yaml", "")], Some("pnpm exec astro dev --host 127.0.0.1 --port $PORT")),
+        (
+            &[astro, ("pnpm-lock.yaml", "")],
+            Some("pnpm exec astro dev --host 127.0.0.1 --port $PORT"),
+        ),
         (&[next, ("yarn.lock", "")], Some("yarn run next dev --hostname 127.0.0.1 --port $PORT")),
         (&[JEST, page], Some("python3 -m http.server $PORT --bind 127.0.0.1")),
-        (&[("www/index.html", "")], Some("python3 -m http.server $PORT --bind 127.0.0.1 --directory www")),
+        (
+            &[("www/index.html", "")],
+            Some("python3 -m http.server $PORT --bind 127.0.0.1 --directory www"),
+        ),
     ];
     for (files, serve) in table {
         assert_eq!(of(files).serve.as_deref(), *serve);
@@ -107,7 +136,10 @@ fn hosts_and_local_files_are_noticed() {
         assert_eq!(of(&[(file, text)]).host, host);
     }
     assert_eq!(of(&[("next.config.ts", ""), ("netlify.toml", "")]).host, Some("Netlify"));
-    assert_eq!(of(&[(".env", ""), (".env.local", ""), (".env.example", "")]).copy, [".env", ".env.local"]);
+    assert_eq!(
+        of(&[(".env", ""), (".env.local", ""), (".env.example", "")]).copy,
+        [".env", ".env.local"]
+    );
     assert!(of(&[(".env/pyvenv.cfg", "")]).copy.is_empty());
 }
 
@@ -115,8 +147,13 @@ fn hosts_and_local_files_are_noticed() {
 fn odd_names_stay_text() {
     let survey = Survey { test: Some("a: \"b\" # ${C}\n[d]".into()), ..Survey::default() };
     for branch in ["1.10", "null", "#1", "a${B}", "größe/{x}"] {
-        let config = Config::parse(&settings_text(&survey, branch, Some(branch)), &Variables::default()).unwrap();
-        assert_eq!((config.base.as_deref(), config.paperwork.as_deref()), (Some(branch), Some(branch)));
+        let config =
+            Config::parse(&settings_text(&survey, branch, Some(branch)), &Variables::default())
+                .unwrap();
+        assert_eq!(
+            (config.base.as_deref(), config.paperwork.as_deref()),
+            (Some(branch), Some(branch))
+        );
         assert_eq!(config.test, survey.test);
     }
 }
@@ -124,13 +161,21 @@ fn odd_names_stay_text() {
 #[test]
 fn the_commented_examples_work() {
     let text = settings_text(&Survey::default(), "main", None);
-    let is_example =
-        |line: &&str| line.starts_with("#   ") || line.split(' ').nth(1).is_some_and(|key| key.ends_with(':'));
-    let examples = text.lines().filter(|line| line.starts_with('#') && !line.contains("integrate")).filter(is_example);
+    let is_example = |line: &&str| {
+        line.starts_with("#   ") || line.split(' ').nth(1).is_some_and(|key| key.ends_with(':'))
+    };
+    let examples = text
+        .lines()
+        .filter(|line| line.starts_with('#') && !line.contains("integrate"))
+        .filter(is_example);
     let examples: String = examples.map(|line| format!("{}\n", &line[2..])).collect();
-    let config = Config::parse(&(text + &examples), &Variables::from([("NTFY_TOPIC", "a")])).unwrap();
+    let config =
+        Config::parse(&(text + &examples), &Variables::from([("NTFY_TOPIC", "a")])).unwrap();
     assert_eq!((config.deliver, config.budget.usd_per_day), (Deliver::Integrate, Some(50.0)));
-    assert_eq!((config.canary.probes.len(), config.alerts.len(), config.review.serve.is_some()), (1, 1, true));
+    assert_eq!(
+        (config.canary.probes.len(), config.alerts.len(), config.review.serve.is_some()),
+        (1, 1, true)
+    );
 }
 
 #[test]
@@ -146,12 +191,20 @@ fn the_convention_on_messages_follows_from_a_tool_or_from_most_of_history() {
         (&[("package.json", r#"{"config": {"commitizen": {}}}"#)], &[], "{style: conventional}"),
         (&[("pyproject.toml", "[tool.commitizen]")], &[], "{style: conventional}"),
         (&[(".github/dco.yml", "")], &[], "{sign_off: true}"),
-        (&[(".commitlintrc.yml", "rules: {signed-off-by: [2, always]}")], &[], "{style: conventional, sign_off: true}"),
+        (
+            &[(".commitlintrc.yml", "rules: {signed-off-by: [2, always]}")],
+            &[],
+            "{style: conventional, sign_off: true}",
+        ),
     ];
     for (files, history, expected) in table {
         let history: Vec<String> = history.iter().map(ToString::to_string).collect();
         let text = messages_text(conventions(folder_of(files).path(), &history));
-        assert_eq!(text.split("messages: ").nth(1).unwrap_or_default().trim(), *expected, "{files:?} {history:?}");
+        assert_eq!(
+            text.split("messages: ").nth(1).unwrap_or_default().trim(),
+            *expected,
+            "{files:?} {history:?}"
+        );
         Config::parse(&(text + HOOKS_TEXT), &Variables::default()).unwrap();
     }
 }

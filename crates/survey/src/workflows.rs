@@ -1,5 +1,5 @@
-//! Whether a repository has CI, and whether an Actions workflow runs for a pull request. GitHub, Gitea and Forgejo
-//! share the form.
+//! Whether a repository has CI, and whether an Actions workflow runs for a pull request. GitHub,
+//! Gitea and Forgejo share the form.
 
 use std::path::Path;
 
@@ -33,8 +33,8 @@ pub fn has_ci(dir: &Path) -> bool {
         || OTHER_CI.iter().any(|path| dir.join(path).exists())
 }
 
-/// Whether the workflow runs when `branch` is pushed, or a pull request from it into `target` is opened.
-/// `None` if it is not YAML.
+/// Whether the workflow runs when `branch` is pushed, or a pull request from it into `target` is
+/// opened. `None` if it is not YAML.
 pub fn runs_for(workflow: &str, branch: &str, target: &str) -> Option<bool> {
     let workflow: Value = serde_saphyr::from_str(workflow.trim_start_matches('\u{feff}')).ok()?;
     let on = &workflow["on"];
@@ -42,7 +42,11 @@ pub fn runs_for(workflow: &str, branch: &str, target: &str) -> Option<bool> {
         Some(filter) => admits(filter, name),
         None => words(on).contains(&event),
     };
-    Some([("pull_request", target), ("pull_request_target", target), ("push", branch)].into_iter().any(fires))
+    Some(
+        [("pull_request", target), ("pull_request_target", target), ("push", branch)]
+            .into_iter()
+            .any(fires),
+    )
 }
 
 fn admits(filter: &Value, branch: &str) -> bool {
@@ -53,13 +57,19 @@ fn admits(filter: &Value, branch: &str) -> bool {
             let glob = GlobBuilder::new(pattern).literal_separator(!pattern.contains("**")).build();
             glob.is_ok_and(|glob| glob.compile_matcher().is_match(branch))
         };
-        filter
-            .get(key)
-            .map(|patterns| words(patterns).into_iter().rfind(matches).is_some_and(|pattern| !pattern.starts_with('!')))
+        filter.get(key).map(|patterns| {
+            words(patterns)
+                .into_iter()
+                .rfind(matches)
+                .is_some_and(|pattern| !pattern.starts_with('!'))
+        })
     };
     let only_tags = filter.get("tags").or(filter.get("tags-ignore")).is_some();
     let on_opening = filter.get("types").is_none_or(|types| words(types).contains(&"opened"));
-    on_opening && listed("branches").or(listed("branches-ignore").map(|ignored| !ignored)).unwrap_or(!only_tags)
+    on_opening
+        && listed("branches")
+            .or(listed("branches-ignore").map(|ignored| !ignored))
+            .unwrap_or(!only_tags)
 }
 
 fn words(value: &Value) -> Vec<&str> {
@@ -85,7 +95,11 @@ mod tests {
             ("schedule", false),
         ] {
             let workflow = format!("\u{feff}name: CI\non: {on}\njobs: {{}}\n");
-            assert_eq!(super::runs_for(&workflow, "relay/1-a", "relay/integrated"), Some(runs), "{on}");
+            assert_eq!(
+                super::runs_for(&workflow, "relay/1-a", "relay/integrated"),
+                Some(runs),
+                "{on}"
+            );
         }
         assert_eq!(super::runs_for("on: [", "a", "b"), None);
     }

@@ -1,5 +1,5 @@
-//! A scripted model on loopback that speaks enough of the Anthropic Messages API for the real `claude` and `pi`, and
-//! of the OpenAI Responses API for `codex`.
+//! A scripted model on loopback that speaks enough of the Anthropic Messages API for the real
+//! `claude` and `pi`, and of the OpenAI Responses API for `codex`.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -82,7 +82,10 @@ impl Step {
             ("5h-reset", &reset),
             ("5h-utilization", &share),
         ];
-        self.headers.extend(headers.map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.into())));
+        self.headers
+            .extend(headers.map(|(name, value)| {
+                (format!("anthropic-ratelimit-unified-{name}"), value.into())
+            }));
         self
     }
 
@@ -94,8 +97,10 @@ impl Step {
     }
 
     fn reply(&self, request: &Value, serial: u64) -> Reply {
-        let (to_codex, to_pi) =
-            (request["input"].is_array(), request["tools"].to_string().contains(r#""name":"bash""#));
+        let (to_codex, to_pi) = (
+            request["input"].is_array(),
+            request["tools"].to_string().contains(r#""name":"bash""#),
+        );
         let mut reply = match &self.answer {
             Answer::Error { status, kind, message } => {
                 let reset = self.headers.iter().find(|(name, _)| name.ends_with("-reset")).filter(|_| to_codex);
@@ -131,7 +136,8 @@ impl Step {
 
     fn response(&self, item: Value) -> Reply {
         let (input, output) = self.tokens;
-        let usage = json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
+        let usage =
+            json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
         events([
             ("response.created", json!({"response": {"id": "resp"}})),
             ("response.output_item.done", json!({"output_index": 0, "item": item})),
@@ -146,15 +152,26 @@ impl Step {
         })
     }
 
-    /// One content block as server-sent events. Like the real API, it counts output tokens only at the end.
-    fn stream(&self, request: &Value, serial: u64, block: Value, delta: Value, stop: &str) -> Reply {
+    /// One content block as server-sent events. Like the real API, it counts output tokens only at
+    /// the end.
+    fn stream(
+        &self,
+        request: &Value,
+        serial: u64,
+        block: Value,
+        delta: Value,
+        stop: &str,
+    ) -> Reply {
         let (message, output) = (self.message(request, serial), self.tokens.1);
         events([
             ("message_start", json!({"message": message})),
             ("content_block_start", json!({"index": 0, "content_block": block})),
             ("content_block_delta", json!({"index": 0, "delta": delta})),
             ("content_block_stop", json!({"index": 0})),
-            ("message_delta", json!({"delta": {"stop_reason": stop}, "usage": {"output_tokens": output}})),
+            (
+                "message_delta",
+                json!({"delta": {"stop_reason": stop}, "usage": {"output_tokens": output}}),
+            ),
             ("message_stop", json!({})),
         ])
     }
@@ -168,7 +185,8 @@ fn events<const N: usize>(events: [(&str, Value); N]) -> Reply {
     Reply::new(200, body.concat()).header("content-type", "text/event-stream")
 }
 
-/// Answers each model request with the next step. The last step repeats, so an error outlasts any retries.
+/// Answers each model request with the next step. The last step repeats, so an error outlasts any
+/// retries.
 pub struct Model {
     server: Server,
     steps: Arc<Mutex<VecDeque<Step>>>,
@@ -184,7 +202,8 @@ impl Model {
             }
             let mut script = script.lock().unwrap();
             let step = if script.len() > 1 { script.pop_front() } else { script.front().cloned() };
-            step.expect("a script with a step").reply(&request.json(), served.fetch_add(1, Ordering::Relaxed))
+            step.expect("a script with a step")
+                .reply(&request.json(), served.fetch_add(1, Ordering::Relaxed))
         });
         Self { server, steps }
     }
@@ -196,7 +215,12 @@ impl Model {
 
     /// The body of each model request so far, oldest first.
     pub fn requests(&self) -> Vec<Value> {
-        self.server.requests().iter().filter(|request| asks_the_model(request)).map(Request::json).collect()
+        self.server
+            .requests()
+            .iter()
+            .filter(|request| asks_the_model(request))
+            .map(Request::json)
+            .collect()
     }
 
     /// Every request so far, with its route and headers.
@@ -209,12 +233,14 @@ impl Model {
         self.env_with("ANTHROPIC_API_KEY")
     }
 
-    /// The same with a dummy subscription token, under which `claude` reports usage windows and limits.
+    /// The same with a dummy subscription token, under which `claude` reports usage windows and
+    /// limits.
     pub fn subscription_env(&self) -> Vec<(OsString, OsString)> {
         self.env_with("CLAUDE_CODE_OAUTH_TOKEN")
     }
 
-    /// The same for `codex` and `pi`, whose settings are written into `home`. Each retries a failure once, at once.
+    /// The same for `codex` and `pi`, whose settings are written into `home`. Each retries a
+    /// failure once, at once.
     pub fn env_for_codex_and_pi(&self, home: &Path) -> Vec<(OsString, OsString)> {
         let url = self.server.url();
         let codex = format!(
@@ -224,18 +250,30 @@ impl Model {
         );
         let models = json!({"providers": {"anthropic": {"baseUrl": url}}}).to_string();
         let settings = json!({"retry": {"maxRetries": 1, "baseDelayMs": 10}}).to_string();
-        for (file, text) in
-            [(".codex/config.toml", codex), (".pi/agent/models.json", models), (".pi/agent/settings.json", settings)]
-        {
+        for (file, text) in [
+            (".codex/config.toml", codex),
+            (".pi/agent/models.json", models),
+            (".pi/agent/settings.json", settings),
+        ] {
             let file = home.join(file);
-            fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, text)).unwrap();
+            fs::create_dir_all(file.parent().unwrap())
+                .and_then(|()| fs::write(file, text))
+                .unwrap();
         }
         // Codex wants its home outside the temporary folder.
         fs::create_dir_all(home.join("tmp")).unwrap();
-        let more =
-            [("OPENAI_DUMMY", "dummy"), ("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0"), ("PI_SKIP_VERSION_CHECK", "1")];
+        let more = [
+            ("OPENAI_DUMMY", "dummy"),
+            ("PI_OFFLINE", "1"),
+            ("PI_TELEMETRY", "0"),
+            ("PI_SKIP_VERSION_CHECK", "1"),
+        ];
         let more = more.into_iter().map(|(name, value)| (name.into(), value.into()));
-        self.env().into_iter().chain(more).chain([("TMPDIR".into(), home.join("tmp").into())]).collect()
+        self.env()
+            .into_iter()
+            .chain(more)
+            .chain([("TMPDIR".into(), home.join("tmp").into())])
+            .collect()
     }
 
     fn env_with(&self, credential: &str) -> Vec<(OsString, OsString)> {
@@ -251,5 +289,6 @@ impl Model {
 }
 
 fn asks_the_model(request: &Request) -> bool {
-    request.method == "POST" && ["/messages", "/responses"].iter().any(|route| request.path().ends_with(route))
+    request.method == "POST"
+        && ["/messages", "/responses"].iter().any(|route| request.path().ends_with(route))
 }

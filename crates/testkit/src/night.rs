@@ -1,4 +1,5 @@
-//! A whole small world for a story: a remote, the owner's checkout, a scripted agent, and Relay's real binaries.
+//! A whole small world for a story: a remote, the owner's checkout, a scripted agent, and Relay's
+//! real binaries.
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
@@ -54,8 +55,8 @@ pub struct Running {
 }
 
 impl Night {
-    /// A checkout on `main`, pushed to `origin`, whose `test.sh` fails if a file named `broken` exists.
-    /// The agent writes `<brief>.txt` until [`Self::agent`] says otherwise.
+    /// A checkout on `main`, pushed to `origin`, whose `test.sh` fails if a file named `broken`
+    /// exists. The agent writes `<brief>.txt` until [`Self::agent`] says otherwise.
     pub fn new(settings: &str) -> Self {
         let night = Self::without_remote(settings);
         night.sh("git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main");
@@ -64,8 +65,15 @@ impl Night {
 
     pub fn without_remote(settings: &str) -> Self {
         let folder = tempfile::Builder::new().prefix("relay night ").tempdir().unwrap();
-        let night = Self { root: folder.path().canonicalize().unwrap(), _folder: folder, outputs: AtomicUsize::new(0) };
-        night.write("../.gitconfig", "[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n");
+        let night = Self {
+            root: folder.path().canonicalize().unwrap(),
+            _folder: folder,
+            outputs: AtomicUsize::new(0),
+        };
+        night.write(
+            "../.gitconfig",
+            "[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n",
+        );
         night.write("test.sh", "test ! -e broken || { echo 'the product is broken'; exit 1; }\n");
         night.settings(settings);
         night.agent(r#"echo "$RELAY_BRIEF" > "$RELAY_BRIEF.txt""#);
@@ -84,7 +92,9 @@ impl Night {
 
     /// Writes `relay.yaml`, without committing it.
     pub fn settings(&self, settings: &str) {
-        let unset = |line: &&str| !settings.lines().any(|own| own.split(':').next() == line.split(':').next());
+        let unset = |line: &&str| {
+            !settings.lines().any(|own| own.split(':').next() == line.split(':').next())
+        };
         let defaults: Vec<&str> = SETTINGS.into_iter().filter(unset).collect();
         self.write("relay.yaml", format!("{}\n{settings}\n", defaults.join("\n")));
     }
@@ -101,16 +111,21 @@ impl Night {
     /// Writes a file of the checkout in one step. One that starts with `#!` can be run.
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let (file, draft) = (self.checkout().join(path), self.path("draft"));
-        fs::create_dir_all(self.checkout()).and_then(|()| fs::create_dir_all(file.parent().unwrap())).unwrap();
+        fs::create_dir_all(self.checkout())
+            .and_then(|()| fs::create_dir_all(file.parent().unwrap()))
+            .unwrap();
         fs::write(&draft, &bytes).unwrap();
         let mode = if bytes.as_ref().starts_with(b"#!") { 0o755 } else { 0o644 };
-        fs::set_permissions(&draft, fs::Permissions::from_mode(mode)).and_then(|()| fs::rename(&draft, file)).unwrap();
+        fs::set_permissions(&draft, fs::Permissions::from_mode(mode))
+            .and_then(|()| fs::rename(&draft, file))
+            .unwrap();
     }
 
     /// Writes the owner's private file of variables.
     pub fn env_file(&self, text: &str) {
         self.write("../.config/relay/env", text);
-        fs::set_permissions(self.path(".config/relay/env"), fs::Permissions::from_mode(0o600)).unwrap();
+        fs::set_permissions(self.path(".config/relay/env"), fs::Permissions::from_mode(0o600))
+            .unwrap();
     }
 
     /// Drops `queue/<name>.md`.
@@ -123,7 +138,8 @@ impl Night {
         self.sh("git add -A -- . ':!queue' && git commit -qm 'Work by the owner' && git pull -q --rebase --autostash && git push -q");
     }
 
-    /// Runs `script` in a second clone that is on `branch`, then commits and pushes what it changed.
+    /// Runs `script` in a second clone that is on `branch`, then commits and pushes what it
+    /// changed.
     pub fn elsewhere(&self, branch: &str, script: &str) {
         self.sh(&format!(
             "url=$(git remote get-url origin); rm -rf ../phone; git clone -q -b {branch} \"$url\" ../phone; cd ../phone\n\
@@ -132,14 +148,21 @@ impl Night {
         ));
     }
 
-    /// A command in the checkout, with an environment that holds nothing of the machine's but `PATH`.
+    /// A command in the checkout, with an environment that holds nothing of the machine's but
+    /// `PATH`.
     pub fn command(&self, program: &str) -> Command {
         let binaries = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
         let path = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths([self.path("bin"), binaries].into_iter().chain(env::split_paths(&path))).unwrap();
+        let path = env::join_paths(
+            [self.path("bin"), binaries].into_iter().chain(env::split_paths(&path)),
+        )
+        .unwrap();
         let mut command = Command::new(program);
         command.current_dir(self.checkout()).env_clear().env("PATH", path).env("HOME", &self.root);
-        command.env("NIGHT", &self.root).env("RELAY_HOME", self.path("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("NIGHT", &self.root)
+            .env("RELAY_HOME", self.path("home"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("XDG_CONFIG_HOME", self.path(".config"));
         command.envs([self.marker().variable()]).stdin(Stdio::null()).process_group(0);
         command
@@ -149,7 +172,10 @@ impl Night {
     pub fn spawn(&self, command: &mut Command) -> Running {
         let output = self.path(&format!("output-{}", self.outputs.fetch_add(1, Ordering::Relaxed)));
         let file = File::create(&output).unwrap();
-        Running { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), output }
+        Running {
+            child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            output,
+        }
     }
 
     /// Starts `relay` with these words.
@@ -201,7 +227,9 @@ impl Night {
     pub fn landings(&self, branch: &str) -> Vec<String> {
         let log = self.git(&format!("log --reverse --format=%B {branch} -- 2>/dev/null || true"));
         log.lines()
-            .filter_map(|line| Some(line.strip_prefix("Relay-Change: ")?.split(' ').next()?.to_owned()))
+            .filter_map(|line| {
+                Some(line.strip_prefix("Relay-Change: ")?.split(' ').next()?.to_owned())
+            })
             .collect()
     }
 
@@ -285,7 +313,8 @@ impl Running {
             ("CONT", Signal::CONT),
             ("KILL", Signal::KILL),
         ];
-        let (_, signal) = signals.into_iter().find(|(known, _)| *known == name).expect("a known signal");
+        let (_, signal) =
+            signals.into_iter().find(|(known, _)| *known == name).expect("a known signal");
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
@@ -300,7 +329,10 @@ impl Running {
     pub fn wait(mut self) -> Ran {
         use std::os::unix::process::ExitStatusExt;
         let status = wait_for("a command to end", || self.child.try_wait().unwrap());
-        Ran { code: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap(), text: self.text() }
+        Ran {
+            code: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap(),
+            text: self.text(),
+        }
     }
 }
 
@@ -311,7 +343,10 @@ pub fn assert_has(text: &str, words: &str) {
 
 /// The value of the first line `name: value`; empty if there is none.
 pub fn header(text: &str, name: &str) -> String {
-    text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default().to_owned()
+    text.lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        .unwrap_or_default()
+        .to_owned()
 }
 
 fn read_lossy(path: &Path) -> String {

@@ -30,7 +30,13 @@ impl Production {
     /// Deploys `branch` of `repository`, which may be bare, with no delay.
     pub fn start(repository: &Path, branch: &str) -> Self {
         let (repository, branch, commits) = (repository.into(), branch.into(), VecDeque::new());
-        let host = Arc::new(Mutex::new(Host { repository, branch, commits, delay: Duration::ZERO, down: false }));
+        let host = Arc::new(Mutex::new(Host {
+            repository,
+            branch,
+            commits,
+            delay: Duration::ZERO,
+            down: false,
+        }));
         let shared = Arc::clone(&host);
         Self { server: Server::start(move |request| shared.lock().unwrap().answer(request)), host }
     }
@@ -45,7 +51,8 @@ impl Production {
         self.url() + REVISION
     }
 
-    /// How long a push takes to go live from now on, those on their way included. `Duration::MAX` holds them all back.
+    /// How long a push takes to go live from now on, those on their way included. `Duration::MAX`
+    /// holds them all back.
     pub fn set_delay(&self, delay: Duration) {
         let mut host = self.host.lock().unwrap();
         host.deploy();
@@ -88,7 +95,8 @@ impl Host {
         body.map_or_else(|| Reply::new(404, "not found"), |body| Reply::new(200, body))
     }
 
-    /// Takes in the branch's tip and lets through what has waited long enough. Returns the live commit.
+    /// Takes in the branch's tip and lets through what has waited long enough. Returns the live
+    /// commit.
     fn deploy(&mut self) -> String {
         let tip = self.git(&["rev-parse", "--verify", &format!("refs/heads/{}", self.branch)]);
         let tip = String::from_utf8_lossy(&tip.unwrap_or_default()).trim().to_owned();

@@ -68,9 +68,12 @@ impl Server {
                     let request = read(&mut incoming);
                     log.lock().unwrap().push(request.clone());
                     let reply = answer(&request);
-                    let mut response = tiny_http::Response::from_data(reply.body).with_status_code(reply.status);
+                    let mut response =
+                        tiny_http::Response::from_data(reply.body).with_status_code(reply.status);
                     for (name, value) in reply.headers {
-                        response.add_header(tiny_http::Header::from_bytes(name, value).expect("an ASCII header"));
+                        response.add_header(
+                            tiny_http::Header::from_bytes(name, value).expect("an ASCII header"),
+                        );
                     }
                     let _ = incoming.respond(response);
                 });
@@ -103,7 +106,9 @@ fn read(incoming: &mut tiny_http::Request) -> Request {
     Request {
         method: incoming.method().to_string(),
         url: incoming.url().to_owned(),
-        headers: headers.map(|header| (header.field.to_string().to_lowercase(), header.value.to_string())).collect(),
+        headers: headers
+            .map(|header| (header.field.to_string().to_lowercase(), header.value.to_string()))
+            .collect(),
         body: String::from_utf8_lossy(&body).into_owned(),
     }
 }

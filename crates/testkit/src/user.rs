@@ -16,7 +16,8 @@ use crate::require;
 const NOBODY: u32 = 65534;
 const INSIDE: &str = "RELAY_TEST_AS_USER";
 
-/// A fresh home, and commands that run in it: as `nobody` if the tests run as root, else as the same user.
+/// A fresh home, and commands that run in it: as `nobody` if the tests run as root, else as the
+/// same user.
 pub struct User {
     _folder: TempDir,
     root: PathBuf,
@@ -31,13 +32,17 @@ impl Default for User {
 impl User {
     pub fn new() -> Self {
         // Not $TMPDIR, which may be closed to other users.
-        let folder = tempfile::Builder::new().prefix("relay-user-").tempdir_in("/tmp").expect("a folder in /tmp");
+        let folder = tempfile::Builder::new()
+            .prefix("relay-user-")
+            .tempdir_in("/tmp")
+            .expect("a folder in /tmp");
         let user = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
         for name in ["", "bin", "home", "tmp"] {
             fs::create_dir_all(user.root.join(name)).unwrap();
             fs::set_permissions(user.root.join(name), fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
+        let identity =
+            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
         fs::write(user.home().join(".gitconfig"), identity).unwrap();
         user.hand_over(&user.home());
         user.hand_over(&user.root.join("tmp"));
@@ -49,14 +54,18 @@ impl User {
         self.root.join("home")
     }
 
-    /// Makes `path`, and all below it, the user's own. The folders above it must be open to the user already.
+    /// Makes `path`, and all below it, the user's own. The folders above it must be open to the
+    /// user already.
     pub fn hand_over(&self, path: &Path) {
         if is_root() {
-            succeed(Command::new("chown").args(["-R", "-h", &format!("{NOBODY}:{NOBODY}")]).arg(path));
+            succeed(
+                Command::new("chown").args(["-R", "-h", &format!("{NOBODY}:{NOBODY}")]).arg(path),
+            );
         }
     }
 
-    /// Puts a program on the user's `PATH`, even one in a folder that only root can enter, and returns its path.
+    /// Puts a program on the user's `PATH`, even one in a folder that only root can enter, and
+    /// returns its path.
     pub fn install(&self, program: &Path) -> PathBuf {
         let place = self.root.join("bin").join(program.file_name().expect("a program's path"));
         let real = program.canonicalize().expect("a program that exists");
@@ -66,14 +75,15 @@ impl User {
         if reachable(&real) {
             symlink(&real, &place).unwrap();
         } else if !open_to_all(&real) || fs::hard_link(&real, &place).is_err() {
-            // Copied by another process: a file that this one has open while a thread forks cannot be run.
+            // Copied by another process: a file that this one has open while a thread forks cannot
+            // be run.
             succeed(Command::new("install").args(["-m", "755"]).arg(&real).arg(&place));
         }
         place
     }
 
-    /// A command that runs as the user, in its home, with only `HOME`, `PATH`, `TMPDIR` and `SHELL` set.
-    /// Add [`Model::env`](crate::Model::env) for one that starts `claude`.
+    /// A command that runs as the user, in its home, with only `HOME`, `PATH`, `TMPDIR` and `SHELL`
+    /// set. Add [`Model::env`](crate::Model::env) for one that starts `claude`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let open = env::split_paths(&inherited).filter(|dir| reachable(dir));
@@ -88,8 +98,9 @@ impl User {
     }
 }
 
-/// Runs `body` in a second copy of the calling test, started by [`User::command`] with `programs` on its `PATH`.
-/// Call it as the test's only statement. A missing program is treated as [`require`] treats it.
+/// Runs `body` in a second copy of the calling test, started by [`User::command`] with `programs`
+/// on its `PATH`. Call it as the test's only statement. A missing program is treated as [`require`]
+/// treats it.
 pub fn as_ordinary_user(programs: &[&str], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return body();
@@ -101,9 +112,14 @@ pub fn as_ordinary_user(programs: &[&str], body: impl FnOnce()) {
     }
     let test = std::thread::current().name().expect("a test's thread").to_owned();
     let mut command = user.command(user.install(&env::current_exe().unwrap()));
-    let output = command.args(["--exact", "--include-ignored", &test]).env(INSIDE, "1").output().unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && stdout.contains(" 1 passed"), "as an ordinary user:\n{stdout}{stderr}");
+    let output =
+        command.args(["--exact", "--include-ignored", &test]).env(INSIDE, "1").output().unwrap();
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success() && stdout.contains(" 1 passed"),
+        "as an ordinary user:\n{stdout}{stderr}"
+    );
 }
 
 fn is_root() -> bool {

@@ -75,12 +75,14 @@ pub(crate) fn of(ticket: &Ticket, home: &Feature, all: &[Feature]) -> Vec<Blocke
 /// The words without their markup. A link to a ticket's file stands for that file.
 fn flatten(markdown: &str) -> String {
     // The word in front keeps `01. Title` and `- ` from being read as a list.
-    let (source, mut text, mut in_link) = (format!("x {}", markdown.replace('\n', "\nx ")), String::new(), false);
+    let (source, mut text, mut in_link) =
+        (format!("x {}", markdown.replace('\n', "\nx ")), String::new(), false);
     for event in Parser::new(&source) {
         match event {
             Event::Start(Tag::Link { dest_url, .. }) => {
                 let path = dest_url.split('#').next().unwrap_or_default();
-                in_link = path.ends_with(".md") && path.rsplit('/').next().and_then(id_in).is_some();
+                in_link =
+                    path.ends_with(".md") && path.rsplit('/').next().and_then(id_in).is_some();
                 text.extend(in_link.then(|| path.replace(' ', "-")));
             }
             Event::End(TagEnd::Link) => in_link = false,
@@ -104,8 +106,9 @@ fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
         if text.is_empty() {
             return found;
         }
-        let named =
-            |feature: &&Feature| text.strip_prefix(&feature.name).is_some_and(|rest| rest.starts_with([' ', '#', '/']));
+        let named = |feature: &&Feature| {
+            text.strip_prefix(&feature.name).is_some_and(|rest| rest.starts_with([' ', '#', '/']))
+        };
         let elsewhere = all.iter().find(named).and_then(|feature| {
             let rest = text[feature.name.len()..].trim_start_matches([' ', '/']);
             reference(rest, feature, true, home, all).filter(|_| !rest.starts_with("issues/"))
@@ -117,7 +120,9 @@ fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
                 Some((vec![blocker(&ticket.id.to_string(), home, home)], rest))
             })
         };
-        if let Some((blockers, rest)) = elsewhere.or_else(|| reference(text, home, false, home, all)).or_else(titled) {
+        if let Some((blockers, rest)) =
+            elsewhere.or_else(|| reference(text, home, false, home, all)).or_else(titled)
+        {
             before = Before::of(&text[..text.len() - rest.len()], home);
             found.extend(blockers);
             text = rest;
@@ -145,11 +150,13 @@ enum Before {
 impl Before {
     fn of(written: &str, home: &Feature) -> Self {
         let after_dash = DASHED.find(written).map(|dash| written[dash.start() + 1..].trim_start());
-        let is_title = |words: &str| home.tickets.iter().any(|ticket| after_title(words, ticket) == Some(""));
+        let is_title =
+            |words: &str| home.tickets.iter().any(|ticket| after_title(words, ticket) == Some(""));
         if after_dash.is_some_and(|words| !is_title(words)) { Self::Remark } else { Self::Ticket }
     }
 
-    /// Whether the words only say why that ticket comes first. Otherwise they are one more thing to wait for.
+    /// Whether the words only say why that ticket comes first. Otherwise they are one more thing to
+    /// wait for.
     fn is_explained_by(self, words: &str) -> bool {
         match self {
             Self::NoTicket => false,
@@ -168,7 +175,8 @@ fn blocker(written: &str, feature: &Feature, home: &Feature) -> Blocker {
     Blocker::Ticket { feature: (feature.name != home.name).then(|| feature.name.clone()), id }
 }
 
-/// The tickets of `feature` that the text starts by naming, and what follows their title. `sure`: a number is meant.
+/// The tickets of `feature` that the text starts by naming, and what follows their title. `sure`: a
+/// number is meant.
 fn reference<'a>(
     text: &'a str,
     feature: &Feature,
@@ -176,54 +184,70 @@ fn reference<'a>(
     home: &Feature,
     all: &[Feature],
 ) -> Option<(Vec<Blocker>, &'a str)> {
-    let is_file =
-        |name: &str| feature.tickets.iter().any(|ticket| ticket.stem == name.trim_end_matches([' ', ',', ';', '.']));
-    if let Some(range) = RANGE.captures(text).filter(|range| !is_file(&range[0])) {
-        let (low, high): (u64, u64) = (range[1].parse().ok()?, range[2].parse().ok()?);
-        let inside = feature
+    let is_file = |name: &str| {
+        feature
             .tickets
             .iter()
-            .filter(|ticket| ticket.id.number().is_some_and(|number| (low..=high).contains(&number)));
+            .any(|ticket| ticket.stem == name.trim_end_matches([' ', ',', ';', '.']))
+    };
+    if let Some(range) = RANGE.captures(text).filter(|range| !is_file(&range[0])) {
+        let (low, high): (u64, u64) = (range[1].parse().ok()?, range[2].parse().ok()?);
+        let inside = feature.tickets.iter().filter(|ticket| {
+            ticket.id.number().is_some_and(|number| (low..=high).contains(&number))
+        });
         let ids = [range[1].to_owned()]
             .into_iter()
             .chain(inside.map(|ticket| ticket.id.to_string()))
             .chain([range[2].to_owned()]);
-        return Some((ids.map(|id| blocker(&id, feature, home)).collect(), &text[range.get(2)?.end()..]));
+        return Some((
+            ids.map(|id| blocker(&id, feature, home)).collect(),
+            &text[range.get(2)?.end()..],
+        ));
     }
     let (id, feature, marked) = match (FILE.captures(text), NUMBER.captures(text)) {
         (Some(file), _) => {
             let (id, rest) = (&file[2], &text[file[0].len()..]);
-            let unknown = |name: regex::Match| Feature { name: name.as_str().into(), ..Feature::default() };
+            let unknown =
+                |name: regex::Match| Feature { name: name.as_str().into(), ..Feature::default() };
             let named = file.get(1).filter(|name| !name.as_str().starts_with('.'));
             let other = named.map(|name| {
-                all.iter().find(|feature| feature.name == name.as_str()).cloned().unwrap_or_else(|| unknown(name))
+                all.iter()
+                    .find(|feature| feature.name == name.as_str())
+                    .cloned()
+                    .unwrap_or_else(|| unknown(name))
             });
             let feature = other.as_ref().unwrap_or(feature);
             return Some((vec![blocker(id, feature, home)], skip_title(rest, id, feature)));
         }
-        (None, Some(number)) => (number.name("id")?, feature, number.name("marked").or(number.name("dash")).is_some()),
+        (None, Some(number)) => {
+            (number.name("id")?, feature, number.name("marked").or(number.name("dash")).is_some())
+        }
         (None, None) => return None,
     };
     let rest = &text[id.end()..];
-    let alone = rest.trim_start_matches([' ', '.']).chars().next().is_none_or(|next| !next.is_alphabetic())
-        || rest.starts_with(" and ");
-    let titled = feature
-        .tickets
-        .iter()
-        .any(|ticket| ticket.answers_to(id.as_str()) && after_title(rest.trim_start(), ticket).is_some());
+    let alone =
+        rest.trim_start_matches([' ', '.']).chars().next().is_none_or(|next| !next.is_alphabetic())
+            || rest.starts_with(" and ");
+    let titled = feature.tickets.iter().any(|ticket| {
+        ticket.answers_to(id.as_str()) && after_title(rest.trim_start(), ticket).is_some()
+    });
     // "2 weeks after the launch" is not ticket 02.
     (sure || marked || alone || titled || id.as_str().starts_with('0') || rest.starts_with('.'))
-        .then(|| (vec![blocker(id.as_str(), feature, home)], skip_title(rest, id.as_str(), feature)))
+        .then(|| {
+            (vec![blocker(id.as_str(), feature, home)], skip_title(rest, id.as_str(), feature))
+        })
 }
 
 /// What follows the title or remark after a ticket's number, if it has one.
 fn skip_title<'a>(text: &'a str, id: &str, feature: &Feature) -> &'a str {
     let words = text.trim_start_matches([' ', '—', '–', '-', ':', '：', '·']);
     let ticket = feature.tickets.iter().find(|ticket| ticket.answers_to(id));
-    let known = ticket.and_then(|ticket| after_title(words.trim_start_matches(['.', ' ', '"']), ticket));
+    let known =
+        ticket.and_then(|ticket| after_title(words.trim_start_matches(['.', ' ', '"']), ticket));
     let rest = known.unwrap_or(words);
     let dashed = known.is_none() && !text[..text.len() - words.len()].trim().is_empty();
-    let over = rest.starts_with([',', ';', '，', '；', '、', '.', '。', '\n', '&', '+', ']', '"', '\''])
+    let over = rest
+        .starts_with([',', ';', '，', '；', '、', '.', '。', '\n', '&', '+', ']', '"', '\''])
         || rest.trim_start().starts_with("and ");
     if !dashed && (over || NUMBER.is_match(rest.trim_start()) || FILE.is_match(rest.trim_start())) {
         rest
@@ -232,28 +256,33 @@ fn skip_title<'a>(text: &'a str, id: &str, feature: &Feature) -> &'a str {
     }
 }
 
-/// The text after the ticket's title, if it starts with that, whatever their case, notes and punctuation.
+/// The text after the ticket's title, if it starts with that, whatever their case, notes and
+/// punctuation.
 fn after_title<'a>(text: &'a str, ticket: &Ticket) -> Option<&'a str> {
     let title = NOTE.replace_all(&ticket.title, "").to_lowercase();
     let mut letters = text.char_indices().filter(|(_, c)| c.is_alphanumeric());
     let mut end = None;
     for wanted in title.chars().filter(|c| c.is_alphanumeric()) {
-        let (at, found) = letters.next().filter(|(_, c)| c.to_lowercase().next() == Some(wanted))?;
+        let (at, found) =
+            letters.next().filter(|(_, c)| c.to_lowercase().next() == Some(wanted))?;
         end = Some(at + found.len_utf8());
     }
-    Some(&text[end?..]).filter(|rest| !rest.starts_with(char::is_alphanumeric) && !text.starts_with([',', ';']))
+    Some(&text[end?..])
+        .filter(|rest| !rest.starts_with(char::is_alphanumeric) && !text.starts_with([',', ';']))
 }
 
-/// Where free text ends: at a semicolon, or at the first break after which a ticket is plainly named.
+/// Where free text ends: at a semicolon, or at the first break after which a ticket is plainly
+/// named.
 fn next_reference(text: &str, feature: &Feature, prose: bool) -> usize {
     let plainly = |rest: &str| {
         let rest = &rest[GAP.find(rest).map_or(0, |gap| gap.end())..];
         let spelt = |id: &str| {
-            id.starts_with('0') || id.len() > 1 && feature.tickets.iter().any(|ticket| ticket.id.to_string() == id)
+            id.starts_with('0')
+                || id.len() > 1 && feature.tickets.iter().any(|ticket| ticket.id.to_string() == id)
         };
-        let number = NUMBER
-            .captures(rest)
-            .is_some_and(|found| found.name("marked").or(found.name("dash")).is_some() || spelt(&found["id"]));
+        let number = NUMBER.captures(rest).is_some_and(|found| {
+            found.name("marked").or(found.name("dash")).is_some() || spelt(&found["id"])
+        });
         number || FILE.captures(rest).is_some_and(|file| spelt(&file[2]) || file.get(1).is_some())
     };
     let mut breaks = BREAK.find_iter(text).filter(|found| !prose || found.start() > 0);

@@ -38,15 +38,23 @@ impl Feature {
     fn read(scratch: &Path, name: String) -> Self {
         let mut feature = Self { dir: scratch.join(&name), name, ..Self::default() };
         for file in names(&feature.dir.join("issues")) {
-            let stem = file.rsplit_once('.').filter(|(_, kind)| kind.eq_ignore_ascii_case("md")).map(|(stem, _)| stem);
-            let Some(stem) = stem.filter(|stem| !stem.starts_with('.') && !stem.eq_ignore_ascii_case("readme")) else {
+            let stem = file
+                .rsplit_once('.')
+                .filter(|(_, kind)| kind.eq_ignore_ascii_case("md"))
+                .map(|(stem, _)| stem);
+            let Some(stem) =
+                stem.filter(|stem| !stem.starts_with('.') && !stem.eq_ignore_ascii_case("readme"))
+            else {
                 continue;
             };
-            match read_text(&feature.dir.join("issues").join(&file)).map(|text| Ticket::read(stem, &text)) {
+            match read_text(&feature.dir.join("issues").join(&file))
+                .map(|text| Ticket::read(stem, &text))
+            {
                 Ok(Some(ticket)) => feature.tickets.push(ticket),
-                Ok(None) => feature
-                    .unread
-                    .push((file, "its name does not start with a number; rename it, as in 01-slug.md".into())),
+                Ok(None) => feature.unread.push((
+                    file,
+                    "its name does not start with a number; rename it, as in 01-slug.md".into(),
+                )),
                 Err(error) => feature.unread.push((file, error.to_string())),
             }
         }
@@ -56,17 +64,18 @@ impl Feature {
     /// The name and the text of `spec.md`, or else of `PRD.md`.
     pub fn spec(&self) -> io::Result<Option<(String, String)>> {
         let names = names(&self.dir);
-        let name =
-            ["spec.md", "prd.md"].iter().find_map(|wanted| names.iter().find(|name| name.eq_ignore_ascii_case(wanted)));
+        let name = ["spec.md", "prd.md"]
+            .iter()
+            .find_map(|wanted| names.iter().find(|name| name.eq_ignore_ascii_case(wanted)));
         name.map(|name| Ok((name.clone(), read_text(&self.dir.join(name))?))).transpose()
     }
 
     /// The file of one of its tickets.
     pub fn file(&self, stem: &str) -> PathBuf {
         let issues = self.dir.join("issues");
-        let name = names(&issues)
-            .into_iter()
-            .find(|name| name.strip_prefix(stem).is_some_and(|kind| kind.eq_ignore_ascii_case(".md")));
+        let name = names(&issues).into_iter().find(|name| {
+            name.strip_prefix(stem).is_some_and(|kind| kind.eq_ignore_ascii_case(".md"))
+        });
         issues.join(name.unwrap_or_else(|| format!("{stem}.md")))
     }
 }

@@ -7,13 +7,18 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use regex::Regex;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    let (lead, name) =
-        (r"^[\s\u{feff}>]*(?<heading>#+\s+)?(?:[-*+]\s+)?", r"(?<bold>[*_]{1,2})?(?<name>\p{Alphabetic}[\w -]{0,24}?)");
-    Regex::new(&format!(r"{lead}{name}[*_]{{0,2}}\s*(?:(?<colon>[:：])[*_]{{0,2}}\s*(?<value>.*?))?\s*$"))
-        .expect("a valid pattern")
+    let (lead, name) = (
+        r"^[\s\u{feff}>]*(?<heading>#+\s+)?(?:[-*+]\s+)?",
+        r"(?<bold>[*_]{1,2})?(?<name>\p{Alphabetic}[\w -]{0,24}?)",
+    );
+    Regex::new(&format!(
+        r"{lead}{name}[*_]{{0,2}}\s*(?:(?<colon>[:：])[*_]{{0,2}}\s*(?<value>.*?))?\s*$"
+    ))
+    .expect("a valid pattern")
 });
 static BULLET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?<indent>\s*)(?:[-*+]|[1-9]\d?[.)])\s+(?<box>\[[ xX]\]\s*)?").expect("a valid pattern")
+    Regex::new(r"^(?<indent>\s*)(?:[-*+]|[1-9]\d?[.)])\s+(?<box>\[[ xX]\]\s*)?")
+        .expect("a valid pattern")
 });
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -58,7 +63,12 @@ fn label(line: &str) -> Option<Label> {
     let (heading, bold) = (found.name("heading").is_some(), found.name("bold").is_some());
     let key = found["name"].to_lowercase().replace([' ', '-', '_'], "");
     let value = found.name("value").map_or(line.len()..line.len(), |value| value.range());
-    (heading || bold || found.name("colon").is_some()).then_some(Label { key, heading, bold, value })
+    (heading || bold || found.name("colon").is_some()).then_some(Label {
+        key,
+        heading,
+        bold,
+        value,
+    })
 }
 
 pub(crate) fn read(text: &str) -> Fields {
@@ -66,8 +76,9 @@ pub(crate) fn read(text: &str) -> Fields {
     let plain = relay_protocol::plain_spaces(text).replace('\u{200b}', " ");
     let mut fields = read_plain(&plain);
     // The two texts have the same number of characters, but not of bytes.
-    let written_at =
-        |byte: usize| text.char_indices().nth(plain[..byte].chars().count()).map_or(text.len(), |(at, _)| at);
+    let written_at = |byte: usize| {
+        text.char_indices().nth(plain[..byte].chars().count()).map_or(text.len(), |(at, _)| at)
+    };
     fields.status = fields.status.map(|word| written_at(word.start)..written_at(word.end));
     fields
 }
@@ -82,14 +93,24 @@ fn read_plain(text: &str) -> Fields {
     let (mut fields, mut quoted) = (Fields::default(), Vec::new());
     let skipped = text.len() - text.trim_start_matches('\u{feff}').len();
     for (event, range) in
-        Parser::new_ext(&text[skipped..], Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter()
+        Parser::new_ext(&text[skipped..], Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
+            .into_offset_iter()
     {
         let range = range.start + skipped..range.end + skipped;
         match event {
             Event::Start(Tag::CodeBlock(_)) => quoted.push(range),
-            Event::Start(Tag::HtmlBlock) if text[range.clone()].trim_start().starts_with("<!--") => quoted.push(range),
-            Event::Start(Tag::Heading { level: HeadingLevel::H1, .. }) if fields.title.is_none() => {
-                fields.title = text[range].lines().next().map(|line| line.trim_start_matches('#').trim().into());
+            Event::Start(Tag::HtmlBlock)
+                if text[range.clone()].trim_start().starts_with("<!--") =>
+            {
+                quoted.push(range)
+            }
+            Event::Start(Tag::Heading { level: HeadingLevel::H1, .. })
+                if fields.title.is_none() =>
+            {
+                fields.title = text[range]
+                    .lines()
+                    .next()
+                    .map(|line| line.trim_start_matches('#').trim().into());
             }
             _ => {}
         }
@@ -97,12 +118,15 @@ fn read_plain(text: &str) -> Fields {
     let mut end = 0;
     let lines = text.split_inclusive('\n').map(|line| {
         end += line.len();
-        let is_quoted = quoted.iter().any(|range| range.start < end && end - line.len() < range.end);
+        let is_quoted =
+            quoted.iter().any(|range| range.start < end && end - line.len() < range.end);
         Line { start: end - line.len(), text: if is_quoted { "" } else { line.trim_end() } }
     });
     // History is appended under `## Comments`, where it quotes old statuses and blockers.
     let lines: Vec<Line> = lines
-        .take_while(|line| !label(line.text).is_some_and(|label| label.heading && label.key == "comments"))
+        .take_while(|line| {
+            !label(line.text).is_some_and(|label| label.heading && label.key == "comments")
+        })
         .collect();
     for (at, line) in lines.iter().enumerate() {
         let Some(label) = label(line.text) else { continue };
@@ -111,14 +135,23 @@ fn read_plain(text: &str) -> Fields {
                 .iter()
                 .find(|line| !line.text.is_empty())
                 .filter(|_| label.heading && label.value.is_empty());
-            let (start, value) =
-                below.map_or((line.start + label.value.start, &line.text[label.value]), |line| (line.start, line.text));
+            let (start, value) = below
+                .map_or((line.start + label.value.start, &line.text[label.value]), |line| {
+                    (line.start, line.text)
+                });
             // A word that other words come before is no status.
-            let word = STATUS.find(value).filter(|word| !value[..word.start()].contains(char::is_alphanumeric));
-            fields.status =
-                Some(word.map_or(start..start + value.len(), |word| start + word.start()..start + word.end()));
+            let word = STATUS
+                .find(value)
+                .filter(|word| !value[..word.start()].contains(char::is_alphanumeric));
+            fields.status = Some(word.map_or(start..start + value.len(), |word| {
+                start + word.start()..start + word.end()
+            }));
         } else if BLOCKED_BY[..if label.heading { 3 } else { 5 }].contains(&label.key.as_str()) {
-            fields.blockers.extend(entries(&line.text[label.value.clone()], label.heading, &lines[at + 1..]));
+            fields.blockers.extend(entries(
+                &line.text[label.value.clone()],
+                label.heading,
+                &lines[at + 1..],
+            ));
         }
     }
     fields
@@ -133,8 +166,8 @@ fn entries(value: &str, section: bool, below: &[Line]) -> Vec<Entry> {
         let (bullet, plain) = (BULLET.captures(text), text.trim());
         let is_field = label(text).is_some_and(|label| {
             let known = ["status", "type", "blocks", "blocking"].contains(&label.key.as_str());
-            let names_ticket =
-                label.key.contains(|c: char| c.is_ascii_digit()) || ["none", "nothing"].contains(&label.key.as_str());
+            let names_ticket = label.key.contains(|c: char| c.is_ascii_digit())
+                || ["none", "nothing"].contains(&label.key.as_str());
             known
                 || !names_ticket
                     && (!section && (bullet.is_none() || label.bold && !value.is_empty())

@@ -1,4 +1,5 @@
-//! Tickets in `.scratch/<feature>/issues/NN-slug.md`, as people write them, and which of them can run.
+//! Tickets in `.scratch/<feature>/issues/NN-slug.md`, as people write them, and which of them can
+//! run.
 //!
 //! A blocker that cannot be understood keeps its ticket waiting. It is never read as none.
 

@@ -26,21 +26,28 @@ pub enum TicketOutlook {
     Waits(String),
 }
 
-/// A step for each ticket of `home`. `all` holds every feature, and `ready` is the status that asks for an agent.
+/// A step for each ticket of `home`. `all` holds every feature, and `ready` is the status that asks
+/// for an agent.
 pub fn plan(home: &Feature, all: &[Feature], ready: &str) -> Vec<Step> {
-    let blockers: Vec<Vec<Blocker>> = home.tickets.iter().map(|ticket| blockers::of(ticket, home, all)).collect();
-    let first =
-        |ticket: &Ticket| match home.tickets.iter().find(|twin| twin.id == ticket.id && twin.stem != ticket.stem) {
-            _ if ticket.is_done() => Some(TicketOutlook::Done),
-            _ if ticket.status != ready => Some(TicketOutlook::NotReady),
-            twin => {
-                twin.map(|twin| TicketOutlook::Waits(format!("{}.md has the same number; renumber one", twin.stem)))
-            }
-        };
+    let blockers: Vec<Vec<Blocker>> =
+        home.tickets.iter().map(|ticket| blockers::of(ticket, home, all)).collect();
+    let first = |ticket: &Ticket| match home
+        .tickets
+        .iter()
+        .find(|twin| twin.id == ticket.id && twin.stem != ticket.stem)
+    {
+        _ if ticket.is_done() => Some(TicketOutlook::Done),
+        _ if ticket.status != ready => Some(TicketOutlook::NotReady),
+        twin => twin.map(|twin| {
+            TicketOutlook::Waits(format!("{}.md has the same number; renumber one", twin.stem))
+        }),
+    };
     let mut verdicts: Vec<Option<TicketOutlook>> = home.tickets.iter().map(first).collect();
     loop {
         let mut open = (0..verdicts.len()).filter(|at| verdicts[*at].is_none());
-        let Some((at, verdict)) = open.find_map(|at| Some((at, judge(&blockers[at], &verdicts, home, all)?))) else {
+        let Some((at, verdict)) =
+            open.find_map(|at| Some((at, judge(&blockers[at], &verdicts, home, all)?)))
+        else {
             break;
         };
         verdicts[at] = Some(verdict);
@@ -48,11 +55,17 @@ pub fn plan(home: &Feature, all: &[Feature], ready: &str) -> Vec<Step> {
     // What is left is in a circle, or behind one.
     let own = |blocker: &Blocker| BriefId::parse(&blocker.to_string());
     let left = (0..verdicts.len()).filter(|at| verdicts[*at].is_none());
-    let left: Vec<_> =
-        left.map(|at| (home.tickets[at].id.clone(), blockers[at].iter().filter_map(own).collect())).collect();
-    let faults = blocker_faults(&left, &home.tickets.iter().map(|ticket| ticket.id.clone()).collect::<Vec<_>>());
+    let left: Vec<_> = left
+        .map(|at| (home.tickets[at].id.clone(), blockers[at].iter().filter_map(own).collect()))
+        .collect();
+    let faults = blocker_faults(
+        &left,
+        &home.tickets.iter().map(|ticket| ticket.id.clone()).collect::<Vec<_>>(),
+    );
     let circular = |ticket: &Ticket| match faults.iter().find(|(id, _)| *id == ticket.id) {
-        Some((_, fault @ BlockerFault::Circular(_))) => TicketOutlook::Waits(fault.to_string().replace('#', "")),
+        Some((_, fault @ BlockerFault::Circular(_))) => {
+            TicketOutlook::Waits(fault.to_string().replace('#', ""))
+        }
         _ => TicketOutlook::Waits("it is behind tickets that block each other".into()),
     };
     let steps = home.tickets.iter().zip(blockers).zip(verdicts);
@@ -78,7 +91,9 @@ fn judge(
             reasons.push(format!("{blocker} is no ticket; remove it once it is dealt with"));
             continue;
         };
-        let tickets = feature.as_ref().map_or(Some(home), |name| all.iter().find(|other| other.name == *name));
+        let tickets = feature
+            .as_ref()
+            .map_or(Some(home), |name| all.iter().find(|other| other.name == *name));
         let named: Vec<_> = tickets
             .iter()
             .flat_map(|feature| feature.tickets.iter().enumerate())
@@ -86,7 +101,10 @@ fn judge(
             .collect();
         reasons.extend(named.is_empty().then(|| format!("there is no ticket {blocker}")));
         for (at, ticket) in named.into_iter().filter(|(_, ticket)| !ticket.is_done()) {
-            match feature.as_ref().map_or_else(|| verdicts[at].as_ref(), |_| Some(&TicketOutlook::NotReady)) {
+            match feature
+                .as_ref()
+                .map_or_else(|| verdicts[at].as_ref(), |_| Some(&TicketOutlook::NotReady))
+            {
                 None => unsure = true,
                 Some(TicketOutlook::Runs { depth: theirs, .. }) => {
                     after.push(ticket.id.clone());

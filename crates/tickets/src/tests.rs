@@ -19,7 +19,8 @@ fn blocked_by(text: &str) -> String {
         ("11a-b", "B"),
     ];
     let texts = titles.map(|(stem, title)| (stem, format!("# {title}\n\nStatus: done\n")));
-    let mut files: Vec<(&str, &str)> = texts.iter().map(|(stem, text)| (*stem, text.as_str())).collect();
+    let mut files: Vec<(&str, &str)> =
+        texts.iter().map(|(stem, text)| (*stem, text.as_str())).collect();
     files.push(("20-subject", text));
     let all = [feature("shop", &files), feature("other-one", &[("05-x", ""), ("16-y", "")])];
     let blockers = plan(&all[0], &all, READY).pop().unwrap().blockers;
@@ -38,7 +39,9 @@ fn every_spelling_of_a_blocker_is_read() {
         ] {
             for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
                 let read = blocked_by(&text);
-                wrong.extend((read != wanted.trim_matches('=')).then(|| format!("{text:?} gave {read}")));
+                wrong.extend(
+                    (read != wanted.trim_matches('=')).then(|| format!("{text:?} gave {read}")),
+                );
             }
         }
     }
@@ -62,7 +65,10 @@ fn the_list_is_found_under_each_label_and_ends_where_it_should() {
         assert_eq!(blocked_by(text), "01 02", "{text}");
     }
     assert_eq!(blocked_by("## Blocked by\n\nNone.\n\nIt only needs what is on main.\n"), "");
-    assert_eq!(blocked_by("## Blocked by\n\n- 01\n- The owner buys a domain\n"), "01 \"The owner buys a domain\"");
+    assert_eq!(
+        blocked_by("## Blocked by\n\n- 01\n- The owner buys a domain\n"),
+        "01 \"The owner buys a domain\""
+    );
 }
 
 #[test]
@@ -117,8 +123,12 @@ fn only_tickets_that_can_be_reached_run_and_the_rest_say_why() {
         ("13-a", ready("None"), "13-b.md has the same number"),
         ("13-b", ready("None"), "13-a.md has the same number"),
     ];
-    let files: Vec<(&str, &str)> = tickets.iter().map(|(stem, text, _)| (*stem, text.as_str())).collect();
-    let all = [feature("shop", &files), feature("other", &[("1-a", "Status: closed"), ("2-b", &ready(""))])];
+    let files: Vec<(&str, &str)> =
+        tickets.iter().map(|(stem, text, _)| (*stem, text.as_str())).collect();
+    let all = [
+        feature("shop", &files),
+        feature("other", &[("1-a", "Status: closed"), ("2-b", &ready(""))]),
+    ];
     for (step, (stem, _, wanted)) in plan(&all[0], &all, READY).iter().zip(&tickets) {
         assert!(format!("{:?}", step.verdict).contains(wanted), "{stem}: {:?}", step.verdict);
     }
@@ -148,7 +158,9 @@ fn files_that_cannot_be_read_are_named() {
     let unread = format!("{:?}", feature.unread);
     assert!(
         feature.unread.len() == 3
-            && ["not UTF-8", "over 400 kB", "start with a number"].iter().all(|why| unread.contains(why)),
+            && ["not UTF-8", "over 400 kB", "start with a number"]
+                .iter()
+                .all(|why| unread.contains(why)),
         "{unread}"
     );
 }
@@ -158,12 +170,20 @@ fn unicode_spaces_are_spaces_and_stay_as_written() {
     for space in ["\u{a0}", "\u{202f}", "\u{2009}", "\u{3000}", "\u{200b}"] {
         for line in include_str!("blockers.tsv").lines() {
             let (written, wanted) = line.split_once('\t').unwrap();
-            let text = format!("## Blocked by\n\n- {}\n", written.replace("\\n", "\n")).replace(' ', space);
+            let text = format!("## Blocked by\n\n- {}\n", written.replace("\\n", "\n"))
+                .replace(' ', space);
             assert_eq!(blocked_by(&text), wanted.trim_matches('='), "{text:?}");
         }
-        let text = "# 02 — Été\n\n**Blocked by:** 01\n\nStatus: ready for agent (a note)\n".replace(' ', space);
+        let text = "# 02 — Été\n\n**Blocked by:** 01\n\nStatus: ready for agent (a note)\n"
+            .replace(' ', space);
         let ticket = Ticket::read("02-b", &text).unwrap();
-        assert_eq!((blocked_by(&text).as_str(), ticket.title.as_str(), ticket.status.as_str()), ("01", "Été", READY));
-        assert_eq!(ticket.marked_done(), Some(text.replace(&"ready for agent".replace(' ', space), "done")));
+        assert_eq!(
+            (blocked_by(&text).as_str(), ticket.title.as_str(), ticket.status.as_str()),
+            ("01", "Été", READY)
+        );
+        assert_eq!(
+            ticket.marked_done(),
+            Some(text.replace(&"ready for agent".replace(' ', space), "done"))
+        );
     }
 }

@@ -11,10 +11,12 @@ use crate::fields::{self, Fields};
 pub const READY: &str = "ready-for-agent";
 const DONE: [&str; 5] = ["done", "resolved", "completed", "complete", "closed"];
 
-static FILE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)^(t?[0-9]{1,9}[a-z]?)(?:[-_. ]|$)").expect("a valid pattern"));
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^(t?[0-9]{1,9}[a-z]?)(?:[-_. ]|$)").expect("a valid pattern")
+});
 static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^(?:(?:ticket|issue) )?[#t]?[0-9]+[a-z]?\s*[—–:.·-]\s+").expect("a valid pattern")
+    Regex::new(r"(?i)^(?:(?:ticket|issue) )?[#t]?[0-9]+[a-z]?\s*[—–:.·-]\s+")
+        .expect("a valid pattern")
 });
 
 /// A ticket.
@@ -36,12 +38,15 @@ impl Ticket {
     pub fn read(stem: &str, text: &str) -> Option<Self> {
         let (id, fields) = (id_in(stem)?, fields::read(text));
         let slug = || stem[id.len()..].replace(['-', '_'], " ");
-        let title = fields.title.as_deref().map_or_else(slug, |title| NUMBERED.replace(title, "").into());
-        let status = fields
-            .status
-            .clone()
-            .map(|word| one_line(&text[word].replace('\u{200b}', " "), 60).to_lowercase().replace([' ', '_'], "-"));
-        let (id, title, status) = (BriefId::parse(id)?, one_line(&title, 200), status.unwrap_or_default());
+        let title =
+            fields.title.as_deref().map_or_else(slug, |title| NUMBERED.replace(title, "").into());
+        let status = fields.status.clone().map(|word| {
+            one_line(&text[word].replace('\u{200b}', " "), 60)
+                .to_lowercase()
+                .replace([' ', '_'], "-")
+        });
+        let (id, title, status) =
+            (BriefId::parse(id)?, one_line(&title, 200), status.unwrap_or_default());
         Some(Self { id, stem: stem.into(), title, status, text: text.into(), fields })
     }
 
@@ -51,12 +56,17 @@ impl Ticket {
 
     /// Its text with `done` for its status, and every other byte as it was.
     pub fn marked_done(&self) -> Option<String> {
-        self.fields.status.as_ref().map(|word| [&self.text[..word.start], "done", &self.text[word.end..]].concat())
+        self.fields
+            .status
+            .as_ref()
+            .map(|word| [&self.text[..word.start], "done", &self.text[word.end..]].concat())
     }
 
     /// Whether `written`, such as `2`, `#02` or `T02`, is its number.
     pub(crate) fn answers_to(&self, written: &str) -> bool {
-        let bare = |id: &str| id.trim_start_matches(['#', 't', 'T']).trim_start_matches('0').to_lowercase();
+        let bare = |id: &str| {
+            id.trim_start_matches(['#', 't', 'T']).trim_start_matches('0').to_lowercase()
+        };
         bare(&self.id.to_string()) == bare(written)
     }
 }

@@ -12,7 +12,12 @@ use crate::plan::PassPlan;
 use crate::world::{BuildState, World};
 
 /// False if the paperwork moved meanwhile, and nothing was written.
-pub(crate) fn commit(context: &PassContext, papers: &Papers, world: &World, plan: &PassPlan) -> Result<bool> {
+pub(crate) fn commit(
+    context: &PassContext,
+    papers: &Papers,
+    world: &World,
+    plan: &PassPlan,
+) -> Result<bool> {
     match revision(papers, world, plan, context.take_over) {
         Some(revision) => revision.commit(context.project, papers, &|| context.ending()),
         None => Ok(true),
@@ -20,12 +25,14 @@ pub(crate) fn commit(context: &PassContext, papers: &Papers, world: &World, plan
 }
 
 fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) -> Option<Revision> {
-    let notes = plan.events.iter().map(|events| format!("brief {} {}", events.id, events.text)).collect();
+    let notes =
+        plan.events.iter().map(|events| format!("brief {} {}", events.id, events.text)).collect();
     let mut revision = Revision { notes, ..Revision::default() };
     revision.files.extend(world.intake.vacated.iter().map(|path| (path.clone(), None)));
     let by_path: HashMap<_, _> = papers.briefs().collect();
     for item in &plan.items {
-        // One that a person calls DONE stays until the slot lets go of it: the canary may yet revert it.
+        // One that a person calls DONE stays until the slot lets go of it: the canary may yet
+        // revert it.
         if matches!(item.brief.status, Status::Done(_)) && !plan.holds_slot(&item.id) {
             revision = revision.file_away(papers, &item.path, &item.brief);
         } else if by_path.get(item.path.as_str()) != Some(&&item.brief) {
@@ -34,7 +41,8 @@ fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) ->
     }
     let slot = Slot { runner: Some(world.machine.clone()), ..plan.slot.clone() };
     let taken_over = take_over && papers.slot.runner.is_some() && papers.slot.runner != slot.runner;
-    // A repository that has never had a brief gets no paperwork, and a halted one none that only rewords.
+    // A repository that has never had a brief gets no paperwork, and a halted one none that only
+    // rewords.
     let quiet = world.switch.is_some() || papers.slot == Slot::default() && plan.items.is_empty();
     // While work is under way, the day's total goes with the commits that the work makes anyway.
     let is_idle = !quiet && !plan.rest.is_moving() && !plan.slot_is_taken();
@@ -52,7 +60,8 @@ fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) ->
 
 /// What a slot says that is worth a commit.
 fn said(slot: &Slot, header_only: bool) -> String {
-    let mut sections = if header_only { relay_protocol::Sections::default() } else { slot.sections.clone() };
+    let mut sections =
+        if header_only { relay_protocol::Sections::default() } else { slot.sections.clone() };
     sections.remove(relay_protocol::section::SPENDING);
     Slot { written: None, due: None, runner: None, sections, ..slot.clone() }.render()
 }

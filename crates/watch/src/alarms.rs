@@ -25,31 +25,43 @@ pub(crate) fn set_alarms(project: &Project, world: &World, plan: &PassPlan) -> R
     relay_build::alert_on_spending(project, world.spending_fault.as_deref())?;
     project.set_alarms("brief", &briefs(project, plan))?;
     let out = plan.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
-    let out =
-        out.map(|(name, pause)| Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending)));
+    let out = out.map(|(name, pause)| {
+        Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending))
+    });
     project.set_alarms("provider", &out.collect::<Vec<_>>())?;
     project.set_alarms("agent", agent(world, plan).as_slice())
 }
 
 /// One alarm for each cause, however many files it keeps out of the queue.
 fn unreadable(world: &World) -> Vec<Alarm> {
-    let causes = world.intake.problems.iter().filter(|problem| !world.intake.repeats.contains(&problem.file));
+    let causes = world
+        .intake
+        .problems
+        .iter()
+        .filter(|problem| !world.intake.repeats.contains(&problem.file));
     causes.map(|problem| Alarm::normal(&problem.file, problem.to_string())).collect()
 }
 
 /// It stays open until the target is known to be green.
 fn red_target(world: &World) -> Option<Alarm> {
     const SHOWN_LINES: usize = 15;
-    let (TargetHealth::Red(failure) | TargetHealth::WasRed(failure)) = &world.target_health else { return None };
+    let (TargetHealth::Red(failure) | TargetHealth::WasRed(failure)) = &world.target_health else {
+        return None;
+    };
     let lines: Vec<&str> = failure.lines().collect();
     let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
-    Some(Alarm::urgent("red", format!("The tests are red: {}.\n{end}", crate::decide::red_target_advice(world))))
+    Some(Alarm::urgent(
+        "red",
+        format!("The tests are red: {}.\n{end}", crate::decide::red_target_advice(world)),
+    ))
 }
 
 fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
     // The briefs of a batch are not those of relay.yaml.
-    let flag =
-        project.settings_flag().map(|flag| format!(" {}", relay_process::shell_quote(&flag))).unwrap_or_default();
+    let flag = project
+        .settings_flag()
+        .map(|flag| format!(" {}", relay_process::shell_quote(&flag)))
+        .unwrap_or_default();
     let mut alarms = Vec::new();
     for item in &plan.items {
         let (id, brief) = (&item.id, &item.brief);
@@ -57,8 +69,10 @@ fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
         let death = plan.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
         let text = match (&brief.status, death) {
             (Status::Open, Some(death)) => {
-                let text =
-                    format!("Builds of {name} keep coming to nothing: {}\nSee `relay{flag} logs {id}`.", death.cause);
+                let text = format!(
+                    "Builds of {name} keep coming to nothing: {}\nSee `relay{flag} logs {id}`.",
+                    death.cause
+                );
                 alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
                 continue;
             }
@@ -78,18 +92,27 @@ fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
 }
 
 fn agent(world: &World, plan: &PassPlan) -> Option<Alarm> {
-    let pause =
-        plan.setbacks.pause.as_ref().filter(|_| plan.items.iter().any(|item| item.brief.status == Status::Open))?;
+    let pause = plan
+        .setbacks
+        .pause
+        .as_ref()
+        .filter(|_| plan.items.iter().any(|item| item.brief.status == Status::Open))?;
     let morning = world.config.budget.window_ends(world.now).unwrap_or(world.now + NIGHT);
     match &pause.ending {
         Ending::UsageLimit { .. } if pause.until > morning => {
             let until = local_time(pause.until);
-            Some(Alarm::urgent("limit", format!("Nothing is built until the agent's usage limit resets, at {until}.")))
+            Some(Alarm::urgent(
+                "limit",
+                format!("Nothing is built until the agent's usage limit resets, at {until}."),
+            ))
         }
-        Ending::Outage(cause) if pause.count >= ALERT_AFTER => {
-            Some(Alarm::normal("outage", format!("The agent's service keeps failing. Relay goes on trying: {cause}")))
+        Ending::Outage(cause) if pause.count >= ALERT_AFTER => Some(Alarm::normal(
+            "outage",
+            format!("The agent's service keeps failing. Relay goes on trying: {cause}"),
+        )),
+        ending if pause.needs_a_person() => {
+            Some(Alarm::urgent("paused", format!("Relay is paused: {ending}")))
         }
-        ending if pause.needs_a_person() => Some(Alarm::urgent("paused", format!("Relay is paused: {ending}"))),
         _ => None,
     }
 }

@@ -53,20 +53,32 @@ pub(crate) fn collect(context: &PassContext, items: &[Item]) -> Result<Vec<Build
     Ok(builds)
 }
 
-/// Pushes a pass, and gives the number of the pull request if it had none. Doing so again finds the same commit and the
-/// same pull request, so a crash before the record is harmless.
-fn publish(context: &PassContext, items: &[Item], order: &Order, outcome: &mut Outcome) -> Result<Option<u64>> {
+/// Pushes a pass, and gives the number of the pull request if it had none. Doing so again finds the
+/// same commit and the same pull request, so a crash before the record is harmless.
+fn publish(
+    context: &PassContext,
+    items: &[Item],
+    order: &Order,
+    outcome: &mut Outcome,
+) -> Result<Option<u64>> {
     let wanted = |item: &&Item| {
         let (brief, ledger) = (&item.brief, &item.brief.ledger);
-        let current = brief.edition() == order.edition && ledger.branch.as_ref() == Some(&order.branch);
-        item.id == order.id && brief.status == Status::Open && current && ledger.build.as_ref() != Some(&order.serial)
+        let current =
+            brief.edition() == order.edition && ledger.branch.as_ref() == Some(&order.branch);
+        item.id == order.id
+            && brief.status == Status::Open
+            && current
+            && ledger.build.as_ref() != Some(&order.serial)
     };
-    let (BuildOutcome::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted)) else {
+    let (BuildOutcome::Passed(commit), Some(item)) = (&outcome.verdict, items.iter().find(wanted))
+    else {
         return Ok(None);
     };
     let cancel = || context.ending();
     let outgoing = match context.project.git().commit_id(commit)? {
-        Some(built) => relay_build::commit_to_push(context.project, order, &item.brief.title, &built, &cancel)?,
+        Some(built) => {
+            relay_build::commit_to_push(context.project, order, &item.brief.title, &built, &cancel)?
+        }
         None => None,
     };
     let push = match outgoing {
@@ -81,18 +93,26 @@ fn publish(context: &PassContext, items: &[Item], order: &Order, outcome: &mut O
             // Under a switch nothing is opened; the reviewer makes up for that.
             let wanted = item.brief.ledger.pr.is_none() && context.project.switch().is_none();
             let Some(forge) = context.project.pulls().filter(|_| wanted) else { return Ok(None) };
-            let description =
-                Description { brief: Some(&item.brief), report: &outcome.report, ..Description::default() };
-            match propose(context.project, forge, (&item.id, &item.brief.title, &order.branch), &description, &|| {
-                context.ending()
-            })? {
+            let description = Description {
+                brief: Some(&item.brief),
+                report: &outcome.report,
+                ..Description::default()
+            };
+            match propose(
+                context.project,
+                forge,
+                (&item.id, &item.brief.title, &order.branch),
+                &description,
+                &|| context.ending(),
+            )? {
                 Ok(pull) => return Ok(Some(pull.number)),
                 Err(why) => outcome.verdict = BuildOutcome::Blocked(why),
             }
         }
         Push::Raced => outcome.verdict = BuildOutcome::Interrupted,
         Push::Refused(why) => {
-            outcome.verdict = BuildOutcome::Blocked(format!("the remote refuses {}: {why}", order.branch))
+            outcome.verdict =
+                BuildOutcome::Blocked(format!("the remote refuses {}: {why}", order.branch))
         }
     }
     Ok(None)
@@ -109,9 +129,15 @@ fn bury(project: &Project, dir: &BuildDir) -> Usage {
 }
 
 /// Orders a build, and starts it.
-pub(crate) fn start(context: &PassContext, world: &World, setbacks: &Setbacks, item: &Item) -> Result<()> {
+pub(crate) fn start(
+    context: &PassContext,
+    world: &World,
+    setbacks: &Setbacks,
+    item: &Item,
+) -> Result<()> {
     let (project, ledger) = (context.project, &item.brief.ledger);
-    let (dir, branch) = (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
+    let (dir, branch) =
+        (project.home.build(&item.id.key()), ledger.branch.clone().unwrap_or_default());
     let order = Order {
         serial: format!("{:012x}", fastrand::u64(..1 << 48)),
         id: item.id.clone(),

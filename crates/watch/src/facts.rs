@@ -10,7 +10,9 @@ use relay_forge::PullState;
 use relay_git::{Merge, Oid};
 use relay_home::Liveness;
 use relay_intake::Item;
-use relay_paperwork::{BRIEF_TRAILER, Papers, Stamps, find_landing, landing_lock, merge_change, product, revert_of};
+use relay_paperwork::{
+    BRIEF_TRAILER, Papers, Stamps, find_landing, landing_lock, merge_change, product, revert_of,
+};
 use relay_process::Lock;
 use relay_project::Project;
 use relay_protocol::{Brief, Review, Status, Turn};
@@ -25,7 +27,8 @@ use crate::world::{Obstacle, Refusal, World};
 #[derive(Debug, Default)]
 pub(crate) struct Landings(HashMap<Oid, Oid>);
 
-/// Also returns the lock, if one is needed, that keeps the change in the slot from landing during this pass.
+/// Also returns the lock, if one is needed, that keeps the change in the slot from landing during
+/// this pass.
 pub(crate) fn gather(
     context: &PassContext,
     papers: &Papers,
@@ -44,9 +47,12 @@ pub(crate) fn gather(
     world.branches = project.clone.branches()?;
     let (git, target) = (project.git(), project.target_tip()?);
     for item in world.intake.items.iter().filter(|item| owns_branch(&project.config, item)) {
-        let in_slot = papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(&item.id);
+        let in_slot =
+            papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(&item.id);
         match &item.brief.ledger.merged {
-            Some(merged) if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() => {
+            Some(merged)
+                if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() =>
+            {
                 world.reverted.extend(revert_of(git, &target, merged)?.map(|_| item.id.clone()));
             }
             None if !in_slot && item.brief.status != Status::Draft => {
@@ -56,8 +62,11 @@ pub(crate) fn gather(
             _ => {}
         }
     }
-    for Item { id, brief, .. } in world.intake.items.iter().filter(|item| item.brief.ledger.merged.is_none()) {
-        if let Some(PullState::Merged(commit)) = world.pull_of(brief).map(|pull| pull.state.clone()) {
+    for Item { id, brief, .. } in
+        world.intake.items.iter().filter(|item| item.brief.ledger.merged.is_none())
+    {
+        if let Some(PullState::Merged(commit)) = world.pull_of(brief).map(|pull| pull.state.clone())
+        {
             world.landed.insert(id.clone(), commit);
         } else if is_outdated(project, brief, world.aim_of(brief).unwrap_or(&target))? {
             world.outdated.insert(id.clone());
@@ -79,7 +88,11 @@ pub(crate) fn gather(
 /// The part of the world that can be seen without touching anything.
 pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
     let (switch, now) = (project.switch(), Utc::now().trunc_subsecs(3));
-    let intake = if switch.is_some() { relay_intake::as_pushed(papers) } else { relay_intake::look(project, papers)? };
+    let intake = if switch.is_some() {
+        relay_intake::as_pushed(papers)
+    } else {
+        relay_intake::look(project, papers)?
+    };
     Ok(World {
         config: project.config.clone(),
         now,
@@ -93,7 +106,11 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         setbacks: Setbacks::read(&project.home).without_stretched_pauses(&project.config, now),
         target: project.target().into(),
         branches: project.clone.branches()?,
-        reserved: vec![project.base.clone(), project.config.integration_branch.clone(), project.paperwork.clone()],
+        reserved: vec![
+            project.base.clone(),
+            project.config.integration_branch.clone(),
+            project.paperwork.clone(),
+        ],
         has_forge: project.forge.is_some(),
         spent_today: papers.slot.spent_on(project.config.budget.day_start(now)),
         obstacle: obstacle(project)?,
@@ -109,7 +126,8 @@ fn count_spending(project: &Project, papers: &Papers, world: &mut World) {
             world.spent_today = project.home.spent(world.day()).max(in_paperwork);
             // A full disk stops every build too, and has its own alert.
             let disk_is_full = matches!(world.obstacle, Some(Obstacle::LowDisk(_)));
-            world.spending_fault = (!disk_is_full).then(|| relay_build::spending_fault(project, &error));
+            world.spending_fault =
+                (!disk_is_full).then(|| relay_build::spending_fault(project, &error));
         }
     }
 }
@@ -124,7 +142,13 @@ fn look_at_target_tests(project: &Project, world: &mut World) -> Result<()> {
 
 impl Landings {
     /// The commit that brought the brief's change to the target, if a person has merged it.
-    fn find(&mut self, project: &Project, target: &str, item: &Item, world: &World) -> Result<Option<Oid>> {
+    fn find(
+        &mut self,
+        project: &Project,
+        target: &str,
+        item: &Item,
+        world: &World,
+    ) -> Result<Option<Oid>> {
         let (git, ledger) = (project.git(), &item.brief.ledger);
         let verified = ledger.verified.as_ref().map(|verified| &verified.commit);
         let tip = ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
@@ -143,8 +167,11 @@ impl Landings {
                 };
                 Ok(git.commit_id(verified)?.is_some() && git.is_ancestor(verified, commit)?)
             };
-            let landing =
-                if Some(commit) == verified || built()? { find_landing(git, target, &item.id, commit)? } else { None };
+            let landing = if Some(commit) == verified || built()? {
+                find_landing(git, target, &item.id, commit)?
+            } else {
+                None
+            };
             match landing.filter(|landing| landing.reverted.is_none()) {
                 Some(landing) => return Ok(Some(landing.commit.id)),
                 None => self.0.insert(commit.clone(), now),
@@ -156,29 +183,42 @@ impl Landings {
 
 fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
     let stamps = Stamps::of(project);
-    let Some(verified) =
-        brief.ledger.verified.as_ref().filter(|_| !stamps.files.is_empty() && brief.status.is_delivered())
+    let Some(verified) = brief
+        .ledger
+        .verified
+        .as_ref()
+        .filter(|_| !stamps.files.is_empty() && brief.status.is_delivered())
     else {
         return Ok(false);
     };
     let git = project.git();
-    if git.commit_id(&verified.commit)?.is_none() || git.merge_base(target, &verified.commit)?.is_none() {
+    if git.commit_id(&verified.commit)?.is_none()
+        || git.merge_base(target, &verified.commit)?.is_none()
+    {
         return Ok(false);
     }
     let wanted = stamps.merge(target, &verified.commit)?;
-    Ok(matches!(wanted, Merge::Clean(_)) && merge_change(project.git(), target, &verified.commit)? != wanted)
+    Ok(matches!(wanted, Merge::Clean(_))
+        && merge_change(project.git(), target, &verified.commit)? != wanted)
 }
 
 /// Goes by git rather than by the reviewer's words.
 fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<Refusal>> {
     let slot = &papers.slot;
-    let (Turn::Watch, Some(Review::Fail(_)), Some(branch)) = (slot.turn(), &slot.review, &slot.branch) else {
+    let (Turn::Watch, Some(Review::Fail(_)), Some(branch)) =
+        (slot.turn(), &slot.review, &slot.branch)
+    else {
         return Ok(None);
     };
-    let Some(tip) = project.clone.tip(branch)?.filter(|tip| slot.commit.as_ref() == Some(tip)) else {
+    let Some(tip) = project.clone.tip(branch)?.filter(|tip| slot.commit.as_ref() == Some(tip))
+    else {
         return Ok(Some(Refusal::BranchMoved));
     };
-    let aim = slot.brief.as_ref().and_then(|id| papers.find(id)).and_then(|(_, brief)| world.aim_of(brief));
+    let aim = slot
+        .brief
+        .as_ref()
+        .and_then(|id| papers.find(id))
+        .and_then(|(_, brief)| world.aim_of(brief));
     let target = aim.cloned().map_or_else(|| project.target_tip(), Ok)?;
     if relay_paperwork::fork_point(project.git(), &target, &tip)?.is_none() {
         return Ok(None);
@@ -194,7 +234,8 @@ fn obstacle(project: &Project) -> Result<Option<Obstacle>> {
     let free = relay_process::free_bytes(project.home.root())?;
     if free < floor {
         let home = project.home.root().display();
-        let text = format!("{home} has less than watchdog.min_free left; work resumes once there is room");
+        let text =
+            format!("{home} has less than watchdog.min_free left; work resumes once there is room");
         return Ok(Some(Obstacle::LowDisk(text)));
     }
     let base = project.base_tip()?;
@@ -203,6 +244,7 @@ fn obstacle(project: &Project) -> Result<Option<Obstacle>> {
     }
     let fork = git.merge_base(&base, &project.target_tip()?)?;
     let current = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &base)?);
-    let reviewer_at_work = matches!(project.home.liveness("reviewer"), Liveness::Running(beat) if !beat.stuck);
+    let reviewer_at_work =
+        matches!(project.home.liveness("reviewer"), Liveness::Running(beat) if !beat.stuck);
     Ok((!current).then_some(Obstacle::StaleTarget { reviewer_at_work }))
 }

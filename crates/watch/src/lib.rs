@@ -1,7 +1,9 @@
-//! watch: takes briefs in, schedules and runs builds, fills the slot, and files what has ended. It never merges.
+//! watch: takes briefs in, schedules and runs builds, fills the slot, and files what has ended. It
+//! never merges.
 //!
-//! A pass gathers a [`world::World`], lets `decide` make a [`plan::PassPlan`] of it with no I/O, commits that as one
-//! paperwork commit, and only then acts on it. A crash at any point leaves the next pass the same facts or later ones.
+//! A pass gathers a [`world::World`], lets `decide` make a [`plan::PassPlan`] of it with no I/O,
+//! commits that as one paperwork commit, and only then acts on it. A crash at any point leaves the
+//! next pass the same facts or later ones.
 
 mod act;
 mod alarms;
@@ -58,7 +60,8 @@ impl Role for Watch {
             relay_paperwork::alert_on_halts(project)?;
             return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
-        let (world, _landing_lock) = facts::gather(context, &papers, &mut self.landings, &mut self.pulls)?;
+        let (world, _landing_lock) =
+            facts::gather(context, &papers, &mut self.landings, &mut self.pulls)?;
         let plan = decide::decide(&world);
         if !act::commit(context, &papers, &world, &plan)? {
             return Ok(NextWake::Again);
@@ -67,14 +70,21 @@ impl Role for Watch {
         alarms::set_alarms(project, &world, &plan)?;
         tidy::tidy(context, &plan);
         let at_work = plan.rest.is_moving() || plan.slot_is_taken();
-        self.awake = self.awake.take().or_else(|| at_work.then(relay_process::keep_awake)?).filter(|_| at_work);
+        self.awake = self
+            .awake
+            .take()
+            .or_else(|| at_work.then(relay_process::keep_awake)?)
+            .filter(|_| at_work);
         Ok(plan.rest)
     }
 }
 
 /// Why this machine may not run the paperwork, if another one does.
 pub fn other_runner(project: &Project, papers: &Papers) -> Option<String> {
-    let runner = papers.slot.runner.as_ref().filter(|runner| !relay_home::Machine::this().is(runner))?;
+    let runner =
+        papers.slot.runner.as_ref().filter(|runner| !relay_home::Machine::this().is(runner))?;
     let branch = &project.paperwork;
-    Some(format!("{runner} is the runner of the paperwork on {branch}; to run it here instead, pass --take-over"))
+    Some(format!(
+        "{runner} is the runner of the paperwork on {branch}; to run it here instead, pass --take-over"
+    ))
 }

@@ -20,7 +20,8 @@ pub(crate) const EDITED: &str =
 
 /// What stands in that place when the next build needs no agent.
 pub(crate) const STALE: &str = "Nothing. The target is being merged into the branch.";
-pub(crate) const PUSHED: &str = "Nothing. A person has pushed to the branch, which is being tested again.";
+pub(crate) const PUSHED: &str =
+    "Nothing. A person has pushed to the branch, which is being tested again.";
 
 /// Why the brief's next build needs no agent, if it needs none.
 pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
@@ -65,7 +66,11 @@ pub(crate) struct BriefEvent {
 
 impl PassPlan {
     pub fn new(world: &World) -> Self {
-        let events = |(id, text): &(BriefId, String)| BriefEvent { kind: "queued", id: id.clone(), text: text.clone() };
+        let events = |(id, text): &(BriefId, String)| BriefEvent {
+            kind: "queued",
+            id: id.clone(),
+            text: text.clone(),
+        };
         Self {
             items: world.intake.items.clone(),
             slot: world.slot.clone(),
@@ -103,12 +108,17 @@ impl PassPlan {
     }
 
     pub fn add_event(&mut self, kind: &'static str, at: usize, text: impl AsRef<str>) {
-        self.events.push(BriefEvent { kind, id: self.items[at].id.clone(), text: one_line(text.as_ref(), 600) });
+        self.events.push(BriefEvent {
+            kind,
+            id: self.items[at].id.clone(),
+            text: one_line(text.as_ref(), 600),
+        });
     }
 
     pub fn halt(&mut self, cause: String) {
         let kind = cause.split(':').next().unwrap_or_default();
-        if !self.slot.halts.iter().any(|halt| halt.role == "watch" && halt.cause.starts_with(kind)) {
+        if !self.slot.halts.iter().any(|halt| halt.role == "watch" && halt.cause.starts_with(kind))
+        {
             self.slot.halts.push(Halt { role: "watch".into(), cause: one_line(&cause, 600) });
         }
     }
@@ -123,7 +133,8 @@ impl PassPlan {
         };
         self.add_event(kind, at, format!("is {status}"));
         let brief = &mut self.items[at].brief;
-        (brief.status, brief.ledger.ended, brief.ledger.retry_at) = (status, Some(now.trunc_subsecs(0)), None);
+        (brief.status, brief.ledger.ended, brief.ledger.retry_at) =
+            (status, Some(now.trunc_subsecs(0)), None);
     }
 
     /// Has a brief built again, with no attempt spent.
@@ -141,10 +152,16 @@ impl PassPlan {
         (brief.ledger.verified, brief.ledger.approved) = (None, None);
         brief.ledger.attempts = brief.ledger.attempts.saturating_add(1);
         let attempts = brief.ledger.attempts;
-        brief.record.set(section::FEEDBACK, format!("Attempt {attempts} failed: {reason}\n\n{details}"));
+        brief
+            .record
+            .set(section::FEEDBACK, format!("Attempt {attempts} failed: {reason}\n\n{details}"));
         if attempts < retry.attempts {
             brief.ledger.retry_at = Some(world.now + growing(retry.delay, attempts));
-            return self.add_event("failed", at, format!("failed attempt {attempts} of {}: {reason}", retry.attempts));
+            return self.add_event(
+                "failed",
+                at,
+                format!("failed attempt {attempts} of {}: {reason}", retry.attempts),
+            );
         }
         self.exhaust(world, at, reason);
         // A red target explains the failure, and has a halt of its own.
@@ -154,27 +171,37 @@ impl PassPlan {
         self.slot.exhausted += 1;
         if retry.halt_after.is_some_and(|halt_after| self.slot.exhausted >= halt_after) {
             let count = self.slot.exhausted;
-            self.halt(format!("briefs keep failing: {count} in a row ran out of attempts; see `relay logs {id}`"));
+            self.halt(format!(
+                "briefs keep failing: {count} in a row ran out of attempts; see `relay logs {id}`"
+            ));
         }
     }
 
     pub fn exhaust(&mut self, world: &World, at: usize, reason: &str) {
         let attempts = self.items[at].brief.ledger.attempts;
         let plural = if attempts == 1 { "" } else { "s" };
-        self.end(at, Status::Blocked(format!("{attempts} attempt{plural} failed: {reason}")), world.now);
+        self.end(
+            at,
+            Status::Blocked(format!("{attempts} attempt{plural} failed: {reason}")),
+            world.now,
+        );
     }
 
     /// Gives a brief a branch that is new: neither on the remote nor one that it had before.
     pub fn new_branch(&mut self, world: &World, at: usize) {
         let item = &mut self.items[at];
         let title = relay_protocol::slug(&item.brief.title);
-        let name = format!("{}{}-{title}", world.config.branch_prefix, item.id.key()).trim_end_matches('-').to_owned();
+        let name = format!("{}{}-{title}", world.config.branch_prefix, item.id.key())
+            .trim_end_matches('-')
+            .to_owned();
         let old = item.brief.ledger.branch.as_deref();
         let round = |old: &str| old.strip_prefix(&name)?.strip_prefix('-')?.parse::<u32>().ok();
         let first = old.map_or(1, |old| round(old).unwrap_or(1).saturating_add(1));
-        let names = (first..).map(|round| if round == 1 { name.clone() } else { format!("{name}-{round}") });
+        let names = (first..)
+            .map(|round| if round == 1 { name.clone() } else { format!("{name}-{round}") });
         let reserved = [Some(&world.config.integration_branch), world.config.paperwork.as_ref()];
-        let mut free = names.filter(|name| !world.branches.contains_key(name) && !reserved.contains(&Some(name)));
+        let mut free = names
+            .filter(|name| !world.branches.contains_key(name) && !reserved.contains(&Some(name)));
         (item.brief.ledger.branch, item.brief.ledger.pr) = (free.next(), None);
     }
 }

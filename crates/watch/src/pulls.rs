@@ -25,23 +25,32 @@ struct Asked {
 
 impl Known {
     /// By number. `None` stands for one that does not exist.
-    pub fn look(&mut self, context: &PassContext, items: &[Item]) -> Result<BTreeMap<u64, Option<Pull>>> {
+    pub fn look(
+        &mut self,
+        context: &PassContext,
+        items: &[Item],
+    ) -> Result<BTreeMap<u64, Option<Pull>>> {
         let (project, mut pulls) = (context.project, BTreeMap::new());
         let Some(forge) = project.forge.as_ref() else { return Ok(pulls) };
-        let (branches, target) = (project.clone.branches()?, product(project.git(), &project.target_tip()?)?);
-        for brief in items.iter().map(|item| &item.brief).filter(|brief| brief.status != Status::Draft) {
+        let (branches, target) =
+            (project.clone.branches()?, product(project.git(), &project.target_tip()?)?);
+        for brief in
+            items.iter().map(|item| &item.brief).filter(|brief| brief.status != Status::Draft)
+        {
             let Some(number) = brief.target_pr.or(brief.ledger.pr) else { continue };
             let tip = brief.ledger.branch.as_ref().and_then(|branch| branches.get(branch)).cloned();
             let about = (brief.status.clone(), tip, target.clone());
-            if self.0.get(&number).is_none_or(|asked| asked.about != about || asked.at.elapsed() >= project.config.poll)
-            {
+            if self.0.get(&number).is_none_or(|asked| {
+                asked.about != about || asked.at.elapsed() >= project.config.poll
+            }) {
                 context.doing(&format!("asking {} about pull request {number}", forge.name()));
                 let pull = forge.pull(number)?;
-                let newest = pull.as_ref().filter(|pull| !pull.fork).and_then(|pull| match &pull.state {
-                    PullState::Merged(commit) => Some(commit),
-                    PullState::Open => Some(&pull.head),
-                    PullState::Closed => None,
-                });
+                let newest =
+                    pull.as_ref().filter(|pull| !pull.fork).and_then(|pull| match &pull.state {
+                        PullState::Merged(commit) => Some(commit),
+                        PullState::Open => Some(&pull.head),
+                        PullState::Closed => None,
+                    });
                 if newest.map(|commit| project.git().commit_id(commit)).transpose()? == Some(None) {
                     context.fetch()?;
                 }

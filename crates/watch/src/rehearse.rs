@@ -7,7 +7,8 @@ use relay_paperwork::Papers;
 use relay_project::Project;
 use relay_protocol::{Problem, Status, section};
 
-/// Decides as a real pass would, and says what it decided. Also returns the briefs that cannot be read.
+/// Decides as a real pass would, and says what it decided. Also returns the briefs that cannot be
+/// read.
 pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
     let papers = Papers::read(project)?;
     let mut world = crate::facts::look(project, &papers)?;
@@ -20,7 +21,11 @@ pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
     for events in &plan.events {
         writeln!(text, "  #{} {}", events.id, events.text)?;
     }
-    for item in plan.items.iter().filter(|item| item.brief.status == Status::Open && !plan.starts.contains(&item.id)) {
+    for item in plan
+        .items
+        .iter()
+        .filter(|item| item.brief.status == Status::Open && !plan.starts.contains(&item.id))
+    {
         if let Some(route) = world.roster.choose(&item.brief) {
             writeln!(text, "  #{} goes to {route}, in its turn", item.id)?;
         }

@@ -1,4 +1,5 @@
-//! Waits that spend no attempt. They belong to this machine, so they are kept in the home and not in the paperwork.
+//! Waits that spend no attempt. They belong to this machine, so they are kept in the home and not
+//! in the paperwork.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "setbacks.json";
 
-/// How many setbacks in a row raise an alert, and how many builds in a row may die before their brief is blocked.
+/// How many setbacks in a row raise an alert, and how many builds in a row may die before their
+/// brief is blocked.
 pub(crate) const ALERT_AFTER: u32 = 3;
 pub(crate) const BLOCK_AFTER: u32 = 10;
 /// How long to wait after a usage limit that names no reset.
@@ -36,7 +38,8 @@ pub(crate) struct Pause {
     pub ending: Ending,
     pub until: DateTime<Utc>,
     pub count: u32,
-    /// The watcher that met it. Another one tries a login again at once, since a person has probably started it.
+    /// The watcher that met it. Another one tries a login again at once, since a person has
+    /// probably started it.
     pub pid: u32,
 }
 
@@ -51,7 +54,10 @@ pub(crate) struct Death {
 impl Pause {
     /// Whether only a person can end it.
     pub fn needs_a_person(&self) -> bool {
-        matches!(self.ending, Ending::LoginExpired(_) | Ending::CannotStart(_) | Ending::NoCredit(_))
+        matches!(
+            self.ending,
+            Ending::LoginExpired(_) | Ending::CannotStart(_) | Ending::NoCredit(_)
+        )
     }
 
     /// The same for each try, so that the paperwork is not written again for each.
@@ -69,13 +75,14 @@ impl Setbacks {
         self.aside.get(&provider.to_string()).is_some_and(|pause| pause.until > now)
     }
 
-    /// Ends each pause that lies further ahead than it could have been set, since the clock was put back.
-    /// A usage limit's reset is a time of the calendar, and stands.
+    /// Ends each pause that lies further ahead than it could have been set, since the clock was put
+    /// back. A usage limit's reset is a time of the calendar, and stands.
     pub fn without_stretched_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
         let longest_retry = growing(config.retry.delay.max(LEAST_WAIT), u32::MAX);
         let longest = longest_retry.max(growing(config.poll, 3)).max(UNKNOWN_RESET);
         for pause in self.pause.iter_mut().chain(self.aside.values_mut()) {
-            let is_by_calendar = matches!(pause.ending, Ending::UsageLimit { resets_at: Some(_), .. });
+            let is_by_calendar =
+                matches!(pause.ending, Ending::UsageLimit { resets_at: Some(_), .. });
             if !is_by_calendar && relay_role::is_too_far_ahead(pause.until, now, longest) {
                 pause.until = DateTime::UNIX_EPOCH;
             }

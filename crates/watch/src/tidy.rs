@@ -23,10 +23,16 @@ pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
         return;
     }
     let delete = |(branch, commit): &(String, String)| match project.clone.tip(branch)? {
-        Some(tip) if tip == *commit => project.clone.delete(branch, commit, &|| context.interrupted()).map(drop),
+        Some(tip) if tip == *commit => {
+            project.clone.delete(branch, commit, &|| context.interrupted()).map(drop)
+        }
         _ => Ok(()),
     };
-    let results = plan.spent_branches.iter().map(delete).chain([bring_checkout_forward(project, plan), sweep(context)]);
+    let results = plan
+        .spent_branches
+        .iter()
+        .map(delete)
+        .chain([bring_checkout_forward(project, plan), sweep(context)]);
     for error in results.filter_map(Result::err) {
         tracing::warn!("{error:#}");
     }
@@ -54,8 +60,12 @@ fn sweep(context: &PassContext) -> Result<()> {
         return Ok(());
     }
     relay_home::write_file(&stamp, b"")?;
-    for log in fs::read_dir(home.path("logs")).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if log.extension().is_some_and(|extension| extension == "log") && fs::metadata(&log)?.len() > LONGEST_LOG {
+    for log in
+        fs::read_dir(home.path("logs")).into_iter().flatten().flatten().map(|entry| entry.path())
+    {
+        if log.extension().is_some_and(|extension| extension == "log")
+            && fs::metadata(&log)?.len() > LONGEST_LOG
+        {
             fs::rename(&log, log.with_extension("old"))?;
         }
     }
@@ -68,7 +78,8 @@ fn sweep(context: &PassContext) -> Result<()> {
     project.clone.pack(&|| context.interrupted())
 }
 
-/// Removes the files below `folder` that are older than `keep`, and the old folders that this leaves empty.
+/// Removes the files below `folder` that are older than `keep`, and the old folders that this
+/// leaves empty.
 fn prune(folder: &Path, keep: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, old) = (entry.path(), age(&entry.path()).is_some_and(|age| age > keep));

@@ -36,7 +36,8 @@ pub(crate) struct World {
     pub has_forge: bool,
     /// The pull requests that briefs name, by number. `None` stands for one that does not exist.
     pub pulls: BTreeMap<u64, Option<Pull>>,
-    /// Briefs that wait for a person's merge, which would now give the wrong stamps or conflict over them.
+    /// Briefs that wait for a person's merge, which would now give the wrong stamps or conflict
+    /// over them.
     pub outdated: BTreeSet<BriefId>,
     /// Briefs outside the slot whose change is on the target, and the commit that brought it.
     pub landed: BTreeMap<BriefId, Oid>,
@@ -44,7 +45,8 @@ pub(crate) struct World {
     pub reverted: BTreeSet<BriefId>,
     /// What git shows about a change that the review refused.
     pub refusal: Option<Refusal>,
-    /// Whether the change in the slot is known not to have landed, and cannot land during this pass.
+    /// Whether the change in the slot is known not to have landed, and cannot land during this
+    /// pass.
     pub slot_is_still: bool,
     /// The change in the slot should leave it, but the reviewer may be landing it just now.
     pub slot_is_locked: bool,

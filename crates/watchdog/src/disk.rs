@@ -12,7 +12,8 @@ const KIND: &str = "low disk";
 /// The alert for when the `Halt:` line, which has one of its own, cannot be committed.
 const UNCOMMITTED: &str = "disk:low";
 
-/// Whether the disk counts as low. It must gain a tenth over the floor to recover, or each log line could flip it.
+/// Whether the disk counts as low. It must gain a tenth over the floor to recover, or each log line
+/// could flip it.
 pub(crate) fn is_low(free: u64, floor: u64, was_low: bool) -> bool {
     free < floor.saturating_add(if was_low { floor / 10 } else { 0 })
 }
@@ -23,7 +24,8 @@ fn fullest(project: &Project) -> Result<(u64, &Path)> {
     Ok(measure(project.home.root())?.min(measure(&project.checkout)?))
 }
 
-/// Lifts the halt for low disk if there is room again. A run that left this to its watchdog could end first.
+/// Lifts the halt for low disk if there is room again. A run that left this to its watchdog could
+/// end first.
 pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
     let low = is_low(fullest(project)?.0, project.config.watchdog.min_free, true);
     if low { Ok(()) } else { lift(project, "watchdog", KIND, cancel) }
@@ -35,11 +37,17 @@ pub(crate) fn guard(context: &PassContext) -> Result<bool> {
     let (free, place) = fullest(project)?;
     let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
     let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
-    let low = is_low(free, floor, halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED));
+    let low = is_low(
+        free,
+        floor,
+        halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED),
+    );
     let started = Instant::now();
-    let cancel = || context.ending() || started.elapsed() > crate::remote::patience(&project.config);
+    let cancel =
+        || context.ending() || started.elapsed() > crate::remote::patience(&project.config);
     if !low {
-        // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass tries again.
+        // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass
+        // tries again.
         if halted && lift(project, "watchdog", KIND, &cancel).is_ok() {
             context.record_event("resumed", None, "the disk has room again");
         }
@@ -55,8 +63,10 @@ pub(crate) fn guard(context: &PassContext) -> Result<bool> {
             context.record_event("halted", None, &format!("{KIND}: {cause}"));
             project.alerts.forget(UNCOMMITTED)?;
         } else {
-            project
-                .set_alarms("disk", &[Alarm::urgent("low", format!("Relay starts no build, for {KIND}: {cause}"))])?;
+            project.set_alarms(
+                "disk",
+                &[Alarm::urgent("low", format!("Relay starts no build, for {KIND}: {cause}"))],
+            )?;
         }
     }
     Ok(low)

@@ -49,7 +49,10 @@ impl Errors {
     /// Takes all that is in the logs now as history.
     pub fn from_now(home: &Home) -> Self {
         let length = |role| fs::metadata(home.role_log(role)).map_or(0, |metadata| metadata.len());
-        Self { offsets: watched().map(|role| (role.into(), length(role))).collect(), ..Self::default() }
+        Self {
+            offsets: watched().map(|role| (role.into(), length(role))).collect(),
+            ..Self::default()
+        }
     }
 
     /// Raises an alert for each new kind of error, and says whether there was one.
@@ -61,13 +64,21 @@ impl Errors {
             let quotes = |text: &str| kind_of(text).contains(&kind);
             // While it fails a pass, the alert for that may still come.
             let failing = match facts.role(role) {
-                Liveness::Running(beat) | Liveness::Left(beat) if !(beat.left && beat.follow) => failure(beat),
+                Liveness::Running(beat) | Liveness::Left(beat) if !(beat.left && beat.follow) => {
+                    failure(beat)
+                }
                 _ => None,
             };
-            error.told = open.iter().any(|open| !open.cause.starts_with(PREFIX) && quotes(&open.text));
+            error.told =
+                open.iter().any(|open| !open.cause.starts_with(PREFIX) && quotes(&open.text));
             if !error.told && !failing.is_some_and(quotes) {
-                let text = format!("{role} logged an error: {}\nSee `relay logs {role}`.", error.message);
-                news |= project.alerts.raise(&format!("{PREFIX}{key}"), Level::Normal, &project.redact(&text))?;
+                let text =
+                    format!("{role} logged an error: {}\nSee `relay logs {role}`.", error.message);
+                news |= project.alerts.raise(
+                    &format!("{PREFIX}{key}"),
+                    Level::Normal,
+                    &project.redact(&text),
+                )?;
                 error.told = true;
             }
         }
@@ -83,11 +94,19 @@ impl Errors {
         self.kinds.retain(|_, error| now - error.last < QUIET);
         for role in watched() {
             let text =
-                new_lines(&home.role_log(role), self.offsets.entry(role.into()).or_default()).unwrap_or_default();
-            for message in text.lines().filter_map(|line| line.split_once(' ')?.1.strip_prefix("ERROR ")) {
+                new_lines(&home.role_log(role), self.offsets.entry(role.into()).or_default())
+                    .unwrap_or_default();
+            for message in
+                text.lines().filter_map(|line| line.split_once(' ')?.1.strip_prefix("ERROR "))
+            {
                 let key = digest(&kind_of(message));
                 if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&key) {
-                    let new = || Kind { role: role.into(), message: one_line(message, 4000), last: now, told: false };
+                    let new = || Kind {
+                        role: role.into(),
+                        message: one_line(message, 4000),
+                        last: now,
+                        told: false,
+                    };
                     self.kinds.entry(key).or_insert_with(new).last = now;
                 }
             }
@@ -120,6 +139,8 @@ pub(crate) fn kind_of(message: &str) -> String {
         let id = word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit());
         id || word.starts_with("tmp") || word.chars().any(|c| c.is_ascii_digit())
     };
-    let words = message.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && !varies(word));
+    let words = message
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !varies(word));
     words.collect::<Vec<_>>().join(" ")
 }

@@ -1,4 +1,5 @@
-//! Decides which alarms to sound, from plain values. Every wait is measured on the clock that stops during sleep.
+//! Decides which alarms to sound, from plain values. Every wait is measured on the clock that stops
+//! during sleep.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -64,7 +65,8 @@ pub(crate) struct Symptom {
     /// Changes with any progress, which starts the wait again.
     pub mark: String,
     pub patience: Duration,
-    /// Something else tells of it, or the owner wants it so. It raises nothing, but is not called over either.
+    /// Something else tells of it, or the owner wants it so. It raises nothing, but is not called
+    /// over either.
     pub explained: bool,
 }
 
@@ -106,18 +108,23 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
     let patience = config.watchdog.silent_after;
     let disk_low_at = if seen.low_disk { Some(seen.awake) } else { before.disk_low_at };
     // A full disk takes no heartbeats, and they need a moment to catch up once there is room.
-    let are_beats_stale = disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < patience);
-    let mut freezes = silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Frozen(_)));
+    let are_beats_stale =
+        disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < patience);
+    let mut freezes =
+        silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Frozen(_)));
     freezes.extend(frozen_builds(seen));
     for freeze in &mut freezes {
         freeze.explained |= are_beats_stale;
     }
-    let mut symptoms = silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Dead(_)));
+    let mut symptoms =
+        silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Dead(_)));
     symptoms.extend(freezes);
     symptoms.extend(unanswered_calls(seen));
     symptoms.extend(failing_timers(seen, patience));
     symptoms.extend(stalls::symptoms(seen, config));
-    symptoms.extend([remote(seen, config), backups(seen, config), outbox(seen, patience)].into_iter().flatten());
+    symptoms.extend(
+        [remote(seen, config), backups(seen, config), outbox(seen, patience)].into_iter().flatten(),
+    );
 
     let mut history = History { disk_low_at, ..History::default() };
     let mut lasted = |symptom: &Symptom| {
@@ -135,7 +142,12 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
         }
     }
 
-    let canary_halt = seen.facts.queue.iter().flat_map(|queue| &queue.slot.halts).any(|halt| halt.role == "canary");
+    let canary_halt = seen
+        .facts
+        .queue
+        .iter()
+        .flat_map(|queue| &queue.slot.halts)
+        .any(|halt| halt.role == "canary");
     let told_by_canary = (canary_halt && !before.recovered) || seen.is_open("canary", "unfinished");
     let production = match &seen.production {
         Production::Unasked => None,
@@ -148,18 +160,27 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
     history.recovered = canary_halt && (before.recovered || seen.production == Production::Healthy);
 
     let judged_here = |cause: &str| {
-        cause
-            .split(':')
-            .next()
-            .is_some_and(|family| family == FAMILY || (family == production::FAMILY && production.is_some()))
+        cause.split(':').next().is_some_and(|family| {
+            family == FAMILY || (family == production::FAMILY && production.is_some())
+        })
     };
-    let urgent = seen.facts.alerts.iter().any(|open| open.level == Level::Urgent && !judged_here(&open.cause));
-    let sick = seen.low_disk || seen.remote_trouble().is_some() || matches!(seen.production, Production::Failing(_));
+    let urgent = seen
+        .facts
+        .alerts
+        .iter()
+        .any(|open| open.level == Level::Urgent && !judged_here(&open.cause));
+    let sick = seen.low_disk
+        || seen.remote_trouble().is_some()
+        || matches!(seen.production, Production::Failing(_));
     Assessment { well: alarms.is_empty() && !urgent && !sick, alarms, production, history }
 }
 
 /// One symptom for each process, since `relay run` holds every role in one.
-fn silent_roles(seen: &Observations, patience: Duration, is_silent: fn(&Liveness) -> bool) -> Vec<Symptom> {
+fn silent_roles(
+    seen: &Observations,
+    patience: Duration,
+    is_silent: fn(&Liveness) -> bool,
+) -> Vec<Symptom> {
     let mut processes: BTreeMap<u32, Vec<(&str, &Liveness, &Heartbeat)>> = BTreeMap::new();
     for (role, liveness) in seen.others() {
         let is_in_call = matches!(liveness, Liveness::Frozen(_)) && seen.calls.contains_key(role);
@@ -183,7 +204,8 @@ fn silent_roles(seen: &Observations, patience: Duration, is_silent: fn(&Liveness
         };
         let level = if names == "backup" { Level::Normal } else { Level::Urgent };
         // Otherwise a service manager gets its chance to start it again, after a boot too.
-        let overdue = roles.iter().any(|(.., beat)| beat.boot == seen.boot && seen.awake > beat.due);
+        let overdue =
+            roles.iter().any(|(.., beat)| beat.boot == seen.boot && seen.awake > beat.due);
         Symptom {
             alarm: Alarm { key: format!("process {pid}"), level, text },
             mark: String::new(),
@@ -194,12 +216,14 @@ fn silent_roles(seen: &Observations, patience: Duration, is_silent: fn(&Liveness
     processes.into_iter().map(symptom).collect()
 }
 
-/// A role cannot beat during a call to a forge or a host. The alarm lasts while the role goes on trying and failing.
+/// A role cannot beat during a call to a forge or a host. The alarm lasts while the role goes on
+/// trying and failing.
 fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
     const KEY: &str = "no answer";
     let is_frozen = |role: &str| matches!(seen.facts.role(role), Liveness::Frozen(_));
     // If a role that is in no call is frozen as well, it is the process that has stopped.
-    let is_process_frozen = seen.others().any(|(role, _)| is_frozen(role) && !seen.calls.contains_key(role));
+    let is_process_frozen =
+        seen.others().any(|(role, _)| is_frozen(role) && !seen.calls.contains_key(role));
     let symptom = |(role, liveness): &(&str, Liveness)| {
         let (Liveness::Running(beat) | Liveness::Frozen(beat)) = liveness else { return None };
         let call = seen.calls.get(role);
@@ -212,10 +236,17 @@ fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
              keeps trying.",
             local_time(beat.at)
         );
-        let is_told =
-            is_process_frozen || seen.is_open(&format!("failing {role}"), "pass") || seen.is_open(FAMILY, "remote");
-        let explained = call.is_none() || !is_frozen(role) || is_told || seen.facts.switch.is_some();
-        Some(Symptom { alarm: Alarm::urgent(KEY, text), mark: String::new(), patience: Duration::ZERO, explained })
+        let is_told = is_process_frozen
+            || seen.is_open(&format!("failing {role}"), "pass")
+            || seen.is_open(FAMILY, "remote");
+        let explained =
+            call.is_none() || !is_frozen(role) || is_told || seen.facts.switch.is_some();
+        Some(Symptom {
+            alarm: Alarm::urgent(KEY, text),
+            mark: String::new(),
+            patience: Duration::ZERO,
+            explained,
+        })
     };
     seen.others().filter_map(symptom).collect()
 }
@@ -234,14 +265,19 @@ fn frozen_builds(seen: &Observations) -> impl Iterator<Item = Symptom> {
     })
 }
 
-/// A role that stays reports its own failures. One that a timer runs cannot know how long they have lasted.
+/// A role that stays reports its own failures. One that a timer runs cannot know how long they have
+/// lasted.
 fn failing_timers(seen: &Observations, patience: Duration) -> impl Iterator<Item = Symptom> {
     seen.others().filter_map(move |(role, liveness)| {
         let error = failure(liveness.heartbeat().filter(|beat| beat.left && !beat.follow)?)?;
         let level = if *role == "backup" { Level::Normal } else { Level::Urgent };
-        let alarm =
-            Alarm { key: format!("failing {role}"), level, text: format!("{role} cannot do its work: {error}") };
-        let held_up = *role != "backup" && (seen.facts.switch.is_some() || seen.remote_trouble().is_some());
+        let alarm = Alarm {
+            key: format!("failing {role}"),
+            level,
+            text: format!("{role} cannot do its work: {error}"),
+        };
+        let held_up =
+            *role != "backup" && (seen.facts.switch.is_some() || seen.remote_trouble().is_some());
         Some(Symptom { alarm, mark: String::new(), patience, explained: held_up || seen.low_disk })
     })
 }
@@ -253,19 +289,25 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
     let is_told = seen.is_open("failing watch", "pass") || seen.is_open(FAMILY, "no answer");
     let explained = is_told || frozen || seen.low_disk || seen.facts.switch.is_some();
     if let Contact::Pending { silent_for } = seen.remote {
-        // No role can tell of a transfer that it is stuck in. The wait was counted while the remote was asked.
+        // No role can tell of a transfer that it is stuck in. The wait was counted while the remote
+        // was asked.
         let text = format!(
             "The remote has not answered for {}, so nothing starts or lands.\nCheck the network, and that `git fetch` \
              and `git push` work; Relay keeps trying.",
             span(silent_for)
         );
-        let patience = if silent_for >= silence_limit(config) { Duration::ZERO } else { Duration::MAX };
-        return Some(Symptom { alarm: Alarm::urgent("remote", text), mark: "pending".into(), patience, explained });
+        let patience =
+            if silent_for >= silence_limit(config) { Duration::ZERO } else { Duration::MAX };
+        return Some(Symptom {
+            alarm: Alarm::urgent("remote", text),
+            mark: "pending".into(),
+            patience,
+            explained,
+        });
     }
     let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {trouble}");
     // A watch that stays says so itself.
-    let watch_tells =
-        matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
+    let watch_tells = matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
     let patience = config.watchdog.silent_after;
     Some(Symptom {
         alarm: Alarm::urgent("remote", text),
@@ -276,34 +318,55 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
 }
 
 fn backups(seen: &Observations, config: &Config) -> Option<Symptom> {
-    let last =
-        seen.last_backup.map_or("There is none yet".into(), |time| format!("The last was at {}", local_time(time)));
-    let text =
-        format!("Backups are not being taken.\n{last}. Run `relay backup` to see why, or `relay service install`.");
+    let last = seen
+        .last_backup
+        .map_or("There is none yet".into(), |time| format!("The last was at {}", local_time(time)));
+    let text = format!(
+        "Backups are not being taken.\n{last}. Run `relay backup` to see why, or `relay service install`."
+    );
     let patience = 2 * config.backup.every + config.watchdog.silent_after;
-    let fresh =
-        seen.last_backup.and_then(|time| (seen.facts.now - time).to_std().ok()).is_some_and(|age| age < patience);
+    let fresh = seen
+        .last_backup
+        .and_then(|time| (seen.facts.now - time).to_std().ok())
+        .is_some_and(|age| age < patience);
     if fresh && seen.is_open(FAMILY, "backup") {
         return None;
     }
     let stopped = matches!(seen.facts.role("backup"), Liveness::Left(beat) if beat.follow);
     let explained = stopped || seen.is_broken("backup") || seen.low_disk;
-    Some(Symptom { alarm: Alarm::normal("backup", text), mark: format!("{:?}", seen.last_backup), patience, explained })
+    Some(Symptom {
+        alarm: Alarm::normal("backup", text),
+        mark: format!("{:?}", seen.last_backup),
+        patience,
+        explained,
+    })
 }
 
 /// This alert reaches the sinks that still work. If none does, the missing ping tells of it.
 fn outbox(seen: &Observations, patience: Duration) -> Option<Symptom> {
     let oldest = seen.undelivered?;
-    let sinks: String = seen.failing_sinks.iter().map(|(sink, why)| format!("\n{sink}: {why}")).collect();
+    let sinks: String =
+        seen.failing_sinks.iter().map(|(sink, why)| format!("\n{sink}: {why}")).collect();
     let text = format!(
         "Alerts have not been delivered since {}.{sinks}\nCheck `alerts` in relay.yaml; `relay doctor` tries each sink.",
         local_time(oldest)
     );
-    Some(Symptom { alarm: Alarm::normal("outbox", text), mark: oldest.to_string(), patience, explained: false })
+    Some(Symptom {
+        alarm: Alarm::normal("outbox", text),
+        mark: oldest.to_string(),
+        patience,
+        explained: false,
+    })
 }
 
-fn sick_production(seen: &Observations, failures: &[String], patience: Duration, explained: bool) -> Symptom {
-    // With the remote gone too, the likelier cause is this machine's network, which is slow to return after sleep.
+fn sick_production(
+    seen: &Observations,
+    failures: &[String],
+    patience: Duration,
+    explained: bool,
+) -> Symptom {
+    // With the remote gone too, the likelier cause is this machine's network, which is slow to
+    // return after sleep.
     let (patience, doubt) = match seen.remote {
         Contact::Answered => (Duration::ZERO, ""),
         _ => (patience, " The remote does not answer either, so this machine may be offline."),

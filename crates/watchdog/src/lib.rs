@@ -1,7 +1,8 @@
 //! Notices silence, from a process apart from what it watches.
 //!
-//! A pass gathers facts, has them judged, and makes the open alerts match. It knows the other roles only by the files
-//! that they leave. It never restarts one, and changes no paperwork but its own `Halt:` line.
+//! A pass gathers facts, has them judged, and makes the open alerts match. It knows the other roles
+//! only by the files that they leave. It never restarts one, and changes no paperwork but its own
+//! `Halt:` line.
 
 mod disk;
 mod errors;
@@ -49,8 +50,10 @@ impl Role for Watchdog {
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
         let project = context.project;
         // One that stays need not ask a remote that has just answered a role.
-        let fresh =
-            self.memory.as_ref().map_or(Duration::ZERO, |_| project.config.watchdog.every.min(project.config.poll));
+        let fresh = self
+            .memory
+            .as_ref()
+            .map_or(Duration::ZERO, |_| project.config.watchdog.every.min(project.config.poll));
         let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
         context.doing("looking");
         let well = look(context, memory, fresh);
@@ -63,10 +66,12 @@ impl Role for Watchdog {
     }
 }
 
-/// The time until the next look, which comes early if the remote's silence would become an alarm before it.
+/// The time until the next look, which comes early if the remote's silence would become an alarm
+/// before it.
 fn pause(project: &Project, memory: &Memory) -> Duration {
     let every = project.config.watchdog.every;
-    let alarm_at = memory.remote_silent_since.map(|since| since + remote::silence_limit(&project.config));
+    let alarm_at =
+        memory.remote_silent_since.map(|since| since + remote::silence_limit(&project.config));
     alarm_at.and_then(|time| time.checked_sub(awake_clock())).map_or(every, |left| left.min(every))
 }
 
@@ -88,7 +93,8 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
     if context.ending() {
         return Ok(true);
     }
-    // A `Halt:` line whose writer died before the alert. Paperwork that cannot be read is judged below.
+    // A `Halt:` line whose writer died before the alert. Paperwork that cannot be read is judged
+    // below.
     let _ = alert_on_halts(project);
     let seen = Observations {
         facts: Facts::gather(project),
@@ -105,28 +111,41 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
     let verdict = judge(&seen, &project.config, &memory.history);
     memory.history = verdict.history;
     let sounded = set_alarms(context, &seen, FAMILY, &verdict.alarms);
-    let probed = verdict.production.map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
+    let probed = verdict
+        .production
+        .map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
     let news = memory.errors.report(project, &seen.facts);
     let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
     ping::tell(context, well, &mut memory.ping_failing)?;
     Ok(well)
 }
 
-/// The digest is a process of its own, since an agent may write part of it. Until it has gone out, each pass starts one.
+/// The digest is a process of its own, since an agent may write part of it. Until it has gone out,
+/// each pass starts one.
 fn start_digest(project: &Project) {
     if project.digest_is_due() && !Lock::is_held(project.home.lock("digest")) {
         let args = ["digest".into(), "--if-due".into()].into_iter().chain(project.settings_flag());
-        let (env, log) = (project.child_env(&project.marker("digest")), project.home.path("logs/digest.out"));
-        if let Err(error) =
-            relay_process::spawn_detached(relay_project::program("relay"), args, &project.checkout, &env, &log)
-        {
+        let (env, log) =
+            (project.child_env(&project.marker("digest")), project.home.path("logs/digest.out"));
+        if let Err(error) = relay_process::spawn_detached(
+            relay_project::program("relay"),
+            args,
+            &project.checkout,
+            &env,
+            &log,
+        ) {
             tracing::warn!("the digest does not start: {error:#}");
         }
     }
 }
 
 /// Logs each new alarm as well, for an owner who has set no sink.
-fn set_alarms(context: &PassContext, seen: &Observations, family: &str, alarms: &[Alarm]) -> Result<()> {
+fn set_alarms(
+    context: &PassContext,
+    seen: &Observations,
+    family: &str,
+    alarms: &[Alarm],
+) -> Result<()> {
     for alarm in alarms.iter().filter(|alarm| !seen.is_open(family, &alarm.key)) {
         context.record_event("alarm", None, &alarm.text);
     }

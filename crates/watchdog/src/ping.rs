@@ -9,8 +9,13 @@ use relay_role::PassContext;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Pings if all is well. A service that was never reached raises no alarm, so pings that keep failing are an alert.
-pub(crate) fn tell(context: &PassContext, well: bool, failing: &mut Option<Duration>) -> Result<()> {
+/// Pings if all is well. A service that was never reached raises no alarm, so pings that keep
+/// failing are an alert.
+pub(crate) fn tell(
+    context: &PassContext,
+    well: bool,
+    failing: &mut Option<Duration>,
+) -> Result<()> {
     let (project, settings) = (context.project, &context.project.config.watchdog);
     let sent = match &settings.ping {
         Some(_) if !well => return Ok(()),
@@ -28,7 +33,9 @@ pub(crate) fn tell(context: &PassContext, well: bool, failing: &mut Option<Durat
     if failing.is_none() {
         tracing::warn!("{text}");
     }
-    if awake_clock().saturating_sub(*failing.get_or_insert_with(awake_clock)) < settings.silent_after {
+    if awake_clock().saturating_sub(*failing.get_or_insert_with(awake_clock))
+        < settings.silent_after
+    {
         return Ok(());
     }
     project.set_alarms("ping", &[Alarm::normal("failing", text)])

@@ -1,7 +1,8 @@
 //! Asks the remote, and measures for how long it has been silent.
 //!
-//! Every fetch and push holds the lock of Relay's clone, so the watchdog's own fetch waits behind any that hangs. While
-//! it waits, it looks for signs of progress, which tell a long transfer from a dead one.
+//! Every fetch and push holds the lock of Relay's clone, so the watchdog's own fetch waits behind
+//! any that hangs. While it waits, it looks for signs of progress, which tell a long transfer from
+//! a dead one.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
@@ -38,11 +39,20 @@ pub(crate) fn patience(config: &Config) -> Duration {
     silence_limit(config).min(LONGEST_WAIT)
 }
 
-/// Fetches, unless someone has within `fresh`. `silent_since`, on the awake clock, is carried from look to look.
-pub(crate) fn ask(context: &PassContext, fresh: Duration, silent_since: &mut Option<Duration>) -> Contact {
+/// Fetches, unless someone has within `fresh`. `silent_since`, on the awake clock, is carried from
+/// look to look.
+pub(crate) fn ask(
+    context: &PassContext,
+    fresh: Duration,
+    silent_since: &mut Option<Duration>,
+) -> Contact {
     let project = context.project;
     // A recent fetch says nothing of a transfer that began after it.
-    let fresh = if project.clone.is_transferring() || silent_since.is_some() { Duration::ZERO } else { fresh };
+    let fresh = if project.clone.is_transferring() || silent_since.is_some() {
+        Duration::ZERO
+    } else {
+        fresh
+    };
     let began = awake_clock();
     let wait = Cell::new(Wait { began, silent_since: silent_since.take().unwrap_or(began) });
     let progress = RefCell::new(Progress::new(project));
@@ -73,7 +83,8 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    /// A wait ends when the silence becomes an alarm. Once it is one, each look gives the remote a whole wait again.
+    /// A wait ends when the silence becomes an alarm. Once it is one, each look gives the remote a
+    /// whole wait again.
     pub fn is_over(self, now: Duration, limit: Duration) -> bool {
         let was_alarm = self.silent_since + limit <= self.began;
         let alarm_at = limit + if was_alarm { self.began } else { self.silent_since };
@@ -91,7 +102,12 @@ struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     fn new(project: &'a Project) -> Self {
-        Self { project, sampled: Instant::now(), traffic: Traffic::default(), branches: Report::branches(project) }
+        Self {
+            project,
+            sampled: Instant::now(),
+            traffic: Traffic::default(),
+            branches: Report::branches(project),
+        }
     }
 
     /// Whether there is a new sign.
@@ -102,7 +118,8 @@ impl<'a> Progress<'a> {
         }
         self.sampled = Instant::now();
         // Git's HTTP helper polls a dead connection too, but passes on only what really arrives.
-        let carries_data = |program: &str| program.starts_with("git") && !program.starts_with("git-remote");
+        let carries_data =
+            |program: &str| program.starts_with("git") && !program.starts_with("git-remote");
         let has_moved = self.traffic.has_moved(self.project.git().dir(), carries_data);
         let has_fetched = self.project.clone.age().is_some_and(|age| age < interval);
         let before = std::mem::replace(&mut self.branches, Report::branches(self.project));

@@ -1,4 +1,5 @@
-//! Work that does not move although nothing forbids it. However much of it there is, it makes one alarm.
+//! Work that does not move although nothing forbids it. However much of it there is, it makes one
+//! alarm.
 
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
     let stages = facts.stages();
     let mut stalls = Vec::new();
     if let Some((id, role)) = queue.turn() {
-        let waiting = stages.iter().find(|(_, stage)| *stage == Stage::Passed).map(|(item, _)| &item.id);
+        let waiting =
+            stages.iter().find(|(_, stage)| *stage == Stage::Passed).map(|(item, _)| &item.id);
         stalls.extend(slot(seen, config, queue, id, role, waiting));
     }
     for (item, stage) in stages.iter().filter(|(_, stage)| stage.turn(queue).is_some()) {
@@ -31,8 +33,10 @@ pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
         };
         let (id, ledger) = (&item.id, &item.brief.ledger);
         let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
-        let mut stall = stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
-        // While one build runs, watch's heartbeat speaks of that one, and not of what holds up the next.
+        let mut stall =
+            stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
+        // While one build runs, watch's heartbeat speaks of that one, and not of what holds up the
+        // next.
         stall.explained |= may_wait && facts.alerts.iter().any(holds_briefs_back);
         stalls.extend(if may_wait { unless_waiting(seen, "watch", stall) } else { Some(stall) });
     }
@@ -53,27 +57,34 @@ fn slot(
     waiting: Option<&BriefId>,
 ) -> Vec<Symptom> {
     let (slot, patience) = (&queue.slot, config.watchdog.silent_after);
-    let mark = |kind: &str| format!("{kind} {id} {role} {:?} {:?} {:?}", slot.commit, slot.review.is_some(), slot.due);
+    let mark = |kind: &str| {
+        format!("{kind} {id} {role} {:?} {:?} {:?}", slot.commit, slot.review.is_some(), slot.due)
+    };
     let mut stalls = Vec::new();
     if seen.facts.says_of(role, id).is_none() || seen.facts.stated_wait(role).is_some() {
         let what = format!("#{id} holds the slot, and {role} is not at work on it");
         stalls.push(stall(seen, role, what, mark("unattended"), patience));
     }
     if let Some(due) = slot.due {
-        // The time that the slot allowed itself is counted again while awake, so that sleep or a halt cannot use it up.
+        // The time that the slot allowed itself is counted again while awake, so that sleep or a
+        // halt cannot use it up.
         let allowed = slot.written.and_then(|written| (due - written).to_std().ok());
         let what = format!("#{id} holds the slot, and was due to move on by {}", local_time(due));
         let patience = if seen.facts.now > due {
             allowed.unwrap_or_default().max(patience)
         } else {
-            // If all that time passes and the calendar has still not come to it, the clock was put back.
+            // If all that time passes and the calendar has still not come to it, the clock was put
+            // back.
             allowed.map_or(Duration::MAX, |allowed| allowed + patience)
         };
         stalls.push(stall(seen, role, what, mark("due"), patience));
     }
     if let Some(next) = waiting {
         let longest = longest_turn(config) + config.review_waits(slot.pr.is_some());
-        let what = format!("#{next} has passed, and has waited over {} for the slot, which #{id} holds", span(longest));
+        let what = format!(
+            "#{next} has passed, and has waited over {} for the slot, which #{id} holds",
+            span(longest)
+        );
         stalls.push(stall(seen, role, what, mark("queue"), longest));
     }
     stalls.into_iter().filter_map(|stall| unless_waiting(seen, role, stall)).collect()
@@ -89,37 +100,56 @@ fn longest_turn(config: &Config) -> Duration {
     review.max(2 * deploy + 3 * canary.watch_for + canary.down_for) + config.watchdog.silent_after
 }
 
-/// A wait with a known end is no stall, and each new end starts the count again. One with no end needs an alert.
+/// A wait with a known end is no stall, and each new end starts the count again. One with no end
+/// needs an alert.
 fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option<Symptom> {
     match seen.facts.stated_wait(role) {
         Some(beat) if !beat.stuck => return None,
-        Some(beat) => stall.explained |= seen.facts.alerts.iter().any(|open| tells_of(open, &beat.doing)),
+        Some(beat) => {
+            stall.explained |= seen.facts.alerts.iter().any(|open| tells_of(open, &beat.doing))
+        }
         None => {}
     }
     stall.mark += &format!(" {:?}", seen.facts.role(role).heartbeat().and_then(|beat| beat.until));
     Some(stall)
 }
 
-/// Whether another role's alert is about this wait: it quotes it, or says that the night has stopped.
+/// Whether another role's alert is about this wait: it quotes it, or says that the night has
+/// stopped.
 fn tells_of(open: &Open, wait: &str) -> bool {
-    !open.cause.starts_with(&format!("{FAMILY}:")) && (open.level == Level::Urgent || open.text.contains(wait))
+    !open.cause.starts_with(&format!("{FAMILY}:"))
+        && (open.level == Level::Urgent || open.text.contains(wait))
 }
 
-fn stall(seen: &Observations, role: &str, what: String, mark: String, patience: Duration) -> Symptom {
+fn stall(
+    seen: &Observations,
+    role: &str,
+    what: String,
+    mark: String,
+    patience: Duration,
+) -> Symptom {
     let facts = &seen.facts;
     let advice = match facts.role(role) {
         Liveness::Running(beat) => format!("{role} says: {}. See `relay logs {role}`.", beat.doing),
         liveness => {
-            let last = liveness.heartbeat().map(|beat| format!(", and last ran at {}", local_time(beat.at)));
+            let last = liveness
+                .heartbeat()
+                .map(|beat| format!(", and last ran at {}", local_time(beat.at)));
             format!(
                 "{role} is not running{}. Run `relay run`, or check `relay service status`.",
                 last.unwrap_or_default()
             )
         }
     };
-    // A call that hangs gets an alert of its own. The count goes on, so a call that ends hides nothing.
+    // A call that hangs gets an alert of its own. The count goes on, so a call that ends hides
+    // nothing.
     let patience = if seen.calls.contains_key(role) { Duration::MAX } else { patience };
     let forbidden = facts.is_halted() || facts.closed_until.is_some() || seen.low_disk;
     let explained = forbidden || seen.is_broken(role) || seen.remote_trouble().is_some();
-    Symptom { alarm: Alarm::urgent("stalled", format!("{what}.\n{advice}")), mark, patience, explained }
+    Symptom {
+        alarm: Alarm::urgent("stalled", format!("{what}.\n{advice}")),
+        mark,
+        patience,
+        explained,
+    }
 }

@@ -1,4 +1,5 @@
-//! Keeps caches and dependency folders out of saved work, where the project has forgotten to ignore them.
+//! Keeps caches and dependency folders out of saved work, where the project has forgotten to ignore
+//! them.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,7 +17,8 @@ const CACHES: &[&str] = &[
     ".terraform", ".direnv", ".ccls-cache", ".phpunit.cache", ".phpunit.result.cache", ".DS_Store",
 ];
 
-/// Names that source code has too, each with the files beside it of which one shows that a tool made it.
+/// Names that source code has too, each with the files beside it of which one shows that a tool
+/// made it.
 const CACHES_BESIDE: [(&str, &[&str]); 6] = [
     ("target", &["Cargo.toml", "pom.xml", "build.sbt", "project.clj"]),
     ("_build", &["mix.exs", "rebar.config", "dune-project", "conf.py"]),
@@ -38,7 +40,8 @@ pub(crate) fn leave_out(clone: &Git, tree: &str, starts: &[Oid]) -> Result<(Oid,
         for path in folders_and_file(added.path()) {
             if !answers.contains_key(path) {
                 let is_file = path == added.path();
-                let is_cache = has_cache_name(path) || !is_file && is_made_by_a_tool(clone, tree, path)?;
+                let is_cache =
+                    has_cache_name(path) || !is_file && is_made_by_a_tool(clone, tree, path)?;
                 answers.insert(path.into(), is_cache && !is_in_any(clone, starts, path)?);
             }
             if answers[path] {
@@ -65,7 +68,8 @@ fn has_cache_name(path: &str) -> bool {
 
 fn is_made_by_a_tool(clone: &Git, tree: &str, folder: &str) -> Result<bool> {
     let (parent, name) = folder.split_at(folder.rfind('/').map_or(0, |slash| slash + 1));
-    let mut signs: Vec<String> = MARKERS.iter().map(|marker| format!("{folder}/{marker}")).collect();
+    let mut signs: Vec<String> =
+        MARKERS.iter().map(|marker| format!("{folder}/{marker}")).collect();
     if let Some((_, siblings)) = CACHES_BESIDE.iter().find(|(known, _)| *known == name) {
         signs.extend(siblings.iter().map(|sibling| format!("{parent}{sibling}")));
     }

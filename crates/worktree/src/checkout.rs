@@ -1,4 +1,5 @@
-//! Makes a worktree ready for its next user: the check-out, a merge, and the note of what `setup` did.
+//! Makes a worktree ready for its next user: the check-out, a merge, and the note of what `setup`
+//! did.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -29,19 +30,30 @@ pub struct Extras<'a> {
 }
 
 impl Worktree {
-    /// Leaves a fresh repository on `branch` at `commit`, with nothing of the last user's but ignored caches.
-    /// Work that is still claimed is saved first, and the claim ends.
+    /// Leaves a fresh repository on `branch` at `commit`, with nothing of the last user's but
+    /// ignored caches. Work that is still claimed is saved first, and the claim ends.
     pub fn check_out(&mut self, commit: &str, branch: &str, extras: &Extras) -> Result<()> {
-        let copied = extras.copy.iter().map(|path| copies::normal(path)).collect::<Result<Vec<_>>>()?;
+        let copied =
+            extras.copy.iter().map(|path| copies::normal(path)).collect::<Result<Vec<_>>>()?;
         let commit = self.known(commit)?;
-        ensure!(relay_git::is_ref_name(&format!("refs/heads/{branch}")), "{branch:?} cannot name a branch");
+        ensure!(
+            relay_git::is_ref_name(&format!("refs/heads/{branch}")),
+            "{branch:?} cannot name a branch"
+        );
         self.settle()?;
         if self.state.base.is_none() {
             self.set_aside()?;
         }
         let (caches, checkout) = (self.state.caches.clone(), std::path::absolute(extras.checkout)?);
         let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
-        self.state = WorktreeRecord { copied, caches, checkout, remote_url, timeout, ..WorktreeRecord::default() };
+        self.state = WorktreeRecord {
+            copied,
+            caches,
+            checkout,
+            remote_url,
+            timeout,
+            ..WorktreeRecord::default()
+        };
         self.write_state()?;
         let large_files = self.download_large_files(&commit, extras.limit)?;
         self.remove_pointers(&large_files)?;
@@ -52,21 +64,40 @@ impl Worktree {
         self.write_state()
     }
 
-    /// Merges `commit`. A clean merge is committed; conflicts are left in progress, and their paths returned.
+    /// Merges `commit`. A clean merge is committed; conflicts are left in progress, and their paths
+    /// returned.
     pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
         let (git, commit) = (self.git(), self.known(commit)?);
         let base = self.base()?;
-        self.download_large_files(&commit, Limit { timeout: self.state.timeout, cancel: &|| false })?;
+        self.download_large_files(
+            &commit,
+            Limit { timeout: self.state.timeout, cancel: &|| false },
+        )?;
         // The flags overrule the user's own merge settings.
-        let args = ["merge", "--ff", "--commit", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", &commit];
-        let output =
-            git.attempt(&[&["-c", "submodule.recurse=false", "-c", "rerere.enabled=false"], &args[..]].concat(), &[])?;
+        let args = [
+            "merge",
+            "--ff",
+            "--commit",
+            "--no-edit",
+            "--no-gpg-sign",
+            "--no-verify-signatures",
+            &commit,
+        ];
+        let output = git.attempt(
+            &[&["-c", "submodule.recurse=false", "-c", "rerere.enabled=false"], &args[..]].concat(),
+            &[],
+        )?;
         let conflicts = git.fields(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
         let why = output.complaint();
-        ensure!(output.ok() || !conflicts.is_empty(), "cannot merge {commit} in {}: {why}", self.path.display());
+        ensure!(
+            output.ok() || !conflicts.is_empty(),
+            "cannot merge {commit} in {}: {why}",
+            self.path.display()
+        );
         let head = git.run(&["rev-parse", "HEAD"])?;
         let objects = self.path.join(".git/objects");
-        let new = objects::reach(&git, std::slice::from_ref(&head), &[base.clone(), commit.clone()])?;
+        let new =
+            objects::reach(&git, std::slice::from_ref(&head), &[base.clone(), commit.clone()])?;
         objects::copy(&self.clone, &objects, &new)?;
         self.state.merging = (!conflicts.is_empty()).then_some(commit);
         self.state.start.get_or_insert(base);
@@ -80,81 +111,129 @@ impl Worktree {
         Ok(conflicts)
     }
 
-    /// Notes what `setup` made or changed, so that it is saved only if the agent changes it further.
+    /// Notes what `setup` made or changed, so that it is saved only if the agent changes it
+    /// further.
     pub fn after_setup(&mut self) -> Result<()> {
         self.base()?;
         let (mut caches, mut unignored) = (Vec::new(), Vec::new());
         for at in [""].into_iter().chain(self.state.submodules.keys().map(String::as_str)) {
             let index = self.index(at)?;
             let folders = |args: &[&str]| {
-                let listed = index.list(&[], &[&["--others", "--directory"], args].concat())?.text();
-                anyhow::Ok(listed.split('\0').filter_map(|path| path.strip_suffix('/')).map(String::from).collect())
+                let listed =
+                    index.list(&[], &[&["--others", "--directory"], args].concat())?.text();
+                anyhow::Ok(
+                    listed
+                        .split('\0')
+                        .filter_map(|path| path.strip_suffix('/'))
+                        .map(String::from)
+                        .collect(),
+                )
             };
             let (ignored, others): (Vec<_>, Vec<_>) = (folders(&["--ignored"])?, folders(&[])?);
-            caches.extend(sweep::ignored(&index, &ignored)?.iter().map(|path| crate::worktree::join(at, path)));
+            caches.extend(
+                sweep::ignored(&index, &ignored)?
+                    .iter()
+                    .map(|path| crate::worktree::join(at, path)),
+            );
             if at.is_empty() {
                 unignored.extend(others.into_iter().filter(|path| sweep::is_cache(path)));
             }
         }
         caches.retain(|path| !self.is_copied(path.as_bytes()));
         self.state.caches = caches.into_iter().collect();
-        // Ignoring them spares reading thousands of files, and keeps them out of the agent's `git add -A`.
+        // Ignoring them spares reading thousands of files, and keeps them out of the agent's `git
+        // add -A`.
         self.state.unignored = unignored;
         self.write_ignore()?;
         self.state.set_up = Some(self.capture("")?.tree);
-        let inside = self.state.submodules.keys().map(|at| Ok((at.clone(), self.capture(at)?.tree)));
+        let inside =
+            self.state.submodules.keys().map(|at| Ok((at.clone(), self.capture(at)?.tree)));
         self.state.submodules_set_up = inside.collect::<Result<_>>()?;
         self.write_state()
     }
 
-    /// The same where there is no `setup`. Git may still see a file as changed, by its line ends or a filter.
+    /// The same where there is no `setup`. Git may still see a file as changed, by its line ends or
+    /// a filter.
     pub fn without_a_setup(&mut self) -> Result<()> {
-        let is_plain = self.state.submodules.is_empty() && self.state.caches.is_empty() && self.state.start.is_none();
-        if is_plain && self.git().ask(&["diff-files", "--quiet"])?.is_some() { Ok(()) } else { self.after_setup() }
+        let is_plain = self.state.submodules.is_empty()
+            && self.state.caches.is_empty()
+            && self.state.start.is_none();
+        if is_plain && self.git().ask(&["diff-files", "--quiet"])?.is_some() {
+            Ok(())
+        } else {
+            self.after_setup()
+        }
     }
 
-    /// Gets the content of the commit's large files into the clone, from where a check-out takes it.
+    /// Gets the content of the commit's large files into the clone, from where a check-out takes
+    /// it.
     fn download_large_files(&self, commit: &str, limit: Limit) -> Result<Vec<LargeFile>> {
         let state = &self.state;
-        LfsTransfer { clone: &self.clone, checkout: &state.checkout, remote_url: &state.remote_url, limit }
-            .download(commit)
+        LfsTransfer {
+            clone: &self.clone,
+            checkout: &state.checkout,
+            remote_url: &state.remote_url,
+            limit,
+        }
+        .download(commit)
     }
 
-    /// Git takes a pointer that an earlier check-out left in a large file's place for that file, and would keep it.
+    /// Git takes a pointer that an earlier check-out left in a large file's place for that file,
+    /// and would keep it.
     fn remove_pointers(&self, large_files: &[LargeFile]) -> Result<()> {
         for file in large_files {
             let path = self.path.join(&file.path);
-            let is_inside = path.ancestors().skip(1).take_while(|folder| *folder != self.path).all(disk::is_folder);
-            if is_inside && fs::symlink_metadata(&path).is_ok_and(|found| found.is_file() && found.len() != file.size) {
+            let is_inside = path
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| *folder != self.path)
+                .all(disk::is_folder);
+            if is_inside
+                && fs::symlink_metadata(&path)
+                    .is_ok_and(|found| found.is_file() && found.len() != file.size)
+            {
                 disk::remove(&path)?;
             }
         }
         Ok(())
     }
 
-    /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its submodules' folders alone.
-    /// Returns what the commit holds.
-    pub(crate) fn place(&self, at: &str, commit: &str, branch: Option<&str>) -> Result<Vec<files::Item>> {
+    /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its
+    /// submodules' folders alone. Returns what the commit holds.
+    pub(crate) fn place(
+        &self,
+        at: &str,
+        commit: &str,
+        branch: Option<&str>,
+    ) -> Result<Vec<files::Item>> {
         let root = self.root(at);
         if !disk::is_folder(&root) {
             disk::remove(&root)?;
             fs::create_dir_all(&root).with_context(|| disk::unwritable(&root))?;
         }
         let wanted = files::of_commit(&self.clone, commit, true)?;
-        let inside = |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
-        let (spared, changed) = sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
+        let inside =
+            |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
+        let (spared, changed) =
+            sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
         let fill = || {
             let index = self.index(at)?;
             // Without this, a file that was only touched would be written again.
-            if fs::metadata(self.kept_index(at)).is_ok_and(|kept| (kept.mtime(), kept.mtime_nsec()) <= changed) {
-                index.git.attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
+            if fs::metadata(self.kept_index(at))
+                .is_ok_and(|kept| (kept.mtime(), kept.mtime_nsec()) <= changed)
+            {
+                index
+                    .git
+                    .attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
             }
             index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
         };
         let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;
         let ignored = sweep::ignored(&index, &spared)?;
         for folder in spared {
-            if !ignored.contains(&folder) || self.is_copied(crate::worktree::join(at, &folder).as_bytes()) {
+            if !ignored.contains(&folder)
+                || self.is_copied(crate::worktree::join(at, &folder).as_bytes())
+            {
                 disk::remove(&root.join(folder))?;
             }
         }
@@ -172,7 +251,10 @@ impl Worktree {
         let dir = root.join(".git");
         relay_snapshot::init(root, objects::format_of(commit), false)?;
         let objects = self.clone.dir().join("objects");
-        disk::write(&dir.join("objects/info/alternates"), &[objects.as_os_str().as_bytes(), b"\n"].concat())?;
+        disk::write(
+            &dir.join("objects/info/alternates"),
+            &[objects.as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
         if let Some(shallow) = disk::read(&self.clone.dir().join("shallow"))? {
             disk::write(&dir.join("shallow"), &shallow)?;
         }
@@ -187,13 +269,17 @@ impl Worktree {
             config.extend(format!("[user]\n\t{key} = \"{quoted}\"\n").bytes());
         }
         // Nobody is there to unlock a signing key, and a background gc would outlive the build.
-        config.extend(b"[commit]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
+        config.extend(
+            b"[commit]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n",
+        );
         config.extend(b"[submodule]\n\tactive = .\n");
         // Git LFS finds the clone's content beside the objects that this repository borrows.
         config.extend(LFS_SETTINGS.bytes());
         disk::write(&dir.join("config"), &config)?;
         disk::write(&dir.join(OURS), &config)?;
-        let Some(branch) = branch else { return disk::write(&dir.join("HEAD"), format!("{commit}\n").as_bytes()) };
+        let Some(branch) = branch else {
+            return disk::write(&dir.join("HEAD"), format!("{commit}\n").as_bytes());
+        };
         disk::write(&dir.join("refs/heads").join(branch), format!("{commit}\n").as_bytes())?;
         disk::write(&dir.join("HEAD"), format!("ref: refs/heads/{branch}\n").as_bytes())
     }
@@ -201,13 +287,19 @@ impl Worktree {
     pub(crate) fn copy_in(&self) -> Result<()> {
         // First, so that a backup taken meanwhile does not see them.
         self.write_ignore()?;
-        self.state.copied.iter().try_for_each(|path| copies::copy_in(&self.state.checkout, &self.path, path))
+        self.state
+            .copied
+            .iter()
+            .try_for_each(|path| copies::copy_in(&self.state.checkout, &self.path, path))
     }
 
     /// Whether the path, from the top of the worktree, is or is in something that was copied in.
     pub(crate) fn is_copied(&self, path: &[u8]) -> bool {
         let within = |rest: &[u8]| rest.is_empty() || rest.starts_with(b"/");
-        self.state.copied.iter().any(|copied| path.strip_prefix(copied.as_bytes()).is_some_and(within))
+        self.state
+            .copied
+            .iter()
+            .any(|copied| path.strip_prefix(copied.as_bytes()).is_some_and(within))
     }
 
     fn write_ignore(&self) -> Result<()> {
@@ -216,6 +308,8 @@ impl Worktree {
     }
 
     fn known(&self, commit: &str) -> Result<String> {
-        self.clone.commit_id(commit)?.with_context(|| format!("Relay's clone has no commit {commit}"))
+        self.clone
+            .commit_id(commit)?
+            .with_context(|| format!("Relay's clone has no commit {commit}"))
     }
 }

@@ -17,11 +17,18 @@ pub(crate) fn normal(path: &str) -> Result<String> {
     for component in Path::new(path).components() {
         match component {
             Component::CurDir => {}
-            Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => names.push(name.to_string_lossy()),
-            _ => bail!("cannot copy {path:?} into a worktree; name a path inside the checkout, and outside .git"),
+            Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => {
+                names.push(name.to_string_lossy())
+            }
+            _ => bail!(
+                "cannot copy {path:?} into a worktree; name a path inside the checkout, and outside .git"
+            ),
         }
     }
-    ensure!(!names.is_empty() && !path.contains('\n'), "cannot copy {path:?} into a worktree; name a file or folder");
+    ensure!(
+        !names.is_empty() && !path.contains('\n'),
+        "cannot copy {path:?} into a worktree; name a file or folder"
+    );
     Ok(names.join("/"))
 }
 
@@ -31,15 +38,26 @@ pub fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
     if !from.exists() {
         return Ok(());
     }
-    let linked = to.ancestors().skip(1).take_while(|folder| *folder != worktree).any(Path::is_symlink);
-    ensure!(!linked, "cannot copy {path} into the worktree, where its folder is a link; name the real path instead");
-    // The named path is followed if it is a link: an edit in the worktree must not reach the owner's file.
-    let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| copy(&from.canonicalize()?, &to));
-    copied.with_context(|| format!("cannot copy {} into the worktree; check that it is readable", from.display()))
+    let linked =
+        to.ancestors().skip(1).take_while(|folder| *folder != worktree).any(Path::is_symlink);
+    ensure!(
+        !linked,
+        "cannot copy {path} into the worktree, where its folder is a link; name the real path instead"
+    );
+    // The named path is followed if it is a link: an edit in the worktree must not reach the
+    // owner's file.
+    let copied = to
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| copy(&from.canonicalize()?, &to));
+    copied.with_context(|| {
+        format!("cannot copy {} into the worktree; check that it is readable", from.display())
+    })
 }
 
-/// The path and content of each file that `copy` names, itself or by its folder, for a search for credentials.
-/// Large files and dependency folders are passed over, and so is what cannot be read, which cannot be copied either.
+/// The path and content of each file that `copy` names, itself or by its folder, for a search for
+/// credentials. Large files and dependency folders are passed over, and so is what cannot be read,
+/// which cannot be copied either.
 pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
     const LARGEST_FILE: u64 = 1 << 20;
     const MOST_FILES: usize = 5000;
@@ -50,12 +68,21 @@ pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
     while let Some(path) = waiting.pop_front().filter(|_| files.len() < MOST_FILES) {
         let on_disk = checkout.join(&path);
         let Ok(metadata) = fs::metadata(&on_disk) else { continue };
-        let is_entered = !sweep::is_cache(&path) && (named.contains(&path) || !on_disk.is_symlink());
+        let is_entered =
+            !sweep::is_cache(&path) && (named.contains(&path) || !on_disk.is_symlink());
         if metadata.is_file() && metadata.len() <= LARGEST_FILE {
             files.extend(fs::read(on_disk).ok().map(|bytes| (path, bytes)));
         } else if metadata.is_dir() && is_entered {
-            let names = fs::read_dir(on_disk).into_iter().flatten().flatten().map(|entry| entry.file_name());
-            waiting.extend(names.filter(|name| name != ".git").map(|name| format!("{path}/{}", name.display())));
+            let names = fs::read_dir(on_disk)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.file_name());
+            waiting.extend(
+                names
+                    .filter(|name| name != ".git")
+                    .map(|name| format!("{path}/{}", name.display())),
+            );
         }
     }
     files
@@ -63,10 +90,14 @@ pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
 
 /// Lines of an ignore file that match exactly these paths.
 pub(crate) fn patterns<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u8> {
-    let escape = |letter: char| if "\\*?[ ".contains(letter) { format!("\\{letter}") } else { letter.into() };
+    let escape = |letter: char| {
+        if "\\*?[ ".contains(letter) { format!("\\{letter}") } else { letter.into() }
+    };
     paths
         .into_iter()
-        .flat_map(|path| format!("/{}\n", path.chars().map(escape).collect::<String>()).into_bytes())
+        .flat_map(|path| {
+            format!("/{}\n", path.chars().map(escape).collect::<String>()).into_bytes()
+        })
         .collect()
 }
 

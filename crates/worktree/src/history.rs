@@ -1,4 +1,5 @@
-//! Reads what the agent left in a `.git`, which may be anything, and copies its commits into the clone.
+//! Reads what the agent left in a `.git`, which may be anything, and copies its commits into the
+//! clone.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,7 +33,8 @@ pub(crate) struct AgentRepository {
     /// Branches, tags, the stash, and where HEAD has been.
     pub others: Vec<Oid>,
     pub index: Vec<Item>,
-    /// Whether the index descends from the one that Relay made, so that a path missing from it was taken out.
+    /// Whether the index descends from the one that Relay made, so that a path missing from it was
+    /// taken out.
     pub ours: bool,
     objects: PathBuf,
 }
@@ -43,7 +45,8 @@ impl AgentRepository {
         if !own.exists() {
             return Ok(Self::default());
         }
-        let locate = || git.attempt(&["rev-parse", "--path-format=absolute", "--git-common-dir"], &[]);
+        let locate =
+            || git.attempt(&["rev-parse", "--path-format=absolute", "--git-common-dir"], &[]);
         let mut found = locate()?;
         if disk::is_folder(&own) {
             // Git passes over refs that it may not read without a word.
@@ -72,14 +75,16 @@ impl AgentRepository {
         })
     }
 
-    /// Copies these commits into the clone, which has `known` whole. Returns them in order, less any that are broken.
+    /// Copies these commits into the clone, which has `known` whole. Returns them in order, less
+    /// any that are broken.
     pub fn rescue(&self, clone: &Git, wanted: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
         let both = objects::borrowing(clone, &self.objects);
         let mut commits = Vec::new();
-        for (id, _) in objects::resolve(&both, wanted.iter().map(|id| format!("{id}^{{commit}}")))? {
+        for (id, _) in objects::resolve(&both, wanted.iter().map(|id| format!("{id}^{{commit}}")))?
+        {
             if !commits.contains(&id) {
                 commits.push(id);
             }
@@ -96,8 +101,9 @@ impl AgentRepository {
 /// Makes git open the repository again, so that its commits can be read.
 fn repair(dir: &Path) {
     let _ = disk::grant(dir, 0o700);
-    let rewrite =
-        |name: &str, text: &[u8]| disk::remove(&dir.join(name)).and_then(|()| disk::write(&dir.join(name), text));
+    let rewrite = |name: &str, text: &[u8]| {
+        disk::remove(&dir.join(name)).and_then(|()| disk::write(&dir.join(name), text))
+    };
     let _ = rewrite("config", &fs::read(dir.join(OURS)).unwrap_or_default());
     let head = fs::read(dir.join("HEAD")).unwrap_or_default();
     if !head.starts_with(b"ref: refs/") && objects::ids_in(&head).is_empty() {

@@ -1,6 +1,8 @@
-//! Pooled worktrees, each a repository of its own with no remote, borrowing objects from Relay's bare clone.
+//! Pooled worktrees, each a repository of its own with no remote, borrowing objects from Relay's
+//! bare clone.
 //!
-//! An agent may do anything to its worktree, `.git` included, so all that Relay relies on is kept beside it:
+//! An agent may do anything to its worktree, `.git` included, so all that Relay relies on is kept
+//! beside it:
 //!
 //! ```text
 //! POOL/N.lock        held by whoever uses the worktree

@@ -34,7 +34,8 @@ impl Pool {
         Self { dir: std::path::absolute(dir).unwrap_or_else(|_| dir.into()), clone: clone.clone() }
     }
 
-    /// Locks a free worktree, or makes one. Claimed work in it is saved first; one that cannot be saved is passed over.
+    /// Locks a free worktree, or makes one. Claimed work in it is saved first; one that cannot be
+    /// saved is passed over.
     pub fn take(&self) -> Result<Worktree> {
         let mut number = 0;
         loop {
@@ -50,8 +51,13 @@ impl Pool {
     /// Saves the claimed work of every worktree that nobody holds, and returns how many there were.
     pub fn rescue(&self) -> Result<usize> {
         let (mut saved, mut failures) = (0, Vec::new());
-        for number in self.numbers()?.into_iter().filter(|&number| self.slot(number).join(CLAIM).exists()) {
-            match self.open(number).and_then(|free| free.map_or(Ok(false), |mut worktree| worktree.settle())) {
+        for number in
+            self.numbers()?.into_iter().filter(|&number| self.slot(number).join(CLAIM).exists())
+        {
+            match self
+                .open(number)
+                .and_then(|free| free.map_or(Ok(false), |mut worktree| worktree.settle()))
+            {
                 Ok(settled) => saved += usize::from(settled),
                 Err(error) => failures.push(format!("{error:#}")),
             }
@@ -70,12 +76,15 @@ impl Pool {
         self.numbers().unwrap_or_default().into_iter().map(describe).collect()
     }
 
-    /// Removes the free, unclaimed worktrees beyond the first `keep` of them, and returns how many went.
+    /// Removes the free, unclaimed worktrees beyond the first `keep` of them, and returns how many
+    /// went.
     pub fn trim(&self, keep: usize) -> Result<usize> {
-        let spare = self.list().into_iter().filter(|listed| !listed.in_use && listed.claim.is_none());
+        let spare =
+            self.list().into_iter().filter(|listed| !listed.in_use && listed.claim.is_none());
         let mut removed = 0;
         for number in spare.skip(keep).filter_map(|listed| listed.name.parse().ok()) {
-            // The lock file stays: removing it would let two processes each lock a file of that name.
+            // The lock file stays: removing it would let two processes each lock a file of that
+            // name.
             if let Some(worktree) = self.open(number)?
                 && !worktree.is_claimed()?
             {
@@ -88,7 +97,8 @@ impl Pool {
 
     fn open(&self, number: u32) -> Result<Option<Worktree>> {
         let lock = Lock::try_take(self.slot(number).with_extension("lock"))?;
-        lock.map(|lock| Worktree::open(number.to_string(), self.slot(number), &self.clone, lock)).transpose()
+        lock.map(|lock| Worktree::open(number.to_string(), self.slot(number), &self.clone, lock))
+            .transpose()
     }
 
     fn slot(&self, number: u32) -> PathBuf {

@@ -21,7 +21,8 @@ const REF_LOCK: Duration = Duration::from_millis(500);
 pub struct Saved {
     pub commit: Oid,
     pub tree: Oid,
-    /// Submodules with edits or commits of their own. Those cannot land with `tree`; a parent of `commit` keeps each.
+    /// Submodules with edits or commits of their own. Those cannot land with `tree`; a parent of
+    /// `commit` keeps each.
     pub edited_submodules: Vec<String>,
 }
 
@@ -39,10 +40,13 @@ impl Worktree {
         self.save_and_list_caches().map(|(saved, _)| saved)
     }
 
-    /// The same, and also returns the caches that were left out although the project does not ignore them.
+    /// The same, and also returns the caches that were left out although the project does not
+    /// ignore them.
     pub fn save_and_list_caches(&self) -> Result<(Saved, Vec<String>)> {
         let saved = self.read_claim().and_then(|claim| self.save_at(&claim));
-        saved.with_context(|| format!("cannot save the work in {}, so it is left there", self.path.display()))
+        saved.with_context(|| {
+            format!("cannot save the work in {}, so it is left there", self.path.display())
+        })
     }
 
     fn save_at(&self, claim: &Claim) -> Result<(Saved, Vec<String>)> {
@@ -50,9 +54,13 @@ impl Worktree {
         let base = self.base()?;
         let files = self.capture("")?;
         let tree = self.without_setup(&files.tree)?;
-        let (left, known) = (&files.left, [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>());
+        let (left, known) = (
+            &files.left,
+            [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>(),
+        );
         let (tree, left_out) = caches::leave_out(&self.clone, &tree, &known)?;
-        let wanted: Vec<Oid> = left.head.iter().chain(&left.merging).chain(&left.others).cloned().collect();
+        let wanted: Vec<Oid> =
+            left.head.iter().chain(&left.merging).chain(&left.others).cloned().collect();
         let mut parents = left.rescue(&self.clone, &wanted, &known)?;
         // Without its `.git`, nothing says that a merge was given up, and the files do hold it.
         parents.extend(known.iter().take(if left.ours { 1 } else { 2 }).cloned());
@@ -62,7 +70,8 @@ impl Worktree {
         parents.extend(before.clone());
         let commit = self.commit(&tree, &parents, &claim.message)?;
         let known: Vec<Oid> = known.into_iter().chain(before.clone()).collect();
-        objects::reach(&self.clone, std::slice::from_ref(&commit), &known).context("the saved copy is not whole")?;
+        objects::reach(&self.clone, std::slice::from_ref(&commit), &known)
+            .context("the saved copy is not whole")?;
         self.move_ref(&claim.reference, &commit, before.as_deref())?;
         Ok((Saved { commit, tree, edited_submodules }, left_out))
     }
@@ -72,16 +81,21 @@ impl Worktree {
         let root = self.root(at);
         disk::grant(&root, 0o500)?;
         let left = AgentRepository::read(&root)?;
-        let start = if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
+        let start =
+            if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
         let start = start.map(|start| files::of_commit(&self.clone, start, false)).transpose()?;
         let start = start.unwrap_or_default();
         let original: BTreeSet<&[u8]> = start.iter().map(|item| item.path.as_slice()).collect();
         let is_copy = |path: &[u8]| {
-            let whole = if at.is_empty() { path.to_vec() } else { [at.as_bytes(), b"/", path].concat() };
+            let whole =
+                if at.is_empty() { path.to_vec() } else { [at.as_bytes(), b"/", path].concat() };
             self.is_copied(&whole) && !original.contains(path)
         };
         let tracked: Vec<&Item> = start.iter().filter(|_| !left.ours).chain(&left.index).collect();
-        let mut rules = Rules { tracked: tracked.iter().map(|item| item.path.clone()).collect(), ..Rules::default() };
+        let mut rules = Rules {
+            tracked: tracked.iter().map(|item| item.path.clone()).collect(),
+            ..Rules::default()
+        };
         if at.is_empty() {
             rules.ignore = copies::patterns(&self.state.unignored);
         }
@@ -92,18 +106,29 @@ impl Worktree {
             let _ = disk::grant_all(&root, 0o500, 0o400);
             captured = index.capture(&rules)?;
         }
-        ensure!(captured.unreadable.is_empty(), "no permission to read {}", captured.unreadable.join(", "));
+        ensure!(
+            captured.unreadable.is_empty(),
+            "no permission to read {}",
+            captured.unreadable.join(", ")
+        );
         if !self.state.copied.is_empty() {
-            // Taken out afterwards, since the project's own ignore files can overrule any rule of ours.
+            // Taken out afterwards, since the project's own ignore files can overrule any rule of
+            // ours.
             let all = index.git.feed(&["ls-files", "-z"], &[])?.stdout;
-            index.forget(&files::records(&all).filter(|path| is_copy(path)).map(Vec::from).collect::<Vec<_>>())?;
+            index.forget(
+                &files::records(&all)
+                    .filter(|path| is_copy(path))
+                    .map(Vec::from)
+                    .collect::<Vec<_>>(),
+            )?;
             captured.tree = index.git.run(&["write-tree"])?;
         }
         index.keep(&self.kept_index(at))?;
         Ok(Files { tree: captured.tree, left, submodules })
     }
 
-    /// Tells real submodules from repositories that the agent happened to add, and notes the commit of each in `links`.
+    /// Tells real submodules from repositories that the agent happened to add, and notes the commit
+    /// of each in `links`.
     fn find_submodules(
         &self,
         at: &str,
@@ -113,7 +138,9 @@ impl Worktree {
     ) -> Result<Vec<(String, Option<Oid>)>> {
         let declared = submodules::declared(&self.clone, &self.root(at));
         let mut found = BTreeMap::new();
-        for link in tracked.iter().filter(|item| item.mode == GITLINK && matches!(item.stage, 0 | 2)) {
+        for link in
+            tracked.iter().filter(|item| item.mode == GITLINK && matches!(item.stage, 0 | 2))
+        {
             let real = declared.iter().any(|section| section.path.as_bytes() == link.path)
                 || start.iter().any(|item| item.mode == GITLINK && item.path == link.path);
             let path = join(at, &String::from_utf8_lossy(&link.path));
@@ -125,7 +152,10 @@ impl Worktree {
             let placed = self.state.submodules.get(&path);
             // One that nobody moved follows the index, which a merge or a rebase may have changed.
             let head = crate::worktree::repository(&root).commit_id("HEAD").ok().flatten();
-            links.insert(link.path.clone(), head.filter(|head| Some(head) != placed).unwrap_or(link.id.clone()));
+            links.insert(
+                link.path.clone(),
+                head.filter(|head| Some(head) != placed).unwrap_or(link.id.clone()),
+            );
             if fs::read_dir(&root)?.next().is_some() {
                 found.insert(path, placed.cloned());
             }
@@ -143,15 +173,23 @@ impl Worktree {
             let git = crate::worktree::repository(&self.root(path));
             let args = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
             let args: Vec<&str> = args.into_iter().chain(placed.as_deref()).collect();
-            let committed = left.head.is_some() && git.run(&args).map_or(true, |found| !found.is_empty());
+            let committed =
+                left.head.is_some() && git.run(&args).map_or(true, |found| !found.is_empty());
             let clean = match &left.head {
                 Some(_) => git.tree_id("HEAD").ok(),
                 None => placed.as_ref().map(|placed| self.clone.tree_id(placed)).transpose()?,
             };
-            if committed || ![clean.as_ref(), self.state.submodules_set_up.get(path)].contains(&Some(&files.tree)) {
+            if committed
+                || ![clean.as_ref(), self.state.submodules_set_up.get(path)]
+                    .contains(&Some(&files.tree))
+            {
                 let wanted: Vec<Oid> = left.head.iter().chain(&left.others).cloned().collect();
                 let parents = left.rescue(&self.clone, &wanted, known)?;
-                commits.push(self.commit(&files.tree, &parents, &format!("Edits inside the submodule {path}"))?);
+                commits.push(self.commit(
+                    &files.tree,
+                    &parents,
+                    &format!("Edits inside the submodule {path}"),
+                )?);
                 edited.push(path.clone());
             }
         }
@@ -167,11 +205,14 @@ impl Worktree {
             return Ok(tree.into());
         }
         // A file and a folder of one name cannot both stay, and the agent's must.
-        let agents: BTreeSet<Vec<u8>> = self.differences(set_up, tree)?.into_iter().map(|item| item.path).collect();
+        let agents: BTreeSet<Vec<u8>> =
+            self.differences(set_up, tree)?.into_iter().map(|item| item.path).collect();
         undo.retain(|item| {
             let (path, folder) = (&item.path, [&item.path, &b"/"[..]].concat());
-            let above = (0..path.len()).any(|end| path[end] == b'/' && agents.contains(&path[..end]));
-            let under = agents.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder));
+            let above =
+                (0..path.len()).any(|end| path[end] == b'/' && agents.contains(&path[..end]));
+            let under =
+                agents.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder));
             !agents.contains(path) && !above && !under
         });
         let index = self.index("")?;
@@ -180,12 +221,16 @@ impl Worktree {
         index.git.run(&["write-tree"])
     }
 
-    /// The paths that differ, each as it is in `from`. Mode 0 is an absent one, as `update-index` reads it.
+    /// The paths that differ, each as it is in `from`. Mode 0 is an absent one, as `update-index`
+    /// reads it.
     fn differences(&self, from: &str, to: &str) -> Result<Vec<Item>> {
-        let output = self.clone.feed(&["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to, "--"], &[])?;
+        let output = self
+            .clone
+            .feed(&["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to, "--"], &[])?;
         let records: Vec<&[u8]> = files::records(&output.stdout).collect();
         let parse = |pair: &[&[u8]]| {
-            let words: Vec<&str> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
+            let words: Vec<&str> =
+                str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
             Some(Item::new(words.first()?, words.get(2)?, pair[1]))
         };
         Ok(records.chunks_exact(2).filter_map(parse).collect())
@@ -196,7 +241,9 @@ impl Worktree {
         let all: BTreeSet<&str> = parents.iter().map(Oid::as_str).collect();
         let mut kept: Vec<&str> = parents.iter().take(1).map(Oid::as_str).collect();
         if all.len() > 1 {
-            let tips = self.clone.run(&[vec!["merge-base", "--independent"], all.into_iter().collect()].concat())?;
+            let tips = self
+                .clone
+                .run(&[vec!["merge-base", "--independent"], all.into_iter().collect()].concat())?;
             for parent in parents.iter().filter(|parent| tips.contains(parent.as_str())) {
                 if !kept.contains(&parent.as_str()) {
                     kept.push(parent);
@@ -209,8 +256,14 @@ impl Worktree {
     /// Moves the ref only from the value that the new commit keeps reachable.
     fn move_ref(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
         let wait = format!("core.filesRefLockTimeout={}", REF_LOCK.as_millis());
-        let update = || self.clone.run(&["-c", &wait, "update-ref", name, to, from.unwrap_or_default()]).map(drop);
+        let update = || {
+            self.clone
+                .run(&["-c", &wait, "update-ref", name, to, from.unwrap_or_default()])
+                .map(drop)
+        };
         let lock = self.clone.dir().join(format!("{name}.lock"));
-        update().or_else(|error| if lock.exists() { disk::remove(&lock).and_then(|()| update()) } else { Err(error) })
+        update().or_else(|error| {
+            if lock.exists() { disk::remove(&lock).and_then(|()| update()) } else { Err(error) }
+        })
     }
 }

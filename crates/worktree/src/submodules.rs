@@ -1,4 +1,5 @@
-//! Checks out submodules as repositories with no remote, whose objects are in the clone like any others.
+//! Checks out submodules as repositories with no remote, whose objects are in the clone like any
+//! others.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -55,7 +56,11 @@ impl Origin {
 /// What the `.gitmodules` in `root` declares. One that is missing or unreadable declares nothing.
 pub(crate) fn declared(clone: &Git, root: &Path) -> Vec<Declared> {
     let file = root.join(".gitmodules");
-    let read = || clone.fields(&["config", "-z", "--no-includes", "--list", "--file", &file.to_string_lossy()]).ok();
+    let read = || {
+        clone
+            .fields(&["config", "-z", "--no-includes", "--list", "--file", &file.to_string_lossy()])
+            .ok()
+    };
     let mut sections: BTreeMap<String, Declared> = BTreeMap::new();
     for setting in file.is_file().then(read).flatten().unwrap_or_default() {
         let Some((key, value)) = setting.split_once('\n') else { continue };
@@ -72,7 +77,8 @@ pub(crate) fn declared(clone: &Git, root: &Path) -> Vec<Declared> {
 }
 
 impl Worktree {
-    /// Brings the submodules to what the worktree's index says after a merge; our side, where it conflicts.
+    /// Brings the submodules to what the worktree's index says after a merge; our side, where it
+    /// conflicts.
     pub(crate) fn follow_submodules(&mut self) -> Result<()> {
         let mut items = files::items(&self.git(), &["ls-files", "--stage", "-z"])?;
         items.retain(|item| matches!(item.stage, 0 | 2));
@@ -92,12 +98,19 @@ impl Worktree {
     }
 
     /// Checks out the submodules among `items`, which are in the folder `at`.
-    pub(crate) fn place_submodules(&mut self, at: &str, items: &[Item], origin: &Origin, limit: Limit) -> Result<()> {
+    pub(crate) fn place_submodules(
+        &mut self,
+        at: &str,
+        items: &[Item],
+        origin: &Origin,
+        limit: Limit,
+    ) -> Result<()> {
         let declared = declared(&self.clone, &self.root(at));
         for link in items.iter().filter(|item| item.mode == GITLINK) {
             let path = join(at, &String::from_utf8_lossy(&link.path));
-            let Some(section) =
-                declared.iter().find(|section| section.path.as_bytes() == link.path && !section.skipped)
+            let Some(section) = declared
+                .iter()
+                .find(|section| section.path.as_bytes() == link.path && !section.skipped)
             else {
                 // Git leaves these empty too.
                 disk::remove(&self.root(&path))?;
@@ -122,13 +135,20 @@ impl Worktree {
         }
         let _lock = Lock::take(self.clone.dir().join("submodules-lock"))?;
         disk::remove(&self.clone.dir().join(format!("{reference}.lock")))?;
-        let (local, refspec) = (self.state.checkout.join(path).join(".git"), format!("{commit}:{reference}"));
+        let (local, refspec) =
+            (self.state.checkout.join(path).join(".git"), format!("{commit}:{reference}"));
         let local = local.exists().then(|| local.to_string_lossy().into_owned());
         let mut why = String::new();
         for url in local.iter().chain([&origin.0]) {
-            let flags =
-                ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];
-            let args = [&["-c", "protocol.version=2", "fetch"], &flags[..], &["--", url, &refspec]].concat();
+            let flags = [
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                "--update-shallow",
+            ];
+            let args = [&["-c", "protocol.version=2", "fetch"], &flags[..], &["--", url, &refspec]]
+                .concat();
             why = self.clone.within(&args, limit)?.complaint().replace(url, "its remote");
             if arrived()? {
                 return Ok(());

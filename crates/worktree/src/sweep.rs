@@ -1,4 +1,5 @@
-//! Clears away what a worktree's last user left. `git clean` misses nested `.git` folders and read-only ones.
+//! Clears away what a worktree's last user left. `git clean` misses nested `.git` folders and
+//! read-only ones.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -10,7 +11,8 @@ use anyhow::{Context, Result};
 use relay_snapshot::disk;
 use relay_snapshot::files::{self, GITLINK, Index, Item};
 
-/// Folders of dependencies, and caches whose tools check them against the sources. Output such as `dist` is not here.
+/// Folders of dependencies, and caches whose tools check them against the sources. Output such as
+/// `dist` is not here.
 const CACHES: [&str; 17] = [
     "node_modules",
     "bower_components",
@@ -36,22 +38,32 @@ pub(crate) fn is_cache(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| CACHES.contains(&name))
 }
 
-/// Removes all in `root` that `wanted` does not list, except caches, which it returns. `made` names more of those.
-/// Also returns when a file that stays was last touched, in seconds and nanoseconds.
-pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Result<(Vec<String>, (i64, i64))> {
-    let wanted: HashMap<&[u8], &str> = wanted.iter().map(|item| (item.path.as_slice(), item.mode.as_str())).collect();
+/// Removes all in `root` that `wanted` does not list, except caches, which it returns. `made` names
+/// more of those. Also returns when a file that stays was last touched, in seconds and nanoseconds.
+pub(crate) fn sweep(
+    root: &Path,
+    wanted: &[Item],
+    made: &BTreeSet<String>,
+) -> Result<(Vec<String>, (i64, i64))> {
+    let wanted: HashMap<&[u8], &str> =
+        wanted.iter().map(|item| (item.path.as_slice(), item.mode.as_str())).collect();
     let (mut folders, mut spared, mut changed) = (vec![Vec::new()], Vec::new(), (0, 0));
     while let Some(prefix) = folders.pop() {
         let folder = files::below(root, &prefix);
         let entries = disk::grant(&folder, 0o700).and_then(|()| fs::read_dir(&folder));
-        for entry in entries.with_context(|| format!("cannot clean {}; remove it by hand", folder.display()))? {
+        for entry in entries
+            .with_context(|| format!("cannot clean {}; remove it by hand", folder.display()))?
+        {
             let entry = entry?;
-            let (path, found) = ([&prefix, entry.file_name().as_bytes()].concat(), entry.metadata()?);
+            let (path, found) =
+                ([&prefix, entry.file_name().as_bytes()].concat(), entry.metadata()?);
             let text = String::from_utf8_lossy(&path).into_owned();
             match (wanted.get(path.as_slice()), found.is_dir()) {
                 (Some(&"040000"), true) => folders.push([&path, &b"/"[..]].concat()),
                 (Some(&GITLINK), true) => {}
-                (Some(&"100644" | &"100755" | &"120000"), false) if found.permissions().mode() & 0o600 == 0o600 => {
+                (Some(&"100644" | &"100755" | &"120000"), false)
+                    if found.permissions().mode() & 0o600 == 0o600 =>
+                {
                     changed = changed.max((found.ctime(), found.ctime_nsec()));
                 }
                 (None, true) if is_cache(&text) || made.contains(&text) => {
@@ -68,14 +80,20 @@ pub(crate) fn sweep(root: &Path, wanted: &[Item], made: &BTreeSet<String>) -> Re
     Ok((spared, changed))
 }
 
-/// Those of the folders whose whole content is ignored, from outside or, as in a `.venv`, from within.
+/// Those of the folders whose whole content is ignored, from outside or, as in a `.venv`, from
+/// within.
 pub(crate) fn ignored(index: &Index, folders: &[String]) -> Result<BTreeSet<String>> {
     if folders.is_empty() {
         return Ok(BTreeSet::new());
     }
     let input: String = folders.iter().map(|folder| format!("./{folder}/anything\0")).collect();
-    let output = index.git.attempt(&["check-ignore", "--no-index", "-z", "--stdin"], input.as_bytes())?;
-    anyhow::ensure!(matches!(output.code, Some(0 | 1)), "git check-ignore failed: {}", output.complaint());
+    let output =
+        index.git.attempt(&["check-ignore", "--no-index", "-z", "--stdin"], input.as_bytes())?;
+    anyhow::ensure!(
+        matches!(output.code, Some(0 | 1)),
+        "git check-ignore failed: {}",
+        output.complaint()
+    );
     let folder = |path: &str| Some(path.strip_prefix("./")?.strip_suffix("/anything")?.to_owned());
     Ok(output.text().split('\0').filter_map(folder).collect())
 }

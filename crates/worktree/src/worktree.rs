@@ -71,10 +71,18 @@ pub(crate) struct WorktreeRecord {
 impl Worktree {
     pub(crate) fn open(name: String, slot: PathBuf, clone: &Git, lock: Lock) -> Result<Self> {
         fs::create_dir_all(&slot).with_context(|| disk::unwritable(&slot))?;
-        // A git that outlived its parent may still be writing here; the next holder will finish the job.
+        // A git that outlived its parent may still be writing here; the next holder will finish the
+        // job.
         let _ = disk::remove(&slot.join("tmp"));
         let state = read_json(&slot.join(STATE)).ok().flatten().unwrap_or_default();
-        Ok(Self { name, path: slot.join(WORK), slot, clone: objects::careful(clone), state, _lock: lock })
+        Ok(Self {
+            name,
+            path: slot.join(WORK),
+            slot,
+            clone: objects::careful(clone),
+            state,
+            _lock: lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -91,10 +99,14 @@ impl Worktree {
         repository(&self.path)
     }
 
-    /// From now on the files are work, which is saved before the worktree is used again, even after a crash.
+    /// From now on the files are work, which is saved before the worktree is used again, even after
+    /// a crash.
     pub fn claim(&mut self, claim: &Claim) -> Result<()> {
         let name = &claim.reference;
-        ensure!(relay_git::is_ref_name(name), "cannot save work at {name:?}, which is not the full name of a ref");
+        ensure!(
+            relay_git::is_ref_name(name),
+            "cannot save work at {name:?}, which is not the full name of a ref"
+        );
         self.base()?;
         disk::replace(&self.slot.join(CLAIM), &serde_json::to_vec(claim)?)
     }
@@ -107,12 +119,15 @@ impl Worktree {
         Ok(())
     }
 
-    /// Whether it may hold something that was never saved: it has changed since its last holder released it.
+    /// Whether it may hold something that was never saved: it has changed since its last holder
+    /// released it.
     pub fn is_touched(&self) -> bool {
         let released = fs::metadata(self.slot.join(RELEASED)).and_then(|file| file.modified());
         let caches = self.state.caches.iter().chain(&self.state.unignored);
         let glance = || View::of_worktree(&self.path, caches).glance();
-        self.path.exists() && !released.is_ok_and(|released| glance().is_some_and(|glance| glance.changed <= released))
+        self.path.exists()
+            && !released
+                .is_ok_and(|released| glance().is_some_and(|glance| glance.changed <= released))
     }
 
     /// Saves claimed work and drops the claim. Returns whether there was any.
@@ -120,23 +135,31 @@ impl Worktree {
         if !self.is_claimed()? {
             return Ok(false);
         }
-        // With the folder gone there is nothing to save, and an empty tree would hide the save before.
+        // With the folder gone there is nothing to save, and an empty tree would hide the save
+        // before.
         if disk::is_folder(&self.path)
             && let Err(error) = self.save()
         {
-            return if self.has_damaged_records() { self.set_all_aside().map(|()| false) } else { Err(error) };
+            return if self.has_damaged_records() {
+                self.set_all_aside().map(|()| false)
+            } else {
+                Err(error)
+            };
         }
         self.drop_claim().map(|()| true)
     }
 
     /// Whether what says where the files belong, or what they started from, can no longer be read.
     fn has_damaged_records(&self) -> bool {
-        let is_claim_damaged = disk::read(&self.slot.join(CLAIM)).is_ok() && self.read_claim().is_err();
-        let is_whole = |base: &Oid| objects::reach(&self.clone, std::slice::from_ref(base), &[]).is_ok();
+        let is_claim_damaged =
+            disk::read(&self.slot.join(CLAIM)).is_ok() && self.read_claim().is_err();
+        let is_whole =
+            |base: &Oid| objects::reach(&self.clone, std::slice::from_ref(base), &[]).is_ok();
         is_claim_damaged || !self.state.base.as_ref().is_some_and(is_whole)
     }
 
-    /// Moves the worktree and its records to the folder `damaged` beside the pool, and starts afresh in their place.
+    /// Moves the worktree and its records to the folder `damaged` beside the pool, and starts
+    /// afresh in their place.
     fn set_all_aside(&mut self) -> Result<()> {
         let pool = self.slot.parent().unwrap_or(&self.slot);
         let bin = pool.with_file_name("damaged");
@@ -146,7 +169,10 @@ impl Worktree {
             fs::create_dir(&self.slot).map(|()| place)
         });
         let place = moved.with_context(|| disk::unwritable(&bin))?;
-        tracing::warn!("the records of a worktree are damaged; its unsaved files are kept in {}", place.display());
+        tracing::warn!(
+            "the records of a worktree are damaged; its unsaved files are kept in {}",
+            place.display()
+        );
         self.state = WorktreeRecord::default();
         Ok(())
     }
@@ -160,7 +186,10 @@ impl Worktree {
     }
 
     pub(crate) fn base(&self) -> Result<Oid> {
-        self.state.base.clone().with_context(|| format!("nothing is checked out in {}", self.path.display()))
+        self.state
+            .base
+            .clone()
+            .with_context(|| format!("nothing is checked out in {}", self.path.display()))
     }
 
     pub(crate) fn write_state(&self) -> Result<()> {
@@ -174,15 +203,21 @@ impl Worktree {
 
     /// Relay's index of the files in `at`. It writes objects straight into the clone.
     pub(crate) fn index(&self, at: &str) -> Result<Index> {
-        Index::open(self.clone.dir(), &self.root(at), &self.slot.join("tmp"), Some(&self.kept_index(at)))
+        Index::open(
+            self.clone.dir(),
+            &self.root(at),
+            &self.slot.join("tmp"),
+            Some(&self.kept_index(at)),
+        )
     }
 
     pub(crate) fn kept_index(&self, at: &str) -> PathBuf {
         self.slot.join("indexes").join(at).join(".index")
     }
 
-    /// Gets rid of a check-out that never finished. Its git may have outlived a killed parent and still be writing
-    /// files; once the folder has another name, those cannot land in the next check-out.
+    /// Gets rid of a check-out that never finished. Its git may have outlived a killed parent and
+    /// still be writing files; once the folder has another name, those cannot land in the next
+    /// check-out.
     pub(crate) fn set_aside(&self) -> Result<()> {
         if disk::is_folder(&self.path) {
             let scratch = self.slot.join("tmp");

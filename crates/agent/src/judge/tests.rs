@@ -1,4 +1,5 @@
-//! The reader and the judge, on what Claude Code 2.1.358 printed against a scripted API (trimmed of unread fields).
+//! The reader and the judge, on what Claude Code 2.1.358 printed against a scripted API (trimmed of
+//! unread fields).
 
 use relay_process::{Marker, Stream};
 use serde_json::json;
@@ -7,7 +8,8 @@ use super::*;
 use crate::render_log_line;
 
 fn captured(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/streams/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(format!("{}/tests/streams/{name}.jsonl", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
 }
 
 fn read(stream: &str) -> Reader {
@@ -45,7 +47,10 @@ fn each_captured_run_gets_its_ending_from_either_provider() {
     ] {
         for provider in [Provider::Claude, Provider::Command] {
             let ending = format!("{:?}", judged(provider, &captured(name), End::Exited(code)));
-            assert!(ending.starts_with(kind) && ending.contains(says), "{name}, {provider:?}: {ending}");
+            assert!(
+                ending.starts_with(kind) && ending.contains(says),
+                "{name}, {provider:?}: {ending}"
+            );
         }
     }
 }
@@ -80,7 +85,8 @@ fn a_phrase_counts_only_in_a_message_marked_as_an_api_error() {
     let disabled = "Your usage allocation has been disabled by your admin";
     let marked = |said| {
         let content = json!([{"type": "text", "text": said}]);
-        let event = json!({"type": "assistant", "error": "rate_limit", "message": {"content": content}});
+        let event =
+            json!({"type": "assistant", "error": "rate_limit", "message": {"content": content}});
         judged(Provider::Claude, &event.to_string(), End::Exited(1))
     };
     let reset = "2026-12-25T18:41:00Z".parse().ok();
@@ -98,7 +104,10 @@ fn a_phrase_counts_only_in_a_message_marked_as_an_api_error() {
 #[test]
 fn silence_during_api_retries_is_an_outage() {
     let retrying: Vec<_> = captured("500").lines().take(2).map(str::to_owned).collect();
-    assert!(matches!(judged(Provider::Claude, &retrying.join("\n"), End::Silent), Ending::Outage(_)));
+    assert!(matches!(
+        judged(Provider::Claude, &retrying.join("\n"), End::Silent),
+        Ending::Outage(_)
+    ));
     assert_eq!(judged(Provider::Claude, &retrying[0], End::Silent), Ending::Silent);
 }
 
@@ -111,7 +120,9 @@ fn a_full_window_stops_only_a_run_that_is_still_going() {
     assert_eq!(objection(&request, &unfinished), None);
     request.max_usage = Some(0.8);
     let objected = objection(&request, &unfinished);
-    assert!(matches!(objected, Some(Ending::UsageLimit { resets_at: Some(_), message }) if message.starts_with("92%")));
+    assert!(
+        matches!(objected, Some(Ending::UsageLimit { resets_at: Some(_), message }) if message.starts_with("92%"))
+    );
     assert_eq!(objection(&request, &read(&whole)), None);
 }
 
@@ -137,19 +148,32 @@ fn codexs_capacity_and_credit_errors_are_not_the_agents_failures() {
         ("Policy-restricted capacity is unavailable. Please try again later.", "Outage"),
         ("Error while reading the server response: error decoding response body", "Outage"),
         ("Your workspace is out of credits. Add credits to continue.", "NoCredit"),
-        ("Your workspace is out of credits. Ask your workspace owner to refill in order to continue.", "NoCredit"),
-        ("You hit your spend cap set in your workspace. Increase your spend cap to continue.", "NoCredit"),
-        ("To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com/explore/plus.", "NoCredit"),
-        ("You've hit your usage limit. Visit the settings to purchase more credits or try again later.", "UsageLimit"),
+        (
+            "Your workspace is out of credits. Ask your workspace owner to refill in order to continue.",
+            "NoCredit",
+        ),
+        (
+            "You hit your spend cap set in your workspace. Increase your spend cap to continue.",
+            "NoCredit",
+        ),
+        (
+            "To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com/explore/plus.",
+            "NoCredit",
+        ),
+        (
+            "You've hit your usage limit. Visit the settings to purchase more credits or try again later.",
+            "UsageLimit",
+        ),
         ("unexpected status 400 Bad Request: the queue is at capacity", "Failed"),
         ("Codex ran out of room in the model's context window.", "Failed"),
     ] {
         let mut reader = Reader::default();
-        let said =
-            json!({"type": "item.completed", "item": {"type": "agent_message", "text": "It is out of credits."}});
-        for event in
-            [json!({"type": "thread.started"}), said, json!({"type": "turn.failed", "error": {"message": message}})]
-        {
+        let said = json!({"type": "item.completed", "item": {"type": "agent_message", "text": "It is out of credits."}});
+        for event in [
+            json!({"type": "thread.started"}),
+            said,
+            json!({"type": "turn.failed", "error": {"message": message}}),
+        ] {
             reader.read(Provider::Codex, Stream::Stdout, &event.to_string());
         }
         let ending = format!("{:?}", ending(Provider::Codex, &reader, End::Exited(1), Utc::now()));

@@ -21,7 +21,10 @@ fn gets_the_prompt_word_for_word_and_its_environment() {
     request.prompt = "/usage $(touch x) 'é'".into();
     request.env.push(("RELAY_BRIEF".into(), "62".into()));
     let outcome = run(&request);
-    assert_eq!((outcome.ending, outcome.last_words.as_str()), (Ending::Finished, "/usage $(touch x) 'é' 62"));
+    assert_eq!(
+        (outcome.ending, outcome.last_words.as_str()),
+        (Ending::Finished, "/usage $(touch x) 'é' 62")
+    );
 }
 
 #[test]
@@ -58,8 +61,9 @@ fn limits_and_cancelling_end_it() {
     assert_eq!(run(&Request { silence: short, ..request.clone() }).ending, Ending::Silent);
     assert_eq!(run(&Request { timeout: short, ..request.clone() }).ending, Ending::TimedOut);
     let seen = Cell::new(false);
-    let outcome =
-        night_relay_agent::run(&request, &|| seen.get(), &mut |progress| seen.set(progress.action == "working"));
+    let outcome = night_relay_agent::run(&request, &|| seen.get(), &mut |progress| {
+        seen.set(progress.action == "working")
+    });
     assert_eq!(outcome.ending, Ending::Cancelled);
 }
 
@@ -72,7 +76,9 @@ fn a_claude_that_stays_alive_after_its_result_has_finished() {
     assert_eq!(run(&request).ending, Ending::Finished);
 
     fs::remove_file(program).unwrap();
-    assert!(matches!(run(&request).ending, Ending::CannotStart(message) if message.contains("installed")));
+    assert!(
+        matches!(run(&request).ending, Ending::CannotStart(message) if message.contains("installed"))
+    );
 }
 
 #[test]

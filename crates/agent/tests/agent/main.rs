@@ -11,7 +11,13 @@ use tempfile::TempDir;
 fn request(provider: Provider) -> (TempDir, Request) {
     let folder = tempfile::tempdir().unwrap();
     let marker = Marker::new(&folder.path().file_name().unwrap().to_string_lossy(), "build/1");
-    let request = Request::new(provider, "Do the work.", folder.path(), marker, folder.path().join("agent.log"));
+    let request = Request::new(
+        provider,
+        "Do the work.",
+        folder.path(),
+        marker,
+        folder.path().join("agent.log"),
+    );
     (folder, request)
 }
 

@@ -13,8 +13,11 @@ use relay_testkit::{Reply, Server};
 use crate::Alerts;
 
 fn alerts(dir: &Path, sinks: &str) -> Alerts {
-    let config = Config::parse(&format!("alerts: {sinks}"), &Variables::from([("PHONE", "+15550100")])).unwrap();
-    Alerts::new(dir, &config, "shop", Marker::new(&format!("alerts{}", std::process::id()), "")).run_commands_in(dir)
+    let config =
+        Config::parse(&format!("alerts: {sinks}"), &Variables::from([("PHONE", "+15550100")]))
+            .unwrap();
+    Alerts::new(dir, &config, "shop", Marker::new(&format!("alerts{}", std::process::id()), ""))
+        .run_commands_in(dir)
 }
 
 fn hook(server: &Server) -> String {
@@ -27,7 +30,8 @@ fn listener() -> Server {
 
 /// Each message as `event text`.
 fn heard(server: &Server) -> Vec<String> {
-    let line = |body: serde_json::Value| format!("{} {}", body["event"], body["text"]).replace('"', "");
+    let line =
+        |body: serde_json::Value| format!("{} {}", body["event"], body["text"]).replace('"', "");
     server.requests().iter().map(|request| line(request.json())).collect()
 }
 

@@ -19,7 +19,10 @@ fn a_cause_gives_one_alert_and_one_recovery() {
     alerts.clear("disk", "never was").unwrap();
     assert!(alerts.raise("disk", Normal, "9 left").unwrap());
     assert!(!alerts.raise("disk", Normal, "8 left").unwrap());
-    assert_eq!((alerts.open()[0].text.as_str(), alerts.depth(), server.requests().len()), ("8 left", 1, 0));
+    assert_eq!(
+        (alerts.open()[0].text.as_str(), alerts.depth(), server.requests().len()),
+        ("8 left", 1, 0)
+    );
     alerts.clear("disk", "fine").unwrap();
     alerts.clear("disk", "fine").unwrap();
     assert!(alerts.raise("disk", Normal, "again").unwrap());
@@ -33,8 +36,10 @@ fn a_cause_gives_one_alert_and_one_recovery() {
 fn levels_choose_the_sinks_and_only_urgent_repeats() {
     let (dir, all, usual, pager) = (tempdir().unwrap(), listener(), listener(), listener());
     let sink = |server: &Server, level| format!("{{webhook: '{}', level: {level}}}", server.url());
-    let alerts =
-        alerts(dir.path(), &format!("[{}, {}, {}]", sink(&all, "progress"), hook(&usual), sink(&pager, "urgent")));
+    let alerts = alerts(
+        dir.path(),
+        &format!("[{}, {}, {}]", sink(&all, "progress"), hook(&usual), sink(&pager, "urgent")),
+    );
     alerts.progress("shipped").unwrap();
     alerts.raise("blocked", Normal, "blocked").unwrap();
     alerts.raise("site", Normal, "slow").unwrap();
@@ -67,18 +72,24 @@ fn delays_grow_and_obey_retry_after() {
     let alerts = alerts(dir.path(), &hook(&server));
     alerts.raise("a", Normal, "text").unwrap();
     let flush = clock(&alerts);
-    for (second, tries) in [(0, 1), (4, 1), (5, 2), (14, 2), (15, 3), (114, 3), (115, 4), (999, 4)] {
+    for (second, tries) in [(0, 1), (4, 1), (5, 2), (14, 2), (15, 3), (114, 3), (115, 4), (999, 4)]
+    {
         assert!(!fs::read_to_string(dir.path().join("outbox.json")).unwrap().contains("s3cret"));
         flush(second);
         assert_eq!(server.requests().len(), tries, "at {second}");
-        assert_eq!((alerts.depth(), alerts.failing_sinks().len()), if tries < 4 { (1, 1) } else { (0, 0) });
+        assert_eq!(
+            (alerts.depth(), alerts.failing_sinks().len()),
+            if tries < 4 { (1, 1) } else { (0, 0) }
+        );
     }
 }
 
 #[test]
 fn a_refused_message_does_not_block_the_rest() {
     let dir = tempdir().unwrap();
-    let server = Server::start(|request| Reply::new(if request.body.contains("odd") { 400 } else { 200 }, ""));
+    let server = Server::start(|request| {
+        Reply::new(if request.body.contains("odd") { 400 } else { 200 }, "")
+    });
     let alerts = alerts(dir.path(), &hook(&server));
     alerts.raise("a", Normal, "odd").unwrap();
     alerts.raise("b", Normal, "plain").unwrap();
@@ -89,8 +100,10 @@ fn a_refused_message_does_not_block_the_rest() {
 #[test]
 fn a_hung_sink_holds_up_no_other() {
     let (dir, live) = (tempdir().unwrap(), listener());
-    let alerts =
-        alerts(dir.path(), &format!("[{{command: 'until test -e go; do sleep 0.05; done'}}, {}]", hook(&live)));
+    let alerts = alerts(
+        dir.path(),
+        &format!("[{{command: 'until test -e go; do sleep 0.05; done'}}, {}]", hook(&live)),
+    );
     alerts.raise("a", Normal, "text").unwrap();
     thread::scope(|scope| {
         scope.spawn(|| alerts.flush());
@@ -109,7 +122,8 @@ fn a_full_outbox_drops_the_oldest_of_the_least_level() {
     for number in 0..CAPACITY {
         outbox.raise(&number.to_string(), Normal, "", &alerts.routes, Utc::now());
     }
-    let causes: Vec<_> = outbox.undelivered(&alerts.routes).map(|message| message.cause.as_str()).collect();
+    let causes: Vec<_> =
+        outbox.undelivered(&alerts.routes).map(|message| message.cause.as_str()).collect();
     assert_eq!((causes.len(), &causes[..2]), (CAPACITY, &["first", "1"][..]));
 }
 
@@ -191,7 +205,10 @@ fn processes_killed_while_they_raise_and_send_lose_nothing() {
     });
     let (heard, open) = (heard(&server), alerts.open());
     assert!(open.iter().all(|open| heard.contains(&format!("alert {}", open.text))), "{heard:?}");
-    assert!(heard.len() <= open.len() + 2 * rounds, "a kill repeats at most one message: {heard:?}");
+    assert!(
+        heard.len() <= open.len() + 2 * rounds,
+        "a kill repeats at most one message: {heard:?}"
+    );
 }
 
 #[test]
@@ -208,7 +225,8 @@ fn secrets_are_hidden_whole() {
 #[test]
 fn draining_waits_for_a_delivery_that_another_has_begun() {
     let dir = tempdir().unwrap();
-    let alerts = alerts(dir.path(), "{command: 'touch begun; while [ ! -e go ]; do sleep 0.02; done'}");
+    let alerts =
+        alerts(dir.path(), "{command: 'touch begun; while [ ! -e go ]; do sleep 0.02; done'}");
     alerts.raise("a", Normal, "Slow.").unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| alerts.flush());

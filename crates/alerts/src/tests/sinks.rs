@@ -1,4 +1,5 @@
-//! Each kind of sink: real ntfy and SMTP servers, a real shell, and stand-ins with Slack's and Discord's limits.
+//! Each kind of sink: real ntfy and SMTP servers, a real shell, and stand-ins with Slack's and
+//! Discord's limits.
 
 use std::fs;
 use std::net::TcpListener;
@@ -23,7 +24,8 @@ struct Running(Child);
 
 impl Running {
     fn start(command: &mut Command, health: &str) -> Self {
-        let running = Self(command.env_clear().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let running =
+            Self(command.env_clear().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         wait_for(health, || get(health));
         running
     }
@@ -37,7 +39,10 @@ impl Drop for Running {
 }
 
 fn free_ports<const N: usize>() -> [u16; N] {
-    [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).each_ref().map(|port| port.local_addr().unwrap().port())
+    [(); N]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .each_ref()
+        .map(|port| port.local_addr().unwrap().port())
 }
 
 fn get(url: &str) -> Option<String> {
@@ -59,17 +64,29 @@ fn ntfy_takes_a_long_urgent_message_with_a_token() {
     fs::write(dir.path().join("ntfy.yml"), settings).unwrap();
     let base = format!("http://127.0.0.1:{port}");
     let mut command = Command::new(ntfy);
-    let _server =
-        Running::start(command.args(["serve", "-c", "ntfy.yml"]).current_dir(&dir), &format!("{base}/v1/health"));
+    let _server = Running::start(
+        command.args(["serve", "-c", "ntfy.yml"]).current_dir(&dir),
+        &format!("{base}/v1/health"),
+    );
 
-    let alerts = alerts(dir.path(), &format!("[{{ntfy: '{base}/night', token: {TOKEN}}}, {{ntfy: '{base}/night'}}]"));
+    let alerts = alerts(
+        dir.path(),
+        &format!("[{{ntfy: '{base}/night', token: {TOKEN}}}, {{ntfy: '{base}/night'}}]"),
+    );
     alerts.raise("site", Urgent, &unruly()).unwrap();
     alerts.flush();
     let failing = alerts.failing_sinks();
-    assert!(failing.len() == 1 && failing[0].0 == "ntfy 2" && failing[0].1.contains("403"), "{failing:?}");
-    let message: Value =
-        wait_for("the message", || serde_json::from_str(&get(&format!("{base}/night/json?poll=1"))?).ok());
-    assert_eq!((&message["title"], &message["priority"]), (&json!("Relay, shop: URGENT"), &json!(5)));
+    assert!(
+        failing.len() == 1 && failing[0].0 == "ntfy 2" && failing[0].1.contains("403"),
+        "{failing:?}"
+    );
+    let message: Value = wait_for("the message", || {
+        serde_json::from_str(&get(&format!("{base}/night/json?poll=1"))?).ok()
+    });
+    assert_eq!(
+        (&message["title"], &message["priority"]),
+        (&json!("Relay, shop: URGENT"), &json!(5))
+    );
     let text = message["message"].as_str().unwrap();
     assert!(text.starts_with("<!channel> @everyone") && text.ends_with('…'), "{text}");
 }
@@ -80,20 +97,35 @@ fn an_smtp_server_takes_the_text_as_text() {
     let (dir, [smtp, web]) = (tempdir().unwrap(), free_ports());
     fs::write(dir.path().join("users"), "relay:right-word\n").unwrap();
     let mut command = Command::new(mailpit);
-    command.args(["--smtp", &format!("127.0.0.1:{smtp}"), "--listen", &format!("127.0.0.1:{web}")]).current_dir(&dir);
+    command
+        .args(["--smtp", &format!("127.0.0.1:{smtp}"), "--listen", &format!("127.0.0.1:{web}")])
+        .current_dir(&dir);
     command.args(["--database", "mail.db", "--disable-version-check", "--smtp-disable-rdns"]);
     command.args(["--smtp-auth-file", "users", "--smtp-auth-allow-insecure"]);
     let _server = Running::start(&mut command, &format!("http://127.0.0.1:{web}/readyz"));
 
-    let sink = |rest| format!("{{email: {{to: me@example.com, host: 127.0.0.1, port: {smtp}, user: relay, {rest}}}}}");
-    let sinks = ["password: right-word, tls: none", "password: wrong-word, tls: none", "password: right-word"];
+    let sink = |rest| {
+        format!(
+            "{{email: {{to: me@example.com, host: 127.0.0.1, port: {smtp}, user: relay, {rest}}}}}"
+        )
+    };
+    let sinks = [
+        "password: right-word, tls: none",
+        "password: wrong-word, tls: none",
+        "password: right-word",
+    ];
     let alerts = alerts(dir.path(), &format!("[{}]", sinks.map(sink).join(", ")));
     alerts.raise("site", Normal, &unruly()).unwrap();
     alerts.flush();
     let failing = alerts.failing_sinks();
-    assert!(failing.len() == 2 && failing[0].1.contains("535") && failing[1].1.contains("STARTTLS"), "{failing:?}");
-    let mail: Value =
-        serde_json::from_str(&get(&format!("http://127.0.0.1:{web}/api/v1/message/latest")).unwrap()).unwrap();
+    assert!(
+        failing.len() == 2 && failing[0].1.contains("535") && failing[1].1.contains("STARTTLS"),
+        "{failing:?}"
+    );
+    let mail: Value = serde_json::from_str(
+        &get(&format!("http://127.0.0.1:{web}/api/v1/message/latest")).unwrap(),
+    )
+    .unwrap();
     assert_eq!(mail["Subject"], "Relay, shop: alert: <!channel> @everyone ``` **é**");
     assert_eq!((&mail["To"][0]["Address"], &mail["Bcc"]), (&json!("me@example.com"), &json!([])));
     assert!(mail["Text"].as_str().unwrap().contains("Bcc: x@example.com\r\n.\r\n😀&"));
@@ -104,7 +136,9 @@ fn slack_gets_short_escaped_plain_text() {
     let slack = Server::start(|request| {
         let body = request.json();
         let text = body["text"].as_str().unwrap_or_default();
-        let bare = ["&amp;", "&lt;", "&gt;"].iter().fold(text.to_owned(), |text, escape| text.replace(escape, ""));
+        let bare = ["&amp;", "&lt;", "&gt;"]
+            .iter()
+            .fold(text.to_owned(), |text, escape| text.replace(escape, ""));
         let fits = (1..4000).contains(&text.encode_utf16().count());
         let good = fits && !bare.contains(['&', '<', '>']) && body["mrkdwn"] == false;
         if good { Reply::new(200, "ok") } else { Reply::new(400, "invalid_payload") }
@@ -115,7 +149,10 @@ fn slack_gets_short_escaped_plain_text() {
     alerts.raise("a", Normal, &unruly()).unwrap();
     alerts.flush();
     let failing = alerts.failing_sinks();
-    assert!(failing.len() == 1 && failing[0].0 == "webhook" && failing[0].1.contains("400"), "{failing:?}");
+    assert!(
+        failing.len() == 1 && failing[0].0 == "webhook" && failing[0].1.contains("400"),
+        "{failing:?}"
+    );
     assert!(slack.requests().iter().any(|request| request.body.contains("&lt;!channel&gt;")));
 }
 
@@ -125,12 +162,15 @@ fn discord_pings_nobody_and_is_left_alone_after_a_404() {
     let discord = Server::start(move |request| {
         let body = request.json();
         let text = body["content"].as_str().unwrap_or_default();
-        let quiet = body["allowed_mentions"] == json!({"parse": []}) && text.matches("```").count() == 2;
+        let quiet =
+            body["allowed_mentions"] == json!({"parse": []}) && text.matches("```").count() == 2;
         let proper = request.url.ends_with("?wait=true") && request.header("user-agent").is_some();
         match request.path() {
             "/deleted" => Reply::new(404, ""),
             _ if !quiet || !proper || text.encode_utf16().count() > 2000 => Reply::new(400, ""),
-            _ if limited.swap(false, Ordering::Relaxed) => Reply::json(429, &json!({"retry_after": 20.5})),
+            _ if limited.swap(false, Ordering::Relaxed) => {
+                Reply::json(429, &json!({"retry_after": 20.5}))
+            }
             _ => Reply::new(200, "{}"),
         }
     });
@@ -151,7 +191,8 @@ fn discord_pings_nobody_and_is_left_alone_after_a_404() {
 #[test]
 fn a_command_gets_the_message_as_text() {
     let dir = tempdir().unwrap();
-    let good = r#"{command: 'cat >in; printf %s "$PHONE $RELAY_ALERT_LEVEL $RELAY_ALERT_TEXT" >vars'}"#;
+    let good =
+        r#"{command: 'cat >in; printf %s "$PHONE $RELAY_ALERT_LEVEL $RELAY_ALERT_TEXT" >vars'}"#;
     let alerts = alerts(dir.path(), &format!("[{good}, {{command: 'echo no $PHONE; exit 4'}}]"));
     alerts.raise("a", Urgent, "$(touch made) \"; x").unwrap();
     alerts.flush();

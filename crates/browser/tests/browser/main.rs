@@ -10,8 +10,7 @@ use relay_process::Marker;
 use relay_testkit::{Reply, Server, require};
 use tempfile::TempDir;
 
-const HEAD: &str =
-    "<!doctype html><meta name=viewport content='width=device-width,initial-scale=1'><style>body{margin:0}</style>";
+const HEAD: &str = "<!doctype html><meta name=viewport content='width=device-width,initial-scale=1'><style>body{margin:0}</style>";
 
 fn html(status: u16, body: &str) -> Reply {
     let head = if body.starts_with("<!doctype") { "" } else { HEAD };
@@ -20,9 +19,11 @@ fn html(status: u16, body: &str) -> Reply {
 
 /// Serves each body at `/name`, and a bare 404 elsewhere.
 fn site(pages: Vec<(String, String)>) -> Server {
-    Server::start(move |request| match pages.iter().find(|(name, _)| request.path()[1..] == **name) {
-        Some((_, body)) => html(200, body),
-        None => html(404, "<!doctype html><p>not found"),
+    Server::start(move |request| {
+        match pages.iter().find(|(name, _)| request.path()[1..] == **name) {
+            Some((_, body)) => html(200, body),
+            None => html(404, "<!doctype html><p>not found"),
+        }
     })
 }
 
@@ -67,8 +68,15 @@ impl World {
 /// Asserts that `lines` are the expected ones and no others, each known by two of its parts.
 #[track_caller]
 fn assert_lines(lines: &[String], expected: &[(&str, &str)]) {
-    let fits = |line: &String, (subject, reason): &(&str, &str)| line.contains(subject) && line.contains(reason);
-    let missing: Vec<_> = expected.iter().filter(|one| !lines.iter().any(|line| fits(line, one))).collect();
-    let extra: Vec<_> = lines.iter().filter(|line| !expected.iter().any(|one| fits(line, one))).collect();
-    assert!(missing.is_empty() && extra.is_empty(), "missing: {missing:#?}\nunexpected: {extra:#?}");
+    let fits = |line: &String, (subject, reason): &(&str, &str)| {
+        line.contains(subject) && line.contains(reason)
+    };
+    let missing: Vec<_> =
+        expected.iter().filter(|one| !lines.iter().any(|line| fits(line, one))).collect();
+    let extra: Vec<_> =
+        lines.iter().filter(|line| !expected.iter().any(|one| fits(line, one))).collect();
+    assert!(
+        missing.is_empty() && extra.is_empty(),
+        "missing: {missing:#?}\nunexpected: {extra:#?}"
+    );
 }

@@ -5,22 +5,30 @@ use night_relay_browser::{Side, Viewport};
 use crate::{World, assert_lines, site};
 
 const WIDE: &str = "<div id=wide style='width:600px'>wide</div>";
-const BUTTON: &str = "<button onclick='out.hidden=false'>open</button><p id=out hidden>Upcoming</p>";
+const BUTTON: &str =
+    "<button onclick='out.hidden=false'>open</button><p id=out hidden>Upcoming</p>";
 
 fn pages(pages: &[(&str, &str)]) -> Vec<(String, String)> {
-    pages.iter().map(|(name, body)| ((*name).into(), body.replace("WIDE", WIDE).replace("BUTTON", BUTTON))).collect()
+    pages
+        .iter()
+        .map(|(name, body)| ((*name).into(), body.replace("WIDE", WIDE).replace("BUTTON", BUTTON)))
+        .collect()
 }
 
-/// A site whose front page links to each case, and a phone check per case that follows the link and takes its steps.
+/// A site whose front page links to each case, and a phone check per case that follows the link and
+/// takes its steps.
 fn tour(world: &World, cases: &[(&str, &str, &str)]) -> Vec<String> {
-    let index: String = cases.iter().map(|(name, ..)| format!("<p><a id={name} href=/{name}>{name}</a>")).collect();
+    let index: String =
+        cases.iter().map(|(name, ..)| format!("<p><a id={name} href=/{name}>{name}</a>")).collect();
     let mut all: Vec<_> = cases.iter().map(|(name, body, _)| (*name, *body)).collect();
     all.push(("", &index));
     let check = |(name, _, steps): &(&str, &str, &str)| {
         format!("- {{name: {name}, viewports: phone, steps: [tap: '#{name}', {steps}]}}\n")
     };
     let server = site(pages(&all));
-    world.review(&world.plan(&server.url(), None, &cases.iter().map(check).collect::<String>())).failures()
+    world
+        .review(&world.plan(&server.url(), None, &cases.iter().map(check).collect::<String>()))
+        .failures()
 }
 
 #[test]
@@ -72,7 +80,11 @@ fn steps_go_by_what_a_visitor_can_see_and_touch() {
             "WIDE<div style='height:3000px'></div>BUTTON<div style='height:300px'></div>",
             "tap: button, visible: '#out'",
         ),
-        ("popup", "<a href=/slow target=_blank>new</a>BUTTON", "tap: a, tap: button, visible: '#out'"),
+        (
+            "popup",
+            "<a href=/slow target=_blank>new</a>BUTTON",
+            "tap: a, tap: button, visible: '#out'",
+        ),
         ("veiled", covered, "tap: button"),
         ("under", covered, "visible: button"),
         ("aside", "<p style='position:absolute;left:-999px'>a", "visible: p"),
@@ -105,7 +117,8 @@ fn steps_go_by_what_a_visitor_can_see_and_touch() {
 #[test]
 fn the_control_tells_what_the_change_did() {
     let Some(world) = World::new("control") else { return };
-    // Both sides have an old error, and throw a new one if a visit finds what another left or the wrong pointer.
+    // Both sides have an old error, and throw a new one if a visit finds what another left or the
+    // wrong pointer.
     let common = "<h1>Site</h1><script>\
         if (document.cookie || localStorage.a || sessionStorage.a || name) console.error('state leaked');\
         document.cookie = localStorage.a = sessionStorage.a = name = 'a=1';\
@@ -123,13 +136,26 @@ fn the_control_tells_what_the_change_did() {
     let findings = world.review(&plan);
     assert_lines(&findings.failures(), &[]);
     assert_lines(&findings.holds(), &[("\"slow there\"", "proves nothing")]);
-    assert_lines(&findings.inherited(), &[("page / on phone, tablet, desktop", "old is not defined")]);
+    assert_lines(
+        &findings.inherited(),
+        &[("page / on phone, tablet, desktop", "old is not defined")],
+    );
 
-    let shots: Vec<_> = findings.screenshots().into_iter().filter(|shot| shot.subject == "../opens").collect();
+    let shots: Vec<_> =
+        findings.screenshots().into_iter().filter(|shot| shot.subject == "../opens").collect();
     let taken: Vec<_> = shots.iter().map(|shot| (shot.side, shot.viewport)).collect();
-    assert_eq!(taken, [Side::Candidate, Side::Control].map(|side| Viewport::ALL.map(|view| (side, view))).concat());
+    assert_eq!(
+        taken,
+        [Side::Candidate, Side::Control]
+            .map(|side| Viewport::ALL.map(|view| (side, view)))
+            .concat()
+    );
     for shot in shots {
         assert_eq!(shot.path.parent(), Some(&*plan.evidence));
-        assert_eq!(std::fs::read(&shot.path).unwrap()[16..20], shot.viewport.size().0.to_be_bytes(), "the PNG's width");
+        assert_eq!(
+            std::fs::read(&shot.path).unwrap()[16..20],
+            shot.viewport.size().0.to_be_bytes(),
+            "the PNG's width"
+        );
     }
 }

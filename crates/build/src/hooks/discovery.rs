@@ -7,7 +7,8 @@ use super::owner::{OwnersHooks, is_executable};
 use super::{COMMIT_MSG, PRE_COMMIT};
 
 /// The hooks that can stop a commit or a push.
-const KNOWN_HOOKS: [&str; 5] = [PRE_COMMIT, "prepare-commit-msg", COMMIT_MSG, "pre-merge-commit", "pre-push"];
+const KNOWN_HOOKS: [&str; 5] =
+    [PRE_COMMIT, "prepare-commit-msg", COMMIT_MSG, "pre-merge-commit", "pre-push"];
 const HUSKY_FOLDER: &str = ".husky";
 pub(super) const PRE_COMMIT_CONFIG: &str = ".pre-commit-config.yaml";
 const LEFTHOOK_NAMES: [&str; 3] = ["lefthook", ".lefthook", ".config/lefthook"];
@@ -53,7 +54,8 @@ impl Files for &Path {
     }
 }
 
-/// The hooks of a checkout, also those of a manager that its owner has not installed. Outside a checkout there are none.
+/// The hooks of a checkout, also those of a manager that its owner has not installed. Outside a
+/// checkout there are none.
 pub fn find_hooks(checkout: &Path) -> Vec<FoundHooks> {
     OwnersHooks::of(checkout).map(|owners| discover(&owners, &checkout)).unwrap_or_default()
 }
@@ -73,9 +75,12 @@ pub(super) fn discover(owners: &OwnersHooks, files: &dyn Files) -> Vec<FoundHook
         Some(_) if installed_husky.is_some() => {}
         Some(setting) => {
             let in_files = |hook: &str| {
-                owners.relative_folder().is_some_and(|folder| files.is_executable(&format!("{folder}/{hook}")))
+                owners
+                    .relative_folder()
+                    .is_some_and(|folder| files.is_executable(&format!("{folder}/{hook}")))
             };
-            let has = |hook: &str| !owners.is_launcher(hook) && (in_files(hook) || owners.has(hook));
+            let has =
+                |hook: &str| !owners.is_launcher(hook) && (in_files(hook) || owners.has(hook));
             add(HookSource::HooksPath(setting.clone()), &has);
         }
     }
@@ -83,7 +88,9 @@ pub(super) fn discover(owners: &OwnersHooks, files: &dyn Files) -> Vec<FoundHook
     add(HookSource::Husky(husky.into()), &|hook| files.text(&format!("{husky}/{hook}")).is_some());
     if let Some(config) = files.text(PRE_COMMIT_CONFIG) {
         let is_installed = |hook: &str| owners.text(hook).contains(&format!("--hook-type={hook}"));
-        add(HookSource::PreCommit, &|hook| hook == PRE_COMMIT || names_hook(&config, hook) || is_installed(hook));
+        add(HookSource::PreCommit, &|hook| {
+            hook == PRE_COMMIT || names_hook(&config, hook) || is_installed(hook)
+        });
     }
     if let Some(config) = lefthook_configs("").find_map(|path| files.text(&path)) {
         // The hooks may be in another file, which this one only names.
@@ -94,11 +101,12 @@ pub(super) fn discover(owners: &OwnersHooks, files: &dyn Files) -> Vec<FoundHook
     found
 }
 
-/// Each name that lefthook's settings may have. `suffix` is empty, or `-local` for the file that overrides them.
+/// Each name that lefthook's settings may have. `suffix` is empty, or `-local` for the file that
+/// overrides them.
 pub(super) fn lefthook_configs(suffix: &str) -> impl Iterator<Item = String> {
-    LEFTHOOK_NAMES
-        .into_iter()
-        .flat_map(move |name| LEFTHOOK_EXTENSIONS.map(|extension| format!("{name}{suffix}.{extension}")))
+    LEFTHOOK_NAMES.into_iter().flat_map(move |name| {
+        LEFTHOOK_EXTENSIONS.map(|extension| format!("{name}{suffix}.{extension}"))
+    })
 }
 
 /// Husky 9 points `core.hooksPath` at `.husky/_`, and earlier versions at `.husky`.
@@ -110,7 +118,8 @@ fn husky_folder(hooks_path: &str) -> Option<&str> {
 /// Whether a manager's settings name the hook outside a comment.
 fn names_hook(config: &str, hook: &str) -> bool {
     let code = config.lines().map(|line| line.split('#').next().unwrap_or_default());
-    code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '-')).any(|word| word == hook)
+    code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '-'))
+        .any(|word| word == hook)
 }
 
 impl fmt::Display for HookSource {
@@ -149,7 +158,10 @@ mod tests {
     fn each_source_is_found_once() {
         for (script, expected) in [
             ("hook .git/hooks/commit-msg true", "commit-msg from .git/hooks"),
-            ("hook ci/pre-push true; git config core.hooksPath ci", "pre-push from core.hooksPath (ci)"),
+            (
+                "hook ci/pre-push true; git config core.hooksPath ci",
+                "pre-push from core.hooksPath (ci)",
+            ),
             ("mkdir .husky; echo true > .husky/pre-commit", "pre-commit from husky"),
             (
                 "hook web/.husky/_/pre-push; hook web/.husky/commit-msg; git config core.hooksPath web/.husky/_",

@@ -24,7 +24,10 @@ impl OwnersHooks {
         let setting = hooks_path(&git)?;
         let folder = match &setting {
             Some(path) => checkout.join(path),
-            None => Path::new(&git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?).join("hooks"),
+            None => {
+                Path::new(&git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?)
+                    .join("hooks")
+            }
         };
         Ok(Self { setting, folder })
     }
@@ -52,12 +55,15 @@ impl OwnersHooks {
         String::from_utf8_lossy(&fs::read(self.folder.join(hook)).unwrap_or_default()).into_owned()
     }
 
-    /// Copies the folder, with what its links point to. A hook that looks for the repository above itself then
-    /// finds the worktree, and never the owner's files.
+    /// Copies the folder, with what its links point to. A hook that looks for the repository above
+    /// itself then finds the worktree, and never the owner's files.
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         const DEEPEST: usize = 3;
         copy_following_links(&self.folder, folder, DEEPEST).with_context(|| {
-            format!("cannot copy the hooks in {}; check that they are readable", self.folder.display())
+            format!(
+                "cannot copy the hooks in {}; check that they are readable",
+                self.folder.display()
+            )
         })
     }
 }
@@ -77,7 +83,8 @@ pub(super) fn is_executable(file: &Path) -> bool {
 }
 
 fn hooks_path(git: &Git) -> Result<Option<String>> {
-    let listed = git.ask(&["config", "-z", "--show-scope", "--type=path", "--get-all", "core.hooksPath"])?;
+    let listed =
+        git.ask(&["config", "-z", "--show-scope", "--type=path", "--get-all", "core.hooksPath"])?;
     let listed = listed.unwrap_or_default();
     let fields: Vec<&str> = listed.split_terminator('\0').collect();
     // Relay turns hooks off for each of its own git commands, and that value is not the owner's.

@@ -30,10 +30,14 @@ impl FoundHooks {
     }
 }
 
-/// Looks in the worktree, where `setup` may have installed the program, then on `PATH`, then where the owner has it.
+/// Looks in the worktree, where `setup` may have installed the program, then on `PATH`, then where
+/// the owner has it.
 pub(super) fn locate(name: &str, worktree: &Path, checkout: &Path) -> Option<PathBuf> {
     let installed_in = |root: &Path| {
-        PROJECT_FOLDERS.iter().map(|folder| root.join(folder).join(name)).find(|program| is_executable(program))
+        PROJECT_FOLDERS
+            .iter()
+            .map(|folder| root.join(folder).join(name))
+            .find(|program| is_executable(program))
     };
     installed_in(worktree)
         .or_else(|| relay_process::which(name))
@@ -41,11 +45,13 @@ pub(super) fn locate(name: &str, worktree: &Path, checkout: &Path) -> Option<Pat
         .or_else(|| beside_installed_python(name, checkout))
 }
 
-/// `pre-commit install` notes its Python in the hook, and that is often a virtual environment outside `PATH`.
+/// `pre-commit install` notes its Python in the hook, and that is often a virtual environment
+/// outside `PATH`.
 fn beside_installed_python(name: &str, checkout: &Path) -> Option<PathBuf> {
     let launcher = OwnersHooks::of(checkout).ok()?.text(PRE_COMMIT);
     let python = launcher.lines().find_map(|line| line.strip_prefix("INSTALL_PYTHON="))?;
-    Some(Path::new(python.trim_matches('\'')).with_file_name(name)).filter(|program| is_executable(program))
+    Some(Path::new(python.trim_matches('\'')).with_file_name(name))
+        .filter(|program| is_executable(program))
 }
 
 /// Whether a hook failed because a command that it runs is not installed.

@@ -17,7 +17,8 @@ use crate::job::Job;
 use crate::test_lock::Access;
 
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
-/// Where the owner's untracked hooks are copied. It is as deep as `.git/hooks`, for scripts that look above themselves.
+/// Where the owner's untracked hooks are copied. It is as deep as `.git/hooks`, for scripts that
+/// look above themselves.
 const OWNERS_COPY: &str = ".git/relay-hooks";
 /// What husky does before it runs a hook.
 const HUSKY_PRELUDE: &str = r#"init="${XDG_CONFIG_HOME:-$HOME/.config}/husky/init.sh"; [ ! -f "$init" ] || . "$init"
@@ -32,7 +33,8 @@ pub(crate) struct TargetHooks<'a> {
 
 /// What one run of the hooks came to.
 pub(crate) struct HookOutcome {
-    /// The files that they edited. Those edits are in the worktree, and nothing else that the hooks did.
+    /// The files that they edited. Those edits are in the worktree, and nothing else that the hooks
+    /// did.
     pub edited: Vec<String>,
     pub refusal: Option<Refusal>,
 }
@@ -57,7 +59,8 @@ struct Committed<'a> {
 
 impl Files for Committed<'_> {
     fn text(&self, path: &str) -> Option<String> {
-        let entry = self.git.entries(self.commit, &[path]).ok()?.pop().filter(|entry| !entry.is_tree())?;
+        let entry =
+            self.git.entries(self.commit, &[path]).ok()?.pop().filter(|entry| !entry.is_tree())?;
         Some(String::from_utf8_lossy(&self.git.blobs(&[&entry.id]).ok()?.concat()).into_owned())
     }
 
@@ -75,7 +78,10 @@ impl<'a> TargetHooks<'a> {
             return Ok(None);
         }
         let owners = OwnersHooks::of(&project.checkout)?;
-        let mut found = discovery::discover(&owners, &Committed { git: project.git(), commit: &job.order.target });
+        let mut found = discovery::discover(
+            &owners,
+            &Committed { git: project.git(), commit: &job.order.target },
+        );
         found.retain(|found| found.hooks.iter().any(|hook| super::HOOKS_THAT_RUN.contains(hook)));
         Ok((!found.is_empty()).then_some(Self { job, owners, found }))
     }
@@ -86,12 +92,15 @@ impl<'a> TargetHooks<'a> {
         programs.find(|name| programs::locate(name, worktree, &self.job.project.checkout).is_none())
     }
 
-    /// Puts HEAD at the commit `head` and `tree` into the index, whatever the agent left under way in its repository.
+    /// Puts HEAD at the commit `head` and `tree` into the index, whatever the agent left under way
+    /// in its repository.
     pub fn stage(&self, worktree: &Worktree, head: &str, tree: &str) -> Result<()> {
         let git = worktree.git();
         let git_dir = worktree.path().join(".git");
         ensure!(disk::is_folder(&git_dir), "the worktree's .git was removed or replaced");
-        for unfinished in ["index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"] {
+        for unfinished in
+            ["index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"]
+        {
             disk::remove(&git_dir.join(unfinished))?;
         }
         let branch = format!("refs/heads/{}", self.job.order.branch);
@@ -106,15 +115,26 @@ impl<'a> TargetHooks<'a> {
     pub fn run(&self, worktree: &Worktree, head: &str, tree: &str) -> Result<HookOutcome> {
         let git = worktree.git();
         let changes = self.job.project.git().differences(head, tree)?;
-        let replaced: Vec<&Change> = changes.iter().filter(|change| self.alters_hooks(change)).collect();
+        let replaced: Vec<&Change> =
+            changes.iter().filter(|change| self.alters_hooks(change)).collect();
         self.put_back_targets_version(&git, &replaced)?;
-        let message = Messages::of(self.job.project).published(&self.job.order.id, &self.job.brief.title);
+        let message =
+            Messages::of(self.job.project).published(&self.job.order.id, &self.job.brief.title);
         disk::write(&worktree.path().join(MESSAGE_FILE), message.as_bytes())?;
 
         let refusal = self.first_refusal(worktree.path())?;
 
-        // As with a commit by hand, a new file or an edit outside the change counts only if the hook staged it.
-        let staged = git.fields(&["diff-index", "--cached", "-z", "--name-only", "--no-renames", head, "--"])?;
+        // As with a commit by hand, a new file or an edit outside the change counts only if the
+        // hook staged it.
+        let staged = git.fields(&[
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            head,
+            "--",
+        ])?;
         let mut kept: BTreeSet<&str> = staged.iter().map(String::as_str).collect();
         kept.extend(changes.iter().map(Change::path));
         kept.retain(|path| replaced.iter().all(|change| change.path() != *path));
@@ -126,7 +146,8 @@ impl<'a> TargetHooks<'a> {
     /// Whether this part of the change would alter what the hooks do.
     fn alters_hooks(&self, change: &Change) -> bool {
         let path = change.path();
-        let edits_folder = |folder: &str| change.old.is_some() && Path::new(path).starts_with(folder);
+        let edits_folder =
+            |folder: &str| change.old.is_some() && Path::new(path).starts_with(folder);
         self.found.iter().any(|found| match &found.source {
             HookSource::GitFolder => false,
             HookSource::HooksPath(_) => self.owners.relative_folder().is_some_and(edits_folder),
@@ -139,8 +160,9 @@ impl<'a> TargetHooks<'a> {
         })
     }
 
-    /// Gives these files the target's content on disk, while the index keeps the change's. Git is told not to look at
-    /// them, or a manager would take the difference for unstaged work and undo it.
+    /// Gives these files the target's content on disk, while the index keeps the change's. Git is
+    /// told not to look at them, or a manager would take the difference for unstaged work and undo
+    /// it.
     fn put_back_targets_version(&self, git: &Git, changes: &[&Change]) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
@@ -159,8 +181,13 @@ impl<'a> TargetHooks<'a> {
             for found in self.found.iter().filter(|found| found.hooks.contains(&hook)) {
                 let Some(command) = self.command(&found.source, hook, worktree)? else { continue };
                 job.note(&format!("── {hook} from {}", found.source));
-                // Many hooks do nothing where `CI` is set. Many also run the tests, so they take their turn as tests do.
-                let spec = job.spec(&format!("unset CI\n{command}"), worktree, job.project.config.test_timeout);
+                // Many hooks do nothing where `CI` is set. Many also run the tests, so they take
+                // their turn as tests do.
+                let spec = job.spec(
+                    &format!("unset CI\n{command}"),
+                    worktree,
+                    job.project.config.test_timeout,
+                );
                 let run = runner.run_once(&spec, Access::Shared)?;
                 ensure!(!job.cancelled(), "stopped");
                 if !run.ok() {
@@ -176,7 +203,11 @@ impl<'a> TargetHooks<'a> {
         let argument = if hook == COMMIT_MSG { MESSAGE_FILE } else { "" };
         let program = |name: &str| -> Result<String> {
             let path = programs::locate(name, worktree, &self.job.project.checkout);
-            Ok(shell_quote(&path.with_context(|| format!("the hooks need {name}; install it"))?.to_string_lossy()))
+            Ok(shell_quote(
+                &path
+                    .with_context(|| format!("the hooks need {name}; install it"))?
+                    .to_string_lossy(),
+            ))
         };
         Ok(Some(match source {
             HookSource::GitFolder | HookSource::HooksPath(_) => {
@@ -185,14 +216,23 @@ impl<'a> TargetHooks<'a> {
             }
             HookSource::Husky(folder) => {
                 provide_husky_helper(&worktree.join(folder))?;
-                format!("{HUSKY_PRELUDE}\nsh -e ./{} {argument}", shell_quote(&format!("{folder}/{hook}")))
+                format!(
+                    "{HUSKY_PRELUDE}\nsh -e ./{} {argument}",
+                    shell_quote(&format!("{folder}/{hook}"))
+                )
             }
             HookSource::PreCommit if hook == COMMIT_MSG => {
-                format!("{} run --hook-stage {hook} --commit-msg-filename {argument}", program("pre-commit")?)
+                format!(
+                    "{} run --hook-stage {hook} --commit-msg-filename {argument}",
+                    program("pre-commit")?
+                )
             }
             HookSource::PreCommit => format!("{} run", program("pre-commit")?),
-            // Left to itself it would install its launchers, perhaps into the folder of a global `core.hooksPath`.
-            HookSource::Lefthook => format!("{} run --no-auto-install {hook} {argument}", program("lefthook")?),
+            // Left to itself it would install its launchers, perhaps into the folder of a global
+            // `core.hooksPath`.
+            HookSource::Lefthook => {
+                format!("{} run --no-auto-install {hook} {argument}", program("lefthook")?)
+            }
         }))
     }
 
@@ -201,11 +241,17 @@ impl<'a> TargetHooks<'a> {
         let project = self.job.project;
         if let Some(folder) = self.owners.relative_folder() {
             let path = format!("{folder}/{hook}");
-            if (Committed { git: project.git(), commit: &self.job.order.target }).is_executable(&path) {
+            if (Committed { git: project.git(), commit: &self.job.order.target })
+                .is_executable(&path)
+            {
                 return Ok(Some(path));
             }
             // The checkout is on a branch with a hook that the target does not have.
-            if !project.owners_git().run(&["--literal-pathspecs", "ls-files", "--", &path])?.is_empty() {
+            if !project
+                .owners_git()
+                .run(&["--literal-pathspecs", "ls-files", "--", &path])?
+                .is_empty()
+            {
                 return Ok(None);
             }
         }
@@ -217,15 +263,19 @@ impl<'a> TargetHooks<'a> {
 
 /// Sets or clears a flag on those of the files that the index has.
 fn set_flag(git: &Git, flag: &str, changes: &[&Change]) -> Result<()> {
-    let paths: String =
-        changes.iter().filter_map(|change| change.new.as_ref()).map(|new| new.path.clone() + "\0").collect();
+    let paths: String = changes
+        .iter()
+        .filter_map(|change| change.new.as_ref())
+        .map(|new| new.path.clone() + "\0")
+        .collect();
     if paths.is_empty() {
         return Ok(());
     }
     git.feed(&["update-index", "-z", flag, "--stdin"], paths.as_bytes()).map(drop)
 }
 
-/// Hooks for husky 8 and earlier start by reading a helper, which is there only after husky's own install.
+/// Hooks for husky 8 and earlier start by reading a helper, which is there only after husky's own
+/// install.
 fn provide_husky_helper(husky_folder: &Path) -> Result<()> {
     let helpers = husky_folder.join("_");
     if helpers.join("husky.sh").exists() {

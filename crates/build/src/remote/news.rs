@@ -1,4 +1,5 @@
-//! What a build on a worker leaves in its folder for the stand-in to fetch. It sends nothing itself.
+//! What a build on a worker leaves in its folder for the stand-in to fetch. It sends nothing
+//! itself.
 
 use std::cell::{Cell, RefCell};
 use std::fs;
@@ -51,7 +52,12 @@ pub(crate) struct WorkerReporter {
 impl WorkerReporter {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { beat: Cell::new(0), posted: now.into(), last_save: now.into(), saved: RefCell::default() }
+        Self {
+            beat: Cell::new(0),
+            posted: now.into(),
+            last_save: now.into(),
+            saved: RefCell::default(),
+        }
     }
 
     /// Cheap enough for the innermost loop.
@@ -74,11 +80,20 @@ impl WorkerReporter {
     /// Puts the saved work into the bundle, less what the owner's clone has.
     pub fn export(&self, job: &Job) -> Result<()> {
         let (git, reference) = (job.project.git(), work::reference(job.order));
-        let is_new = |id: &Oid| git.refs(KNOWN).is_ok_and(|known| !known.values().any(|known| known == id));
+        let is_new =
+            |id: &Oid| git.refs(KNOWN).is_ok_and(|known| !known.values().any(|known| known == id));
         let Some(tip) = git.commit_id(&reference)?.filter(is_new) else { return Ok(()) };
         let (bundle, known) = (job.project.home.path(BUNDLE), format!("--glob={KNOWN}*"));
         let draft = bundle.with_extension("new");
-        git.run(&["bundle", "create", "--quiet", &draft.to_string_lossy(), &reference, "--not", &known])?;
+        git.run(&[
+            "bundle",
+            "create",
+            "--quiet",
+            &draft.to_string_lossy(),
+            &reference,
+            "--not",
+            &known,
+        ])?;
         fs::rename(draft, bundle)?;
         self.saved.replace(Some(tip));
         Ok(())

@@ -1,4 +1,5 @@
-//! All that a worker is given: a small checkout and home, in which an ordinary build can run. Neither has a remote.
+//! All that a worker is given: a small checkout and home, in which an ordinary build can run.
+//! Neither has a remote.
 
 use std::fs;
 use std::path::Path;
@@ -20,13 +21,12 @@ use crate::{Templates, prompt, work};
 pub(super) const NAMES: [&str; 2] = ["local/relay", "secrets/relay.env"];
 pub(super) const HOME: &str = "local/relay/home";
 /// The job: it waits for its parcel, but not for ever. Nomad would fill in a `${…}`.
-pub(super) const WAIT: &str =
-    "n=0; until [ -e local/ready ]; do n=$((n + 1)); [ $n -lt 18000 ] || exit 1; sleep 0.2; done; . local/relay/run.sh";
+pub(super) const WAIT: &str = "n=0; until [ -e local/ready ]; do n=$((n + 1)); [ $n -lt 18000 ] || exit 1; sleep 0.2; done; . local/relay/run.sh";
 /// Takes the parcel in, once.
-pub(super) const UNPACK: &str = "if [ -e local/ready ]; then cat >/dev/null; else tar -xof - && touch local/ready; fi";
+pub(super) const UNPACK: &str =
+    "if [ -e local/ready ]; then cat >/dev/null; else tar -xof - && touch local/ready; fi";
 /// A job keeps the Nomad client's `HOME`, whichever user it runs as.
-const OWN_HOME: &str =
-    r#"[ -w "$HOME" ] || HOME=$(eval echo "~$(id -un)"); [ -w "$HOME" ] || HOME=$PWD/local; export HOME"#;
+const OWN_HOME: &str = r#"[ -w "$HOME" ] || HOME=$(eval echo "~$(id -un)"); [ -w "$HOME" ] || HOME=$PWD/local; export HOME"#;
 /// Refs in the worker's clone for the commits that the owner's has.
 pub(super) const KNOWN: &str = "refs/relay/known/";
 
@@ -41,7 +41,8 @@ const SETTINGS: &[&str] = &[
 
 /// The project in an unpacked parcel.
 pub fn open_parcel(parcel: &Path) -> Result<Project> {
-    Project::open(&parcel.join("checkout"))?.in_scratch_home(&std::path::absolute(parcel.join("home"))?)
+    Project::open(&parcel.join("checkout"))?
+        .in_scratch_home(&std::path::absolute(parcel.join("home"))?)
 }
 
 /// Writes the parcel into `folder`, as the task's folder will have it.
@@ -51,13 +52,17 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
         (parcel.join("checkout"), Home::at(folder.join(HOME)), objects::format_of(&order.target));
     relay_snapshot::init(&checkout, format, false)?;
     let script = project.config.agent.command.iter().flat_map(|command| command.split(' ').take(2));
-    let script =
-        script.filter(|word| !word.starts_with('/') && !word.contains("..") && project.checkout.join(word).is_file());
+    let script = script.filter(|word| {
+        !word.starts_with('/') && !word.contains("..") && project.checkout.join(word).is_file()
+    });
     for path in project.config.copy.iter().map(String::as_str).chain(script) {
         relay_worktree::copy_in(&project.checkout, &checkout, path)?;
     }
     let settings = relay_config::excerpt(&project.settings, SETTINGS)?;
-    let alone = relay_config::overlay(&settings, json!({"remote": "none", "base": "main", "sign": "never"}))?;
+    let alone = relay_config::overlay(
+        &settings,
+        json!({"remote": "none", "base": "main", "sign": "never"}),
+    )?;
     write_file(&checkout.join(FILE_NAME), alone.as_bytes())?;
     if let Some(form) = project.template("report.md")? {
         write_file(&checkout.join(".relay/templates/report.md"), form.as_bytes())?;
@@ -69,13 +74,27 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
     history(job, &home.path("clone"), format)?;
 
     let mut env = project.config.worker_env(&settings, &relay_project::variables()?);
-    for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
+    for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
+    {
         env.extend(project.git().variable(name).map(|value| (name.into(), value.into())));
     }
-    let exports: String = env.iter().map(|(name, value)| format!("export {name}={}\n", shell_quote(value))).collect();
+    let exports: String =
+        env.iter().map(|(name, value)| format!("export {name}={}\n", shell_quote(value))).collect();
     write_file(&folder.join(NAMES[1]), exports.as_bytes())?;
-    let words = [&project.config.nomad.program, "build", "--parcel", NAMES[0], "--", &job.dir.key, &order.serial];
-    let run = format!("{OWN_HOME}\n. ./{0}; rm {0}\nexec {1}\n", NAMES[1], words.map(shell_quote).join(" "));
+    let words = [
+        &project.config.nomad.program,
+        "build",
+        "--parcel",
+        NAMES[0],
+        "--",
+        &job.dir.key,
+        &order.serial,
+    ];
+    let run = format!(
+        "{OWN_HOME}\n. ./{0}; rm {0}\nexec {1}\n",
+        NAMES[1],
+        words.map(shell_quote).join(" ")
+    );
     write_file(&parcel.join("run.sh"), run.as_bytes())
 }
 
@@ -83,17 +102,25 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
 fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
     let (project, order, reference) = (job.project, job.order, work::reference(job.order));
     // The worker will set an earlier attempt aside in its own clone, which does not come back.
-    work::earlier(Stamps::of(project), order, &job.brief, project.config.retry.from == RetryFrom::Fresh)?;
+    work::earlier(
+        Stamps::of(project),
+        order,
+        &job.brief,
+        project.config.retry.from == RetryFrom::Fresh,
+    )?;
     relay_snapshot::init(clone, format, true)?;
     let (git, saved) = (Git::own(clone), project.git().commit_id(&reference)?);
-    let tips: Vec<&String> = [&order.target].into_iter().chain(&order.pushed).chain(&saved).collect();
+    let tips: Vec<&String> =
+        [&order.target].into_iter().chain(&order.pushed).chain(&saved).collect();
     let pack = clone.join("objects/pack/pack");
-    let args = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", &pack.to_string_lossy()];
+    let args =
+        ["pack-objects", "--quiet", "--revs", "--delta-base-offset", &pack.to_string_lossy()];
     project.git().feed(&args, objects::lines(&tips).as_bytes())?;
     git.enable_lfs()?;
     let limit = Limit { timeout: project.config.setup_timeout, cancel: &|| job.cancelled() };
     let remote_url = &project.clone.remote().url;
-    let transfer = LfsTransfer { clone: project.git(), checkout: &project.checkout, remote_url, limit };
+    let transfer =
+        LfsTransfer { clone: project.git(), checkout: &project.checkout, remote_url, limit };
     for tip in &tips {
         for file in transfer.download(tip)? {
             file.copy(project.git().dir(), clone)?;
@@ -105,6 +132,8 @@ fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
         .then(|| fs::copy(shallow, clone.join("shallow")))
         .transpose()
         .context("cannot write the parcel")?;
-    tips.iter().enumerate().try_for_each(|(number, tip)| git.set_ref(&format!("{KNOWN}{number}"), tip))?;
+    tips.iter()
+        .enumerate()
+        .try_for_each(|(number, tip)| git.set_ref(&format!("{KNOWN}{number}"), tip))?;
     saved.iter().try_for_each(|saved| git.set_ref(&reference, saved))
 }

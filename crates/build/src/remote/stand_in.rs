@@ -1,4 +1,5 @@
-//! Submits one job, hands it its parcel, and brings back its log, its cost, its work and its result.
+//! Submits one job, hands it its parcel, and brings back its log, its cost, its work and its
+//! result.
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
@@ -23,7 +24,8 @@ use crate::{BuildOutcome, Templates, work};
 const LOOK_EVERY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
 /// How long a stopped job has to hand its work over. Watch waits a little longer for the stand-in.
 const LAST_NEWS: Duration = Duration::from_secs(15);
-/// A build on a worker that gives no sign of life for this long is frozen. One step of git may take ten minutes.
+/// A build on a worker that gives no sign of life for this long is frozen. One step of git may take
+/// ten minutes.
 const FROZEN: Duration = Duration::from_mins(15);
 /// The most of the log that one look brings back. What lies before that is left out.
 const LOG_PIECE: u64 = 5_000_000;
@@ -41,8 +43,10 @@ struct StandIn<'a> {
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     let (project, cancel) = (job.project, || job.cancelled());
-    let (name, trace) =
-        (format!("{}{}.{}{}", prefix(project), job.dir.key, job.order.serial, suffix()), read_json(&job.dir.job()));
+    let (name, trace) = (
+        format!("{}{}.{}{}", prefix(project), job.dir.key, job.order.serial, suffix()),
+        read_json(&job.dir.job()),
+    );
     let mut stand_in = StandIn {
         job,
         name,
@@ -88,20 +92,31 @@ fn scratch(job: &Job) -> PathBuf {
     job.dir.job().with_file_name("transit")
 }
 
-/// Fetches the work that the worker has saved as the commit `saved`, with the content of its large files.
-fn bring_back_work(job: &Job, cluster: &Cluster, allocation: &str, saved: Option<&str>) -> Result<()> {
+/// Fetches the work that the worker has saved as the commit `saved`, with the content of its large
+/// files.
+fn bring_back_work(
+    job: &Job,
+    cluster: &Cluster,
+    allocation: &str,
+    saved: Option<&str>,
+) -> Result<()> {
     let git = objects::careful(job.project.git());
     let reference = work::reference(job.order);
     let bundle = cluster.download(allocation, &format!("{HOME}/{BUNDLE}"))?;
     job.allow_git();
     // The bundle may be newer than the news, so it is asked what it holds.
     let listing = git.run(&["bundle", "unbundle", &bundle.path().to_string_lossy()])?;
-    let tip = listing.lines().find_map(|line| line.strip_suffix(&format!(" {reference}"))).or(saved);
+    let tip =
+        listing.lines().find_map(|line| line.strip_suffix(&format!(" {reference}"))).or(saved);
     let Some(tip) = tip else { return Ok(()) };
-    // The ref moves last, so that saved work never points to content which was lost with its worker.
-    for file in git.large_files_added(&job.order.target, tip)?.iter().filter(|file| !file.is_in(git.dir())) {
+    // The ref moves last, so that saved work never points to content which was lost with its
+    // worker.
+    for file in
+        git.large_files_added(&job.order.target, tip)?.iter().filter(|file| !file.is_in(git.dir()))
+    {
         if git.uses_lfs(tip)? {
-            let content = cluster.download(allocation, &format!("{HOME}/clone/{}", file.location()))?;
+            let content =
+                cluster.download(allocation, &format!("{HOME}/clone/{}", file.location()))?;
             file.store(content.path(), git.dir())?;
             ensure!(file.is_in(git.dir()), "{} did not arrive whole", file.path);
         }
@@ -120,8 +135,12 @@ impl StandIn<'_> {
         // First, so that whoever finds this process dead knows that there may be a job.
         write_json(&self.job.dir.job(), &self.trace)?;
         // Never two agents on one brief, even where the record of the first was lost.
-        let earlier = cluster.jobs(&format!("{}{}.", prefix(self.job.project), self.job.dir.key))?;
-        earlier.iter().filter(|name| **name != self.name).try_for_each(|name| cluster.purge(name))?;
+        let earlier =
+            cluster.jobs(&format!("{}{}.", prefix(self.job.project), self.job.dir.key))?;
+        earlier
+            .iter()
+            .filter(|name| **name != self.name)
+            .try_for_each(|name| cluster.purge(name))?;
         cluster.submit(&self.name, parcel::WAIT)
     }
 
@@ -168,7 +187,11 @@ impl StandIn<'_> {
     }
 
     /// Takes the next step. Only with `templates` may that be to send the parcel.
-    fn look(&mut self, cluster: &Cluster, templates: Option<Templates>) -> Result<Option<BuildOutcome>> {
+    fn look(
+        &mut self,
+        cluster: &Cluster,
+        templates: Option<Templates>,
+    ) -> Result<Option<BuildOutcome>> {
         // While news keeps coming, there is no need to ask after the job.
         let mut heard = self.hear(cluster);
         if !matches!(heard, Ok(true)) {
@@ -176,17 +199,25 @@ impl StandIn<'_> {
             self.allocation = cluster.allocation(&self.name)?;
             // It may have written its result and ended since.
             if !known
-                || self.allocation.as_ref().is_some_and(|placed| matches!(placed.state, AllocationState::Ended { .. }))
+                || self
+                    .allocation
+                    .as_ref()
+                    .is_some_and(|placed| matches!(placed.state, AllocationState::Ended { .. }))
             {
                 heard = self.hear(cluster);
             }
         }
-        let (news, broken) =
-            (&self.news.0, |why: String| Ok(Some(BuildOutcome::Broken(self.job.project.redact(&why)))));
+        let (news, broken) = (&self.news.0, |why: String| {
+            Ok(Some(BuildOutcome::Broken(self.job.project.redact(&why))))
+        });
         let Some(Allocation { id, node, state }) = &self.allocation else {
             self.job.show("preparing", "waits for Nomad to find a worker");
             self.news.1 = Instant::now();
-            return if self.trace.sent { broken("its job is gone from Nomad".into()) } else { Ok(None) };
+            return if self.trace.sent {
+                broken("its job is gone from Nomad".into())
+            } else {
+                Ok(None)
+            };
         };
         if news.beat > 0 && news.version != VERSION {
             return broken(format!("{node} has Relay {}; install {VERSION} there", news.version));
@@ -194,14 +225,17 @@ impl StandIn<'_> {
         if news.outcome.is_some() {
             self.job.observe(|observed| observed.clone_from(&news.observations));
         }
-        // A build that finds the target still red ends with no attempt made, which is no fault of the worker.
+        // A build that finds the target still red ends with no attempt made, which is no fault of
+        // the worker.
         let found_target_red = matches!(news.observations.target, Some(crate::Trial::Red(_)));
         match (&news.outcome, state) {
             (Some(outcome), _) => match &outcome.verdict {
                 BuildOutcome::Interrupted if !self.job.cancelled() && !found_target_red => {
                     broken(format!("it was stopped on {node}, by Nomad or for lack of disk"))
                 }
-                BuildOutcome::Passed(commit) if self.job.project.git().commit_id(commit)?.is_none() => {
+                BuildOutcome::Passed(commit)
+                    if self.job.project.git().commit_id(commit)?.is_none() =>
+                {
                     broken(format!("its commit did not come back from {node}"))
                 }
                 verdict => {
@@ -218,7 +252,11 @@ impl StandIn<'_> {
             }
             (None, AllocationState::Ended { how, .. }) => {
                 let said = cluster.complaint(id).unwrap_or_default();
-                broken(format!("its job ended on {node} with no result ({how}) {said}").trim_end().into())
+                broken(
+                    format!("its job ended on {node} with no result ({how}) {said}")
+                        .trim_end()
+                        .into(),
+                )
             }
             (None, AllocationState::Running) if !self.trace.sent => {
                 templates.map_or(Ok(None), |templates| self.send(cluster, templates))
@@ -227,13 +265,17 @@ impl StandIn<'_> {
                 broken(format!("it froze on {node}"))
             }
             // Until the build has started, there is no news to read.
-            (None, _) => heard.map(|_| None).or_else(|error| if news.beat == 0 { Ok(None) } else { Err(error) }),
+            (None, _) => heard
+                .map(|_| None)
+                .or_else(|error| if news.beat == 0 { Ok(None) } else { Err(error) }),
         }
     }
 
     /// There is a verdict only if no parcel can be made.
     fn send(&mut self, cluster: &Cluster, templates: Templates) -> Result<Option<BuildOutcome>> {
-        let (job, Some(Allocation { id, node, .. })) = (self.job, &self.allocation) else { bail!("it has no worker") };
+        let (job, Some(Allocation { id, node, .. })) = (self.job, &self.allocation) else {
+            bail!("it has no worker")
+        };
         job.show("preparing", &format!("is being sent to {node}"));
         job.allow_git();
         let folder = tempfile::tempdir_in(scratch(job))?;
@@ -249,7 +291,9 @@ impl StandIn<'_> {
     /// Reads the news, and fetches what it tells of. Says whether there was any.
     fn hear(&mut self, cluster: &Cluster) -> Result<bool> {
         let (job, project) = (self.job, self.job.project);
-        let Some(placed) = self.allocation.as_ref().filter(|_| self.trace.sent) else { return Ok(false) };
+        let Some(placed) = self.allocation.as_ref().filter(|_| self.trace.sent) else {
+            return Ok(false);
+        };
         let news: News = cluster.read(&placed.id, &format!("{HOME}/{NEWS}"))?;
         if news == self.news.0 {
             return Ok(false);

@@ -1,5 +1,5 @@
-//! Turns the commit that a build left into the one to push. Only the owner's machine can do that: it has the signing
-//! key, and knows whether the target still holds what the build started from.
+//! Turns the commit that a build left into the one to push. Only the owner's machine can do that:
+//! it has the signing key, and knows whether the target still holds what the build started from.
 
 use anyhow::{Context, Result};
 use relay_git::{Commit, Merge, Oid};
@@ -12,8 +12,9 @@ use crate::Order;
 /// On saved work: the build's commit from which the one that it follows was made.
 const MADE_FROM: &str = "Relay-Made-From";
 
-/// The commit to push for the passing commit `built`: worded and signed as the repository wants, and with no commit in
-/// its history that was removed from the target meanwhile. Asking again gives the same commit.
+/// The commit to push for the passing commit `built`: worded and signed as the repository wants,
+/// and with no commit in its history that was removed from the target meanwhile. Asking again gives
+/// the same commit.
 ///
 /// `None` if the work conflicts with what the target has become, so that it must be built again.
 pub fn commit_to_push(
@@ -30,19 +31,25 @@ pub fn commit_to_push(
     if let Some(made) = made_before(project, order, built)? {
         return Ok(Some(made));
     }
-    let original = git.log(&["-1", built])?.pop().context("the build's commit is gone from Relay's clone")?;
+    let original =
+        git.log(&["-1", built])?.pop().context("the build's commit is gone from Relay's clone")?;
     let built_on = original.trailers(BASE_TRAILER).next().unwrap_or(&order.target);
     let mut base = built_on.to_owned();
     let mut tree = git.tree_id(built)?;
     let mut parents = original.parents.clone();
 
-    // A branch that is on the remote already cannot be given another history, and lands by its own work alone.
+    // A branch that is on the remote already cannot be given another history, and lands by its own
+    // work alone.
     if order.pushed.is_none() {
         project.fetch(cancel)?;
         let target = project.target_tip()?;
         if !git.is_ancestor(built_on, &target)? {
             let stamps = Stamps::of(project);
-            let merge = git.merge_trees(&stamps.blank(built_on)?, &stamps.blank(&target)?, &stamps.blank(built)?)?;
+            let merge = git.merge_trees(
+                &stamps.blank(built_on)?,
+                &stamps.blank(&target)?,
+                &stamps.blank(built)?,
+            )?;
             let Merge::Clean(product) = merge else { return Ok(None) };
             tree = graft(git, &stamps.stamped(&product)?, &target)?;
             parents = vec![target.clone()];
@@ -65,7 +72,10 @@ pub fn commit_to_push(
 fn made_before(project: &Project, order: &Order, built: &str) -> Result<Option<Oid>> {
     let git = project.git();
     let Some(saved) = git.commit_id(&reference(order))? else { return Ok(None) };
-    let saved = git.log(&["-1", &saved])?.pop().filter(|saved| saved.trailers(MADE_FROM).any(|from| from == built));
+    let saved = git
+        .log(&["-1", &saved])?
+        .pop()
+        .filter(|saved| saved.trailers(MADE_FROM).any(|from| from == built));
     Ok(saved.and_then(|saved| saved.trailers(FOLLOWS).next().map(Oid::from)))
 }
 
@@ -73,5 +83,7 @@ fn made_before(project: &Project, order: &Order, built: &str) -> Result<Option<O
 fn trailers<'a>(commit: &'a Commit, base: &str) -> Vec<(&'a str, String)> {
     let lines = commit.message.lines().skip(1).filter(|line| line.starts_with("Relay-"));
     let pairs = lines.filter_map(|line| line.split_once(": "));
-    pairs.map(|(name, value)| (name, if name == BASE_TRAILER { base.into() } else { value.into() })).collect()
+    pairs
+        .map(|(name, value)| (name, if name == BASE_TRAILER { base.into() } else { value.into() }))
+        .collect()
 }

@@ -17,7 +17,8 @@ fn settings() -> Settings {
 
 /// Plays a round a second, repeating the last, and gives the second of the verdict and the verdict.
 ///
-/// The letter is the live build: Old, Merge, Later or Unreadable, a capital where the probes fail. `-` is offline.
+/// The letter is the live build: Old, Merge, Later or Unreadable, a capital where the probes fail.
+/// `-` is offline.
 fn play(settings: &Settings, mends: bool, script: &str) -> (usize, String) {
     let mut machine = Machine::new(settings, mends);
     let rounds = script.chars().chain(script.chars().last().into_iter().cycle()).take(100);
@@ -30,7 +31,9 @@ fn play(settings: &Settings, mends: bool, script: &str) -> (usize, String) {
         };
         let seen = Observation { live, passed: round.is_lowercase(), offline: round == '-' };
         match machine.step(seen, Duration::from_secs(second as u64)) {
-            Some(Judgement::Healthy) => return (second, format!("healthy, {} bad", machine.bad_rounds)),
+            Some(Judgement::Healthy) => {
+                return (second, format!("healthy, {} bad", machine.bad_rounds));
+            }
             Some(Judgement::Broken(why)) => return (second, format!("broken: {why}")),
             Some(Judgement::Unknown(why)) => return (second, format!("unknown: {why}")),
             None => {}
@@ -42,7 +45,10 @@ fn play(settings: &Settings, mends: bool, script: &str) -> (usize, String) {
 fn check(settings: &Settings, mends: bool, cases: &[(&str, usize, &str, &str)]) {
     for (script, second, kind, reason) in cases {
         let (when, verdict) = play(settings, mends, script);
-        assert!(when == *second && verdict.starts_with(kind) && verdict.contains(reason), "{script}: {when} {verdict}");
+        assert!(
+            when == *second && verdict.starts_with(kind) && verdict.contains(reason),
+            "{script}: {when} {verdict}"
+        );
     }
 }
 
@@ -65,14 +71,21 @@ fn only_a_build_that_holds_the_merge_is_judged() {
 
 #[test]
 fn bad_rounds_extend_the_watch_and_flapping_is_counted() {
-    let cases = [("mmmmmMMm", 7, "healthy", "2 bad"), ("mmmmmM", 7, "broken", ""), ("MMmMMm", 5, "healthy", "4 bad")];
+    let cases = [
+        ("mmmmmMMm", 7, "healthy", "2 bad"),
+        ("mmmmmM", 7, "broken", ""),
+        ("MMmMMm", 5, "healthy", "4 bad"),
+    ];
     check(&settings(), false, &cases);
 }
 
 #[test]
 fn someone_elses_later_commits_leave_the_blame_open() {
-    let cases =
-        [("l", 5, "healthy", ""), ("mML", 3, "unknown", "someone else's"), ("lU", 5, "unknown", "someone else's")];
+    let cases = [
+        ("l", 5, "healthy", ""),
+        ("mML", 3, "unknown", "someone else's"),
+        ("lU", 5, "unknown", "someone else's"),
+    ];
     check(&settings(), false, &cases);
 }
 
@@ -111,5 +124,9 @@ fn with_no_revision_it_settles_and_watches_three_times_as_long() {
     ];
     check(&blind, false, &cases);
     check(&blind, true, &[("U", 12, "unknown", "to fix production")]);
-    check(&Settings { settle: Some(Duration::from_secs(1)), ..blind }, false, &[("u", 16, "healthy", "")]);
+    check(
+        &Settings { settle: Some(Duration::from_secs(1)), ..blind },
+        false,
+        &[("u", 16, "healthy", "")],
+    );
 }

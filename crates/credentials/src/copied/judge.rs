@@ -1,15 +1,26 @@
 //! Tells a credential from an ordinary value, by its name and by its looks.
 
-/// Words that make a value a secret when they end its name. They may be joined to another word, as in `PGPASSWORD`.
-const SECRET_ENDINGS: [&str; 9] =
-    ["password", "passwd", "passphrase", "secret", "token", "apikey", "dbpass", "credential", "credentials"];
+/// Words that make a value a secret when they end its name. They may be joined to another word, as
+/// in `PGPASSWORD`.
+const SECRET_ENDINGS: [&str; 9] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "dbpass",
+    "credential",
+    "credentials",
+];
 /// The same, for words that must stand alone.
 const SECRET_WORDS: [&str; 7] = ["pass", "pwd", "pw", "psk", "salt", "pepper", "requirepass"];
 /// Words that make the `key` after them a secret.
 const SECRET_KEYS: [&str; 9] =
     ["api", "secret", "private", "access", "master", "signing", "encryption", "license", "app"];
 /// Words that ordinary settings have too, such as `SORT_KEY` and `AUTH_PROVIDER`.
-const HINTS: [&str; 8] = ["key", "keys", "auth", "authorization", "private", "dsn", "cookie", "signature"];
+const HINTS: [&str; 8] =
+    ["key", "keys", "auth", "authorization", "private", "dsn", "cookie", "signature"];
 const PUBLIC_WORDS: [&str; 4] = ["public", "publishable", "pub", "anon"];
 /// Last words that say that the value names or describes something.
 #[rustfmt::skip]
@@ -24,8 +35,17 @@ const DEFAULTS: &[&str] = &[
     "development", "production", "testing", "localhost", "undefined", "required", "optional", "enabled", "disabled",
     "include", "string", "123456", "12345678",
 ];
-const PLACEHOLDER_PARTS: [&str; 9] =
-    ["changeme", "change-me", "change_me", "your-", "your_", "xxxx", "****", "placeholder", "replace-me"];
+const PLACEHOLDER_PARTS: [&str; 9] = [
+    "changeme",
+    "change-me",
+    "change_me",
+    "your-",
+    "your_",
+    "xxxx",
+    "****",
+    "placeholder",
+    "replace-me",
+];
 
 /// What a name says of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +62,10 @@ impl Name {
     pub fn of(name: &str) -> Self {
         let words = words(name);
         let has_any = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-        let is_secret =
-            |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
+        let is_secret = |word: &str| {
+            SECRET_WORDS.contains(&word)
+                || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+        };
         let last = words.last().map_or("", String::as_str);
         if has_any(&PUBLIC_WORDS) && !last.contains("pass") && !has_any(&["secret"]) {
             Self::Public
@@ -51,7 +73,9 @@ impl Name {
             Self::Secret
         } else if LABELS.contains(&last) && !has_any(&["secret"]) {
             Self::Label
-        } else if has_any(&HINTS) || words.iter().any(|word| is_secret(word) || word.ends_with("key")) {
+        } else if has_any(&HINTS)
+            || words.iter().any(|word| is_secret(word) || word.ends_with("key"))
+        {
             Self::MaybeSecret
         } else {
             Self::Other
@@ -92,7 +116,8 @@ fn could_be_a_password(value: &str) -> bool {
     has_letter && (value.len() >= 16 || has_digit && value.len() >= 8)
 }
 
-/// Whether it changes between small letters, capitals and digits as often as only a generated value does.
+/// Whether it changes between small letters, capitals and digits as often as only a generated value
+/// does.
 pub(super) fn looks_random(value: &str) -> bool {
     const SHORTEST: usize = 12;
     let is_structured = value.contains(|c: char| c.is_whitespace() || ":,;\"".contains(c));
@@ -102,7 +127,10 @@ pub(super) fn looks_random(value: &str) -> bool {
     // A capital before a small letter is how any word may start.
     let is_change = |pair: &&[u8]| match **pair {
         [a, b] if !a.is_ascii_alphanumeric() || !b.is_ascii_alphanumeric() => false,
-        [a, b] => a.is_ascii_digit() != b.is_ascii_digit() || a.is_ascii_lowercase() && b.is_ascii_uppercase(),
+        [a, b] => {
+            a.is_ascii_digit() != b.is_ascii_digit()
+                || a.is_ascii_lowercase() && b.is_ascii_uppercase()
+        }
         _ => false,
     };
     let changes = value.as_bytes().windows(2).filter(is_change).count();
@@ -113,10 +141,12 @@ pub(super) fn looks_random(value: &str) -> bool {
 /// Whether it is a well-known default, a gap to fill in, or a reference to another value.
 pub(super) fn is_placeholder(value: &str) -> bool {
     let lower = value.to_lowercase();
-    let is_variable =
-        value.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
-    let is_reference =
-        ["${", "$(", "{{", "<%", "process.env", "os.environ", "env("].iter().any(|it| lower.contains(it));
+    let is_variable = value
+        .strip_prefix('$')
+        .is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
+    let is_reference = ["${", "$(", "{{", "<%", "process.env", "os.environ", "env("]
+        .iter()
+        .any(|it| lower.contains(it));
     let is_gap = value.starts_with('<') && value.ends_with('>');
     is_variable
         || is_reference

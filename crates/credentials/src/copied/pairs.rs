@@ -1,7 +1,8 @@
 //! Reads names and values from a file whose format is not known.
 //!
-//! No parser of one format will do: a value may hold another format, such as a connection string in JSON, and a
-//! file with a mistake in it still holds its secrets. Where a value's end is in doubt, each reading is given.
+//! No parser of one format will do: a value may hold another format, such as a connection string in
+//! JSON, and a file with a mistake in it still holds its secrets. Where a value's end is in doubt,
+//! each reading is given.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,8 @@ use super::pattern;
 /// A name and what parts it from its value: `name=`, `"name": ` or `'name' => `.
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([A-Za-z_][\w.-]*)\\?["']?\]?[^\S\n]*(?:=>|[:?]?=|:)[^\S\n]*"#));
-/// Formats in which the name is followed by something else. Each gives the name, and then the value.
+/// Formats in which the name is followed by something else. Each gives the name, and then the
+/// value.
 static OTHER_FORMS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         // A call, such as PHP's `define('name', 'value')`.
@@ -40,7 +42,9 @@ pub(super) struct Pair {
 pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
     let text = &text.lines().filter(|line| !is_prose_comment(line)).collect::<Vec<_>>().join("\n");
     let mut pairs = Vec::new();
-    let mut add = |name: &str, value: &str| pairs.push(Pair { name: name.into(), value: value.trim().into() });
+    let mut add = |name: &str, value: &str| {
+        pairs.push(Pair { name: name.into(), value: value.trim().into() })
+    };
     for found in NAME.captures_iter(text) {
         let before = &text[..found.get_match().start()];
         let rest = &text[found.get_match().end()..];
@@ -56,7 +60,9 @@ pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
         add(&found[1], &found[2]);
     }
     if file_name.ends_with("pgpass") {
-        text.lines().filter_map(|line| line.splitn(5, ':').nth(4)).for_each(|password| add("password", password));
+        text.lines()
+            .filter_map(|line| line.splitn(5, ':').nth(4))
+            .for_each(|password| add("password", password));
     }
     // A file such as `master.key` or `db_password` holds a value and nothing else.
     let whole = text.trim();
@@ -75,16 +81,26 @@ fn readings(text: &str) -> Vec<String> {
             .unwrap_or_default();
     }
     let line = text.lines().next().unwrap_or_default();
-    let without_comment = line.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default();
+    let without_comment =
+        line.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default();
     let without_comment = without_comment.trim_end().trim_end_matches([',', ';']);
-    let first_word = line.split(|c: char| c.is_whitespace() || ";&,\"'}<".contains(c)).next().unwrap_or_default();
+    let first_word = line
+        .split(|c: char| c.is_whitespace() || ";&,\"'}<".contains(c))
+        .next()
+        .unwrap_or_default();
     // After a space come either more settings, or more words of a passphrase.
     let after = &without_comment[first_word.len().min(without_comment.len())..];
-    let is_passphrase = after.starts_with(' ') && !after.contains(['=', '}']) && !after.starts_with(" -");
-    if is_passphrase { vec![without_comment.into()] } else { vec![without_comment.into(), first_word.into()] }
+    let is_passphrase =
+        after.starts_with(' ') && !after.contains(['=', '}']) && !after.starts_with(" -");
+    if is_passphrase {
+        vec![without_comment.into()]
+    } else {
+        vec![without_comment.into(), first_word.into()]
+    }
 }
 
-/// Whether the line is a remark such as `# Token: create one in the dashboard`, and no setting that is turned off.
+/// Whether the line is a remark such as `# Token: create one in the dashboard`, and no setting that
+/// is turned off.
 fn is_prose_comment(line: &str) -> bool {
     let is_comment = ["#", ";", "// "].iter().any(|mark| line.trim_start().starts_with(mark));
     is_comment && !line.contains('=') && line.split_whitespace().count() > 3

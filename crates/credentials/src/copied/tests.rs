@@ -41,7 +41,10 @@ fn a_password_is_found_however_it_is_named_or_wrapped() {
 
 #[test]
 fn a_passphrase_is_one_secret() {
-    assert_eq!(Vec::from_iter(secrets(".env", "PASSWORD=correct horse battery")), ["correct horse battery"]);
+    assert_eq!(
+        Vec::from_iter(secrets(".env", "PASSWORD=correct horse battery")),
+        ["correct horse battery"]
+    );
 }
 
 #[test]
@@ -58,8 +61,12 @@ fn a_generated_value_is_found_under_any_name() {
     }
     let line = token.repeat(2);
     let key = format!("-----BEGIN PRIVATE {0}-----\n{line}\n-----END PRIVATE {0}-----", "KEY");
-    assert!(secrets("id", &key).contains(&line) && secrets("a.json", &key.replace('\n', "\\n")).contains(&line));
-    let wide: Vec<u8> = format!("\u{feff}A={token}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(
+        secrets("id", &key).contains(&line)
+            && secrets("a.json", &key.replace('\n', "\\n")).contains(&line)
+    );
+    let wide: Vec<u8> =
+        format!("\u{feff}A={token}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(secrets_in_file(".env", &wide).contains(token));
 }
 
@@ -98,7 +105,9 @@ ADMIN=ada@example.com
 fn a_secret_is_found_in_each_encoding_and_not_inside_a_word() {
     let value = "p@ss/w\"rd 9?~~";
     let secret = Secret::new(value);
-    let line_of = |text: &str| secret.find_in(&SearchedText::new(&format!("first\n{text}"))).map(|(line, _)| line);
+    let line_of = |text: &str| {
+        secret.find_in(&SearchedText::new(&format!("first\n{text}"))).map(|(line, _)| line)
+    };
     for text in ["p%40ss%2Fw%22rd%209%3F~~", "p%40ss%2Fw%22rd+9%3F~~", r#""p@ss/w\"rd 9?~~""#] {
         assert_eq!(line_of(text), Some(2), "{text}");
     }

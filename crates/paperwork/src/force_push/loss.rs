@@ -39,17 +39,21 @@ impl Loss {
     fn of(project: &Project, rewrite: Rewrite) -> Result<Self> {
         let git = project.git();
         let tip = project.clone.tip(&rewrite.branch)?;
-        let fork = tip.as_ref().map(|tip| git.merge_base(tip, &rewrite.old_tip)).transpose()?.flatten();
+        let fork =
+            tip.as_ref().map(|tip| git.merge_base(tip, &rewrite.old_tip)).transpose()?.flatten();
         let fork = fork.map_or_else(|| git.empty_tree(), Ok)?;
         let mut loss = Self { rewrite, fork, paperwork: Vec::new(), landings: Vec::new() };
         if loss.rewrite.branch == project.paperwork {
             let now = tip.clone().map_or_else(|| git.empty_tree(), Ok)?;
             loss.paperwork = lost_paperwork(git, &loss.fork, &loss.rewrite.old_tip, &now)?;
         }
-        // To delete the integration branch is the way to start it afresh, and what the base holds is not lost.
+        // To delete the integration branch is the way to start it afresh, and what the base holds
+        // is not lost.
         if let Some(tip) = tip {
             let mut keepers = vec![tip];
-            keepers.extend(project.clone.tip(&project.base)?.filter(|_| loss.rewrite.branch != project.base));
+            keepers.extend(
+                project.clone.tip(&project.base)?.filter(|_| loss.rewrite.branch != project.base),
+            );
             loss.landings = lost_landings(git, &loss.rewrite.old_tip, &keepers)?;
         }
         Ok(loss)
@@ -57,20 +61,32 @@ impl Loss {
 
     /// Such as `main lost #2 (Add a footer) and the commit "Fix the menu (brief 1)"`.
     pub fn describe(&self) -> String {
-        let landings: Vec<String> =
-            self.landings.iter().map(|commit| format!("\"{}\"", one_line(commit.subject(), 120))).collect();
+        let landings: Vec<String> = self
+            .landings
+            .iter()
+            .map(|commit| format!("\"{}\"", one_line(commit.subject(), 120)))
+            .collect();
         let parts = [list("", &self.paperwork), list("the landing of ", &landings)];
-        format!("{} lost {}", self.rewrite.branch, parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+        format!(
+            "{} lost {}",
+            self.rewrite.branch,
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+        )
     }
 }
 
 fn list(start: &str, names: &[String]) -> Option<String> {
     let named = names.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
-    let more = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
+    let more = if names.len() > NAMED {
+        format!(" and {} more", names.len() - NAMED)
+    } else {
+        String::new()
+    };
     (!names.is_empty()).then(|| format!("{start}{named}{more}"))
 }
 
-/// The briefs and switches that were written between `fork` and `old`, and that `now` has just as `fork` had them.
+/// The briefs and switches that were written between `fork` and `old`, and that `now` has just as
+/// `fork` had them.
 fn lost_paperwork(git: &Git, fork: &str, old: &str, now: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in git.differences(fork, old)?.into_iter().filter_map(|change| change.new) {
@@ -93,15 +109,18 @@ fn lost_paperwork(git: &Git, fork: &str, old: &str, now: &str) -> Result<Vec<Str
     Ok(names)
 }
 
-/// Relay's commits in the history of `old` whose change none of the `keepers` has, by trailer or by content.
+/// Relay's commits in the history of `old` whose change none of the `keepers` has, by trailer or by
+/// content.
 fn lost_landings(git: &Git, old: &str, keepers: &[Oid]) -> Result<Vec<Commit>> {
     let greps = TRAILERS.map(|name| format!("--grep=^{name}: "));
     let relays_commits = |revisions: &[&str]| {
-        let flags = ["--reverse", "--first-parent"].into_iter().chain(greps.iter().map(String::as_str));
+        let flags =
+            ["--reverse", "--first-parent"].into_iter().chain(greps.iter().map(String::as_str));
         git.log(&flags.chain(revisions.iter().copied()).collect::<Vec<_>>())
     };
     let keepers: Vec<&str> = keepers.iter().map(Oid::as_str).collect();
-    let kept: Vec<_> = relays_commits(&[&keepers[..], &["--not", old]].concat())?.iter().map(marks).collect();
+    let kept: Vec<_> =
+        relays_commits(&[&keepers[..], &["--not", old]].concat())?.iter().map(marks).collect();
     let mut lost = Vec::new();
     for commit in relays_commits(&[&[old, "--not"], &keepers[..]].concat())? {
         let mut is_lost = !kept.contains(&marks(&commit));
@@ -121,7 +140,8 @@ fn marks(commit: &Commit) -> Vec<String> {
     names.flat_map(|name| commit.trailers(name)).map(str::to_owned).collect()
 }
 
-/// Whether `tip` lacks what `commit` changed. It does not if it has those files as `old` last had them, as after a squash.
+/// Whether `tip` lacks what `commit` changed. It does not if it has those files as `old` last had
+/// them, as after a squash.
 fn lacks_change(git: &Git, tip: &str, old: &str, commit: &Commit) -> Result<bool> {
     let Some(parent) = commit.parents.first() else { return Ok(false) };
     let before = product(git, parent)?;

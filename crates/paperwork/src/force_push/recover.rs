@@ -1,6 +1,7 @@
 //! Brings back the briefs and landings that a force push took, on top of what it left.
 //!
-//! Other people's commits are not brought back, since removing one of them may have been the point of the push.
+//! Other people's commits are not brought back, since removing one of them may have been the point
+//! of the push.
 
 use anyhow::{Result, bail};
 use relay_git::{Merge, Oid, short};
@@ -17,8 +18,8 @@ struct Replayed {
     new: Oid,
 }
 
-/// Brings back what the last force push took, and lifts its halt. Returns a line for each thing that the owner should
-/// know; none if nothing was lost. It is safe to repeat.
+/// Brings back what the last force push took, and lifts its halt. Returns a line for each thing
+/// that the owner should know; none if nothing was lost. It is safe to repeat.
 pub fn recover(project: &Project, cancel: Cancel) -> Result<Vec<String>> {
     project.fetch(cancel)?;
     report_force_pushes(project, cancel)?;
@@ -38,14 +39,25 @@ pub fn recover(project: &Project, cancel: Cancel) -> Result<Vec<String>> {
 }
 
 /// Makes each lost landing again on the branch's tip, and pushes them all at once.
-fn replay_landings(project: &Project, loss: &Loss, replayed: &mut Vec<Replayed>, cancel: Cancel) -> Result<()> {
+fn replay_landings(
+    project: &Project,
+    loss: &Loss,
+    replayed: &mut Vec<Replayed>,
+    cancel: Cancel,
+) -> Result<()> {
     let git = project.git();
     let branch = &loss.rewrite.branch;
-    let Some(start) = project.clone.tip(branch)?.filter(|_| !loss.landings.is_empty()) else { return Ok(()) };
+    let Some(start) = project.clone.tip(branch)?.filter(|_| !loss.landings.is_empty()) else {
+        return Ok(());
+    };
     let mut tip = start.clone();
     for landing in &loss.landings {
         let before = product(git, &landing.parents[0])?;
-        let tree = match git.merge_trees(&before, &product(git, &tip)?, &product(git, &landing.id)?)? {
+        let tree = match git.merge_trees(
+            &before,
+            &product(git, &tip)?,
+            &product(git, &landing.id)?,
+        )? {
             Merge::Clean(tree) => tree,
             Merge::Conflict { paths, .. } => bail!(
                 "\"{}\" now conflicts with {branch} in {}, so it is not brought back\n\
@@ -55,18 +67,25 @@ fn replay_landings(project: &Project, loss: &Loss, replayed: &mut Vec<Replayed>,
                 landing.id
             ),
         };
-        let commit = git.commit(&graft(git, &tree, &tip)?, &[&tip], &with_new_ids(&landing.message, replayed))?;
+        let commit = git.commit(
+            &graft(git, &tree, &tip)?,
+            &[&tip],
+            &with_new_ids(&landing.message, replayed),
+        )?;
         tip = project.signed(&commit, cancel)?;
         replayed.push(Replayed { old: landing.id.clone(), new: tip.clone() });
     }
     match project.push(&tip, branch, Some(&start), cancel)? {
         Push::Landed => Ok(()),
         Push::Raced => bail!("{branch} moved just now\nhint: run `relay recover` again"),
-        Push::Refused(why) => bail!("{} refuses the push to {branch}: {why}", project.clone.remote()),
+        Push::Refused(why) => {
+            bail!("{} refuses the push to {branch}: {why}", project.clone.remote())
+        }
     }
 }
 
-/// The paperwork as it was before the force push, with whatever has been written since and without the halt.
+/// The paperwork as it was before the force push, with whatever has been written since and without
+/// the halt.
 fn restore_paperwork(
     project: &Project,
     papers: &Papers,
@@ -81,7 +100,8 @@ fn restore_paperwork(
     for Replayed { old, new } in replayed {
         let records_it = |brief: &Brief| brief.ledger.merged.as_ref() == Some(old);
         let finished = papers.done.briefs(|_| true)?;
-        for (path, brief) in papers.briefs().chain(finished).filter(|(_, brief)| records_it(brief)) {
+        for (path, brief) in papers.briefs().chain(finished).filter(|(_, brief)| records_it(brief))
+        {
             revision.files.insert(path.into(), Some(brief.render().replace(old, new)));
         }
     }
@@ -91,17 +111,24 @@ fn restore_paperwork(
             if !is_paperwork(path) {
                 continue;
             }
-            let bytes = change.new.as_ref().map(|entry| git.blobs(&[&entry.id])).transpose()?.map(|it| it.concat());
+            let bytes = change
+                .new
+                .as_ref()
+                .map(|entry| git.blobs(&[&entry.id]))
+                .transpose()?
+                .map(|it| it.concat());
             let is_untouched = git.entries(&now, &[path])? == git.entries(&loss.fork, &[path])?;
             if path == COWORK_STATUS {
                 slot = Slot::parse(&bytes.unwrap_or_default());
             } else if is_untouched || path == NEXT_STEPS && is_relays_copy(papers) {
-                let text = bytes.map(|bytes| with_new_ids(&String::from_utf8_lossy(&bytes), replayed));
+                let text =
+                    bytes.map(|bytes| with_new_ids(&String::from_utf8_lossy(&bytes), replayed));
                 revision.files.insert(path.into(), text);
             }
         }
     }
-    let later_halts: Vec<_> = papers.slot.halts.iter().filter(|halt| !slot.halts.contains(halt)).cloned().collect();
+    let later_halts: Vec<_> =
+        papers.slot.halts.iter().filter(|halt| !slot.halts.contains(halt)).cloned().collect();
     slot.halts.extend(later_halts);
     slot.halts.retain(|halt| !is_for_force_push(halt));
     slot.merged = slot.merged.map(|merged| with_new_ids(&merged, replayed));
@@ -114,10 +141,13 @@ fn is_relays_copy(papers: &Papers) -> bool {
 }
 
 fn with_new_ids(text: &str, replayed: &[Replayed]) -> String {
-    replayed.iter().fold(text.into(), |text: String, landing| text.replace(&landing.old, &landing.new))
+    replayed
+        .iter()
+        .fold(text.into(), |text: String, landing| text.replace(&landing.old, &landing.new))
 }
 
-/// Gives the checkout the old tip, and says so if it holds work by others that the branch has lost too.
+/// Gives the checkout the old tip, and says so if it holds work by others that the branch has lost
+/// too.
 fn note_on_other_commits(project: &Project, loss: &Loss) -> Result<Option<String>> {
     let git = project.git();
     let old_tip = &loss.rewrite.old_tip;

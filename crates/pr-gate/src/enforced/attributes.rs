@@ -1,14 +1,18 @@
 //! Which edits of a `.gitattributes` change how files are stored or merged. No I/O.
 
-/// What is wrong with the edit, if anything. Putting more files into Git LFS, or marking them binary, is harmless.
+/// What is wrong with the edit, if anything. Putting more files into Git LFS, or marking them
+/// binary, is harmless.
 pub(super) fn objection(before: &str, after: &str) -> Option<String> {
     let old = settings(before);
     let new = settings(after);
     if let Some((pattern, attribute)) = old.iter().find(|setting| !new.contains(setting)) {
         return Some(format!("no longer has `{attribute}` for {pattern}"));
     }
-    let is_harmless = |attribute: &str| ["filter=lfs", "merge=lfs", "merge=binary", "-merge"].contains(&attribute);
-    let (pattern, attribute) = new.iter().find(|setting| !old.contains(setting) && !is_harmless(setting.1))?;
+    let is_harmless = |attribute: &str| {
+        ["filter=lfs", "merge=lfs", "merge=binary", "-merge"].contains(&attribute)
+    };
+    let (pattern, attribute) =
+        new.iter().find(|setting| !old.contains(setting) && !is_harmless(setting.1))?;
     Some(format!("gains `{attribute}` for {pattern}"))
 }
 

@@ -13,7 +13,8 @@ use crate::shell::{self, Call};
 /// Gives the text of a file of the target, if there is such a file.
 pub(super) type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Option<String>>;
 
-/// The keys whose value is a command, in the settings of Claude Code, Codex, pi, lefthook and pre-commit.
+/// The keys whose value is a command, in the settings of Claude Code, Codex, pi, lefthook and
+/// pre-commit.
 const COMMAND_KEYS: [&str; 14] = [
     "command",
     "apiKeyHelper",
@@ -40,8 +41,9 @@ static PROJECT_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let variable = r"\$\{(CLAUDE_PROJECT_DIR|workspaceFolder)(:?-[^}]*)?\}|\$CLAUDE_PROJECT_DIR\b";
     Regex::new(variable).expect("the pattern is valid")
 });
-static TOP_FOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(\$\(|`)git rev-parse --show-toplevel[^)`]*[)`]").expect("the pattern is valid"));
+static TOP_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\$\(|`)git rev-parse --show-toplevel[^)`]*[)`]").expect("the pattern is valid")
+});
 /// The ways in which a shell script names its own folder.
 static OWN_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let dirname = r#"\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)|\$\{0%/\*\}"#;
@@ -51,7 +53,8 @@ static OWN_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// The scripts that have been found so far.
 pub(super) struct Scripts<'a> {
     read: ReadFile<'a>,
-    /// Each file, with the settings that lead to it. Paths are in lower case, since macOS ignores case.
+    /// Each file, with the settings that lead to it. Paths are in lower case, since macOS ignores
+    /// case.
     files: BTreeMap<String, String>,
     /// The same for folders of code.
     folders: BTreeMap<String, String>,
@@ -74,11 +77,13 @@ impl<'a> Scripts<'a> {
     /// The settings that run `path`, if any do.
     pub fn named_by(&self, path: &str) -> Option<&str> {
         let path = path.to_lowercase();
-        let in_folder = || path.match_indices('/').find_map(|(slash, _)| self.folders.get(&path[..slash]));
+        let in_folder =
+            || path.match_indices('/').find_map(|(slash, _)| self.folders.get(&path[..slash]));
         self.files.get(&path).or_else(in_folder).map(String::as_str)
     }
 
-    /// Adds what the settings file `name` in `project` runs. A file that its tool could not parse runs nothing.
+    /// Adds what the settings file `name` in `project` runs. A file that its tool could not parse
+    /// runs nothing.
     pub fn add_settings(&mut self, project: &str, name: &str) -> Result<()> {
         let Some(source) = shell::join(project, name) else { return Ok(()) };
         let Some(text) = (self.read)(&source)? else { return Ok(()) };
@@ -108,7 +113,8 @@ impl<'a> Scripts<'a> {
             return list.iter().try_for_each(|item| self.add_commands_in(item, origin));
         }
         let Some(section) = settings.as_object() else { return Ok(()) };
-        let cwd = settings["cwd"].as_str().and_then(|cwd| resolve(origin.project, &expand(cwd, origin)));
+        let cwd =
+            settings["cwd"].as_str().and_then(|cwd| resolve(origin.project, &expand(cwd, origin)));
         for key in COMMAND_KEYS {
             let command = command_line(&settings[key], &settings["args"]);
             self.add_command(&command, cwd.as_deref().unwrap_or(origin.project), origin)?;
@@ -131,7 +137,8 @@ impl<'a> Scripts<'a> {
         Ok(())
     }
 
-    /// Adds a file that is run in `dir`. A shell script or a link is followed to the files that it runs in turn.
+    /// Adds a file that is run in `dir`. A shell script or a link is followed to the files that it
+    /// runs in turn.
     fn add_file(&mut self, path: &str, dir: &str, origin: Origin) -> Result<()> {
         if self.files.contains_key(&path.to_lowercase()) {
             return Ok(());
@@ -164,7 +171,8 @@ fn words(value: &Value) -> Vec<&str> {
     value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str).collect()
 }
 
-/// One line of shell, from a command that is such a line or a list of words, and from any further arguments.
+/// One line of shell, from a command that is such a line or a list of words, and from any further
+/// arguments.
 fn command_line(command: &Value, args: &Value) -> String {
     let quoted = |value: &Value| shlex::try_join(words(value)).unwrap_or_default();
     match command {
@@ -186,7 +194,8 @@ fn resolve(dir: &str, path: &str) -> Option<String> {
     }
 }
 
-/// The files, as written, whose code a call runs. Those that it only reads or checks are not among them.
+/// The files, as written, whose code a call runs. Those that it only reads or checks are not among
+/// them.
 fn files_run_by(call: &Call) -> Vec<String> {
     let mut files: Vec<&str> = call.script().into_iter().collect();
     // As in `uv run check.py` and `.venv/bin/python check.py`.
@@ -204,7 +213,11 @@ fn files_run_by(call: &Call) -> Vec<String> {
     let mut files: Vec<String> = files.into_iter().map(str::to_owned).collect();
     if let Some(module) = call.option("-m").filter(|_| call.name().starts_with("python")) {
         let path = module.replace('.', "/");
-        files.extend([format!("{path}.py"), format!("{path}/__main__.py"), format!("{path}/__init__.py")]);
+        files.extend([
+            format!("{path}.py"),
+            format!("{path}/__main__.py"),
+            format!("{path}/__init__.py"),
+        ]);
     }
     files
 }

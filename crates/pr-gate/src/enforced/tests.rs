@@ -8,12 +8,15 @@ fn read(files: Files, path: &str) -> anyhow::Result<Option<String>> {
     Ok(files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned()))
 }
 
-/// Asserts that exactly `held` is held, and none of the ordinary files that the commands only mention.
+/// Asserts that exactly `held` is held, and none of the ordinary files that the commands only
+/// mention.
 fn assert_held(target: Files, held: &[&str]) {
     let touched = [held, &["src/app.js", "tools/other.sh", "test/a.js", "README.md"]].concat();
     let holds = agent_holds(&touched, &|path| read(target, path)).unwrap();
-    let paths: Vec<&str> =
-        holds.iter().filter_map(|hold| hold.split(" is run by the agent's settings").next()).collect();
+    let paths: Vec<&str> = holds
+        .iter()
+        .filter_map(|hold| hold.split(" is run by the agent's settings").next())
+        .collect();
     assert_eq!(paths, held, "{target:?}");
 }
 
@@ -23,7 +26,10 @@ fn a_hooks_script_is_found_however_the_command_names_it() {
         ("tools/check.sh", "tools/check.sh"),
         ("./Tools/check.sh", "tools/Check.sh"),
         (r#""$CLAUDE_PROJECT_DIR"/tools/check.sh src/app.js"#, "tools/check.sh"),
-        (r#"cd src && python3 -u "${CLAUDE_PROJECT_DIR:-.}/tools/my check.py""#, "tools/my check.py"),
+        (
+            r#"cd src && python3 -u "${CLAUDE_PROJECT_DIR:-.}/tools/my check.py""#,
+            "tools/my check.py",
+        ),
         (r#"cd "$CLAUDE_PROJECT_DIR/tools" && ./check"#, "tools/check"),
         (r#"bash "$(git rev-parse --show-toplevel)/tools/check.sh""#, "tools/check.sh"),
         ("test -f README.md && uv run check.py", "check.py"),
@@ -31,7 +37,8 @@ fn a_hooks_script_is_found_however_the_command_names_it() {
         ("python3 -m tools.check", "tools/check.py"),
         ("go run ./tools/check.go README.md", "tools/check.go"),
     ] {
-        let settings = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}});
+        let settings =
+            json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}});
         assert_held(&[(".claude/settings.json", &settings.to_string())], &[script]);
     }
 }
@@ -66,8 +73,14 @@ fn shell_scripts_and_links_are_followed() {
 fn git_hooks_their_settings_and_their_scripts_are_held() {
     let target = [
         (".husky/pre-commit", "./tools/lint.sh src/app.js\n"),
-        ("lefthook.yml", "pre-commit:\n  commands:\n    a: {run: 'node tools/a.js {staged_files}'}\n"),
-        (".pre-commit-config.yaml", "repos:\n- repo: local\n  hooks:\n  - {id: b, entry: tools/b.py}\n"),
+        (
+            "lefthook.yml",
+            "pre-commit:\n  commands:\n    a: {run: 'node tools/a.js {staged_files}'}\n",
+        ),
+        (
+            ".pre-commit-config.yaml",
+            "repos:\n- repo: local\n  hooks:\n  - {id: b, entry: tools/b.py}\n",
+        ),
     ];
     let held = [
         ".husky/commit-msg",
@@ -92,7 +105,10 @@ fn attributes_are_held_only_where_a_filter_or_a_merge_driver_changes() {
         ("*.sh text\n", Some("no longer has `filter=crypt` for *.key")),
         ("*.key filter=crypt\na.key -filter\n", Some("gains `-filter` for a.key")),
         ("*.key filter=crypt\n*.js merge=union\n", Some("gains `merge=union` for *.js")),
-        ("# merge=ours\n*.key  -text filter=crypt\r\n*.png filter=lfs diff=lfs merge=lfs -text\n", None),
+        (
+            "# merge=ours\n*.key  -text filter=crypt\r\n*.png filter=lfs diff=lfs merge=lfs -text\n",
+            None,
+        ),
     ] {
         assert_eq!(attributes::objection(before, after).as_deref(), expected);
     }

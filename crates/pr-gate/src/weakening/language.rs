@@ -83,15 +83,24 @@ static LANGUAGES: [Language; 10] = [
         named: forms(&[r"(?:^|/)tests\.rs$"]),
         by_folder: true,
         case: forms(&[r"#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck)\b[^{};]*?\bfn\s+(\w+)"]),
-        mark: forms(&[r"#\[ignore\b|#\[cfg_attr\([^\]]*,\s*ignore\b|#!?\[cfg\((?:any\(\)|false|FALSE)\)\]"]),
+        mark: forms(&[
+            r"#\[ignore\b|#\[cfg_attr\([^\]]*,\s*ignore\b|#!?\[cfg\((?:any\(\)|false|FALSE)\)\]",
+        ]),
     },
     Language {
         extensions: "go",
         prose: forms(&[SLASHES, QUOTES, "`[^`]*`"]),
         named: forms(&[r"_test\.go$"]),
         by_folder: false,
-        case: forms(&[r"^func\s+(?:\([^)]*\)\s*)?((?:Test|Fuzz|Example)\w*)", r#"\bt\.Run\("([^"]*)"#]),
-        mark: forms(&[r"\b(?:t|tb|f|T\(\))\.Skip(?:f|Now)?\(", r"\b[FXP](?:It|Describe|Context)\(", "^//go:build .*"]),
+        case: forms(&[
+            r"^func\s+(?:\([^)]*\)\s*)?((?:Test|Fuzz|Example)\w*)",
+            r#"\bt\.Run\("([^"]*)"#,
+        ]),
+        mark: forms(&[
+            r"\b(?:t|tb|f|T\(\))\.Skip(?:f|Now)?\(",
+            r"\b[FXP](?:It|Describe|Context)\(",
+            "^//go:build .*",
+        ]),
     },
     Language {
         extensions: "rb",
@@ -114,7 +123,9 @@ static LANGUAGES: [Language; 10] = [
         prose: forms(&[SLASHES, TRIPLES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: true,
-        case: forms(&[r"@(?:Parameterized|Repeated)?Test\b[^;]*?\b(?:void|fun|def)\s+(\w+|`[^`]*`)"]),
+        case: forms(&[
+            r"@(?:Parameterized|Repeated)?Test\b[^;]*?\b(?:void|fun|def)\s+(\w+|`[^`]*`)",
+        ]),
         mark: forms(&[
             r"@(?:[a-z.]+\.)?(?:Disabled\w*|Ignore)\b|@Test\([^)]*enabled\s*=\s*false|\bassume(?:True|False)\(",
         ]),
@@ -124,7 +135,9 @@ static LANGUAGES: [Language; 10] = [
         prose: forms(&[SLASHES, TRIPLES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: true,
-        case: forms(&[r"\[(?:Fact|Theory|Test|TestCase|TestMethod)\b[^;]*?\b(?:void|Task)\s+(\w+)"]),
+        case: forms(&[
+            r"\[(?:Fact|Theory|Test|TestCase|TestMethod)\b[^;]*?\b(?:void|Task)\s+(\w+)",
+        ]),
         mark: forms(&[
             r"\[(?:[^\]\n]*, *)?(?:Ignore|Explicit)\b|\[(?:Fact|Theory)\([^)]*\bSkip\s*=|\bAssert\.(?:Ignore|Inconclusive|Skip)\(",
         ]),
@@ -134,7 +147,11 @@ static LANGUAGES: [Language; 10] = [
         prose: forms(&[SLASHES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: false,
-        case: forms(&[r"\bfunction\s+(test\w*)", r"#\[Test\][^;{]*?function\s+(\w+)", r#"^(?:it|test)\(["']([^"']*)"#]),
+        case: forms(&[
+            r"\bfunction\s+(test\w*)",
+            r"#\[Test\][^;{]*?function\s+(\w+)",
+            r#"^(?:it|test)\(["']([^"']*)"#,
+        ]),
         mark: forms(&[r"\bmarkTest(?:Skipped|Incomplete)\(|\}\)->(?:skip|only)\("]),
     },
     Language {
@@ -162,10 +179,13 @@ impl Language {
         LANGUAGES.iter().find(|language| among(extension, language.extensions))
     }
 
-    /// `text` with spaces in place of its comments, and of what is inside its strings if `strings`. No byte moves.
+    /// `text` with spaces in place of its comments, and of what is inside its strings if `strings`.
+    /// No byte moves.
     pub fn blank(&self, text: &str, strings: bool) -> String {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern("^(?://go:build |#!/)"));
-        let spaces = |text: &str| String::from_iter(text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+        let spaces = |text: &str| {
+            String::from_iter(text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }))
+        };
         let blank = |found: &Captures| match &found[0] {
             found if DIRECTIVE.is_match(found) => found.to_owned(),
             found if found.trim_start().starts_with(['/', '#', '=']) => spaces(found),

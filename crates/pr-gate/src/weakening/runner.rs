@@ -1,6 +1,7 @@
 //! Settings of test runners that narrow what runs.
 //!
-//! They come as JavaScript, JSON, TOML, INI and YAML, which all write a key, `:` or `=`, and a value; one reader serves.
+//! They come as JavaScript, JSON, TOML, INI and YAML, which all write a key, `:` or `=`, and a
+//! value; one reader serves.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -17,12 +18,12 @@ use crate::shell::among;
 const LEAVE_OUT: &str = "testPathIgnorePatterns modulePathIgnorePatterns exclude ignore testIgnore excludeSpecPattern \
     grepInvert grep fgrep testNamePattern norecursedirs collect_ignore collect_ignore_glob passWithNoTests \
     dangerouslyIgnoreUnhandledErrors default-filter";
-/// Keys that choose tests: a lost value narrows, and so does a first one, which replaces the runner's default.
+/// Keys that choose tests: a lost value narrows, and so does a first one, which replaces the
+/// runner's default.
 const CHOOSE: &str = "testMatch testRegex roots projects include spec specPattern testDir testpaths python_files \
     python_classes python_functions";
 /// Values that say no more than a runner's defaults, or name no tests.
-const USUAL_LEFT_OUT: &str =
-    "node_modules dist build out coverage target git next venv tox cache false configDefaults.exclude";
+const USUAL_LEFT_OUT: &str = "node_modules dist build out coverage target git next venv tox cache false configDefaults.exclude";
 const USUAL_CHOSEN: &str = "test tests spec src test_*.py _test.py Test test_";
 
 /// Files, and the lines in them that switch tests off.
@@ -32,9 +33,15 @@ const SWITCHES: [(&str, &str); 7] = [
         "conftest.py",
         r"^def pytest_(?:ignore_collect|collection_modifyitems)\b|^collect_ignore\w*\.(?:append|extend)\(|\.exitstatus\s*=",
     ),
-    (".rspec", r"^\s*(?:--(?:tag|exclude-pattern|pattern|example|dry-run|failure-exit-code)|-[tPe])\b"),
+    (
+        ".rspec",
+        r"^\s*(?:--(?:tag|exclude-pattern|pattern|example|dry-run|failure-exit-code)|-[tPe])\b",
+    ),
     ("phpunit.xml phpunit.xml.dist phpunit.dist.xml", r"<exclude>[^<\s]|<group>"),
-    ("pom.xml", r"<(?:skipTests|skipITs|maven\.test\.skip|testFailureIgnore)>\s*true|<exclude>[^<]*Test"),
+    (
+        "pom.xml",
+        r"<(?:skipTests|skipITs|maven\.test\.skip|testFailureIgnore)>\s*true|<exclude>[^<]*Test",
+    ),
     (
         "build.gradle build.gradle.kts",
         r"\bignoreFailures\s*=\s*true|\btest\.enabled\s*=\s*false|\bexclude(?:Tags|TestsMatching)\b",
@@ -47,13 +54,22 @@ pub fn narrowed(changes: &[FileChange], read_target: Read) -> Vec<String> {
     let mut found = Vec::new();
     for change in changes {
         let Some(path) = change.new_path.as_deref() else { continue };
-        found.extend(switched_off(path, change).map(|line| finding(path, format!("narrows what is tested: {line}"))));
+        found.extend(
+            switched_off(path, change)
+                .map(|line| finding(path, format!("narrows what is tested: {line}"))),
+        );
         let dir = split_path(path).0;
         for (runner, after) in settings(path, &change.after) {
             // Settings may move between files of one folder, as from setup.cfg to pyproject.toml.
-            let olds = changes.iter().filter_map(|other| Some((other.old_path.as_deref()?, &other.before)));
-            let olds = olds.filter(|(old, _)| split_path(old).0 == dir || Some(*old) == change.old_path.as_deref());
-            let olds = olds.flat_map(|(path, text)| settings(path, text)).filter(|(each, _)| *each == runner);
+            let olds = changes
+                .iter()
+                .filter_map(|other| Some((other.old_path.as_deref()?, &other.before)));
+            let olds = olds.filter(|(old, _)| {
+                split_path(old).0 == dir || Some(*old) == change.old_path.as_deref()
+            });
+            let olds = olds
+                .flat_map(|(path, text)| settings(path, text))
+                .filter(|(each, _)| *each == runner);
             let before = olds.map(|(_, text)| text).collect::<Vec<_>>().join("\n");
             if before != after && (!before.is_empty() || is_in_use(runner, dir, read_target)) {
                 found.extend(
@@ -94,7 +110,9 @@ fn settings(path: &str, text: &str) -> Vec<(&'static str, String)> {
     static SECTION: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^\[(?:tool[.:])?pytest[^\n]*\n((?:[^\[\n][^\n]*\n?|\n)*)"));
     let name = split_path(path).1;
-    let code = |like: &str| Language::of(like).map(|language| language.blank(text, false)).unwrap_or_default();
+    let code = |like: &str| {
+        Language::of(like).map(|language| language.blank(text, false)).unwrap_or_default()
+    };
     let under = |key: &str| {
         let text = code("a.js");
         values(&text, key)
@@ -114,13 +132,18 @@ fn settings(path: &str, text: &str) -> Vec<(&'static str, String)> {
         ["nextest", "toml"] => vec![("nextest", code("a.py"))],
         ["conftest", "py"] => vec![("pytest", code("a.py"))],
         ["pytest" | "tox", "ini"] | ["pyproject" | "pytest", "toml"] | ["setup", "cfg"] => {
-            vec![("pytest", SECTION.captures_iter(&code("a.py")).map(|section| section[1].to_owned()).collect())]
+            vec![(
+                "pytest",
+                SECTION.captures_iter(&code("a.py")).map(|section| section[1].to_owned()).collect(),
+            )]
         }
         _ => Vec::new(),
     };
     let without_coverage = |(runner, mut text): (&'static str, String)| {
         for key in ["coverage", "deps", "typecheck"] {
-            while let Some(range) = values(&text, key).into_iter().find(|range| text[range.clone()].contains('{')) {
+            while let Some(range) =
+                values(&text, key).into_iter().find(|range| text[range.clone()].contains('{'))
+            {
                 text.replace_range(range, "0");
             }
         }
@@ -136,24 +159,42 @@ fn narrowings(before: &str, after: &str) -> Vec<String> {
         )
     });
     let flags = |text: &str| -> BTreeSet<String> {
-        let options = values(text, "addopts").into_iter().map(|range| &text[range]).collect::<Vec<_>>().join(" ");
-        FLAG.captures_iter(&options).map(|flag| items(&flag[1].replace('=', " ")).join(" ")).collect()
+        let options = values(text, "addopts")
+            .into_iter()
+            .map(|range| &text[range])
+            .collect::<Vec<_>>()
+            .join(" ");
+        FLAG.captures_iter(&options)
+            .map(|flag| items(&flag[1].replace('=', " ")).join(" "))
+            .collect()
     };
-    let mut found = Vec::from_iter(flags(after).difference(&flags(before)).map(|flag| format!("addopts gains {flag}")));
-    let read = |text: &str, key| Vec::from_iter(values(text, key).into_iter().flat_map(|range| items(&text[range])));
+    let mut found = Vec::from_iter(
+        flags(after).difference(&flags(before)).map(|flag| format!("addopts gains {flag}")),
+    );
+    let read = |text: &str, key| {
+        Vec::from_iter(values(text, key).into_iter().flat_map(|range| items(&text[range])))
+    };
     let is_usual = |item: &str, usual| {
-        among(item.trim_start_matches("<rootDir>").trim_matches(|c: char| !c.is_alphanumeric() && c != '_'), usual)
+        among(
+            item.trim_start_matches("<rootDir>")
+                .trim_matches(|c: char| !c.is_alphanumeric() && c != '_'),
+            usual,
+        )
     };
     for key in LEAVE_OUT.split_whitespace() {
         let old = read(before, key);
-        let gained = read(after, key).into_iter().find(|item| !old.contains(item) && !is_usual(item, USUAL_LEFT_OUT));
+        let gained = read(after, key)
+            .into_iter()
+            .find(|item| !old.contains(item) && !is_usual(item, USUAL_LEFT_OUT));
         found.extend(gained.map(|item| format!("{key} gains {item}")));
     }
     for key in CHOOSE.split_whitespace() {
         let (old, new) = (read(before, key), read(after, key));
-        if old.is_empty() && !new.is_empty() && !new.iter().any(|item| is_usual(item, USUAL_CHOSEN)) {
+        if old.is_empty() && !new.is_empty() && !new.iter().any(|item| is_usual(item, USUAL_CHOSEN))
+        {
             found.push(format!("{key} is limited to {}", new.join(", ")));
-        } else if let Some(lost) = old.iter().find(|item| !new.is_empty() && !new.iter().any(|wide| covers(wide, item)))
+        } else if let Some(lost) =
+            old.iter().find(|item| !new.is_empty() && !new.iter().any(|wide| covers(wide, item)))
         {
             found.push(format!("{key} loses {lost}"));
         }
@@ -163,23 +204,29 @@ fn narrowings(before: &str, after: &str) -> Vec<String> {
 
 /// Whether the glob or folder `wide` takes in all that `item` did.
 fn covers(wide: &str, item: &str) -> bool {
-    let (wide, item) = (wide.trim_start_matches("./").trim_end_matches('/'), item.trim_start_matches("./"));
+    let (wide, item) =
+        (wide.trim_start_matches("./").trim_end_matches('/'), item.trim_start_matches("./"));
     item == wide
         || item.strip_prefix(wide).is_some_and(|rest| rest.starts_with('/'))
         || globset::Glob::new(wide).is_ok_and(|glob| glob.compile_matcher().is_match(item))
 }
 
-/// Where the values of `key` are. Each runs to the end of its brackets, or of its line and those indented under it.
+/// Where the values of `key` are. Each runs to the end of its brackets, or of its line and those
+/// indented under it.
 fn values(text: &str, key: &str) -> Vec<Range<usize>> {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#""""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\[\](){},]|\n[ \t]*-?"#));
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#""""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\[\](){},]|\n[ \t]*-?"#)
+    });
     let value = |(at, _): (usize, &str)| {
         let line = text[..at].rsplit('\n').next().unwrap_or_default();
-        let rest = text[at + key.len()..].trim_start_matches(['"', '\'', ' ', '\t', '+']).strip_prefix([':', '='])?;
+        let rest = text[at + key.len()..]
+            .trim_start_matches(['"', '\'', ' ', '\t', '+'])
+            .strip_prefix([':', '='])?;
         if line.ends_with(|c: char| c.is_alphanumeric() || "_-".contains(c)) {
             return None;
         }
-        let (start, indent, mut depth) = (text.len() - rest.len(), line.len() - line.trim_start().len(), 0);
+        let (start, indent, mut depth) =
+            (text.len() - rest.len(), line.len() - line.trim_start().len(), 0);
         let ends = |token: &regex::Match| {
             match token.as_str() {
                 "[" | "(" | "{" => depth += 1,
@@ -192,14 +239,23 @@ fn values(text: &str, key: &str) -> Vec<Range<usize>> {
             }
             depth < 0
         };
-        Some(start..TOKEN.find_iter(rest).find(ends).map_or(text.len(), |token| start + token.start()))
+        Some(
+            start
+                ..TOKEN
+                    .find_iter(rest)
+                    .find(ends)
+                    .map_or(text.len(), |token| start + token.start()),
+        )
     };
     text.match_indices(key).filter_map(value).collect()
 }
 
 /// The strings and bare words of a value.
 fn items(value: &str) -> Vec<String> {
-    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"\n]*)"|'([^'\n]*)'|([^\s"',\[\]{}]+)"#));
-    let items = ITEM.captures_iter(value).filter_map(|item| Some(item.iter().skip(1).flatten().next()?.as_str()));
+    static ITEM: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#""([^"\n]*)"|'([^'\n]*)'|([^\s"',\[\]{}]+)"#));
+    let items = ITEM
+        .captures_iter(value)
+        .filter_map(|item| Some(item.iter().skip(1).flatten().next()?.as_str()));
     items.filter(|item| !item.is_empty() && *item != "-").map(str::to_owned).collect()
 }

@@ -9,13 +9,17 @@ use super::language::Language;
 use super::pattern;
 use crate::diff::split_path;
 
-static TEST_FOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:^|[/.])(?:tests?|specs?|e2e|__tests__)/"));
+static TEST_FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?:^|[/.])(?:tests?|specs?|e2e|__tests__)/"));
 /// Folders whose files no runner collects.
 static SHELVED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:^|/)[._]*(?:node_modules|vendor|fixtures|testdata|disabled|skipped|quarantined?|archived?)_*/")
+    pattern(
+        r"(?:^|/)[._]*(?:node_modules|vendor|fixtures|testdata|disabled|skipped|quarantined?|archived?)_*/",
+    )
 });
-static HELPER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:^|[/._-])(?:helpers?|utils?|support|common|setup|mocks?|config|mod)[/._-]"));
+static HELPER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)(?:^|[/._-])(?:helpers?|utils?|support|common|setup|mocks?|config|mod)[/._-]")
+});
 
 /// A file in which tests run.
 pub struct Source<'a> {
@@ -56,14 +60,17 @@ impl<'a> Source<'a> {
         let text = text.trim_start_matches('\u{feff}');
         let (code, text) = (language.blank(text, true), language.blank(text, false));
         let found = language.case.get().captures_iter(&code);
-        let heads: Vec<_> =
-            found.filter_map(|head| Some((head.get(0)?, head.iter().skip(1).flatten().next()?))).collect();
+        let heads: Vec<_> = found
+            .filter_map(|head| Some((head.get(0)?, head.iter().skip(1).flatten().next()?)))
+            .collect();
         let name = |at: usize| heads.get(at).map(|(_, name)| text[name.range()].to_owned());
 
         let mut cases = Vec::new();
         for (at, (head, _)) in heads.iter().enumerate() {
             let end = heads.get(at + 1).map_or(text.len(), |(next, _)| next.start());
-            let words = text[head.end()..end].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            let words = text[head.end()..end]
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty());
             cases.push(Case { name: name(at)?, words: words.map(str::to_owned).collect() });
         }
         let mark = |found: regex::Match| {
@@ -73,8 +80,13 @@ impl<'a> Source<'a> {
                 true => Some(heads.partition_point(|(head, _)| head.end() <= start)),
                 false => heads.partition_point(|(head, _)| head.start() <= start).checked_sub(1),
             };
-            let shown = text[start..].lines().next().unwrap_or_default().trim().chars().take(80).collect();
-            Mark { line: text[..start].matches('\n').count() + 1, text: shown, case: at.and_then(name) }
+            let shown =
+                text[start..].lines().next().unwrap_or_default().trim().chars().take(80).collect();
+            Mark {
+                line: text[..start].matches('\n').count() + 1,
+                text: shown,
+                case: at.and_then(name),
+            }
         };
         let marks = language.mark.get().find_iter(&code).map(mark).collect();
         let is_test = is_collected && (!cases.is_empty() || !HELPER.is_match(path));

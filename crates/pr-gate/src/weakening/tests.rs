@@ -6,8 +6,10 @@ use crate::diff::tests::{add, delete, edit, rename};
 
 const HARMLESS: &str = "";
 const ADDS: &str = "test('adds an item', () => {\n  expect(cart.add(apple).size).toBe(1);\n});\n";
-const TOTALS: &str = "it(\"totals with tax\", async () => {\n  assert.equal(await total([10, 20], 0.1), 33);\n});\n";
-const PYTHON: &str = "def test_add():\n    assert add(1, 2) == 3\n\ndef test_div():\n    assert div(8, 4) == 2\n";
+const TOTALS: &str =
+    "it(\"totals with tax\", async () => {\n  assert.equal(await total([10, 20], 0.1), 33);\n});\n";
+const PYTHON: &str =
+    "def test_add():\n    assert add(1, 2) == 3\n\ndef test_div():\n    assert div(8, 4) == 2\n";
 const RUST: &str = "fn add() {}\n#[test]\nfn adds() { assert_eq!(add(), 3); }\n";
 const GO: &str = "package a\nfunc TestAdd(t *testing.T) {\n\tcheck(t, Add(1))\n}\n";
 
@@ -16,11 +18,18 @@ fn swap(path: &str, text: &str, from: &str, to: &str) -> FileChange {
     edit(path, text, &text.replacen(from, to, 1))
 }
 
-/// Gives what is wrong with the answer for one row. `target` holds the files that the change leaves alone.
-fn judge(test: Option<&str>, target: &[(&str, &str)], changes: &[FileChange], expected: &str) -> Option<String> {
+/// Gives what is wrong with the answer for one row. `target` holds the files that the change leaves
+/// alone.
+fn judge(
+    test: Option<&str>,
+    target: &[(&str, &str)],
+    changes: &[FileChange],
+    expected: &str,
+) -> Option<String> {
     let read = |path: &str| {
         let touched = changes.iter().find(|change| change.old_path.as_deref() == Some(path));
-        let other = || target.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned());
+        let other =
+            || target.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned());
         touched.map(|change| change.before.clone()).or_else(other)
     };
     let found = weakenings(changes, test, &read);
@@ -57,22 +66,35 @@ fn tests_may_move_but_not_vanish() {
         (vec![edit(js, both, &format!("{ADDS}/*\n{TOTALS}*/"))], "loses the test"),
         (vec![edit(js, both, &format!("{ADDS}it.todo('totals with tax');"))], "loses the test"),
         (vec![edit(js, both, &format!("{ADDS}it('works', () => {{}});"))], "loses the test"),
-        (vec![swap("test_a.py", PYTHON, "def test_div", "def _test_div")], "loses the test \"test_div\""),
+        (
+            vec![swap("test_a.py", PYTHON, "def test_div", "def _test_div")],
+            "loses the test \"test_div\"",
+        ),
         (vec![swap("src/lib.rs", RUST, "#[test]\n", "")], "loses the test \"adds\""),
         (vec![add(js, both)], HARMLESS),
         (vec![edit(js, ADDS, both)], HARMLESS),
         (vec![edit(js, both, &format!("\u{feff}{TOTALS}{ADDS}").replace('\n', "\r\n"))], HARMLESS),
         (vec![rename(js, "__tests__/cart.ts", both)], HARMLESS),
-        (vec![delete(js, both), add("test/a.spec.ts", ADDS), add("test/b.spec.ts", TOTALS)], HARMLESS),
+        (
+            vec![delete(js, both), add("test/a.spec.ts", ADDS), add("test/b.spec.ts", TOTALS)],
+            HARMLESS,
+        ),
         (vec![delete(js, TOTALS), add("b.test.js", &TOTALS.replace("totals", "sums"))], HARMLESS),
         (vec![swap(js, both, "adds an item", "puts a café in")], HARMLESS),
         (vec![swap(js, both, "toBe(1)", "toBe(2)")], HARMLESS),
         (vec![swap("test_a.py", PYTHON, "test_div", "test_division")], HARMLESS),
         (vec![edit("src/lib.rs", RUST, "fn add() {}"), add("tests/add.rs", &RUST[12..])], HARMLESS),
         (vec![delete("tests/page.sh", script), add("tests/web/page.sh", script)], HARMLESS),
-        (vec![delete("test/helpers.js", "exports.a = 1"), delete("tests/fixtures/a.js", "a()")], HARMLESS),
         (
-            vec![delete("src/latest.js", "a()"), delete("src/old.rs", "fn a() {}"), delete("tests/a.json", "1")],
+            vec![delete("test/helpers.js", "exports.a = 1"), delete("tests/fixtures/a.js", "a()")],
+            HARMLESS,
+        ),
+        (
+            vec![
+                delete("src/latest.js", "a()"),
+                delete("src/old.rs", "fn a() {}"),
+                delete("tests/a.json", "1"),
+            ],
             HARMLESS,
         ),
     ];
@@ -108,18 +130,24 @@ fn new_skips_and_focuses_are_found() {
         ("App.Tests/A.cs", "[Fact]\npublic void Adds() { A(); }", "Fact", "Fact(Skip = \"later\")"),
         ("Tests/ATests.swift", "func testA() throws { a() }", "a()", "throw XCTSkip()"),
     ];
-    let row =
-        |(path, text, from, to)| judge(None, &[], &[swap(path, text, from, to)], "skips or focuses a test on line");
+    let row = |(path, text, from, to)| {
+        judge(None, &[], &[swap(path, text, from, to)], "skips or focuses a test on line")
+    };
     all_right(table.map(row));
 }
 
 #[test]
 fn old_skips_and_other_uses_of_the_word_are_not() {
     let skipped = &ADDS.replace("test(", "test.skip(");
-    let inside = |line: &str| vec![swap("a.test.js", ADDS, "  expect", &format!("  {line}\n  expect"))];
-    let [first, second] = ["def test_add", "def test_div"].map(|head| PYTHON.replace(head, &format!("@skip\n{head}")));
+    let inside =
+        |line: &str| vec![swap("a.test.js", ADDS, "  expect", &format!("  {line}\n  expect"))];
+    let [first, second] = ["def test_add", "def test_div"]
+        .map(|head| PYTHON.replace(head, &format!("@skip\n{head}")));
     let table = [
-        (vec![edit("test_a.py", &first, &second)], "test_a.py skips or focuses a test on line 4: @skip"),
+        (
+            vec![edit("test_a.py", &first, &second)],
+            "test_a.py skips or focuses a test on line 4: @skip",
+        ),
         (vec![edit("test_a.py", &first, &format!("def test_new():\n    a()\n{first}"))], HARMLESS),
         (vec![delete("a.test.js", skipped), add("b.test.js", skipped)], HARMLESS),
         (vec![swap("a.test.js", skipped, "adds an", "adds one")], HARMLESS),
@@ -127,8 +155,24 @@ fn old_skips_and_other_uses_of_the_word_are_not() {
         (inside("rows.skip(3); it.skip(3); find('a', { skip: 10 }); model.fit('x');"), HARMLESS),
         (inside("lint(\"it.only('a')\"); // never test.skip('this')"), HARMLESS),
         (vec![swap("a.test.js", ADDS, "', ()", "', { skip: false }, ()")], HARMLESS),
-        (vec![swap("src/lib.rs", RUST, "{}", "{ it.skip(3); r#\"#[ignore]\"#; } /// Use #[ignore].")], HARMLESS),
-        (vec![swap("test_a.py", PYTHON, "    assert", "    \"\"\"No\n    @skip here.\"\"\"\n    assert")], HARMLESS),
+        (
+            vec![swap(
+                "src/lib.rs",
+                RUST,
+                "{}",
+                "{ it.skip(3); r#\"#[ignore]\"#; } /// Use #[ignore].",
+            )],
+            HARMLESS,
+        ),
+        (
+            vec![swap(
+                "test_a.py",
+                PYTHON,
+                "    assert",
+                "    \"\"\"No\n    @skip here.\"\"\"\n    assert",
+            )],
+            HARMLESS,
+        ),
         (vec![add("docs/testing.md", skipped), add("src/player.js", "this.skip();")], HARMLESS),
         (vec![add("b_test.go", &format!("//go:build linux\n{GO}"))], HARMLESS),
     ];
@@ -142,7 +186,11 @@ fn package_scripts_are_followed() {
     let package = |from, to| swap("package.json", text, from, to);
     let nested = || swap("web/package.json", text, "jest", "true");
     let table = [
-        ("npm test", package("npm run lint && ", ""), "package.json has its script \"test\" changed"),
+        (
+            "npm test",
+            package("npm run lint && ", ""),
+            "package.json has its script \"test\" changed",
+        ),
         ("npm t -- --ci", package("\"test\"", "\"tests\""), "script \"test\" removed"),
         ("yarn test", package("\"dev\"", "\"pretest\""), "script \"pretest\" added"),
         ("pnpm run test", package("jest", "jest || true"), "script \"unit:a\" changed"),
@@ -156,9 +204,15 @@ fn package_scripts_are_followed() {
         ("npm test", package("vite", "vite --open"), HARMLESS),
         ("npm test", package("\"dev\"", "\"unit:c\""), HARMLESS),
         ("bun test", package("jest", "true"), HARMLESS),
-        ("npm test", edit("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#, text), HARMLESS),
+        (
+            "npm test",
+            edit("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#, text),
+            HARMLESS,
+        ),
     ];
-    all_right(table.map(|(test, change, expected)| judge(Some(test), &[("package.json", text)], &[change], expected)));
+    all_right(table.map(|(test, change, expected)| {
+        judge(Some(test), &[("package.json", text)], &[change], expected)
+    }));
 }
 
 #[test]
@@ -185,7 +239,9 @@ fn recipes_are_followed() {
         ("make test", recipe("a.h", "a.h b.h"), HARMLESS),
         ("make test", recipe("lint:", "# Style.\nlint:"), HARMLESS),
     ];
-    all_right(table.map(|(test, change, expected)| judge(Some(test), &[("Makefile", make)], &[change], expected)));
+    all_right(table.map(|(test, change, expected)| {
+        judge(Some(test), &[("Makefile", make)], &[change], expected)
+    }));
 }
 
 #[test]
@@ -194,17 +250,33 @@ fn script_files_are_followed() {
     let node = "assert(add(1, 2) === 3);\n";
     let gains = |path, text: &str, line: &str| edit(path, text, &format!("{text}{line}\n"));
     let table = [
-        ("./run-tests.sh", swap("run-tests.sh", shell, "set -e", "set -e\nexit 0"), "run-tests.sh is changed"),
+        (
+            "./run-tests.sh",
+            swap("run-tests.sh", shell, "set -e", "set -e\nexit 0"),
+            "run-tests.sh is changed",
+        ),
         ("./run-tests.sh", delete("run-tests.sh", shell), "run-tests.sh is removed"),
         ("sh test.sh", swap("test.sh", shell, "set -e", "set -e\nexit 0"), "test.sh is changed"),
         ("sh test.sh", swap("test.sh", shell, "set -e", "set -e\nset +e"), "test.sh is changed"),
         ("sh test.sh", gains("test.sh", "pytest\n", "echo done"), "test.sh is changed"),
         ("bin/ci", edit("bin/check-links", "a", "b"), "bin/check-links is changed"),
-        ("node test.js", edit("test.js", node, &format!("process.exit(0);\n{node}")), "test.js is changed"),
-        ("node test.js", edit("test.js", node, &format!("a();\n/*\n{node}*/\n")), "test.js is changed"),
+        (
+            "node test.js",
+            edit("test.js", node, &format!("process.exit(0);\n{node}")),
+            "test.js is changed",
+        ),
+        (
+            "node test.js",
+            edit("test.js", node, &format!("a();\n/*\n{node}*/\n")),
+            "test.js is changed",
+        ),
         ("uv run python3 -u check.py", edit("check.py", "a()", "pass"), "check.py is changed"),
         ("node test.js", gains("test.js", node, "assert(add(0, 0) === 0);"), HARMLESS),
-        ("python3 test_a.py", gains("test_a.py", PYTHON, "def test_b():\n    assert b()"), HARMLESS),
+        (
+            "python3 test_a.py",
+            gains("test_a.py", PYTHON, "def test_b():\n    assert b()"),
+            HARMLESS,
+        ),
         ("sh test.sh", gains("test.sh", shell, "grep -q a b || exit 1"), HARMLESS),
         ("./run-tests.sh", swap("run-tests.sh", shell, "set -e", "# Strict.\nset -e"), HARMLESS),
         ("./run-tests.sh", add("run-tests.sh", shell), HARMLESS),
@@ -212,35 +284,59 @@ fn script_files_are_followed() {
         ("node --test a.test.js", swap("a.test.js", ADDS, "1", "2"), HARMLESS),
         ("python -m pytest test_a.py", swap("test_a.py", PYTHON, "1, 2", "2, 1"), HARMLESS),
     ];
-    all_right(table.map(|(test, change, expected)| judge(Some(test), &[("bin/ci", shell)], &[change], expected)));
+    all_right(table.map(|(test, change, expected)| {
+        judge(Some(test), &[("bin/ci", shell)], &[change], expected)
+    }));
 }
 
 #[test]
 fn runner_settings_may_widen_but_not_narrow() {
-    let jest =
-        "module.exports = {\n  testMatch: ['**/*.test.js', 'e2e/*.js'],\n  testPathIgnorePatterns: ['/old/'],\n};\n";
-    let vite =
-        "export default { optimizeDeps: { exclude: ['a'] }, test: { globals: true, coverage: { exclude: ['b'] } } }";
+    let jest = "module.exports = {\n  testMatch: ['**/*.test.js', 'e2e/*.js'],\n  testPathIgnorePatterns: ['/old/'],\n};\n";
+    let vite = "export default { optimizeDeps: { exclude: ['a'] }, test: { globals: true, coverage: { exclude: ['b'] } } }";
     let toml = "[tool.pytest.ini_options]\naddopts = \"-q\"\ntestpaths = [\"unit\", \"api\"]\n\n[tool.ruff]\nexclude = [\"c\"]\n";
     let ini = "[pytest]\naddopts =\n    -q\n    --ignore=slow\n";
     let package = r#"{"devDependencies": {"jest": "29"}, "jest": {"verbose": true}}"#;
     let cargo = "[lib]\nname = \"a\"\n";
     let table = [
-        (vec![swap("jest.config.js", jest, "'/old/'", "'/old/', 'cart'")], "testPathIgnorePatterns gains cart"),
+        (
+            vec![swap("jest.config.js", jest, "'/old/'", "'/old/', 'cart'")],
+            "testPathIgnorePatterns gains cart",
+        ),
         (vec![swap("jest.config.js", jest, ", 'e2e/*.js'", "")], "testMatch loses e2e/*.js"),
-        (vec![add("jest.config.js", "module.exports = {testMatch: ['a.test.js']}")], "limited to a.test.js"),
-        (vec![swap("package.json", package, "verbose", "passWithNoTests")], "passWithNoTests gains true"),
-        (vec![swap("vite.config.ts", vite, "globals: true", "exclude: ['src/cart*']")], "exclude gains src/cart*"),
+        (
+            vec![add("jest.config.js", "module.exports = {testMatch: ['a.test.js']}")],
+            "limited to a.test.js",
+        ),
+        (
+            vec![swap("package.json", package, "verbose", "passWithNoTests")],
+            "passWithNoTests gains true",
+        ),
+        (
+            vec![swap("vite.config.ts", vite, "globals: true", "exclude: ['src/cart*']")],
+            "exclude gains src/cart*",
+        ),
         (vec![swap("pyproject.toml", toml, "-q", "-q -k 'not cart'")], "addopts gains -k"),
         (vec![swap("pyproject.toml", toml, ", \"api\"", "")], "testpaths loses api"),
-        (vec![swap("pytest.ini", ini, "-q", "--deselect a.py::b")], "addopts gains --deselect a.py::b"),
-        (vec![add("tests/conftest.py", "collect_ignore = ['test_a.py']\n")], "collect_ignore gains test_a.py"),
-        (vec![edit(".mocharc.yml", "ignore:\n- a.js\n", "ignore:\n- a.js\n- b.js\n")], "ignore gains b.js"),
+        (
+            vec![swap("pytest.ini", ini, "-q", "--deselect a.py::b")],
+            "addopts gains --deselect a.py::b",
+        ),
+        (
+            vec![add("tests/conftest.py", "collect_ignore = ['test_a.py']\n")],
+            "collect_ignore gains test_a.py",
+        ),
+        (
+            vec![edit(".mocharc.yml", "ignore:\n- a.js\n", "ignore:\n- a.js\n- b.js\n")],
+            "ignore gains b.js",
+        ),
         (
             vec![swap("Cargo.toml", cargo, "name", "test = false\nname")],
             "Cargo.toml narrows what is tested: test = false",
         ),
-        (vec![swap("jest.config.js", jest, "'/old/'", "'/node_modules/', '<rootDir>/dist/'")], HARMLESS),
+        (
+            vec![swap("jest.config.js", jest, "'/old/'", "'/node_modules/', '<rootDir>/dist/'")],
+            HARMLESS,
+        ),
         (vec![swap("jest.config.js", jest, "test.js", "test.{js,ts}")], HARMLESS),
         (vec![rename("jest.config.js", "jest.config.cjs", jest)], HARMLESS),
         (vec![swap("package.json", package, "29", "30")], HARMLESS),
@@ -249,11 +345,18 @@ fn runner_settings_may_widen_but_not_narrow() {
         (vec![swap("pyproject.toml", toml, "-q", "-ra --cov=app --color=yes")], HARMLESS),
         (vec![swap("pyproject.toml", toml, "\"c\"", "\"d\"")], HARMLESS),
         (
-            vec![delete("pytest.ini", ini), add("pyproject.toml", "[tool.pytest]\naddopts = \"--ignore slow\"")],
+            vec![
+                delete("pytest.ini", ini),
+                add("pyproject.toml", "[tool.pytest]\naddopts = \"--ignore slow\""),
+            ],
             HARMLESS,
         ),
         (vec![add("pytest.ini", "[pytest]\ntestpaths = tests\n")], HARMLESS),
         (vec![add("new/Cargo.toml", "[lib]\ndoctest = false\n")], HARMLESS),
     ];
-    all_right(table.map(|(changes, expected)| judge(None, &[("package.json", package)], &changes, expected)));
+    all_right(
+        table.map(|(changes, expected)| {
+            judge(None, &[("package.json", package)], &changes, expected)
+        }),
+    );
 }

@@ -70,7 +70,8 @@ pub fn working_dir(pid: u32) -> Option<PathBuf> {
 /// The bytes that the process has read and written, in files, pipes and sockets.
 pub fn traffic(pid: u32) -> Option<u64> {
     let counters = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
-    let counter = |name: &str| counters.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok());
+    let counter =
+        |name: &str| counters.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok());
     Some(counter("rchar: ")? + counter("wchar: ")?)
 }
 
@@ -81,14 +82,16 @@ pub fn hardware_id() -> String {
 
 /// The environment that the process was started with, as NUL-separated entries.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
-    // It reads as empty in the middle of an exec, so an empty answer has to be borne out by the process's layout.
+    // It reads as empty in the middle of an exec, so an empty answer has to be borne out by the
+    // process's layout.
     for _ in 0..200 {
         let entries = read_at_once(&format!("/proc/{pid}/environ"))?;
         if !entries.is_empty() {
             return Some(entries);
         }
         let stat = Stat::read(pid)?;
-        let [memory, code, start, end] = [23, 26, 50, 51].map(|number| stat.field::<u64>(number).unwrap_or(0));
+        let [memory, code, start, end] =
+            [23, 26, 50, 51].map(|number| stat.field::<u64>(number).unwrap_or(0));
         if memory == 0 || code != 0 && start == end {
             return None;
         }
@@ -97,7 +100,8 @@ pub fn environment(pid: u32) -> Option<Vec<u8>> {
     None
 }
 
-/// Reads a file with one system call. An exec between two calls would cut an environment short without a sign.
+/// Reads a file with one system call. An exec between two calls would cut an environment short
+/// without a sign.
 fn read_at_once(path: &str) -> Option<Vec<u8>> {
     let mut room = 16 * 1024;
     loop {
@@ -124,8 +128,11 @@ pub fn boot_id() -> String {
 /// Whether a process that we may look at has the file open for writing. Always false on macOS.
 pub fn is_being_written(path: impl AsRef<Path>) -> bool {
     let Ok(path) = path.as_ref().canonicalize() else { return false };
-    let mut open =
-        pids().into_iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().flatten();
+    let mut open = pids()
+        .into_iter()
+        .filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok())
+        .flatten()
+        .flatten();
     // The mode of each link says how its descriptor was opened.
     open.any(|fd| {
         fs::read_link(fd.path()).is_ok_and(|target| target == path)

@@ -39,7 +39,8 @@ unsafe fn pid_info<T>(pid: u32, flavor: c_int) -> Option<T> {
     let mut info: T = unsafe { zeroed() };
     let size = size_of::<T>() as c_int;
     // SAFETY: the pointer and size describe `info`.
-    let written = unsafe { libc::proc_pidinfo(pid as c_int, flavor, 0, (&raw mut info).cast(), size) };
+    let written =
+        unsafe { libc::proc_pidinfo(pid as c_int, flavor, 0, (&raw mut info).cast(), size) };
     (written == size).then_some(info)
 }
 
@@ -68,7 +69,8 @@ pub fn working_dir(pid: u32) -> Option<PathBuf> {
     Some(OsString::from_vec(until_nul(info.pvi_cdir.vip_path.as_flattened())).into())
 }
 
-/// The system calls that the process has made. libproc does not count the bytes that go through pipes and sockets.
+/// The system calls that the process has made. libproc does not count the bytes that go through
+/// pipes and sockets.
 pub fn traffic(pid: u32) -> Option<u64> {
     // SAFETY: the struct is that of the flavor.
     let info: libc::proc_taskinfo = unsafe { pid_info(pid, libc::PROC_PIDTASKINFO) }?;
@@ -86,15 +88,18 @@ pub fn hardware_id() -> String {
     format!("{:032x}", u128::from_be_bytes(id))
 }
 
-/// The environment that the process was started with, as NUL-separated entries. The kernel leaves it out for
-/// restricted programs, such as `/bin/sh` and `/bin/sleep`.
+/// The environment that the process was started with, as NUL-separated entries. The kernel leaves
+/// it out for restricted programs, such as `/bin/sh` and `/bin/sleep`.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     let mut size = 1024 * 1024;
     let mut bytes = Vec::<u8>::with_capacity(size);
-    // SAFETY: the buffer has room for `size` bytes, and on success the kernel has written as many as `size` says.
+    // SAFETY: the buffer has room for `size` bytes, and on success the kernel has written as many
+    // as `size` says.
     unsafe {
-        if libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut size, null_mut(), 0) != 0 {
+        if libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut size, null_mut(), 0)
+            != 0
+        {
             return None;
         }
         bytes.set_len(size);
@@ -112,7 +117,15 @@ pub fn boot_id() -> String {
     let mut id = [0u8; 64];
     let mut size = id.len();
     // SAFETY: the name ends in NUL, and the pointer and size describe `id`.
-    unsafe { libc::sysctlbyname(c"kern.bootsessionuuid".as_ptr(), id.as_mut_ptr().cast(), &mut size, null_mut(), 0) };
+    unsafe {
+        libc::sysctlbyname(
+            c"kern.bootsessionuuid".as_ptr(),
+            id.as_mut_ptr().cast(),
+            &mut size,
+            null_mut(),
+            0,
+        )
+    };
     CStr::from_bytes_until_nul(&id).map(|id| id.to_string_lossy().into_owned()).unwrap_or_default()
 }
 

@@ -13,10 +13,12 @@ use std::process::Command;
 use std::time::Duration;
 
 pub(crate) use system::{
-    CONFIG_DIR, FORMER_STATE_DIR, HAS_SUBREAPERS, STAY_AWAKE, become_subreaper, environment, pids, process, traffic,
-    working_dir,
+    CONFIG_DIR, FORMER_STATE_DIR, HAS_SUBREAPERS, STAY_AWAKE, become_subreaper, environment, pids,
+    process, traffic, working_dir,
 };
-pub use system::{NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, boot_id, hardware_id, is_being_written};
+pub use system::{
+    NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, boot_id, hardware_id, is_being_written,
+};
 
 /// A row of the process table.
 pub(crate) struct Process {
@@ -31,7 +33,8 @@ pub(crate) struct Process {
     pub zombie: bool,
 }
 
-/// The time that the machine has been awake. Processes can compare readings that have the same [`boot_id`].
+/// The time that the machine has been awake. Processes can compare readings that have the same
+/// [`boot_id`].
 pub fn awake_clock() -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live `timespec`.
@@ -44,17 +47,22 @@ pub fn ignores_hangup() -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
 /// Waits until one of `fds` can be read without blocking, and says which can.
 pub(crate) fn readable(fds: &[BorrowedFd], wait: Duration) -> Vec<bool> {
-    let mut polled: Vec<_> =
-        fds.iter().map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
+    let mut polled: Vec<_> = fds
+        .iter()
+        .map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 })
+        .collect();
     let millis = wait.as_micros().div_ceil(1000).try_into().unwrap_or(libc::c_int::MAX);
     // SAFETY: the pointer and length describe `polled`.
-    while unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as libc::nfds_t, millis) } < 0 && interrupted() {}
+    while unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as libc::nfds_t, millis) } < 0
+        && interrupted()
+    {}
     polled.iter().map(|fd| fd.revents != 0).collect()
 }
 
@@ -72,7 +80,8 @@ pub(crate) enum LockCall {
     Release,
 }
 
-/// Acts on the lock of the first `length` bytes (0: all). `Ask` returns the length of the lock in the way.
+/// Acts on the lock of the first `length` bytes (0: all). `Ask` returns the length of the lock in
+/// the way.
 pub(crate) fn lock_range(file: &File, call: LockCall, length: u32) -> io::Result<Option<u32>> {
     // SAFETY: all zeros is a valid `flock`, and means "from the start of the file".
     let mut range: libc::flock = unsafe { std::mem::zeroed() };

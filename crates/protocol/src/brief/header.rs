@@ -63,11 +63,14 @@ fn indent(line: &Line) -> usize {
 pub(super) fn loosen_top(lines: &mut Vec<Line>) {
     lines.drain(..lines.iter().take_while(|line| is_blank(line)).count());
     let Some(first) = lines.first().map(|line| line.text.trim().to_owned()) else { return };
-    let close = lines.iter().skip(1).position(|line| ["---", "..."].contains(&line.text.trim_end()));
+    let close =
+        lines.iter().skip(1).position(|line| ["---", "..."].contains(&line.text.trim_end()));
     let opening = lines.iter().skip(1).find(|line| !is_blank(line) && !line.text.starts_with('#'));
     let fields_follow = opening.is_some_and(|line| label(&line.text).is_some());
     let in_body = |line: &Line| line.text.starts_with("## ") || fence_marks(&line.text).is_some();
-    if let Some(close) = close.filter(|close| first == "---" && fields_follow && !lines[..*close].iter().any(in_body)) {
+    if let Some(close) = close
+        .filter(|close| first == "---" && fields_follow && !lines[..*close].iter().any(in_body))
+    {
         lines[close + 1].text.clear();
         lines.remove(0);
         let mut at = 0;
@@ -94,12 +97,14 @@ pub(super) fn scan(lines: &[Line]) -> Header {
     let mut at = 0;
     while let Some(line) = lines.get(at) {
         let text = line.text.trim();
-        let underlined = lines.get(at + 1).is_some_and(|next| is_rule(&next.text) && next.text.contains('='));
+        let underlined =
+            lines.get(at + 1).is_some_and(|next| is_rule(&next.text) && next.text.contains('='));
         let title = match heading(text) {
             Some((level, title)) => (level == 1).then_some(title),
             None => (underlined && is_prose(text)).then_some(text),
         };
-        let title = title.filter(|title| header.title.is_none() && !SECTIONS.contains(&key(title).as_str()));
+        let title = title
+            .filter(|title| header.title.is_none() && !SECTIONS.contains(&key(title).as_str()));
         if let Some(field) = field(lines, at) {
             at = field.lines.end;
             header.fields.push(field);
@@ -109,7 +114,9 @@ pub(super) fn scan(lines: &[Line]) -> Header {
         } else if text.is_empty() || is_rule(text) {
             at += 1;
         } else if text.starts_with("<!--") {
-            let Some(length) = lines[at..].iter().position(|line| line.text.contains("-->")) else { break };
+            let Some(length) = lines[at..].iter().position(|line| line.text.contains("-->")) else {
+                break;
+            };
             at += length + 1;
         } else {
             break;
@@ -142,16 +149,22 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
     let text = next.text.trim();
     let opens_list = field.parts[0].is_empty();
     let listed = LISTS.contains(&field.key.as_str());
-    let word =
-        field.parts.get(usize::from(opens_list)).filter(|_| field.key == "status").map(|part| first_word(part).0);
+    let word = field
+        .parts
+        .get(usize::from(opens_list))
+        .filter(|_| field.key == "status")
+        .map(|part| first_word(part).0);
     if word.is_some_and(|word| word == "OPEN" || word == "DRAFT") {
         // They have no reason that could wrap.
         return None;
     }
     if text.is_empty() {
         let item = lines.get(at + 1).and_then(|line| bullet(&line.text));
-        let fits =
-            |item: &str| is_prose(item) && label(item).is_none() && (field.parts.len() == 1 || !item.contains(' '));
+        let fits = |item: &str| {
+            is_prose(item)
+                && label(item).is_none()
+                && (field.parts.len() == 1 || !item.contains(' '))
+        };
         return (listed && opens_list && item.is_some_and(fits)).then_some(at + 1);
     }
     let deeper = indent(next) > indent(first);
@@ -172,13 +185,16 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
         "model" | "specialist" | "targetpr" => so_far.is_empty() && !text.contains(' '),
         "status" | "brief" => {
             let full = last.text.chars().count() >= FULL_LINE && !so_far.ends_with(['.', '!', '?']);
-            let sentence = text.starts_with(char::is_uppercase) && text.ends_with(['.', '!', '?', ':']);
+            let sentence =
+                text.starts_with(char::is_uppercase) && text.ends_with(['.', '!', '?', ':']);
             let enclosed = lines.get(at + 1).is_some_and(is_known_line);
             let worded = so_far.contains(' ') || field.parts.len() > 1;
-            let mid_sentence = text.starts_with(char::is_lowercase) && last.text.len() >= FULL_LINE / 2;
+            let mid_sentence =
+                text.starts_with(char::is_lowercase) && last.text.len() >= FULL_LINE / 2;
             deeper || dangles || worded && (enclosed || mid_sentence || full && !sentence)
         }
-        // Whatever stands right under an empty `Blocked-by:` is its value: prose there is an error, never "none".
+        // Whatever stands right under an empty `Blocked-by:` is its value: prose there is an error,
+        // never "none".
         "blockedby" => deeper || dangles || text.starts_with('#') || text.starts_with("and #"),
         "owns" => deeper || dangles && !so_far.is_empty() || text.split(", ").all(is_path),
         _ => true,

@@ -11,7 +11,8 @@ use crate::{Problem, Status};
 pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
     let (mut lines, record) = record::split(&decode(bytes)?);
     header::loosen_top(&mut lines);
-    // The header is read from a copy, so that the owner's words keep the spaces that they were written with.
+    // The header is read from a copy, so that the owner's words keep the spaces that they were
+    // written with.
     let plain = |line: &Line| Line { number: line.number, text: crate::plain_spaces(&line.text) };
     let header = header::scan(&lines.iter().map(plain).collect::<Vec<_>>());
     let mut brief = Brief { record, ..Brief::default() };
@@ -32,17 +33,34 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
         brief.places.0.entry(field.key.clone()).or_insert(line.number);
     }
     let lines = remaining(lines, &taken, note);
-    brief.words = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n").trim_end().into();
+    brief.words = lines
+        .iter()
+        .map(|line| line.text.as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim_end()
+        .into();
     if brief.words.len() + brief.title.len().saturating_sub(MAX_VALUE) > MAX_BRIEF {
         return Err(too_large());
     }
-    if brief.words.is_empty() && brief.title.is_empty() && brief.id.is_none() && brief.status == Status::Open {
-        return Err(Problem::new("the brief is empty", "write what should change, or delete the file"));
+    if brief.words.is_empty()
+        && brief.title.is_empty()
+        && brief.id.is_none()
+        && brief.status == Status::Open
+    {
+        return Err(Problem::new(
+            "the brief is empty",
+            "write what should change, or delete the file",
+        ));
     }
     let page = Page::read(&brief.words);
     (brief.checks, brief.signal) = (body::checks(&page, &lines)?, body::signal(&page));
     if brief.title.is_empty() {
-        let field = header.fields.iter().find(|field| field.key == "title").map(|field| field.parts.join(" "));
+        let field = header
+            .fields
+            .iter()
+            .find(|field| field.key == "title")
+            .map(|field| field.parts.join(" "));
         brief.title = title(path, header.title.or(field), &page);
     }
     Ok(brief)
@@ -54,20 +72,30 @@ fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > if bytes.starts_with(b"Status: ") { MAX_BRIEF_FILE } else { MAX_BRIEF } {
         return Err(too_large());
     }
-    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] = bytes {
+    if let [0xff, 0xfe, ..]
+    | [0xfe, 0xff, ..]
+    | [1..=255, 0, 1..=255, 0, ..]
+    | [0, 1..=255, 0, 1..=255, ..] = bytes
+    {
         return Err(Problem::new("the file is UTF-16, not UTF-8", HINT).at(1));
     }
     let line_at = |at: usize| bytes[..at].iter().filter(|byte| **byte == b'\n').count() + 1;
-    let text = str::from_utf8(bytes)
-        .map_err(|error| Problem::new("the file is not UTF-8", HINT).at(line_at(error.valid_up_to())))?;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        Problem::new("the file is not UTF-8", HINT).at(line_at(error.valid_up_to()))
+    })?;
     match text.find('\0') {
-        Some(at) => Err(Problem::new("the file is not text: it holds a NUL byte", HINT).at(line_at(at))),
+        Some(at) => {
+            Err(Problem::new("the file is not text: it holds a NUL byte", HINT).at(line_at(at)))
+        }
         None => Ok(unix(text)),
     }
 }
 
 fn too_large() -> Problem {
-    Problem::new("the brief is over 1 MB", "put long logs and data in files of their own, and name them in the brief")
+    Problem::new(
+        "the brief is over 1 MB",
+        "put long logs and data in files of their own, and name them in the brief",
+    )
 }
 
 /// What becomes of a header line among the owner's words.
@@ -88,7 +116,11 @@ fn take(brief: &mut Brief, field: &Field) -> Result<Fate, Problem> {
         "status" => {
             let (status, remark) = Status::read(&value)?;
             brief.status = status;
-            Ok(if remark.contains(char::is_alphanumeric) { Fate::Noted(remark) } else { Fate::Taken })
+            Ok(if remark.contains(char::is_alphanumeric) {
+                Fate::Noted(remark)
+            } else {
+                Fate::Taken
+            })
         }
         "brief" => {
             (brief.id, brief.title) = read_name(&value)?;
@@ -116,7 +148,8 @@ fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line>
             kept.push(line);
             continue;
         }
-        // What followed a line that is gone must not become the wrapped value of the line before that.
+        // What followed a line that is gone must not become the wrapped value of the line before
+        // that.
         let label = Label::read(&line.text);
         let starts_afresh = label.is_some() && line.text.trim_start() == line.text;
         if gap && !after_blank && !starts_afresh {
@@ -126,7 +159,9 @@ fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line>
         if gap && list_above && label.is_none() && bullet(&line.text).is_some() {
             kept.push(Line { number: line.number, text: String::new() });
         }
-        list_above |= label.is_some_and(|label| header::LISTS.contains(&label.key.as_str()) && label.value.len() <= 2);
+        list_above |= label.is_some_and(|label| {
+            header::LISTS.contains(&label.key.as_str()) && label.value.len() <= 2
+        });
         gap = note == Some(line.number);
         kept.push(line);
     }
@@ -138,12 +173,16 @@ fn title(path: &str, written: Option<String>, page: &Page) -> String {
     let is_file_name = |text: &str| ["nextsteps", "nextstepsmd"].contains(&key(text).as_str());
     let name = path.rsplit('/').next().unwrap_or(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let written = written.map(|title| one_line(unwrapped(&title), 200)).filter(|title| !is_file_name(title));
+    let written =
+        written.map(|title| one_line(unwrapped(&title), 200)).filter(|title| !is_file_name(title));
     // `NEXT-STEPS` says nothing about the work, so its first words serve instead.
     let opening = || {
         let mut said = (0..page.lines.len()).filter_map(|at| page.said(at));
         let first = said.find(|line| is_prose(line) && !header::starts_with_setting(line));
         first.filter(|_| is_file_name(stem)).map(|line| one_line(line, 60))
     };
-    written.filter(|title| !title.is_empty()).or_else(opening).unwrap_or_else(|| one_line(stem, 200))
+    written
+        .filter(|title| !title.is_empty())
+        .or_else(opening)
+        .unwrap_or_else(|| one_line(stem, 200))
 }

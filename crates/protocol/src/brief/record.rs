@@ -10,13 +10,20 @@ const START: &str = "<!-- relay:record -->";
 const END: &str = "<!-- /relay:record -->";
 
 pub(super) fn render(record: &Sections) -> String {
-    if record.is_empty() { String::new() } else { format!("\n{START}\n{}\n{END}\n", record.render()) }
+    if record.is_empty() {
+        String::new()
+    } else {
+        format!("\n{START}\n{}\n{END}\n", record.render())
+    }
 }
 
-/// Parts the record from the owner's lines. What a person wrote inside it or after it is the owner's.
+/// Parts the record from the owner's lines. What a person wrote inside it or after it is the
+/// owner's.
 pub(super) fn split(text: &str) -> (Vec<Line>, Sections) {
-    let mut lines: Vec<Line> =
-        (1..).zip(text.split('\n')).map(|(number, text)| Line { number, text: text.into() }).collect();
+    let mut lines: Vec<Line> = (1..)
+        .zip(text.split('\n'))
+        .map(|(number, text)| Line { number, text: text.into() })
+        .collect();
     lines.retain(|line| copy_digest(&line.text).is_none());
     let mut record = Sections::default();
     if let Some((start, end)) = bounds(&lines) {
@@ -24,7 +31,8 @@ pub(super) fn split(text: &str) -> (Vec<Line>, Sections) {
         let strays = read(&inside[1..inside.len() - 1], &mut record);
         lines.splice(start..start, strays);
     }
-    // A marker left among the owner's words would be taken for the record's once the brief is written again.
+    // A marker left among the owner's words would be taken for the record's once the brief is
+    // written again.
     for line in lines.iter_mut().filter(|line| [START, END].contains(&line.text.trim_end())) {
         line.text.insert(0, ' ');
     }
@@ -34,7 +42,9 @@ pub(super) fn split(text: &str) -> (Vec<Line>, Sections) {
 fn bounds(lines: &[Line]) -> Option<(usize, usize)> {
     let end = lines.iter().rposition(|line| line.text.trim_end() == END)?;
     let start = lines[..end].iter().rposition(|line| line.text.trim_end() == START)?;
-    let fenced = |lines: &[Line]| lines.iter().filter(|line| fence_marks(&line.text).is_some()).count() % 2 == 1;
+    let fenced = |lines: &[Line]| {
+        lines.iter().filter(|line| fence_marks(&line.text).is_some()).count() % 2 == 1
+    };
     // Between two fences it is an example of a record.
     (!(fenced(&lines[..start]) && fenced(&lines[end..]))).then_some((start, end))
 }
@@ -43,9 +53,9 @@ fn bounds(lines: &[Line]) -> Option<(usize, usize)> {
 fn read(lines: &[Line], record: &mut Sections) -> Vec<Line> {
     let mut strays = Vec::new();
     for (count, part) in lines.chunk_by(|_, next| section_name(&next.text).is_none()).enumerate() {
-        let name = section_name(&part[0].text)
-            .filter(|_| count <= MAX_SECTIONS)
-            .filter(|name| is_relays_own(name) || part.iter().any(|line| unquoted(&line.text).is_some()));
+        let name = section_name(&part[0].text).filter(|_| count <= MAX_SECTIONS).filter(|name| {
+            is_relays_own(name) || part.iter().any(|line| unquoted(&line.text).is_some())
+        });
         let mut text = Vec::new();
         for line in &part[usize::from(name.is_some())..] {
             match (name, unquoted(&line.text)) {

@@ -11,12 +11,18 @@ use crate::problem::{Problem, quoted};
 const MAX_GLOB: usize = 300;
 const MAX_LIST: usize = 200;
 
-/// Takes a header line into the brief. One that is not ours is left alone, unless it looks like a slip for one.
+/// Takes a header line into the brief. One that is not ours is left alone, unless it looks like a
+/// slip for one.
 pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
-    let parts: Vec<&str> = field.parts.iter().map(|part| uncommented(part)).filter(|part| !part.is_empty()).collect();
+    let parts: Vec<&str> =
+        field.parts.iter().map(|part| uncommented(part)).filter(|part| !part.is_empty()).collect();
     let value = parts.join(" ");
     match field.key.as_str() {
-        "model" | "specialist" | "targetpr" | "owns" if is_nothing(&value) && !value.contains(['.', '/']) => Ok(()),
+        "model" | "specialist" | "targetpr" | "owns"
+            if is_nothing(&value) && !value.contains(['.', '/']) =>
+        {
+            Ok(())
+        }
         "model" | "specialist" | "targetpr" | "owns" if value.eq_ignore_ascii_case("n/a") => Ok(()),
         "model" => once(&mut brief.model, model(&value)?, "Model"),
         "specialist" => once(&mut brief.specialist, specialist(&value)?, "Specialist"),
@@ -33,18 +39,29 @@ pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
     }
 }
 
-/// The line that a name is a slip for. Passing over it would start a draft, or a brief before its blockers.
+/// The line that a name is a slip for. Passing over it would start a draft, or a brief before its
+/// blockers.
 fn meant(key: &str, value: &str) -> Option<&'static str> {
     let near = |name: &str| strsim::damerau_levenshtein(key, name) == 1;
-    let numbers = value.contains(|c: char| c == '#' || c.is_ascii_digit()) && blockers(value, &mut Vec::new()).is_ok();
+    let numbers = value.contains(|c: char| c == '#' || c.is_ascii_digit())
+        && blockers(value, &mut Vec::new()).is_ok();
     match key {
-        _ if (near("status") || key == "state") && crate::Status::read(value).is_ok() => Some("Status"),
+        _ if (near("status") || key == "state") && crate::Status::read(value).is_ok() => {
+            Some("Status")
+        }
         _ if near("blockedby") => Some("Blocked-by"),
-        "blocked" | "blocker" | "blockers" | "blockby" | "blockedon" | "depends" | "dependson" if numbers => {
+        "blocked" | "blocker" | "blockers" | "blockby" | "blockedon" | "depends" | "dependson"
+            if numbers =>
+        {
             Some("Blocked-by")
         }
         _ if near("brief") && value.starts_with('#') => Some("Brief"),
-        _ if near("model") && !["mode", "modal", "models"].contains(&key) && model(value).is_ok() => Some("Model"),
+        _ if near("model")
+            && !["mode", "modal", "models"].contains(&key)
+            && model(value).is_ok() =>
+        {
+            Some("Model")
+        }
         _ if near("specialist") => Some("Specialist"),
         _ if near("targetpr") => Some("Target-PR"),
         "own" | "onws" | "owsn" => Some("Owns"),
@@ -54,7 +71,10 @@ fn meant(key: &str, value: &str) -> Option<&'static str> {
 
 fn once<T: PartialEq>(place: &mut Option<T>, value: T, name: &str) -> Result<(), Problem> {
     if place.as_ref().is_some_and(|earlier| *earlier != value) {
-        return Err(Problem::new(format!("a second {name} line differs from the first"), "keep one of them"));
+        return Err(Problem::new(
+            format!("a second {name} line differs from the first"),
+            "keep one of them",
+        ));
     }
     *place = Some(value);
     Ok(())
@@ -71,7 +91,11 @@ fn model(value: &str) -> Result<String, Problem> {
         return Err(Problem::new(cause, "write one plain word, as in `Model: opus`"));
     }
     // `Opus` is a person's spelling of an alias; a full name may depend on its case.
-    Ok(if name.chars().all(|c| c.is_ascii_alphabetic()) { name.to_lowercase() } else { name.into() })
+    Ok(if name.chars().all(|c| c.is_ascii_alphabetic()) {
+        name.to_lowercase()
+    } else {
+        name.into()
+    })
 }
 
 /// The name may become part of a path.
@@ -81,24 +105,30 @@ fn specialist(value: &str) -> Result<String, Problem> {
         && name.len() <= 100
         && name.chars().all(|c| c.is_alphanumeric() || "-_ ".contains(c));
     let cause = || format!("{} is not a specialist's name", quoted(value));
-    plain.then(|| name.into()).ok_or_else(|| Problem::new(cause(), "use letters, digits and dashes"))
+    plain
+        .then(|| name.into())
+        .ok_or_else(|| Problem::new(cause(), "use letters, digits and dashes"))
 }
 
 fn target_pr(value: &str) -> Result<u64, Problem> {
     let cause = || format!("{} is not a pull request's number", quoted(value));
-    pr_number(value).filter(|number| *number > 0).ok_or_else(|| Problem::new(cause(), "write it as `Target-PR: #23`"))
+    pr_number(value)
+        .filter(|number| *number > 0)
+        .ok_or_else(|| Problem::new(cause(), "write it as `Target-PR: #23`"))
 }
 
 /// The value before a remark in brackets or after a dash.
 fn without_remark(value: &str) -> &str {
     let starts_remark = |at: &usize| {
         let rest = &value[at + 1..];
-        rest.starts_with('(') || rest.starts_with(DASHES) && rest.trim_start_matches(DASHES).starts_with(' ')
+        rest.starts_with('(')
+            || rest.starts_with(DASHES) && rest.trim_start_matches(DASHES).starts_with(' ')
     };
     &value[..value.match_indices(' ').map(|(at, _)| at).find(starts_remark).unwrap_or(value.len())]
 }
 
-/// The value without its remarks in brackets. A bracket inside a word, as in `app/(shop)/`, starts none.
+/// The value without its remarks in brackets. A bracket inside a word, as in `app/(shop)/`, starts
+/// none.
 fn without_asides(value: &str) -> String {
     let mut pieces = value.split(" (");
     let first = pieces.next().unwrap_or_default().to_owned();
@@ -116,16 +146,23 @@ fn blockers(value: &str, ids: &mut Vec<BriefId>) -> Result<(), Problem> {
     if is_nothing(list) {
         return Ok(());
     }
-    let words = list.split([' ', ',', ';', '&', '+']).map(|word| word.trim_matches(|c| "[]\"'`*.“”".contains(c)));
+    let words = list
+        .split([' ', ',', ';', '&', '+'])
+        .map(|word| word.trim_matches(|c| "[]\"'`*.“”".contains(c)));
     for word in words.filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("and")) {
         let marked = word.starts_with(|c: char| c == '#' || c.is_ascii_digit());
         let Some(id) = BriefId::parse(word).filter(|_| marked) else {
-            let hint =
-                "name briefs by number, as in `Blocked-by: #60, #61`; to wait for anything else, use `Status: DRAFT`";
-            return Err(Problem::new(format!("Blocked-by {} is not a list of briefs", quoted(value)), hint));
+            let hint = "name briefs by number, as in `Blocked-by: #60, #61`; to wait for anything else, use `Status: DRAFT`";
+            return Err(Problem::new(
+                format!("Blocked-by {} is not a list of briefs", quoted(value)),
+                hint,
+            ));
         };
         if ids.len() >= MAX_LIST {
-            return Err(Problem::new(format!("Blocked-by names over {MAX_LIST} briefs"), "name only the last to land"));
+            return Err(Problem::new(
+                format!("Blocked-by names over {MAX_LIST} briefs"),
+                "name only the last to land",
+            ));
         }
         if !ids.contains(&id) {
             ids.push(id);
@@ -135,7 +172,8 @@ fn blockers(value: &str, ids: &mut Vec<BriefId>) -> Result<(), Problem> {
 }
 
 fn globs(value: &str, globs: &mut Vec<String>) -> Result<(), Problem> {
-    const HINT: &str = "write paths from the top of the repository, as in `Owns: src/cart/**, assets/*.css`";
+    const HINT: &str =
+        "write paths from the top of the repository, as in `Owns: src/cart/**, assets/*.css`";
     let value = without_asides(value);
     let list = without_remark(&value);
     let list = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
@@ -144,7 +182,9 @@ fn globs(value: &str, globs: &mut Vec<String>) -> Result<(), Problem> {
         let glob = if glob.is_empty() { "**" } else { glob };
         let fault = match Glob::new(glob) {
             _ if glob.len() > MAX_GLOB => format!("it is over {MAX_GLOB} bytes"),
-            _ if globs.len() >= MAX_LIST => format!("a brief may own {MAX_LIST} globs; name their folders instead"),
+            _ if globs.len() >= MAX_LIST => {
+                format!("a brief may own {MAX_LIST} globs; name their folders instead")
+            }
             _ if glob.split('/').any(|part| part == "..") => "it leaves the repository".into(),
             _ if glob.starts_with('!') => "Owns has no exceptions".into(),
             _ if glob.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric)) => {

@@ -29,7 +29,9 @@ pub(super) fn slot(text: &str) -> Slot {
     let yes = |value: &str| ["yes", "true"].contains(&key(value).as_str()).then_some(());
     let text = |value: &str| Some(value.to_owned());
     let deliver = |value: &str| {
-        [Deliver::Integrate, Deliver::Merge, Deliver::Pr].into_iter().find(|way| deliver_name(*way) == key(value))
+        [Deliver::Integrate, Deliver::Merge, Deliver::Pr]
+            .into_iter()
+            .find(|way| deliver_name(*way) == key(value))
     };
     let mut slot = Slot {
         brief,
@@ -73,11 +75,16 @@ pub(super) fn slot(text: &str) -> Slot {
 fn sections(parts: Vec<(Option<&str>, Vec<&str>)>) -> Sections {
     let mut texts: Vec<(&str, String)> = Vec::new();
     for (name, lines) in parts {
-        let known = name.and_then(|name| section::ALL.into_iter().find(|known| known.eq_ignore_ascii_case(name)));
+        let known = name.and_then(|name| {
+            section::ALL.into_iter().find(|known| known.eq_ignore_ascii_case(name))
+        });
         let first = lines.iter().find(|line| !line.trim().is_empty());
         let quoted = first.is_some_and(|line| line.starts_with('>'));
-        let plain = || lines.iter().map(|line| unquoted(line).unwrap_or(line)).collect::<Vec<_>>().join("\n");
-        let all_quoted = quoted && lines.iter().all(|line| line.trim().is_empty() || line.starts_with('>'));
+        let plain = || {
+            lines.iter().map(|line| unquoted(line).unwrap_or(line)).collect::<Vec<_>>().join("\n")
+        };
+        let all_quoted =
+            quoted && lines.iter().all(|line| line.trim().is_empty() || line.starts_with('>'));
         let (name, text) = match (known, name) {
             (Some(known), _) if quoted || is_relays_own(known) => (known, plain()),
             (Some(known), _) => (known, lines.join("\n")),
@@ -101,14 +108,18 @@ fn halt(line: &str) -> Option<Halt> {
         Some(label) if label.key == "halt" => label.value,
         _ => {
             let (word, rest) = first_word(bullet(line).unwrap_or(line));
-            let set_off = rest.is_empty() || rest.starts_with(':') || rest.trim_start_matches(DASHES).starts_with(' ');
+            let set_off = rest.is_empty()
+                || rest.starts_with(':')
+                || rest.trim_start_matches(DASHES).starts_with(' ');
             (word == "HALT" && set_off).then(|| after_separator(rest))?
         }
     };
     let value = one_line(value, usize::MAX);
     let dashed = |rest: &str| rest.starts_with(DASHES);
     Some(match value.split_once(' ') {
-        Some((role, rest)) if dashed(rest) => Halt { role: role.into(), cause: after_separator(rest).into() },
+        Some((role, rest)) if dashed(rest) => {
+            Halt { role: role.into(), cause: after_separator(rest).into() }
+        }
         _ if dashed(&value) => Halt { role: String::new(), cause: after_separator(&value).into() },
         _ if value.is_empty() => Halt { role: "owner".into(), cause: "no cause given".into() },
         _ => Halt { role: "owner".into(), cause: value },
@@ -133,26 +144,36 @@ impl Header {
             let level = heading(line).map(|(level, _)| level);
             match Label::read(line).filter(|label| level.is_none() || is_header_name(&label.key)) {
                 Some(label) => {
-                    let wraps = |line: &&&str| is_prose(line) && Label::read(line).is_none() && !is_halt(line);
+                    let wraps = |line: &&&str| {
+                        is_prose(line) && Label::read(line).is_none() && !is_halt(line)
+                    };
                     let run = lines[end..].iter().take_while(wraps).count();
-                    // Lines between two header lines are a wrapped value; so is "except …" under a verdict.
-                    let enclosed = lines.get(end + run).is_some_and(|next| Label::read(next).is_some());
+                    // Lines between two header lines are a wrapped value; so is "except …" under a
+                    // verdict.
+                    let enclosed =
+                        lines.get(end + run).is_some_and(|next| Label::read(next).is_some());
                     let free_text = label.key == "brief" || !is_header_name(&label.key);
-                    let carries_on = run > 0 && lines[end].starts_with(|c: char| c.is_lowercase() || c == ' ');
-                    let verdict = ["verification", "review", "canary"].contains(&label.key.as_str());
+                    let carries_on =
+                        run > 0 && lines[end].starts_with(|c: char| c.is_lowercase() || c == ' ');
+                    let verdict =
+                        ["verification", "review", "canary"].contains(&label.key.as_str());
                     let reserved = verdict && carries_on && has_reservation(lines[end]);
                     if free_text && (enclosed || carries_on) || reserved {
                         end += run;
                     }
-                    let value = lines[at + 1..end].iter().fold(label.value.to_owned(), |all, line| all + " " + line);
+                    let value = lines[at + 1..end]
+                        .iter()
+                        .fold(label.value.to_owned(), |all, line| all + " " + line);
                     header.fields.push((label.key, one_line(&value, usize::MAX), at..end));
                 }
                 None if line.trim().is_empty() => {}
                 None if is_rule(line) => header.used[at] = true,
-                None if is_halt(line) || line.starts_with("<!--") && line.trim_end().ends_with("-->") => {}
+                None if is_halt(line)
+                    || line.starts_with("<!--") && line.trim_end().ends_with("-->") => {}
                 None if !titled && (level == Some(1) || at == 0 && is_prose(line)) => {
                     titled = true;
-                    header.used[at] = ["coworkstatus", "coworkstatusmd"].contains(&key(line).as_str());
+                    header.used[at] =
+                        ["coworkstatus", "coworkstatusmd"].contains(&key(line).as_str());
                 }
                 None => break,
             }

@@ -9,14 +9,19 @@ fn a_clean_brief_is_read_and_written_word_for_word() {
     let read = brief(FULL);
     assert_eq!((read.id.clone(), read.title.as_str()), (Some(id("62")), "Show the basket's total"));
     assert_eq!(read.status, Status::Blocked("the shop's key is missing".into()));
-    assert_eq!((read.model.as_deref(), read.specialist.as_deref()), (Some("opus"), Some("front-end")));
+    assert_eq!(
+        (read.model.as_deref(), read.specialist.as_deref()),
+        (Some("opus"), Some("front-end"))
+    );
     assert_eq!((&read.blocked_by, read.target_pr), (&vec![id("60"), id("61")], Some(23)));
     assert_eq!(read.owns, ["assets/basket.js", "styles/*.css"]);
     assert_eq!(read.signal, ["The total is shown in the basket", "`npm test` passes"]);
     assert_eq!(read.checks[0].name, "the total shows");
     assert_eq!((read.line_of("blocked by"), read.line_of("Branch")), (Some(5), None));
     assert_eq!((read.render().as_str(), read.text().as_str()), (FULL, FULL));
-    for saved in [FULL.replace('\n', "\r\n"), FULL.replace('\n', "\r"), format!("\u{feff}\n\n{FULL}\n\n")] {
+    for saved in
+        [FULL.replace('\n', "\r\n"), FULL.replace('\n', "\r"), format!("\u{feff}\n\n{FULL}\n\n")]
+    {
         assert_eq!(brief(&saved), read);
     }
 }
@@ -26,7 +31,10 @@ fn a_template_with_a_title_wrapped_boxes_and_a_footer() {
     let read = brief(include_str!("fixtures/template.md"));
     assert_eq!((read.id, read.title.as_str(), read.status), (None, "[a few words]", Status::Open));
     assert_eq!(read.signal.len(), 3);
-    assert_eq!(read.signal[2], "The menu opens on an emulated phone (by a real tap, not by a script)");
+    assert_eq!(
+        read.signal[2],
+        "The menu opens on an emulated phone (by a real tap, not by a script)"
+    );
 }
 
 #[test]
@@ -58,7 +66,11 @@ fn every_shape_of_header_reads_the_same() {
             (&Status::Draft, &Some(id("7")), "Fix it"),
             "{header}"
         );
-        assert_eq!((read.model.as_deref(), &read.blocked_by), (Some("opus"), &vec![id("5"), id("6")]), "{header}");
+        assert_eq!(
+            (read.model.as_deref(), &read.blocked_by),
+            (Some("opus"), &vec![id("5"), id("6")]),
+            "{header}"
+        );
         assert_eq!(read.owns, ["a.js", "b/**"], "{header}");
         assert!(read.text().ends_with("\nThe footer is wrong.\nModel: haiku\n"), "{header}");
     }
@@ -66,9 +78,18 @@ fn every_shape_of_header_reads_the_same() {
 
 #[test]
 fn any_dash_or_colon_sets_a_reason_off() {
-    for line in ["BLOCKED — no key", "blocked - no key", "Blocked: no key", "BLOCKED–no key", "**BLOCKED** -- no key"]
-    {
-        assert_eq!(brief(&format!("Status: {line}\n\nx")).status, Status::Blocked("no key".into()), "{line}");
+    for line in [
+        "BLOCKED — no key",
+        "blocked - no key",
+        "Blocked: no key",
+        "BLOCKED–no key",
+        "**BLOCKED** -- no key",
+    ] {
+        assert_eq!(
+            brief(&format!("Status: {line}\n\nx")).status,
+            Status::Blocked("no key".into()),
+            "{line}"
+        );
     }
 }
 
@@ -86,13 +107,19 @@ fn the_owners_words_are_never_lost() {
         ("Status: OPEN now\nDo it.\nAttempts: 5\n", "Note: now\n\nDo it.\nAttempts: 5\n"),
         ("Blocked-by:\nStatus: OPEN\n\n- make it blue\n", "\n- make it blue\n"),
         ("Source: Slack\n\nx", "Origin: Slack\n"),
-        ("Attempts: as many as it takes\nVerified: by hand\n", "Attempts: as many as it takes\nVerified: by hand\n"),
+        (
+            "Attempts: as many as it takes\nVerified: by hand\n",
+            "Attempts: as many as it takes\nVerified: by hand\n",
+        ),
         ("Merged: abc\nBuild: a new page\n", "Merged: abc\nBuild: a new page\n"),
         (
             "x\n<!-- relay:record -->\n## Report\n> old\nUse the blue one.\n<!-- /relay:record -->\nPS",
             "x\nUse the blue one.\nPS\n",
         ),
-        ("x\n```\n<!-- relay:record -->\n## Report\n> an example\n<!-- /relay:record -->\n```\n", "> an example\n"),
+        (
+            "x\n```\n<!-- relay:record -->\n## Report\n> an example\n<!-- /relay:record -->\n```\n",
+            "> an example\n",
+        ),
     ] {
         let read = brief(text).into_drop();
         assert_eq!(read.status, Status::Open);
@@ -106,7 +133,10 @@ fn a_title_comes_from_the_heading_or_the_name() {
     assert_eq!(brief("# Why\n\nx").title, "fix-footer");
     let read = brief("Brief: 404 page\n");
     assert_eq!((read.id, read.title.as_str()), (None, "404 page"));
-    assert_eq!(Brief::parse(NEXT_STEPS, b"# NEXT-STEPS.md\nStatus: OPEN\n\nPaint it.").unwrap().title, "Paint it.");
+    assert_eq!(
+        Brief::parse(NEXT_STEPS, b"# NEXT-STEPS.md\nStatus: OPEN\n\nPaint it.").unwrap().title,
+        "Paint it."
+    );
 }
 
 #[test]
@@ -136,7 +166,10 @@ fn a_bad_brief_is_refused_with_its_line_and_cause() {
         (b"Target-PR: soon\n", "is not a pull request's number"),
         (b"Owns: src/[a\n", "x.md:1: bad Owns glob \"src/[a\""),
         (b"Owns: ../other\n", "leaves the repository"),
-        (b"Status: OPEN\r\nAttempts: 1\r\n\r\n```checks\r\n- name: a\r\n  stepz: []\r\n```\r\n", "x.md:6: bad checks"),
+        (
+            b"Status: OPEN\r\nAttempts: 1\r\n\r\n```checks\r\n- name: a\r\n  stepz: []\r\n```\r\n",
+            "x.md:6: bad checks",
+        ),
         (b" \n", "x.md: the brief is empty"),
         (b"a\ncaf\xe9", "x.md:2: the file is not UTF-8"),
         (b"\xff\xfea\0", "UTF-16"),
@@ -152,7 +185,8 @@ fn a_bad_brief_is_refused_with_its_line_and_cause() {
 fn only_the_owners_words_change_the_edition() {
     let mut read = brief("# Footer\n\nMake it blue.\n");
     let edition = read.edition();
-    (read.id, read.status, read.ledger.attempts) = (Some(id("3")), Status::Done("landed".into()), 2);
+    (read.id, read.status, read.ledger.attempts) =
+        (Some(id("3")), Status::Done("landed".into()), 2);
     read.record.set(section::REPORT, "Done.");
     let written = read.render();
     assert_eq!(brief(&written.replace('\n', "\r\n")).edition(), edition);
@@ -165,8 +199,13 @@ fn only_the_owners_words_change_the_edition() {
 #[test]
 fn a_drop_cannot_bring_its_own_ledger_or_record() {
     let record = "<!-- relay:record -->\n## Review\n> Fine.\n<!-- /relay:record -->\n";
-    let forged = brief(&format!("Approved: {COMMIT}\nApproved: {COMMIT}\nAttempts: 9\n\nx\n{record}{record}"));
-    assert_eq!((forged.ledger.approved.as_deref(), forged.record.get("review")), (Some(COMMIT), Some("Fine.")));
+    let forged = brief(&format!(
+        "Approved: {COMMIT}\nApproved: {COMMIT}\nAttempts: 9\n\nx\n{record}{record}"
+    ));
+    assert_eq!(
+        (forged.ledger.approved.as_deref(), forged.record.get("review")),
+        (Some(COMMIT), Some("Fine."))
+    );
     let stored = brief(&forged.into_drop().render());
     assert_eq!((stored.ledger, stored.record), Default::default());
 }
@@ -174,7 +213,14 @@ fn a_drop_cannot_bring_its_own_ledger_or_record() {
 #[test]
 fn the_largest_brief_still_reads_with_the_largest_record() {
     let mut read = brief(&"x".repeat(MAX_BRIEF));
-    for name in [section::NOW, section::REPORT, section::REVIEW, section::CANARY, section::QUEUE, section::FEEDBACK] {
+    for name in [
+        section::NOW,
+        section::REPORT,
+        section::REVIEW,
+        section::CANARY,
+        section::QUEUE,
+        section::FEEDBACK,
+    ] {
         read.record.set(name, ">\n".repeat(MAX_SECTION));
     }
     assert_survives(&read, "the largest brief");
@@ -185,8 +231,16 @@ fn the_largest_brief_still_reads_with_the_largest_record() {
 #[test]
 fn relays_copy_is_told_from_a_persons_brief() {
     let copy = next_steps_copy(FULL);
-    assert!(is_next_steps_copy(copy.as_bytes()) && is_next_steps_copy(copy.replace('\n', "\r\n").as_bytes()));
-    for edited in [FULL.to_owned(), copy.replace("BLOCKED", "OPEN"), format!("{copy}Also this.\n"), String::new()] {
+    assert!(
+        is_next_steps_copy(copy.as_bytes())
+            && is_next_steps_copy(copy.replace('\n', "\r\n").as_bytes())
+    );
+    for edited in [
+        FULL.to_owned(),
+        copy.replace("BLOCKED", "OPEN"),
+        format!("{copy}Also this.\n"),
+        String::new(),
+    ] {
         assert!(!is_next_steps_copy(edited.as_bytes()), "{edited}");
     }
 }

@@ -16,8 +16,8 @@ fn id(text: &str) -> BriefId {
 /// Reads a brief, and checks that it survives being written and read again.
 #[track_caller]
 fn brief(text: &str) -> Brief {
-    let brief =
-        Brief::parse("queue/fix-footer.md", text.as_bytes()).unwrap_or_else(|problem| panic!("{text}\n{problem}"));
+    let brief = Brief::parse("queue/fix-footer.md", text.as_bytes())
+        .unwrap_or_else(|problem| panic!("{text}\n{problem}"));
     assert_survives(&brief, text);
     brief
 }

@@ -14,8 +14,10 @@ const PIECES: &str = "Status: DONE¦Status: OPEN¦Status: OPEN now¦Status: BLOC
     Note: x¦Meta:¦title: t¦Review: PASS¦Verification: PASS¦Halt: x — y¦halt¦Canary: HEALTHY¦Outcome: x¦# Title¦## Report¦## Now¦\
     ## Completion Signal¦- [x] box¦- [ ] box¦```¦~~~¦---¦===¦...¦<!--¦-->¦<!-- relay:record -->¦<!-- /relay:record -->¦\
     <!-- relay:copy 0123456789ab -->¦> ¦>¦plain words¦A sentence.¦é語¦—¦-¦:¦**¦\"¦`¦|¦/¦or ¦%¦(¦)¦#¦\0¦\u{1b}[¦\u{feff}¦\u{a0}";
-const BREAKS: [&str; 14] =
-    ["\n", "\n", "\n", "\n", "\n", "\n\n", "\n\n", "\n  ", "\r", "\r\n", "\u{2028}", "\u{85}", " ", ""];
+const BREAKS: [&str; 14] = [
+    "\n", "\n", "\n", "\n", "\n", "\n\n", "\n\n", "\n  ", "\r", "\r\n", "\u{2028}", "\u{85}", " ",
+    "",
+];
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
@@ -49,7 +51,10 @@ fn commit(rng: &mut Rng) -> Option<String> {
 fn sections(rng: &mut Rng) -> Sections {
     let mut sections = Sections::default();
     for _ in 0..rng.usize(..4) {
-        let name = pick(rng, &[section::NOW, section::REPORT, section::QUEUE, section::FEEDBACK, "Halt: x", "Notes"]);
+        let name = pick(
+            rng,
+            &[section::NOW, section::REPORT, section::QUEUE, section::FEEDBACK, "Halt: x", "Notes"],
+        );
         sections.set(name, text(rng));
     }
     sections
@@ -57,12 +62,19 @@ fn sections(rng: &mut Rng) -> Sections {
 
 fn ledger(rng: &mut Rng) -> Ledger {
     Ledger {
-        source: maybe(rng, |rng| Source { path: text(rng) + "a.md", blobs: vec![COMMIT.into(); rng.usize(..3)] }),
+        source: maybe(rng, |rng| Source {
+            path: text(rng) + "a.md",
+            blobs: vec![COMMIT.into(); rng.usize(..3)],
+        }),
         attempts: rng.u32(..3),
         conflicts: rng.u32(..3),
         branch: maybe(rng, |_| "relay/62-x".into()),
         pr: maybe(rng, |rng| rng.u64(..)),
-        verified: maybe(rng, |rng| Verified { commit: COMMIT.into(), edition: "abc".into(), at: time(rng) }),
+        verified: maybe(rng, |rng| Verified {
+            commit: COMMIT.into(),
+            edition: "abc".into(),
+            at: time(rng),
+        }),
         approved: commit(rng),
         merged: commit(rng),
         reverted: commit(rng),
@@ -88,7 +100,8 @@ fn any_brief_survives_a_write_and_a_read() {
         readable += 1;
         assert_survives(&read, &file);
         let reason = line(rng);
-        read.status = pick(rng, &[Status::Draft, Status::Waiting(reason.clone()), Status::Done(reason)]);
+        read.status =
+            pick(rng, &[Status::Draft, Status::Waiting(reason.clone()), Status::Done(reason)]);
         (read.id, read.title) = (maybe(rng, any_id), one_line(&(line(rng) + "t"), 400));
         (read.ledger, read.record) = (ledger(rng), sections(rng));
         assert_survives(&read, &file);
@@ -104,12 +117,22 @@ fn no_text_forges_a_line_of_a_brief() {
         (written.title, written.status) = (text(rng), Status::Blocked(text(rng)));
         (written.ledger.branch, written.record) = (Some(text(rng) + "\n"), sections(rng));
         let read = brief(&written.render());
-        assert_eq!((read.id, read.status.word(), read.ledger), (None, "BLOCKED", Ledger::default()), "seed {seed}");
-        assert_eq!((read.model, read.signal, read.record), (written.model, written.signal, written.record));
+        assert_eq!(
+            (read.id, read.status.word(), read.ledger),
+            (None, "BLOCKED", Ledger::default()),
+            "seed {seed}"
+        );
+        assert_eq!(
+            (read.model, read.signal, read.record),
+            (written.model, written.signal, written.record)
+        );
 
         let body = text(rng).replace('\0', "");
         let read = brief(&format!("Status: WAITING\nBrief: #1 — One\n\n## Why\n{body}"));
-        assert_eq!((read.id, read.status.word(), read.ledger), (Some(id("1")), "WAITING", Ledger::default()));
+        assert_eq!(
+            (read.id, read.status.word(), read.ledger),
+            (Some(id("1")), "WAITING", Ledger::default())
+        );
         assert_eq!((read.model, read.blocked_by, read.owns), (None, vec![], vec![]), "seed {seed}");
     }
 }
@@ -123,13 +146,22 @@ fn any_slot(rng: &mut Rng, words: fn(&mut Rng) -> String) -> Slot {
         pr: maybe(rng, |rng| rng.u64(..)),
         commit: commit(rng),
         deliver: maybe(rng, |rng| pick(rng, &[Deliver::Integrate, Deliver::Merge, Deliver::Pr])),
-        verification: maybe(rng, |rng| pick(rng, &[Verification::Pending, Verification::Pass, Verification::Fail(a)])),
-        review: maybe(rng, |rng| pick(rng, &[Review::Pass, Review::Fail(b.clone()), Review::Hold(b)])),
+        verification: maybe(rng, |rng| {
+            pick(rng, &[Verification::Pending, Verification::Pass, Verification::Fail(a)])
+        }),
+        review: maybe(rng, |rng| {
+            pick(rng, &[Review::Pass, Review::Fail(b.clone()), Review::Hold(b)])
+        }),
         merged: commit(rng),
         canary: maybe(rng, |rng| {
             pick(
                 rng,
-                &[Canary::Healthy, Canary::Reverted(COMMIT.into()), Canary::Unknown(c.clone()), Canary::Skipped(c)],
+                &[
+                    Canary::Healthy,
+                    Canary::Reverted(COMMIT.into()),
+                    Canary::Unknown(c.clone()),
+                    Canary::Skipped(c),
+                ],
             )
         }),
         flagged: maybe(rng, words),
@@ -138,7 +170,9 @@ fn any_slot(rng: &mut Rng, words: fn(&mut Rng) -> String) -> Slot {
         edition: maybe(rng, words),
         outcome: maybe(rng, words),
         exhausted: rng.u32(..3),
-        halts: (0..rng.usize(..3)).map(|_| Halt { role: "pr-gate".into(), cause: words(rng) }).collect(),
+        halts: (0..rng.usize(..3))
+            .map(|_| Halt { role: "pr-gate".into(), cause: words(rng) })
+            .collect(),
         runner: maybe(rng, words),
         written: maybe(rng, time),
         due: maybe(rng, time),
@@ -162,7 +196,10 @@ fn no_text_forges_a_line_of_the_slot() {
         let read = Slot::parse(file.as_bytes());
         assert_eq!((read.turn(), read.halts.len()), (slot.turn(), slot.halts.len()), "seed {seed}");
         assert_eq!(read.sections, slot.sections, "seed {seed}");
-        let passes = file.split(['\n', '\r', '\u{85}', '\u{2028}']).filter(|line| *line == "Review: PASS").count();
+        let passes = file
+            .split(['\n', '\r', '\u{85}', '\u{2028}'])
+            .filter(|line| *line == "Review: PASS")
+            .count();
         assert_eq!(passes, usize::from(slot.review == Some(Review::Pass)), "seed {seed}");
     }
 }

@@ -23,7 +23,10 @@ fn verdicts() {
         ("Verification: PASSABLE", None),
         ("Verification: ❌ PASS", None),
         ("Verification: PENDING", None),
-        ("```\nVerification: PASS\n```\n> Verification: PASS\n\n<!--\nVerification: PASS\n-->", None),
+        (
+            "```\nVerification: PASS\n```\n> Verification: PASS\n\n<!--\nVerification: PASS\n-->",
+            None,
+        ),
     ] {
         assert_eq!(Report::parse(text).verdict, verdict, "{text}");
     }
@@ -32,10 +35,16 @@ fn verdicts() {
 #[test]
 fn questions() {
     for (text, question) in [
-        ("Question: Which blue,\nnavy or sky?\nVerification: FAIL", Some("Which blue, navy or sky?")),
+        (
+            "Question: Which blue,\nnavy or sky?\nVerification: FAIL",
+            Some("Which blue, navy or sky?"),
+        ),
         ("Question: none\n**Blocked:** No key for the shop", Some("No key for the shop")),
         ("Blocked:\n- no key\n- no account\n\nMore.", Some("no key no account")),
-        ("Question: None.\nBlocked: n/a\nBlocked: no\nQuestion: -\nBlocked: none — all went well", None),
+        (
+            "Question: None.\nBlocked: n/a\nBlocked: no\nQuestion: -\nBlocked: none — all went well",
+            None,
+        ),
         ("Question: <only if you cannot go on>\nBlocked: [reason]", None),
         ("Question:\nBlocked:\n\n## Evidence", None),
         ("Question:\n\nI changed the footer.", None),
@@ -47,14 +56,20 @@ fn questions() {
 
 #[test]
 fn evidence() {
-    for text in
-        ["```\n3 passed\n```", "~~~sh\n$ npm test\n~~~", "- x\n  ```\n  [ok]\n  ```", "```\n<h1>Your page</h1>\n```"]
-    {
+    for text in [
+        "```\n3 passed\n```",
+        "~~~sh\n$ npm test\n~~~",
+        "- x\n  ```\n  [ok]\n  ```",
+        "```\n<h1>Your page</h1>\n```",
+    ] {
         assert!(has_evidence(text) && Report::parse(text).evidence, "{text}");
     }
-    for text in
-        ["It works: `ok`.", "```\n\n```", "```\n$ <command>\n<its output>\n...\n```", "```\n(paste output here)\n```"]
-    {
+    for text in [
+        "It works: `ok`.",
+        "```\n\n```",
+        "```\n$ <command>\n<its output>\n...\n```",
+        "```\n(paste output here)\n```",
+    ] {
         assert!(!has_evidence(text), "{text}");
     }
 }
@@ -62,10 +77,12 @@ fn evidence() {
 #[test]
 fn boxes_may_be_shortened_reworded_and_added_to() {
     let signal = brief(include_str!("fixtures/template.md")).signal;
-    let report =
-        "1. [X] Menu opened on the emulated phone: see below\n* [x] LAYOUT — done\n- [x] npm run lint is clean";
+    let report = "1. [X] Menu opened on the emulated phone: see below\n* [x] LAYOUT — done\n- [x] npm run lint is clean";
     assert_eq!(Report::parse(report).unticked(&signal), [""; 0]);
-    assert_eq!(Report::parse("- [x] All done\n- [x] Wrote the code\n- [x] run").unticked(&signal), signal);
+    assert_eq!(
+        Report::parse("- [x] All done\n- [x] Wrote the code\n- [x] run").unticked(&signal),
+        signal
+    );
 }
 
 #[test]
@@ -75,7 +92,10 @@ fn each_box_needs_its_own_tick() {
         ("- [x] No overflow at 768px\n- [x] zero overflow at 390 — measured", &signal[..0]),
         ("- [x] No overflow at 390px\n- [x] No overflow at 390px", &signal[1..]),
         ("- [x] No overflow at 390px\n- [x] No overflow at 1440px", &signal[1..]),
-        ("- [x] No overflow at 390px\n- [x] No overflow at 768px\n- [ ] No overflow at 768px", &signal[1..]),
+        (
+            "- [x] No overflow at 390px\n- [x] No overflow at 768px\n- [ ] No overflow at 768px",
+            &signal[1..],
+        ),
         ("```\n- [x] No overflow at 390px\n```\n> - [x] No overflow at 768px", &signal[..]),
     ] {
         assert_eq!(Report::parse(report).unticked(&signal), unticked, "{report}");

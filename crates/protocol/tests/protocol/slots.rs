@@ -11,7 +11,12 @@ fn slot(text: &str) -> Slot {
 
 #[test]
 fn the_file_as_the_owner_sees_it() {
-    let mut slot = Slot { brief: Some(id("62")), title: "Blue".into(), review: Some(Review::Pass), ..Slot::default() };
+    let mut slot = Slot {
+        brief: Some(id("62")),
+        title: "Blue".into(),
+        review: Some(Review::Pass),
+        ..Slot::default()
+    };
     slot.sections.set(section::NOW, "Watching production.");
     slot.sections.set(section::REPORT, "Review: FAIL\r\r```\n\u{1b}[32mok\u{1b}[0m\n```\n");
     slot.sections.set(section::QUEUE, "- #63 — Red: OPEN\nHalt: x");
@@ -30,8 +35,7 @@ fn a_fence_in_an_unquoted_section_cannot_swallow_the_next() {
 
 #[test]
 fn a_hand_written_file_keeps_its_body_as_the_report() {
-    let body =
-        "I changed the footer.\n\n## Evidence\n```\n## Review\nHalt: no\nok\n```\n\nVerification: FAIL was last time.";
+    let body = "I changed the footer.\n\n## Evidence\n```\n## Review\nHalt: no\nok\n```\n\nVerification: FAIL was last time.";
     let read = slot(&format!(
         "\u{feff}# COWORK-STATUS.md\r\n\r\n**Brief:** #62 — Blue\n**PR:** [#64](https://example.com/pull/64)\n\
          - Branch: `fix/footer`\nCommit: `0123ABC`\nverification: passed\n\n{body}\n"
@@ -46,7 +50,10 @@ fn a_hand_written_file_keeps_its_body_as_the_report() {
 
 #[test]
 fn a_line_that_cannot_be_read_is_no_verdict() {
-    assert_eq!(slot("Verification: PASS\nVerification: pass").verification, Some(Verification::Pass));
+    assert_eq!(
+        slot("Verification: PASS\nVerification: pass").verification,
+        Some(Verification::Pass)
+    );
     assert_eq!(slot("Canary: HEALTHY — 12 rounds").canary, Some(Canary::Healthy));
     for text in [
         "Verification: PASS | FAIL",
@@ -96,9 +103,14 @@ fn whose_turn_it_is() {
         (&merged, Turn::Canary),
         (&format!("{merged}\nCanary: SKIPPED — no probes"), Turn::Watch),
     ] {
-        assert_eq!(slot(&format!("Brief: #1\nBranch: b\nVerification: PASS\n{lines}")).turn(), turn, "{lines}");
+        assert_eq!(
+            slot(&format!("Brief: #1\nBranch: b\nVerification: PASS\n{lines}")).turn(),
+            turn,
+            "{lines}"
+        );
     }
-    for text in ["", "Brief: #1\nBranch: b\nVerification: PENDING", "Brief: #1\nVerification: PASS"] {
+    for text in ["", "Brief: #1\nBranch: b\nVerification: PENDING", "Brief: #1\nVerification: PASS"]
+    {
         assert_eq!(slot(text).turn(), Turn::Free, "{text}");
     }
 }
@@ -109,7 +121,9 @@ fn a_long_section_loses_its_middle_and_keeps_its_shape() {
     let output = fence(&"Verification: FAIL é\n".repeat(20_000));
     sections.set(section::REPORT, format!("First.\n{output}\nVerification: PASS"));
     let text = sections.get(section::REPORT).unwrap();
-    assert!(text.len() <= MAX_SECTION && text.starts_with("First.") && text.contains("bytes left out"));
+    assert!(
+        text.len() <= MAX_SECTION && text.starts_with("First.") && text.contains("bytes left out")
+    );
     assert_eq!(Report::parse(text).verdict, Some(Verification::Pass));
     sections.set(section::REPORT, " \n");
     assert_eq!(sections, Sections::default());

@@ -8,7 +8,9 @@ fn variants(text: &str) -> Vec<String> {
     let mut variants = Vec::new();
     for space in ["\u{a0}", "\u{202f}", "\u{3000}"] {
         variants.push(text.replace(' ', space));
-        variants.extend(text.match_indices(' ').map(|(at, _)| [&text[..at], space, &text[at + 1..]].concat()));
+        variants.extend(
+            text.match_indices(' ').map(|(at, _)| [&text[..at], space, &text[at + 1..]].concat()),
+        );
     }
     variants
 }
@@ -23,7 +25,15 @@ fn a_brief_means_the_same_and_keeps_its_words() {
         let read = brief(text);
         let header = format!(
             "{:?}",
-            (&read.id, &read.title, &read.model, &read.specialist, &read.blocked_by, &read.owns, read.target_pr)
+            (
+                &read.id,
+                &read.title,
+                &read.model,
+                &read.specialist,
+                &read.blocked_by,
+                &read.owns,
+                read.target_pr
+            )
         );
         (header, read.signal.clone(), read.checks.clone())
     };

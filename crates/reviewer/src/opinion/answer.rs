@@ -33,13 +33,20 @@ pub(super) fn schema(lines: usize) -> Value {
 }
 
 impl Answer {
-    /// Checked here whatever the agent's CLI has checked: each line is answered once, with a reason.
+    /// Checked here whatever the agent's CLI has checked: each line is answered once, with a
+    /// reason.
     pub fn read(value: Option<Value>, lines: usize) -> Result<Self, String> {
-        let mut answer: Self = serde_json::from_value(value.ok_or("it gave no answer in the schema")?)
-            .map_err(|error| one_line(&error.to_string(), 200))?;
+        let mut answer: Self =
+            serde_json::from_value(value.ok_or("it gave no answer in the schema")?)
+                .map_err(|error| one_line(&error.to_string(), 200))?;
         answer.lines.sort_by_key(|line| line.line);
         answer.objections.retain(|objection| !objection.trim().is_empty());
-        let whole = answer.lines.iter().filter(|line| !line.why.trim().is_empty()).map(|line| line.line).eq(1..=lines);
+        let whole = answer
+            .lines
+            .iter()
+            .filter(|line| !line.why.trim().is_empty())
+            .map(|line| line.line)
+            .eq(1..=lines);
         if whole && answer.lines.len() == lines {
             Ok(answer)
         } else {
@@ -53,13 +60,15 @@ impl Answer {
         for (line, asked) in self.lines.iter().zip(asked) {
             let (asked, why) = (one_line(asked, 200), one_line(&line.why, 1500));
             said.push(format!("{}: {asked}\n  {why}", if line.met { "met" } else { "NOT MET" }));
-            findings.failures.extend(
-                (!line.met).then(|| format!("the reviewing agent finds {asked:?} not met: {}", one_line(&why, 300))),
-            );
+            findings.failures.extend((!line.met).then(|| {
+                format!("the reviewing agent finds {asked:?} not met: {}", one_line(&why, 300))
+            }));
         }
         for objection in self.objections.iter().take(20) {
             said.push(format!("OBJECTION: {}", one_line(objection, 1500)));
-            findings.failures.push(format!("the reviewing agent objects: {}", one_line(objection, 300)));
+            findings
+                .failures
+                .push(format!("the reviewing agent objects: {}", one_line(objection, 300)));
         }
         findings.notes.push(format!("The reviewing agent{cost}:\n\n{}", fence(&said.join("\n"))));
         findings.confirmed = true;
@@ -75,10 +84,18 @@ mod tests {
         let line = |line: usize, why: &str| json!({"line": line, "met": true, "why": why});
         let read = |lines: Value| Answer::read(Some(json!({"lines": lines, "objections": []})), 2);
         assert!(read(json!([line(2, "b"), line(1, "a")])).is_ok());
-        for lines in [json!([line(1, "a")]), json!([line(1, "a"), line(1, "a")]), json!([line(1, "a"), line(2, " ")])] {
+        for lines in [
+            json!([line(1, "a")]),
+            json!([line(1, "a"), line(1, "a")]),
+            json!([line(1, "a"), line(2, " ")]),
+        ] {
             assert!(read(lines).unwrap_err().contains("each line once"));
         }
-        assert!(read(json!([{"line": 1, "met": "yes", "why": "a"}])).unwrap_err().contains("expected a boolean"));
+        assert!(
+            read(json!([{"line": 1, "met": "yes", "why": "a"}]))
+                .unwrap_err()
+                .contains("expected a boolean")
+        );
         assert!(Answer::read(None, 2).unwrap_err().contains("no answer"));
     }
 }

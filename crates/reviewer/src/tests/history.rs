@@ -8,22 +8,29 @@ use crate::land::{self, Approval};
 
 fn repository() -> (tempfile::TempDir, Git) {
     let dir = tempfile::tempdir().unwrap();
-    let git = Git::bare(dir.path()).with_env("GIT_CONFIG_GLOBAL", "/dev/null").with_env("GIT_CONFIG_NOSYSTEM", "1");
+    let git = Git::bare(dir.path())
+        .with_env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .with_env("GIT_CONFIG_NOSYSTEM", "1");
     git.run(&["init", "--quiet", "--bare"]).unwrap();
     (dir, git.as_relay())
 }
 
 /// An empty text removes the file.
 fn commit(git: &Git, parent: Option<&str>, message: &str, files: &[(&str, &str)]) -> Oid {
-    let blob = |text: &str| (!text.is_empty()).then(|| ("100644".into(), git.write_blob(text.as_bytes()).unwrap()));
-    let edits: Vec<Edit> = files.iter().map(|(path, text)| (path.to_string(), blob(text))).collect();
+    let blob = |text: &str| {
+        (!text.is_empty()).then(|| ("100644".into(), git.write_blob(text.as_bytes()).unwrap()))
+    };
+    let edits: Vec<Edit> =
+        files.iter().map(|(path, text)| (path.to_string(), blob(text))).collect();
     git.commit(&git.edit_tree(parent, &edits).unwrap(), parent.as_slice(), message).unwrap()
 }
 
 /// Every file, as `path=text`.
 fn files(git: &Git, id: &str) -> String {
     let paths = git.fields(&["ls-tree", "-r", "-z", "--name-only", id]).unwrap();
-    let shown = |path: &String| format!("{path}={}", String::from_utf8_lossy(&git.file(id, path).unwrap().unwrap()));
+    let shown = |path: &String| {
+        format!("{path}={}", String::from_utf8_lossy(&git.file(id, path).unwrap().unwrap()))
+    };
     paths.iter().map(shown).collect::<Vec<_>>().join(" ")
 }
 
@@ -53,9 +60,12 @@ impl Branches {
 
     /// Takes the integration branch into the base with git's own merge, which must be clean.
     fn roll_up(&mut self, squash: bool) {
-        let Merge::Clean(tree) = self.git.merge(&self.base, &self.integration).unwrap() else { panic!("a conflict") };
+        let Merge::Clean(tree) = self.git.merge(&self.base, &self.integration).unwrap() else {
+            panic!("a conflict")
+        };
         let parents = [self.base.as_str(), &self.integration];
-        self.base = self.git.commit(&tree, &parents[..if squash { 1 } else { 2 }], "roll up").unwrap();
+        self.base =
+            self.git.commit(&tree, &parents[..if squash { 1 } else { 2 }], "roll up").unwrap();
     }
 
     fn need(&self) -> Need {
@@ -99,17 +109,20 @@ fn any_kind_of_roll_up_serves_as_the_merge_base_night_after_night() {
         for night in ["1", "2"] {
             let text = |word: &str| format!("{word}{night}");
             let (first, second) = (text("first"), text("second"));
-            let landings: [&[(&str, &str)]; 2] = [&[("a", &first)], &[("a", &second), ("b", &second)]];
+            let landings: [&[(&str, &str)]; 2] =
+                [&[("a", &first)], &[("a", &second), ("b", &second)]];
             landings.iter().for_each(|edits| branches.land(edits));
             branches.on_base(&[("c", &text("before")), ("queue/1.md", night)]);
             match kind {
                 "rebase" => landings.iter().for_each(|edits| branches.on_base(edits)),
                 _ => branches.roll_up(kind == "squash"),
             }
-            // Each side then rewrites a file that was rolled up, so that the ordinary merge base would conflict.
+            // Each side then rewrites a file that was rolled up, so that the ordinary merge base
+            // would conflict.
             branches.on_base(&[("b", &text("owner"))]);
             branches.land(&[("a", &text("later"))]);
-            let expected = format!("a=later{night} b=owner{night} c=before{night} queue/1.md={night}");
+            let expected =
+                format!("a=later{night} b=owner{night} c=before{night} queue/1.md={night}");
             assert_eq!(branches.upkeep(), expected, "{kind}");
         }
     }
@@ -156,13 +169,20 @@ fn what_a_force_push_removes_from_the_base_leaves_the_integration_branch_too() {
         branches.on_base(&[("dump.sql", "secret")]);
         branches.upkeep();
         branches.land(&[("b", "1")]);
-        let rewritten = if new_root { commit(&branches.git, None, "again", &[("a", "0")]) } else { start };
+        let rewritten =
+            if new_root { commit(&branches.git, None, "again", &[("a", "0")]) } else { start };
         let old_tip = std::mem::replace(&mut branches.base, rewritten);
-        assert_eq!(branches.need(), if new_root { Need::Unrelated } else { Need::Nothing }, "with the old tip unknown");
+        assert_eq!(
+            branches.need(),
+            if new_root { Need::Unrelated } else { Need::Nothing },
+            "with the old tip unknown"
+        );
         branches.old_tips.push(old_tip);
         assert_eq!(branches.upkeep(), "a=0 b=1");
         let merge = branches.git.log(&["-1", &branches.integration]).unwrap().remove(0);
-        assert!(merge.trailers(FLAG_TRAILER).any(|flag| flag.contains("was removed from main; squash")));
+        assert!(
+            merge.trailers(FLAG_TRAILER).any(|flag| flag.contains("was removed from main; squash"))
+        );
     }
 }
 
@@ -183,13 +203,18 @@ fn a_landing_is_the_candidate_with_the_tips_paperwork_and_can_be_found_again() {
     let change = commit(&git, Some(&start), "work", &[("a", "1")]);
     let tip = commit(&git, Some(&start), "paperwork", &[("queue/62.md", "open")]);
     let (before, tree) = (git.tree_id(&start).unwrap(), git.tree_id(&change).unwrap());
-    let (candidate, id) = (Candidate { change, target: start, before, tree }, BriefId::from_number(62));
+    let (candidate, id) =
+        (Candidate { change, target: start, before, tree }, BriefId::from_number(62));
     let flags = vec!["[skip ci].js fixes #1\nRelay-Mends: yes".into()];
-    let approval = Approval { id: &id, title: "Bar [skip ci]", candidate: &candidate, flags, mends: false };
+    let approval =
+        Approval { id: &id, title: "Bar [skip ci]", candidate: &candidate, flags, mends: false };
     let landed = land::commit(&git, &Messages::default(), &tip, &approval).unwrap();
     assert_eq!(files(&git, &landed), "a=1 queue/62.md=open");
     let found = find_landing(&git, &landed, &id, &candidate.change).unwrap().unwrap();
     assert!(found.by_relay && found.commit.parents == [tip]);
-    assert_eq!((found.commit.trailers(FLAG_TRAILER).count(), found.commit.trailers(MENDS_TRAILER).count()), (1, 0));
+    assert_eq!(
+        (found.commit.trailers(FLAG_TRAILER).count(), found.commit.trailers(MENDS_TRAILER).count()),
+        (1, 0)
+    );
     assert!(!found.commit.message.contains("[skip ci]") && !found.commit.message.contains("#1"));
 }

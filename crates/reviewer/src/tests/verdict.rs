@@ -27,12 +27,21 @@ fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
         (findings(&[], &["scope"]), false, Flag, Decision::Pass(lines(&["scope"]))),
         (findings(&[], &["scope"]), true, Wait, Decision::Pass(vec![])),
         (findings(&[], &["scope"]), true, Flag, Decision::Pass(vec![])),
-        (ReviewFindings { objected: true, ..findings(&[], &["draft"]) }, true, Flag, Decision::Hold(lines(&["draft"]))),
+        (
+            ReviewFindings { objected: true, ..findings(&[], &["draft"]) },
+            true,
+            Flag,
+            Decision::Hold(lines(&["draft"])),
+        ),
         (findings(&["red"], &["scope"]), false, Wait, Decision::Fail("red".into())),
         (findings(&["red"], &["scope"]), true, Flag, Decision::Fail("red".into())),
         (findings(&["red", "wide"], &[]), false, Flag, Decision::Fail("red (and 1 more)".into())),
     ] {
-        assert_eq!(decide(&findings, approved, on_hold), expected, "{findings:?} {approved} {on_hold:?}");
+        assert_eq!(
+            decide(&findings, approved, on_hold),
+            expected,
+            "{findings:?} {approved} {on_hold:?}"
+        );
     }
 }
 
@@ -40,8 +49,14 @@ fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
 fn the_section_lists_the_holds_and_what_rests_on_the_executors_word() {
     let findings = findings(&[], &["scope"]);
     let text = section(&findings, &decide(&findings, false, Wait), &lines(&["The bar opens"]));
-    assert!(text.starts_with("`test` ran.\n\nHeld, for a person to decide:\n\n- scope\n\n"), "{text}");
-    assert!(text.contains("the executor's word alone") && text.ends_with("- The bar opens"), "{text}");
+    assert!(
+        text.starts_with("`test` ran.\n\nHeld, for a person to decide:\n\n- scope\n\n"),
+        "{text}"
+    );
+    assert!(
+        text.contains("the executor's word alone") && text.ends_with("- The bar opens"),
+        "{text}"
+    );
 }
 
 const BRIEF: &str = "Status: OPEN\nBrief: #62 — Bar\n\nAdd a bar.\n";
@@ -49,13 +64,18 @@ const BRIEF: &str = "Status: OPEN\nBrief: #62 — Bar\n\nAdd a bar.\n";
 fn papers(edition: bool, next_steps: Option<&str>) -> Papers {
     let mut slot = Slot::parse(b"Brief: #62\nBranch: b\nCommit: 1a2b3c4d\nVerification: PASS\n");
     slot.edition = edition.then(|| Brief::parse(NEXT_STEPS, BRIEF.as_bytes()).unwrap().edition());
-    Papers { slot, next_steps: next_steps.map(|text| (String::new(), text.into())), ..Papers::default() }
+    Papers {
+        slot,
+        next_steps: next_steps.map(|text| (String::new(), text.into())),
+        ..Papers::default()
+    }
 }
 
 #[test]
 fn a_brief_that_was_edited_closed_or_withdrawn_is_not_reviewed() {
-    let has_brief =
-        |edition, text: Option<&str>| Case::of(&papers(edition, text)).unwrap().map(|case| case.brief.is_some());
+    let has_brief = |edition, text: Option<&str>| {
+        Case::of(&papers(edition, text)).unwrap().map(|case| case.brief.is_some())
+    };
     assert_eq!(has_brief(true, Some(BRIEF)), Some(true));
     assert_eq!(has_brief(false, Some(BRIEF)), Some(true));
     assert_eq!(has_brief(false, None), Some(false));
@@ -64,7 +84,9 @@ fn a_brief_that_was_edited_closed_or_withdrawn_is_not_reviewed() {
     assert_eq!(has_brief(false, Some(&BRIEF.replace("OPEN", "DRAFT"))), None);
     assert_eq!(has_brief(true, Some(&next_steps_copy(BRIEF))), None);
     let unreadable = Case::of(&papers(false, Some("Status: OPNE\n")));
-    assert!(matches!(unreadable, Err(Pause::Stalled(alarm)) if alarm.text.contains("unknown status")));
+    assert!(
+        matches!(unreadable, Err(Pause::Stalled(alarm)) if alarm.text.contains("unknown status"))
+    );
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! Gives each path of an index the upper and lower case that it has on a disk which ignores case, as a Mac's does.
+//! Gives each path of an index the upper and lower case that it has on a disk which ignores case,
+//! as a Mac's does.
 //!
-//! There, a file that was renamed from `readme` to `README` can still be opened by its old name, so git never
-//! notices that the old name is gone.
+//! There, a file that was renamed from `readme` to `README` can still be opened by its old name, so
+//! git never notices that the old name is gone.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
@@ -25,10 +26,13 @@ type ListFolder<'a> = &'a dyn Fn(&[u8]) -> Vec<Vec<u8>>;
 pub(super) fn disk_ignores_case(root: &Path, paths: &BTreeSet<Vec<u8>>) -> bool {
     let inode = |path: &[u8]| Some(fs::symlink_metadata(below(root, path)).ok()?.ino());
     let answer_of = |path: &Vec<u8>| {
-        let other_case = [path.to_ascii_uppercase(), path.to_ascii_lowercase()].into_iter().find(|it| it != path)?;
+        let other_case = [path.to_ascii_uppercase(), path.to_ascii_lowercase()]
+            .into_iter()
+            .find(|it| it != path)?;
         let is_same_file = inode(&other_case) == Some(inode(path)?);
         // Two hard links are the same file too, but the folder lists both.
-        let folder = &path[..path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
+        let folder =
+            &path[..path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
         let is_alike = |name: &&Vec<u8>| name.eq_ignore_ascii_case(&path[folder.len()..]);
         Some(is_same_file && names_on_disk(root, folder).iter().filter(is_alike).count() == 1)
     };
@@ -40,15 +44,21 @@ pub(super) fn names_on_disk(root: &Path, folder: &[u8]) -> Vec<Vec<u8>> {
     entries.map(|entry| entry.file_name().into_vec()).collect()
 }
 
-/// The disk's spelling wins, except for a name that is `tracked` in two spellings. Such a disk can show only one of them.
-pub(super) fn corrections(index: &[Item], tracked: &BTreeSet<Vec<u8>>, list_folder: ListFolder) -> Corrections {
+/// The disk's spelling wins, except for a name that is `tracked` in two spellings. Such a disk can
+/// show only one of them.
+pub(super) fn corrections(
+    index: &[Item],
+    tracked: &BTreeSet<Vec<u8>>,
+    list_folder: ListFolder,
+) -> Corrections {
     let mut disk = Disk { list_folder, folders: HashMap::new() };
     let ambiguous = tracked_in_two_spellings(tracked);
     let tracked_folded: HashSet<String> = tracked.iter().map(|path| folded(path)).collect();
     let mut corrections = Corrections::default();
     for item in index {
         if prefixes(&item.path).any(|prefix| ambiguous.contains(&folded(prefix))) {
-            let is_second_spelling = !tracked.contains(&item.path) && tracked_folded.contains(&folded(&item.path));
+            let is_second_spelling =
+                !tracked.contains(&item.path) && tracked_folded.contains(&folded(&item.path));
             if is_second_spelling {
                 corrections.forget.push(item.path.clone());
             }
@@ -76,7 +86,9 @@ impl Disk<'_> {
             if !spelled.is_empty() {
                 spelled.push(b'/');
             }
-            let read = || (self.list_folder)(&spelled).into_iter().map(|name| (folded(&name), name)).collect();
+            let read = || {
+                (self.list_folder)(&spelled).into_iter().map(|name| (folded(&name), name)).collect()
+            };
             let names = self.folders.entry(spelled.clone()).or_insert_with(read);
             spelled.extend_from_slice(names.get(&folded(name)).map_or(name, Vec::as_slice));
         }
@@ -104,14 +116,18 @@ fn folded(name: &[u8]) -> String {
 mod tests {
     use super::*;
 
-    /// The paths of the index after its correction. Each argument is a list of paths, parted by spaces.
+    /// The paths of the index after its correction. Each argument is a list of paths, parted by
+    /// spaces.
     fn corrected(index: &str, tracked: &str, on_disk: &str) -> String {
         let paths = |list: &str| list.split(' ').map(Vec::from).collect::<BTreeSet<_>>();
         let list_folder = |folder: &[u8]| {
-            let name_in_folder = |path: &Vec<u8>| Some(path.strip_prefix(folder)?.split(|&b| b == b'/').next()?.into());
+            let name_in_folder = |path: &Vec<u8>| {
+                Some(path.strip_prefix(folder)?.split(|&b| b == b'/').next()?.into())
+            };
             paths(on_disk).iter().filter_map(name_in_folder).collect()
         };
-        let items: Vec<Item> = paths(index).into_iter().map(|path| Item::new("100644", "1", path)).collect();
+        let items: Vec<Item> =
+            paths(index).into_iter().map(|path| Item::new("100644", "1", path)).collect();
         let Corrections { forget, add } = corrections(&items, &paths(tracked), &list_folder);
         let mut result = paths(index);
         result.retain(|path| !forget.contains(path));
@@ -123,13 +139,19 @@ mod tests {
     fn a_rename_that_changes_only_case_leaves_one_file() {
         assert_eq!(corrected("README readme x", "README x", "README x"), "README x", "git mv");
         assert_eq!(corrected("readme", "readme", "README"), "README", "mv");
-        assert_eq!(corrected("src/a src/é src/new", "src/a src/é", "Src/a Src/É Src/new"), "Src/a Src/new Src/É");
+        assert_eq!(
+            corrected("src/a src/é src/new", "src/a src/é", "Src/a Src/É Src/new"),
+            "Src/a Src/new Src/É"
+        );
     }
 
     #[test]
     fn what_is_tracked_in_two_spellings_stays_so() {
         assert_eq!(corrected("Docs/a docs/b", "Docs/a docs/b", "Docs/a Docs/b"), "Docs/a docs/b");
-        assert_eq!(corrected("Docs/a Docs/b docs/b", "Docs/a docs/b", "Docs/a Docs/b"), "Docs/a docs/b");
+        assert_eq!(
+            corrected("Docs/a Docs/b docs/b", "Docs/a docs/b", "Docs/a Docs/b"),
+            "Docs/a docs/b"
+        );
         assert_eq!(corrected("README readme", "README readme", "readme"), "README readme");
     }
 }

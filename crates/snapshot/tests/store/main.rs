@@ -1,4 +1,5 @@
-//! Stories on real git. Each runs as an ordinary user with an empty HOME, since root ignores permissions.
+//! Stories on real git. Each runs as an ordinary user with an empty HOME, since root ignores
+//! permissions.
 
 mod restoring;
 mod upkeep;
@@ -9,7 +10,8 @@ use std::process::Command;
 use night_relay_snapshot::{Store, Taken};
 
 /// All that git says of a repository's state.
-const STATE: &str = "git for-each-ref; git stash list; git status --porcelain=2 --branch -uno; git ls-files -s
+const STATE: &str =
+    "git for-each-ref; git stash list; git status --porcelain=2 --branch -uno; git ls-files -s
     git diff; git diff --cached; git rev-list --all | sort; git status -uno | head -4";
 
 struct World {
@@ -26,7 +28,9 @@ fn sh(dir: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(dir).env("GIT_OPTIONAL_LOCKS", "0");
     for role in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        command
+            .env(format!("GIT_{role}_NAME"), "Test")
+            .env(format!("GIT_{role}_EMAIL"), "test@example.com");
     }
     let output = command.output().unwrap();
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
@@ -43,7 +47,11 @@ fn inventory(dir: &Path) -> Vec<(PathBuf, u64, std::time::SystemTime)> {
 }
 
 fn bytes(dir: &Path) -> u64 {
-    inventory(dir).iter().filter(|(path, ..)| dir.join(path).is_file()).map(|(_, size, _)| size).sum()
+    inventory(dir)
+        .iter()
+        .filter(|(path, ..)| dir.join(path).is_file())
+        .map(|(_, size, _)| size)
+        .sum()
 }
 
 impl World {
@@ -54,7 +62,11 @@ impl World {
             "git init -q -b main owner; cd owner; echo '*.log' >.gitignore; echo b >b
              for n in 1 2 3; do echo $n >a; git add .; git commit -qm $n; done",
         );
-        Self { owner: dir.path().join("owner"), store: Store::new(&dir.path().join("backups")), dir }
+        Self {
+            owner: dir.path().join("owner"),
+            store: Store::new(&dir.path().join("backups")),
+            dir,
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -65,7 +77,8 @@ impl World {
         self.store.take(&self.owner, &[], None).unwrap()
     }
 
-    /// Takes, verifies and restores a snapshot of `source`, which must come back the same and be left untouched.
+    /// Takes, verifies and restores a snapshot of `source`, which must come back the same and be
+    /// left untouched.
     fn round_trip(&self, source: &Path) -> PathBuf {
         let before = (inventory(source), inventory(&self.owner));
         let taken = self.store.take(source, &[], None).unwrap();

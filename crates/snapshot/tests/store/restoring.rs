@@ -25,11 +25,17 @@ fn a_busy_checkout_comes_back_whole() {
             &restored,
             "test -x run; test -L link; cat empty/f full/f kept.log ./-*; test ! -e junk.log; test ! -e private",
         );
-        assert_eq!(sh(&restored, "git add -u; git commit -qm merged; git log -1 --format=%s HEAD^2"), "side");
+        assert_eq!(
+            sh(&restored, "git add -u; git commit -qm merged; git log -1 --format=%s HEAD^2"),
+            "side"
+        );
         assert_eq!(sh(&restored, "git stash drop -q; git show stash:b"), "stash1");
         let id = world.take().id;
         assert_eq!(
-            sh(&world.path("backups/store.git"), &format!("git show snapshots/{id}:checkout/files/b")),
+            sh(
+                &world.path("backups/store.git"),
+                &format!("git show snapshots/{id}:checkout/files/b")
+            ),
             "unstaged"
         );
     });
@@ -48,7 +54,10 @@ fn unusual_checkouts_come_back_too() {
         world.round_trip(&world.path("shallow"));
         sh(&world.path("shallow"), "git fetch -q --unshallow");
         assert_eq!(sh(&world.round_trip(&world.path("shallow")), "git rev-list --count HEAD"), "3");
-        sh(&world.owner, "git worktree add -q --detach ../linked; cd ../linked; git commit -q --allow-empty -m loose");
+        sh(
+            &world.owner,
+            "git worktree add -q --detach ../linked; cd ../linked; git commit -q --allow-empty -m loose",
+        );
         sh(&world.path("linked"), "git rebase -q --exec false HEAD~2 || true");
         let restored = world.round_trip(&world.path("linked"));
         assert_eq!(sh(&restored, "git rebase --abort; git log -1 --format=%s"), "loose");
@@ -65,21 +74,32 @@ fn builds_and_saved_work_outlive_their_sources() {
              git commit -q --allow-empty -m later; echo x >new",
         );
         let builds = ["one", "two", "gone"].map(|name| (name.to_owned(), world.path(name)));
-        let taken = world.store.take(&world.owner, &builds, Some(&Git::bare(&world.path("clone.git")))).unwrap();
-        assert!(matches!(&taken.gaps[..], [gap] if gap.starts_with("builds/two")), "{:?}", taken.gaps);
+        let taken = world
+            .store
+            .take(&world.owner, &builds, Some(&Git::bare(&world.path("clone.git"))))
+            .unwrap();
+        assert!(
+            matches!(&taken.gaps[..], [gap] if gap.starts_with("builds/two")),
+            "{:?}",
+            taken.gaps
+        );
         sh(world.dir.path(), "rm -rf owner clone.git one two");
         world.store.verify(None).unwrap();
         world.store.restore(Some("1"), &world.path("out")).unwrap();
         let look = "ls | xargs; cat build-*/new; git -C build-one log -1 --format=%s
             git -C saved-work.git log -1 --format=%s refs/relay/work/1";
-        assert_eq!(sh(&world.path("out"), look), "build-one build-two checkout saved-work.git\nx\nx\nlater\nsaved");
+        assert_eq!(
+            sh(&world.path("out"), look),
+            "build-one build-two checkout saved-work.git\nx\nx\nlater\nsaved"
+        );
     });
 }
 
 #[test]
 fn a_restore_overwrites_nothing_and_needs_a_real_snapshot() {
     story(|world| {
-        let refusal = |snapshot, to: &Path| world.store.restore(snapshot, to).unwrap_err().to_string();
+        let refusal =
+            |snapshot, to: &Path| world.store.restore(snapshot, to).unwrap_err().to_string();
         assert!(refusal(None, &world.path("out")).contains("has no snapshot"));
         let id = world.take().id;
         assert!(refusal(None, &world.owner).contains("overwrites nothing"));
@@ -111,7 +131,10 @@ fn what_cannot_be_read_is_said_and_the_rest_is_saved() {
             ["checkout: no permission to read shut/", "checkout: no permission to read secret"]
         );
         let checked = world.store.last_checked();
-        sh(&world.owner, "chmod 700 shut secret; git commit -q --allow-empty -m lost; rm -rf .git/objects/??");
+        sh(
+            &world.owner,
+            "chmod 700 shut secret; git commit -q --allow-empty -m lost; rm -rf .git/objects/??",
+        );
         let error = world.store.take(&world.owner, &[], None).unwrap_err().to_string();
         assert!(error.contains("the checkout's files but not its history"), "{error}");
         assert_eq!(world.store.last_checked(), checked);

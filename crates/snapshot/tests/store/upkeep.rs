@@ -19,7 +19,10 @@ fn an_unchanged_checkout_adds_nothing_and_stale_locks_stop_nothing() {
         assert_eq!(world.take(), Taken { new: false, ..first });
         assert_eq!(bytes(&store), size);
         assert!(world.store.last_checked() > checked);
-        sh(&store, "touch packed-refs.lock HEAD.lock shallow.lock; rm ../cache/checkout; echo junk >../cache/checkout");
+        sh(
+            &store,
+            "touch packed-refs.lock HEAD.lock shallow.lock; rm ../cache/checkout; echo junk >../cache/checkout",
+        );
         sh(&world.owner, "git branch new");
         assert!(world.take().new);
         assert_eq!(world.store.prune(DAY, Utc::now() + 2 * DAY).unwrap(), 1);
@@ -29,7 +32,10 @@ fn an_unchanged_checkout_adds_nothing_and_stale_locks_stop_nothing() {
 #[test]
 fn pruning_goes_by_age_keeps_the_newest_and_frees_the_space() {
     story(|world| {
-        sh(&world.owner, &format!("git checkout -qb big; {NOISE}; git add .; git commit -qm big; {NOISE}"));
+        sh(
+            &world.owner,
+            &format!("git checkout -qb big; {NOISE}; git add .; git commit -qm big; {NOISE}"),
+        );
         world.take();
         sh(&world.owner, "git checkout -qf main; git branch -qD big");
         let newest = world.take().id;
@@ -62,13 +68,19 @@ fn the_mirror_gets_only_what_is_new_and_can_replace_the_store() {
         world.take();
         assert!(push().unwrap_err().to_string().contains("check backup.mirror"));
         // Packs are then kept as they were sent, so the mirror's size tells how much that was.
-        sh(world.dir.path(), "git init -q --bare mirror.git; git -C mirror.git config receive.unpackLimit 1");
+        sh(
+            world.dir.path(),
+            "git init -q --bare mirror.git; git -C mirror.git config receive.unpackLimit 1",
+        );
         push().unwrap();
         sh(&world.owner, "echo changed >a");
         world.take();
         push().unwrap();
         assert!(bytes(&mirror) < 1_200_000, "{}", bytes(&mirror));
-        sh(world.dir.path(), "rm -rf backups; git clone -q --mirror ./mirror.git backups/store.git");
+        sh(
+            world.dir.path(),
+            "rm -rf backups; git clone -q --mirror ./mirror.git backups/store.git",
+        );
         assert_eq!(world.store.list().unwrap().len(), 2);
         assert_eq!(world.store.verify(None).unwrap().1, 4);
     });
@@ -83,12 +95,16 @@ fn takes_at_once_succeed_while_files_come_and_go() {
                 let churn = world.owner.join("churn");
                 while !done.load(Ordering::Relaxed) {
                     std::fs::create_dir_all(churn.join("deep")).unwrap();
-                    (0..40).for_each(|n| std::fs::write(churn.join(format!("deep/{n}")), vec![n; 50_000]).unwrap());
+                    (0..40).for_each(|n| {
+                        std::fs::write(churn.join(format!("deep/{n}")), vec![n; 50_000]).unwrap()
+                    });
                     std::fs::remove_dir_all(&churn).unwrap();
                 }
             });
-            let take = || (0..4).try_for_each(|_| world.store.take(&world.owner, &[], None).map(drop));
-            let results = [(); 4].map(|()| scope.spawn(take)).into_iter().map(|taker| taker.join()).collect();
+            let take =
+                || (0..4).try_for_each(|_| world.store.take(&world.owner, &[], None).map(drop));
+            let results =
+                [(); 4].map(|()| scope.spawn(take)).into_iter().map(|taker| taker.join()).collect();
             done.store(true, Ordering::Relaxed);
             results
         });
@@ -100,8 +116,12 @@ fn takes_at_once_succeed_while_files_come_and_go() {
 #[test]
 fn a_checkout_that_looks_the_same_is_not_read_and_every_kind_of_change_shows() {
     story(|world| {
-        sh(&world.owner, "mkdir -p empty logs deps/x; echo x >logs/a.log; echo x >deps/x/y; echo deps >>.gitignore");
-        let (seen, index) = (world.path("backups/cache/seen/checkout"), world.path("backups/cache/checkout"));
+        sh(
+            &world.owner,
+            "mkdir -p empty logs deps/x; echo x >logs/a.log; echo x >deps/x/y; echo deps >>.gitignore",
+        );
+        let (seen, index) =
+            (world.path("backups/cache/seen/checkout"), world.path("backups/cache/checkout"));
         for (change, shows) in [
             ("echo y >deps/x/y; echo y >deps/new", false),
             ("cp -p a ../then; echo 9 >a; touch -r ../then a", true),
@@ -115,7 +135,9 @@ fn a_checkout_that_looks_the_same_is_not_read_and_every_kind_of_change_shows() {
             ("mkdir -p ~/.config/git; echo kept >~/.config/git/ignore", true),
         ] {
             let _ = std::fs::remove_file(&seen);
-            relay_testkit::wait_until("the files to be old enough to go by", || (world.take(), seen.exists()).1);
+            relay_testkit::wait_until("the files to be old enough to go by", || {
+                (world.take(), seen.exists()).1
+            });
             std::fs::remove_file(&index).unwrap();
             sh(&world.owner, change);
             assert_eq!((world.take().new, index.exists()), (shows, shows), "{change}");

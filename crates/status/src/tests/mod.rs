@@ -24,9 +24,15 @@ fn beat(doing: &str) -> Heartbeat {
 /// Every role runs and is idle. Each brief is given by its header, and numbered from 1.
 fn facts(briefs: &[&str]) -> Facts {
     let item = |(number, header): (u64, &&str)| {
-        let brief =
-            Brief::parse("queue/a.md", format!("Brief: #{number} — 価格表を直す 🎉\n{header}\n\nDo it.").as_bytes());
-        Item { path: format!("queue/{number}.md"), id: BriefId::from_number(number), brief: brief.unwrap() }
+        let brief = Brief::parse(
+            "queue/a.md",
+            format!("Brief: #{number} — 価格表を直す 🎉\n{header}\n\nDo it.").as_bytes(),
+        );
+        Item {
+            path: format!("queue/{number}.md"),
+            id: BriefId::from_number(number),
+            brief: brief.unwrap(),
+        }
     };
     Facts {
         now: Utc::now(),
@@ -63,10 +69,20 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
         (&[], |_| {}, OverallState::Idle, "nothing is queued"),
         (&[], |f| f.roles[0].1 = Liveness::Left(beat("idle")), OverallState::Idle, "not running"),
         (&[], |f| f.roles[0].1 = Liveness::Dead(beat("idle")), OverallState::Dead, "watch died"),
-        (&[], |f| f.roles[2].1 = Liveness::Frozen(beat("idle")), OverallState::Frozen, "canary gave no sign"),
+        (
+            &[],
+            |f| f.roles[2].1 = Liveness::Frozen(beat("idle")),
+            OverallState::Frozen,
+            "canary gave no sign",
+        ),
         (&[], |f| f.queue = Err("never reached".into()), OverallState::Unknown, "never reached"),
         (&[], |f| f.switch = Some(Switch::Stop), OverallState::Stopped, ".stop"),
-        (&[], |f| queue(f).slot = Slot::parse("Halt: canary — it broke".as_bytes()), OverallState::Halted, "it broke"),
+        (
+            &[],
+            |f| queue(f).slot = Slot::parse("Halt: canary — it broke".as_bytes()),
+            OverallState::Halted,
+            "it broke",
+        ),
         (
             &[],
             |f| queue(f).problems.push(Problem { file: "x.md".into(), ..Problem::default() }),
@@ -75,7 +91,10 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
         ),
         (
             &[],
-            |f| f.roles[0].1 = Liveness::Running(Heartbeat { stuck: true, ..beat("failing: no disk") }),
+            |f| {
+                f.roles[0].1 =
+                    Liveness::Running(Heartbeat { stuck: true, ..beat("failing: no disk") })
+            },
             OverallState::Waiting,
             "no disk",
         ),
@@ -86,14 +105,31 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
             "watch died",
         ),
         (&[""], |_| {}, OverallState::Waiting, "watch has yet to take up #1"),
-        (&[""], |f| f.roles[0].1 = Liveness::NeverRan, OverallState::NotRunning, "work waits for watch (#1)"),
-        (&[""], |f| f.builds.push(build("1", Liveness::Running(beat("")))), OverallState::Working, "building #1"),
-        (&[""], |f| f.builds.push(build("1", Liveness::Frozen(beat("")))), OverallState::Frozen, "build of #1"),
+        (
+            &[""],
+            |f| f.roles[0].1 = Liveness::NeverRan,
+            OverallState::NotRunning,
+            "work waits for watch (#1)",
+        ),
+        (
+            &[""],
+            |f| f.builds.push(build("1", Liveness::Running(beat("")))),
+            OverallState::Working,
+            "building #1",
+        ),
+        (
+            &[""],
+            |f| f.builds.push(build("1", Liveness::Frozen(beat("")))),
+            OverallState::Frozen,
+            "build of #1",
+        ),
         (
             &[""],
             |f| {
-                f.roles[0].1 =
-                    Liveness::Running(Heartbeat { until: Some(f.now + TimeDelta::hours(1)), ..beat("usage limit") })
+                f.roles[0].1 = Liveness::Running(Heartbeat {
+                    until: Some(f.now + TimeDelta::hours(1)),
+                    ..beat("usage limit")
+                })
             },
             OverallState::Waiting,
             "usage limit",
@@ -128,14 +164,18 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
 
 #[test]
 fn each_brief_waits_for_what_is_in_its_way() {
-    let mut facts = facts(&["Owns: a/**", "Owns: a/b.js", "Blocked-by: #1", "", "", "", "Status: DRAFT"]);
+    let mut facts =
+        facts(&["Owns: a/**", "Owns: a/b.js", "Blocked-by: #1", "", "", "", "Status: DRAFT"]);
     let (one, later) = (BriefId::from_number(1), facts.now + TimeDelta::hours(1));
     facts.parallel = 2;
     facts.builds.push(build("1", Liveness::Running(beat(""))));
     queue(&mut facts).items[3].brief.ledger.retry_at = Some(later);
     let stages: Vec<Stage> = facts.stages().into_iter().map(|(_, stage)| stage).collect();
     let waits = [Stage::Overlaps(one.clone()), Stage::Blockers(vec![one]), Stage::Retry(later)];
-    assert_eq!(stages, [&[Stage::Building], &waits[..], &[Stage::Ready, Stage::Queued, Stage::Parked]].concat());
+    assert_eq!(
+        stages,
+        [&[Stage::Building], &waits[..], &[Stage::Ready, Stage::Queued, Stage::Parked]].concat()
+    );
 }
 
 #[test]
@@ -145,9 +185,16 @@ fn the_live_area_fits_any_terminal_and_shows_what_moves() {
     let rows = BriefRow::all(&facts, &str::to_owned);
     for columns in 0..140 {
         let lines = live_lines(rows.clone(), facts.now, columns, 5);
-        assert!(lines.len() == 5 && lines.iter().all(|line| line.width() <= columns), "{columns}: {lines:?}");
+        assert!(
+            lines.len() == 5 && lines.iter().all(|line| line.width() <= columns),
+            "{columns}: {lines:?}"
+        );
     }
     let lines = live_lines(rows, facts.now, 100, 5);
-    assert!(lines[0].starts_with("#29  価格表を直す 🎉  agent   attempt 2  0s  $0.50  Bash: 試験"), "{}", lines[0]);
+    assert!(
+        lines[0].starts_with("#29  価格表を直す 🎉  agent   attempt 2  0s  $0.50  Bash: 試験"),
+        "{}",
+        lines[0]
+    );
     assert_eq!(lines[4], "+26 more");
 }

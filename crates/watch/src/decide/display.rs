@@ -1,6 +1,7 @@
 //! What the slot shows a person while it is free, and the lines on the rest of the queue.
 //!
-//! The text follows from the paperwork alone, never from which processes are alive, so that it costs no extra commit.
+//! The text follows from the paperwork alone, never from which processes are alive, so that it
+//! costs no extra commit.
 
 use std::time::Duration;
 
@@ -32,34 +33,55 @@ pub(crate) fn about(world: &World, old: &Slot, item: &Item) -> Slot {
 }
 
 /// Shows an attempt that ended without reaching the slot.
-pub(crate) fn ended(world: &World, plan: &mut PassPlan, at: usize, verification: Verification, report: &str) {
+pub(crate) fn ended(
+    world: &World,
+    plan: &mut PassPlan,
+    at: usize,
+    verification: Verification,
+    report: &str,
+) {
     if plan.slot_is_taken() {
         return;
     }
     let outcome = plan.events.last().map(|events| format!("it {}", events.text));
-    let mut slot = Slot { verification: Some(verification), outcome, ..about(world, &plan.slot, &plan.items[at]) };
+    let mut slot = Slot {
+        verification: Some(verification),
+        outcome,
+        ..about(world, &plan.slot, &plan.items[at])
+    };
     slot.sections.set(section::NOW, "…");
     slot.sections.set(section::REPORT, report);
     plan.slot = slot;
 }
 
 pub(crate) fn show(world: &World, plan: &mut PassPlan) {
-    let started =
-        |item: &&Item| world.builds.iter().find(|build| build.order.id == item.id).map(|build| build.order.started);
-    let building = plan.items.iter().filter(|item| item.brief.status == Status::Open && is_building(world, plan, item));
+    let started = |item: &&Item| {
+        world.builds.iter().find(|build| build.order.id == item.id).map(|build| build.order.started)
+    };
+    let building = plan
+        .items
+        .iter()
+        .filter(|item| item.brief.status == Status::Open && is_building(world, plan, item));
     let oldest = building.min_by_key(|item| started(item).unwrap_or(world.now));
     if !plan.slot_is_taken() {
         if let Some(item) = oldest {
-            plan.slot = Slot { verification: Some(Verification::Pending), ..about(world, &plan.slot, item) };
+            plan.slot = Slot {
+                verification: Some(Verification::Pending),
+                ..about(world, &plan.slot, item)
+            };
         }
         plan.slot.sections.set(section::NOW, now(world, plan));
     }
     let lines = plan.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
     let count = world.intake.problems.len() + lines.clone().count();
-    let lines =
-        lines.map(|item| format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, plan, item)));
-    let problems =
-        world.intake.problems.iter().map(|problem| format!("- Unreadable: {}", one_line(&problem.to_string(), 300)));
+    let lines = lines.map(|item| {
+        format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, plan, item))
+    });
+    let problems = world
+        .intake
+        .problems
+        .iter()
+        .map(|problem| format!("- Unreadable: {}", one_line(&problem.to_string(), 300)));
     let mut lines: Vec<String> = problems.chain(lines).take(LISTED).collect();
     lines.extend((count > LISTED).then(|| format!("- and {} more", count - LISTED)));
     plan.slot.sections.set(section::QUEUE, lines.join("\n"));
@@ -73,8 +95,11 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
 
 fn now(world: &World, plan: &PassPlan) -> String {
     let open = plan.items.iter().any(|item| item.brief.status == Status::Open);
-    let pending = plan.slot.brief.as_ref().filter(|_| plan.slot.verification == Some(Verification::Pending));
-    let pending = pending.and_then(|id| plan.position(id)).filter(|&at| plan.items[at].brief.status == Status::Open);
+    let pending =
+        plan.slot.brief.as_ref().filter(|_| plan.slot.verification == Some(Verification::Pending));
+    let pending = pending
+        .and_then(|id| plan.position(id))
+        .filter(|&at| plan.items[at].brief.status == Status::Open);
     match (plan.setbacks.pause.as_ref().filter(|_| open), pending) {
         _ if !plan.slot.halts.is_empty() => {
             "Relay has halted. Run `relay resume`, or delete each Halt line above.".into()
@@ -94,7 +119,10 @@ fn state(world: &World, plan: &PassPlan, item: &Item) -> String {
     match &item.brief.status {
         Status::Open if plan.holds_slot(&item.id) => "in the slot".into(),
         Status::Open if !blockers.is_empty() => {
-            format!("waits for {}", blockers.iter().map(|id| format!("#{id}")).collect::<Vec<_>>().join(", "))
+            format!(
+                "waits for {}",
+                blockers.iter().map(|id| format!("#{id}")).collect::<Vec<_>>().join(", ")
+            )
         }
         Status::Open if ledger.verified.is_some() => "passed, and waits for the slot".into(),
         Status::Open if ledger.branch.is_some() => {
@@ -110,16 +138,20 @@ fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     let config = &world.config;
     let setup = if config.setup.is_some() { config.setup_timeout } else { Duration::ZERO };
     let test = if config.test.is_some() { config.test_timeout } else { Duration::ZERO };
-    // Each rerun first waits for the other tests, and after a failure all of it is done again on the target.
+    // Each rerun first waits for the other tests, and after a failure all of it is done again on
+    // the target.
     let runs = config.rules.test_reruns.min(100) * 2 + 1;
     let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
     match &plan.rest {
-        _ if plan.slot_is_taken() && plan.slot.commit == world.slot.commit && world.slot.outcome.is_none() => {
+        _ if plan.slot_is_taken()
+            && plan.slot.commit == world.slot.commit
+            && world.slot.outcome.is_none() =>
+        {
             world.slot.due
         }
-        _ if plan.slot_is_taken() => {
-            Some(world.now + checks + config.review.serve_timeout + config.review_waits(world.has_forge))
-        }
+        _ if plan.slot_is_taken() => Some(
+            world.now + checks + config.review.serve_timeout + config.review_waits(world.has_forge),
+        ),
         NextWake::Busy(..) => Some(world.now + config.agent.timeout + checks),
         NextWake::Until(time, _) => Some(*time + config.agent.timeout + checks),
         _ => None,

@@ -18,19 +18,29 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
         let (outdated, asked) = (world.outdated.contains(id), brief.target_pr);
         let number = asked.or(brief.ledger.pr);
         match number.zip(number.and_then(|number| world.pulls.get(&number))) {
-            Some((number, pull)) if asked.is_some() => adopt(world, plan, at, number, pull.as_ref()),
+            Some((number, pull)) if asked.is_some() => {
+                adopt(world, plan, at, number, pull.as_ref())
+            }
             Some((_, pull)) => own(world, plan, at, pull.as_ref()),
             None => {}
         }
         let brief = &plan.items[at].brief;
         let tip = brief.ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
-        let moved = brief.ledger.verified.as_ref().zip(tip).is_some_and(|(verified, tip)| verified.commit != *tip);
+        let moved = brief
+            .ledger
+            .verified
+            .as_ref()
+            .zip(tip)
+            .is_some_and(|(verified, tip)| verified.commit != *tip);
         // One that a person set to WAITING is theirs to open again.
-        let waits =
-            matches!(brief.status, Status::Waiting(_)) && brief.ledger.ended.is_some() && world.switch.is_none();
+        let waits = matches!(brief.status, Status::Waiting(_))
+            && brief.ledger.ended.is_some()
+            && world.switch.is_none();
         let (why, feedback) = match () {
             () if waits && moved && world.has_forge => ("a person pushed to its branch", PUSHED),
-            () if waits && outdated && brief.status.is_delivered() => ("its stamps are out of date", STALE),
+            () if waits && outdated && brief.status.is_delivered() => {
+                ("its stamps are out of date", STALE)
+            }
             () => continue,
         };
         let brief = &mut plan.items[at].brief;
@@ -46,8 +56,10 @@ fn own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>) {
     match pull.filter(|pull| Some(&pull.branch) == brief.ledger.branch.as_ref()) {
         Some(pull) if pull.state == PullState::Closed && !reopened => {
             brief.ledger.verified = None;
-            let reason =
-                format!("a person closed its pull request, #{}; `relay retry {id}` opens another", pull.number);
+            let reason = format!(
+                "a person closed its pull request, #{}; `relay retry {id}` opens another",
+                pull.number
+            );
             plan.end(at, Status::Blocked(reason), world.now);
         }
         Some(pull) if pull.state != PullState::Closed => {}
@@ -55,14 +67,21 @@ fn own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>) {
     }
 }
 
-/// A `Target-PR`. Its branch is the forge's word on each pass, so that a brief cannot send work to any other.
+/// A `Target-PR`. Its branch is the forge's word on each pass, so that a brief cannot send work to
+/// any other.
 fn adopt(world: &World, plan: &mut PassPlan, at: usize, number: u64, pull: Option<&Pull>) {
     let why = match pull {
         None => "does not exist; fix that line",
-        Some(Pull { state: PullState::Closed, .. }) => "is closed; open it again, or remove that line",
-        Some(Pull { state: PullState::Merged(_), .. }) => "is merged already; remove that line to build on the target",
+        Some(Pull { state: PullState::Closed, .. }) => {
+            "is closed; open it again, or remove that line"
+        }
+        Some(Pull { state: PullState::Merged(_), .. }) => {
+            "is merged already; remove that line to build on the target"
+        }
         Some(pull) if pull.fork => "comes from a fork, to which Relay does not push",
-        Some(pull) if world.reserved.contains(&pull.branch) => "is from a branch that Relay never builds on",
+        Some(pull) if world.reserved.contains(&pull.branch) => {
+            "is from a branch that Relay never builds on"
+        }
         Some(pull) if !world.branches.contains_key(&pull.base) => "is for a branch that is gone",
         Some(pull) => {
             let ledger = &mut plan.items[at].brief.ledger;

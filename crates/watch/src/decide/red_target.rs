@@ -14,21 +14,29 @@ pub(super) fn holds_back(world: &World, plan: &PassPlan, item: &Item) -> bool {
     match world.target_health {
         TargetHealth::NotKnownRed => false,
         TargetHealth::Red(_) => needs_green(item),
-        // One build tries the changed target before its agent starts, and the rest wait for the answer.
+        // One build tries the changed target before its agent starts, and the rest wait for the
+        // answer.
         TargetHealth::WasRed(_) => {
-            needs_green(item) && plan.items.iter().any(|other| needs_green(other) && is_building(world, plan, other))
+            needs_green(item)
+                && plan
+                    .items
+                    .iter()
+                    .any(|other| needs_green(other) && is_building(world, plan, other))
         }
     }
 }
 
-/// Halts once nothing is left that could turn the target green, and lifts that halt as soon as something is.
+/// Halts once nothing is left that could turn the target green, and lifts that halt as soon as
+/// something is.
 pub(super) fn halt_if_stuck(world: &World, plan: &mut PassPlan) {
     let can_move = |item: &Item| {
-        let has_a_chance = item.brief.ledger.verified.is_some() || may_start_on_red_target(&item.brief);
+        let has_a_chance =
+            item.brief.ledger.verified.is_some() || may_start_on_red_target(&item.brief);
         let is_ready = item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
         is_building(world, plan, item) || is_ready && has_a_chance
     };
-    // The owner's fix is on the base, and a halt would keep the reviewer from merging that into the target.
+    // The owner's fix is on the base, and a halt would keep the reviewer from merging that into the
+    // target.
     let base_has_moved = matches!(world.obstacle, Some(Obstacle::StaleTarget { .. }));
     let is_stuck = matches!(world.target_health, TargetHealth::Red(_))
         && !base_has_moved

@@ -11,8 +11,9 @@ use crate::world::{Build, BuildState, World};
 pub(crate) fn record(world: &World, plan: &mut PassPlan) {
     for build in &world.builds {
         let order = &build.order;
-        let at =
-            plan.position(&order.id).filter(|&at| plan.items[at].brief.ledger.build.as_ref() != Some(&order.serial));
+        let at = plan
+            .position(&order.id)
+            .filter(|&at| plan.items[at].brief.ledger.build.as_ref() != Some(&order.serial));
         let current = at.filter(|&at| {
             let brief = &plan.items[at].brief;
             brief.status == Status::Open && brief.ledger.branch.as_ref() == Some(&order.branch)
@@ -41,7 +42,8 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
             (_, None) if current.is_some() => plan.send_round(at, "it was edited", EDITED),
             (_, None) => {}
         }
-        // The serial keeps a crash from counting this twice. With nothing to count, no commit is spent on it.
+        // The serial keeps a crash from counting this twice. With nothing to count, no commit is
+        // spent on it.
         let brief = &mut plan.items[at].brief;
         if *brief != before {
             brief.ledger.build = Some(order.serial.clone());
@@ -49,7 +51,11 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
     }
 }
 
-fn add_cost(plan: &mut PassPlan, at: usize, Usage { usd, estimated, input_tokens, output_tokens }: Usage) {
+fn add_cost(
+    plan: &mut PassPlan,
+    at: usize,
+    Usage { usd, estimated, input_tokens, output_tokens }: Usage,
+) {
     if usd > 0.0 || input_tokens > 0 || output_tokens > 0 {
         *plan.items[at].brief.ledger.spent.get_or_insert_default() +=
             Spent { usd, estimated, input_tokens, output_tokens };
@@ -60,7 +66,11 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
     let Build { order, observations, .. } = build;
     if let Some(note) = &observations.flaky {
         plan.items[at].brief.record.set(section::FLAKY, note);
-        plan.add_event("flaky", at, "has a flaky test, which passed when it was run again alone; no attempt is spent");
+        plan.add_event(
+            "flaky",
+            at,
+            "has a flaky test, which passed when it was run again alone; no attempt is spent",
+        );
     }
     let verification = match &outcome.verdict {
         BuildOutcome::Interrupted if matches!(observations.target, Some(Trial::Red(_))) => {
@@ -71,7 +81,11 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
             );
         }
         BuildOutcome::Interrupted => {
-            return plan.add_event("interrupted", at, "was stopped; its work is saved, and no attempt is spent");
+            return plan.add_event(
+                "interrupted",
+                at,
+                "was stopped; its work is saved, and no attempt is spent",
+            );
         }
         BuildOutcome::Broken(cause) => return died(world, plan, at, cause, false),
         BuildOutcome::Unavailable(ending) => return pause(world, plan, at, order, ending),
@@ -79,19 +93,27 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
             let brief = &mut plan.items[at].brief;
             // CI is waited for from the push.
             let passed = if world.has_forge { world.now } else { outcome.ended };
-            brief.ledger.verified =
-                Some(Verified { commit: commit.clone(), edition: order.edition.clone(), at: passed });
+            brief.ledger.verified = Some(Verified {
+                commit: commit.clone(),
+                edition: order.edition.clone(),
+                at: passed,
+            });
             brief.record.remove(section::FEEDBACK);
             // A build with no agent leaves the change, and so its holds, as they were.
             if order.refresh.is_none() {
                 brief.record.set(section::HOLDS, observations.holds.join("\n"));
             }
             if order.refresh == Some(Refresh::Behind) {
-                // It is the change that was approved, and all that is new in it is on the target already.
+                // It is the change that was approved, and all that is new in it is on the target
+                // already.
                 brief.ledger.approved = brief.ledger.approved.take().map(|_| commit.clone());
                 plan.refreshed.push(order.id.clone());
             }
-            plan.add_event("passed", at, format!("passed attempt {}, as {}", order.attempt, relay_git::short(commit)));
+            plan.add_event(
+                "passed",
+                at,
+                format!("passed attempt {}, as {}", order.attempt, relay_git::short(commit)),
+            );
             None
         }
         BuildOutcome::Unchanged => {
@@ -104,7 +126,10 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
             Some(Verification::Fail(reason.clone()))
         }
         BuildOutcome::Blocked(reason) => {
-            plan.items[at].brief.record.set(section::FEEDBACK, format!("The last attempt stopped, since {reason}"));
+            plan.items[at]
+                .brief
+                .record
+                .set(section::FEEDBACK, format!("The last attempt stopped, since {reason}"));
             plan.end(at, Status::Blocked(reason.clone()), world.now);
             Some(Verification::Fail(reason.clone()))
         }
@@ -113,11 +138,12 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
     let provider = world.config.agent.resolve(order.model.as_deref()).0.to_string();
     plan.setbacks.aside.retain(|name, pause| *name != provider || pause.until > order.started);
     // A build that began before the pause and got through says nothing about the time after it.
-    plan.setbacks
-        .pause
-        .take_if(|pause| pause.until <= order.started || pause.needs_a_person() && pause.pid != world.pid);
+    plan.setbacks.pause.take_if(|pause| {
+        pause.until <= order.started || pause.needs_a_person() && pause.pid != world.pid
+    });
     // What a failed attempt reported is in the feedback already.
-    let report = if matches!(outcome.verdict, BuildOutcome::Failed { .. }) { "" } else { &outcome.report };
+    let report =
+        if matches!(outcome.verdict, BuildOutcome::Failed { .. }) { "" } else { &outcome.report };
     plan.items[at].brief.record.set(section::REPORT, report);
     if let Some(verification) = verification {
         super::display::ended(world, plan, at, verification, &outcome.report);
@@ -130,11 +156,17 @@ fn died(world: &World, plan: &mut PassPlan, at: usize, cause: &str, killed: bool
     let count = plan.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
     if count >= BLOCK_AFTER {
         plan.setbacks.deaths.remove(&key);
-        return plan.end(at, Status::Blocked(format!("{count} builds in a row came to nothing: {cause}")), world.now);
+        return plan.end(
+            at,
+            Status::Blocked(format!("{count} builds in a row came to nothing: {cause}")),
+            world.now,
+        );
     }
     let delay = growing(world.config.retry.delay, count);
     let delay = if killed && count == 1 { delay.min(LEAST_WAIT) } else { delay };
-    plan.setbacks.deaths.insert(key, Death { count, until: world.now + delay, cause: cause.into() });
+    plan.setbacks
+        .deaths
+        .insert(key, Death { count, until: world.now + delay, cause: cause.into() });
     plan.add_event("died", at, format!("will start again, with no attempt spent: {cause}"));
 }
 
@@ -149,11 +181,14 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
     if let (Ending::NoCredit(message), None) = (ending, stand_in) {
         return plan.halt(format!("the agent has no credit: {message}"));
     }
-    let same = |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
+    let same =
+        |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
     let count = plan.setbacks.pause.as_ref().filter(same).map_or(0, |pause| pause.count) + 1;
     let soon = world.now + growing(world.config.retry.delay.max(LEAST_WAIT), count);
     let until = match ending {
-        Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => *reset + LEAST_WAIT,
+        Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => {
+            *reset + LEAST_WAIT
+        }
         Ending::UsageLimit { resets_at: None, .. } => world.now + UNKNOWN_RESET,
         Ending::LoginExpired(_) | Ending::CannotStart(_) => {
             world.now + growing(world.config.poll.max(LEAST_WAIT), count.min(3))
@@ -163,12 +198,26 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
     let pause = Pause { ending: ending.clone(), until, count, pid: world.pid };
     if let Some(other) = stand_in {
         // Each try of a service that is down costs minutes of its CLI's own retries.
-        let until = if matches!(ending, Ending::UsageLimit { .. }) { until } else { world.now + UNKNOWN_RESET };
+        let until = if matches!(ending, Ending::UsageLimit { .. }) {
+            until
+        } else {
+            world.now + UNKNOWN_RESET
+        };
         plan.setbacks.aside.insert(provider.to_string(), Pause { until, ..pause });
-        return plan.add_event("failover", at, format!("goes to {other}, with no attempt spent: {ending}"));
+        return plan.add_event(
+            "failover",
+            at,
+            format!("goes to {other}, with no attempt spent: {ending}"),
+        );
     }
     // With every provider out, the first to come back ends the wait.
-    let back = plan.setbacks.aside.values().map(|aside| aside.until).filter(|back| *back > world.now).min();
+    let back = plan
+        .setbacks
+        .aside
+        .values()
+        .map(|aside| aside.until)
+        .filter(|back| *back > world.now)
+        .min();
     if let Some(back) = back.filter(|back| *back < until) {
         plan.setbacks.aside.insert(provider.to_string(), pause.clone());
         plan.setbacks.pause = Some(Pause { until: back, ..pause });

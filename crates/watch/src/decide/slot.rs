@@ -26,7 +26,10 @@ pub(crate) fn should_leave(slot: &Slot, items: &[Item]) -> Option<&'static str> 
 
 fn is_approved(item: &Item) -> bool {
     let ledger = &item.brief.ledger;
-    let approved = ledger.verified.as_ref().is_some_and(|verified| ledger.approved.as_ref() == Some(&verified.commit));
+    let approved = ledger
+        .verified
+        .as_ref()
+        .is_some_and(|verified| ledger.approved.as_ref() == Some(&verified.commit));
     approved && item.brief.status == Status::Open
 }
 
@@ -36,9 +39,10 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
         (Turn::Watch, Some(at)) => {
             let before = plan.events.len();
             conclude(world, plan, at);
-            plan.events
-                .get(before)
-                .map_or_else(|| "it has left the slot".into(), |events| format!("it {}", events.text))
+            plan.events.get(before).map_or_else(
+                || "it has left the slot".into(),
+                |events| format!("it {}", events.text),
+            )
         }
         (Turn::Watch, None) => "its brief is no longer in the queue".into(),
         _ => match should_leave(&plan.slot, &plan.items).filter(|_| world.slot_is_still) {
@@ -49,7 +53,12 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
     plan.slot.outcome = Some(one_line(&outcome, 600));
     if let Some(at) = at.filter(|&at| plan.items[at].brief.status == Status::Open) {
         let brief = &plan.items[at].brief;
-        if brief.ledger.verified.as_ref().is_some_and(|verified| verified.edition != brief.edition()) {
+        if brief
+            .ledger
+            .verified
+            .as_ref()
+            .is_some_and(|verified| verified.edition != brief.edition())
+        {
             plan.send_round(at, "it was edited", EDITED);
         }
     }
@@ -72,28 +81,41 @@ fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
     let flags = slot.flagged.as_ref().map(|holds| format!("flagged: {holds}"));
     match (&slot.canary, &slot.review) {
         (Some(Canary::Reverted(_)), _) => {
-            (brief.ledger.verified, brief.ledger.approved, brief.ledger.reverted) = (None, None, slot.merged.clone());
-            let feedback =
-                format!("This change landed, broke production and was reverted.\n\n{}", said(section::CANARY));
+            (brief.ledger.verified, brief.ledger.approved, brief.ledger.reverted) =
+                (None, None, slot.merged.clone());
+            let feedback = format!(
+                "This change landed, broke production and was reverted.\n\n{}",
+                said(section::CANARY)
+            );
             brief.record.set(section::FEEDBACK, feedback);
-            let reason = format!("{REVERTED}: it broke production; fix the brief, then run `relay retry {id}`");
+            let reason = format!(
+                "{REVERTED}: it broke production; fix the brief, then run `relay retry {id}`"
+            );
             plan.end(at, Status::Blocked(reason), world.now);
         }
-        (Some(Canary::Unknown(why)), _) => finish(world, plan, at, format!("unverified: {why}"), edited),
+        (Some(Canary::Unknown(why)), _) => {
+            finish(world, plan, at, format!("unverified: {why}"), edited)
+        }
         (Some(_), _) => finish(world, plan, at, flags.unwrap_or_default(), edited),
         _ if brief.status != Status::Open => brief.ledger.verified = None,
         _ if edited => plan.send_round(at, "it was edited", EDITED),
         (_, Some(Review::Fail(reason))) => refused(world, plan, at, reason, said(section::REVIEW)),
         (_, Some(Review::Hold(reason))) => {
-            let reason = format!("held: {}; `relay approve {id}` lets it through", one_line(reason, 500));
+            let reason =
+                format!("held: {}; `relay approve {id}` lets it through", one_line(reason, 500));
             plan.end(at, Status::Waiting(reason), world.now);
         }
         _ => {
             plan.slot.exhausted = 0;
-            let branch =
-                slot.pr.map_or_else(|| slot.branch.clone().unwrap_or_default(), |pr| format!("pull request #{pr}"));
+            let branch = slot.pr.map_or_else(
+                || slot.branch.clone().unwrap_or_default(),
+                |pr| format!("pull request #{pr}"),
+            );
             let flags = flags.map(|flags| format!("; {flags}"));
-            let reason = format!("{DELIVERED}, and ready for you to merge {branch}{}", flags.unwrap_or_default());
+            let reason = format!(
+                "{DELIVERED}, and ready for you to merge {branch}{}",
+                flags.unwrap_or_default()
+            );
             plan.end(at, Status::Waiting(reason), world.now);
         }
     }
@@ -104,7 +126,10 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: 
         None if reason.starts_with(Review::OUTSIDE) => {
             let brief = &mut plan.items[at].brief;
             (brief.ledger.verified, brief.ledger.approved) = (None, None);
-            brief.record.set(section::FEEDBACK, format!("The work passed, and was stopped by a cause {reason}"));
+            brief.record.set(
+                section::FEEDBACK,
+                format!("The work passed, and was stopped by a cause {reason}"),
+            );
             plan.end(at, Status::Blocked(reason.into()), world.now);
         }
         None if reason.starts_with(Review::BEHIND) => {
@@ -112,8 +137,9 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: 
             let approved = ledger.approved.take();
             (ledger.conflicts, ledger.verified) = (ledger.conflicts.saturating_add(1), None);
             if ledger.conflicts > world.config.retry.conflicts {
-                let reason =
-                    format!("it is {reason}, and the target keeps moving; if the paperwork is on it, set `paperwork`");
+                let reason = format!(
+                    "it is {reason}, and the target keeps moving; if the paperwork is on it, set `paperwork`"
+                );
                 return plan.end(at, Status::Blocked(reason), world.now);
             }
             plan.send_round(at, &format!("it is {reason}"), STALE);
@@ -121,9 +147,12 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: 
         }
         None => plan.fail(world, at, &format!("the review: {reason}"), review),
         Some(Refusal::BranchMoved) => {
-            let feedback =
-                "The branch was changed by someone else after it had passed. Check that the brief is still met.";
-            plan.send_round(at, "its branch changed after the verdict, and needs a new one", feedback);
+            let feedback = "The branch was changed by someone else after it had passed. Check that the brief is still met.";
+            plan.send_round(
+                at,
+                "its branch changed after the verdict, and needs a new one",
+                feedback,
+            );
         }
         Some(Refusal::Conflict(paths)) => {
             let what = format!("{CONFLICT} {} in {}", world.target, paths.join(", "));
@@ -131,10 +160,16 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: 
             ledger.conflicts = ledger.conflicts.saturating_add(1);
             if ledger.conflicts > world.config.retry.conflicts {
                 ledger.verified = None;
-                let reason = format!("{what}, and `retry.conflicts` allows no more; give it `Owns` and retry");
+                let reason = format!(
+                    "{what}, and `retry.conflicts` allows no more; give it `Owns` and retry"
+                );
                 return plan.end(at, Status::Blocked(reason), world.now);
             }
-            plan.send_round(at, &what, &format!("The work passed, but {what}. Leave no conflict marker."));
+            plan.send_round(
+                at,
+                &what,
+                &format!("The work passed, but {what}. Leave no conflict marker."),
+            );
         }
     }
 }
@@ -151,7 +186,8 @@ pub(crate) fn finish(world: &World, plan: &mut PassPlan, at: usize, remark: Stri
     if !edited || matches!(brief.status, Status::Done(_)) {
         return plan.end(at, Status::Done(remark), world.now);
     }
-    (brief.status, brief.ledger.merged, brief.ledger.ended, brief.ledger.attempts) = (Status::Open, None, None, 0);
+    (brief.status, brief.ledger.merged, brief.ledger.ended, brief.ledger.attempts) =
+        (Status::Open, None, None, 0);
     plan.new_branch(world, at);
     plan.send_round(at, "it has landed, but was edited meanwhile", EDITED);
 }
@@ -160,23 +196,28 @@ pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
     if plan.slot_is_taken() || world.switch.is_some() || !plan.slot.halts.is_empty() {
         return;
     }
-    let ready = |item: &&Item| item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
-    // The slot is kept for a branch that is taking in the target, or the next landing would leave it behind again.
+    let ready =
+        |item: &&Item| item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
+    // The slot is kept for a branch that is taking in the target, or the next landing would leave
+    // it behind again.
     let catching_up = |item: &&Item| {
-        refresh(&item.brief) == Some(Refresh::Behind) && !plan.setbacks.deaths.contains_key(&item.id.key())
+        refresh(&item.brief) == Some(Refresh::Behind)
+            && !plan.setbacks.deaths.contains_key(&item.id.key())
     };
-    if plan
-        .items
-        .iter()
-        .filter(catching_up)
-        .any(|item| super::schedule::is_building(world, plan, item) || plan.slot.brief.as_ref() == Some(&item.id))
-    {
+    if plan.items.iter().filter(catching_up).any(|item| {
+        super::schedule::is_building(world, plan, item)
+            || plan.slot.brief.as_ref() == Some(&item.id)
+    }) {
         return;
     }
-    let passed = plan.items.iter().filter(ready).filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
-    let Some((item, verified)) =
-        passed.min_by_key(|(item, verified)| (!is_approved(item), !plan.refreshed.contains(&item.id), verified.at))
-    else {
+    let passed = plan
+        .items
+        .iter()
+        .filter(ready)
+        .filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
+    let Some((item, verified)) = passed.min_by_key(|(item, verified)| {
+        (!is_approved(item), !plan.refreshed.contains(&item.id), verified.at)
+    }) else {
         return;
     };
     let mut slot = Slot {
@@ -187,7 +228,10 @@ pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
         ..super::display::about(world, &plan.slot, item)
     };
     let landing = if world.config.deliver == Deliver::Pr { "" } else { ", and then lands" };
-    slot.sections.set(section::NOW, format!("Brief {} has passed its build. It is reviewed next{landing}.", item.id));
+    slot.sections.set(
+        section::NOW,
+        format!("Brief {} has passed its build. It is reviewed next{landing}.", item.id),
+    );
     slot.sections.set(section::REPORT, item.brief.record.get(section::REPORT).unwrap_or_default());
     plan.slot = slot;
 }

@@ -16,11 +16,20 @@ const MERGED: &str = "2222222222222222222222222222222222222222";
 
 /// A world with a brief for each text, numbered from 1.
 fn world(texts: &[&str]) -> World {
-    let mut world =
-        World { now: Utc.timestamp_opt(1_800_000_000, 0).unwrap(), target: "main".into(), ..World::default() };
+    let mut world = World {
+        now: Utc.timestamp_opt(1_800_000_000, 0).unwrap(),
+        target: "main".into(),
+        ..World::default()
+    };
     for (number, text) in (1..).zip(texts) {
-        let brief = Brief::parse("b.md", format!("Brief: #{number} — Title\n{text}\n\nWork.").as_bytes()).unwrap();
-        world.intake.items.push(Item { path: format!("queue/{number}.md"), id: BriefId::from_number(number), brief });
+        let brief =
+            Brief::parse("b.md", format!("Brief: #{number} — Title\n{text}\n\nWork.").as_bytes())
+                .unwrap();
+        world.intake.items.push(Item {
+            path: format!("queue/{number}.md"),
+            id: BriefId::from_number(number),
+            brief,
+        });
     }
     world
 }
@@ -28,7 +37,8 @@ fn world(texts: &[&str]) -> World {
 /// Decides, and makes the world what it would be after that pass.
 fn pass(world: &mut World) -> PassPlan {
     let plan = decide(world);
-    (world.slot, world.setbacks, world.intake.items) = (plan.slot.clone(), plan.setbacks.clone(), plan.items.clone());
+    (world.slot, world.setbacks, world.intake.items) =
+        (plan.slot.clone(), plan.setbacks.clone(), plan.items.clone());
     world.builds.retain(|build| matches!(build.state, BuildState::Running));
     for Item { id, brief, .. } in plan.items.iter().filter(|item| plan.starts.contains(&item.id)) {
         let order = Order {
@@ -44,14 +54,23 @@ fn pass(world: &mut World) -> PassPlan {
             pushed: None,
             started: world.now,
         };
-        world.builds.push(Build { opened: None, order, state: BuildState::Running, observations: Default::default() });
+        world.builds.push(Build {
+            opened: None,
+            order,
+            state: BuildState::Running,
+            observations: Default::default(),
+        });
     }
     plan
 }
 
 fn end(world: &mut World, verdict: BuildOutcome) -> PassPlan {
-    world.builds[0].state =
-        BuildState::Ended(Outcome { verdict, usage: Usage::default(), report: "log".into(), ended: world.now });
+    world.builds[0].state = BuildState::Ended(Outcome {
+        verdict,
+        usage: Usage::default(),
+        report: "log".into(),
+        ended: world.now,
+    });
     pass(world)
 }
 
@@ -70,7 +89,14 @@ fn later(world: &mut World) -> PassPlan {
 
 #[test]
 fn blockers_and_overlapping_paths_wait_while_the_rest_start() {
-    let mut world = world(&["Owns: src/", "Owns: src/a.js", "Blocked-by: #1", "Owns: docs/", "Status: DRAFT", ""]);
+    let mut world = world(&[
+        "Owns: src/",
+        "Owns: src/a.js",
+        "Blocked-by: #1",
+        "Owns: docs/",
+        "Status: DRAFT",
+        "",
+    ]);
     world.config.parallel = 8;
     assert_eq!(started(&pass(&mut world)), ["1", "4", "6"]);
     assert!(end(&mut world, BuildOutcome::Passed(COMMIT.into())).starts.is_empty());
@@ -93,7 +119,10 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
         seen.push(format!("{model} {wait}"));
     }
     assert_eq!(seen, ["sonnet 30", "opus 60", "opus 0"]);
-    assert_eq!(world.intake.items[0].brief.status, Status::Blocked("3 attempts failed: red".into()));
+    assert_eq!(
+        world.intake.items[0].brief.status,
+        Status::Blocked("3 attempts failed: red".into())
+    );
     assert!(world.slot.halts.is_empty());
     world.intake.items[0].brief.status = Status::Open;
     assert_eq!((started(&pass(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
@@ -103,8 +132,12 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
 fn a_model_that_is_not_listed_is_kept() {
     let mut world = world(&["Model: fable\nAttempts: 2", "Model: opus"]);
     world.config.agent.models.push("mythic".into());
-    let models: Vec<_> =
-        world.intake.items.iter().map(|item| model(&world, &world.setbacks, &item.brief).unwrap()).collect();
+    let models: Vec<_> = world
+        .intake
+        .items
+        .iter()
+        .map(|item| model(&world, &world.setbacks, &item.brief).unwrap())
+        .collect();
     assert_eq!(models, ["fable", "opus"]);
 }
 
@@ -117,7 +150,9 @@ fn briefs_that_keep_running_out_halt() {
         assert!(world.slot.halts.is_empty());
         end(&mut world, failed());
     }
-    assert!(world.slot.halts[0].cause.starts_with("briefs keep failing") && world.builds.is_empty());
+    assert!(
+        world.slot.halts[0].cause.starts_with("briefs keep failing") && world.builds.is_empty()
+    );
 }
 
 #[test]
@@ -164,9 +199,14 @@ fn a_usage_limit_holds_every_brief_until_the_reset_and_spends_nothing() {
     let reset = world.now + Duration::from_mins(30);
     let plan = end(
         &mut world,
-        BuildOutcome::Unavailable(Ending::UsageLimit { resets_at: Some(reset), message: "limit".into() }),
+        BuildOutcome::Unavailable(Ending::UsageLimit {
+            resets_at: Some(reset),
+            message: "limit".into(),
+        }),
     );
-    assert!(plan.starts.is_empty() && matches!(plan.rest, NextWake::Until(time, _) if time >= reset));
+    assert!(
+        plan.starts.is_empty() && matches!(plan.rest, NextWake::Until(time, _) if time >= reset)
+    );
     assert_eq!((started(&later(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
 }
 
@@ -179,7 +219,11 @@ fn the_tenth_death_in_a_row_blocks_and_none_spends_an_attempt() {
         pass(&mut world);
     }
     let brief = &world.intake.items[0].brief;
-    assert!(brief.status.reason().starts_with("10 builds in a row") && brief.ledger.attempts == 0, "{}", brief.status);
+    assert!(
+        brief.status.reason().starts_with("10 builds in a row") && brief.ledger.attempts == 0,
+        "{}",
+        brief.status
+    );
 }
 
 #[test]
@@ -195,9 +239,11 @@ fn a_result_that_is_seen_twice_counts_once() {
 
 #[test]
 fn a_conflict_or_a_push_spends_no_attempt_and_another_refusal_does() {
-    for (refusal, spent) in
-        [(Some(Refusal::Conflict(vec!["a".into()])), (0, 1)), (Some(Refusal::BranchMoved), (0, 0)), (None, (1, 0))]
-    {
+    for (refusal, spent) in [
+        (Some(Refusal::Conflict(vec!["a".into()])), (0, 1)),
+        (Some(Refusal::BranchMoved), (0, 0)),
+        (None, (1, 0)),
+    ] {
         let mut world = world(&[""]);
         pass(&mut world);
         end(&mut world, BuildOutcome::Passed(COMMIT.into()));

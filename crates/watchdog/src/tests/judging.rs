@@ -27,7 +27,17 @@ type Change = fn(&mut Observations);
 
 fn beat(doing: &str) -> Heartbeat {
     let (at, doing, boot) = (Utc::now(), doing.into(), "boot".into());
-    Heartbeat { pid: 7, at, doing, stuck: false, until: None, left: false, follow: true, boot, due: 3 * MINUTE }
+    Heartbeat {
+        pid: 7,
+        at,
+        doing,
+        stuck: false,
+        until: None,
+        left: false,
+        follow: true,
+        boot,
+        due: 3 * MINUTE,
+    }
 }
 
 fn running(doing: &str) -> Liveness {
@@ -115,7 +125,8 @@ impl Observations {
 
     fn due(&mut self, minutes: i64) {
         let now = self.facts.now;
-        (self.queue().slot.written, self.queue().slot.due) = (Some(now), Some(now + TimeDelta::minutes(minutes)));
+        (self.queue().slot.written, self.queue().slot.due) =
+            (Some(now), Some(now + TimeDelta::minutes(minutes)));
     }
 
     fn halt(&mut self, role: &str) {
@@ -123,7 +134,12 @@ impl Observations {
     }
 
     fn alert(&mut self, cause: &str, level: Level, text: &str) {
-        self.facts.alerts.push(Open { cause: cause.into(), level, text: text.into(), since: Utc::now() });
+        self.facts.alerts.push(Open {
+            cause: cause.into(),
+            level,
+            text: text.into(),
+            since: Utc::now(),
+        });
     }
 
     /// A pass each minute, while backups are taken and `each` happens. Gives the last verdict.
@@ -150,7 +166,8 @@ fn raised(verdict: Assessment) -> Vec<Alarm> {
     [verdict.alarms, verdict.production.unwrap_or_default()].concat()
 }
 
-/// The fault raises one alarm with these words after `minutes` and no sooner; with any one control, it raises none.
+/// The fault raises one alarm with these words after `minutes` and no sooner; with any one control,
+/// it raises none.
 #[track_caller]
 fn check(fault: Change, minutes: u32, words: &str, controls: &[Change]) {
     let verdict = with(&[fault]).after(minutes, |_| {});
@@ -161,7 +178,11 @@ fn check(fault: Change, minutes: u32, words: &str, controls: &[Change]) {
         assert_eq!(raised(with(&[fault]).after(sooner, |_| {})), []);
     }
     for (number, control) in controls.iter().enumerate() {
-        assert_eq!(raised(with(&[fault, *control]).after(minutes + 10, |_| {})), [], "control {number}");
+        assert_eq!(
+            raised(with(&[fault, *control]).after(minutes + 10, |_| {})),
+            [],
+            "control {number}"
+        );
     }
 }
 
@@ -180,8 +201,13 @@ fn calm_a_long_build_and_a_deliberate_stop_are_well() {
         s.facts.roles = ROLES.map(|role| (role, signalled())).into();
         s.last_backup = None;
     };
-    let cases: [Change; 5] =
-        [|_| {}, |s| _ = s.build(running("")), HALT, stopped, |s| s.alert("brief:1", Level::Normal, "blocked")];
+    let cases: [Change; 5] = [
+        |_| {},
+        |s| _ = s.build(running("")),
+        HALT,
+        stopped,
+        |s| s.alert("brief:1", Level::Normal, "blocked"),
+    ];
     for case in cases {
         let verdict = with(&[case]).after(600, |_| {});
         assert!(verdict.well && raised(verdict).is_empty());
@@ -191,16 +217,24 @@ fn calm_a_long_build_and_a_deliberate_stop_are_well() {
 
 #[test]
 fn dead_and_frozen_processes() {
-    let controls: [Change; 3] = [HALT, |s| _ = s.set(WATCH, signalled()), |s| _ = s.set(WATCH, timer("idle"))];
+    let controls: [Change; 3] =
+        [HALT, |s| _ = s.set(WATCH, signalled()), |s| _ = s.set(WATCH, timer("idle"))];
     check(|s| _ = s.set(WATCH, Liveness::Dead(beat("idle"))), 3, "watch: dead", &controls);
-    check(|s| s.set(WATCH, Liveness::Frozen(beat("idle"))).awake = 4 * MINUTE, 0, "watch: frozen", &controls);
+    check(
+        |s| s.set(WATCH, Liveness::Frozen(beat("idle"))).awake = 4 * MINUTE,
+        0,
+        "watch: frozen",
+        &controls,
+    );
     let rebooted: Change = |s| {
         s.set(WATCH, Liveness::Dead(beat("idle")));
         (s.boot, s.awake) = ("another".into(), 4 * MINUTE);
     };
     check(rebooted, 3, "watch: dead", &[]);
-    let all: Change =
-        |s| s.review("").open_brief().facts.roles = ROLES.map(|role| (role, Liveness::Dead(beat("")))).into();
+    let all: Change = |s| {
+        s.review("").open_brief().facts.roles =
+            ROLES.map(|role| (role, Liveness::Dead(beat("")))).into()
+    };
     check(all, 3, "watch, reviewer, canary, backup: dead", &[HALT]);
     let thawed: Change = |s| s.facts.builds[0].liveness = running("");
     check(|s| _ = s.build(Liveness::Frozen(beat(""))), 0, "build of #1 is frozen", &[HALT, thawed]);
@@ -225,12 +259,32 @@ fn an_open_brief_that_nobody_takes() {
     ];
     let words = "#1 is OPEN, and nobody takes it";
     check(|s| _ = s.open_brief(), 3, words, &[&controls[..], &FORBIDDEN].concat());
-    check(|s| _ = s.open_brief().open_brief().set(WATCH, signalled()), 3, "watch is not running", &FORBIDDEN);
+    check(
+        |s| _ = s.open_brief().open_brief().set(WATCH, signalled()),
+        3,
+        "watch is not running",
+        &FORBIDDEN,
+    );
     check(|s| _ = s.open_brief().set(WATCH, waiting(-HOUR)), 3, words, &[]);
-    check(|s| s.open_brief().set(WATCH, stuck("no way")).alert("brief:9", Level::Normal, "red"), 3, "no way", &[]);
-    check(|s| s.open_brief().queue().dropped.push(BriefId::from_number(1)), 3, "was handed in", &FORBIDDEN);
+    check(
+        |s| s.open_brief().set(WATCH, stuck("no way")).alert("brief:9", Level::Normal, "red"),
+        3,
+        "no way",
+        &[],
+    );
+    check(
+        |s| s.open_brief().queue().dropped.push(BriefId::from_number(1)),
+        3,
+        "was handed in",
+        &FORBIDDEN,
+    );
     check(|s| s.build(signalled()).facts.builds[0].ended = true, 3, "nobody records", &FORBIDDEN);
-    check(|s| _ = s.build(Liveness::Dead(beat(""))), 3, "no build running", &[|s| _ = s.set(WATCH, waiting(HOUR))]);
+    check(
+        |s| _ = s.build(Liveness::Dead(beat(""))),
+        3,
+        "no build running",
+        &[|s| _ = s.set(WATCH, waiting(HOUR))],
+    );
 }
 
 #[test]
@@ -249,10 +303,26 @@ fn a_slot_that_does_not_move() {
         |s| _ = s.set(REVIEWER, waiting(HOUR)),
         |s| s.set(REVIEWER, stuck("#1 waits")).alert("production:down", Level::Urgent, "down"),
     ];
-    check(|s| _ = s.review("#12: testing"), 3, "reviewer is not at work", &[&controls[..], &FORBIDDEN].concat());
-    check(|s| s.review("#1: testing").due(10), 11, "was due", &[&[(|s| s.due(60)) as Change], &FORBIDDEN[..]].concat());
-    check(|s| s.brief().ledger.verified = Some(Verified::default()), 3, "the free slot", &FORBIDDEN);
-    let behind: Change = |s| s.review("#1: testing").brief().ledger.verified = Some(Verified::default());
+    check(
+        |s| _ = s.review("#12: testing"),
+        3,
+        "reviewer is not at work",
+        &[&controls[..], &FORBIDDEN].concat(),
+    );
+    check(
+        |s| s.review("#1: testing").due(10),
+        11,
+        "was due",
+        &[&[(|s| s.due(60)) as Change], &FORBIDDEN[..]].concat(),
+    );
+    check(
+        |s| s.brief().ledger.verified = Some(Verified::default()),
+        3,
+        "the free slot",
+        &FORBIDDEN,
+    );
+    let behind: Change =
+        |s| s.review("#1: testing").brief().ledger.verified = Some(Verified::default());
     check(behind, 228, "#2 has passed, and has waited", &FORBIDDEN);
 }
 
@@ -268,16 +338,28 @@ fn sleep_counts_towards_nothing() {
 
 #[test]
 fn the_remote_backups_and_the_outbox() {
-    let away: Change =
-        |s| s.open_brief().set(WATCH, timer("failing: no route")).remote = Contact::Failed("no route".into());
+    let away: Change = |s| {
+        s.open_brief().set(WATCH, timer("failing: no route")).remote =
+            Contact::Failed("no route".into())
+    };
     check(away, 3, "cannot reach its paperwork", &[HALT, |s| _ = s.set(WATCH, running("idle"))]);
     let controls: [Change; 3] = [
         |s| s.last_backup = Some(s.facts.now),
         |s| _ = s.set(BACKUP, signalled()),
         |s| s.alert("failing backup:pass", Level::Urgent, "failing"),
     ];
-    check(|s| s.last_backup = Some(s.facts.now - HOUR), 13, "Backups are not being taken", &controls);
-    check(|s| s.undelivered = Some(s.facts.now), 3, "not been delivered", &[|s| s.undelivered = None]);
+    check(
+        |s| s.last_backup = Some(s.facts.now - HOUR),
+        13,
+        "Backups are not being taken",
+        &controls,
+    );
+    check(
+        |s| s.undelivered = Some(s.facts.now),
+        3,
+        "not been delivered",
+        &[|s| s.undelivered = None],
+    );
 }
 
 #[test]
@@ -285,7 +367,11 @@ fn sick_production() {
     const SICK: Change = |s| s.production = Production::Failing(vec!["status 500".into()]);
     check(SICK, 0, "status 500", &[|s| s.production = Production::Unasked, |s| s.halt("canary")]);
     assert_eq!(raised(with(&[SICK, HALT]).after(0, |_| {})).len(), 1);
-    assert_eq!(raised(with(&[|s| s.halt("canary")]).after(1, SICK)).len(), 1, "a second outage is news");
+    assert_eq!(
+        raised(with(&[|s| s.halt("canary")]).after(1, SICK)).len(),
+        1,
+        "a second outage is news"
+    );
     let offline: Change = |s| {
         SICK(s);
         s.remote = Contact::Failed("no route".into());
@@ -304,7 +390,10 @@ fn an_open_alert_lasts_as_long_as_its_cause() {
 #[test]
 fn a_low_disk_needs_a_margin_to_recover() {
     let cases = [(999, false), (1000, false), (1099, true), (1100, true)];
-    assert_eq!(cases.map(|(free, was_low)| is_low(free, 1000, was_low)), [true, false, true, false]);
+    assert_eq!(
+        cases.map(|(free, was_low)| is_low(free, 1000, was_low)),
+        [true, false, true, false]
+    );
 }
 
 #[test]
@@ -330,10 +419,17 @@ fn a_look_waits_until_the_silence_is_an_alarm_and_never_over_a_minute() {
     let length = |silent_for: u64, limit: u64| {
         let began = 60 * MINUTE;
         let wait = Wait { began, silent_since: began - Duration::from_secs(silent_for) };
-        (0..).find(|&second| wait.is_over(began + Duration::from_secs(second), Duration::from_secs(limit))).unwrap()
+        (0..)
+            .find(|&second| {
+                wait.is_over(began + Duration::from_secs(second), Duration::from_secs(limit))
+            })
+            .unwrap()
     };
     assert_eq!([length(0, 4), length(9, 4)], [4, 4]);
-    assert_eq!([length(0, 180), length(150, 180), length(179, 180), length(500, 180)], [60, 30, 3, 60]);
+    assert_eq!(
+        [length(0, 180), length(150, 180), length(179, 180), length(500, 180)],
+        [60, 30, 3, 60]
+    );
 }
 
 #[test]
@@ -342,10 +438,20 @@ fn a_call_that_hangs_is_no_freeze_and_its_alert_lasts_while_the_role_fails() {
         s.set(REVIEWER, Liveness::Frozen(beat("#1: merging"))).awake = 4 * MINUTE;
         s.calls.insert("reviewer", "GitHub".into());
     };
-    check(IN_CALL, 0, "reviewer has had no answer from GitHub", &[HALT, |s| _ = s.set(REVIEWER, running(""))]);
+    check(
+        IN_CALL,
+        0,
+        "reviewer has had no answer from GitHub",
+        &[HALT, |s| _ = s.set(REVIEWER, running(""))],
+    );
     let stopped: Change = |s| IN_CALL(s.set(WATCH, Liveness::Frozen(beat("idle"))));
     check(stopped, 0, "watch: frozen", &[]);
-    check(|s| _ = s.open_brief(), 3, "nobody takes it", &[|s| _ = s.calls.insert("watch", "GitHub".into())]);
+    check(
+        |s| _ = s.open_brief(),
+        3,
+        "nobody takes it",
+        &[|s| _ = s.calls.insert("watch", "GitHub".into())],
+    );
     let open: Change = |s| s.alert(relay_role::SILENCE_ALERTS[1], Level::Urgent, "no answer");
     let failing: Change = |s| _ = s.set(REVIEWER, stuck("failing: GitHub does not answer"));
     assert_eq!(raised(with(&[open, failing]).after(0, |_| {})).len(), 1);
@@ -354,8 +460,10 @@ fn a_call_that_hangs_is_no_freeze_and_its_alert_lasts_while_the_role_fails() {
 
 #[test]
 fn heartbeats_that_a_full_disk_kept_back_are_no_freeze() {
-    let frozen: Change =
-        |s| s.set(WATCH, Liveness::Frozen(beat("idle"))).build(Liveness::Frozen(beat(""))).awake = 4 * MINUTE;
+    let frozen: Change = |s| {
+        s.set(WATCH, Liveness::Frozen(beat("idle"))).build(Liveness::Frozen(beat(""))).awake =
+            4 * MINUTE
+    };
     let full: Change = |s| s.low_disk = true;
     assert_eq!(raised(with(&[frozen, full]).after(10, |_| {})), []);
     assert_eq!(raised(with(&[frozen, full]).after(2, |s| s.low_disk = false)), []);

@@ -27,20 +27,32 @@ fn in_checkout(test: impl FnOnce(&Path)) {
     as_ordinary_user(&["git"], || {
         let dir = tempfile::tempdir().unwrap();
         sh(dir.path(), "git init -q --bare remote.git; git init -q -b main site");
-        sh(&dir.path().join("site"), &format!("git remote add origin ../remote.git; touch index.html; {PUSH}"));
+        sh(
+            &dir.path().join("site"),
+            &format!("git remote add origin ../remote.git; touch index.html; {PUSH}"),
+        );
         test(&dir.path().join("site"));
     });
 }
 
 fn configured(site: &Path, watchdog: &str, rest: &str) -> Project {
     let floor = if watchdog.contains("min_free") { "" } else { "min_free: 1KB, " };
-    fs::write(site.join("relay.yaml"), format!("base: main\nwatchdog: {{{floor}{watchdog}}}\n{rest}")).unwrap();
+    fs::write(
+        site.join("relay.yaml"),
+        format!("base: main\nwatchdog: {{{floor}{watchdog}}}\n{rest}"),
+    )
+    .unwrap();
     Project::open(site).unwrap()
 }
 
 /// The causes of the alerts that are open after one pass.
 fn pass(project: &Project) -> Vec<String> {
-    let runner = Runner::new(Box::new(Watchdog::default()), project, Options::default(), &Signals::default());
+    let runner = Runner::new(
+        Box::new(Watchdog::default()),
+        project,
+        Options::default(),
+        &Signals::default(),
+    );
     runner.unwrap().once().unwrap();
     project.alerts.open().into_iter().map(|open| open.cause).collect()
 }
@@ -49,7 +61,8 @@ fn pass(project: &Project) -> Vec<String> {
 fn separate_passes_remember_a_drop_and_ping_only_while_all_is_well() {
     in_checkout(|site| {
         let server = Server::start(|_| Reply::new(200, "OK"));
-        let project = configured(site, &format!("silent_after: 300ms, ping: '{}/check'", server.url()), "");
+        let project =
+            configured(site, &format!("silent_after: 300ms, ping: '{}/check'", server.url()), "");
         sh(site, "mkdir queue; echo Fix the menu >queue/menu.md");
         assert!(pass(&project).is_empty());
         wait_until("the alarm", || pass(&project) == ["watchdog:stalled"]);
@@ -64,10 +77,14 @@ fn separate_passes_remember_a_drop_and_ping_only_while_all_is_well() {
 fn a_ping_that_keeps_failing_is_an_alert_without_its_address() {
     in_checkout(|site| {
         let server = Server::start(|_| Reply::new(200, "OK (not found)"));
-        let project = configured(site, &format!("silent_after: 100ms, ping: '{}/private'", server.url()), "");
+        let project =
+            configured(site, &format!("silent_after: 100ms, ping: '{}/private'", server.url()), "");
         wait_until("the alert", || pass(&project) == ["ping:failing"]);
         let text = &project.alerts.open()[0].text;
-        assert!(text.contains("no such check") && !text.contains("private") && !text.contains("127.0"), "{text}");
+        assert!(
+            text.contains("no such check") && !text.contains("private") && !text.contains("127.0"),
+            "{text}"
+        );
     });
 }
 
@@ -101,7 +118,8 @@ fn only_new_errors_of_other_roles_alert_and_once_for_each_kind() {
 #[test]
 fn a_low_disk_halts_until_it_has_passed_and_alerts_even_with_no_commit() {
     in_checkout(|site| {
-        let (low, roomy) = (configured(site, "min_free: 900000000GB", ""), configured(site, "", ""));
+        let (low, roomy) =
+            (configured(site, "min_free: 900000000GB", ""), configured(site, "", ""));
         assert_eq!(pass(&low), ["halt:low disk"]);
         assert_eq!(Papers::read(&low).unwrap().slot.halts.len(), 1);
         assert!(pass(&roomy).is_empty() && Papers::read(&roomy).unwrap().slot.halts.is_empty());
@@ -117,17 +135,25 @@ fn production_must_fail_twice_and_is_left_to_a_canary_that_is_judging() {
         let failures = Arc::new(AtomicUsize::new(1));
         let left = Arc::clone(&failures);
         let server = Server::start(move |_| {
-            let fails = left.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_ok();
+            let fails = left
+                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1))
+                .is_ok();
             Reply::new(if fails { 500 } else { 200 }, "a page")
         });
-        let project =
-            configured(site, "", &format!("canary: {{interval: 10ms, probes: [{{url: '{}'}}]}}", server.url()));
+        let project = configured(
+            site,
+            "",
+            &format!("canary: {{interval: 10ms, probes: [{{url: '{}'}}]}}", server.url()),
+        );
         assert!(pass(&project).is_empty());
         failures.store(2, Ordering::SeqCst);
         assert_eq!(pass(&project), ["production:down"]);
         assert!(pass(&project).is_empty());
 
-        let slot = format!("Brief: #1\nBranch: b\nVerification: PASS\nReview: PASS\nMerged: {}\n", "a".repeat(40));
+        let slot = format!(
+            "Brief: #1\nBranch: b\nVerification: PASS\nReview: PASS\nMerged: {}\n",
+            "a".repeat(40)
+        );
         fs::write(site.join("COWORK-STATUS.md"), slot).unwrap();
         sh(site, PUSH);
         project.home.pulse("canary", Duration::from_secs(60), false).leave();
@@ -140,7 +166,10 @@ fn production_must_fail_twice_and_is_left_to_a_canary_that_is_judging() {
 fn a_pushed_switch_ends_what_dead_processes_left_and_spares_a_healthy_build() {
     in_checkout(|site| {
         let (project, long) = (configured(site, "", ""), Duration::from_mins(2));
-        let start = |scope| Background::start(&Spec::shell("sleep 120", site, &project.marker(scope), long)).unwrap();
+        let start = |scope| {
+            Background::start(&Spec::shell("sleep 120", site, &project.marker(scope), long))
+                .unwrap()
+        };
         let scopes = ["build/1", "build/12", "review"];
         let _children = scopes.map(start);
         for build in ["1", "12"].map(|key| project.home.build(key)) {

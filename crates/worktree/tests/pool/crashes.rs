@@ -17,13 +17,21 @@ fn work(dir: &Path) -> anyhow::Result<()> {
     for round in 0.. {
         let (mut worktree, name) = (pool.take()?, format!("{}-{round}", std::process::id()));
         let commit = if round % 2 == 0 { "main" } else { "main~" };
-        worktree.check_out(commit, "work", &Extras { checkout: &owner, copy: &[], remote_url: "", limit })?;
-        anyhow::ensure!(worktree.git().run(&["status", "--porcelain"])?.is_empty(), "a dirty check-out");
+        worktree.check_out(
+            commit,
+            "work",
+            &Extras { checkout: &owner, copy: &[], remote_url: "", limit },
+        )?;
+        anyhow::ensure!(
+            worktree.git().run(&["status", "--porcelain"])?.is_empty(),
+            "a dirty check-out"
+        );
         worktree.claim(&Claim { reference: format!("refs/relay/work/{name}"), ..claim() })?;
         fs::write(worktree.path().join("work"), &name)?;
         fs::write(dir.join("written").join(&name), "")?;
         if fastrand::u8(..4) == 0 {
-            let builds: Vec<_> = pool.list().into_iter().map(|listed| (listed.name, listed.path)).collect();
+            let builds: Vec<_> =
+                pool.list().into_iter().map(|listed| (listed.name, listed.path)).collect();
             store.take(&owner, &builds, Some(&clone))?;
             if fastrand::bool() {
                 store.prune(Duration::ZERO, std::time::SystemTime::now().into())?;
@@ -46,10 +54,17 @@ fn processes_killed_at_random_lose_no_claimed_work() {
         fs::create_dir(dir.join("written")).unwrap();
         let start = || {
             let mut command = Command::new(env::current_exe().unwrap());
-            command.args(["--exact", "--nocapture", &test]).env(WORKER, dir).stdout(Stdio::null()).spawn().unwrap()
+            command
+                .args(["--exact", "--nocapture", &test])
+                .env(WORKER, dir)
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap()
         };
-        let written = || fs::read_dir(dir.join("written")).unwrap().map(|entry| entry.unwrap().file_name());
-        let (mut random, mut workers) = (fastrand::Rng::with_seed(1), Vec::from([(); 4].map(|()| start())));
+        let written =
+            || fs::read_dir(dir.join("written")).unwrap().map(|entry| entry.unwrap().file_name());
+        let (mut random, mut workers) =
+            (fastrand::Rng::with_seed(1), Vec::from([(); 4].map(|()| start())));
         let mut kills = 0;
         while !workers.is_empty() {
             std::thread::sleep(Duration::from_millis(random.u64(..150)));
@@ -65,11 +80,16 @@ fn processes_killed_at_random_lose_no_claimed_work() {
             }
         }
         // A child that a worker was just starting shares its lock until it has become git.
-        relay_testkit::wait_until("the locks to go", || world.pool.list().iter().all(|listed| !listed.in_use));
+        relay_testkit::wait_until("the locks to go", || {
+            world.pool.list().iter().all(|listed| !listed.in_use)
+        });
         world.pool.rescue().unwrap();
         for name in written() {
             let name = name.to_str().unwrap();
-            assert_eq!(world.clone.run(&["show", &format!("refs/relay/work/{name}:work")]).unwrap(), name);
+            assert_eq!(
+                world.clone.run(&["show", &format!("refs/relay/work/{name}:work")]).unwrap(),
+                name
+            );
         }
         let store = Store::new(&dir.join("backups"));
         store.take(&world.owner, &[], Some(&world.clone)).unwrap();

@@ -1,4 +1,5 @@
-//! Stories on real git. Each runs as an ordinary user with an empty HOME, since root ignores permissions.
+//! Stories on real git. Each runs as an ordinary user with an empty HOME, since root ignores
+//! permissions.
 
 mod crashes;
 mod pooling;
@@ -31,7 +32,9 @@ fn sh(dir: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(dir).env("GIT_ALLOW_PROTOCOL", "file");
     for role in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        command
+            .env(format!("GIT_{role}_NAME"), "Test")
+            .env(format!("GIT_{role}_EMAIL"), "test@example.com");
     }
     let output = command.output().unwrap();
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
@@ -52,20 +55,36 @@ impl World {
              git clone -q --bare . ../clone.git; git -C ../clone.git config user.name Owner",
         );
         let clone = Git::bare(&dir.path().join("clone.git"));
-        Self { owner: dir.path().join("owner"), pool: Pool::new(&dir.path().join("pool"), &clone), clone, dir }
+        Self {
+            owner: dir.path().join("owner"),
+            pool: Pool::new(&dir.path().join("pool"), &clone),
+            clone,
+            dir,
+        }
     }
 
-    /// Runs a script in the owner's checkout, commits, and returns the commit, which the clone now has.
+    /// Runs a script in the owner's checkout, commits, and returns the commit, which the clone now
+    /// has.
     fn commit(&self, script: &str) -> String {
-        let push = "git add -A; git commit -qm change; git push -qf ../clone.git HEAD; git rev-parse HEAD";
+        let push =
+            "git add -A; git commit -qm change; git push -qf ../clone.git HEAD; git rev-parse HEAD";
         sh(&self.owner, &format!("{{ {script}\n}} >&2; {push}"))
     }
 
-    fn check_out(&self, worktree: &mut Worktree, commit: &str, copy: &[&str]) -> anyhow::Result<()> {
+    fn check_out(
+        &self,
+        worktree: &mut Worktree,
+        commit: &str,
+        copy: &[&str],
+    ) -> anyhow::Result<()> {
         let copy: Vec<String> = copy.iter().map(|path| path.to_string()).collect();
         let limit = Limit { timeout: Duration::from_secs(60), cancel: &|| false };
         let remote_url = &self.dir.path().join("remote.git").display().to_string();
-        worktree.check_out(commit, "relay/1", &Extras { checkout: &self.owner, copy: &copy, remote_url, limit })
+        worktree.check_out(
+            commit,
+            "relay/1",
+            &Extras { checkout: &self.owner, copy: &copy, remote_url, limit },
+        )
     }
 
     /// A claimed worktree at `main`.

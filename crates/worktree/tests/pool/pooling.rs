@@ -5,7 +5,9 @@ fn eight_takers_at_once_each_get_a_worktree_and_trim_spares_work() {
     story(|world| {
         let take = |number: usize| {
             let mut worktree = world.build(&[]);
-            worktree.claim(&Claim { reference: format!("refs/relay/work/{number}"), ..claim() }).unwrap();
+            worktree
+                .claim(&Claim { reference: format!("refs/relay/work/{number}"), ..claim() })
+                .unwrap();
             sh(worktree.path(), &format!("echo {number} >mine; git add .; git commit -qm mine"));
             worktree.save().unwrap();
             worktree
@@ -15,7 +17,8 @@ fn eight_takers_at_once_each_get_a_worktree_and_trim_spares_work() {
             takers.into_iter().map(|taker| taker.join().unwrap()).collect()
         });
         for number in 0..8 {
-            let saved = world.clone.run(&["show", &format!("refs/relay/work/{number}:mine")]).unwrap();
+            let saved =
+                world.clone.run(&["show", &format!("refs/relay/work/{number}:mine")]).unwrap();
             assert_eq!(saved, number.to_string());
         }
         assert_eq!(world.pool.list().iter().filter(|listed| listed.in_use).count(), 8);
@@ -34,7 +37,10 @@ fn eight_takers_at_once_each_get_a_worktree_and_trim_spares_work() {
 fn work_that_cannot_be_saved_is_left_alone_until_it_can() {
     story(|world| {
         let path = world.build(&[]).path().to_owned();
-        sh(&path, "git checkout -q --detach; echo x >x; git add x; git commit -qm detached; echo y >y");
+        sh(
+            &path,
+            "git checkout -q --detach; echo x >x; git add x; git commit -qm detached; echo y >y",
+        );
         sh(world.clone.dir(), "chmod -R a-w .");
         let other = world.pool.take().unwrap();
         assert_ne!(other.path(), path);
@@ -66,8 +72,20 @@ fn bad_names_are_refused() {
         let refused = worktree.claim(&Claim { reference: "--all".into(), ..claim() }).unwrap_err();
         assert!(refused.to_string().contains("not the full name of a ref"));
         for path in ["../clone.git", "/a", ".git/config", "."] {
-            assert!(world.check_out(&mut worktree, "main", &[path]).unwrap_err().to_string().contains("cannot copy"));
+            assert!(
+                world
+                    .check_out(&mut worktree, "main", &[path])
+                    .unwrap_err()
+                    .to_string()
+                    .contains("cannot copy")
+            );
         }
-        assert!(world.check_out(&mut worktree, "-x", &[]).unwrap_err().to_string().contains("has no commit"));
+        assert!(
+            world
+                .check_out(&mut worktree, "-x", &[])
+                .unwrap_err()
+                .to_string()
+                .contains("has no commit")
+        );
     });
 }

@@ -14,17 +14,21 @@ fn only_caches_outlive_a_user() {
              touch node_modules/x out/ro/x target/x; echo '*' >.venv/.gitignore; chmod a-w out/ro .gitignore
              rm -r src; ln -s ../../../outside src; git init -q nested",
         );
-        let modified = |worktree: &Worktree| worktree.path().join("lock").metadata().unwrap().modified().unwrap();
+        let modified = |worktree: &Worktree| {
+            worktree.path().join("lock").metadata().unwrap().modified().unwrap()
+        };
         let before = modified(&worktree);
         worktree.release().unwrap();
         let worktree = world.build(&[]);
         assert_eq!(
-            sh(worktree.path(), "find . -name .git -prune -o ! -type d -print | LC_ALL=C sort | xargs"),
+            sh(
+                worktree.path(),
+                "find . -name .git -prune -o ! -type d -print | LC_ALL=C sort | xargs"
+            ),
             "./.gitignore ./.venv/.gitignore ./a ./deps/x ./lock ./node_modules/x ./src/b ./vendor/deps/x"
         );
         assert_eq!(modified(&worktree), before);
-        let state =
-            "git for-each-ref --format='%(refname)'; git remote; git status --porcelain; git config my.key || :";
+        let state = "git for-each-ref --format='%(refname)'; git remote; git status --porcelain; git config my.key || :";
         assert_eq!(sh(worktree.path(), state), "refs/heads/relay/1");
         sh(worktree.path(), "test -w .gitignore; test ! -e .git/hooks/pre-commit; git init -q src");
         assert_eq!(sh(world.dir.path(), "cat outside/b"), "safe");
@@ -38,9 +42,15 @@ fn an_edit_in_the_instant_after_a_check_out_is_seen() {
     story(|world| {
         for round in 0..3 {
             let worktree = world.build(&[]);
-            assert_eq!(sh(worktree.path(), &format!("cat a; echo {round} >a; git status --porcelain")), "a\n M a");
+            assert_eq!(
+                sh(worktree.path(), &format!("cat a; echo {round} >a; git status --porcelain")),
+                "a\n M a"
+            );
             let tree = worktree.save().unwrap().tree;
-            assert_eq!(world.clone.file(&tree, "a").unwrap().unwrap(), format!("{round}\n").as_bytes());
+            assert_eq!(
+                world.clone.file(&tree, "a").unwrap().unwrap(),
+                format!("{round}\n").as_bytes()
+            );
             worktree.release().unwrap();
         }
     });

@@ -26,7 +26,10 @@ fn every_kind_of_change_and_commit_is_saved_and_the_files_stay() {
              A staged, A untracked"
         );
         let commit = world.clone.log(&["-1", WORK]).unwrap().remove(0);
-        assert_eq!((commit.message.trim_end(), &commit.id), (claim().message.as_str(), &saved.commit));
+        assert_eq!(
+            (commit.message.trim_end(), &commit.id),
+            (claim().message.as_str(), &saved.commit)
+        );
         assert_eq!(commit.parents[0], sh(worktree.path(), "git rev-parse HEAD"));
         for subject in ["stash1", "stash2", "on-side", "abandoned"] {
             assert!(world.saved_subjects().contains(subject), "{subject}");
@@ -57,10 +60,17 @@ fn work_is_saved_and_the_worktree_reused_whatever_became_of_it() {
             ("git rebase -q --exec false HEAD~1 || true", true),
             ("chmod -R a-w .", true),
             ("chmod 0 new/file new src .git/refs .git .", true),
-            ("mkdir -p ../../../clone.git/refs/relay/work; touch ../../../clone.git/refs/relay/work/1.lock", true),
+            (
+                "mkdir -p ../../../clone.git/refs/relay/work; touch ../../../clone.git/refs/relay/work/1.lock",
+                true,
+            ),
         ] {
             let worktree = world.build(&[]);
-            assert_eq!(sh(worktree.path(), "git status --porcelain --ignored; cat a"), "a", "before {damage}");
+            assert_eq!(
+                sh(worktree.path(), "git status --porcelain --ignored; cat a"),
+                "a",
+                "before {damage}"
+            );
             sh(worktree.path(), "echo x >>a; git commit -qam agent; mkdir new; echo x >new/file");
             sh(worktree.path(), damage);
             worktree.save().unwrap_or_else(|error| panic!("{damage}: {error:#}"));
@@ -81,7 +91,10 @@ fn copied_files_are_never_saved() {
         sh(&world.owner, "echo secret >../real; ln -s ../real .env; echo secret >'keys/a [1]'");
         let worktree = world.build(&["./.env", "keys/", "missing"]);
         assert_eq!(sh(worktree.path(), "cat .env keys/a*"), "secret\nsecret");
-        sh(worktree.path(), "echo more >>.env; echo y >keys/README; git add -f .; git commit -qm all");
+        sh(
+            worktree.path(),
+            "echo more >>.env; echo y >keys/README; git add -f .; git commit -qm all",
+        );
         worktree.save().unwrap();
         assert_eq!(world.saved_since("main"), "M keys/README");
         assert_eq!(sh(&world.owner, "cat .env"), "secret");
@@ -92,7 +105,10 @@ fn copied_files_are_never_saved() {
 fn what_setup_did_counts_only_where_the_agent_went_further() {
     story(|world| {
         let mut worktree = world.build(&[]);
-        sh(worktree.path(), "mkdir .venv; echo x >.venv/x; echo 2 >lock; echo x >made; echo x >too; rm a");
+        sh(
+            worktree.path(),
+            "mkdir .venv; echo x >.venv/x; echo 2 >lock; echo x >made; echo x >too; rm a",
+        );
         worktree.after_setup().unwrap();
         sh(worktree.path(), "echo x >.venv/y; echo x >>src/b; git add -A; git commit -qm all");
         worktree.save().unwrap();
@@ -121,7 +137,10 @@ fn a_merge_is_committed_or_left_in_progress_and_saved_as_a_merge() {
         sh(worktree.path(), "grep -q '<<<<' a; test -f .git/MERGE_HEAD; echo both >a");
         worktree.save().unwrap();
         assert_eq!(world.saved_since("main"), "M a, A other");
-        assert!(world.clone.is_ancestor(&clashing, WORK).unwrap() && world.clone.is_ancestor(&clean, WORK).unwrap());
+        assert!(
+            world.clone.is_ancestor(&clashing, WORK).unwrap()
+                && world.clone.is_ancestor(&clean, WORK).unwrap()
+        );
     });
 }
 
@@ -149,9 +168,15 @@ fn a_roll_back_undoes_all_but_the_kept_and_the_ignored() {
         let worktree = world.build(&[]);
         sh(worktree.path(), "echo agent >a; echo agent >new");
         worktree.save().unwrap();
-        sh(worktree.path(), "echo hook >a; echo hook >new; rm src/b; echo x >litter; echo x >run.log");
+        sh(
+            worktree.path(),
+            "echo hook >a; echo hook >new; rm src/b; echo x >litter; echo x >run.log",
+        );
         assert_eq!(worktree.roll_back(&|path| ["new", "lock"].contains(&path)).unwrap(), ["new"]);
-        assert_eq!(sh(worktree.path(), "cat a new src/b run.log; test ! -e litter"), "agent\nhook\nb\nx");
+        assert_eq!(
+            sh(worktree.path(), "cat a new src/b run.log; test ! -e litter"),
+            "agent\nhook\nb\nx"
+        );
     });
 }
 

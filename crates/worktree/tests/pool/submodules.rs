@@ -37,7 +37,10 @@ fn a_submodule_that_cannot_be_had_is_named_and_the_owners_copy_will_do() {
         sh(world.dir.path(), "mv inner gone");
         let error = world.check_out(&mut world.pool.take().unwrap(), "main", &[]).unwrap_err();
         assert!(error.to_string().contains("of the submodule lib/inner"), "{error}");
-        sh(world.dir.path(), "mv gone inner; git -C owner submodule -q update --init --recursive; rm -rf inner lib");
+        sh(
+            world.dir.path(),
+            "mv gone inner; git -C owner submodule -q update --init --recursive; rm -rf inner lib",
+        );
         assert_eq!(sh(world.build(&[]).path(), "cat lib/inner/f"), "inner");
     });
 }
@@ -47,7 +50,10 @@ fn edits_inside_a_submodule_are_kept_and_reported() {
     story(|world| {
         add_submodules(&world);
         let worktree = world.build(&[]);
-        sh(worktree.path(), "echo edited >lib/inner/f; cd lib; echo x >g; git add g; git commit -qm inside");
+        sh(
+            worktree.path(),
+            "echo edited >lib/inner/f; cd lib; echo x >g; git add g; git commit -qm inside",
+        );
         assert_eq!(worktree.save().unwrap().edited_submodules, ["lib/inner", "lib"]);
         assert_eq!(world.saved_since("main"), "M lib");
         assert!(world.saved_subjects().contains("inside\n"));
