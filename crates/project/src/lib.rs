@@ -140,8 +140,11 @@ impl Project {
             &config.copy,
         )));
         let alerts = alerts.run_commands_in(&checkout);
-        let watched = [base.as_str(), &paperwork, &config.integration_branch];
-        let clone = Repository::new(&home.path("clone"), &git, remote)?.watching(&watched);
+        // A batch's own file says what is to be done, so its branch may be rewound at will.
+        let is_batch = settings_file.is_some() && !config.drops;
+        let branches = [base.as_str(), &paperwork, &config.integration_branch];
+        let watched = if is_batch { &[] } else { &branches[..] };
+        let clone = Repository::new(&home.path("clone"), &git, remote)?.watching(watched);
         Ok(Self {
             checkout,
             config,
