@@ -3,35 +3,38 @@
 use chrono::{DateTime, Utc};
 use relay_process::End;
 
+use crate::api_error::{ApiError, ErrorKind};
+use crate::event::Conclusion;
+use crate::providers::adapter;
 use crate::reset::reset_time;
-use crate::stream::{ApiError, Conclusion, Reader};
+use crate::state::RunState;
 use crate::{Ending, Provider, Request};
 
-/// The first retries of a 401 may bring a refreshed token. The rest only take three minutes.
+/// The first retries of a 401 may bring a refreshed token. The later ones only waste minutes.
 const LOGIN_RETRIES: u64 = 3;
-/// Claude enforces the cap itself, with exact prices. The estimate only stands behind that, and
-/// must not get in first.
-const CLAUDE_CAP_MARGIN: f64 = 2.0;
-/// `EX_TEMPFAIL` of sysexits.h.
-const TRY_LATER: i32 = 75;
+/// An agent that enforces the spending cap itself has exact prices. Relay's estimate is then only a
+/// backstop, and applies at this multiple of the cap.
+const BACKSTOP_MARGIN: f64 = 2.0;
 
 /// The reason why the run should not go on, if there is one.
-pub(crate) fn objection(request: &Request, read: &Reader) -> Option<Ending> {
-    let margin = if request.provider == Provider::Claude { CLAUDE_CAP_MARGIN } else { 1.0 };
-    if request.max_usd.is_some_and(|cap| read.usage().usd > cap * margin) {
+pub(crate) fn reason_to_stop(request: &Request, state: &RunState) -> Option<Ending> {
+    let margin =
+        if adapter(request.provider).enforces_spending_cap() { BACKSTOP_MARGIN } else { 1.0 };
+    if request.max_usd.is_some_and(|cap| state.usage().usd > cap * margin) {
         return Some(Ending::OverBudget);
     }
-    if read.conclusion.is_some() {
+    if state.conclusion.is_some() {
         return None;
     }
-    if let Some(error) = &read.api_error {
-        return (is_login(error) && error.retry >= LOGIN_RETRIES)
-            .then(|| login_expired(request.provider, error));
+    if let Some(error) = &state.api_error {
+        let is_hopeless = error.is_login() && error.retry >= LOGIN_RETRIES;
+        return is_hopeless.then(|| login_expired(request.provider, error));
     }
-    let (window, cap) =
-        read.window.zip(request.max_usage).filter(|(window, cap)| window.share >= *cap)?;
+    let cap = request.max_usage?;
+    let window = state.window.filter(|window| window.share >= cap)?;
     let message = format!(
-        "{:.0}% of the subscription's usage window is used, and budget.usage is {:.0}%. Wait for the reset, or raise it.",
+        "{:.0}% of the subscription's usage window is used, and budget.usage is {:.0}%. Wait for \
+         the reset, or raise it.",
         window.share * 100.0,
         cap * 100.0
     );
@@ -39,118 +42,87 @@ pub(crate) fn objection(request: &Request, read: &Reader) -> Option<Ending> {
 }
 
 /// How a run ended. `End::Stopped` is an agent that stayed alive after its result.
-pub(crate) fn ending(provider: Provider, read: &Reader, end: End, now: DateTime<Utc>) -> Ending {
+pub(crate) fn ending(provider: Provider, state: &RunState, end: End, now: DateTime<Utc>) -> Ending {
     if end == End::Cancelled {
         return Ending::Cancelled;
     }
-    if read.conclusion == Some(Conclusion::OverBudget) {
+    if state.conclusion == Some(Conclusion::OverBudget) {
         return Ending::OverBudget;
     }
-    // Before the limits: an agent that ran out of time while the API was down has waited, not
-    // failed.
-    if let Some(wait) = api_trouble(provider, read, now) {
-        return wait;
+    // This comes before the time limits: an agent that ran out of time while the API was down has
+    // waited, not failed.
+    if let Some(ending) = api_trouble(provider, state, now) {
+        return ending;
     }
-    let said = match read.complaint() {
-        complaint if complaint.is_empty() => String::new(),
-        complaint => format!(": {complaint}"),
-    };
+    if let Some(ending) = adapter(provider).judge_exit(end, state) {
+        return ending;
+    }
+    let output = state.output_suffix();
     let failed = |what: &str| Ending::Failed(format!("{what}. `relay logs` shows its output."));
-    match (provider, end, &read.conclusion) {
-        (_, End::TimedOut, _) => Ending::TimedOut,
-        (_, End::Silent, _) => Ending::Silent,
-        (Provider::Command, End::Exited(126 | 127), _) => Ending::CannotStart(format!(
-            "agent.command {end}{said}. Check that it exists, is executable and is on PATH."
-        )),
-        (Provider::Command, End::Exited(TRY_LATER), _) => Ending::Outage(format!(
-            "agent.command asked to be run again later (exit code 75){said}"
-        )),
-        (Provider::Claude, End::Exited(1..=127), None) if read.events == 0 => {
-            Ending::CannotStart(format!(
-                "Claude Code {end} before it began{said}. It needs a current version (`claude update`) and a user other \
-             than root."
-            ))
-        }
-        // pi prints its session before it finds that it has no key.
-        (Provider::Codex | Provider::Pi, End::Exited(1..=127), None) if read.steps == 0 => {
-            Ending::CannotStart(format!(
-                "{provider} {end} before it began{said}. Check its login, its settings and its version."
-            ))
-        }
-        (_, _, Some(Conclusion::Error(error))) => {
+    match (end, &state.conclusion) {
+        (End::TimedOut, _) => Ending::TimedOut,
+        (End::Silent, _) => Ending::Silent,
+        (_, Some(Conclusion::Error(error))) => {
             failed(&format!("The agent ended with an error: {error}"))
         }
-        (_, _, Some(Conclusion::NeverAsked)) => {
+        (_, Some(Conclusion::NeverAsked)) => {
             failed("The agent ended without asking the model anything")
         }
-        (_, End::Exited(0) | End::Stopped, Some(Conclusion::Completed)) => Ending::Finished,
-        (Provider::Command, End::Exited(0), None) if read.api_error.is_none() => Ending::Finished,
-        (_, End::Exited(0), None) => failed(&format!("The agent exited without a result{said}")),
-        _ => failed(&format!("The agent {end}{said}")),
+        (End::Exited(0) | End::Stopped, Some(Conclusion::Completed)) => Ending::Finished,
+        (End::Exited(0), None) => failed(&format!("The agent exited without a result{output}")),
+        _ => failed(&format!("The agent {end}{output}")),
     }
 }
 
-/// The endings that are the service's or the account's doing, and not the agent's.
-fn api_trouble(provider: Provider, read: &Reader, now: DateTime<Utc>) -> Option<Ending> {
-    let limit = |resets_at, said: &str| Ending::UsageLimit {
-        resets_at,
-        message: format!("{said}. Nothing needs doing: work can go on after the reset."),
+/// The endings that the service or the account caused, and not the agent.
+fn api_trouble(provider: Provider, state: &RunState, now: DateTime<Utc>) -> Option<Ending> {
+    let Some(error) = &state.api_error else {
+        let refused = state.refused.filter(|_| state.conclusion != Some(Conclusion::Completed))?;
+        return Some(usage_limit(refused.resets_at, "The subscription's usage limit is reached"));
     };
-    let Some(error) = &read.api_error else {
-        let refused = read.refused.filter(|_| read.conclusion != Some(Conclusion::Completed))?;
-        return Some(limit(refused.resets_at, "The subscription's usage limit is reached"));
-    };
-    let (kind, said) = (error.kind.as_str(), error.message.trim_end_matches('.'));
-    let lower = said.to_lowercase();
-    if kind == "billing_error"
-        || error.status == Some(402)
-        || lower.contains("allocation") && lower.contains("disabled")
-    {
-        Some(Ending::NoCredit(format!(
-            "The account cannot pay for the agent: {said}. Add credit, or ask its admin, then run `relay resume`."
-        )))
-    } else if is_login(error) {
-        Some(login_expired(provider, error))
-    } else if kind == "usage_limit" {
-        Some(limit(reset_time(said, now), said))
-    } else if kind == "rate_limit" || error.status == Some(429) {
-        let resets_at =
-            read.refused.and_then(|window| window.resets_at).or_else(|| reset_time(said, now));
-        Some(if resets_at.is_some() || read.refused.is_some() {
-            limit(resets_at, said)
+    let message = error.message.trim_end_matches('.');
+    if error.is_billing() {
+        return Some(Ending::NoCredit(format!(
+            "The account cannot pay for the agent: {message}. Add credit, or ask its admin, then \
+             run `relay resume`."
+        )));
+    }
+    if error.is_login() {
+        return Some(login_expired(provider, error));
+    }
+    if error.kind == ErrorKind::UsageLimit {
+        return Some(usage_limit(reset_time(message, now), message));
+    }
+    if error.is_rate_limit() {
+        let reported = state.refused.and_then(|window| window.resets_at);
+        let resets_at = reported.or_else(|| reset_time(message, now));
+        let is_usage_limit = resets_at.is_some() || state.refused.is_some();
+        return Some(if is_usage_limit {
+            usage_limit(resets_at, message)
         } else {
-            outage(said)
-        })
-    } else {
-        let down = matches!(kind, "server_error" | "overloaded")
-            || matches!(error.status, Some(408 | 500..));
-        (down || error.retry > 0).then(|| outage(said))
+            outage(message)
+        });
     }
+    (error.is_server_down() || error.retry > 0).then(|| outage(message))
 }
 
-fn is_login(error: &ApiError) -> bool {
-    error.kind == "authentication_failed" || matches!(error.status, Some(401 | 403))
+fn usage_limit(resets_at: Option<DateTime<Utc>>, cause: &str) -> Ending {
+    let message = format!("{cause}. Nothing needs doing: work can go on after the reset.");
+    Ending::UsageLimit { resets_at, message }
 }
 
 fn login_expired(provider: Provider, error: &ApiError) -> Ending {
-    let fix = match provider {
-        Provider::Codex => "`codex login` as the user that runs Relay, or replace its key",
-        Provider::Pi => {
-            "`pi` and then /login as the user that runs Relay, or replace the model's key"
-        }
-        _ => {
-            "`claude auth login` as the user that runs Relay, or replace ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
-        }
-    };
     Ending::LoginExpired(format!(
-        "The agent's login was refused: {}. Run {fix} if one is set.",
-        error.message.trim_end_matches('.')
+        "The agent's login was refused: {}. Run {} if one is set.",
+        error.message.trim_end_matches('.'),
+        adapter(provider).login_advice()
     ))
 }
 
-fn outage(said: &str) -> Ending {
+fn outage(cause: &str) -> Ending {
     Ending::Outage(format!(
-        "The model's service failed: {said}. If this lasts, check the network and the provider's status page."
+        "The model's service failed: {cause}. If this lasts, check the network and the provider's \
+         status page."
     ))
 }
 

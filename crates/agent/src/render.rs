@@ -1,95 +1,75 @@
 //! Shows an agent's events to a person.
 
 use relay_process::plain_text;
-use serde_json::Value;
 
 use crate::Provider;
-use crate::stream::{blocks, events, result_text, text};
+use crate::event::{Conclusion, Event, FinalReport};
+use crate::providers::adapter;
+
+const TOOL_OUTPUT_LINES: usize = 6;
 
 /// One line of an agent's log as a person would read it. Plain output stays as it is; bookkeeping
 /// gives `None`.
 pub fn render_log_line(line: &str) -> Option<String> {
-    let read = [Provider::Claude, Provider::Codex, Provider::Pi]
-        .into_iter()
-        .find_map(|provider| events(provider, line));
-    let Some(events) = read else { return Some(plain_text(line)) };
-    let shown: Vec<String> = events.into_iter().flat_map(show).collect();
+    let Some(events) = parse_in_any_format(line) else { return Some(plain_text(line)) };
+    let shown: Vec<String> = events.iter().filter_map(render).collect();
     (!shown.is_empty()).then(|| plain_text(&shown.join("\n")))
 }
 
-fn show(event: Value) -> Vec<String> {
-    match text(&event["type"]) {
-        "assistant" => blocks(&event).filter_map(said).collect(),
-        "user" => blocks(&event).filter_map(tool_result).collect(),
-        "system" => notice(&event).into_iter().collect(),
-        "result" => {
-            let cost = event["total_cost_usd"]
-                .as_f64()
-                .map(|usd| format!(" (${usd:.2})"))
-                .unwrap_or_default();
-            match event["is_error"] == true {
-                true => vec![format!("== ended with an error{cost}: {}", result_text(&event))],
-                false => vec![format!("== finished{cost}")],
-            }
-        }
-        _ => Vec::new(),
-    }
+/// A log holds what the agent printed, and does not say which provider that was.
+fn parse_in_any_format(line: &str) -> Option<Vec<Event>> {
+    let json = serde_json::from_str(line).ok()?;
+    Provider::ALL.into_iter().find_map(|(_, provider)| adapter(provider).parse(&json))
 }
 
-fn said(block: &Value) -> Option<String> {
-    match text(&block["type"]) {
-        "text" => Some(text(&block["text"]).to_owned()),
-        "tool_use" => Some(format!("> {}", tool_call(block))),
-        _ => None,
-    }
-}
-
-fn tool_result(block: &Value) -> Option<String> {
-    const SHOWN: usize = 6;
-    let content = block["content"].as_str().or(block["content"][0]["text"].as_str())?;
-    let lead = if block["is_error"] == true { "  ! " } else { "    " };
-    let mut lines: Vec<_> =
-        content.lines().take(SHOWN).map(|line| format!("{lead}{}", one_line(line, 200))).collect();
-    if let more @ 1.. = content.lines().skip(SHOWN).count() {
-        lines.push(format!("{lead}… {more} more"));
-    }
-    (!lines.is_empty()).then(|| lines.join("\n"))
-}
-
-fn notice(event: &Value) -> Option<String> {
-    match text(&event["subtype"]) {
-        "init" => Some(format!("== started {}", text(&event["model"]))),
-        "api_retry" => Some(format!("== {}", retry(event))),
-        "informational" => Some(format!("== {}", text(&event["content"]))),
-        _ => None,
+fn render(event: &Event) -> Option<String> {
+    match event {
+        Event::Started(name) => Some(format!("== started {name}")),
+        Event::Text(..) | Event::ApiFailure(..) => action(event),
+        Event::ToolCall(_) => Some(format!("> {}", action(event)?)),
+        Event::ToolResult { output, failed: true } => indented(output, "  ! "),
+        Event::ToolResult { output, failed: false } => indented(output, "    "),
+        Event::Retry(_) => Some(format!("== {}", action(event)?)),
+        Event::Notice(notice) => Some(format!("== {notice}")),
+        Event::Ended(report) => Some(closing_line(report)),
+        Event::Thinking | Event::ToolDenied(_) | Event::Cost(_) | Event::Limit(_) => None,
     }
 }
 
 /// What an event shows the agent doing, if anything.
-pub(crate) fn action(event: &Value) -> Option<String> {
-    match (text(&event["type"]), text(&event["subtype"])) {
-        ("assistant", _) => blocks(event).rev().find_map(|block| match text(&block["type"]) {
-            "tool_use" => Some(tool_call(block)),
-            _ => block["text"].as_str().map(str::to_owned),
+pub(crate) fn action(event: &Event) -> Option<String> {
+    match event {
+        Event::Text(_, words) => Some(words.clone()),
+        Event::ApiFailure(_, error) => Some(error.message.clone()),
+        Event::ToolCall(call) => Some(match &call.subject {
+            Some(subject) => format!("{}: {subject}", call.name),
+            None => call.name.clone(),
         }),
-        ("system", "api_retry") => Some(retry(event)),
+        Event::Retry(error) => {
+            Some(format!("retrying the model ({}, try {})", error.kind, error.retry))
+        }
         _ => None,
     }
 }
 
-fn retry(event: &Value) -> String {
-    format!(
-        "retrying the model ({}, try {})",
-        text(&event["error"]),
-        event["attempt"].as_u64().unwrap_or(1)
-    )
+/// The first lines of a tool's output, each after `indent`.
+fn indented(output: &str, indent: &str) -> Option<String> {
+    let shown = output.lines().take(TOOL_OUTPUT_LINES);
+    let mut lines: Vec<_> = shown.map(|line| format!("{indent}{}", one_line(line, 200))).collect();
+    let left_out = output.lines().count() - lines.len();
+    if left_out > 0 {
+        lines.push(format!("{indent}… {left_out} more"));
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
-fn tool_call(block: &Value) -> String {
-    let subjects = ["command", "file_path", "path", "pattern", "url", "query", "description"];
-    match subjects.iter().find_map(|key| block["input"][key].as_str()) {
-        Some(subject) => format!("{}: {subject}", text(&block["name"])),
-        None => text(&block["name"]).to_owned(),
+fn closing_line(report: &FinalReport) -> String {
+    let cost = report.usd.map(|usd| format!(" (${usd:.2})")).unwrap_or_default();
+    match report.conclusion {
+        Conclusion::Completed | Conclusion::NeverAsked => format!("== finished{cost}"),
+        Conclusion::OverBudget | Conclusion::Error(_) => {
+            format!("== ended with an error{cost}: {}", report.message)
+        }
     }
 }
 

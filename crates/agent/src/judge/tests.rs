@@ -1,4 +1,4 @@
-//! The reader and the judge, on what Claude Code 2.1.358 printed against a scripted API (trimmed of
+//! The state and the judge, on what Claude Code 2.1.358 printed against a scripted API (trimmed of
 //! unread fields).
 
 use relay_process::{Marker, Stream};
@@ -8,14 +8,17 @@ use super::*;
 use crate::render_log_line;
 
 fn captured(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/streams/{name}.jsonl", env!("CARGO_MANIFEST_DIR")))
-        .unwrap()
+    std::fs::read_to_string(format!(
+        "{}/tests/streams/claude/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
-fn read(stream: &str) -> Reader {
-    let mut reader = Reader::default();
-    stream.lines().for_each(|line| reader.read(Provider::Claude, Stream::Stdout, line));
-    reader
+fn read(stream: &str) -> RunState {
+    let mut state = RunState::default();
+    stream.lines().for_each(|line| state.read_line(Provider::Claude, Stream::Stdout, line));
+    state
 }
 
 fn judged(provider: Provider, stream: &str, end: End) -> Ending {
@@ -117,13 +120,13 @@ fn a_full_window_stops_only_a_run_that_is_still_going() {
     let whole = captured("usage-warning");
     let unfinished = read(whole.trim_end().rsplit_once('\n').unwrap().0);
     request.max_usage = Some(0.95);
-    assert_eq!(objection(&request, &unfinished), None);
+    assert_eq!(reason_to_stop(&request, &unfinished), None);
     request.max_usage = Some(0.8);
-    let objected = objection(&request, &unfinished);
+    let stopped = reason_to_stop(&request, &unfinished);
     assert!(
-        matches!(objected, Some(Ending::UsageLimit { resets_at: Some(_), message }) if message.starts_with("92%"))
+        matches!(stopped, Some(Ending::UsageLimit { resets_at: Some(_), message }) if message.starts_with("92%"))
     );
-    assert_eq!(objection(&request, &read(&whole)), None);
+    assert_eq!(reason_to_stop(&request, &read(&whole)), None);
 }
 
 #[test]
@@ -167,16 +170,16 @@ fn codexs_capacity_and_credit_errors_are_not_the_agents_failures() {
         ("unexpected status 400 Bad Request: the queue is at capacity", "Failed"),
         ("Codex ran out of room in the model's context window.", "Failed"),
     ] {
-        let mut reader = Reader::default();
+        let mut state = RunState::default();
         let said = json!({"type": "item.completed", "item": {"type": "agent_message", "text": "It is out of credits."}});
         for event in [
             json!({"type": "thread.started"}),
             said,
             json!({"type": "turn.failed", "error": {"message": message}}),
         ] {
-            reader.read(Provider::Codex, Stream::Stdout, &event.to_string());
+            state.read_line(Provider::Codex, Stream::Stdout, &event.to_string());
         }
-        let ending = format!("{:?}", ending(Provider::Codex, &reader, End::Exited(1), Utc::now()));
+        let ending = format!("{:?}", ending(Provider::Codex, &state, End::Exited(1), Utc::now()));
         assert!(ending.starts_with(kind), "{message}: {ending}");
     }
 }
