@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use relay_config::{CountedChecks, Deliver, Sign, WhenAbsent};
-use relay_forge::{Forge, Kind};
+use relay_forge::Forge;
 use relay_host::Host;
 use relay_project::{LOCAL_PAPERWORK, Project};
 
@@ -135,10 +135,7 @@ fn signatures(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
 /// A token may be allowed to write and still not to read checks.
 fn read_checks(project: &Project, forge: &Forge) -> Result<()> {
     let Some(tip) = forge.tip(&project.base)? else { return Ok(()) };
-    let fix = match forge.kind() {
-        Kind::Github => "use a classic token with the scope `repo`",
-        Kind::Gitea => "use a token with the scope `write:repository`",
-    };
+    let fix = forge.token_advice();
     forge
         .checks(&tip)
         .with_context(|| format!("the checks of {} cannot be read; {fix}", project.base))?;

@@ -16,6 +16,7 @@ macro_rules! stories {
     };
 }
 
+mod contract;
 mod everywhere;
 mod github;
 mod hosts;

@@ -244,6 +244,17 @@ impl Remote {
 }
 
 impl Api {
+    /// The `forge` setting that reaches the forge itself, rather than the proxy.
+    pub fn direct_setting(&self) -> String {
+        let (kind, version) = if self.is_github { ("github", "v3") } else { ("gitea", "v1") };
+        format!("forge: {{kind: {kind}, api: '{}/api/{version}', repo: owner/site}}", self.site)
+    }
+
+    /// The name and the value of the variable that holds the token.
+    pub fn token_variable(&self) -> (&str, &str) {
+        (if self.is_github { "GH_ENTERPRISE_TOKEN" } else { "GITEA_TOKEN" }, &self.token)
+    }
+
     /// A request of a person's, below the repository.
     pub fn call(&self, method: Method, path: &str, body: &Value) -> (u16, Value) {
         let url = format!(

@@ -1,12 +1,19 @@
 //! Pull requests, checks and branch rules on GitHub, Gitea and Forgejo.
 //!
-//! An error means that nobody knows. It is never an empty list, and never a refusal.
+//! It never reports a question that went unanswered as an empty list or as a refusal. That is
+//! always an error. It never merges a commit other than the one that it was given.
+//!
+//! Start reading at [`Forge`], whose methods are spread over the files by subject. What differs
+//! between forges is behind the trait in `backend.rs`, which `github.rs` and `gitea.rs` implement.
 
-mod board;
+mod backend;
 mod checks;
+mod gitea;
+mod github;
 mod locate;
 mod logs;
 mod merge;
+mod merge_retry;
 mod methods;
 mod objections;
 mod pulls;
@@ -16,7 +23,6 @@ mod ssh;
 mod token;
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -24,10 +30,12 @@ use relay_config::Config;
 use relay_http::{Api, Url};
 use serde_json::Value;
 
-pub use crate::board::{Board, Card, CardKind};
+use crate::backend::Backend;
 pub use crate::checks::{Check, CheckState};
+pub use crate::github::board::{Board, Card, CardKind};
 use crate::locate::Location;
 pub use crate::merge::Merging;
+pub use crate::merge_retry::retry_merge;
 pub use crate::methods::MergeMethod;
 pub use crate::objections::Objection;
 pub use crate::pulls::{Pull, PullState};
@@ -69,10 +77,17 @@ impl Forge {
     }
 
     pub fn name(&self) -> &'static str {
-        match self.kind() {
-            Kind::Github => "GitHub",
-            Kind::Gitea => "Gitea",
-        }
+        self.backend().name()
+    }
+
+    /// Whether hosts can record their deployments here, in the form that GitHub has for them.
+    pub fn has_deployments(&self) -> bool {
+        self.backend().has_deployments()
+    }
+
+    /// Which kind of token has all the rights that Relay needs, as a hint.
+    pub fn token_advice(&self) -> &'static str {
+        self.backend().token_advice()
     }
 
     /// As `owner/name`.
@@ -88,14 +103,7 @@ impl Forge {
         let hint =
             format!("{}, with the right to write to {}", self.0.token.how_to_set(), self.repo());
         let api = Api::new(self.name(), &self.0.token.read(self.name())?, hint);
-        Ok(self.0.api.get_or_init(|| match self.kind() {
-            Kind::Github => api
-                .header("accept", "application/vnd.github+json")
-                // The next version drops `merge_commit_sha`.
-                .header("x-github-api-version", "2022-11-28")
-                .paced(Duration::from_secs(1)),
-            Kind::Gitea => api,
-        }))
+        Ok(self.0.api.get_or_init(|| self.backend().configure(api)))
     }
 
     /// An address below the repository's in the API.
@@ -106,8 +114,16 @@ impl Forge {
 
     /// The same for a list, with the largest pages that the forge gives.
     pub fn list_url(&self, path: &[&str], query: &[(&str, &str)]) -> Url {
-        let size = if self.kind() == Kind::Github { ("per_page", "100") } else { ("limit", "50") };
-        self.url(path, &[query, &[size]].concat())
+        self.url(path, &[query, &[self.backend().page_size()]].concat())
+    }
+
+    fn backend(&self) -> &'static dyn Backend {
+        self.kind().backend()
+    }
+
+    /// All that the forge shows of the repository itself.
+    fn repository(&self) -> Result<Value> {
+        self.api()?.get(&self.url(&[], &[]))
     }
 
     fn list(&self, path: &[&str], query: &[(&str, &str)], key: &str) -> Result<Vec<Value>> {
@@ -117,6 +133,10 @@ impl Forge {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 fn time(value: &Value) -> Option<DateTime<Utc>> {

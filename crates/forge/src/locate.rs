@@ -34,34 +34,17 @@ pub(crate) fn locate(
         written.clone()
     };
     let host = if is_github_com(&host) { "github.com" } else { &host };
-    let kind = match setting.kind {
-        ForgeKind::Github => Some(Kind::Github),
-        ForgeKind::Gitea => Some(Kind::Gitea),
-        ForgeKind::Auto | ForgeKind::None => kind_of(host).or(kind_of(&written)),
-    };
+    let kind =
+        Kind::from_setting(setting.kind).or(Kind::from_host(host)).or(Kind::from_host(&written));
     let Some(kind) = kind else { return Ok(None) };
     let site = address.and_then(|address| site(&address, host));
-    let usual = site.as_ref().map(|(web, _)| match kind {
-        Kind::Github if host == "github.com" || host.ends_with(".ghe.com") => {
-            format!("https://api.{host}")
-        }
-        Kind::Github => format!("{web}api/v3"),
-        Kind::Gitea => format!("{web}api/v1"),
-    });
+    let usual = site.as_ref().map(|(web, _)| kind.backend().default_api(host, web));
     let unknown = "relay.yaml: the forge cannot be told from the remote's address\n\
                    hint: set `forge: {kind: …, api: …, repo: owner/name}`, or `forge: none`";
     let api = Url::parse(&setting.api.clone().or(usual).context(unknown)?)?;
     let repo = setting.repo.clone().or(site.map(|(_, repo)| repo)).context(unknown)?;
     let (owner, name) = repo.split_once('/').context(unknown)?;
     Ok(Some(Location { kind, api, owner: owner.into(), name: name.into() }))
-}
-
-fn kind_of(host: &str) -> Option<Kind> {
-    let has_label = |names: &[&str]| host.split('.').any(|label| names.contains(&label));
-    if has_label(&["github"]) || host.ends_with(".ghe.com") {
-        return Some(Kind::Github);
-    }
-    has_label(&["gitea", "forgejo", "codeberg"]).then_some(Kind::Gitea)
 }
 
 /// `github.com-work` and `work.github.com` are how people name a second key, so they count even if
@@ -80,7 +63,7 @@ fn real_host(written: &str, resolve: ResolveAlias) -> String {
     // A full name may lead to an address that serves only SSH, while the site keeps the name.
     let is_alias = !written.contains('.')
         || is_github_com(&resolved)
-        || (kind_of(written).is_none() && kind_of(&resolved).is_some());
+        || (Kind::from_host(written).is_none() && Kind::from_host(&resolved).is_some());
     if is_alias { resolved } else { written.into() }
 }
 

@@ -1,10 +1,10 @@
 //! Merging a pull request, pinned to one commit.
 
 use anyhow::Result;
-use relay_http::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Forge, Kind, Pull, PullState};
+use crate::backend::MergeRequest;
+use crate::{Forge, MergeMethod, Pull, PullState};
 
 const GITEA_MUST_SIGN: &str = "and Gitea would not sign the merge: give the server a key under \
     `[repository.signing]`, or set `pull_requests: false` so that Relay pushes commits that it signs itself";
@@ -28,8 +28,13 @@ impl Forge {
     /// commit, or else by a rebase, whichever is allowed. The first line of `message` is the
     /// subject.
     pub fn merge(&self, pull: &Pull, head: &str, message: &str) -> Result<Merging> {
-        if self.rules(&pull.base)?.queue {
-            return self.refusal_by_people(pull)?.map_or_else(|| self.enqueue(pull, head), Ok);
+        if self.rules(&pull.base)?.queue
+            && let Some(queue) = self.backend().merge_queue()
+        {
+            return match self.refusal_by_people(pull)? {
+                Some(refusal) => Ok(refusal),
+                None => queue.add(self, pull, head),
+            };
         }
         self.merge_by(self.merge_method(&pull.base)?.name(), pull, head, message)
     }
@@ -42,18 +47,10 @@ impl Forge {
         head: &str,
         message: &str,
     ) -> Result<Merging> {
-        let (api, (title, body)) = (self.api()?, message.split_once('\n').unwrap_or((message, "")));
-        let (verb, request) = match self.kind() {
-            Kind::Github => (
-                Method::PUT,
-                json!({"sha": head, "merge_method": method, "commit_title": title, "commit_message": body.trim()}),
-            ),
-            // Gitea ignores `sha`, and would merge whatever the head is.
-            Kind::Gitea => (
-                Method::POST,
-                json!({"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": body.trim()}),
-            ),
-        };
+        let api = self.api()?;
+        let (title, body) = message.split_once('\n').unwrap_or((message, ""));
+        let merge = MergeRequest { method, head, title, body: body.trim() };
+        let (verb, request) = self.backend().merge_request(&merge);
         if let Some(refusal) = self.refusal_by_people(pull)? {
             return Ok(refusal);
         }
@@ -73,13 +70,15 @@ impl Forge {
         let says = |words: &str| why.to_lowercase().contains(words);
         // GitHub may have finished its test merge between the refusal and the look that followed.
         let was_unsettled = says("not mergeable") && shown["mergeable"] == true;
-        let is_passing =
+        let is_temporary =
             says("try again later") || says("base branch was modified") || was_unsettled;
         Ok(if now.behind || says("is behind") || says("not up to date") {
             Merging::Behind
-        } else if says("merge queue") {
+        } else if says("merge queue")
+            && let Some(queue) = self.backend().merge_queue()
+        {
             // Classic protection does not show its queue among the rules.
-            self.enqueue(pull, head)?
+            queue.add(self, pull, head)?
         } else if says("wont sign") || says("requires signed commits") {
             Merging::Refused(format!(
                 "{} requires signed commits, {GITEA_MUST_SIGN}. It says: {why}",
@@ -90,7 +89,7 @@ impl Forge {
                 "{} requires signed commits, {HEAD_MUST_BE_SIGNED}. It says: {why}",
                 pull.base
             ))
-        } else if answer.ok() || answer.status == 409 || is_passing || is_unsettled(&shown) {
+        } else if answer.ok() || answer.status == 409 || is_temporary || is_unsettled(&shown) {
             Merging::Later(why)
         } else {
             Merging::Refused(why)
@@ -106,13 +105,8 @@ impl Forge {
 
     /// The command with which a person merges it in spite of the rules.
     pub fn merge_command(&self, pull: &Pull) -> String {
-        let method = self.merge_method(&pull.base).map_or("squash", |method| method.name());
-        match self.kind() {
-            Kind::Github => format!("gh pr merge {} --{method} --admin", pull.url),
-            Kind::Gitea => {
-                format!("tea pulls merge --repo {} --style {method} {}", self.repo(), pull.number)
-            }
-        }
+        let method = self.merge_method(&pull.base).unwrap_or(MergeMethod::Squash);
+        self.backend().merge_command(self, pull, method)
     }
 }
 

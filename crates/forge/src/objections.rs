@@ -6,13 +6,11 @@ use std::fmt;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::{Forge, Kind, text};
+use crate::{Forge, text};
 
-/// How the title of a draft begins on Gitea, in lower case. Older servers have no `draft` field.
-const GITEA_DRAFT_PREFIXES: [&str; 2] = ["wip:", "[wip]"];
 const MAX_NAME: usize = 60;
 
-/// A person's standing no. Only the forge can lift it.
+/// A person's objection to a merge. Only the forge can lift it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Objection {
@@ -61,7 +59,7 @@ impl Forge {
             }
         }
         let pull = self.pull_json(number)?;
-        if is_draft(self.kind(), &pull) {
+        if self.backend().is_draft(&pull) {
             objections.push(Objection::Draft { pull: number });
         }
         let labels =
@@ -78,18 +76,7 @@ impl Forge {
         if permission.status != 403 {
             return self.is_writer(login);
         }
-        if self.kind() == Kind::Github {
-            return Ok(true);
-        }
-        // Gitea shows permissions only to administrators. Its assignees are the people who may
-        // write.
-        let url = self.url(&["assignees"], &[]);
-        let answer = api.read(&url)?;
-        if !answer.ok() {
-            return Ok(true);
-        }
-        let assignees = api.json(&url, &answer)?;
-        Ok(assignees.as_array().is_none_or(|users| users.iter().any(|user| user["login"] == login)))
+        self.backend().is_likely_writer(self, login)
     }
 }
 
@@ -112,12 +99,6 @@ fn asking_for_changes(reviews: &[Value]) -> Vec<String> {
     }
     objects.retain(|_, objects| *objects);
     objects.into_keys().map(str::to_owned).collect()
-}
-
-fn is_draft(kind: Kind, pull: &Value) -> bool {
-    let title = text(&pull["title"]).to_lowercase();
-    let has_prefix = GITEA_DRAFT_PREFIXES.iter().any(|prefix| title.starts_with(prefix));
-    pull["draft"] == true || (kind == Kind::Gitea && has_prefix)
 }
 
 /// Case, spaces and punctuation do not matter, and the label may have a scope, as in `status: on
@@ -184,13 +165,5 @@ mod tests {
         for name in ["threshold", "household", "merge", "automerge", "hold music", "bug"] {
             assert!(!is_hold_label(name), "{name}");
         }
-    }
-
-    #[test]
-    fn a_title_makes_a_draft_only_on_gitea() {
-        let titled = json!({"title": "[WIP] Add it"});
-        assert!(is_draft(Kind::Gitea, &titled));
-        assert!(!is_draft(Kind::Github, &titled));
-        assert!(!is_draft(Kind::Gitea, &json!({"title": "Wipe the cache"})));
     }
 }

@@ -1,10 +1,11 @@
 //! Finding, opening and editing pull requests.
 
 use anyhow::{Context, Result, bail};
-use relay_http::Method;
+use relay_http::{Method, Url};
 use serde_json::{Value, json};
 
-use crate::{Forge, Kind, text};
+use crate::backend::Query;
+use crate::{Forge, text};
 
 /// A pull request as the forge last showed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,7 +44,7 @@ impl Forge {
     pub fn pull(&self, number: u64) -> Result<Option<Pull>> {
         let Some(pull) = self.api()?.find(&self.url(&["pulls", &number.to_string()], &[]))? else {
             // A repository that the token may not see gives a 404 too.
-            return self.api()?.get(&self.url(&[], &[])).map(|_| None);
+            return self.repository().map(|_| None);
         };
         self.read_pull(&pull).map(Some)
     }
@@ -60,11 +61,8 @@ impl Forge {
 
     /// The open pull request from a branch of this repository.
     pub fn open_pull_from(&self, branch: &str) -> Result<Option<Pull>> {
-        let head = format!("{}:{branch}", self.0.location.owner);
-        let query = [("state", "open"), ("head", head.as_str())];
-        // Gitea has no such filter, so the branch is compared here.
-        let listed =
-            self.list(&["pulls"], &query[..if self.kind() == Kind::Github { 2 } else { 1 }], "")?;
+        let query = self.backend().open_pulls_query(&self.0.location.owner, branch);
+        let listed = self.api()?.list(&self.pulls_url(&query), "", &|_| false)?;
         let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
         Ok(pulls.into_iter().find(|pull| pull.branch == branch && !pull.fork))
     }
@@ -75,13 +73,9 @@ impl Forge {
         if self.open_pull_from(branch)?.is_some() {
             return Ok(false);
         }
-        let owned = format!("{}:{branch}", self.0.location.owner);
-        let query = match self.kind() {
-            Kind::Github => [("state", "closed"), ("base", base), ("head", &owned)],
-            Kind::Gitea => [("state", "closed"), ("base_branch", base), ("sort", "recentupdate")],
-        };
+        let query = self.backend().closed_pulls_query(&self.0.location.owner, branch, base);
         // The first page is enough, since the branch is new.
-        let listed = self.api()?.list(&self.list_url(&["pulls"], &query), "", &|_| true)?;
+        let listed = self.api()?.list(&self.pulls_url(&query), "", &|_| true)?;
         let pulls = listed.iter().map(|pull| self.read_pull(pull)).collect::<Result<Vec<_>>>()?;
         Ok(pulls.iter().any(|pull| {
             pull.state == PullState::Closed && pull.branch == branch && pull.head == head
@@ -123,6 +117,11 @@ impl Forge {
         api.json(&url, &api.send(Method::PATCH, &url, Some(&json!({ field: value })))?).map(drop)
     }
 
+    fn pulls_url(&self, query: &Query) -> Url {
+        let query: Vec<_> = query.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        self.list_url(&["pulls"], &query)
+    }
+
     pub(crate) fn read_pull(&self, pull: &Value) -> Result<Pull> {
         let (head, base) = (&pull["head"], &pull["base"]);
         // Before a merge, `merge_commit_sha` names a trial.
@@ -140,8 +139,7 @@ impl Forge {
         Ok(Pull {
             number: pull["number"].as_u64().unwrap_or_default(),
             state,
-            // Once its branch is deleted, Gitea keeps the name only in the label.
-            branch: text(&head[if self.kind() == Kind::Gitea { "label" } else { "ref" }]),
+            branch: self.backend().head_branch(pull),
             head: text(&head["sha"]),
             base: text(&base["ref"]),
             fork: head["repo"]["id"] != base["repo"]["id"],

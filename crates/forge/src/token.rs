@@ -1,4 +1,4 @@
-//! Where a forge's token comes from. One meant for github.com is never sent elsewhere.
+//! Where a forge's token comes from.
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use relay_config::Config;
 use relay_process::{Marker, Spec, Stream};
 
-use crate::Kind;
+use crate::backend::TokenPlaces;
 use crate::locate::Location;
 
 pub(crate) struct Source {
@@ -22,19 +22,11 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(config: &Config, location: &Location) -> Self {
         let host = location.api.host_str().unwrap_or_default();
-        let hosted = host
-            .strip_prefix("api.")
-            .filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
-        let variables = match (location.kind, hosted) {
-            (Kind::Github, Some(_)) => ["GH_TOKEN", "GITHUB_TOKEN"],
-            (Kind::Github, None) => ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
-            (Kind::Gitea, _) => ["GITEA_TOKEN", "FORGEJO_TOKEN"],
-        };
+        let TokenPlaces { variables, gh_host } = location.kind.backend().token_places(host);
         let value = variables
             .iter()
             .filter_map(|name| config.credential(name))
             .find(|value| !value.trim().is_empty());
-        let gh_host = (location.kind == Kind::Github).then(|| hosted.unwrap_or(host).into());
         Self { variable: variables[0], value: value.map(Into::into), gh_host }
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
-use relay_forge::{CheckState, Forge, Kind};
+use relay_forge::{CheckState, Forge};
 use serde_json::Value;
 
 use crate::{Host, Preview, is_older, text};
@@ -10,7 +10,7 @@ use crate::{Host, Preview, is_older, text};
 impl Host for Forge {
     fn preview(&self, commit: &str) -> Result<Preview> {
         let reported = reported_preview(self, commit)?;
-        if self.kind() == Kind::Gitea || matches!(reported, Preview::NotBuilt(_)) {
+        if !self.has_deployments() || matches!(reported, Preview::NotBuilt(_)) {
             return Ok(reported);
         }
         let made =
@@ -49,7 +49,7 @@ impl Host for Forge {
     }
 
     fn deploys_since(&self, since: DateTime<Utc>) -> Result<Option<usize>> {
-        if self.kind() == Kind::Gitea {
+        if !self.has_deployments() {
             return Ok(None);
         }
         let mut count = 0;
@@ -88,8 +88,9 @@ pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
 /// The production deployments, newest first, as far as the page on which `enough` holds.
 fn production(forge: &Forge, enough: &dyn Fn(&Value) -> bool) -> Result<Vec<Value>> {
     ensure!(
-        forge.kind() == Kind::Github,
-        "Gitea keeps no deployments; give `canary.revision` an address"
+        forge.has_deployments(),
+        "{} keeps no deployments; give `canary.revision` an address",
+        forge.name()
     );
     Ok(forge
         .api()?

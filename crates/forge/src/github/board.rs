@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::{Forge, Kind, text};
+use crate::{Forge, text};
 
 const READ: &str = "query($owner: String!, $number: Int!, $field: String!, $after: String) {
   repositoryOwner(login: $owner) { ... on ProjectV2Owner { projectV2(number: $number) {
@@ -69,7 +69,7 @@ impl Forge {
     /// Reads the whole board, or fails.
     pub fn board(&self, wanted: &relay_config::Board) -> Result<Board> {
         ensure!(
-            self.kind() == Kind::Github,
+            self.backend().has_boards(),
             "`board` needs GitHub, and the remote is on {}",
             self.name()
         );
@@ -172,18 +172,6 @@ impl Forge {
             MOVE,
             json!({"project": board.id, "item": card.id, "field": board.field, "option": board.option(column)?}),
         )
-    }
-
-    /// Whether this user may write to the repository. A deleted one has no login.
-    pub fn is_writer(&self, login: &str) -> Result<bool> {
-        if login.is_empty() {
-            return Ok(false);
-        }
-        let answer = self
-            .api()?
-            .find(&self.url(&["collaborators", login, "permission"], &[]))?
-            .unwrap_or_default();
-        Ok(matches!(answer["permission"].as_str(), Some("owner" | "admin" | "write")))
     }
 }
 
