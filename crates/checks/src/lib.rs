@@ -1,12 +1,13 @@
 //! The browser checks of a brief: the YAML inside its `checks` block, read into plain values. No
 //! I/O.
 
+mod fields;
 mod read;
 mod spaces;
 mod step;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub mod yaml;
 
 use std::fmt;
 

@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use crate::yaml::{self, Node, Value};
+use crate::fields::parse_tree;
+use crate::yaml::{Node, Value};
 use crate::{Check, Key, Problem, Scroll, Step, UrlMatch, Viewport};
 
 const STEPS: [&str; 9] =
@@ -33,9 +34,15 @@ const KEYS: [(&str, char); 18] = [
 /// Reads the text between the fences of a `checks` block.
 pub fn parse(yaml: &str) -> Result<Vec<Check>, Problem> {
     let source = yaml.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let root = yaml::read(&crate::plain_yaml_spaces(&source))?;
+    // The parser puts what is missing at the end on a line after the last.
+    let last_line = source.lines().count().max(1);
+    checks(&source).map_err(|problem| Problem { line: problem.line.clamp(1, last_line), ..problem })
+}
+
+fn checks(source: &str) -> Result<Vec<Check>, Problem> {
+    let root = parse_tree(source)?;
     let mut checks: Vec<Check> = Vec::new();
-    for node in root.iter().flat_map(items) {
+    for node in items(&root) {
         let check = check(node)?;
         if checks.iter().any(|earlier| earlier.name == check.name) {
             return Err(node.problem(format!(
@@ -134,9 +141,9 @@ fn viewports(node: &Node) -> Result<Vec<Viewport>, Problem> {
 
 fn step(node: &Node) -> Result<Step, Problem> {
     let (key, value) = match &node.value {
-        Value::Map(entries) if entries.len() == 2 => (&entries[0], &entries[1]),
-        Value::Map(entries) if entries.len() > 2 => {
-            return Err(entries[2].problem(
+        Value::Map(entries) if entries.len() == 1 => (&entries[0].key, &entries[0].value),
+        Value::Map(entries) if entries.len() > 1 => {
+            return Err(entries[1].key.problem(
                 "a step has one key; start a new step with `- `, or indent this under it",
             ));
         }

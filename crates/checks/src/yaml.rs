@@ -1,181 +1,197 @@
-//! YAML as a tree that remembers its lines. Scalars stay as written, so `has: 1.50` looks for
-//! "1.50".
+//! YAML as a tree in which every node knows its line, and every scalar is the text that was
+//! written.
+//!
+//! Keeping the text is what lets `has: 1.50` look for "1.50", and `test: true` be a command. Checks
+//! and settings are both read through this tree.
 
 use std::collections::HashMap;
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use crate::Problem;
-
 const MAX_DEPTH: usize = 16;
-/// Counts what aliases expand to, which a few lines can make enormous.
-const MAX_WEIGHT: usize = 1 << 20;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Node {
+    /// Counted from 1.
     pub line: usize,
     pub value: Value,
     /// An unquoted value runs into `#word`, which YAML drops as a comment.
-    cut: bool,
-    weight: usize,
+    pub(crate) runs_into_comment: bool,
+    /// The size of this node with all that it holds. See [`Dialect::max_size`].
+    size: usize,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Value {
     Empty,
     Text(String),
     List(Vec<Node>),
-    /// Keys and values in turn.
-    Map(Vec<Node>),
+    /// In the order in which they were written. A key may come twice.
+    Map(Vec<Entry>),
 }
 
-pub fn read(source: &str) -> Result<Option<Node>, Problem> {
-    let lines: Vec<&str> = source.lines().collect();
-    let mut open: Vec<(Node, usize)> = Vec::new();
-    let mut anchors = HashMap::new();
-    let (mut root, mut total) = (None, 0);
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: Node,
+    pub value: Node,
+}
+
+/// What one kind of document accepts.
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    /// The unquoted words that mean "no value".
+    pub empty_words: &'static [&'static str],
+    /// Whether a tag such as `!name` is a fault. If not, it is dropped.
+    pub refuses_tags: bool,
+    /// The limit on the tree, which aliases can make enormous from a few lines. Each node counts as
+    /// `node_size` and the bytes of its text.
+    pub max_size: usize,
+    pub node_size: usize,
+}
+
+/// Why a document cannot be read. The caller puts it in its own words.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// Counted from 1. It may be one past the last line.
+    pub line: usize,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum FaultKind {
+    /// It holds the parser's message.
+    Syntax(String),
+    Tag,
+    TooDeep,
+    TooLarge,
+    AliasOfItself,
+    SecondDocument,
+}
+
+/// Reads one document. An empty one gives [`Value::Empty`].
+pub fn parse(source: &str, dialect: Dialect) -> Result<Node, Fault> {
+    let chars: Vec<char> = source.chars().collect();
+    let mut tree = TreeBuilder::new(dialect);
     for event in Parser::new_from_str(source) {
-        let (event, span) = event.map_err(|error| Problem {
-            line: error.marker().line().clamp(1, lines.len().max(1)),
-            cause: format!(
-                "not YAML: {}; check the indentation, and put selectors in quotes",
-                error.info()
-            ),
+        let (event, span) = event.map_err(|error| Fault {
+            line: error.marker().line(),
+            kind: FaultKind::Syntax(error.info().to_string()),
         })?;
-        let line = span.start.line().clamp(1, lines.len().max(1));
-        let bare = |value| Node { line, value, cut: false, weight: 16 };
-        let (node, anchor) = match event {
+        let line = span.start.line();
+        if dialect.refuses_tags && event.tag().is_some() {
+            return Err(Fault { line, kind: FaultKind::Tag });
+        }
+        match event {
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                let list = matches!(event, Event::SequenceStart { .. });
-                let node =
-                    bare(if list { Value::List(Vec::new()) } else { Value::Map(Vec::new()) });
-                if open.len() == MAX_DEPTH {
-                    return Err(node.problem("nested too deeply for a list of checks"));
-                }
-                open.push((node, anchor_id));
-                continue;
+                tree.open(line, anchor_id)?;
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match open.pop() {
-                Some(closed) => closed,
-                None => continue,
-            },
+            Event::SequenceEnd { .. } => tree.close(Value::List)?,
+            Event::MappingEnd { .. } => tree.close(pair_up)?,
+            Event::Alias { anchor_id, .. } => tree.add_alias(line, anchor_id)?,
             Event::Scalar { value, style, anchor_id, .. } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. });
-                let rest =
-                    lines.get(span.end.line().saturating_sub(1)).copied().unwrap_or_default();
-                let mut rest = rest.chars().skip(span.end.col()).skip_while(|c| c.is_whitespace());
-                let cut = plain
-                    && rest.next() == Some('#')
-                    && rest.next().is_some_and(char::is_alphanumeric);
-                let weight = 16 + value.len();
-                let empty = plain && matches!(&*value, "" | "~");
-                total += weight;
-                (
-                    Node {
-                        line,
-                        value: if empty { Value::Empty } else { Value::Text(value.into()) },
-                        cut,
-                        weight,
-                    },
-                    anchor_id,
-                )
+                let is_unquoted = matches!(style, ScalarStyle::Plain { .. });
+                let is_empty = is_unquoted && dialect.empty_words.contains(&&*value);
+                let rest = chars.get(span.end.index()..).unwrap_or_default();
+                let node = Node {
+                    line,
+                    size: dialect.node_size + value.len(),
+                    value: if is_empty { Value::Empty } else { Value::Text(value.into()) },
+                    runs_into_comment: is_unquoted && starts_with_hash_word(rest),
+                };
+                tree.count(line, node.size)?;
+                tree.attach(node, anchor_id)?;
             }
-            Event::Alias { anchor_id, .. } => {
-                let node: &Node = anchors
-                    .get(&anchor_id)
-                    .ok_or_else(|| bare(Value::Empty).problem("an alias of itself"))?;
-                total += node.weight;
-                (node.clone(), 0)
-            }
-            _ => continue,
-        };
-        if total > MAX_WEIGHT {
-            return Err(Problem {
-                line,
-                cause: "the checks come to more than 1 MB; split the brief".into(),
-            });
-        }
-        if anchor != 0 {
-            total += node.weight;
-            anchors.insert(anchor, node.clone());
-        }
-        match open.last_mut() {
-            Some((Node { value: Value::List(items) | Value::Map(items), weight, .. }, _)) => {
-                *weight += node.weight;
-                items.push(node);
-            }
-            _ if matches!(node.value, Value::Empty) => {}
-            _ if root.is_some() => {
-                return Err(node.problem("a second YAML document; remove the `---` above it"));
-            }
-            _ => root = Some(node),
+            _ => {}
         }
     }
-    Ok(root)
+    Ok(tree.root)
 }
 
-impl Node {
-    pub fn problem(&self, cause: impl Into<String>) -> Problem {
-        Problem { line: self.line, cause: cause.into() }
+/// Whether the next thing on this line is a `#` with a letter or a digit right after it.
+fn starts_with_hash_word(rest: &[char]) -> bool {
+    let mut rest = rest.iter().skip_while(|c| c.is_whitespace() && **c != '\n');
+    rest.next() == Some(&'#') && rest.next().is_some_and(|c| c.is_alphanumeric())
+}
+
+/// Makes a map of keys and values that come in turn.
+fn pair_up(children: Vec<Node>) -> Value {
+    let mut children = children.into_iter();
+    let next_entry = || Some(Entry { key: children.next()?, value: children.next()? });
+    Value::Map(std::iter::from_fn(next_entry).collect())
+}
+
+struct TreeBuilder {
+    dialect: Dialect,
+    root: Node,
+    /// The lists and maps whose end has not come yet, outermost first.
+    unfinished: Vec<Unfinished>,
+    anchors: HashMap<usize, Node>,
+    /// The size of all scalars so far, and of the copies made for anchors and aliases.
+    size: usize,
+}
+
+struct Unfinished {
+    line: usize,
+    anchor: usize,
+    children: Vec<Node>,
+}
+
+/// The parser's id for a node that has no anchor.
+const NO_ANCHOR: usize = 0;
+
+impl TreeBuilder {
+    fn new(dialect: Dialect) -> Self {
+        let root = Node { line: 1, value: Value::Empty, runs_into_comment: false, size: 0 };
+        Self { dialect, root, unfinished: Vec::new(), anchors: HashMap::new(), size: 0 }
     }
 
-    /// The scalar, which may be blank. `what` names it in a message.
-    pub fn scalar(&self, what: &str) -> Result<&str, Problem> {
-        let cause = match &self.value {
-            Value::Text(text) if !self.cut => return Ok(text),
-            Value::Text(_) => {
-                "runs into a `#`, which starts a comment; put the whole value in quotes"
-            }
-            Value::Empty => "has no value; put one that starts with `#` in quotes",
-            Value::List(_) | Value::Map(_) => "wants one piece of text; put it in quotes",
-        };
-        Err(self.problem(format!("`{what}` {cause}")))
-    }
-
-    /// The scalar, trimmed and not blank.
-    pub fn text(&self, what: &str) -> Result<String, Problem> {
-        match self.scalar(what)?.trim() {
-            "" => Err(self.problem(format!("`{what}` is empty"))),
-            text => Ok(text.to_owned()),
+    fn open(&mut self, line: usize, anchor: usize) -> Result<(), Fault> {
+        if self.unfinished.len() == MAX_DEPTH {
+            return Err(Fault { line, kind: FaultKind::TooDeep });
         }
+        self.unfinished.push(Unfinished { line, anchor, children: Vec::new() });
+        Ok(())
     }
 
-    /// Reads a mapping. Each entry of `known` lists the spellings of one key; its value comes back
-    /// in the same place.
-    pub fn fields<const N: usize>(
-        &self,
-        example: &str,
-        known: [&[&str]; N],
-    ) -> Result<[Option<&Node>; N], Problem> {
-        let Value::Map(entries) = &self.value else {
-            return Err(self.problem(format!("expected `{example}`")));
+    fn close(&mut self, to_value: fn(Vec<Node>) -> Value) -> Result<(), Fault> {
+        let Some(Unfinished { line, anchor, children }) = self.unfinished.pop() else {
+            return Ok(());
         };
-        let mut found = [None; N];
-        for entry in entries.chunks_exact(2) {
-            let key = entry[0].text("a key")?;
-            let spelling = key.to_lowercase().replace(['-', ' '], "_");
-            let Some(place) = known.iter().position(|names| names.contains(&spelling.as_str()))
-            else {
-                return Err(entry[0].unknown("key", &key, &known.concat()));
-            };
-            if found[place].replace(&entry[1]).is_some() {
-                return Err(entry[0].problem(format!("`{}` is given twice", known[place][0])));
-            }
-        }
-        Ok(found)
+        let size = self.dialect.node_size + children.iter().map(|child| child.size).sum::<usize>();
+        self.attach(
+            Node { line, value: to_value(children), runs_into_comment: false, size },
+            anchor,
+        )
     }
 
-    pub fn unknown(&self, kind: &str, word: &str, valid: &[&str]) -> Problem {
-        let likeness =
-            |name: &str| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
-        let nearest = valid
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-            .copied()
-            .unwrap_or_default();
-        self.problem(format!(
-            "unknown {kind} {word:?}; the nearest is `{nearest}` (valid: {})",
-            valid.join(", ")
-        ))
+    fn add_alias(&mut self, line: usize, anchor: usize) -> Result<(), Fault> {
+        let node = self.anchors.get(&anchor).cloned();
+        let node = node.ok_or(Fault { line, kind: FaultKind::AliasOfItself })?;
+        self.count(line, node.size)?;
+        self.attach(node, NO_ANCHOR)
+    }
+
+    fn count(&mut self, line: usize, size: usize) -> Result<(), Fault> {
+        self.size += size;
+        if self.size > self.dialect.max_size {
+            return Err(Fault { line, kind: FaultKind::TooLarge });
+        }
+        Ok(())
+    }
+
+    /// Puts a finished node into its parent, or makes it the root.
+    fn attach(&mut self, node: Node, anchor: usize) -> Result<(), Fault> {
+        if anchor != NO_ANCHOR {
+            self.count(node.line, node.size)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        if let Some(parent) = self.unfinished.last_mut() {
+            parent.children.push(node);
+        } else if matches!(self.root.value, Value::Empty) {
+            self.root = node;
+        } else if !matches!(node.value, Value::Empty) {
+            return Err(Fault { line: node.line, kind: FaultKind::SecondDocument });
+        }
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::error::{Error, Result, nearest};
 use crate::secrets::References;
 use crate::variables::{Variables, is_name};
-use crate::yaml::{Node, Value};
+use crate::yaml::{self, Node, Value};
 
 /// What all the fields of one file share.
 pub(crate) struct Context<'a> {
@@ -75,8 +75,9 @@ impl<'a> Field<'a> {
         };
         let dot = if self.name.is_empty() { "" } else { "." };
         let fields = entries.iter().map(|entry| {
-            let name = format!("{}{dot}{}", self.name, entry.key);
-            (entry.key.as_str(), Self { name, line: entry.line, node: &entry.node, ..self.clone() })
+            let key = yaml::key(entry);
+            let name = format!("{}{dot}{key}", self.name);
+            (key, Self { name, line: entry.key.line, node: &entry.value, ..self.clone() })
         });
         Ok(fields.collect())
     }

@@ -8,17 +8,14 @@ use crate::yaml::{self, Node};
 /// The text of a settings file that says what `text` does, but for `changes`. Maps are merged, and
 /// `null` removes a key. No variable is filled in, so it holds no secret that `text` does not.
 pub fn overlay(text: &str, changes: Value) -> Result<String> {
-    let mut settings = json(&yaml::parse(text.trim_start_matches('\u{feff}'))?);
+    let mut settings = json(&yaml::parse(text)?);
     merge(&mut settings, changes);
     Ok(format!("{settings:#}\n"))
 }
 
 /// The text of a settings file with only these keys of `text`, such as `test` or `budget.usage`.
 pub fn excerpt(text: &str, keys: &[&str]) -> Result<String> {
-    let (all, mut kept) = (
-        json(&yaml::parse(text.trim_start_matches('\u{feff}'))?),
-        Value::Object(Default::default()),
-    );
+    let (all, mut kept) = (json(&yaml::parse(text)?), Value::Object(Default::default()));
     for key in keys {
         if let Some(value) = all.pointer(&format!("/{}", key.replace('.', "/"))) {
             *key.split('.').fold(&mut kept, |map, name| &mut map[name]) = value.clone();
@@ -33,7 +30,7 @@ fn json(node: &Node) -> Value {
         yaml::Value::Text(text) => text.as_str().into(),
         yaml::Value::List(items) => items.iter().map(json).collect(),
         yaml::Value::Map(entries) => {
-            entries.iter().map(|entry| (entry.key.clone(), json(&entry.node))).collect()
+            entries.iter().map(|entry| (yaml::key(entry), json(&entry.value))).collect()
         }
     }
 }

@@ -27,7 +27,7 @@ impl Config {
                 "check that it holds only Relay's settings",
             ));
         }
-        let tree = yaml::parse(text.trim_start_matches('\u{feff}'))?;
+        let tree = yaml::parse(text)?;
         let context = Context { variables, references: Default::default() };
         let top = Field::root(&tree, &context).section(KEYS)?;
         let config = read(&top)?;
