@@ -22,8 +22,8 @@ impl Forge {
         self.backend().merge_queue().map_or(Ok(false), |queue| queue.contains(self, pull))
     }
 
-    /// Waits until a pull request has left the queue. `pause` waits before each further look, and says whether
-    /// to go on.
+    /// Waits until a pull request has left the queue. `pause` waits before each further look, and
+    /// says whether to go on.
     pub fn follow_queue(
         &self,
         pull: &Pull,

@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use crate::place::Place;
 use crate::shell::{Call, Word};
+pub use crate::shell::{SimpleCommand, simple_commands};
 use crate::wrappers::Inner;
 
 /// The most bytes of an event that are read.

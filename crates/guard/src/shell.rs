@@ -46,23 +46,70 @@ pub(crate) fn join(words: &[Word]) -> String {
     words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
+/// One simple command of a script.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SimpleCommand {
+    /// The program and its arguments, without quotes. `$?` stands for the value of a variable, and
+    /// for whatever else only running the script would tell.
+    pub words: Vec<String>,
+    /// Its standard input, where the script spells that out.
+    pub input: Option<String>,
+}
+
+/// The simple commands of a script, in order. Where it is not valid bash, each line of that part is
+/// read by itself, and its commands come last.
+pub fn simple_commands(script: &str) -> Vec<SimpleCommand> {
+    let Script { mut calls, unread } = read(script, Variables::Unknown);
+    for line in unread.lines() {
+        calls.extend(read(line, Variables::Unknown).calls);
+    }
+    let command = |call: Call| SimpleCommand {
+        words: call.words.into_iter().map(|word| word.text).collect(),
+        input: call.input,
+    };
+    calls.into_iter().map(command).collect()
+}
+
+/// Reads a script, and puts in the values that it assigns to its variables.
 pub(crate) fn parse(text: &str) -> Script {
+    read(text, Variables::Known(HashMap::from([("HOME".into(), "~".into())])))
+}
+
+fn read(text: &str, variables: Variables) -> Script {
     let mut parser = Parser::new();
-    let tree = parser
-        .set_language(&tree_sitter_bash::LANGUAGE.into())
-        .ok()
-        .and_then(|()| parser.parse(text, None));
+    let has_grammar = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+    let tree = if has_grammar { parser.parse(text, None) } else { None };
     let Some(tree) = tree else { return Script { calls: Vec::new(), unread: text.into() } };
-    let mut reader = Reader { text, variables: HashMap::new(), script: Script::default() };
-    reader.variables.insert("HOME".into(), "~".into());
-    reader.variables.insert("PWD".into(), ".".into());
+    let mut reader = Reader { text, variables, script: Script::default() };
     reader.visit(tree.root_node(), 0);
     reader.script
 }
 
+/// Whether a reader follows assignments.
+enum Variables {
+    Unknown,
+    Known(HashMap<String, String>),
+}
+
+impl Variables {
+    fn assign(&mut self, name: String, value: String) {
+        if let Self::Known(values) = self {
+            values.insert(name, value);
+        }
+    }
+
+    fn value(&self, name: &str) -> &str {
+        match self {
+            Self::Known(values) if values.contains_key(name) => &values[name],
+            _ if name == "PWD" => ".",
+            _ => UNKNOWN,
+        }
+    }
+}
+
 struct Reader<'a> {
     text: &'a str,
-    variables: HashMap<String, String>,
+    variables: Variables,
     script: Script,
 }
 
@@ -106,7 +153,7 @@ impl Reader<'_> {
                     .child_by_field_name("value")
                     .map(|value| self.value(value))
                     .unwrap_or_default();
-                self.variables.insert(self.source(name).into(), value);
+                self.variables.assign(self.source(name).into(), value);
             }
             _ => {}
         }
@@ -189,7 +236,7 @@ impl Reader<'_> {
             }
             "simple_expansion" | "expansion" => {
                 let name = source.trim().trim_matches(['$', '{', '}']);
-                self.variables.get(name).map_or(UNKNOWN, String::as_str).into()
+                self.variables.value(name).into()
             }
             "command_substitution" => match source.trim().trim_matches(['$', '(', ')', '`']).trim()
             {

@@ -1,8 +1,6 @@
-//! Reading a shell string far enough to tell which programs and files it runs.
+//! Tells which programs and files a shell string runs. The guard's parser splits it into commands.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use relay_guard::simple_commands;
 
 /// Words that only lead up to the real command.
 const WRAPPERS: &str = "! { if then else elif do while until env exec command time timeout nice nohup xvfb-run \
@@ -71,24 +69,22 @@ impl Call {
 
 /// The simple commands of `text`, started in `dir`.
 pub fn calls(text: &str, dir: &str) -> Vec<Call> {
-    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r#"(?m)^[ \t]*#.*|(?:"(?:[^"\\]|\\.)*"|'[^'\n]*'|\$\([^()\n]*\)/|\\.|[^;&|()\n"'\\])+"#,
-        )
-        .unwrap()
-    });
-    let text = text.replace('\r', "").replace("\\\n", " ").replace("$(dirname $0)", "$0");
-    let (mut found, mut dir) = (Vec::new(), dir.to_owned());
-    for command in COMMAND.find_iter(&text) {
-        let words = shlex::split(command.as_str()).unwrap_or_default();
-        let [program, args @ ..] = unwrapped(&words) else { continue };
+    let mut found = Vec::new();
+    let mut dir = dir.to_owned();
+    for command in simple_commands(&text.replace('\r', "")) {
+        let [program, args @ ..] = unwrapped(&command.words) else { continue };
         let call = Call { dir: dir.clone(), program: program.clone(), args: args.to_vec() };
         if program == "cd" {
             dir = call.operands("").first().and_then(|to| join(&dir, to)).unwrap_or(dir);
         } else if let Some(inner) = call.option("-c -ec -lc -euc").filter(|_| call.is_shell()) {
             found.extend(calls(inner, &dir));
         } else {
+            // What a shell is given on standard input is a script too.
+            let script = command.input.filter(|_| call.is_shell()).unwrap_or_default();
             found.push(call);
+            if !script.is_empty() {
+                found.extend(calls(&script, &dir));
+            }
         }
     }
     found
@@ -136,4 +132,36 @@ pub fn join(dir: &str, path: &str) -> Option<String> {
 /// Whether `word` is one of the words of `list`.
 pub fn among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|each| each == word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_files_that_a_script_runs_are_found() {
+        let cases: [(&str, &[&str]); 13] = [
+            ("CI=1 env -i timeout 5 ./a.sh > log 2>&1 || b/c.sh", &["a.sh", "b/c.sh"]),
+            ("cd web && bash -ec 'cd x; python3 \"a b.py\"'", &["web/x/a b.py"]),
+            ("if ! ./a.sh; then\r\n  sh \\\n b.sh\r\nfi # ./c.sh", &["a.sh", "b.sh"]),
+            ("check() { ./a.sh; }\nfor f in *; do ./b.sh $f; done", &["a.sh", "b.sh"]),
+            ("case $1 in\n x) ./a.sh ;;\nesac", &["a.sh"]),
+            ("out=$(./a.sh); echo \"$(./b.sh)\" `./c.sh`", &["a.sh", "b.sh", "c.sh"]),
+            ("\"$PWD/a.sh\"; $TOOLS/b.sh; echo './c.sh'", &["a.sh"]),
+            ("bash <<EOF\n./a.sh\nEOF\ncat <<EOF\n./b.sh\nEOF\n", &["a.sh"]),
+            // These are not valid bash, as may happen in zsh or in a recipe.
+            ("./a.sh {{args}} && ./b.sh", &["a.sh", "b.sh"]),
+            ("for f (*.js) echo $f\n./a.sh\n", &["a.sh"]),
+            ("echo ${(U)name}\n./a.sh\n", &["a.sh"]),
+            ("if true; then\n./a.sh\n", &["a.sh"]),
+            ("echo it's\n./a.sh\n", &["a.sh"]),
+        ];
+        for (script, expected) in cases {
+            let calls = calls(script, "");
+            let mut files: Vec<String> =
+                calls.iter().filter_map(|call| join(&call.dir, call.script()?)).collect();
+            files.dedup();
+            assert_eq!(files, expected, "{script}");
+        }
+    }
 }
