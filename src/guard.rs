@@ -19,6 +19,7 @@ pub(crate) fn guard(build: bool) -> Exit {
         Ok(Some(reason)) => reason,
         Err(error) => format!("It could not be checked: {error:#}"),
     };
+    // The exit code denies the command even if the reason cannot be written.
     let _ = writeln!(io::stderr(), "Relay's guard denies this. {reason}");
     Ok(DENY)
 }

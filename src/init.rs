@@ -179,7 +179,9 @@ fn night_agent(usual: &str, board: Option<&str>) -> String {
 }
 
 pub(crate) fn what_goes_where(project: &Project) -> String {
-    let (config, base, prefix) = (&project.config, &project.base, &project.config.branch_prefix);
+    let config = &project.config;
+    let base = &project.base;
+    let prefix = &project.config.branch_prefix;
     let place = match &project.clone.remote().name {
         Some(name) => format!("Relay pushes to {name}:"),
         None => {
@@ -197,7 +199,8 @@ pub(crate) fn what_goes_where(project: &Project) -> String {
         true => "A merge that fails the probes in production is reverted.",
         false => "Auto-revert is off: it needs `deliver: merge` and `canary.probes`.",
     };
-    let (paperwork, routine) = (&project.paperwork, &config.routine);
+    let paperwork = &project.paperwork;
+    let routine = &config.routine;
     let log = if routine.is_on() {
         format!("\n  the agent log        to {}", routine.log_branch)
     } else {

@@ -29,7 +29,8 @@ fn work(file: &str) -> [Step; 2] {
 #[test]
 fn a_dropped_brief_is_built_and_merged_with_its_cost() {
     story(|| {
-        let (night, model) = (night(""), Model::start(work("greeting")));
+        let night = night("");
+        let model = Model::start(work("greeting"));
         start(&night, model.env(), &["run"])
             .wait()
             .expect(0, "#1 is DONE")
@@ -48,8 +49,8 @@ fn a_dropped_brief_is_built_and_merged_with_its_cost() {
 fn a_usage_limit_is_sat_out_and_spends_no_attempt() {
     story(|| {
         let reset = chrono::Utc::now().timestamp() + 10;
-        let (night, model) =
-            (night("retry: {attempts: 1}"), Model::start([Step::usage_limit(reset)]));
+        let night = night("retry: {attempts: 1}");
+        let model = Model::start([Step::usage_limit(reset)]);
         let run = start(&night, model.subscription_env(), &["run"]);
         run.wait_for_text("waits, with no attempt spent");
         let asked = model.requests().len();
@@ -93,7 +94,8 @@ fn an_account_with_no_credit_halts_with_one_alert_and_no_retry() {
             "invalid_request_error",
             "Your credit balance is too low to access the API.",
         );
-        let (night, model) = (night(""), Model::start([refusal]));
+        let night = night("");
+        let model = Model::start([refusal]);
         start(&night, model.env(), &["run"]).wait().expect(3, "the agent has no credit");
         assert_eq!((model.requests().len(), night.alerts().len()), (1, 1));
         assert_eq!(night.status_of("a"), "OPEN");
@@ -112,7 +114,8 @@ fn the_guard_stops_a_hard_reset_that_goes_through_without_it() {
                 Step::text("Done."),
             ]
         };
-        let (night, model) = (night(""), Model::start(steps()));
+        let night = night("");
+        let model = Model::start(steps());
         night.write("notes", "first\n");
         night.commit();
         start(&night, model.env(), &["run"]).wait().expect(0, "#1 is DONE");

@@ -71,7 +71,9 @@ fn ask_host(project: &Project, host: &dyn Host) -> Result<Vec<Finding>> {
 }
 
 fn protection(project: &Project, forge: &Forge) -> Result<Vec<Finding>> {
-    let (name, repo, target) = (forge.name(), forge.repo(), project.target());
+    let name = forge.name();
+    let repo = forge.repo();
+    let target = project.target();
     ensure!(
         forge.may_write()?,
         "the token may only read {repo}; give it the right to write contents and pull requests"
@@ -165,12 +167,15 @@ fn paperwork_silences_ci(project: &Project) -> Option<Finding> {
 
 /// Goes by the workflows that are committed in the checkout.
 fn ci(project: &Project, forge: &Forge) -> Result<Finding> {
-    let (git, target, config) = (project.owners_git(), project.target(), &project.config);
+    let git = project.owners_git();
+    let target = project.target();
+    let config = &project.config;
     let listed = |paths: &[&str]| {
         git.commit_id("HEAD")?.map_or(Ok(Vec::new()), |head| git.entries(&head, paths))
     };
-    let (branch, mut running, mut idle) =
-        (format!("{}1-example", config.branch_prefix), Vec::new(), Vec::new());
+    let branch = format!("{}1-example", config.branch_prefix);
+    let mut running = Vec::new();
+    let mut idle = Vec::new();
     for file in listed(&WORKFLOWS)?
         .into_iter()
         .filter(|file| file.path.ends_with(".yml") || file.path.ends_with(".yaml"))

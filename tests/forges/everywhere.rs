@@ -122,7 +122,8 @@ fn a_conflict_is_resolved_on_the_same_branch(remote: &Remote) {
 }
 
 fn a_protected_base_is_changed_only_by_pull_request(remote: &Remote) {
-    let (night, _production) = (&remote.night, remote.deployed("paperwork: relay/paperwork"));
+    let night = &remote.night;
+    let _production = remote.deployed("paperwork: relay/paperwork");
     remote.protect(0, false);
     night.agent("echo Oops > index.html");
     night.brief("a", "Redo the front page.");
@@ -157,7 +158,8 @@ fn a_dependant_waits_for_a_persons_merge(remote: &Remote) {
 }
 
 fn a_merge_that_breaks_production_is_reverted_and_lands_when_mended(remote: &Remote) {
-    let (night, _production) = (&remote.night, remote.deployed(""));
+    let night = &remote.night;
+    let _production = remote.deployed("");
     night.agent("echo Oops > index.html; touch kept");
     night.brief("a", "Redo the front page.");
     night.relay("run").expect(3, "Production has recovered");
@@ -177,7 +179,8 @@ fn a_merge_that_breaks_production_is_reverted_and_lands_when_mended(remote: &Rem
 }
 
 fn a_crash_between_the_merge_and_its_record_merges_once(remote: &Remote) {
-    let (night, _production) = (&remote.night, remote.deployed(""));
+    let night = &remote.night;
+    let _production = remote.deployed("");
     if remote.is_plain() {
         let stay = r#"touch "$NIGHT/merging"; until [ -e "$NIGHT/go" ]; do sleep 0.05; done"#;
         let hook = format!(

@@ -26,7 +26,8 @@ fn is_queued(remote: &Remote) -> bool {
 }
 
 fn the_merge_queue_is_followed_to_a_merge_and_through_a_revert(remote: &Remote) {
-    let (night, _production) = (&remote.night, remote.deployed("paperwork: relay/paperwork"));
+    let night = &remote.night;
+    let _production = remote.deployed("paperwork: relay/paperwork");
     remote.protect(0, false);
     control(remote, json!({"queue": "stay"}));
     night.agent("echo Oops > index.html");

@@ -189,10 +189,8 @@ fn awaited(night: &Night, run: &relay_testkit::Running, not: &str) -> String {
 fn a_netlify_preview_is_reviewed_against_production_and_netlify_tells_the_canary_and_the_budget() {
     let Some((remote, hosts)) = site() else { return };
     let night = &remote.night;
-    let (production, preview) = (
-        Production::start(&night.path("remote.git"), "main"),
-        Production::start(&night.path("remote.git"), "relay/1-a"),
-    );
+    let production = Production::start(&night.path("remote.git"), "main");
+    let preview = Production::start(&night.path("remote.git"), "relay/1-a");
     let url = production.url();
     remote.settings(&format!(
         "deliver: merge\npaperwork: relay/paperwork\nbudget: {{deploys_per_day: 2}}\n{}\n\
@@ -282,7 +280,8 @@ fn a_protected_vercel_preview_is_entered_by_cookie_and_a_stale_production_is_no_
 #[test]
 fn an_address_pattern_finds_the_preview_of_a_branch_that_is_up_to_date() {
     let Some((remote, hosts)) = site() else { return };
-    let (night, asked) = (&remote.night, Server::start(|_| Reply::new(404, "")));
+    let night = &remote.night;
+    let asked = Server::start(|_| Reply::new(404, ""));
     drop(hosts);
     remote.settings(&format!(
         "deliver: merge\nreview: {{preview: '{}/{{branch}}/{{commit}}', preview_timeout: 3s}}",

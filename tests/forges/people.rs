@@ -106,7 +106,8 @@ fn the_roll_up_lists_flags_first_and_then_only_new_work(remote: &Remote) {
 }
 
 fn a_merge_that_needs_approval_waits_and_a_revert_that_does_pages(remote: &Remote) {
-    let (night, production) = (&remote.night, remote.deployed("paperwork: relay/paperwork"));
+    let night = &remote.night;
+    let production = remote.deployed("paperwork: relay/paperwork");
     production.set_delay(std::time::Duration::MAX);
     night.agent("echo Oops $RELAY_BRIEF > index.html");
     night.brief("a", "Redo the front page.");
@@ -154,7 +155,8 @@ fn a_branch_that_must_be_up_to_date_is_brought_there_with_no_agent(remote: &Remo
 }
 
 fn with_squashing_off_a_merge_commit_lands_and_can_be_reverted(remote: &Remote) {
-    let (night, _production) = (&remote.night, remote.deployed(""));
+    let night = &remote.night;
+    let _production = remote.deployed("");
     match &remote.github {
         Some(github) => drop(github.control(&json!({"squash": false}))),
         None => drop(remote.forge().call(

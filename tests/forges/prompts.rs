@@ -30,7 +30,8 @@ fn the_example_runs_to_one_pull_request_through_red_builds_and_a_halt() {
     remote.settings(&vercel(&hosts));
     night.write("../prompts.json", example().to_string().replace("DIGEST", &digest.url()));
     // Vercel builds each commit that Relay asks the forge about, and its second build fails.
-    let (control, built) = (format!("{}/control", hosts.url), Mutex::new(HashSet::new()));
+    let control = format!("{}/control", hosts.url);
+    let built = Mutex::new(HashSet::new());
     remote.meddle(move |request, forward| {
         let built = &mut *built.lock().unwrap();
         if let Some(commit) =
@@ -77,7 +78,8 @@ fn the_example_runs_to_one_pull_request_through_red_builds_and_a_halt() {
     let models: Vec<String> =
         night.runs().iter().map(|run| run.rsplit(' ').next().unwrap().into()).collect();
     assert_eq!(models, [["claude-opus-4-8[1m]"; 3].as_slice(), &["claude-sonnet-5"; 2]].concat());
-    let (pulls, subjects) = (remote.pulls(), night.git(&format!("log --format=%s main..{BRANCH}")));
+    let pulls = remote.pulls();
+    let subjects = night.git(&format!("log --format=%s main..{BRANCH}"));
     assert_eq!(
         (subjects.as_str(), night.git("rev-parse main")),
         ("Pricing page (brief 02-page)\nTier config (brief 01-config)", main)

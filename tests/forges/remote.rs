@@ -52,7 +52,8 @@ impl Remote {
     pub fn on_gitea(gitea: Gitea) -> Self {
         let night = Night::without_remote("");
         std::os::unix::fs::symlink(gitea.repository(), night.path("remote.git")).unwrap();
-        let (site, token) = (gitea.url.clone(), gitea.token.clone());
+        let site = gitea.url.clone();
+        let token = gitea.token.clone();
         Self { github: None, night, api: None, proxy: None, gitea: Some(gitea) }
             .connect(site, token)
     }
@@ -84,7 +85,8 @@ impl Remote {
             vec![("tests".into(), if files.contains(&"red") { "failure" } else { "success" })]
         });
         let meddler: Meddler = Arc::new(|_, forward| forward());
-        let (repository, asked) = (self.night.path("remote.git"), Mutex::default());
+        let repository = self.night.path("remote.git");
+        let asked = Mutex::default();
         let api = Arc::new(Api {
             site,
             is_github,
@@ -131,7 +133,8 @@ impl Remote {
     /// `Welcome`.
     pub fn deployed(&self, settings: &str) -> Production {
         let production = Production::start(&self.night.path("remote.git"), "main");
-        let (url, revision) = (production.url(), production.revision_url());
+        let url = production.url();
+        let revision = production.revision_url();
         self.night.write("index.html", "Welcome\n");
         self.settings(&format!(
             "deliver: merge\n{settings}\ncanary: {{probes: [{{url: '{url}/', contains: [Welcome]}}], revision: '{revision}', \
@@ -159,7 +162,8 @@ impl Remote {
     /// Keeps the first request for a merge from the forge, or with `after` its reply from Relay,
     /// until the night's file `go` exists. The file `merging` says that this has begun.
     pub fn hold_merge(&self, after: bool) {
-        let (merging, go) = (self.night.path("merging"), self.night.path("go"));
+        let merging = self.night.path("merging");
+        let go = self.night.path("go");
         self.meddle(move |request, forward| {
             if !request.path().ends_with("/merge") || merging.exists() {
                 return forward();

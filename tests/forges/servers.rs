@@ -102,9 +102,11 @@ impl Gitea {
     }
 
     fn start_as(user: User, more_settings: &str) -> Option<Self> {
-        let (program, home) = (user.install(&require("gitea")?), user.home());
+        let program = user.install(&require("gitea")?);
+        let home = user.home();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let (url, settings) = (format!("http://127.0.0.1:{port}"), home.join("app.ini"));
+        let url = format!("http://127.0.0.1:{port}");
+        let settings = home.join("app.ini");
         let text = format!(
             "WORK_PATH = {}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\n\
              OFFLINE_MODE = true\nLFS_START_SERVER = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
@@ -177,6 +179,7 @@ impl Gitea {
 
 impl Drop for Gitea {
     fn drop(&mut self) {
+        // These fail only if Gitea has ended already.
         let _ = self.process.kill();
         let _ = self.process.wait();
     }

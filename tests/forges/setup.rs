@@ -12,7 +12,8 @@ fn kind(remote: &Remote) -> &str {
 }
 
 fn init_and_doctor_notice_protection_and_which_ci_runs(remote: &Remote) {
-    let (night, init) = (&remote.night, format!("init --force --forge {}", kind(remote)));
+    let night = &remote.night;
+    let init = format!("init --force --forge {}", kind(remote));
     night.relay(&init).expect(0, "takes the token for owner/site").expect(0, "no CI was found");
     assert!(!night.sh("cat relay.yaml").contains("paperwork:"));
 

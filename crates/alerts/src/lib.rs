@@ -1,9 +1,13 @@
-//! The one door through which Relay wakes its owner.
+//! Sends alerts, progress and the digest to the owner's sinks, such as Slack or email.
 //!
-//! Raising writes to an outbox on disk; [`Alerts::flush`] delivers from it. A message leaves the
-//! outbox only after its sink took it, so a kill between the two sends it twice rather than never.
+//! It never decides what deserves an alert, and never takes a message for sent before its sink has
+//! accepted it. A kill between the two sends the message twice rather than not at all.
+//!
+//! Start reading at [`Alerts`]. Raising an alert writes to an outbox on disk, and [`Alerts::flush`]
+//! delivers from it. `outbox.rs` decides what is due, `delivery.rs` runs the deliveries, and
+//! `send.rs` speaks to each kind of sink.
 
-mod courier;
+mod delivery;
 mod message;
 mod outbox;
 mod payload;
@@ -37,7 +41,7 @@ pub struct Alerts {
     command_env: Arc<[(String, String)]>,
 }
 
-/// A sink and its name in the outbox: `slack`, `slack 2`. Mending its address keeps the name, and
+/// A sink and its name in the outbox: `slack`, `slack 2`. Fixing its address keeps the name, and
 /// so its backlog.
 struct Route {
     name: String,
@@ -83,15 +87,15 @@ impl Alerts {
         Self { command_dir: dir.to_owned(), ..self }
     }
 
-    /// Opens the alert for `cause`, a stable key such as `blocked:62`, and says whether that is
-    /// news.
+    /// Opens the alert for `cause`, a stable key such as `blocked:62`, and says whether it is new.
     ///
     /// Raising an open cause only updates its text, unless it has become urgent. This waits for the
     /// network only if the outbox cannot be written, and fails only if the alert could then be
     /// neither kept nor sent.
     pub fn raise(&self, cause: &str, level: Level, text: &str) -> Result<bool> {
-        let (cause, text) = (self.clean(cause), self.clean(text));
-        let told = self.store.told(&cause).is_some_and(|told| told >= level);
+        let cause = self.clean(cause);
+        let text = self.clean(text);
+        let told = self.store.sent_at_level(&cause).is_some_and(|told| told >= level);
         let (new, saved) = self.store.update(|outbox| {
             if told {
                 outbox.adopt(&cause, level, &text, Utc::now());
@@ -100,7 +104,7 @@ impl Alerts {
         });
         if new && saved.is_err() {
             self.send_unsaved(&cause, saved)?;
-            self.store.set_told(&cause, Some(level));
+            self.store.mark_sent(&cause, Some(level));
         }
         Ok(new)
     }
@@ -168,26 +172,26 @@ impl Alerts {
             let sent =
                 self.send(&route.sink.channel, &message).map_err(|failure| anyhow!(failure.why));
             if sent.is_ok() && self.store.read().trouble(route).is_some() {
-                // It works again, so its backlog need not sit out the delay; unsaved, the delay
-                // merely stands.
-                let _ = self.store.update(|outbox| outbox.forgive(route));
+                // The sink works again, so its backlog need not wait. If this cannot be saved,
+                // the backlog only goes out later.
+                let _ = self.store.update(|outbox| outbox.clear_retry_delay(route));
             }
             (route.name.clone(), sent)
         };
-        courier::side_by_side(&self.routes, test)
+        delivery::side_by_side(&self.routes, test)
     }
 
     fn close(&self, cause: &str, recovery: Option<&str>) -> Result<()> {
         let cause = self.clean(cause);
-        let told = self.store.told(&cause);
+        let told = self.store.sent_at_level(&cause);
         if told.is_none() && !self.store.read().open().any(|open| open.cause == cause) {
             return Ok(());
         }
         let recovery = recovery.map(|text| self.clean(text));
         let ((), saved) = self.store.update(|outbox: &mut Outbox| {
-            if let Some(level) = self.store.told(&cause) {
+            if let Some(level) = self.store.sent_at_level(&cause) {
                 outbox.adopt(&cause, level, "", Utc::now());
-                self.store.set_told(&cause, None);
+                self.store.mark_sent(&cause, None);
             }
             outbox.close(&cause, recovery.as_deref(), &self.routes, Utc::now());
         });
@@ -202,7 +206,7 @@ impl Alerts {
         if waiting || self.routes.is_empty() { saved } else { Ok(()) }
     }
 
-    /// Secrets go before the text is cut, since half of one would no longer be recognised.
+    /// Secrets are removed before the text is cut, since half of one would no longer be recognised.
     fn clean(&self, text: &str) -> String {
         let text = relay_process::plain_text(&redact(text, &self.secrets));
         let text = text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");

@@ -19,7 +19,7 @@ const REMIND_AFTER: TimeDelta = TimeDelta::hours(1);
 const FIRST_DELAY: Duration = Duration::from_secs(5);
 const LONGEST_DELAY: Duration = Duration::from_mins(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
-/// Far longer than any delivery takes: whoever began one that long ago is frozen.
+/// Far longer than any delivery takes. A process that began one so long ago is frozen.
 const FROZEN_AFTER: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ struct Queued {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct SinkState {
-    /// A digest of the sink's settings. The rest is void once they change.
+    /// A digest of the sink's settings. The other fields are reset when they change.
     settings: String,
     failures: u32,
     failed_at: Option<DateTime<Utc>>,
@@ -109,14 +109,14 @@ impl Outbox {
         let open = Open { cause: cause.to_owned(), level, text: text.to_owned(), since };
         self.causes.push(Cause { open, announced: (!routes.is_empty()).then_some(now) });
         self.causes.sort_by_key(|known| known.open.since);
-        // Urgent messages overtake others, so milder word on this cause would arrive after it, and
-        // mislead.
+        // Urgent messages overtake others, so an older, less urgent message on this cause would
+        // arrive later and mislead.
         self.queue.retain(|queued| queued.message.cause != cause || queued.message.level >= level);
         self.queue(Message::new(Event::Alert, cause, level, text, now), routes);
         true
     }
 
-    /// Takes on an alert that the owner has been told of already.
+    /// Records an alert that has already been sent to the owner.
     pub fn adopt(&mut self, cause: &str, level: Level, text: &str, now: DateTime<Utc>) {
         if !self.open().any(|open| open.cause == cause) {
             let open = Open { cause: cause.to_owned(), level, text: text.to_owned(), since: now };
@@ -159,8 +159,8 @@ impl Outbox {
         self.next_id += 1;
         self.queue.push(Queued { id: self.next_id, message, owed, refused: BTreeSet::new() });
         if self.queue.len() > CAPACITY {
-            // The newest stays: what is there may be owed only to a dead sink, and must not starve
-            // the live ones.
+            // The newest message is kept. The older ones may wait only for a dead sink, and
+            // must not crowd out messages for the others.
             let older = self.queue.iter().take(CAPACITY);
             let least = older
                 .map(|queued| (queued.message.rank(), queued.id))
@@ -170,8 +170,8 @@ impl Outbox {
         }
     }
 
-    /// What time alone brings about: reminders, alerts that had no sink to go to, and the end of
-    /// stale messages.
+    /// Queues the reminders that are due and the alerts that had no sink, and drops stale
+    /// messages.
     pub fn advance(&mut self, routes: &[Route], now: DateTime<Utc>) {
         self.queue.retain(|queued| now - queued.message.at < KEEP);
         let mut due = Vec::new();
@@ -216,7 +216,7 @@ impl Outbox {
     }
 
     pub fn delivered(&mut self, route: &Route, id: u64) {
-        self.forgive(route);
+        self.clear_retry_delay(route);
         self.queue.retain_mut(|queued| {
             if queued.id == id {
                 queued.owed.remove(&route.name);
@@ -247,7 +247,7 @@ impl Outbox {
         }
     }
 
-    pub fn forgive(&mut self, route: &Route) {
+    pub fn clear_retry_delay(&mut self, route: &Route) {
         self.sinks.remove(&route.name);
     }
 
@@ -260,7 +260,8 @@ impl Outbox {
     }
 
     fn state_mut(&mut self, route: &Route) -> &mut SinkState {
-        let (state, settings) = (self.sinks.entry(route.name.clone()).or_default(), digest(route));
+        let state = self.sinks.entry(route.name.clone()).or_default();
+        let settings = digest(route);
         if state.settings != settings {
             *state = SinkState { settings, ..SinkState::default() };
         }

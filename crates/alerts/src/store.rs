@@ -75,24 +75,27 @@ impl Store {
     }
 
     /// The level at which `cause` was sent while the outbox could not be written.
-    pub fn told(&self, cause: &str) -> Option<Level> {
-        [Level::Urgent, Level::Normal].into_iter().find(|level| self.token(cause, *level).exists())
+    pub fn sent_at_level(&self, cause: &str) -> Option<Level> {
+        [Level::Urgent, Level::Normal]
+            .into_iter()
+            .find(|level| self.marker_file(cause, *level).exists())
     }
 
-    /// An empty file mostly fits on a full disk, and keeps the next process from sending the same
-    /// again.
-    pub fn set_told(&self, cause: &str, told: Option<Level>) {
+    /// Records that level in an empty file. That usually fits on a full disk, and keeps the next
+    /// process from sending the same again.
+    pub fn mark_sent(&self, cause: &str, sent: Option<Level>) {
         for level in [Level::Urgent, Level::Normal] {
-            let token = self.token(cause, level);
-            let _ = if told == Some(level) {
-                File::create(token).map(drop)
+            let marker = self.marker_file(cause, level);
+            // The marker may not exist or not fit. At worst, the alert is sent twice.
+            let _ = if sent == Some(level) {
+                File::create(marker).map(drop)
             } else {
-                fs::remove_file(token)
+                fs::remove_file(marker)
             };
         }
     }
 
-    fn token(&self, cause: &str, level: Level) -> PathBuf {
+    fn marker_file(&self, cause: &str, level: Level) -> PathBuf {
         self.dir
             .join(format!("told-{}", sha1_smol::Sha1::from(format!("{level:?} {cause}")).digest()))
     }
@@ -116,6 +119,7 @@ impl Store {
         // A damaged file must not silence later alerts. The causes that still hold are raised
         // again.
         Ok(serde_json::from_slice(&bytes).unwrap_or_else(|_| {
+            // The copy is only for a person to inspect, so nothing depends on it.
             let _ = fs::write(self.dir.join("outbox.damaged"), &bytes);
             Outbox::default()
         }))

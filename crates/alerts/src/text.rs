@@ -8,7 +8,8 @@ pub fn redact(text: &str, secrets: &[String]) -> String {
         .flat_map(|secret| text.match_indices(secret.as_str()));
     let mut spans: Vec<_> = found.map(|(start, secret)| (start, start + secret.len())).collect();
     spans.sort_unstable();
-    let (mut shown, mut done) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut done = 0;
     for (start, end) in spans {
         if start >= done {
             shown.extend([&text[done..start], "[secret]"]);

@@ -1,5 +1,9 @@
-//! The browser checks of a brief: the YAML inside its `checks` block, read into plain values. No
-//! I/O.
+//! Reads the browser checks of a brief, the YAML inside its `checks` block, into plain values. It
+//! also has the [`yaml`] tree that the settings are read through.
+//!
+//! It never runs a check, and does no I/O.
+//!
+//! Start reading at [`Check`] and [`Step`] for what a check can say, and then at [`parse`].
 
 mod fields;
 mod read;

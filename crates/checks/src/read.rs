@@ -259,7 +259,8 @@ fn count(node: &Node) -> Result<Step, Problem> {
         (Some(of), None, Some(_)) => (of, least, most),
         _ => return Err(node.problem(format!("expected `{FORM}`"))),
     };
-    let (at_least, at_most) = (least.map_or(Ok(0), number)?, most.map(number).transpose()?);
+    let at_least = least.map_or(Ok(0), number)?;
+    let at_most = most.map(number).transpose()?;
     if at_most.is_some_and(|most| most < at_least) {
         return Err(node.problem("`at_most` is below `at_least`, so no count can pass"));
     }

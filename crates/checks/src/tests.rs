@@ -26,7 +26,8 @@ fn reads_a_block_however_it_was_saved() {
         Step::Visible("#changes".into()),
         Step::Text { within: "#changes".into(), has: "Upcoming".into() },
     ];
-    let (name, page) = ("the bar opens the list".into(), "/news".into());
+    let name = "the bar opens the list".into();
+    let page = "/news".into();
     let expected =
         Ok(vec![Check { name, page, viewports: vec![Viewport::Phone], steps, regression: false }]);
     assert_eq!(parse(EXAMPLE), expected);

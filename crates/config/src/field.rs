@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result, nearest};
-use crate::secrets::References;
+use crate::secrets::{References, Visibility};
 use crate::variables::{Variables, is_name};
 use crate::yaml::{self, Node, Value};
 
@@ -21,8 +21,7 @@ pub(crate) struct Field<'a> {
     line: usize,
     node: &'a Node,
     context: &'a Context<'a>,
-    /// The variables that it refers to are kept from agents.
-    private: bool,
+    visibility: Visibility,
 }
 
 /// A map whose keys are all known.
@@ -30,11 +29,12 @@ pub(crate) struct Section<'a>(Vec<(&'a str, Field<'a>)>);
 
 impl<'a> Field<'a> {
     pub fn root(node: &'a Node, context: &'a Context<'a>) -> Self {
-        Self { name: String::new(), line: node.line, node, context, private: false }
+        Self { name: String::new(), line: node.line, node, context, visibility: Visibility::Shared }
     }
 
+    /// The same field, with the variables that it refers to kept from agents.
     pub fn private(&self) -> Self {
-        Self { private: true, ..self.clone() }
+        Self { visibility: Visibility::Private, ..self.clone() }
     }
 
     pub fn home(&self) -> Option<PathBuf> {
@@ -150,7 +150,7 @@ impl<'a> Field<'a> {
             if is_name(name) {
                 self.context.references.borrow_mut().note_in_command(
                     name,
-                    self.private,
+                    self.visibility,
                     self.context.variables,
                 );
             }
@@ -165,7 +165,8 @@ impl<'a> Field<'a> {
 
     /// Text with each `${VARIABLE}` filled in, once. `$${` stands for `${`.
     pub fn any_text(&self) -> Result<String> {
-        let (mut text, mut rest) = (String::new(), self.written()?);
+        let mut text = String::new();
+        let mut rest = self.written()?;
         while let Some((before, after)) = rest.split_once("${") {
             text.push_str(before);
             if before.ends_with('$') {
@@ -184,7 +185,7 @@ impl<'a> Field<'a> {
                     format!("export it, or add the line {name}=... to {}", variables.file_name());
                 self.error(format!("needs the variable {name}, which is not set"), hint)
             })?;
-            self.context.references.borrow_mut().note(name, value, self.private);
+            self.context.references.borrow_mut().note(name, value, self.visibility);
             text.push_str(value);
             rest = after;
         }

@@ -1,7 +1,10 @@
 //! Relay's settings: `relay.yaml`, and the variables that it refers to.
 //!
-//! [`Config::parse`] does no I/O. Whatever it returns has been checked, so its users need not check
-//! again.
+//! [`Config::parse`] never does I/O, and never returns a value that it has not checked, so its
+//! users need not check again. An error never holds the value of a variable.
+//!
+//! Start reading at [`Config`] in `settings.rs`, and then at `read.rs`, which fills it in. Each
+//! larger section of the settings has a file of its own, and reads its values through `field.rs`.
 
 mod agent;
 mod budget;

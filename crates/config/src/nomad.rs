@@ -62,7 +62,8 @@ pub(crate) fn read(field: &Field) -> Result<Nomad> {
         "program",
         "save_every",
     ];
-    let (section, usual) = (field.section(&keys)?, Nomad::default());
+    let section = field.section(&keys)?;
+    let usual = Nomad::default();
     let memory = |field: &Field| match field.size()? {
         bytes @ 100_000_000.. => Ok(bytes),
         _ => Err(field.bad("a size of at least 100MB, with its unit", "write one such as 4GB")),

@@ -15,7 +15,8 @@ pub fn overlay(text: &str, changes: Value) -> Result<String> {
 
 /// The text of a settings file with only these keys of `text`, such as `test` or `budget.usage`.
 pub fn excerpt(text: &str, keys: &[&str]) -> Result<String> {
-    let (all, mut kept) = (json(&yaml::parse(text)?), Value::Object(Default::default()));
+    let all = json(&yaml::parse(text)?);
+    let mut kept = Value::Object(Default::default());
     for key in keys {
         if let Some(value) = all.pointer(&format!("/{}", key.replace('.', "/"))) {
             *key.split('.').fold(&mut kept, |map, name| &mut map[name]) = value.clone();

@@ -124,18 +124,16 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
 }
 
 fn retry(field: &Field) -> Result<Retry> {
-    let (section, usual) = (
-        field.section(&[
-            "attempts",
-            "delay",
-            "from",
-            "halt_after",
-            "conflicts",
-            "model",
-            "agent_failures",
-        ])?,
-        Retry::default(),
-    );
+    let section = field.section(&[
+        "attempts",
+        "delay",
+        "from",
+        "halt_after",
+        "conflicts",
+        "model",
+        "agent_failures",
+    ])?;
+    let usual = Retry::default();
     let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
     Ok(Retry {
         attempts: section.or("attempts", Field::count, usual.attempts)?,
@@ -172,7 +170,8 @@ fn canary(field: &Field) -> Result<Canary> {
         "watch_for",
         "settle",
     ];
-    let (section, usual) = (field.section(&keys)?, Canary::default());
+    let section = field.section(&keys)?;
+    let usual = Canary::default();
     let probes = section.list("probes", probes::read)?;
     let revision = section.get("revision", probes::read_revision)?;
     if let Some(field) = section.field("revision").filter(|_| probes.is_empty()) {
@@ -192,8 +191,8 @@ fn canary(field: &Field) -> Result<Canary> {
 }
 
 fn watchdog(field: &Field) -> Result<Watchdog> {
-    let (section, usual) =
-        (field.section(&["silent_after", "ping", "every", "min_free"])?, Watchdog::default());
+    let section = field.section(&["silent_after", "ping", "every", "min_free"])?;
+    let usual = Watchdog::default();
     Ok(Watchdog {
         silent_after: section.or("silent_after", Field::duration, usual.silent_after)?,
         ping: section.get("ping", |field| field.private().url())?,
@@ -212,7 +211,8 @@ fn min_free(field: &Field) -> Result<u64> {
 }
 
 fn backup(field: &Field) -> Result<Backup> {
-    let (section, usual) = (field.section(&["dir", "every", "keep", "mirror"])?, Backup::default());
+    let section = field.section(&["dir", "every", "keep", "mirror"])?;
+    let usual = Backup::default();
     Ok(Backup {
         dir: section.get("dir", Field::path)?,
         every: section.or("every", Field::duration, usual.every)?,

@@ -114,7 +114,8 @@ fn board(field: &Field) -> Result<Board> {
         .find_map(|kind| address.split_once(kind))
         .map_or(&*address, |(_, rest)| rest);
     let mut parts = short.trim().split(['/', '?']).filter(|part| *part != "projects");
-    let (owner, number) = (parts.next(), parts.next().and_then(|number| number.parse().ok()));
+    let owner = parts.next();
+    let number = parts.next().and_then(|number| number.parse().ok());
     let (owner, number) = owner.zip(number).ok_or_else(|| project.bad("a project", hint))?;
     let name = |key: &str, usual: &str| section.or(key, Field::text, usual.into());
     let board = Board {

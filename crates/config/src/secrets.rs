@@ -42,6 +42,13 @@ pub struct References {
     secret_values: BTreeSet<String>,
 }
 
+/// Whether agents may see the variables that a setting refers to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    Shared,
+    Private,
+}
+
 impl References {
     /// Notes the variables that count with no setting naming them.
     pub(crate) fn note_usual(&mut self, variables: &Variables) {
@@ -52,21 +59,21 @@ impl References {
         for name in variables.in_file().filter(is_for_agent) {
             if let Some(value) = variables.only_in_file(name) {
                 self.agent_env.insert(name.into(), value.into());
-                self.note(name, value, false);
+                self.note(name, value, Visibility::Shared);
             }
         }
         for name in relay_credentials::VARIABLES {
             if let Some(value) = variables.get(name).filter(|value| !value.starts_with('/')) {
                 self.credentials.insert(name.into(), value.into());
-                self.note(name, value, false);
+                self.note(name, value, Visibility::Shared);
             }
         }
     }
 
-    pub(crate) fn note(&mut self, name: &str, value: &str, private: bool) {
+    pub(crate) fn note(&mut self, name: &str, value: &str, visibility: Visibility) {
         // A folder that a sink writes to is no credential, and the agent's own script may need it.
         let path = value.starts_with('/') && !sounds_secret(name);
-        let private = private && !ORDINARY.contains(&name) && !path;
+        let private = visibility == Visibility::Private && !ORDINARY.contains(&name) && !path;
         if private {
             self.private_names.insert(name.to_owned());
         }
@@ -76,12 +83,17 @@ impl References {
         self.secret_values.extend(password_in(value));
     }
 
-    pub(crate) fn note_in_command(&mut self, name: &str, private: bool, variables: &Variables) {
+    pub(crate) fn note_in_command(
+        &mut self,
+        name: &str,
+        visibility: Visibility,
+        variables: &Variables,
+    ) {
         if let Some(value) = variables.only_in_file(name) {
             self.command_env.insert(name.to_owned(), value.to_owned());
         }
         if let Some(value) = variables.get(name) {
-            self.note(name, value, private);
+            self.note(name, value, visibility);
         }
     }
 }

@@ -49,7 +49,8 @@ pub enum Deploys {
 
 impl Default for Ci {
     fn default() -> Self {
-        let (appear, timeout) = (Duration::from_mins(2), Duration::from_mins(30));
+        let appear = Duration::from_mins(2);
+        let timeout = Duration::from_mins(30);
         Self {
             when_absent: WhenAbsent::Test,
             on_timeout: OnTimeout::Hold,

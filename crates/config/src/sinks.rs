@@ -132,8 +132,8 @@ fn email(field: &Field) -> Result<Email> {
     let modes = [("starttls", Tls::Starttls), ("implicit", Tls::Implicit), ("none", Tls::None)];
     let usual_tls = if port == Some(465) { Tls::Implicit } else { Tls::Starttls };
     let tls = section.or("tls", |field| field.choice(&modes), usual_tls)?;
-    let (user, password) =
-        (section.get("user", Field::text)?, section.get("password", Field::text)?);
+    let user = section.get("user", Field::text)?;
+    let password = section.get("password", Field::text)?;
     if user.is_some() != password.is_some() {
         return Err(field.error("has only one of user and password", "set both, or neither"));
     }

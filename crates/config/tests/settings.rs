@@ -198,8 +198,9 @@ fn the_env_file_is_private_and_comes_second() {
 fn a_window_spans_midnight() {
     for window in ["22:00-06:00", "22:00 to 6:00", "22:00 – 06:00"] {
         let budget = parse(&format!("budget:\n  window: {window}\n  zone: Europe/Berlin")).budget;
-        let (opens, closes, reopens) =
-            (at("2026-01-10T21:00"), at("2026-01-11T05:00"), at("2026-01-11T21:00"));
+        let opens = at("2026-01-10T21:00");
+        let closes = at("2026-01-11T05:00");
+        let reopens = at("2026-01-11T21:00");
         assert_eq!(budget.closed_until(at("2026-01-10T20:59")), Some(opens));
         for now in [opens, at("2026-01-11T04:59")] {
             assert_eq!((budget.closed_until(now), budget.window_ends(now)), (None, Some(closes)));
@@ -216,7 +217,8 @@ fn a_window_spans_midnight() {
 fn days_and_windows_follow_daylight_saving() {
     let budget =
         |settings: &str| parse(&format!("budget: {{zone: Europe/Berlin, {settings}}}")).budget;
-    let (spring, autumn) = (at("2026-03-29T00:00"), at("2026-10-25T00:00"));
+    let spring = at("2026-03-29T00:00");
+    let autumn = at("2026-10-25T00:00");
     let plain = budget("");
     assert_eq!((plain.next_day(spring) - plain.day_start(spring)).num_hours(), 23);
     assert_eq!((plain.next_day(autumn) - plain.day_start(autumn)).num_hours(), 25);

@@ -1,4 +1,9 @@
-//! What credentials look like, and which variables hold them. No I/O.
+//! Knows what credentials look like, and which variables hold them.
+//!
+//! It never does I/O, and so never asks a service whether a credential is valid.
+//!
+//! Start reading at [`find`], which searches a text for well-known forms. [`secrets_in_file`] picks
+//! the credentials out of a private file, and [`Secret`] finds one of those in any encoding.
 
 mod copied;
 mod secret;

@@ -124,7 +124,7 @@ fn base64_after(offset: usize, value: &str) -> String {
 
 fn is_whole_word(text: &str, start: usize, length: usize) -> bool {
     let before = &text[..start];
-    // An encoded `:` or `=` ends in a letter, and yet parts two words.
+    // An encoded `:` or `=` ends in a letter, and yet separates two words.
     let follows_escape = before.len() >= 3 && before.as_bytes()[before.len() - 3] == b'%';
     let starts_word = follows_escape || !before.ends_with(char::is_alphanumeric);
     starts_word && !text[start + length..].starts_with(char::is_alphanumeric)

@@ -72,7 +72,8 @@ pub(crate) fn is_host(name: &str) -> bool {
 }
 
 fn from_status(status: &Value) -> Check {
-    let (name, summary) = (text(&status["context"]), text(&status["description"]));
+    let name = text(&status["context"]);
+    let summary = text(&status["description"]);
     let says = |words: &[&str]| words.iter().any(|word| summary.to_lowercase().contains(word));
     let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default() {
         "pending" => CheckState::Pending,
@@ -88,7 +89,8 @@ fn from_status(status: &Value) -> Check {
         "failure" | "error" if !says(&["has been cancelled"]) => CheckState::Failed,
         _ => CheckState::Broken,
     };
-    let (url, started) = (text(&status["target_url"]), time(&status["created_at"]));
+    let url = text(&status["target_url"]);
+    let started = time(&status["created_at"]);
     Check { by_host: is_host(&name), name, state, summary, url, started, job: None }
 }
 

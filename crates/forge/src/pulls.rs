@@ -94,7 +94,8 @@ impl Forge {
         if let Some(pull) = self.open_pull_from(branch)? {
             return Ok(Ok(pull));
         }
-        let (api, url) = (self.api()?, self.url(&["pulls"], &[]));
+        let api = self.api()?;
+        let url = self.url(&["pulls"], &[]);
         let answer = api.send(
             Method::POST,
             &url,
@@ -113,7 +114,8 @@ impl Forge {
 
     /// Sets `title`, `body`, `base` or `state`. Doing so twice is harmless.
     pub fn edit(&self, pull: &Pull, field: &str, value: &str) -> Result<()> {
-        let (api, url) = (self.api()?, self.url(&["pulls", &pull.number.to_string()], &[]));
+        let api = self.api()?;
+        let url = self.url(&["pulls", &pull.number.to_string()], &[]);
         api.json(&url, &api.send(Method::PATCH, &url, Some(&json!({ field: value })))?).map(drop)
     }
 
@@ -123,7 +125,8 @@ impl Forge {
     }
 
     pub(crate) fn read_pull(&self, pull: &Value) -> Result<Pull> {
-        let (head, base) = (&pull["head"], &pull["base"]);
+        let head = &pull["head"];
+        let base = &pull["base"];
         // Before a merge, `merge_commit_sha` names a trial.
         let state =
             match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str())

@@ -51,7 +51,8 @@ impl Source {
 }
 
 fn ask_gh(host: &str) -> Option<String> {
-    let (marker, mut token) = (Marker::new("gh", &std::process::id().to_string()), None);
+    let marker = Marker::new("gh", &std::process::id().to_string());
+    let mut token = None;
     let spec = Spec::program(
         "gh",
         ["auth", "token", "--hostname", host],

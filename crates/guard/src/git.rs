@@ -44,10 +44,8 @@ pub(crate) fn judge(
         "-C -c --git-dir --work-tree --namespace --config-env --attr-source",
     );
     let Some((verb, rest)) = global.operands.split_first() else { return (None, Vec::new()) };
-    let (verb, place) = (
-        verb.text.as_str(),
-        global.values("-C").iter().fold(place.clone(), |at, dir| at.enter(dir)),
-    );
+    let verb = verb.text.as_str();
+    let place = global.values("-C").iter().fold(place.clone(), |at, dir| at.enter(dir));
     let valued = VALUED.iter().find(|(name, _)| *name == verb).map_or("", |(_, valued)| valued);
     let options = Options::read(rest, valued);
     if global.has("--help -h")
@@ -93,36 +91,38 @@ pub(crate) fn judge(
 }
 
 fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str> {
-    let (has, first) = (|names| options.has(names), options.operand(0));
-    let (forced, rehearsal) = (has("-f --force"), has("-n --dry-run"));
-    let sweeps = |paths: &[Word]| {
+    let has = |names| options.has(names);
+    let first = options.operand(0);
+    let forced = has("-f --force");
+    let dry_run = has("-n --dry-run");
+    let covers_many = |paths: &[Word]| {
         has("--pathspec-from-file") || paths.iter().any(|path| is_many(path, place))
     };
     let refspecs = || options.operands.iter().skip(1).map(|word| word.text.as_str());
     let (applies, objection) = match verb {
         "reset" => (has("--hard"), DISCARDS),
         "checkout" | "worktree" if has("-B") => (true, DROPS_COMMITS),
-        "checkout" => (!has("-p --patch") && checkout_sweeps(options, place, forced), DISCARDS),
+        "checkout" => (!has("-p --patch") && checkout_overwrites_many(options, place), DISCARDS),
         "switch" if has("-C") || !options.values("--force-create").is_empty() => {
             (true, DROPS_COMMITS)
         }
         "switch" => (forced || has("--discard-changes"), DISCARDS),
         "restore" => {
             let files = has("-W --worktree") || !has("-S --staged");
-            (files && !has("-p --patch") && sweeps(&options.operands), DISCARDS)
+            (files && !has("-p --patch") && covers_many(&options.operands), DISCARDS)
         }
         "clean" => (
-            !rehearsal
+            !dry_run
                 && !has("-i --interactive")
-                && (first.is_empty() || sweeps(&options.operands)),
+                && (first.is_empty() || covers_many(&options.operands)),
             DISCARDS,
         ),
         // Without force, it refuses a file that has changes.
         "rm" => (
-            forced && !rehearsal && !has("--cached") && options.operands.iter().any(is_everything),
+            forced && !dry_run && !has("--cached") && options.operands.iter().any(is_everything),
             DISCARDS,
         ),
-        "read-tree" => (has("--reset") && has("-u") && !rehearsal, DISCARDS),
+        "read-tree" => (has("--reset") && has("-u") && !dry_run, DISCARDS),
         "checkout-index" => (forced && has("-a --all") && !has("--prefix"), DISCARDS),
         "worktree" => (first == "remove" && forced, DISCARDS),
         "submodule" => (["deinit", "update"].contains(&first) && forced, DISCARDS),
@@ -148,23 +148,23 @@ fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str
         "filter-branch" | "filter-repo" => {
             (!has("--analyze --dry-run --version"), "rewrites the whole history.")
         }
-        "reflog" => (["expire", "delete", "drop"].contains(&first) && !rehearsal, NO_WAY_BACK),
+        "reflog" => (["expire", "delete", "drop"].contains(&first) && !dry_run, NO_WAY_BACK),
         "gc" => (
             options.values("--prune").iter().any(|when| ["now", "all"].contains(when)),
             NO_WAY_BACK,
         ),
-        "prune" => (!rehearsal, NO_WAY_BACK),
+        "prune" => (!dry_run, NO_WAY_BACK),
         "push" => {
             let by_flag = has("-f --force-with-lease -d --delete --mirror --prune");
             let by_refspec = refspecs().any(|spec| spec.starts_with(['+', ':']) && spec.len() > 1);
-            (!rehearsal && (by_flag || by_refspec), OVERWRITES_REMOTE)
+            (!dry_run && (by_flag || by_refspec), OVERWRITES_REMOTE)
         }
         _ => (false, ""),
     };
     applies.then_some(objection)
 }
 
-fn checkout_sweeps(options: &Options, place: &Place, forced: bool) -> bool {
+fn checkout_overwrites_many(options: &Options, place: &Place) -> bool {
     // With no `--`, the first word is a revision wherever it can be one.
     let is_revision =
         |word: &Word| !word.is_known() || !is_many(word, place) || place.is_revision(&word.text);
@@ -172,7 +172,7 @@ fn checkout_sweeps(options: &Options, place: &Place, forced: bool) -> bool {
         options.before_dashes.unwrap_or(options.operands.first().is_some_and(is_revision).into());
     let paths = &options.operands[revisions..];
     options.has("--pathspec-from-file")
-        || forced && paths.is_empty()
+        || (options.has("-f --force") && paths.is_empty())
         || paths.iter().any(|path| is_many(path, place))
 }
 

@@ -1,5 +1,12 @@
-//! Says whether an agent may run a shell command. It stops accidents, not a hostile agent: what a
-//! script file or another language would do is not looked into.
+//! Says whether an agent may run a shell command. It also has Relay's one shell parser,
+//! [`simple_commands`].
+//!
+//! It never runs the command. It stops accidents, not a hostile agent: it never looks into what a
+//! script file or another language would do.
+//!
+//! Start reading at [`judge_event`]. `shell.rs` finds the commands, `wrappers.rs` unwraps those
+//! that run others, and `git.rs`, `files.rs` and `shipping.rs` hold the rules. `commands.tsv` lists
+//! examples with their verdicts.
 
 mod files;
 mod git;
@@ -32,7 +39,8 @@ const SUSPECTS: [&str; 7] = ["git", "gh", "rm", "publish", "deploy", "vercel", "
 pub fn judge_event(event: &[u8], in_build: bool) -> Result<Option<String>> {
     let event: Value = serde_json::from_slice(event)
         .context("standard input is not a PreToolUse event in JSON")?;
-    let (tool, input) = (event["tool_name"].as_str().unwrap_or("Bash"), &event["tool_input"]);
+    let tool = event["tool_name"].as_str().unwrap_or("Bash");
+    let input = &event["tool_input"];
     let guard =
         Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), in_build };
     Ok(match input.get("command").or(input.get("cmd")) {
@@ -58,7 +66,8 @@ struct Guard {
 
 impl Guard {
     fn script(&self, text: &str, depth: usize) -> Option<String> {
-        let (script, mut guard) = (shell::parse(text), self.clone());
+        let script = shell::parse(text);
+        let mut guard = self.clone();
         for call in &script.calls {
             if let [program, folder] = &call.words[..]
                 && ["cd", "pushd"].contains(&program.text.as_str())

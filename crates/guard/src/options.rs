@@ -11,20 +11,28 @@ pub(crate) struct Options {
     pub before_dashes: Option<usize>,
 }
 
+/// Where a program accepts options.
+#[derive(PartialEq)]
+enum Position {
+    Anywhere,
+    BeforeOperands,
+}
+
 impl Options {
     /// Options may stand anywhere. `valued` names, with spaces between, those that take a value.
     pub fn read(args: &[Word], valued: &str) -> Self {
-        Self::scan(args, valued, false)
+        Self::scan(args, valued, Position::Anywhere)
     }
 
     /// The first operand ends the options, as for a program that runs another.
     pub fn leading(args: &[Word], valued: &str) -> Self {
-        Self::scan(args, valued, true)
+        Self::scan(args, valued, Position::BeforeOperands)
     }
 
-    fn scan(args: &[Word], valued: &str, leading: bool) -> Self {
+    fn scan(args: &[Word], valued: &str, position: Position) -> Self {
         let takes_value = |name: &str| valued.split_whitespace().any(|valued| valued == name);
-        let (mut options, mut args) = (Self::default(), args.iter());
+        let mut options = Self::default();
+        let mut args = args.iter();
         while let Some(arg) = args.next() {
             let mut next = || args.next().map(|word| word.text.clone());
             if arg.text == "--" {
@@ -39,7 +47,8 @@ impl Options {
                 arg.text.strip_prefix('-').filter(|letters| !letters.is_empty())
             {
                 for (at, letter) in letters.char_indices() {
-                    let (name, rest) = (format!("-{letter}"), &letters[at + letter.len_utf8()..]);
+                    let name = format!("-{letter}");
+                    let rest = &letters[at + letter.len_utf8()..];
                     if takes_value(&name) {
                         options
                             .flags
@@ -50,7 +59,7 @@ impl Options {
                 }
             } else {
                 options.operands.push(arg.clone());
-                if leading {
+                if position == Position::BeforeOperands {
                     break;
                 }
             }

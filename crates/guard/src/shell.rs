@@ -130,7 +130,8 @@ impl Reader<'_> {
             return;
         }
         // A chain is as deep as it is long, so its left side is walked without recursion.
-        let (mut first, mut later) = (node, Vec::new());
+        let mut first = node;
+        let mut later = Vec::new();
         while let ("list", [left, rest @ ..]) = (first.kind(), &children(first)[..]) {
             later.extend(rest.iter().rev());
             first = *left;
@@ -220,7 +221,8 @@ impl Reader<'_> {
                 node.children(&mut node.walk()).map(|part| self.value(part)).collect()
             }
             "string" => {
-                let (mut text, mut done) = (String::new(), node.start_byte() + 1);
+                let mut text = String::new();
+                let mut done = node.start_byte() + 1;
                 let literal = |text: Option<&str>| {
                     unescape(text.unwrap_or_default(), |c| "$`\"\\".contains(c))
                 };
@@ -252,7 +254,8 @@ impl Reader<'_> {
 
 /// The redirections that apply to a command, wherever the grammar has put them.
 fn redirects(command: Node) -> Vec<Node> {
-    let (mut found, mut node) = (children(command), command);
+    let mut found = children(command);
+    let mut node = command;
     while let Some(parent) = node.parent() {
         if parent.kind() == "redirected_statement" {
             found.extend(children(parent));
@@ -269,7 +272,8 @@ fn redirects(command: Node) -> Vec<Node> {
 }
 
 fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
-    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    let mut plain = String::new();
+    let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         match chars.next_if(|next| c == '\\' && (*next == '\n' || escapes(*next))) {
             Some('\n') => {}

@@ -24,7 +24,8 @@ fn ask(dir: &Path, command: &str, in_build: bool) -> Option<String> {
 /// A line of the table is what a command does, a tab, and the command with `⏎` for a line break.
 #[test]
 fn each_command_of_the_table_is_judged_for_its_reason() {
-    let (dir, mut wrong) = (project(), Vec::new());
+    let dir = project();
+    let mut wrong = Vec::new();
     for (kind, command) in
         include_str!("commands.tsv").lines().filter_map(|line| line.split_once('\t'))
     {

@@ -22,7 +22,8 @@ impl Host for Forge {
             return Ok(reported);
         };
         let status = statuses(self, deployment)?.into_iter().next().unwrap_or_default();
-        let (address, said) = (text(&status["environment_url"]), text(&status["description"]));
+        let address = text(&status["environment_url"]);
+        let said = text(&status["description"]);
         Ok(match text(&status["state"]) {
             "success" if !address.is_empty() => Preview::Ready(address.into()),
             "success" => Preview::NotBuilt("its deployment names no address".into()),

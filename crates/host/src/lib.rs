@@ -1,7 +1,14 @@
-//! Asks whoever deploys the repository: where a commit's preview is, which commit is live, and how
-//! many deploys were built. A cancelled or skipped build is never a ready one.
+//! Asks the service that deploys the repository where a commit's preview is, which commit is live,
+//! and how many deploys were built.
+//!
+//! It never starts or changes a deploy, and never takes a cancelled or skipped build for a ready
+//! one.
+//!
+//! Start reading at [`Host`], which `netlify.rs`, `vercel.rs` and `forge.rs` implement. [`of`]
+//! chooses among them.
 
-mod door;
+mod access;
+mod compat;
 mod forge;
 mod netlify;
 mod vercel;
@@ -16,7 +23,9 @@ use relay_forge::Forge;
 use relay_http::{Api, Url};
 use serde_json::Value;
 
-pub use crate::door::{Door, knock};
+pub use crate::access::{PreviewAccess, check_access};
+#[allow(deprecated, reason = "the old names are exported on purpose")]
+pub use crate::compat::*;
 pub use crate::forge::reported_preview;
 
 /// What has become of a commit's preview.

@@ -78,7 +78,8 @@ fn is_built(deploy: &Value) -> bool {
 }
 
 fn preview(deploy: &Value) -> Preview {
-    let (state, said) = (text(&deploy["state"]), text(&deploy["error_message"]));
+    let state = text(&deploy["state"]);
+    let said = text(&deploy["error_message"]);
     if is_built(deploy) {
         // The address of the pull request's preview moves with each push; this one does not.
         let fixed =

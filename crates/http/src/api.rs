@@ -19,8 +19,9 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 const MAX_BODY: u64 = 64_000_000;
 const MAX_PAGES: usize = 100;
-/// How many answers are kept for conditional requests, and the size of the largest.
-const KEPT: (usize, usize) = (200, 1_000_000);
+/// How many answers are kept for conditional requests.
+const MAX_CACHED: usize = 200;
+const MAX_CACHED_BYTES: usize = 1_000_000;
 
 /// A rate limit, as an error. No request is sent before it ends.
 #[derive(Clone, Debug)]
@@ -77,7 +78,7 @@ impl Answer {
         let limited = match self.status {
             429 => true,
             403 => spent || asked.is_some() || self.message().contains("rate limit"),
-            // GraphQL's.
+            // GraphQL reports its limit with status 200.
             200 => spent && self.text.contains("\"RATE_LIMIT"),
             _ => false,
         };
@@ -98,15 +99,15 @@ pub struct Api {
     token_hint: String,
     /// The least time between two writes.
     pace: Duration,
-    state: Mutex<RequestLimits>,
+    state: Mutex<ApiState>,
 }
 
 #[derive(Default)]
-struct RequestLimits {
+struct ApiState {
     client: Option<Client>,
     limited: Option<DateTime<Utc>>,
     wrote: Option<Instant>,
-    kept: HashMap<Url, Answer>,
+    cached: HashMap<Url, Answer>,
 }
 
 impl Api {
@@ -199,8 +200,8 @@ impl Api {
     /// One request. A 5xx, a refused token and a rate limit are errors.
     pub fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Answer> {
         let _call = relay_process::Call::to(self.service);
-        let (service, mut state) =
-            (self.service, self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        let service = self.service;
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         // No service asks for so long a wait, so the clock was put back. If the limit holds, the
         // next answer says so.
         let is_in_force = |until: &DateTime<Utc>| {
@@ -213,14 +214,14 @@ impl Api {
             .client
             .clone()
             .map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
-        let (reads, mut request) =
-            (method == Method::GET, state.client.insert(client).request(method, url.clone()));
+        let is_read = method == Method::GET;
+        let mut request = state.client.insert(client).request(method, url.clone());
         request = self
             .headers
             .iter()
             .fold(request, |request, (name, value)| request.header(*name, value));
         if let Some(tag) =
-            state.kept.get(url).filter(|_| reads).and_then(|kept| kept.header("etag"))
+            state.cached.get(url).filter(|_| is_read).and_then(|cached| cached.header("etag"))
         {
             request = request.header("if-none-match", tag);
         }
@@ -231,36 +232,43 @@ impl Api {
                     .map(|wrote| self.pace.saturating_sub(wrote.elapsed()))
                     .unwrap_or_default(),
             );
-            (request, state.wrote) = (request.json(body), Some(Instant::now()));
+            request = request.json(body);
+            state.wrote = Some(Instant::now());
         }
         let outage = |cause: anyhow::Error| cause.context(Outage(service));
         let response = send(request).map_err(outage)?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let body = read(response, MAX_BODY, 2 * TIMEOUT).map_err(outage)?;
         let answer =
             Answer { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() };
         state.limited = answer.limit(Utc::now());
-        match (status, state.limited, state.kept.get(url)) {
+        match (status, state.limited, state.cached.get(url)) {
             (_, Some(until), _) => return Err(Limited { service, until }.into()),
-            (304, _, Some(kept)) => return Ok(kept.clone()),
+            (304, _, Some(cached)) => return Ok(cached.clone()),
             (401, ..) => {
                 bail!("{service} refuses the token ({}); {}", answer.message(), self.token_hint)
             }
             (500.., ..) => return Err(outage(anyhow!(answer.message()))),
             _ => {}
         }
-        if reads && answer.ok() && answer.header("etag").is_some() && answer.text.len() <= KEPT.1 {
-            if state.kept.len() >= KEPT.0 {
-                state.kept.clear();
+        if is_read
+            && answer.ok()
+            && answer.header("etag").is_some()
+            && answer.text.len() <= MAX_CACHED_BYTES
+        {
+            if state.cached.len() >= MAX_CACHED {
+                state.cached.clear();
             }
-            state.kept.insert(url.clone(), answer.clone());
+            state.cached.insert(url.clone(), answer.clone());
         }
         Ok(answer)
     }
 
     /// The body of an answer that should be a success.
     pub fn json(&self, url: &Url, answer: &Answer) -> Result<Value> {
-        let (service, path) = (self.service, url.path());
+        let service = self.service;
+        let path = url.path();
         ensure!(
             answer.ok(),
             "{service} refuses {path} ({}); {}",

@@ -1,7 +1,11 @@
 //! The one place that builds an HTTP client.
 //!
-//! Many of Relay's addresses are secrets, and reqwest puts the address into its errors. So requests
-//! go out through [`send`] and bodies come in through [`read`], whose errors never hold one.
+//! It never puts a whole address into an error, since many of Relay's addresses are secrets.
+//! reqwest does, so requests go out through [`send`] and bodies come in through [`read`]. It never
+//! repeats a request that writes.
+//!
+//! Start reading at [`Options`] for a single request, or at [`Api`] for a service with paging and
+//! rate limits.
 
 mod api;
 
@@ -53,7 +57,7 @@ impl Options {
 
     /// Builds the client.
     pub fn client(self) -> Result<Client> {
-        // This fails only when a provider is installed already.
+        // This fails only when a provider is installed already, and that one serves as well.
         #[allow(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but builds with no cmake"
@@ -108,8 +112,10 @@ pub struct Body {
 
 /// Reads up to `limit` bytes, and gives up on a body that still trickles after `patience`.
 pub fn read(response: Response, limit: u64, patience: Duration) -> Result<Body> {
-    let (start, mut source) = (Instant::now(), response.take(limit.saturating_add(1)));
-    let (mut bytes, mut piece) = (Vec::new(), [0; 16 * 1024]);
+    let start = Instant::now();
+    let mut source = response.take(limit.saturating_add(1));
+    let mut bytes = Vec::new();
+    let mut piece = [0; 16 * 1024];
     loop {
         let count = source
             .read(&mut piece)

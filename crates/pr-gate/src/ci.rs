@@ -1,4 +1,4 @@
-//! What the checks of one commit come to. No I/O.
+//! Sums up the checks of one commit. No I/O.
 
 use std::time::Duration;
 
@@ -46,7 +46,8 @@ pub(crate) fn judge(
 ) -> ForgeFindings {
     let having = |state| checks.iter().filter(move |check| check.state == state);
     let names = |state| having(state).map(|check| one_line(&check.name, 80)).collect::<Vec<_>>();
-    let (failed, pending) = (names(CheckState::Failed), names(CheckState::Pending));
+    let failed = names(CheckState::Failed);
+    let pending = names(CheckState::Pending);
     let mut missing = required.to_vec();
     missing.retain(|wanted| !checks.iter().any(|check| is_named(check, wanted)));
     let passed: Vec<String> = having(CheckState::Passed)
@@ -62,7 +63,8 @@ pub(crate) fn judge(
         }
         ([_, ..], ..) => format!("CI is running: {}", listed(&pending)),
         (_, Some(check), _) => {
-            let (name, said) = (one_line(&check.name, 80), one_line(&check.summary, 200));
+            let name = one_line(&check.name, 80);
+            let said = one_line(&check.summary, 200);
             let why = format!(
                 "the check {name} ended with no verdict ({said}); fix that and run it again: {}",
                 check.url
@@ -79,7 +81,7 @@ pub(crate) fn judge(
                 ..ForgeFindings::absent(settings)
             };
         }
-        // A quick check can be over before a slow service has said that it is at work.
+        // A quick check can be over before a slow service has reported that it has started.
         _ if waited < settings.appear / 8 => {
             return ForgeFindings::stop(GateDecision::Wait("further checks may yet appear".into()));
         }

@@ -1,4 +1,4 @@
-//! Asks the forge about a change that git has nothing against.
+//! Asks the forge about a change that has passed the gate's local checks.
 
 use std::time::Duration;
 
@@ -169,7 +169,8 @@ fn behind(
     pull: Option<&Pull>,
     candidate: &Candidate,
 ) -> Result<Option<&'static str>> {
-    let (git, config) = (project.git(), &project.config);
+    let git = project.git();
+    let config = &project.config;
     let merged_elsewhere = project.pulls().is_some() || config.deliver == Deliver::Pr;
     // A forge knows nothing of stamps, of the target's `.gitattributes` or of commits that were
     // force-pushed away.
@@ -199,8 +200,8 @@ fn behind(
 fn diagnosis(forge: Option<&Forge>, head: &str, tip: &str, checks: &[Check]) -> Result<String> {
     let mut bad: Vec<&Check> = checks.iter().filter(|check| is_bad(check)).collect();
     bad.sort_by_key(|check| check.state != CheckState::Failed);
-    let (on_target, mut parts) =
-        (forge.map(|forge| forge.checks(tip)).transpose()?.unwrap_or_default(), Vec::new());
+    let on_target = forge.map(|forge| forge.checks(tip)).transpose()?.unwrap_or_default();
+    let mut parts = Vec::new();
     for check in bad.into_iter().take(SHOWN) {
         let log = forge
             .map(|forge| forge.log_excerpt(head, check))

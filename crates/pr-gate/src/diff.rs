@@ -11,7 +11,7 @@ pub struct FileChange {
     pub new_path: Option<String>,
     /// Lossy text; empty for a binary file.
     pub before: String,
-    /// Likewise.
+    /// The text after the change, in the same form.
     pub after: String,
 }
 
@@ -19,7 +19,8 @@ pub struct FileChange {
 pub fn conflict_markers(changes: &[FileChange]) -> Vec<String> {
     let gained = |change: &FileChange| {
         let path = change.new_path.as_deref()?;
-        let (before, after) = (markers(&change.before), markers(&change.after));
+        let before = markers(&change.before);
+        let after = markers(&change.after);
         let known = |marker: &str| before.iter().any(|(_, old)| *old == marker);
         let (line, _) = after.iter().find(|(_, marker)| !known(marker)).or(after.last())?;
         (after.len() > before.len())

@@ -16,7 +16,7 @@ use relay_project::Project;
 use self::scripts::{ReadFile, Scripts};
 use crate::answer::Candidate;
 use crate::diff::{finding, split_path};
-use crate::scope::{Pattern, is_always_protected};
+use crate::scope::{LetterCase, Pattern, is_always_protected};
 use crate::{shell, texts};
 
 /// The settings that an agent reads in the folder where it starts.
@@ -101,9 +101,9 @@ fn git_hook_holds(
 ) -> Result<Vec<String>> {
     let mut scripts = Scripts::new(read_target);
     let mut patterns: Vec<Pattern> =
-        HOOK_GLOBS.iter().map(|glob| Pattern::new(glob, true)).collect();
+        HOOK_GLOBS.iter().map(|glob| Pattern::new(glob, LetterCase::Ignored)).collect();
     for folder in HOOK_FOLDERS.into_iter().chain(hooks_path) {
-        patterns.push(Pattern::new(&globset::escape(folder), true));
+        patterns.push(Pattern::new(&globset::escape(folder), LetterCase::Ignored));
         for name in HOOK_NAMES {
             scripts.add_hook(&format!("{folder}/{name}"))?;
         }

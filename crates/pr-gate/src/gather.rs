@@ -1,4 +1,4 @@
-//! Asks git for the facts that the gate goes by.
+//! Asks git for the facts on which the gate decides.
 
 use anyhow::Result;
 use relay_config::{Config, Deliver};

@@ -26,7 +26,7 @@ pub(crate) enum Trial {
     Clean { candidate: Candidate, markers: Vec<String>, holds: Vec<String> },
 }
 
-/// All that the gate goes by.
+/// The facts on which the gate decides.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts<'a> {
     pub slot: &'a Slot,
@@ -58,7 +58,7 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
             candidate.change
         ));
     }
-    // An approval is of one commit, so with none named it is of nothing.
+    // An approval belongs to one commit, so one that names no commit does not count.
     let mut standing = objections;
     if slot.approved && slot.commit.is_some() {
         warnings.extend(holds.iter().map(|hold| format!("approved in spite of: {hold}")));
@@ -72,7 +72,8 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
 
 /// The candidate and its holds, or the first reason to refuse it.
 pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]), String> {
-    let (slot, target) = (facts.slot, facts.target);
+    let slot = facts.slot;
+    let target = facts.target;
     match &slot.verification {
         Some(Verification::Pass) => {}
         Some(other) => {
@@ -97,7 +98,8 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
     if let Some(commit) =
         slot.commit.as_ref().filter(|commit| !branch.head.starts_with(&commit.to_lowercase()))
     {
-        let (old, new) = (short(commit), short(&branch.head));
+        let old = short(commit);
+        let new = short(&branch.head);
         return Err(format!(
             "the verdict is for commit {old}, but {name} is at {new}; a new commit needs a new verdict"
         ));

@@ -1,4 +1,10 @@
-//! Says whether a change may merge. It changes nothing.
+//! Says whether a change may merge, and if not, why.
+//!
+//! It never merges, pushes or edits anything, and never runs the change's code.
+//!
+//! Start reading at [`rule`]. `gather.rs` asks git for the facts, `judge.rs` decides on them, and
+//! `consult.rs` adds what the forge and its CI say. [`scope`], [`weakening`] and `enforced.rs` find
+//! the reasons to hold a change for its owner.
 
 mod answer;
 mod ci;
@@ -40,7 +46,8 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
     let slot = &papers.slot;
     // By its exact name, since git would read `main~1` as a commit.
     let head = project.clone.branches()?.remove(slot.branch.as_deref().unwrap_or_default());
-    let (base, target) = (project.base_tip()?, project.target_tip()?);
+    let base = project.base_tip()?;
+    let target = project.target_tip()?;
     let gather =
         |head: String| gather::branch(project.git(), &project.config, &base, &target, &head);
     let mut branch = head.map(gather).transpose()?;

@@ -30,7 +30,7 @@ const ALWAYS: [(&str, &str); 4] = [
 /// Whether the path is protected in every repository.
 pub(crate) fn is_always_protected(path: &str) -> bool {
     let mut globs = ALWAYS.iter().flat_map(|(_, globs)| globs.split_whitespace());
-    globs.any(|glob| Pattern::new(glob, true).covers(path))
+    globs.any(|glob| Pattern::new(glob, LetterCase::Ignored).covers(path))
 }
 
 /// One line for each touched path that is protected, or outside `scope.allow`. A rename touches
@@ -40,7 +40,9 @@ pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
     let mut protected = Vec::new();
     for (cause, globs) in ALWAYS {
         protected.extend(
-            globs.split_whitespace().map(|glob| (Pattern::new(glob, true), cause.to_owned())),
+            globs
+                .split_whitespace()
+                .map(|glob| (Pattern::new(glob, LetterCase::Ignored), cause.to_owned())),
         );
     }
     for (key, command) in commands(config) {
@@ -48,15 +50,20 @@ pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
             .iter()
             .filter_map(|call| shell::join(&call.dir, call.script()?))
         {
-            protected
-                .push((Pattern::new(&globset::escape(&path), true), format!("is run by {key}")));
+            protected.push((
+                Pattern::new(&globset::escape(&path), LetterCase::Ignored),
+                format!("is run by {key}"),
+            ));
         }
     }
     for glob in &config.scope.protected {
-        protected
-            .push((Pattern::new(glob, true), format!("matches \"{glob}\" in scope.protected")));
+        protected.push((
+            Pattern::new(glob, LetterCase::Ignored),
+            format!("matches \"{glob}\" in scope.protected"),
+        ));
     }
-    let allowed: Vec<_> = config.scope.allow.iter().map(|glob| Pattern::new(glob, false)).collect();
+    let allowed: Vec<_> =
+        config.scope.allow.iter().map(|glob| Pattern::new(glob, LetterCase::Exact)).collect();
 
     let hold = |path: &String| {
         if let Some((_, cause)) = protected.iter().find(|(pattern, _)| pattern.covers(path)) {
@@ -90,11 +97,17 @@ fn commands(config: &Config) -> Vec<(&'static str, &String)> {
     found
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LetterCase {
+    Exact,
+    Ignored,
+}
+
 /// A glob, which also covers all below a folder that it names outright.
 pub(crate) struct Pattern(Vec<GlobMatcher>);
 
 impl Pattern {
-    pub fn new(glob: &str, any_case: bool) -> Self {
+    pub fn new(glob: &str, case: LetterCase) -> Self {
         let name = glob.trim_end_matches('/');
         let mut globs = vec![name.to_owned()];
         // `src/*` must not reach into `src/a/`, as it would if it were taken for a folder.
@@ -110,7 +123,7 @@ impl Pattern {
             GlobBuilder::new(glob)
                 .literal_separator(true)
                 .empty_alternates(true)
-                .case_insensitive(any_case)
+                .case_insensitive(case == LetterCase::Ignored)
                 .build()
         };
         Self(globs.iter().flat_map(build).map(|glob| glob.compile_matcher()).collect())

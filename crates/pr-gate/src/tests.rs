@@ -208,7 +208,8 @@ fn scope_is_judged_where_the_merge_puts_the_edit() {
 fn text_too_large_to_read_is_held_and_a_large_binary_is_not() {
     let (_dir, git) = repository();
     let start = commit(&git, None, &[("a", "1\n")]);
-    let (text, film) = ("x".repeat(texts::MAX_FILE + 1), "\0".repeat(texts::MAX_FILE + 1));
+    let text = "x".repeat(texts::MAX_FILE + 1);
+    let film = "\0".repeat(texts::MAX_FILE + 1);
     let change = commit(&git, Some(&start), &[("big.test.js", &text), ("film.mp4", &film)]);
     assert_eq!(
         holds(&git, &Config::default(), &start, &change),

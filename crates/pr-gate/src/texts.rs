@@ -26,7 +26,9 @@ pub(crate) fn changes(git: &Git, from: &str, to: &str) -> Result<(Vec<FileChange
     let ids: BTreeSet<&str> = sides().map(|side| side.id.as_str()).collect();
     let mut sized = sizes(git, &Vec::from_iter(ids))?;
     sized.sort_by_key(|(_, size)| *size);
-    let (mut total, mut small, mut unread) = (0, Vec::new(), BTreeSet::new());
+    let mut total = 0;
+    let mut small = Vec::new();
+    let mut unread = BTreeSet::new();
     for (id, size) in sized {
         total += size;
         if size <= MAX_FILE && total <= MAX_CHANGE {

@@ -1,7 +1,7 @@
-//! Whether a change makes the tests say less.
+//! Whether a change weakens the tests.
 //!
-//! These rules read text and run nothing, so they find what a hurried agent does and not all that a
-//! cunning one could. A finding is a hold for a person, never a refusal. They do not judge whether
+//! These rules read text and run nothing, so they find careless changes, and not every deliberate
+//! one. A finding is a hold for a person, never a refusal. They do not judge whether
 //! an edited assertion is as strict.
 
 mod cases;

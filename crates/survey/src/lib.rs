@@ -1,4 +1,10 @@
-//! What `relay init` finds in a folder. It reads files and runs nothing.
+//! Guesses how a project is built, tested and served, for the first `relay.yaml` that `relay init`
+//! writes.
+//!
+//! It only reads files. It never runs a command or writes anything.
+//!
+//! Start reading at [`survey`]. `node.rs`, `toolchains.rs` and `site.rs` make the guesses, and
+//! `settings.rs` turns them into text.
 
 mod conventions;
 mod folder;
@@ -42,7 +48,7 @@ pub struct Survey {
     pub copy: Vec<String>,
     /// The service that seems to deploy the repository.
     pub host: Option<&'static str>,
-    /// The owner's word for the forge, where its address does not tell.
+    /// The forge that the owner named, where the remote's address does not show it.
     pub forge: Option<String>,
     /// What the owner should know about these guesses, a sentence each.
     pub notes: Vec<String>,
@@ -59,7 +65,8 @@ struct Commands {
 
 /// Looks at the top of `dir`. Where several toolchains share it, their commands are chained.
 pub fn survey(dir: &Path) -> Survey {
-    let (folder, mut notes) = (Folder(dir), Vec::new());
+    let folder = Folder(dir);
+    let mut notes = Vec::new();
     let mut found = vec![node::commands(&folder, &mut notes)];
     found.extend(toolchains::commands(&folder));
     let chain = |pick: fn(&Commands) -> Option<&str>| {

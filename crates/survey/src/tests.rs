@@ -99,8 +99,8 @@ fn a_test_script_must_test_and_end() {
 
 #[test]
 fn sites_are_served_on_loopback() {
-    let (vite, page) =
-        (("package.json", r#"{"devDependencies": {"vite": "8"}}"#), ("index.html", ""));
+    let vite = ("package.json", r#"{"devDependencies": {"vite": "8"}}"#);
+    let page = ("index.html", "");
     let astro = ("package.json", r#"{"dependencies": {"astro": "5", "vite": "8"}}"#);
     let next = ("package.json", r#"{"dependencies": {"next": "16"}}"#);
     let table: &[(Files, Option<&str>)] = &[

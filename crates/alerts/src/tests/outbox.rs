@@ -14,7 +14,8 @@ use crate::redact;
 
 #[test]
 fn a_cause_gives_one_alert_and_one_recovery() {
-    let (dir, server) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let server = listener();
     let alerts = alerts(dir.path(), &hook(&server));
     alerts.clear("disk", "never was").unwrap();
     assert!(alerts.raise("disk", Normal, "9 left").unwrap());
@@ -34,7 +35,10 @@ fn a_cause_gives_one_alert_and_one_recovery() {
 
 #[test]
 fn levels_choose_the_sinks_and_only_urgent_repeats() {
-    let (dir, all, usual, pager) = (tempdir().unwrap(), listener(), listener(), listener());
+    let dir = tempdir().unwrap();
+    let all = listener();
+    let usual = listener();
+    let pager = listener();
     let sink = |server: &Server, level| format!("{{webhook: '{}', level: {level}}}", server.url());
     let alerts = alerts(
         dir.path(),
@@ -54,7 +58,8 @@ fn levels_choose_the_sinks_and_only_urgent_repeats() {
 
 #[test]
 fn an_alert_with_no_sink_stays_open_and_goes_to_the_first_one() {
-    let (dir, server) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let server = listener();
     assert!(alerts(dir.path(), "[]").raise("a", Normal, "early").unwrap());
     assert_eq!(alerts(dir.path(), "[]").open().len(), 1);
     alerts(dir.path(), &hook(&server)).flush();
@@ -63,7 +68,8 @@ fn an_alert_with_no_sink_stays_open_and_goes_to_the_first_one() {
 
 #[test]
 fn delays_grow_and_obey_retry_after() {
-    let (dir, calls) = (tempdir().unwrap(), AtomicU32::new(0));
+    let dir = tempdir().unwrap();
+    let calls = AtomicU32::new(0);
     let server = Server::start(move |_| match calls.fetch_add(1, Ordering::Relaxed) {
         0 | 1 => Reply::new(500, "no route /s3cret"),
         2 => Reply::new(429, "").header("retry-after", "100"),
@@ -99,7 +105,8 @@ fn a_refused_message_does_not_block_the_rest() {
 
 #[test]
 fn a_hung_sink_holds_up_no_other() {
-    let (dir, live) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let live = listener();
     let alerts = alerts(
         dir.path(),
         &format!("[{{command: 'until test -e go; do sleep 0.05; done'}}, {}]", hook(&live)),
@@ -129,12 +136,15 @@ fn a_full_outbox_drops_the_oldest_of_the_least_level() {
 
 #[test]
 fn an_outbox_that_cannot_be_written_still_sends_once() {
-    let (top, server) = (tempdir().unwrap(), listener());
-    let (dir, alias) = (top.path().join("alerts"), top.path().join("alias"));
+    let top = tempdir().unwrap();
+    let server = listener();
+    let dir = top.path().join("alerts");
+    let alias = top.path().join("alias");
     fs::create_dir_all(dir.join("outbox.new")).unwrap();
     std::os::unix::fs::symlink(&dir, &alias).unwrap();
     // Under another name, the folder shares no memory with the first handle, as in another process.
-    let (first, second) = (alerts(&dir, &hook(&server)), alerts(&alias, &hook(&server)));
+    let first = alerts(&dir, &hook(&server));
+    let second = alerts(&alias, &hook(&server));
     assert!(first.raise("disk", Urgent, "full").unwrap());
     assert_eq!(heard(&server), ["alert full"]);
     for alerts in [&first, &second] {
@@ -151,7 +161,8 @@ fn an_outbox_that_cannot_be_written_still_sends_once() {
 
 #[test]
 fn a_damaged_outbox_silences_nothing() {
-    let (dir, server) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let server = listener();
     fs::write(dir.path().join("outbox.json"), "{\"cau").unwrap();
     let alerts = alerts(dir.path(), &hook(&server));
     alerts.raise("a", Normal, "text").unwrap();
@@ -161,7 +172,8 @@ fn a_damaged_outbox_silences_nothing() {
 
 #[test]
 fn threads_that_race_send_each_alert_once() {
-    let (dir, server) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let server = listener();
     let alerts = alerts(dir.path(), &hook(&server));
     let race = || {
         for number in 0..5 {
@@ -185,8 +197,10 @@ fn processes_killed_while_they_raise_and_send_lose_nothing() {
         }
         return;
     }
-    let (dir, server) = (tempdir().unwrap(), listener());
-    let (alerts, rounds) = (alerts(dir.path(), &hook(&server)), 5);
+    let dir = tempdir().unwrap();
+    let server = listener();
+    let alerts = alerts(dir.path(), &hook(&server));
+    let rounds = 5;
     for round in 1..=rounds {
         let mut command = Command::new(env::current_exe().unwrap());
         command.arg("processes_killed_while").stdout(Stdio::null());
@@ -203,7 +217,8 @@ fn processes_killed_while_they_raise_and_send_lose_nothing() {
         alerts.flush();
         alerts.depth() == 0
     });
-    let (heard, open) = (heard(&server), alerts.open());
+    let heard = heard(&server);
+    let open = alerts.open();
     assert!(open.iter().all(|open| heard.contains(&format!("alert {}", open.text))), "{heard:?}");
     assert!(
         heard.len() <= open.len() + 2 * rounds,
@@ -215,7 +230,8 @@ fn processes_killed_while_they_raise_and_send_lose_nothing() {
 fn secrets_are_hidden_whole() {
     let secrets = ["abcd", "cdef", "", "ab"].map(String::from);
     assert_eq!(redact("é abcdef ab x", &secrets), "é [secret] [secret] x");
-    let (dir, server) = (tempdir().unwrap(), listener());
+    let dir = tempdir().unwrap();
+    let server = listener();
     let alerts = alerts(dir.path(), &hook(&server));
     alerts.raise("a", Normal, &format!("\x1b[31mcurl {}/s3cret\0", server.url())).unwrap();
     alerts.flush();

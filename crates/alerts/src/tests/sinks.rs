@@ -54,7 +54,8 @@ fn get(url: &str) -> Option<String> {
 fn ntfy_takes_a_long_urgent_message_with_a_token() {
     const TOKEN: &str = "tk_0123456789abcdefghijklmnopqrs";
     let Some(ntfy) = require("ntfy") else { return };
-    let (dir, [port]) = (tempdir().unwrap(), free_ports());
+    let dir = tempdir().unwrap();
+    let [port] = free_ports();
     // The user has no usable password; anyone may read, and only the token may write.
     let settings = format!(
         "listen-http: 127.0.0.1:{port}\nweb-root: disable\nauth-file: auth.db\nauth-default-access: read-only\n\
@@ -94,7 +95,8 @@ fn ntfy_takes_a_long_urgent_message_with_a_token() {
 #[test]
 fn an_smtp_server_takes_the_text_as_text() {
     let Some(mailpit) = require("mailpit") else { return };
-    let (dir, [smtp, web]) = (tempdir().unwrap(), free_ports());
+    let dir = tempdir().unwrap();
+    let [smtp, web] = free_ports();
     fs::write(dir.path().join("users"), "relay:right-word\n").unwrap();
     let mut command = Command::new(mailpit);
     command

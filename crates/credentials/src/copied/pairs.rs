@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::pattern;
 
-/// A name and what parts it from its value: `name=`, `"name": ` or `'name' => `.
+/// A name and what separates it from its value: `name=`, `"name": ` or `'name' => `.
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([A-Za-z_][\w.-]*)\\?["']?\]?[^\S\n]*(?:=>|[:?]?=|:)[^\S\n]*"#));
 /// Formats in which the name is followed by something else. Each gives the name, and then the
@@ -48,7 +48,7 @@ pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
     for found in NAME.captures_iter(text) {
         let before = &text[..found.get_match().start()];
         let rest = &text[found.get_match().end()..];
-        // The colons of an address part no names from values.
+        // The colons of an address separate no names from values.
         if before.ends_with("://") || rest.starts_with("//") && found[0].ends_with(':') {
             continue;
         }

@@ -73,8 +73,9 @@ impl Forge {
             "`board` needs GitHub, and the remote is on {}",
             self.name()
         );
-        let (mut cards, mut after, name) =
-            (Vec::new(), Value::Null, format!("{}/{}", wanted.owner, wanted.number));
+        let mut cards = Vec::new();
+        let mut after = Value::Null;
+        let name = format!("{}/{}", wanted.owner, wanted.number);
         for _ in 0..MAX_PAGES {
             let variables = json!({"owner": wanted.owner, "number": wanted.number, "field": wanted.field, "after": after});
             let hint = format!("hint: check `board.project` and `board.field`; {SCOPE}");
@@ -164,7 +165,8 @@ impl Forge {
             }
             // A locked issue takes no comment, which is no reason to leave its card where it is.
             Some(remark) => {
-                _ = self.graphql(COMMENT, &json!({"id": card.content, "body": remark}))?
+                let _refusal =
+                    self.graphql(COMMENT, &json!({"id": card.content, "body": remark}))?;
             }
             None => {}
         }

@@ -23,7 +23,8 @@ pub fn removed(
         );
     }
     let judge = |(at, change): (usize, &FileChange)| {
-        let (old, new) = (before[at].as_ref()?, after[at].as_ref());
+        let old = before[at].as_ref()?;
+        let new = after[at].as_ref();
         let names: Vec<_> =
             lost.iter().filter(|(file, _)| *file == at).map(|(_, case)| &case.name).collect();
         let is_gone = match old.cases.is_empty() {
@@ -56,7 +57,8 @@ fn lost_cases<'a>(before: &'a [Option<Source>], after: &'a [Option<Source>]) -> 
             sources.iter().enumerate().filter_map(|(at, source)| Some((at, source.as_ref()?)));
         files.flat_map(|(at, source)| source.cases.iter().map(move |case| (at, case))).collect()
     };
-    let (mut lost, mut spare) = (all(before), all(after));
+    let mut lost = all(before);
+    let mut spare = all(after);
     let rules: [fn(Placed, Placed) -> bool; 4] = [
         |old, new| old.0 == new.0 && old.1.name == new.1.name,
         |old, new| old.1.name == new.1.name && keeps(old.1, new.1, 30),

@@ -172,6 +172,12 @@ static LANGUAGES: [Language; 10] = [
     },
 ];
 
+#[derive(PartialEq)]
+enum Strings {
+    Kept,
+    Blanked,
+}
+
 impl Language {
     /// The language of a file, by its extension.
     pub fn of(path: &str) -> Option<&'static Self> {
@@ -179,9 +185,17 @@ impl Language {
         LANGUAGES.iter().find(|language| among(extension, language.extensions))
     }
 
-    /// `text` with spaces in place of its comments, and of what is inside its strings if `strings`.
-    /// No byte moves.
-    pub fn blank(&self, text: &str, strings: bool) -> String {
+    /// `text` with spaces in place of its comments. No byte moves.
+    pub fn without_comments(&self, text: &str) -> String {
+        self.blank(text, Strings::Kept)
+    }
+
+    /// The same, with spaces in place of what is inside its strings too.
+    pub fn code_only(&self, text: &str) -> String {
+        self.blank(text, Strings::Blanked)
+    }
+
+    fn blank(&self, text: &str, strings: Strings) -> String {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern("^(?://go:build |#!/)"));
         let spaces = |text: &str| {
             String::from_iter(text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }))
@@ -189,7 +203,7 @@ impl Language {
         let blank = |found: &Captures| match &found[0] {
             found if DIRECTIVE.is_match(found) => found.to_owned(),
             found if found.trim_start().starts_with(['/', '#', '=']) => spaces(found),
-            found if !strings => found.to_owned(),
+            found if strings == Strings::Kept => found.to_owned(),
             found if found.starts_with('\\') => spaces(found),
             found => format!("\"{}\"", spaces(&found[1..found.len() - 1])),
         };

@@ -8,9 +8,10 @@ type IsSame<'a> = &'a dyn Fn(&Mark, &Mark) -> bool;
 
 /// `before` and `after` hold the two sides of each change.
 pub fn added(before: &[Option<Source>], after: &[Option<Source>]) -> Vec<String> {
-    let (mut spare, mut new) = (all(before), all(after));
-    // A mark may pass to a test of another name only by a rename; else waking one test would pay
-    // for skipping another.
+    let mut spare = all(before);
+    let mut new = all(after);
+    // A mark may pass to a test of another name only by a rename; otherwise enabling one test
+    // would hide that another is skipped.
     let has = |sources: &[Option<Source>], name: &Option<String>| {
         sources
             .iter()

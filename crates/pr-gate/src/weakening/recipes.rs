@@ -26,9 +26,16 @@ pub struct Rule {
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\$[({]([\w.]+)[)}]|\{\{ *(\w+) *\}\}"));
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Makefile,
+    Justfile,
+}
+
 impl Recipes {
     /// Adds the definitions in `text`.
-    pub fn read(&mut self, text: &str, is_just: bool) {
+    pub fn read(&mut self, text: &str, format: Format) {
+        let is_just = format == Format::Justfile;
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"^(?:(?:export|override|set) +)?([\w.-]+)\s*[:?+!]*=\s*(.*)")
         });
@@ -96,7 +103,8 @@ impl Recipes {
 
     /// The variables that `text` uses, and those that they use.
     pub fn used_by(&self, text: &str) -> Vec<String> {
-        let (mut names, mut texts) = (Vec::<String>::new(), vec![text.to_owned()]);
+        let mut names = Vec::<String>::new();
+        let mut texts = vec![text.to_owned()];
         while let Some(text) = texts.pop() {
             for name in
                 REFERENCE.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(2)))

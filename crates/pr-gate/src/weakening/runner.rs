@@ -1,7 +1,7 @@
 //! Settings of test runners that narrow what runs.
 //!
 //! They come as JavaScript, JSON, TOML, INI and YAML, which all write a key, `:` or `=`, and a
-//! value; one reader serves.
+//! value, so one reader handles them all.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -111,7 +111,7 @@ fn settings(path: &str, text: &str) -> Vec<(&'static str, String)> {
         LazyLock::new(|| pattern(r"(?m)^\[(?:tool[.:])?pytest[^\n]*\n((?:[^\[\n][^\n]*\n?|\n)*)"));
     let name = split_path(path).1;
     let code = |like: &str| {
-        Language::of(like).map(|language| language.blank(text, false)).unwrap_or_default()
+        Language::of(like).map(|language| language.without_comments(text)).unwrap_or_default()
     };
     let under = |key: &str| {
         let text = code("a.js");
@@ -189,7 +189,8 @@ fn narrowings(before: &str, after: &str) -> Vec<String> {
         found.extend(gained.map(|item| format!("{key} gains {item}")));
     }
     for key in CHOOSE.split_whitespace() {
-        let (old, new) = (read(before, key), read(after, key));
+        let old = read(before, key);
+        let new = read(after, key);
         if old.is_empty() && !new.is_empty() && !new.iter().any(|item| is_usual(item, USUAL_CHOSEN))
         {
             found.push(format!("{key} is limited to {}", new.join(", ")));
@@ -204,8 +205,8 @@ fn narrowings(before: &str, after: &str) -> Vec<String> {
 
 /// Whether the glob or folder `wide` takes in all that `item` did.
 fn covers(wide: &str, item: &str) -> bool {
-    let (wide, item) =
-        (wide.trim_start_matches("./").trim_end_matches('/'), item.trim_start_matches("./"));
+    let wide = wide.trim_start_matches("./").trim_end_matches('/');
+    let item = item.trim_start_matches("./");
     item == wide
         || item.strip_prefix(wide).is_some_and(|rest| rest.starts_with('/'))
         || globset::Glob::new(wide).is_ok_and(|glob| glob.compile_matcher().is_match(item))
@@ -225,8 +226,9 @@ fn values(text: &str, key: &str) -> Vec<Range<usize>> {
         if line.ends_with(|c: char| c.is_alphanumeric() || "_-".contains(c)) {
             return None;
         }
-        let (start, indent, mut depth) =
-            (text.len() - rest.len(), line.len() - line.trim_start().len(), 0);
+        let start = text.len() - rest.len();
+        let indent = line.len() - line.trim_start().len();
+        let mut depth = 0;
         let ends = |token: &regex::Match| {
             match token.as_str() {
                 "[" | "(" | "{" => depth += 1,

@@ -27,8 +27,8 @@ pub fn changed(changes: &[FileChange], test: &str, read_target: Read) -> Vec<Str
     let old_paths = changes.iter().filter_map(|change| change.old_path.as_deref()).map(split_path);
     let packages: Vec<_> =
         old_paths.filter(|(_, name)| *name == "package.json").map(|(dir, _)| dir).collect();
-    let (before, after) =
-        (trace(test, &packages, &read_before), trace(test, &packages, &read_after));
+    let before = trace(test, &packages, &read_before);
+    let after = trace(test, &packages, &read_after);
 
     let mut found = Vec::new();
     for (key @ (path, part), old) in &before {
@@ -100,13 +100,14 @@ fn is_harmless_in_file(path: &str, old: &str, new: &str) -> bool {
     let is_shell = is_shell_script(path, old);
     let language = Language::of(if is_shell { "a.sh" } else { path });
     let [old, new] = [old, new]
-        .map(|text| language.map_or(text.to_owned(), |language| language.blank(text, false)));
+        .map(|text| language.map_or(text.to_owned(), |language| language.without_comments(text)));
     let significant = |text: &str| {
         Vec::from_iter(
             text.lines().map(|line| line.trim_end().to_owned()).filter(|line| !line.is_empty()),
         )
     };
-    let (old_lines, new_lines) = (significant(&old), significant(&new));
+    let old_lines = significant(&old);
+    let new_lines = significant(&new);
     if old_lines == new_lines {
         return true;
     }

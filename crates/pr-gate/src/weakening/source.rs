@@ -58,7 +58,8 @@ impl<'a> Source<'a> {
             return None;
         }
         let text = text.trim_start_matches('\u{feff}');
-        let (code, text) = (language.blank(text, true), language.blank(text, false));
+        let code = language.code_only(text);
+        let text = language.without_comments(text);
         let found = language.case.get().captures_iter(&code);
         let heads: Vec<_> = found
             .filter_map(|head| Some((head.get(0)?, head.iter().skip(1).flatten().next()?)))

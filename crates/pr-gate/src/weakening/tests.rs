@@ -48,7 +48,8 @@ fn all_right(rows: impl IntoIterator<Item = Option<String>>) {
 
 #[test]
 fn tests_may_move_but_not_vanish() {
-    let (js, both) = ("src/cart.test.js", &format!("{ADDS}{TOTALS}"));
+    let js = "src/cart.test.js";
+    let both = &format!("{ADDS}{TOTALS}");
     let script = "set -e\ngrep -q title index.html\n";
     let table = [
         (vec![delete(js, both)], "src/cart.test.js is deleted"),

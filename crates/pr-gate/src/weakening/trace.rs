@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::recipes::Recipes;
+use super::recipes::{Format, Recipes};
 use super::{Read, pattern};
 use crate::diff::split_path;
 use crate::shell::{Call, among, calls, join};
@@ -165,6 +165,7 @@ impl Trace<'_> {
 
     fn make(&mut self, call: &Call) {
         let is_just = call.name() == "just";
+        let format = if is_just { Format::Justfile } else { Format::Makefile };
         let Some(dir) = join(&call.dir, call.option(FOLDER_OPTIONS).unwrap_or_default()) else {
             return;
         };
@@ -179,11 +180,11 @@ impl Trace<'_> {
             return;
         };
         let mut recipes = Recipes::default();
-        recipes.read(&text, is_just);
+        recipes.read(&text, format);
         for included in recipes.includes.clone() {
             recipes.read(
                 &join(&dir, &included).and_then(|path| (self.read)(&path)).unwrap_or_default(),
-                is_just,
+                format,
             );
         }
 

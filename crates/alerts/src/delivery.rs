@@ -1,4 +1,4 @@
-//! Carrying the outbox to the sinks, each on a thread and under a lock of its own.
+//! Delivers the outbox to the sinks, each on a thread and under a lock of its own.
 
 use std::thread;
 use std::time::{Duration, Instant};
