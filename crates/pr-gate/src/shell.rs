@@ -2,6 +2,8 @@
 
 use relay_guard::simple_commands;
 
+/// How many shells deep a script on standard input is followed.
+const MAX_DEPTH: usize = 16;
 /// Words that only lead up to the real command.
 const WRAPPERS: &str = "! { if then else elif do while until env exec command time timeout nice nohup xvfb-run \
     cross-env dotenv npx bunx corepack c8 nyc";
@@ -69,6 +71,10 @@ impl Call {
 
 /// The simple commands of `text`, started in `dir`.
 pub fn calls(text: &str, dir: &str) -> Vec<Call> {
+    calls_at_depth(text, dir, 0)
+}
+
+fn calls_at_depth(text: &str, dir: &str, depth: usize) -> Vec<Call> {
     let mut found = Vec::new();
     let mut dir = dir.to_owned();
     for command in simple_commands(&text.replace('\r', "")) {
@@ -77,13 +83,13 @@ pub fn calls(text: &str, dir: &str) -> Vec<Call> {
         if program == "cd" {
             dir = call.operands("").first().and_then(|to| join(&dir, to)).unwrap_or(dir);
         } else if let Some(inner) = call.option("-c -ec -lc -euc").filter(|_| call.is_shell()) {
-            found.extend(calls(inner, &dir));
+            found.extend(calls_at_depth(inner, &dir, depth + 1));
         } else {
             // What a shell is given on standard input is a script too.
             let script = command.input.filter(|_| call.is_shell()).unwrap_or_default();
             found.push(call);
-            if !script.is_empty() {
-                found.extend(calls(&script, &dir));
+            if !script.is_empty() && depth < MAX_DEPTH {
+                found.extend(calls_at_depth(&script, &dir, depth + 1));
             }
         }
     }
