@@ -204,10 +204,8 @@ impl Trace<'_> {
             let text = rule.as_ref().map(|rule| {
                 format!("{}\n{}", steps(&rule.prerequisites).join(" "), rule.commands.join("\n"))
             });
-            let (true, Some(rule)) = (self.note(path, Part::Recipe(target), text.clone()), rule)
-            else {
-                continue;
-            };
+            let is_first_visit = self.note(path, Part::Recipe(target), text.clone());
+            let Some(rule) = rule.filter(|_| is_first_visit) else { continue };
             let ignored =
                 recipes.rule(".IGNORE").map(|rule| format!(": {}", rule.prerequisites.join(" ")));
             self.note(path, Part::Recipe(".IGNORE".into()), Some(ignored.unwrap_or_default()));
