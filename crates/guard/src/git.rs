@@ -65,22 +65,7 @@ pub(crate) fn judge(
         "submodule" => vec![Inner::Script(join(&Options::leading(&after("foreach"), "").operands))],
         "bisect" => vec![Inner::Call(after("run"))],
         _ if BUILT_IN.split_whitespace().any(|known| known == verb) => Vec::new(),
-        _ => {
-            let given = global
-                .values("-c")
-                .into_iter()
-                .find_map(|set| set.strip_prefix(&format!("alias.{verb}=")));
-            let expand = |alias: String| {
-                alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned)
-            };
-            let quoted: Vec<String> =
-                rest.iter().map(|word| format!("'{}'", word.text.replace('\'', ""))).collect();
-            let alias = given.map(str::to_owned).or_else(|| place.git_alias(verb)).map(expand);
-            alias
-                .map(|alias| Inner::Script(format!("{alias} {}", quoted.join(" "))))
-                .into_iter()
-                .collect()
-        }
+        _ => expand_alias(verb, rest, &global, &place).map(Inner::Script).into_iter().collect(),
     };
     let pushes = match verb {
         "push" | "send-pack" | "http-push" => !options.has("-n --dry-run"),
@@ -88,6 +73,18 @@ pub(crate) fn judge(
         _ => false,
     };
     (destroys(verb, &options, &place).or((in_build && pushes).then_some(NOT_YOURS)), inner)
+}
+
+/// The shell command that `git <name> <args>` stands for, if `name` is an alias. One that is set
+/// with `-c` among the `global` options comes before git's settings.
+fn expand_alias(name: &str, args: &[Word], global: &Options, place: &Place) -> Option<String> {
+    let key = format!("alias.{name}=");
+    let given = global.values("-c").into_iter().find_map(|setting| setting.strip_prefix(&key));
+    let alias = given.map(str::to_owned).or_else(|| place.git_alias(name))?;
+    let command = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned);
+    let quoted: Vec<String> =
+        args.iter().map(|word| format!("'{}'", word.text.replace('\'', ""))).collect();
+    Some(format!("{command} {}", quoted.join(" ")))
 }
 
 fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str> {

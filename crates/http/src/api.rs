@@ -13,7 +13,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::{Client, Method, Options, Url, read, send};
+use crate::{Client, Method, Options, RequestBuilder, Url, read, send};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -47,6 +47,14 @@ pub struct Answer {
 }
 
 impl Answer {
+    fn receive(request: RequestBuilder) -> Result<Self> {
+        let response = send(request)?;
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        let body = read(response, MAX_BODY, 2 * TIMEOUT)?;
+        Ok(Self { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() })
+    }
+
     pub fn ok(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -108,6 +116,44 @@ struct ApiState {
     limited: Option<DateTime<Utc>>,
     wrote: Option<Instant>,
     cached: HashMap<Url, Answer>,
+}
+
+impl ApiState {
+    /// When the rate limit ends, if one holds at `now`.
+    fn limit_in_force(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        // No service asks for a longer wait, so a later end means that the clock was put back. If
+        // the limit still holds, the next answer says so.
+        let latest = now + Duration::from_mins(65);
+        self.limited.filter(|until| *until > now && *until <= latest)
+    }
+
+    /// The client, which is built for the first request.
+    fn client(&mut self, url: &Url) -> Result<&Client> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => Options::for_url(url.as_str(), TIMEOUT).client()?,
+        };
+        Ok(self.client.insert(client))
+    }
+
+    /// Waits until `pace` has passed since the last write, and records this one.
+    fn wait_to_write(&mut self, pace: Duration) {
+        if let Some(last) = self.wrote {
+            thread::sleep(pace.saturating_sub(last.elapsed()));
+        }
+        self.wrote = Some(Instant::now());
+    }
+
+    /// Keeps an answer, if it can serve a later conditional request.
+    fn cache(&mut self, url: &Url, answer: &Answer) {
+        if !answer.ok() || answer.header("etag").is_none() || answer.text.len() > MAX_CACHED_BYTES {
+            return;
+        }
+        if self.cached.len() >= MAX_CACHED {
+            self.cached.clear();
+        }
+        self.cached.insert(url.clone(), answer.clone());
+    }
 }
 
 impl Api {
@@ -202,65 +248,36 @@ impl Api {
         let _call = relay_process::Call::to(self.service);
         let service = self.service;
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        // No service asks for so long a wait, so the clock was put back. If the limit holds, the
-        // next answer says so.
-        let is_in_force = |until: &DateTime<Utc>| {
-            *until > Utc::now() && *until <= Utc::now() + Duration::from_mins(65)
-        };
-        if let Some(until) = state.limited.filter(is_in_force) {
+        if let Some(until) = state.limit_in_force(Utc::now()) {
             return Err(Limited { service, until }.into());
         }
-        let client = state
-            .client
-            .clone()
-            .map_or_else(|| Options::for_url(url.as_str(), TIMEOUT).client(), Ok)?;
         let is_read = method == Method::GET;
-        let mut request = state.client.insert(client).request(method, url.clone());
-        request = self
-            .headers
-            .iter()
-            .fold(request, |request, (name, value)| request.header(*name, value));
-        if let Some(tag) =
-            state.cached.get(url).filter(|_| is_read).and_then(|cached| cached.header("etag"))
-        {
+        let mut request = state.client(url)?.request(method, url.clone());
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
+        if is_read && let Some(tag) = state.cached.get(url).and_then(|old| old.header("etag")) {
             request = request.header("if-none-match", tag);
         }
         if let Some(body) = body {
-            thread::sleep(
-                state
-                    .wrote
-                    .map(|wrote| self.pace.saturating_sub(wrote.elapsed()))
-                    .unwrap_or_default(),
-            );
+            state.wait_to_write(self.pace);
             request = request.json(body);
-            state.wrote = Some(Instant::now());
         }
-        let outage = |cause: anyhow::Error| cause.context(Outage(service));
-        let response = send(request).map_err(outage)?;
-        let status = response.status().as_u16();
-        let headers = response.headers().clone();
-        let body = read(response, MAX_BODY, 2 * TIMEOUT).map_err(outage)?;
-        let answer =
-            Answer { status, headers, text: String::from_utf8_lossy(&body.bytes).into_owned() };
+        let answer = Answer::receive(request).context(Outage(service))?;
         state.limited = answer.limit(Utc::now());
-        match (status, state.limited, state.cached.get(url)) {
-            (_, Some(until), _) => return Err(Limited { service, until }.into()),
-            (304, _, Some(cached)) => return Ok(cached.clone()),
-            (401, ..) => {
+        if let Some(until) = state.limited {
+            return Err(Limited { service, until }.into());
+        }
+        match (answer.status, state.cached.get(url)) {
+            (304, Some(cached)) => return Ok(cached.clone()),
+            (401, _) => {
                 bail!("{service} refuses the token ({}); {}", answer.message(), self.token_hint)
             }
-            (500.., ..) => return Err(outage(anyhow!(answer.message()))),
+            (500.., _) => return Err(anyhow!(answer.message()).context(Outage(service))),
             _ => {}
         }
-        if is_read
-            && answer.ok()
-            && answer.header("etag").is_some()
-            && answer.text.len() <= MAX_CACHED_BYTES
-        {
-            if state.cached.len() >= MAX_CACHED {
-                state.cached.clear();
-            }
-            state.cached.insert(url.clone(), answer.clone());
+        if is_read {
+            state.cache(url, &answer);
         }
         Ok(answer)
     }

@@ -34,11 +34,11 @@ pub(crate) fn consult(
     } else if let Some(why) = behind(project, pull.as_ref(), candidate)? {
         return Ok(ForgeFindings::stop(GateDecision::Refuse(format!("{}{why}", Review::BEHIND))));
     }
-    let mut word = ask_ci(project, head, &candidate.target, waited(project, papers, head)?)?;
-    if let Some((forge, number)) = asked.filter(|_| word.stop.is_none()) {
-        word.objections = forge.objections(number)?.iter().map(ToString::to_string).collect();
+    let mut findings = ask_ci(project, head, &candidate.target, waited(project, papers, head)?)?;
+    if let Some((forge, number)) = asked.filter(|_| findings.stop.is_none()) {
+        findings.objections = forge.objections(number)?.iter().map(ToString::to_string).collect();
     }
-    Ok(word)
+    Ok(findings)
 }
 
 /// What CI says of `head`, which is for the target at `tip` and was pushed `waited` ago.
@@ -59,65 +59,60 @@ pub(crate) fn ask_ci(
     checks.retain(|check| {
         if check.by_host { settings.deploys != Deploys::Ignore } else { settings.checks }
     });
-    checks.iter_mut().for_each(|check| check.by_host &= settings.deploys == Deploys::Veto);
-    let protection = forge.filter(|_| settings.checks);
-    let required = protection
-        .map(|forge| forge.rules(project.target()))
-        .transpose()?
-        .unwrap_or_default()
-        .required;
+    // Unless a host may only veto, its report counts like any other check.
+    if settings.deploys != Deploys::Veto {
+        checks.iter_mut().for_each(|check| check.by_host = false);
+    }
+    let required_on = |branch: &str| match forge {
+        Some(forge) if settings.checks => anyhow::Ok(forge.rules(branch)?.required),
+        _ => Ok(Vec::new()),
+    };
+    let required = required_on(project.target())?;
     let mut important = required.clone();
     // The integration branch has no protection, and its work is meant for the base.
     if project.config.rules.counted_checks == CountedChecks::Required
         && project.target() != project.base
     {
-        important.extend(
-            protection
-                .map(|forge| forge.rules(&project.base))
-                .transpose()?
-                .unwrap_or_default()
-                .required,
-        );
+        important.extend(required_on(&project.base)?);
     }
     let Selection { counted: mut checks, left_out } =
         counted::select(checks, &project.config.rules, &important);
-    let (state, summary) = match host.map(|host| host.preview(head)).transpose()? {
-        Some(Preview::Ready(url)) => (Some(CheckState::Passed), url),
-        Some(Preview::Failed(why)) => (Some(CheckState::Failed), why),
-        Some(Preview::Awaited) => (Some(CheckState::Pending), String::new()),
-        Some(Preview::Unknown) if waited < settings.appear => {
-            (Some(CheckState::Pending), String::new())
-        }
-        _ => (None, String::new()),
-    };
-    checks.extend(state.map(|state| Check {
-        name: "the host's build".into(),
-        state,
-        summary,
-        ..Check::default()
-    }));
-    let started = checks
-        .iter()
-        .filter(|check| check.state == CheckState::Pending)
-        .filter_map(|check| check.started);
-    let mut word = ci::judge(
-        &checks,
-        &required,
-        started.map(time_since).fold(waited, Duration::min),
-        settings,
-    );
-    if matches!(word.stop, Some(GateDecision::Refuse(_))) && checks.iter().any(is_bad) {
-        word.shown = diagnosis(forge, head, tip, &checks)?;
+    if let Some(host) = host {
+        let preview = match host.preview(head)? {
+            // The host may not have heard of the push yet.
+            Preview::Unknown if waited < settings.appear => Preview::Awaited,
+            preview => preview,
+        };
+        checks.extend(as_check(preview));
+    }
+    let pending = checks.iter().filter(|check| check.state == CheckState::Pending);
+    let since_last_start =
+        pending.filter_map(|check| check.started).map(time_since).fold(waited, Duration::min);
+    let mut findings = ci::judge(&checks, &required, since_last_start, settings);
+    if matches!(findings.stop, Some(GateDecision::Refuse(_))) && checks.iter().any(is_bad) {
+        findings.shown = diagnosis(forge, head, tip, &checks)?;
     }
     let red: Vec<String> = left_out
         .iter()
         .filter(|check| is_bad(check))
         .map(|check| one_line(&check.name, 80))
         .collect();
-    if word.stop.is_none() && !red.is_empty() {
-        word.shown += &format!(" Red, but left out by `ci.ignore` or `ci.only`: {}.", listed(&red));
+    if findings.stop.is_none() && !red.is_empty() {
+        findings.shown +=
+            &format!(" Red, but left out by `ci.ignore` or `ci.only`: {}.", listed(&red));
     }
-    Ok(word)
+    Ok(findings)
+}
+
+/// The host's build of a preview as one more check. `None` if the host builds none.
+fn as_check(preview: Preview) -> Option<Check> {
+    let (state, summary) = match preview {
+        Preview::Ready(url) => (CheckState::Passed, url),
+        Preview::Failed(why) => (CheckState::Failed, why),
+        Preview::Awaited => (CheckState::Pending, String::new()),
+        Preview::Unknown | Preview::NotBuilt(_) => return None,
+    };
+    Some(Check { name: "the host's build".into(), state, summary, ..Check::default() })
 }
 
 fn is_bad(check: &Check) -> bool {
@@ -130,19 +125,12 @@ pub fn waited(project: &Project, papers: &Papers, head: &str) -> Result<Duration
     let verified = brief
         .and_then(|(_, brief)| brief.ledger.verified.as_ref())
         .filter(|verified| verified.commit == head);
-    let made = || {
-        anyhow::Ok(
-            project
-                .git()
-                .log(&["-1", head])?
-                .pop()
-                .and_then(|commit| DateTime::from_timestamp_secs(commit.time)),
-        )
-    };
-    Ok(verified
-        .map_or_else(made, |verified| Ok(Some(verified.at)))?
-        .map(time_since)
-        .unwrap_or_default())
+    if let Some(verified) = verified {
+        return Ok(time_since(verified.at));
+    }
+    let commit = project.git().log(&["-1", head])?.pop();
+    let committed = commit.and_then(|commit| DateTime::from_timestamp_secs(commit.time));
+    Ok(committed.map(time_since).unwrap_or_default())
 }
 
 /// Why the pull request cannot carry the change, if it cannot.

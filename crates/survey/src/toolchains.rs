@@ -100,7 +100,9 @@ fn python(folder: &Folder) -> Commands {
                 .map_or("-e .".into(), |name| format!("-e '.[{name}]'")),
         );
     }
-    wanted.extend(is_pytest.then(|| "pytest".to_owned()));
+    if is_pytest {
+        wanted.push("pytest".to_owned());
+    }
     let (setup, python) = if folder.has("uv.lock") {
         let with = if is_pytest && !project.contains("pytest") {
             "uv run --with pytest python"
