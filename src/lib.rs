@@ -12,6 +12,7 @@ mod doctor;
 mod drill;
 mod exit;
 mod guard;
+mod help;
 mod init;
 mod manuals;
 mod plan;
@@ -31,7 +32,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
+use clap::FromArgMatches;
 use relay_project::Project;
 use relay_role::Signals;
 
@@ -41,7 +42,9 @@ use crate::exit::{Exit, Usage};
 /// Runs the command line. `role` is the subcommand that a role's own binary stands for.
 pub fn main(role: Option<&str>) -> ExitCode {
     let words = ["relay"].into_iter().chain(role).map(Into::into).chain(env::args_os().skip(1));
-    exit::report(dispatch(Cli::parse_from(words)))
+    let matches = help::command().get_matches_from(words);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    exit::report(dispatch(cli))
 }
 
 fn dispatch(cli: Cli) -> Exit {

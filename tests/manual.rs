@@ -16,11 +16,18 @@ fn help(words: &[&str]) -> String {
 #[test]
 fn every_command_and_flag_is_in_the_manual() {
     let (page, top) = (read("docs/commands.md"), help(&[]));
-    let listed =
-        top.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let listed = top.lines().take_while(|line| *line != "Options:");
     let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let commands: Vec<_> = commands.filter(|name| !["", "help"].contains(name)).collect();
     assert!(commands.contains(&"run"), "{top}");
+    let completions =
+        Command::new(env!("CARGO_BIN_EXE_relay")).args(["completions", "fish"]).output();
+    let completions = String::from_utf8(completions.unwrap().stdout).unwrap();
+    let offered = completions.lines().filter(|line| line.contains("needs_command\" -f -a "));
+    for name in offered.filter_map(|line| line.split("-a \"").nth(1)?.split('"').next()) {
+        let is_hidden = ["demo-serve", "help"].contains(&name);
+        assert!(is_hidden || commands.contains(&name), "src/help.rs has {name} in no group");
+    }
     for command in commands {
         assert!(
             page.contains(&format!("`relay {command}")),
@@ -89,4 +96,49 @@ fn bash_completes_a_flag_and_each_command_has_a_man_page() {
         .unwrap();
     assert_eq!(String::from_utf8(output.stdout).unwrap(), "--dry-run\n");
     assert!(read(folder.path().join("relay-backup-restore.1")).contains(r"\-\-to"));
+}
+
+/// Relay names the keys that it knows whenever it meets one that it does not.
+fn known_keys(section: &str) -> Vec<String> {
+    let settings = match section {
+        "" => "zzzzzzzzzzzz: 1".to_owned(),
+        section => format!("{section}: {{zzzzzzzzzzzz: 1}}"),
+    };
+    let error =
+        relay_config::Config::parse(&settings, &Default::default()).unwrap_err().to_string();
+    let listed = error.to_lowercase().split_once("use one of: ").map(|(_, keys)| keys.to_owned());
+    let is_section = error.contains("unknown key");
+    listed.filter(|_| is_section).iter().flat_map(|keys| keys.split(", ")).map(Into::into).collect()
+}
+
+#[test]
+fn every_setting_is_in_the_manual() {
+    let pages =
+        ["settings", "cluster", "routine"].map(|page| read(format!("docs/{page}.md"))).concat();
+    let top = known_keys("");
+    assert!(top.contains(&"deliver".into()) && known_keys("retry").contains(&"delay".into()));
+    for key in top {
+        let inner = known_keys(&key);
+        assert!(pages.contains(&format!("`{key}")), "the manual lacks the setting {key}");
+        for name in inner {
+            let forms = [format!("`{key}.{name}`"), format!("`{name}`"), format!("{name}: ")];
+            assert!(forms.iter().any(|form| pages.contains(form)), "the manual lacks {key}.{name}");
+        }
+    }
+}
+
+#[test]
+fn the_tutorial_works_as_it_is_written() {
+    let page = read("docs/tutorial.md");
+    let blocks = |language: &str| -> String {
+        let starts =
+            page.split(&format!("```{language}\n")).skip(1).map(str::to_owned).collect::<Vec<_>>();
+        starts.iter().filter_map(|rest| rest.split("```").next()).collect()
+    };
+    let night = relay_testkit::Night::without_remote("");
+    let printed = night.sh(&format!("exec 2>&1; cd ..\n{}", blocks("sh")));
+    for line in blocks("text").lines() {
+        relay_testkit::assert_has(&printed, line);
+    }
+    assert_eq!(night.sh("git -C ../greeter.git show main:greeting.txt"), "Hello, and welcome");
 }
