@@ -18,7 +18,8 @@ echo $$ > "$NIGHT/pid-$RELAY_BRIEF"
 for step in 1 2 3; do
   echo "$$.$step" >> "$RELAY_BRIEF.txt" || exit 1
   echo "$$.$step" >> "$NIGHT/wrote-$RELAY_BRIEF"; sleep 0.1
-done"#;
+done
+! grep -q 'Break production' "$NIGHT/prompt-$RELAY_BRIEF" || echo Oops > index.html"#;
 
 struct Storm {
     night: Night,
@@ -26,6 +27,8 @@ struct Storm {
     roles: Vec<Running>,
     random: fastrand::Rng,
     briefs: usize,
+    /// Every brief whose number is a multiple of this breaks production.
+    bad_every: usize,
     kills: [usize; 3],
     /// Run by the shell that starts each role.
     limit: &'static str,
@@ -36,15 +39,21 @@ fn number(name: &str, usual: u64) -> u64 {
 }
 
 impl Storm {
+    /// No brief breaks production, and no fault of the machine's is taken for one that does.
     fn new(prepare: impl FnOnce(&Night)) -> Self {
+        Self::with_canary("failures: 1000", usize::MAX, prepare)
+    }
+
+    fn with_canary(failures: &str, bad_every: usize, prepare: impl FnOnce(&Night)) -> Self {
         let night = Night::new("");
         let production = Production::start(&night.path("remote.git"), "main");
         night.settings(&format!(
             "deliver: merge\nparallel: 2\nbackup: {{every: 3s}}\nwatchdog: {{min_free: 1MB, every: 2s}}\n\
-             canary: {{probes: [{{url: '{}/test.sh'}}], revision: {{url: '{}'}}, interval: 50ms, watch_for: 100ms, failures: 1000}}",
+             canary: {{probes: [{{url: '{}/', contains: [Welcome]}}], revision: {{url: '{}'}}, interval: 50ms, watch_for: 100ms, {failures}}}",
             production.url(),
             production.revision_url()
         ));
+        night.write("index.html", "Welcome\n");
         night.commit();
         night.agent(AGENT);
         prepare(&night);
@@ -55,6 +64,7 @@ impl Storm {
             roles: Vec::new(),
             random,
             briefs: 0,
+            bad_every,
             kills: [0; 3],
             limit: "",
         };
@@ -79,10 +89,13 @@ impl Storm {
             };
             while self.briefs < landed + 3 {
                 self.briefs += 1;
-                self.night.brief(
-                    &self.briefs.to_string(),
-                    format!("Brief: #{0}\n\nWork {0}.", self.briefs),
-                );
+                let what = if self.is_bad(self.briefs) { "Break production" } else { "Work" };
+                let text = format!("Brief: #{0}\n\n{what} {0}.", self.briefs);
+                self.night.brief(&self.briefs.to_string(), text);
+            }
+            // The owner lifts the halt that follows each revert.
+            if self.is_bad_anywhere() && self.night.slot("Halt").contains("reverted") {
+                self.night.relay("resume").expect(0, "");
             }
             thread::sleep(Duration::from_millis(self.random.u64(0..700)));
             match (self.random.u8(0..10), self.builds()) {
@@ -100,6 +113,14 @@ impl Storm {
                 }
             }
         }
+    }
+
+    fn is_bad(&self, brief: usize) -> bool {
+        brief.is_multiple_of(self.bad_every)
+    }
+
+    fn is_bad_anywhere(&self) -> bool {
+        self.briefs >= self.bad_every
     }
 
     fn kill_all(&mut self) {
@@ -123,7 +144,20 @@ impl Storm {
     fn calm(mut self, whole: bool) {
         self.roles.drain(..).for_each(|role| drop(role.end("KILL")));
         let night = &self.night;
-        night.relay("run").expect(0, "Nothing is left to do");
+        let mut run = night.relay("run");
+        while run.code == 3 && night.slot("Halt").contains("reverted") {
+            night.relay("resume").expect(0, "");
+            run = night.relay("run");
+        }
+        if self.is_bad_anywhere() {
+            run.expect(1, "BLOCKED — reverted");
+        } else {
+            run.expect(0, "Nothing is left to do");
+        }
+        let log = night.git("log --format=%B main");
+        let reverted: Vec<&str> =
+            log.lines().filter_map(|line| line.strip_prefix("Relay-Revert: ")).collect();
+        assert_eq!(reverted.len(), self.briefs / self.bad_every, "each bad merge is reverted once");
         let mut landed: Vec<usize> =
             night.landings("main").iter().map(|id| id[1..].parse().unwrap()).collect();
         landed.sort_unstable();
@@ -132,6 +166,12 @@ impl Storm {
         for id in 1..=self.briefs {
             let (filed, work) =
                 (night.filed(&id.to_string()), night.show("main", &format!("{id}.txt")));
+            if self.is_bad(id) {
+                assert!(header(&filed, "Status").starts_with("BLOCKED — reverted"), "{filed}");
+                assert!(reverted.contains(&header(&filed, "Merged").as_str()), "{filed}");
+                assert_eq!(work, "", "#{id} is still on main");
+                continue;
+            }
             assert_eq!(
                 [header(&filed, "Status"), header(&filed, "Attempts")],
                 ["DONE", "0"],
@@ -148,14 +188,16 @@ impl Storm {
         night.relay("backup verify").expect(0, "");
         let ([roles, builds, all], briefs, runs) = (self.kills, self.briefs, night.runs().len());
         println!(
-            "killed a role {roles} times, a build {builds}, everything {all}: {briefs} briefs, {runs} agent runs"
+            "killed a role {roles} times, a build {builds}, everything {all}: {briefs} briefs, {runs} agent runs, {} reverts",
+            reverted.len()
         );
     }
 }
 
 #[test]
 fn each_brief_lands_once_whatever_is_killed() {
-    let (started, mut storm) = (Instant::now(), Storm::new(|_| {}));
+    let started = Instant::now();
+    let mut storm = Storm::with_canary("failures: 2", 3, |_| {});
     storm.rage(number("RELAY_CRASH_KILLS", 40));
     storm.calm(true);
     println!("in {:.0?}", started.elapsed());
