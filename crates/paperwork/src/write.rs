@@ -61,7 +61,18 @@ impl Revision {
     /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone
     /// then has the news.
     pub fn commit(&self, project: &Project, on: &Papers, cancel: Cancel) -> Result<bool> {
-        let (git, tip) = (project.git(), on.tip.as_deref());
+        self.commit_to(project, &project.paperwork, on.tip.as_deref(), cancel)
+    }
+
+    /// The same on any branch of Relay's own, such as the routine's log, which was read at `tip`.
+    pub fn commit_to(
+        &self,
+        project: &Project,
+        branch: &str,
+        tip: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<bool> {
+        let git = project.git();
         let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
             let blob = text.as_ref().map(|text| git.write_blob(text.as_bytes())).transpose()?;
             Ok((path.clone(), blob.map(|blob| ("100644".into(), blob))))
@@ -70,17 +81,17 @@ impl Revision {
         if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
             return Ok(true);
         }
-        let tree = without_deploys(project, tree)?;
+        let tree = without_deploys(project, branch, tree)?;
         let message = project.redact(&Messages::of(project).paperwork(&self.notes));
         let commit = project.signed(&git.commit(&tree, tip.as_slice(), &message)?, cancel)?;
-        match project.push(&commit, &project.paperwork, tip, cancel)? {
+        match project.push(&commit, branch, tip, cancel)? {
             Push::Landed => Ok(true),
             Push::Raced => Ok(false),
             Push::Refused(reason) => bail!(
                 "{} refuses paperwork on {}; if that branch is protected, set `paperwork: relay/paperwork` in \
                  relay.yaml, and for a rule on commits see `messages` and `sign`: {reason}",
                 project.clone.remote(),
-                project.paperwork
+                branch
             ),
         }
     }
@@ -88,11 +99,10 @@ impl Revision {
 
 /// The tree of a branch that holds only paperwork, with the file that keeps Vercel from building
 /// each push to it.
-fn without_deploys(project: &Project, tree: Oid) -> Result<Oid> {
+fn without_deploys(project: &Project, branch: &str, tree: Oid) -> Result<Oid> {
     let git = project.git();
     let (name, text) = relay_survey::VERCEL_OFF;
-    let holds_product =
-        project.paperwork == project.base || project.paperwork == project.config.integration_branch;
+    let holds_product = branch == project.base || branch == project.config.integration_branch;
     if holds_product || !git.entries(&tree, &[name])?.is_empty() {
         return Ok(tree);
     }
