@@ -11,7 +11,7 @@ use relay_git::{Git, Oid};
 use relay_home::Home;
 use relay_paperwork::{Papers, Revision, update};
 use relay_project::{Project, owners_settings, read_settings};
-use relay_protocol::{Brief, BriefId, Ledger, QUEUE, Status, Turn};
+use relay_protocol::{Brief, BriefId, Ledger, QUEUE, Reason, Status};
 use serde_json::{Value, json};
 
 /// How often a source hears from a run in which the paperwork does not change.
@@ -156,9 +156,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
     update(project, &|| false, |papers| {
         let mut revision = Revision::new("take in the batch");
         // A change in the slot may have landed already, so its brief stays as it is.
-        let in_slot = |id: &BriefId| {
-            papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(id)
-        };
+        let in_slot = |id: &BriefId| papers.slot.holder() == Some(id);
         for (new, id) in wanted
             .iter()
             .filter_map(|brief| Some((brief, brief.id.as_ref()?)))
@@ -170,7 +168,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                 if done && old.record.get(REPORTED).is_none() {
                     continue;
                 } else if done
-                    || relay_watch::is_exhausted(&old.status)
+                    || old.reason() == Some(Reason::Exhausted)
                         && project.config.retry.from == RetryFrom::Fresh
                 {
                     // A branch of another name starts without the old one's work.
@@ -187,8 +185,8 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                     if left.eq(&new.blocked_by) && words(old) == words(new) {
                         brief = old.clone();
                     }
-                    (brief.status, brief.ledger, brief.record) =
-                        (Status::Open, old.ledger.clone(), old.record.clone());
+                    brief.keep_history_of(old);
+                    brief.reopen();
                 }
                 revision.files.insert(path.into(), None);
             }
@@ -199,7 +197,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                 && wanted.iter().all(|brief| brief.id != old.id)
             {
                 let mut brief = old.clone();
-                brief.status = Status::Waiting("its source no longer asks for it".into());
+                brief.withdraw();
                 revision = revision.brief(path, &brief);
             }
         }
@@ -218,12 +216,15 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
 /// Records that a DONE brief's source knows. Under `.stop` that fails, and the source's own record
 /// has to do.
 pub(crate) fn mark_reported(project: &Project, id: &BriefId) {
-    let _ = update(project, &|| false, |papers| {
+    let recorded = update(project, &|| false, |papers| {
         let Some((path, brief)) = find(papers, id) else { return Ok(None) };
         let mut brief = brief.clone();
         brief.record.set(REPORTED, "Its source has it as done.");
         Ok(Some(Revision::new(format!("brief {id} is reported")).brief(path, &brief)))
     });
+    if let Err(error) = recorded {
+        tracing::debug!("cannot record that #{id} was reported: {error:#}");
+    }
 }
 
 /// All that a brief says but its status and its blockers.

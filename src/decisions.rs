@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use chrono::Utc;
 use relay_paperwork::{Papers, Revision, update};
 use relay_project::Project;
-use relay_protocol::{Brief, BriefId, Status, Turn};
+use relay_protocol::{Brief, BriefId, Reason, Status};
 
 use crate::exit::{Exit, Usage};
 use crate::say;
@@ -18,9 +18,12 @@ pub(crate) fn retry(project: &Project, id: &BriefId) -> Exit {
             return Ok(None);
         }
         // OPEN with an `Ended` line is what gives fresh attempts.
-        let ended = brief.ledger.ended.or(brief.ledger.branch.is_some().then(Utc::now));
-        let ended = if papers.find(id).is_none() { ended.or(Some(Utc::now())) } else { ended };
-        (brief.status, brief.ledger.ended, brief.ledger.approved) = (Status::Open, ended, None);
+        let is_filed = papers.find(id).is_none();
+        if brief.ledger.branch.is_some() || is_filed {
+            brief.ledger.ended.get_or_insert_with(Utc::now);
+        }
+        brief.reopen();
+        brief.ledger.approved = None;
         Ok(Some(Revision::new(format!("the owner opens brief {id} again")).brief(path, &brief)))
     })?;
     relay_watch::forget_setbacks(&project.home)?;
@@ -31,7 +34,7 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
     decide(project, id, |papers, path, mut brief| {
         let commit = match &brief.ledger.verified {
             _ if matches!(brief.status, Status::Done(_)) => bail!("#{id} is DONE already"),
-            _ if brief.status.is_delivered() => {
+            _ if brief.reason() == Some(Reason::Delivered) => {
                 bail!("#{id} is not held: it is {}", brief.status.reason())
             }
             Some(verified) if verified.edition == brief.edition() => verified.commit.clone(),
@@ -52,7 +55,7 @@ pub(crate) fn approve(project: &Project, id: &BriefId) -> Exit {
             slot.review.take_if(|review| matches!(review, relay_protocol::Review::Hold(_)));
             revision = revision.slot(&slot);
         }
-        (brief.status, brief.ledger.approved) = (Status::Open, Some(commit));
+        brief.approve(commit);
         Ok(Some(revision.brief(path, &brief)))
     })?;
     let approved = find(&Papers::read(project)?, id)?.1.ledger.approved.clone().unwrap_or_default();
@@ -68,8 +71,7 @@ pub(crate) fn done(project: &Project, id: &BriefId) -> Exit {
         if matches!(brief.status, Status::Done(_)) {
             return Ok(None);
         }
-        (brief.status, brief.ledger.ended) =
-            (Status::Done("on the owner's word".into()), Some(Utc::now()));
+        brief.end(Reason::DeclaredDone, "on the owner's word", Utc::now());
         let revision = Revision::new(format!("the owner calls brief {id} done"));
         let stays = holds_slot(papers, id) || papers.find(id).is_none();
         Ok(Some(if stays {
@@ -102,7 +104,7 @@ pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Result<(&'a str, &'a
 }
 
 fn holds_slot(papers: &Papers, id: &BriefId) -> bool {
-    papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(id)
+    papers.slot.holder() == Some(id)
 }
 
 /// Says what was done, and what stands between that and its effect.

@@ -127,9 +127,11 @@ fn gather(args: &DigestArgs, here: Option<&Project>) -> Result<(Digest, bool)> {
     let since = chrono::TimeDelta::from_std(args.since)
         .ok()
         .and_then(|span| Utc::now().checked_sub_signed(span));
-    let (mut digest, mut unread) = (Digest::new(since.context("--since is too long")?), Vec::new());
+    let mut digest = Digest::new(since.context("--since is too long")?);
+    let mut unread = Vec::new();
     let own = here.filter(|_| args.repos.is_empty());
-    let (mut repos, mut imports) = (args.repos.clone(), args.import.clone());
+    let mut repos = args.repos.clone();
+    let mut imports = args.import.clone();
     if let Some(Project { checkout, config, .. }) = own {
         repos.extend(config.digest.repos.iter().map(|path| checkout.join(path)));
         imports.extend(config.digest.import.iter().map(|path| checkout.join(path)));
@@ -164,9 +166,10 @@ fn gather(args: &DigestArgs, here: Option<&Project>) -> Result<(Digest, bool)> {
 }
 
 fn summary(digest: &Digest, settings_file: Option<&Path>) -> Result<String> {
-    let (scratch, signals) = (tempfile::tempdir()?, Signals::catch()?);
-    let (checkout, empty) =
-        (relay_project::find_checkout(Path::new("."))?, scratch.path().join("empty"));
+    let scratch = tempfile::tempdir()?;
+    let signals = Signals::catch()?;
+    let checkout = relay_project::find_checkout(Path::new("."))?;
+    let empty = scratch.path().join("empty");
     let project =
         Settings::read(&checkout, settings_file)?.in_scratch(&checkout, scratch.path())?;
     // Codex works only in a repository.

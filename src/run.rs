@@ -36,7 +36,7 @@ pub(crate) fn run(project: &Project, args: &RunArgs) -> Exit {
             say("The working window has closed. The work so far is saved; the next run carries on from it.")
                 .map(|_| HALTED)
         }
-        Ended::Resting(stalls) => summary::tell(project, &stalls),
+        Ended::Resting(stalls) => summary::print(project, &stalls),
     }
 }
 
@@ -54,7 +54,8 @@ pub(crate) fn night(
     args: RoleArgs,
     mut source: Option<&mut dyn Source>,
 ) -> Result<Ended, Failure> {
-    let (signals, screen) = (Signals::catch()?, Screen::new());
+    let signals = Signals::catch()?;
+    let screen = Screen::new();
     let lines = screen.clone();
     start_logging(project, move |line| lines.line(line));
     check_agent(project).usage()?;

@@ -48,6 +48,7 @@ pub(crate) fn resume(project: Project) -> Exit {
     // A switch that was pulled is a tracked file, which leaves cleanly only with the commit that
     // removes it.
     if pushed.as_ref().is_ok_and(|wrote| *wrote) && project.paperwork == project.base {
+        // If the checkout cannot move, the files are removed one by one below.
         let _ = project.clone.fast_forward_checkout(&project.base, &project.base_tip()?);
     }
     for name in Switch::ALL.map(Switch::file) {

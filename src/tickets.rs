@@ -32,8 +32,8 @@ pub(crate) fn tickets(args: &TicketsArgs, settings_file: Option<&Path>) -> Exit 
     if args.json {
         return say(&show::json(feature, &steps));
     }
-    let (briefs, settings) =
-        (briefs(feature, &steps).usage()?, Settings::read(&checkout, settings_file).usage()?);
+    let briefs = briefs(feature, &steps).usage()?;
+    let settings = Settings::read(&checkout, settings_file).usage()?;
     let branch = current_branch(&Git::at(&checkout)).usage()?;
     let changes = args.settings(&settings.config, &checkout, &branch, briefs.len()).usage()?;
     let scratch = args.dry_run.then(tempfile::tempdir).transpose()?;
@@ -132,8 +132,8 @@ fn briefs(feature: &Feature, steps: &[Step]) -> Result<Vec<Brief>> {
         let header = Vec::from_iter(
             (!after.is_empty()).then(|| format!("Blocked-by: {}", header.join(", "))),
         );
-        let (source, body) =
-            (format!("{SCRATCH}/{}/issues/{}.md", feature.name, ticket.stem), fence(&ticket.text));
+        let source = format!("{SCRATCH}/{}/issues/{}.md", feature.name, ticket.stem);
+        let body = fence(&ticket.text);
         Some(batch::brief(
             &source,
             &ticket.id,

@@ -12,7 +12,9 @@ use super::plan::Plan;
 ///
 /// `is_new`: no run has worked on it, so it must hold all of the base.
 pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Result<Oid, String>> {
-    let (git, name, base_name) = (project.git(), &plan.batch.branch_name, &plan.batch.base_branch);
+    let git = project.git();
+    let name = &plan.batch.branch_name;
+    let base_name = &plan.batch.base_branch;
     let local = |branch: &str| -> Result<Option<Oid>> {
         let tip = project.owners_git().commit_id(&format!("refs/heads/{branch}"))?;
         tip.map(|tip| project.clone.borrow(&tip).map(|()| tip)).transpose()

@@ -23,12 +23,15 @@ pub(super) fn finish(
     source: &mut Prompts,
     signals: &Signals,
 ) -> Result<()> {
-    let (batch, git, head) = (&plan.batch, project.git(), project.base_tip()?);
+    let batch = &plan.batch;
+    let git = project.git();
+    let head = project.base_tip()?;
     let mut tell = |event: Option<Event>, text: String| {
         event
             .into_iter()
             .for_each(|event| source.journal.event(Event { message: Some(text.clone()), ..event }));
         source.journal.notify(&format!("🚨 {text}"));
+        // The journal has the text, so a closed terminal loses nothing.
         let _ = say(&source.journal.clean(&text));
     };
     let fork = project
@@ -108,7 +111,8 @@ fn merge(
     head: &str,
     signals: &Signals,
 ) -> Result<Result<&'static str, String>> {
-    let (onto, started) = (project.aimed_at(&pull.base), Instant::now());
+    let onto = project.aimed_at(&pull.base);
+    let started = Instant::now();
     let message = format!("{}\n\nPull request {}.", inert(&pull.title, 200), pull.number);
     loop {
         ensure!(

@@ -46,10 +46,8 @@ pub(super) struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     pub fn new(plan: &'a Plan, project: &'a Project) -> Result<Self> {
-        let (batch, muted) = (
-            &plan.batch,
-            variable(&["OVERNIGHT_DISABLE_NOTIFY"]).is_some_and(|value| value != "0"),
-        );
+        let batch = &plan.batch;
+        let muted = variable(&["OVERNIGHT_DISABLE_NOTIFY"]).is_some_and(|value| value != "0");
         let sinks = [("discord", &batch.discord_webhook_url), ("slack", &batch.slack_webhook_url)];
         let sinks = sinks.into_iter().filter_map(|(kind, url)| {
             Some(json!({kind: literal(url.as_ref()?), "level": "progress"}))
@@ -85,12 +83,14 @@ impl<'a> Journal<'a> {
     fn append(&self, name: &str, line: &str) {
         let file = fs::create_dir_all(&self.dir)
             .and_then(|()| File::options().create(true).append(true).open(self.dir.join(name)));
+        // The journal is only a record, and the batch goes on without this line.
         let _ = file.and_then(|mut file| writeln!(file, "{line}"));
     }
 
     /// An event of this type about the prompt at this place in the file.
     pub fn about(&self, kind: &str, index: usize) -> Event {
-        let (prompt, total) = (&self.plan.batch.prompts[index], self.plan.batch.prompts.len());
+        let prompt = &self.plan.batch.prompts[index];
+        let total = self.plan.batch.prompts.len();
         Event {
             prompt: Some(EventPrompt {
                 id: prompt.id.clone(),
@@ -103,8 +103,8 @@ impl<'a> Journal<'a> {
     }
 
     pub fn event(&mut self, mut event: Event) {
-        (event.branch, event.project) =
-            (self.plan.batch.branch_name.clone(), self.plan.checkout.display().to_string());
+        event.branch = self.plan.batch.branch_name.clone();
+        event.project = self.plan.checkout.display().to_string();
         for text in [&mut event.reason, &mut event.message].into_iter().flatten() {
             *text = self.clean(text);
         }
@@ -170,10 +170,8 @@ impl<'a> Journal<'a> {
             .map(|prompt| format!(" at {} ({})", prompt.id, prompt.label));
         let headline = self.clean(&format!("Halted{}: {}", what.unwrap_or_default(), halt.why));
         let mut ways = halt.next.iter().map(|(what, flag)| (what, command(flag)));
-        let (first, diff) = (
-            ways.next().map(|(_, command)| command).unwrap_or_default(),
-            self.recovery("recovery.diff"),
-        );
+        let first = ways.next().map(|(_, command)| command).unwrap_or_default();
+        let diff = self.recovery("recovery.diff");
         let mut parts = vec![
             first.clone(),
             format!(
@@ -206,13 +204,12 @@ impl<'a> Journal<'a> {
             });
         }
         let last = fs::read_to_string(self.recovery("last-success.md")).unwrap_or_default();
-        let (last, tail) = (
-            last.lines().next().unwrap_or("Nothing is completed yet."),
-            relay_protocol::one_line(&halt.report, 400),
-        );
+        let last = last.lines().next().unwrap_or("Nothing is completed yet.");
+        let tail = relay_protocol::one_line(&halt.report, 400);
         let text = format!("{headline}\nNext: {first}\nSee {}", page.display());
         self.notify(&format!("🛑 {text}\n{last}\n{tail}"));
         self.close();
+        // The journal has the text, so a closed terminal loses nothing.
         let _ = crate::say(&relay_process::plain_text(&text));
         Ok(())
     }
@@ -229,6 +226,7 @@ impl<'a> Journal<'a> {
                 "notifications.log",
                 &format!("{} {}", Event::new("").ts, self.clean(&outcome)),
             );
+            // The journal has the text, so a closed terminal loses nothing.
             let _ = crate::say(&self.clean(&outcome));
         }
     }

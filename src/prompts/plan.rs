@@ -54,7 +54,8 @@ pub(crate) fn read_batch(file: &Path) -> Result<Batch> {
 
 impl Plan {
     pub fn read(args: &PromptsArgs) -> Result<Self> {
-        let (mut batch, file) = (read_batch(&args.file)?, args.file.canonicalize()?);
+        let mut batch = read_batch(&args.file)?;
+        let file = args.file.canonicalize()?;
         args.apply(&mut batch);
         let user = env::home_dir().unwrap_or_default();
         let named = batch.project_path.strip_prefix("~/").map_or_else(
@@ -132,10 +133,8 @@ impl Plan {
             let model = self
                 .model(prompt)
                 .map(|model| format!("Model: {}", relay_protocol::one_line(model, 200)));
-            let (header, body) = (
-                Vec::from_iter(model.into_iter().chain(before)),
-                format!("## The work\n\n{}", fence(&prompt.text())),
-            );
+            let header = Vec::from_iter(model.into_iter().chain(before));
+            let body = format!("## The work\n\n{}", fence(&prompt.text()));
             briefs.push(batch::brief(
                 &format!("prompt {}", prompt.id),
                 &self.brief_id(prompt),
@@ -149,7 +148,9 @@ impl Plan {
 
     /// The changes to the owner's settings.
     pub fn settings(&self, owner: &Settings) -> Result<Value> {
-        let (batch, ci, seconds) = (&self.batch, &self.batch.ci, |count: u32| format!("{count}s"));
+        let batch = &self.batch;
+        let ci = &self.batch.ci;
+        let seconds = |count: u32| format!("{count}s");
         let mut changes = json!({
             "base": literal(&batch.branch_name), "deliver": "merge", "on_hold": "flag", "pull_requests": false,
             // A workflow's filter that takes the batch's branch is then likely to take these too.
@@ -181,15 +182,16 @@ impl Plan {
     }
 
     pub fn rehearsal(&self, args: &PromptsArgs, config: &Config) -> Result<String> {
-        let (batch, ci) = (&self.batch, &self.batch.ci);
+        let batch = &self.batch;
+        let ci = &self.batch.ci;
         let gates = [(ci.github_checks, "the forge's checks"), (ci.vercel, "the host's build")];
         let gates: Vec<&str> = gates
             .into_iter()
             .filter(|(on, _)| *on && batch.wait_for_ci)
             .map(|(_, gate)| gate)
             .collect();
-        let (late, dirty) =
-            (if ci.strict_timeout { "halts" } else { "goes on" }, tree::dirty(self, true)?);
+        let late = if ci.strict_timeout { "halts" } else { "goes on" };
+        let dirty = tree::dirty(self, true)?;
         let mut lines = vec![
             format!(
                 "Repository: {}\nBranch: {}, from {}",

@@ -32,8 +32,8 @@ impl<'a> Prompts<'a> {
     pub fn new(plan: &'a Plan, args: &'a PromptsArgs, journal: Journal<'a>) -> Self {
         let mut state =
             plan.state.clone().filter(|_| plan.resume == Resume::Continue).unwrap_or_default();
-        (state.branch_name, state.prompts_file) =
-            (plan.batch.branch_name.clone(), plan.file.display().to_string());
+        state.branch_name = plan.batch.branch_name.clone();
+        state.prompts_file = plan.file.display().to_string();
         Self { plan, args, journal, state, refusal: None, was_complete: false, heard: 0 }
     }
 
@@ -94,11 +94,12 @@ impl<'a> Prompts<'a> {
     }
 
     fn complete(&mut self, project: &Project, at: usize, brief: &Brief) -> Result<()> {
-        let (prompt, merged, remark) =
-            (&self.plan.batch.prompts[at], &brief.ledger.merged, brief.status.reason());
+        let prompt = &self.plan.batch.prompts[at];
+        let merged = &brief.ledger.merged;
+        let remark = brief.status.reason();
         let sha = short(&merged.clone().map_or_else(|| project.base_tip(), Ok)?).to_owned();
-        let (kind, last_words) =
-            (if merged.is_some() { "commit" } else { "noop" }, self.copy_log(project, prompt)?);
+        let kind = if merged.is_some() { "commit" } else { "noop" };
+        let last_words = self.copy_log(project, prompt)?;
         let green = brief
             .record
             .get(section::REVIEW)
@@ -124,9 +125,11 @@ impl<'a> Prompts<'a> {
                 ..self.journal.about(&format!("ci.{status}"), at)
             });
         }
-        completion
-            .more
-            .extend(remark.strip_prefix("flagged: ").map(|flags| ("flagged".into(), json!(flags))));
+        let is_flagged = brief.reason() == Some(relay_protocol::Reason::Flagged);
+        if is_flagged {
+            let flags = remark.strip_prefix("flagged: ").unwrap_or(remark);
+            completion.more.insert("flagged".into(), json!(flags));
+        }
         self.state.record(completion);
         self.save("in_progress")?;
         batch::mark_reported(project, &self.plan.brief_id(prompt));
@@ -138,7 +141,7 @@ impl<'a> Prompts<'a> {
             ),
             None => format!("ℹ️ {} needed no change.", self.name(at)),
         };
-        let flagged = if remark.starts_with("flagged") { remark } else { "" };
+        let flagged = if is_flagged { remark } else { "" };
         let text = [what.as_str(), &last_words, flagged]
             .into_iter()
             .flat_map(str::lines)
@@ -191,7 +194,8 @@ impl<'a> Prompts<'a> {
         stalls: &[String],
     ) -> Result<Option<Halt>> {
         let Some((at, brief)) = self.left(papers).into_iter().next() else { return Ok(None) };
-        let (prompt, mut next) = (&self.plan.batch.prompts[at], vec![("run it again", "--resume")]);
+        let prompt = &self.plan.batch.prompts[at];
+        let mut next = vec![("run it again", "--resume")];
         let failure = brief.map(|brief| brief.status.reason()).filter(|reason| !reason.is_empty());
         let why = failure
             .map(String::from)
@@ -231,7 +235,8 @@ impl<'a> Prompts<'a> {
 
 /// The work that is saved for a brief, as a patch on the branch.
 fn unlanded(project: &Project, brief: Option<&Brief>) -> Result<Vec<u8>> {
-    let (git, stamps) = (project.git(), Stamps::of(project));
+    let git = project.git();
+    let stamps = Stamps::of(project);
     let saved = brief
         .and_then(|brief| brief.ledger.branch.as_ref())
         .map(|branch| git.commit_id(&format!("{}{branch}", relay_build::SAVED)));
@@ -253,7 +258,8 @@ fn unlanded(project: &Project, brief: Option<&Brief>) -> Result<Vec<u8>> {
 
 impl Source for Prompts<'_> {
     fn hand_in(&mut self, project: &Project) -> Result<()> {
-        let (plan, git) = (self.plan, project.git());
+        let plan = self.plan;
+        let git = project.git();
         let diverged = |why| Halt { why, next: vec![("try again", "")], ..Halt::default() };
         let adopted = match tree::prepare(plan, self.args)? {
             None => branch::adopt(project, plan, plan.state.is_none() && !self.args.here)?
@@ -282,7 +288,8 @@ impl Source for Prompts<'_> {
             .iter_mut()
             .filter(|prompt| self.args.skip_current && !prompt.is_completed())
         {
-            (failed.status, failed.kind) = ("completed".into(), "skip-current".into());
+            failed.status = "completed".into();
+            failed.kind = "skip-current".into();
         }
         // What is no longer on the branch is not completed.
         let is_there = |sha: &str| {
@@ -295,8 +302,8 @@ impl Source for Prompts<'_> {
         };
         self.state.completions.retain(|done| done.is_completed() && !lost(done));
         let briefs = plan.briefs(&|prompt| self.state.completed(&prompt.id).is_none())?;
-        (self.was_complete, self.heard) =
-            (briefs.is_empty() && self.state.status == "completed", project.home.events().len());
+        self.was_complete = briefs.is_empty() && self.state.status == "completed";
+        self.heard = project.home.events().len();
         self.save("in_progress")?;
         self.journal.event(Event {
             data: Some(json!({"prompts": plan.batch.prompts.len()})),

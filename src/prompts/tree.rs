@@ -51,8 +51,9 @@ pub(super) fn prepare(plan: &Plan, args: &PromptsArgs) -> Result<Option<Halt>> {
     if !args.auto_stash && !args.auto_recover && !args.strict_preflight {
         return Ok(None);
     }
-    let (git, branch, paths) =
-        (Git::at(&plan.checkout), &plan.batch.branch_name, dirty(plan, args.strict_preflight)?);
+    let git = Git::at(&plan.checkout);
+    let branch = &plan.batch.branch_name;
+    let paths = dirty(plan, args.strict_preflight)?;
     let on_paths = |words: &[&str]| -> Result<()> {
         let args =
             [&["--literal-pathspecs"], words, &["--pathspec-from-file=-", "--pathspec-file-nul"]]
@@ -61,10 +62,8 @@ pub(super) fn prepare(plan: &Plan, args: &PromptsArgs) -> Result<Option<Halt>> {
         ensure!(output.ok(), "git {} failed: {}", words[0], output.complaint());
         Ok(())
     };
-    let (listed, on_branch) = (
-        relay_protocol::one_line(&paths.join(", "), 300),
-        git.current_branch()?.as_ref() == Some(branch),
-    );
+    let listed = relay_protocol::one_line(&paths.join(", "), 300);
+    let on_branch = git.current_branch()?.as_ref() == Some(branch);
     if paths.is_empty() {
         return Ok(None);
     } else if args.auto_stash {
@@ -77,6 +76,8 @@ pub(super) fn prepare(plan: &Plan, args: &PromptsArgs) -> Result<Option<Halt>> {
         ])?;
         tracing::info!("stashed {listed}; `git stash pop` brings them back");
     } else if args.auto_recover && on_branch {
+        // This fails for a path whose deletion is staged already. The commit reports any real
+        // fault.
         let _ = on_paths(&["add", "--all"]);
         on_paths(&[
             "commit",

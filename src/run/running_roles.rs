@@ -100,7 +100,8 @@ impl<'a> RunningRoles<'a> {
     /// Works until nothing can move, a signal comes or `go_on` says no. Returns what the roles were
     /// left waiting for.
     pub fn work(mut self, screen: &Screen, go_on: &mut dyn FnMut() -> bool) -> Vec<String> {
-        let (project, signals) = (self.project, self.signals);
+        let project = self.project;
+        let signals = self.signals;
         let reports: Reports =
             Arc::new(Mutex::new(vec![
                 Report { rest: NextWake::Again, saw: None };
@@ -204,7 +205,8 @@ impl<'a> RunningRoles<'a> {
 }
 
 fn follow(runner: Runner, at: usize, reports: &Reports) -> JoinHandle<()> {
-    let (reports, main) = (Arc::clone(reports), thread::current());
+    let reports = Arc::clone(reports);
+    let main = thread::current();
     thread::spawn(move || {
         runner.follow(&|report| {
             reports.lock().unwrap_or_else(PoisonError::into_inner)[at] = report;

@@ -2,15 +2,16 @@
 
 use relay_paperwork::Papers;
 use relay_project::Project;
-use relay_protocol::{Status, one_line};
+use relay_protocol::{Reason, Status, one_line};
 
 use crate::exit::{Exit, HALTED, TROUBLE};
 use crate::say;
 
 /// `stalls` are the waits with no known end that the roles were left in.
-pub(crate) fn tell(project: &Project, stalls: &[String]) -> Exit {
+pub(crate) fn print(project: &Project, stalls: &[String]) -> Exit {
     let mut trouble: Vec<String> = stalls.to_vec();
-    let (mut lines, mut halted) = (Vec::new(), project.switch().map(|switch| switch.to_string()));
+    let mut lines = Vec::new();
+    let mut halted = project.switch().map(|switch| switch.to_string());
     // A remote that has never answered is among the stalls.
     if project.clone.age().is_some() || stalls.is_empty() && halted.is_none() {
         let papers = Papers::read(project)?;
@@ -28,10 +29,20 @@ pub(crate) fn tell(project: &Project, stalls: &[String]) -> Exit {
                 one_line(&item.brief.title, 60),
                 item.brief.status
             );
-            if item.brief.status.is_delivered() { lines.push(line) } else { trouble.push(line) }
+            if item.brief.reason() == Some(Reason::Delivered) {
+                lines.push(line)
+            } else {
+                trouble.push(line)
+            }
         }
     }
-    let code = if halted.is_some() { HALTED } else { u8::from(!trouble.is_empty()) * TROUBLE };
+    let code = if halted.is_some() {
+        HALTED
+    } else if trouble.is_empty() {
+        0
+    } else {
+        TROUBLE
+    };
     lines.extend(trouble);
     lines.push(match halted {
         Some(cause) if project.switch().is_some() => format!("Halted: {cause}"),

@@ -105,7 +105,8 @@ impl TicketsArgs {
             Some(first) => THINKING.into_iter().skip_while(|level| level != first).collect(),
             None => vec!["default", "high", "max"],
         };
-        let (found, timeout) = (relay_survey::survey(checkout), format!("{}s", self.timeout));
+        let found = relay_survey::survey(checkout);
+        let timeout = format!("{}s", self.timeout);
         Ok(json!({
             "base": literal(branch), "remote": "none", "deliver": "merge", "on_hold": "flag", "poll": "5s",
             "integration_branch": "relay/tickets/unused",

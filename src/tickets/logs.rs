@@ -22,8 +22,8 @@ impl Copies {
         }
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         for (attempt, file) in logs {
-            let (attempt, mut kind) =
-                (if attempt > 1 { format!(".attempt{attempt}") } else { String::new() }, "");
+            let attempt = if attempt > 1 { format!(".attempt{attempt}") } else { String::new() };
+            let mut kind = "";
             for line in readable(&file)? {
                 kind = match line.as_str() {
                     "── test" => ".test",

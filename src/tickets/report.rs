@@ -62,8 +62,8 @@ impl Tickets {
             let now = Ticket::read(&ticket.stem, &fs::read_to_string(&file)?)
                 .filter(|now| !now.is_done());
             let Some(now) = now else { return Ok(()) };
-            let (real, text) =
-                (file.canonicalize()?, now.marked_done().context("its status line is gone")?);
+            let real = file.canonicalize()?;
+            let text = now.marked_done().context("its status line is gone")?;
             let draft = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
             fs::write(&draft, text)
                 .and_then(|()| fs::set_permissions(&draft, real.metadata()?.permissions()))?;
@@ -86,7 +86,8 @@ impl Tickets {
         papers: &Papers,
         last: bool,
     ) -> Result<()> {
-        let (git, file) = (project.owners_git(), self.feature.dir.join("progress.md"));
+        let git = project.owners_git();
+        let file = self.feature.dir.join("progress.md");
         let due =
             last && !self.briefs.is_empty() || self.uncommitted && papers.slot.turn() == Turn::Free;
         let _lock = match Lock::try_take(landing_lock(project))? {
@@ -99,10 +100,8 @@ impl Tickets {
             }
             _ => return Ok(()),
         };
-        let (path, message) = (
-            format!(":(literal){}", file.display()),
-            format!("Record the progress of {}", self.feature.name),
-        );
+        let path = format!(":(literal){}", file.display());
+        let message = format!("Record the progress of {}", self.feature.name);
         self.uncommitted = false;
         if git.attempt(&["add", "--force", "--", &path], &[])?.ok()
             && git.ask(&["diff", "--cached", "--quiet", "--", &path])?.is_none()
@@ -111,7 +110,8 @@ impl Tickets {
                 .git()
                 .run(&["config", "user.name"])
                 .and_then(|name| Ok((name, project.git().run(&["config", "user.email"])?)))?;
-            let (name, email) = (format!("user.name={}", who.0), format!("user.email={}", who.1));
+            let name = format!("user.name={}", who.0);
+            let email = format!("user.email={}", who.1);
             let made = git.attempt(
                 &[
                     "-c",
@@ -148,7 +148,8 @@ impl Tickets {
         let failed =
             self.running(papers).filter(|(.., brief)| matches!(brief.status, Status::Blocked(_)));
         let last = failed.filter_map(|(.., brief)| {
-            let (branch, attempt) = (brief.ledger.branch.as_ref()?, brief.ledger.attempts.max(1));
+            let branch = brief.ledger.branch.as_ref()?;
+            let attempt = brief.ledger.attempts.max(1);
             Some((format!("{SAVED}{branch}"), format!("{SET_ASIDE}{branch}/{attempt}")))
         });
         for pair in set_aside.map(|name| (name.clone(), name)).chain(last).collect::<Vec<_>>() {
@@ -170,7 +171,8 @@ impl Source for Tickets {
         let is_new = |brief: &Brief| {
             matches!(brief.status, Status::Done(_)) && brief.record.get(batch::REPORTED).is_none()
         };
-        let (mut completed, mut failure) = (false, Ok(()));
+        let mut completed = false;
+        let mut failure = Ok(());
         for (ticket, ..) in self.running(papers).filter(|(.., brief)| is_new(brief)) {
             if let Err(error) = self.mark_done(ticket) {
                 failure = Err(error);
@@ -183,15 +185,15 @@ impl Source for Tickets {
         for ticket in self.running(papers).map(|(ticket, ..)| ticket.clone()).collect::<Vec<_>>() {
             self.logs.copy(project, &self.feature, &ticket)?;
         }
-        let (file, progress) =
-            (self.feature.dir.join("progress.md"), project.redact(&show::progress(papers, self)));
+        let file = self.feature.dir.join("progress.md");
+        let progress = project.redact(&show::progress(papers, self));
         if fs::read_to_string(&file).ok().as_ref() != Some(&progress) && !self.briefs.is_empty() {
             relay_home::write_file(&file, progress.as_bytes())?;
         }
         self.commit_progress(project, papers, false)?;
         self.share_attempts(project, papers)?;
         let conflicts = |(.., brief): (&Ticket, &str, &Brief)| {
-            brief.status.reason().starts_with(relay_watch::CONFLICT)
+            brief.reason() == Some(relay_protocol::Reason::Conflict)
         };
         failure.map(|()| !(self.stop_on_conflict && self.running(papers).any(conflicts)))
     }

@@ -58,9 +58,8 @@ pub(super) fn rehearsal(
     };
     lines.push("\nOrder; each starts as soon as its own blockers have landed:".into());
     lines.extend((1..).zip(&order).map(|(number, ids)| format!("  {number}. {}", ids.join(", "))));
-    let (config, or_none) = (&project.config, |command: &Option<String>| {
-        command.clone().unwrap_or_else(|| "none".into())
-    });
+    let config = &project.config;
+    let or_none = |command: &Option<String>| command.clone().unwrap_or_else(|| "none".into());
     lines.push(format!(
         "\nSetup: {}\nTest: {}\nLands on: {}",
         or_none(&config.setup),
@@ -149,7 +148,8 @@ pub(super) fn summary(project: &Project, papers: &Papers, source: &Tickets) -> (
         .iter()
         .map(|(Step { ticket, .. }, (_, text))| format!("{} {}: {text}", ticket.id, ticket.title));
     let mut lines: Vec<String> = lines.chain(unread(&source.feature)).collect();
-    let (failed, left) = (count(TicketProgress::Failed), count(TicketProgress::Left));
+    let failed = count(TicketProgress::Failed);
+    let left = count(TicketProgress::Left);
     let counts = [(failed, "failed"), (left, "left")].into_iter().filter(|(count, _)| *count > 0);
     lines.push(
         counts.fold(format!("{} done", count(TicketProgress::Done)), |line, (count, word)| {

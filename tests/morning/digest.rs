@@ -22,7 +22,8 @@ fn busy_night() -> Night {
 
 #[test]
 fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning() {
-    let (night, other) = (busy_night(), Night::new(""));
+    let night = busy_night();
+    let other = Night::new("");
     let text = night
         .relay("digest")
         .expect(0, "2 things need you. 1 shipped. It cost $1.25.\n\nNeeds you\n")
@@ -131,7 +132,8 @@ fn takes_in_its_transcript(
     let json: Value =
         serde_json::from_str(&night.relay(&format!("digest --json --import ../{folder}")).text)
             .unwrap();
-    let (session, need) = (&json["sessions"][0], &json["needs_you"][0]);
+    let session = &json["sessions"][0];
+    let need = &json["needs_you"][0];
     assert_eq!(
         (&session["title"], &session["source"]),
         (&"Paint the shed.".into(), &format!("{vendor} in checkout").into()),

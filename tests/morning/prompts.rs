@@ -20,7 +20,8 @@ fn write(night: &Night, words: &str, more: Value) {
 /// Also gives the prompts that the agent ran.
 fn run(night: &Night, words: &str, flags: &str) -> (Ran, String) {
     write(night, words, Value::Null);
-    let (before, ran) = (night.runs().len(), night.relay(&format!("prompts ../p.json {flags}")));
+    let before = night.runs().len();
+    let ran = night.relay(&format!("prompts ../p.json {flags}"));
     (ran, night.runs()[before..].iter().map(|run| &run[..1]).collect())
 }
 
@@ -73,7 +74,8 @@ fn appended_prompts_run_and_an_edited_one_halts_until_the_owner_chooses() {
 
 #[test]
 fn a_halt_leaves_its_papers_tells_the_webhooks_and_can_be_skipped() {
-    let (night, hooks) = (night(), Server::start(|_| Reply::new(200, "ok")));
+    let night = night();
+    let hooks = Server::start(|_| Reply::new(200, "ok"));
     night.env_file(&format!("OVERNIGHT_DISCORD_WEBHOOK_URL={}/discord-s3cret\n", hooks.url()));
     let more = json!({"slack_webhook_url": format!("{}/slack-s3cret", hooks.url()), "digest": {"url": hooks.url()}, "colour": 1});
     write(&night, "a f o", more);

@@ -100,3 +100,24 @@ fn a_lost_home_loses_no_brief_or_attempt_and_leaves_no_second_agent() {
     assert_eq!(header(&night.filed("a"), "Attempts"), "1");
     assert_has(&night.read("prompt-1"), "Attempt 1 failed");
 }
+
+#[test]
+fn a_running_build_whose_order_cannot_be_read_keeps_its_folder() {
+    let night = building("parallel: 2");
+    night.agent(&format!("if [ $RELAY_BRIEF = 2 ]; then touch other; exit; fi\n{IN_HALVES}"));
+    let run = night.start("run");
+    night.wait_for_file("agent");
+    let order = night.sh("ls \"$NIGHT\"/home/*/builds/1/order.json");
+    let intact = std::fs::read(&order).unwrap();
+    std::fs::write(&order, "{").unwrap();
+
+    // Another brief's whole life takes several passes of watch.
+    night.brief("b", "Other work.");
+    run.wait_for_text("#2 is DONE");
+    assert_eq!(std::fs::read_to_string(&order).unwrap(), "{");
+
+    std::fs::write(&order, intact).unwrap();
+    night.release("go");
+    run.wait().expect(0, "#1 is DONE");
+    assert_eq!(night.runs(), ["1 1 small", "2 1 small"]);
+}

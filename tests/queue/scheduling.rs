@@ -88,3 +88,11 @@ fn nothing_starts_below_the_floor_of_free_space_and_work_resumes_by_itself() {
     night.settings("");
     night.relay("run").expect(0, "#1 is DONE");
 }
+
+#[test]
+fn an_owners_waiting_is_not_taken_for_a_delivery() {
+    let night = Night::new("");
+    night.brief("a", "Status: WAITING — reviewed by legal first\n\nWork.");
+    night.relay("run").expect(1, "Nothing more can move until you act");
+    night.relay("status").expect(0, "WAITING  held  reviewed by legal first");
+}

@@ -43,7 +43,8 @@ fn a_dry_run_needs_no_settings_and_touches_nothing() {
         ticket(&night, stem, blockers);
     }
     let state = || night.sh("find .. -type f ! -name 'output-*' | sort | xargs cksum");
-    let (before, ran) = (state(), night.relay("tickets codex --dry-run"));
+    let before = state();
+    let ran = night.relay("tickets codex --dry-run");
     for part in [
         "  1. 01, 02b\n  2. 02\n",
         "sign-off\" is no ticket",

@@ -37,7 +37,8 @@ fn takes_a_ticket_to_done_past_the_guard_and_each_failure(
     login: &str,
 ) -> Option<String> {
     let story = Story::new(night(""))?;
-    let (night, words) = (&story.night, format!("tickets {cli} --retries 0 --retry-delay 1"));
+    let night = &story.night;
+    let words = format!("tickets {cli} --retries 0 --retry-delay 1");
     ticket(night, "01-a", "None");
     story
         .start(&words, [Step::unauthorized()])

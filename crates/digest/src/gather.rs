@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use relay_paperwork::{Finished, Papers};
 use relay_project::Project;
-use relay_protocol::{Brief, BriefId, Halt, Status, one_line, section};
+use relay_protocol::{Brief, BriefId, Halt, Reason, Status, one_line, section};
 
 use crate::{Digest, Item, Moment, Shots};
 
@@ -16,10 +16,9 @@ const VIEWS: usize = 3;
 impl Digest {
     /// Goes by the last fetch.
     pub fn add_project(&mut self, project: &Project) -> Result<()> {
-        let (source, papers) = (
-            project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            Papers::read(project)?,
-        );
+        let source =
+            project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let papers = Papers::read(project)?;
         self.add_source(&source);
         let line = |text: &str| one_line(&project.redact(text), 500);
         let need = |kind, title: &str, detail: &str| Item {
@@ -34,11 +33,11 @@ impl Digest {
                 need("halt", "Relay has halted; `relay resume` lets it go on", &cause)
             }),
         );
-        // The paperwork tells of these itself.
+        // Alerts that repeat what the paperwork shows are left out.
         let unreadable = |file: &str| {
             papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err())
         };
-        let told = |cause: &str| {
+        let is_in_paperwork = |cause: &str| {
             cause.starts_with("halt:")
                 || cause == "target:red" && papers.slot.halts.iter().any(Halt::is_for_red_target)
                 || cause.starts_with("brief:") && !cause.ends_with(" builds")
@@ -49,7 +48,7 @@ impl Digest {
                 .alerts
                 .open()
                 .iter()
-                .filter(|open| !told(&open.cause))
+                .filter(|open| !is_in_paperwork(&open.cause))
                 .map(|open| need("alert", "An alert is open", &open.text)),
         );
         let problems = papers.queue.iter().filter_map(|filed| filed.brief.as_ref().err());
@@ -69,7 +68,9 @@ impl Digest {
         let briefs: Vec<_> =
             papers.briefs().chain(papers.done.briefs(is_news)?).map(|(_, brief)| brief).collect();
         for brief in &briefs {
-            let (id, reason) = (brief.id.as_ref().map(ToString::to_string), brief.status.reason());
+            let id = brief.id.as_ref().map(ToString::to_string);
+            let reason = brief.reason();
+            let sentence = brief.status.reason();
             let is_recent = brief.ledger.ended.is_some_and(|ended| ended >= self.since);
             let item = |kind, detail: &str| Item {
                 brief: id.clone(),
@@ -82,8 +83,8 @@ impl Digest {
                 ..need(kind, &line(&brief.title), detail)
             };
             let revert = events.iter().rfind(|event| event.kind == "reverted" && event.brief == id);
-            if revert.is_some() || is_recent && reason.starts_with("reverted") {
-                self.reverted.push(item("reverted", revert.map_or(reason, |event| &event.text)));
+            if revert.is_some() || is_recent && reason == Some(Reason::Reverted) {
+                self.reverted.push(item("reverted", revert.map_or(sentence, |event| &event.text)));
             }
             if let Some(note) = brief
                 .record
@@ -95,24 +96,23 @@ impl Digest {
             }
             match &brief.status {
                 Status::Open => self.open += 1,
-                Status::Blocked(_) if reason.starts_with("the agent asks") => {
-                    self.needs_you.push(item("question", reason))
+                Status::Blocked(_) | Status::Waiting(_) => {
+                    let kind = match reason {
+                        Some(Reason::Question) => "question",
+                        Some(Reason::Delivered) => "merge",
+                        _ if matches!(brief.status, Status::Blocked(_)) => "blocked",
+                        _ => "held",
+                    };
+                    self.needs_you.push(item(kind, sentence));
                 }
-                Status::Blocked(_) => self.needs_you.push(item("blocked", reason)),
-                Status::Waiting(_) => self.needs_you.push(item(
-                    if reason.starts_with("reviewed") { "merge" } else { "held" },
-                    reason,
-                )),
                 Status::Done(_) if is_recent => {
-                    let doubted = brief.status.is_doubtful();
-                    self.needs_you.extend(doubted.then(|| item("flagged", reason)));
-                    self.shipped.extend(
-                        brief
-                            .ledger
-                            .merged
-                            .is_some()
-                            .then(|| item("shipped", if doubted { "" } else { reason })),
-                    );
+                    let is_doubtful = reason.is_some_and(Reason::is_doubtful);
+                    if is_doubtful {
+                        self.needs_you.push(item("flagged", sentence));
+                    }
+                    if brief.ledger.merged.is_some() {
+                        self.shipped.push(item("shipped", if is_doubtful { "" } else { sentence }));
+                    }
                 }
                 Status::Done(_) | Status::Draft => {}
             }

@@ -55,7 +55,8 @@ impl Digest {
         own: &[PathBuf],
         events: &mut Vec<Event>,
     ) -> Result<bool> {
-        let (mut session, before) = (Session::default(), events.len());
+        let mut session = Session::default();
+        let before = events.len();
         for line in BufReader::new(File::open(file)?).split(b'\n') {
             let Ok(line) = serde_json::from_str::<Value>(
                 String::from_utf8_lossy(&line?).trim_start_matches('\u{feff}'),
@@ -71,12 +72,10 @@ impl Digest {
         if let Some(time) =
             last.filter(|_| !own.iter().any(|home| Path::new(&folder).starts_with(home)))
         {
-            let (source, usd) = (
-                format!("{vendor} in {}", name_of(&folder)),
-                usage.values().fold(0.0, |sum, usage| sum + usage.usd),
-            );
-            let (title, ending) =
-                (one_line(&asked, 100), said.trim().lines().last().unwrap_or_default());
+            let source = format!("{vendor} in {}", name_of(&folder));
+            let usd = usage.values().fold(0.0, |sum, usage| sum + usage.usd);
+            let title = one_line(&asked, 100);
+            let ending = said.trim().lines().last().unwrap_or_default();
             let item = Item {
                 source: source.clone(),
                 kind: "session",
@@ -99,7 +98,8 @@ impl Digest {
             });
             self.add_source(&source);
             self.sessions.push(item);
-            (self.usd, self.estimated) = (self.usd + usd, true);
+            self.usd += usd;
+            self.estimated = true;
         }
         Ok(!vendor.is_empty() || events.len() > before)
     }
@@ -150,9 +150,9 @@ impl Digest {
 
 impl Session {
     fn read(&mut self, line: &Value, since: DateTime<Utc>) {
-        let (message, payload, text) = (&line["message"], &line["payload"], |value: &Value| {
-            value.as_str().unwrap_or_default().to_owned()
-        });
+        let message = &line["message"];
+        let payload = &line["payload"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let words = |content: &Value| {
             content.as_array().map_or_else(
                 || text(content),
@@ -161,10 +161,8 @@ impl Session {
         };
         let time =
             text(&line["timestamp"]).parse::<DateTime<Utc>>().ok().filter(|time| *time >= since);
-        let (kind, role) = (
-            text(&line["type"]),
-            text(if payload.is_null() { &message["role"] } else { &payload["role"] }),
-        );
+        let kind = text(&line["type"]);
+        let role = text(if payload.is_null() { &message["role"] } else { &payload["role"] });
         let (vendor, folder, said) = match kind.as_str() {
             "user" | "assistant" if line["sessionId"].is_string() => {
                 ("Claude Code", &line["cwd"], words(&message["content"]))

@@ -1,4 +1,10 @@
 //! The morning digest: what needs the owner, what shipped, what was reverted, and what it cost.
+//!
+//! It never changes the paperwork and never sends anything. A source that cannot be read is listed,
+//! so that it does not look like a quiet night.
+//!
+//! Start with [`Digest`]. `gather.rs` fills it from a repository and `import.rs` from other tools;
+//! `text.rs` and `html.rs` show it.
 
 mod gather;
 mod html;
@@ -72,8 +78,8 @@ impl Digest {
 
     /// Notes a source that could not be read, which must not pass for a quiet night.
     pub fn add_unread(&mut self, source: &str, why: &str) {
-        let (title, detail) =
-            (format!("{source} could not be read"), relay_protocol::one_line(why, 300));
+        let title = format!("{source} could not be read");
+        let detail = relay_protocol::one_line(why, 300);
         self.needs_you.push(Item {
             source: source.into(),
             kind: "unread",

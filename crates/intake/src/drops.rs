@@ -137,8 +137,9 @@ fn accept(
 /// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once
 /// it has settled.
 pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
-    let (git, path, file) =
-        (project.owners_git(), dropped.path.as_str(), project.checkout.join(&dropped.path));
+    let git = project.owners_git();
+    let path = dropped.path.as_str();
+    let file = project.checkout.join(&dropped.path);
     if dropped.origin != Origin::Checkout {
         return Ok(());
     }

@@ -1,5 +1,10 @@
-//! Finds the briefs that people hand in, and works out the queue that they make. Only [`consume`]
-//! changes anything.
+//! Finds the briefs that people hand in, and works out the queue that they make.
+//!
+//! It never commits. Only [`consume`] changes anything: it clears a drop from the checkout once
+//! the paperwork has it.
+//!
+//! Start with [`look`]. `drops.rs` finds the files, and `merge.rs` decides which are new briefs,
+//! which are edits and which must be refused.
 
 mod blockers;
 mod drops;
@@ -71,7 +76,8 @@ pub fn as_pushed(papers: &Papers) -> Intake {
 /// Relay's last version of each file that a person has since replaced whole, taking Relay's lines
 /// with it.
 fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
-    let (git, mut earlier) = (project.git(), BTreeMap::new());
+    let git = project.git();
+    let mut earlier = BTreeMap::new();
     let is_bare = |filed: &&Filed| {
         !filed
             .brief

@@ -133,9 +133,20 @@ impl Merger<'_> {
             self.intake.problems.extend(taken.err());
         }
         for filed in papers.done.iter().filter(|filed| filed.reopened) {
-            let (Ok(Some(brief)), Some(id)) = (papers.done.read(filed), &filed.id) else {
-                continue;
+            let brief = match papers.done.read(filed) {
+                Ok(brief) => brief,
+                Err(error) => {
+                    self.intake.problems.push(Problem {
+                        file: filed.path.clone(),
+                        line: None,
+                        cause: format!("it was opened again, but cannot be read: {error:#}"),
+                        hint: "Relay tries again on each pass; if this lasts, run `relay doctor`"
+                            .into(),
+                    });
+                    continue;
+                }
             };
+            let (Some(brief), Some(id)) = (brief, &filed.id) else { continue };
             if self.position(id).is_none() {
                 let name = filed.path.rsplit('/').next().unwrap_or_default();
                 let path = self.free(&format!("{QUEUE}/{name}"));
@@ -179,8 +190,8 @@ impl Merger<'_> {
         if let Some(found) =
             relay_credentials::find(&String::from_utf8_lossy(&dropped.bytes), &[]).first()
         {
-            let (cause, hint) =
-                (format!("it holds {}, and briefs are pushed", found.kind), "take that out".into());
+            let cause = format!("it holds {}, and briefs are pushed", found.kind);
+            let hint = "take that out".into();
             return Err(Problem {
                 file: dropped.path.clone(),
                 line: Some(found.line),
@@ -280,14 +291,15 @@ impl Merger<'_> {
         let id = new.id.get_or_insert_with(|| item.id.clone()).clone();
         new.ledger.source = item.brief.ledger.source.clone();
         if id == item.id {
-            (new.ledger, new.record) = (item.brief.ledger.clone(), item.brief.record.clone());
+            new.keep_history_of(&item.brief);
         }
         let source = new
             .ledger
             .source
             .get_or_insert_with(|| Source { path: dropped.path.clone(), blobs: Vec::new() });
         source.blobs.push(dropped.blob.clone());
-        (item.id, item.brief) = (id.clone(), new);
+        item.id = id.clone();
+        item.brief = new;
         self.intake.news.push((id.clone(), format!("is edited, from {}", dropped.path)));
         id
     }
@@ -317,8 +329,8 @@ impl Merger<'_> {
             .filter(|old| brief.id.is_none() || brief.id == old.id)
             .filter(free);
         if let Some(old) = old {
-            (brief.id, brief.ledger, brief.record) =
-                (old.id.clone(), old.ledger.clone(), old.record.clone());
+            brief.id = old.id.clone();
+            brief.keep_history_of(old);
         }
         let news =
             if old.is_some() { "is edited".into() } else { format!("is queued: {}", brief.title) };
@@ -353,7 +365,8 @@ impl Merger<'_> {
         let mut refused = Vec::new();
         for (id, fault) in blocker_faults(&open, &done) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
-            let (cause, hint) = (fault.to_string(), "fix its Blocked-by line".into());
+            let cause = fault.to_string();
+            let hint = "fix its Blocked-by line".into();
             let problem = Problem {
                 file: item.path.clone(),
                 line: item.brief.line_of("Blocked-by"),

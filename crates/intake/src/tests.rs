@@ -175,3 +175,15 @@ fn each_fault_in_blockers_has_one_file_that_is_no_repeat() {
         assert_eq!(causes, ["queue/1.md", "queue/30.md"]);
     }
 }
+
+#[test]
+fn a_reopened_brief_that_cannot_be_read_is_reported() {
+    let indexed = r#"{"path": "queue/done/1.md", "blob": "1234567", "id": null, "ended": null,
+                      "source": null, "reopened": true, "doubtful": false}"#;
+    let done = Archive::from_index(vec![serde_json::from_str(indexed).unwrap()]);
+    let intake = take(&Papers { done, ..Papers::default() }, &[]);
+    assert_eq!(
+        problems(&intake),
+        ["queue/done/1.md: it was opened again, but cannot be read: no repository holds it"]
+    );
+}

@@ -1,5 +1,9 @@
-//! overnight-kit's formats: the file of prompts, its state, its resume rules and its events. No
-//! I/O.
+//! The formats of overnight-kit, which `relay prompts` is compatible with: the file of prompts, its
+//! state, its rules for resuming and its events.
+//!
+//! It never does I/O, and knows nothing of briefs.
+//!
+//! Start with `file.rs` for the prompts, then `resume.rs` for where a second run carries on.
 
 mod compat;
 mod event;

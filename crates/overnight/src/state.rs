@@ -73,7 +73,8 @@ impl BatchState {
         self.last_completed_id = last.map(|at| prompts[at].id.clone());
         self.last_completed_index = last.map_or(-1, |at| at as i64);
         self.completed_prefix_hash = Some(hash(&prompts[..last.map_or(0, |at| at + 1)]));
-        (self.prompts_hash, self.status, self.timestamp) =
-            (hash(prompts), status.into(), event::stamp(Utc::now()));
+        self.prompts_hash = hash(prompts);
+        self.status = status.into();
+        self.timestamp = event::stamp(Utc::now());
     }
 }

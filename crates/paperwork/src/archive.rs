@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use relay_git::{Entry, Git, Oid};
-use relay_protocol::{Brief, BriefId, DONE, Status, is_brief_name};
+use relay_protocol::{Brief, BriefId, DONE, Reason, is_brief_name};
 use serde::{Deserialize, Serialize};
 
 /// In Relay's clone. It is only a cache, and its name changes with the release that reads the
@@ -47,11 +47,12 @@ pub struct Archive {
 impl Finished {
     fn of(path: String, blob: Oid, brief: Option<&Brief>) -> Self {
         let Some(brief) = brief else { return Self { path, blob, ..Self::default() } };
-        let (id, ledger) = (brief.id.clone(), &brief.ledger);
+        let id = brief.id.clone();
+        let ledger = &brief.ledger;
         Self {
             source: ledger.source.clone().map(|source| (source.path, source.blobs)),
-            reopened: brief.status == Status::Open && ledger.ended.is_some(),
-            doubtful: brief.status.is_doubtful(),
+            reopened: brief.is_reopened(),
+            doubtful: brief.reason().is_some_and(Reason::is_doubtful),
             ..Self { path, blob, id, ended: ledger.ended, ..Self::default() }
         }
     }
@@ -65,6 +66,11 @@ impl Archive {
             Arc::new(Finished { brief: Some(Box::new(brief)).into(), ..file })
         };
         Self::new(None, briefs.into_iter().map(file).collect())
+    }
+
+    /// Of entries of the index alone. No brief can be read whole until a repository is attached.
+    pub fn from_index(files: Vec<Finished>) -> Self {
+        Self::new(None, files.into_iter().map(Arc::new).collect())
     }
 
     fn new(git: Option<&Git>, files: Vec<Arc<Finished>>) -> Self {
@@ -84,7 +90,7 @@ impl Archive {
         let (known_tree, known, unindexed) = last.take().unwrap_or_else(|| {
             let (tree, files): (Oid, Vec<Finished>) =
                 relay_home::read_json(&index).unwrap_or_default();
-            (tree, Self::new(None, files.into_iter().map(Arc::new).collect()), 0)
+            (tree, Self::from_index(files), 0)
         });
         let (archive, read) = if known_tree == tree {
             (Self { git: Some(git.clone()), ..known }, 0)
@@ -93,6 +99,7 @@ impl Archive {
         };
         let is_due = unindexed + read >= WORTH_INDEXING;
         if is_due {
+            // The index is only a cache. Without it, the next process reads the briefs again.
             let _ = relay_home::write_json(&index, &(tree, archive.iter().collect::<Vec<_>>()));
         }
         *last = Some((tree.into(), archive.clone(), if is_due { 0 } else { unindexed + read }));
@@ -103,7 +110,8 @@ impl Archive {
     fn updated(&self, git: &Git, tree: &str) -> Result<(Self, usize)> {
         let known: HashMap<_, _> =
             self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
-        let (mut files, mut unread) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut unread = Vec::new();
         for entry in git
             .entries(tree, &[])?
             .into_iter()

@@ -79,17 +79,15 @@ pub fn find_landing(
 /// The commit in the history of `tip` that reverts `landing`: the canary's, or a person's `git
 /// revert`.
 pub fn revert_of(git: &Git, tip: &str, landing: &str) -> Result<Option<Oid>> {
-    let (ours, theirs) = (
-        format!("--grep=^{REVERT_TRAILER}: {landing}$"),
-        format!("--grep=^This reverts commit {landing}"),
-    );
+    let ours = format!("--grep=^{REVERT_TRAILER}: {landing}$");
+    let theirs = format!("--grep=^This reverts commit {landing}");
     Ok(git.log(&[&ours, &theirs, &format!("{landing}..{tip}")])?.pop().map(|commit| commit.id))
 }
 
 /// How many changes the reviewer has landed in the history of `tip` since a time.
 pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usize> {
-    let (grep, since) =
-        (format!("--grep=^{CHANGE_TRAILER}: "), format!("--since={}", since.to_rfc3339()));
+    let grep = format!("--grep=^{CHANGE_TRAILER}: ");
+    let since = format!("--since={}", since.to_rfc3339());
     Ok(git.log(&[&grep, &since, tip])?.len())
 }
 

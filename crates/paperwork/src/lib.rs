@@ -1,5 +1,9 @@
-//! The paperwork on its branch: read at one commit, written as a compare-and-swap, and kept apart
-//! from the product.
+//! Reads and writes the paperwork on its branch: the queue, the two status files and the switches.
+//!
+//! It never force-pushes, and never mixes product code into a paperwork commit. A write is a
+//! compare-and-swap: a writer that loses the race reads again and decides again.
+//!
+//! Start with [`Papers`] in `read.rs`, then [`Revision`] and [`update`] in `write.rs`.
 
 mod archive;
 mod compat;

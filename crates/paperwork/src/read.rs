@@ -89,7 +89,9 @@ impl Queue {
         }
         let known: HashMap<_, _> =
             last.iter().flat_map(|last| last.1.iter()).map(|filed| (&filed.path, filed)).collect();
-        let (mut files, mut unread, mut done) = (Vec::new(), Vec::new(), None);
+        let mut files = Vec::new();
+        let mut unread = Vec::new();
+        let mut done = None;
         for entry in git.entries(tree, &[])? {
             let path = format!("{QUEUE}/{}", entry.path);
             match known.get(&path).filter(|filed| filed.blob == entry.id) {
@@ -146,7 +148,8 @@ impl Papers {
     /// Reads the queue and `queue/done/` side by side, so that the next [`Self::read`] has little
     /// left to do.
     pub fn read_ahead(project: &Project) {
-        let (git, tip) = (project.git(), project.clone.tip(&project.paperwork).ok().flatten());
+        let git = project.git();
+        let tip = project.clone.tip(&project.paperwork).ok().flatten();
         let tree =
             |path: &str| git.entries(tip.as_ref()?, &[path]).ok()?.pop().filter(Entry::is_tree);
         std::thread::scope(|scope| {

@@ -32,8 +32,8 @@ impl Revision {
     /// Also writes the slot, dated now.
     #[must_use]
     pub fn slot(mut self, slot: &Slot) -> Self {
-        let (written, due) =
-            (Some(Utc::now().trunc_subsecs(0)), slot.due.map(|due| due.trunc_subsecs(0)));
+        let written = Some(Utc::now().trunc_subsecs(0));
+        let due = slot.due.map(|due| due.trunc_subsecs(0));
         self.files
             .insert(COWORK_STATUS.into(), Some(Slot { written, due, ..slot.clone() }.render()));
         self

@@ -12,6 +12,7 @@ use relay_checks::Check;
 
 use crate::id::write_name;
 use crate::label::key;
+use crate::lifecycle::StoredReasons;
 use crate::text::{digest, one_line};
 use crate::{BriefId, Ledger, Problem, Sections, Status};
 
@@ -20,8 +21,8 @@ pub const MAX_BRIEF: usize = 1024 * 1024;
 /// The most bytes that a brief's file may have, with Relay's ledger and record.
 pub const MAX_BRIEF_FILE: usize = 3 * MAX_BRIEF;
 
-/// A request for one change. [`Brief::render`] writes the first five fields; the others only tell
-/// of the owner's words.
+/// A request for one change. [`Brief::render`] writes the first five fields; the other public
+/// ones are read from the owner's words, and changing them has no effect on the file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Brief {
     pub id: Option<BriefId>,
@@ -37,6 +38,7 @@ pub struct Brief {
     pub checks: Vec<Check>,
     /// The boxes of the Completion Signal, each on one line.
     pub signal: Vec<String>,
+    pub(crate) reasons: StoredReasons,
     /// The file without `Status`, `Brief`, the ledger and the record.
     words: String,
     places: Places,
@@ -69,7 +71,8 @@ impl Brief {
 
     /// The file as Relay keeps it.
     pub fn render(&self) -> String {
-        self.with_lines(&self.ledger.render()) + &record::render(&self.record)
+        let own_lines = self.reasons.render() + &self.ledger.render();
+        self.with_lines(&own_lines) + &record::render(&self.record)
     }
 
     /// The `Status` and `Brief` lines and the owner's words, without the ledger and the record.
@@ -85,8 +88,9 @@ impl Brief {
     }
 
     /// The brief as a person may hand it in: with no ledger and no record.
-    pub fn into_drop(self) -> Self {
-        Self { ledger: Ledger::default(), record: Sections::default(), ..self }
+    pub fn into_drop(mut self) -> Self {
+        self.keep_history_of(&Self::default());
+        self
     }
 
     /// The line, in the file that was parsed, of the first header line with this name.

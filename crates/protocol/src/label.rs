@@ -28,13 +28,13 @@ impl<'a> Label<'a> {
             name
         });
         let name = name.trim_matches('"').trim();
-        let set_alarms = name.starts_with(char::is_alphabetic)
+        let is_name = name.starts_with(char::is_alphabetic)
             && name.len() <= 40
             && name.split_whitespace().count() <= 3
             && name.chars().all(|c| {
                 c.is_alphanumeric() || c.is_whitespace() || c == '_' || DASHES.contains(&c)
             });
-        (set_alarms && !value.starts_with("//")).then(|| Self {
+        (is_name && !value.starts_with("//")).then(|| Self {
             name,
             key: key(name),
             value: value.trim(),

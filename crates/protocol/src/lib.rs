@@ -1,14 +1,20 @@
-//! Relay's paperwork as plain values: briefs, the slot, reports, and whose turn it is. No I/O.
+//! Relay's paperwork as plain values: briefs, the slot, reports, and the rules of a brief's life.
 //!
-//! Reading is lenient about how people type and strict about what a line means. Writing has one
-//! form, in which no text from a person or an agent can pass for a header line or a section.
+//! It never does I/O and never reads the clock. Reading is lenient about how people type and strict
+//! about what a line means. Writing has one form, in which no text from a person or an agent can
+//! pass for a header line or a section.
+//!
+//! Start with `lifecycle.rs`, which says where a brief stands and whether it may start. [`Brief`]
+//! and [`Slot`] are the two file formats.
 
 mod blockers;
 mod brief;
+mod compat;
 mod copy;
 mod id;
 mod label;
 mod ledger;
+mod lifecycle;
 mod markdown;
 mod owns;
 mod paths;
@@ -26,6 +32,7 @@ pub use brief::{Brief, MAX_BRIEF, MAX_BRIEF_FILE};
 pub use copy::{is_next_steps_copy, next_steps_copy};
 pub use id::BriefId;
 pub use ledger::{Ledger, Source, Spent, Verified};
+pub use lifecycle::{Limits, Phase, QueueState, Reason, Rebuild, Wait};
 pub use owns::owns_overlap;
 pub use paths::{
     COWORK_STATUS, DONE, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork, natural_order,
@@ -38,4 +45,4 @@ pub use sections::{MAX_SECTION, Sections, section};
 pub use slot::{Halt, Slot, Turn, deliver_name};
 pub use status::Status;
 pub use text::{fence, one_line, slug};
-pub use verdict::{Canary, Review, Verification};
+pub use verdict::{Canary, FailKind, Review, Verification};

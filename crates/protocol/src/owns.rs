@@ -6,7 +6,8 @@ const MAX_ALTERNATIVES: usize = 64;
 /// Whether any path could match a glob of each list. When in doubt, it could.
 pub fn owns_overlap(a: &[String], b: &[String]) -> bool {
     let shapes = |globs: &[String]| globs.iter().flat_map(|glob| shapes(glob)).collect::<Vec<_>>();
-    let (a, b) = (shapes(a), shapes(b));
+    let a = shapes(a);
+    let b = shapes(b);
     a.iter().any(|a| b.iter().any(|b| meet(a, b)))
 }
 
@@ -40,7 +41,8 @@ fn shapes(glob: &str) -> Vec<Vec<char>> {
 
 /// The globs that `{a,b}` stands for.
 fn alternatives(glob: String) -> Vec<String> {
-    let (mut pending, mut plain) = (vec![glob], Vec::new());
+    let mut pending = vec![glob];
+    let mut plain = Vec::new();
     while let Some(glob) = pending.pop() {
         match glob.split_once('}').and_then(|(start, after)| Some((start.rsplit_once('{')?, after)))
         {

@@ -115,6 +115,11 @@ impl Slot {
         lines.join("\n") + &self.sections.render()
     }
 
+    /// The brief whose change is being reviewed or watched. A free slot may still show a brief.
+    pub fn holder(&self) -> Option<&BriefId> {
+        self.brief.as_ref().filter(|_| self.turn() != Turn::Free)
+    }
+
     /// Whose turn it is, from the header alone. Halts make no difference.
     pub fn turn(&self) -> Turn {
         let named = self.brief.is_some() && self.branch.is_some();

@@ -6,7 +6,7 @@ use crate::text::{MAX_VALUE, one_line};
 
 const WORDS: [&str; 5] = ["DRAFT", "OPEN", "WAITING", "BLOCKED", "DONE"];
 
-/// Where a brief stands. A reason may be empty.
+/// A brief's `Status` line: a word, and a sentence that may be empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Status {
     Draft,
@@ -18,9 +18,6 @@ pub enum Status {
 }
 
 impl Status {
-    /// How the reason of a delivered change starts.
-    pub const DELIVERED: &str = "reviewed";
-
     /// The status in capitals, without its reason.
     pub fn word(&self) -> &'static str {
         match self {
@@ -32,16 +29,7 @@ impl Status {
         }
     }
 
-    /// Whether its change passed the review, and only waits for a person's merge.
-    pub fn is_delivered(&self) -> bool {
-        matches!(self, Self::Waiting(reason) if reason.starts_with(Self::DELIVERED))
-    }
-
-    /// Whether it landed flagged or unverified, and so deserves a look.
-    pub fn is_doubtful(&self) -> bool {
-        matches!(self, Self::Done(reason) if reason.starts_with("unverified") || reason.starts_with("flagged"))
-    }
-
+    /// The sentence after the word. It is for people; code asks [`crate::Brief::reason`].
     pub fn reason(&self) -> &str {
         match self {
             Self::Draft | Self::Open => "",

@@ -16,7 +16,8 @@ const FILLERS: [&str; 19] = [
 /// neighbour.
 pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
     let boxes: Vec<Wording> = signal.iter().map(|text| Wording::of(text)).collect();
-    let (mut ticked, mut denied) = (vec![false; boxes.len()], vec![false; boxes.len()]);
+    let mut ticked = vec![false; boxes.len()];
+    let mut denied = vec![false; boxes.len()];
     for item in items {
         let wording = Wording::of(&item.text);
         let scores: Vec<f64> = boxes.iter().map(|wanted| wanted.likeness(&wording)).collect();
@@ -61,7 +62,8 @@ impl Wording {
                 .cloned()
                 .collect::<BTreeSet<_>>()
         };
-        let (wanted, given) = (numbers(&self.all), numbers(&copy.lead));
+        let wanted = numbers(&self.all);
+        let given = numbers(&copy.lead);
         let renumbered = !wanted.is_empty()
             && !given.is_empty()
             && wanted.is_disjoint(&copy.all)

@@ -22,6 +22,30 @@ pub enum Review {
     Hold(String),
 }
 
+/// What a review's FAIL asks of watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailKind {
+    /// The change is wrong, and an attempt is spent.
+    Change,
+    /// No attempt could fix the cause, so the brief is blocked.
+    Outside,
+    /// The branch only needs the target merged into it.
+    Behind,
+}
+
+impl FailKind {
+    /// Reads the marker at the start of a FAIL's text.
+    pub fn of(text: &str) -> Self {
+        if text.starts_with(Review::OUTSIDE) {
+            Self::Outside
+        } else if text.starts_with(Review::BEHIND) {
+            Self::Behind
+        } else {
+            Self::Change
+        }
+    }
+}
+
 /// What became of a merge in production.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Canary {

@@ -89,8 +89,8 @@ impl Overview {
     }
 
     fn role_cells(&self, role: &RoleRow) -> Vec<String> {
-        let (doing, pid) =
-            (role.doing.as_deref().unwrap_or_default(), role.pid.unwrap_or_default());
+        let doing = role.doing.as_deref().unwrap_or_default();
+        let pid = role.pid.unwrap_or_default();
         let ago = role.seen.map(|time| since(time, self.time)).unwrap_or_default();
         let (state, detail) = match role.state {
             "running" => ("running", doing.into()),

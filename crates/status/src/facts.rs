@@ -93,7 +93,8 @@ impl Queue {
     fn of(papers: Papers, intake: Intake) -> Result<Self> {
         let mut filed: Vec<_> = papers.done.iter().collect();
         filed.sort_by_key(|file| file.ended);
-        let (now, mut done) = (Utc::now(), Vec::new());
+        let now = Utc::now();
+        let mut done = Vec::new();
         for file in filed.into_iter().rev() {
             if DoneRow::is_shown(done.len(), file.doubtful, file.ended, now)
                 && file.id.as_ref().is_none_or(|id| papers.is_done(id))
@@ -134,7 +135,9 @@ impl Facts {
 
     /// What can be read with no git, around a queue that was read before.
     pub(crate) fn around(project: &Project, mut queue: Result<Queue, String>) -> Self {
-        let (home, budget, now) = (&project.home, &project.config.budget, Utc::now());
+        let home = &project.home;
+        let budget = &project.config.budget;
+        let now = Utc::now();
         let machine = own_name(queue.as_ref().ok().and_then(|queue| queue.slot.runner.as_deref()));
         for item in queue.iter_mut().flat_map(|queue| &mut queue.items) {
             // Watch does not wait for such a time either.

@@ -1,7 +1,10 @@
-//! What a Relay is doing, for people and programs: the overview, the logs and the live screen.
+//! Shows what Relay is doing, for people and programs: the overview, the logs and the live screen.
 //!
-//! It only reads. The watchdog judges the same [`Facts`], so the two agree on what each brief is
-//! waiting for.
+//! It never changes the paperwork, and needs no role to be running. The watchdog judges the same
+//! [`Facts`], so the two agree on what each brief is waiting for.
+//!
+//! Start with [`status`]. `facts.rs` reads, `stage.rs` asks the lifecycle where each brief stands,
+//! and `overview.rs` makes the values that are printed.
 
 mod compat;
 mod display;

@@ -112,9 +112,12 @@ pub struct Outbox {
 impl Overview {
     pub(crate) fn of(project: &Project, facts: &Facts, unreachable: Option<&str>) -> Self {
         let clean: Clean = &|text| safe_line(project, text);
-        let (config, now, nothing) = (&project.config, facts.now, Queue::default());
+        let config = &project.config;
+        let now = facts.now;
+        let nothing = Queue::default();
         let queue = facts.queue.as_ref().unwrap_or(&nothing);
-        let (headline, day) = (headline(facts), config.budget.day_start(now));
+        let headline = headline(facts);
+        let day = config.budget.day_start(now);
         let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, clean));
         let for_a_brief = briefs.iter().flatten().find_map(|row| row.next.clone());
         let problem = |problem: &Problem| {

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{Brief, BriefId, Status};
+use relay_protocol::{Brief, BriefId, Reason, Status};
 use relay_role::local_time;
 use serde::Serialize;
 
@@ -56,7 +56,8 @@ impl BriefRow {
     }
 
     fn of(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage, clean: Clean) -> Self {
-        let (brief, ledger) = (&item.brief, &item.brief.ledger);
+        let brief = &item.brief;
+        let ledger = &item.brief.ledger;
         let progress = facts.build(&item.id).and_then(|build| build.progress.as_ref());
         let (word, detail) = describe(facts, queue, item, stage);
         let spent = ledger.spent.unwrap_or_default();
@@ -110,7 +111,7 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
             _ => usual.to_owned(),
         };
     match stage {
-        Stage::Parked => parked(&item.brief.status),
+        Stage::Parked => parked(&item.brief),
         Stage::Dropped => ("dropped", "waits for watch to take it in".into()),
         Stage::Ready => ("queued", unless_held_up("watch", "waits for watch to start it")),
         Stage::OutOfMoney => ("queued", "waits for the next budget day".into()),
@@ -148,14 +149,14 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
     }
 }
 
-fn parked(status: &Status) -> (&'static str, String) {
-    let word = match status {
-        Status::Waiting(reason) if reason.starts_with("reviewed") => "delivered",
+fn parked(brief: &Brief) -> (&'static str, String) {
+    let word = match brief.status {
+        Status::Waiting(_) if brief.reason() == Some(Reason::Delivered) => "delivered",
         Status::Waiting(_) => "held",
         Status::Blocked(_) => "blocked",
         _ => "draft",
     };
-    (word, status.reason().into())
+    (word, brief.status.reason().into())
 }
 
 pub(crate) fn numbers<'a>(ids: impl IntoIterator<Item = &'a BriefId>) -> String {
@@ -197,12 +198,13 @@ impl DoneRow {
     }
 
     fn of(brief: &Brief, clean: Clean) -> Self {
-        let (reason, spent) = (brief.status.reason(), brief.ledger.spent.unwrap_or_default());
+        let reason = brief.status.reason();
+        let spent = brief.ledger.spent.unwrap_or_default();
         Self {
             id: brief.id.as_ref().map(ToString::to_string),
             title: clean(&brief.title),
             reason: clean(reason),
-            attention: brief.status.is_doubtful(),
+            attention: brief.reason().is_some_and(Reason::is_doubtful),
             ended: brief.ledger.ended,
             usd: spent.usd,
             estimated: spent.estimated,

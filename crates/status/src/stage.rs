@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use relay_home::Liveness;
 use relay_intake::Item;
-use relay_protocol::{BriefId, Status, owns_overlap};
+use relay_protocol::{BriefId, Limits, Phase, QueueState, Wait};
 
 use crate::{Facts, Queue};
 
@@ -56,39 +56,26 @@ impl Facts {
     /// Each brief of the queue with its stage. Halts and the working window make no difference.
     pub fn stages(&self) -> Vec<(&Item, Stage)> {
         let Ok(queue) = &self.queue else { return Vec::new() };
-        let mut stages: Vec<_> =
-            queue.items.iter().map(|item| (item, self.alone(queue, item))).collect();
-        let under_way = |(item, stage): &&(&Item, Stage)| match stage {
-            Stage::Ready | Stage::Dropped | Stage::Blockers(_) => false,
-            Stage::Parked => {
-                matches!(item.brief.status, Status::Waiting(_))
-                    && item.brief.ledger.branch.is_some()
-            }
-            _ => true,
-        };
-        let mut ahead: Vec<&Item> =
-            stages.iter().filter(under_way).map(|(item, _)| *item).collect();
+        let briefs = queue.items.iter().map(|item| (&item.id, &item.brief));
+        let mut state =
+            QueueState::new(briefs, &queue.done_ids, &queue.slot, |id| self.build(id).is_some());
         let mut room = self.parallel.saturating_sub(self.builds.len());
-        for (item, stage) in stages.iter_mut().filter(|(_, stage)| *stage == Stage::Ready) {
-            if let Some(other) =
-                ahead.iter().find(|other| owns_overlap(&other.brief.owns, &item.brief.owns))
-            {
-                *stage = Stage::Overlaps(other.id.clone());
-            } else if self.out_of_money {
-                *stage = Stage::OutOfMoney;
-            } else if room == 0 {
-                *stage = Stage::Queued;
-            } else {
-                room -= 1;
-                ahead.push(item);
+        let mut stages = Vec::new();
+        for item in &queue.items {
+            let stage = self.stage(queue, &state, item, room);
+            // Watch will start this one first, and those after it must allow for that.
+            if stage == Stage::Ready {
+                state.start(&item.id, &item.brief);
+                room = room.saturating_sub(1);
             }
+            stages.push((item, stage));
         }
         stages
     }
 
-    /// The stage that follows from the brief itself, whatever the others do.
-    fn alone(&self, queue: &Queue, item: &Item) -> Stage {
-        let (id, brief) = (&item.id, &item.brief);
+    /// The lifecycle's answer, with what this machine knows of the brief's build.
+    fn stage(&self, queue: &Queue, state: &QueueState, item: &Item, room: usize) -> Stage {
+        let Item { id, brief, .. } = item;
         if let Some((_, role)) = queue.turn().filter(|(holder, _)| *holder == id) {
             return Stage::Slot(role);
         }
@@ -101,15 +88,25 @@ impl Facts {
                 Liveness::Dead(_) | Liveness::Left(_) => Stage::Died,
             };
         }
-        let blockers: Vec<_> =
-            brief.blocked_by.iter().filter(|id| !queue.done_ids.contains(id)).cloned().collect();
-        match brief.ledger.retry_at {
-            _ if brief.status != Status::Open => Stage::Parked,
+        let limits = Limits {
+            now: self.now,
+            retry_at: brief.ledger.retry_at,
+            is_out_of_money: self.out_of_money,
+            room,
+        };
+        match state.may_start(id, brief, limits) {
+            Err(Wait::NotQueued(phase)) if phase != Phase::Passed => Stage::Parked,
             _ if queue.dropped.contains(id) => Stage::Dropped,
-            _ if !blockers.is_empty() => Stage::Blockers(blockers),
-            _ if brief.ledger.verified.is_some() => Stage::Passed,
-            Some(time) if time > self.now => Stage::Retry(time),
-            _ => Stage::Ready,
+            Err(Wait::NotQueued(_)) => match state.blockers(brief) {
+                blockers if blockers.is_empty() => Stage::Passed,
+                blockers => Stage::Blockers(blockers),
+            },
+            Err(Wait::Blockers(ids)) => Stage::Blockers(ids),
+            Err(Wait::Overlaps(other)) => Stage::Overlaps(other),
+            Err(Wait::OutOfMoney) => Stage::OutOfMoney,
+            Err(Wait::Retry(time)) => Stage::Retry(time),
+            Err(Wait::NoRoom) => Stage::Queued,
+            Ok(()) => Stage::Ready,
         }
     }
 }

@@ -50,7 +50,8 @@ impl fmt::Display for Blocker {
 
 /// The blockers of a ticket of `home`, each once. `all` holds every feature.
 pub(crate) fn of(ticket: &Ticket, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
-    let (mut blockers, mut said_none) = (Vec::new(), false);
+    let mut blockers = Vec::new();
+    let mut said_none = false;
     for entry in &ticket.fields.blockers {
         let mut text = flatten(&entry.text);
         if NONE.is_match(&text) && !text.starts_with("None of") {
@@ -75,8 +76,9 @@ pub(crate) fn of(ticket: &Ticket, home: &Feature, all: &[Feature]) -> Vec<Blocke
 /// The words without their markup. A link to a ticket's file stands for that file.
 fn flatten(markdown: &str) -> String {
     // The word in front keeps `01. Title` and `- ` from being read as a list.
-    let (source, mut text, mut in_link) =
-        (format!("x {}", markdown.replace('\n', "\nx ")), String::new(), false);
+    let source = format!("x {}", markdown.replace('\n', "\nx "));
+    let mut text = String::new();
+    let mut in_link = false;
     for event in Parser::new(&source) {
         match event {
             Event::Start(Tag::Link { dest_url, .. }) => {
@@ -206,7 +208,8 @@ fn reference<'a>(
     }
     let (id, feature, marked) = match (FILE.captures(text), NUMBER.captures(text)) {
         (Some(file), _) => {
-            let (id, rest) = (&file[2], &text[file[0].len()..]);
+            let id = &file[2];
+            let rest = &text[file[0].len()..];
             let unknown =
                 |name: regex::Match| Feature { name: name.as_str().into(), ..Feature::default() };
             let named = file.get(1).filter(|name| !name.as_str().starts_with('.'));

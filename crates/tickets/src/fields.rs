@@ -7,10 +7,8 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use regex::Regex;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    let (lead, name) = (
-        r"^[\s\u{feff}>]*(?<heading>#+\s+)?(?:[-*+]\s+)?",
-        r"(?<bold>[*_]{1,2})?(?<name>\p{Alphabetic}[\w -]{0,24}?)",
-    );
+    let lead = r"^[\s\u{feff}>]*(?<heading>#+\s+)?(?:[-*+]\s+)?";
+    let name = r"(?<bold>[*_]{1,2})?(?<name>\p{Alphabetic}[\w -]{0,24}?)";
     Regex::new(&format!(
         r"{lead}{name}[*_]{{0,2}}\s*(?:(?<colon>[:：])[*_]{{0,2}}\s*(?<value>.*?))?\s*$"
     ))
@@ -60,7 +58,8 @@ struct Label {
 
 fn label(line: &str) -> Option<Label> {
     let found = LABEL.captures(line)?;
-    let (heading, bold) = (found.name("heading").is_some(), found.name("bold").is_some());
+    let heading = found.name("heading").is_some();
+    let bold = found.name("bold").is_some();
     let key = found["name"].to_lowercase().replace([' ', '-', '_'], "");
     let value = found.name("value").map_or(line.len()..line.len(), |value| value.range());
     (heading || bold || found.name("colon").is_some()).then_some(Label {
@@ -90,7 +89,8 @@ fn read_plain(text: &str) -> Fields {
         .char_indices()
         .map(|(at, c)| if text[at..].starts_with("\r\n") { '\r' } else { c })
         .collect::<String>();
-    let (mut fields, mut quoted) = (Fields::default(), Vec::new());
+    let mut fields = Fields::default();
+    let mut quoted = Vec::new();
     let skipped = text.len() - text.trim_start_matches('\u{feff}').len();
     for (event, range) in
         Parser::new_ext(&text[skipped..], Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
@@ -161,9 +161,11 @@ fn read_plain(text: &str) -> Fields {
 fn entries(value: &str, section: bool, below: &[Line]) -> Vec<Entry> {
     let mut entries: Vec<Entry> =
         Vec::from_iter((!value.is_empty()).then(|| Entry { text: value.into(), nested: false }));
-    let (mut gap, mut indent) = (false, None);
+    let mut gap = false;
+    let mut indent = None;
     for Line { text, .. } in below {
-        let (bullet, plain) = (BULLET.captures(text), text.trim());
+        let bullet = BULLET.captures(text);
+        let plain = text.trim();
         let is_field = label(text).is_some_and(|label| {
             let known = ["status", "type", "blocks", "blocking"].contains(&label.key.as_str());
             let names_ticket = label.key.contains(|c: char| c.is_ascii_digit())

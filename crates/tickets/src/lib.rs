@@ -1,7 +1,10 @@
-//! Tickets in `.scratch/<feature>/issues/NN-slug.md`, as people write them, and which of them can
+//! Reads the tickets in `.scratch/<feature>/issues/NN-slug.md`, and works out which of them can
 //! run.
 //!
-//! A blocker that cannot be understood keeps its ticket waiting. It is never read as none.
+//! It never runs a ticket. A blocker that it cannot understand keeps the ticket waiting, and is
+//! never read as no blocker.
+//!
+//! Start with `ticket.rs` for one ticket, then `plan.rs` for the order in which they run.
 
 mod blockers;
 mod compat;

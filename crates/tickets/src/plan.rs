@@ -85,7 +85,10 @@ fn judge(
     home: &Feature,
     all: &[Feature],
 ) -> Option<TicketOutlook> {
-    let (mut after, mut depth, mut reasons, mut unsure) = (Vec::new(), 0, Vec::new(), false);
+    let mut after = Vec::new();
+    let mut depth = 0;
+    let mut reasons = Vec::new();
+    let mut unsure = false;
     for blocker in blockers {
         let Blocker::Ticket { feature, id } = blocker else {
             reasons.push(format!("{blocker} is no ticket; remove it once it is dealt with"));

@@ -36,7 +36,8 @@ pub struct Ticket {
 impl Ticket {
     /// `None` if the name does not start with a number.
     pub fn read(stem: &str, text: &str) -> Option<Self> {
-        let (id, fields) = (id_in(stem)?, fields::read(text));
+        let id = id_in(stem)?;
+        let fields = fields::read(text);
         let slug = || stem[id.len()..].replace(['-', '_'], " ");
         let title =
             fields.title.as_deref().map_or_else(slug, |title| NUMBERED.replace(title, "").into());
@@ -45,8 +46,9 @@ impl Ticket {
                 .to_lowercase()
                 .replace([' ', '_'], "-")
         });
-        let (id, title, status) =
-            (BriefId::parse(id)?, one_line(&title, 200), status.unwrap_or_default());
+        let id = BriefId::parse(id)?;
+        let title = one_line(&title, 200);
+        let status = status.unwrap_or_default();
         Some(Self { id, stem: stem.into(), title, status, text: text.into(), fields })
     }
 

@@ -18,15 +18,20 @@ pub(crate) fn commit(
     world: &World,
     plan: &PassPlan,
 ) -> Result<bool> {
-    match revision(papers, world, plan, context.take_over) {
+    match revision(papers, world, plan, context) {
         Some(revision) => revision.commit(context.project, papers, &|| context.ending()),
         None => Ok(true),
     }
 }
 
-fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) -> Option<Revision> {
+fn revision(
+    papers: &Papers,
+    world: &World,
+    plan: &PassPlan,
+    context: &PassContext,
+) -> Option<Revision> {
     let notes =
-        plan.events.iter().map(|events| format!("brief {} {}", events.id, events.text)).collect();
+        plan.events.iter().map(|event| format!("brief {} {}", event.id, event.text)).collect();
     let mut revision = Revision { notes, ..Revision::default() };
     revision.files.extend(world.intake.vacated.iter().map(|path| (path.clone(), None)));
     let by_path: HashMap<_, _> = papers.briefs().collect();
@@ -40,14 +45,16 @@ fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) ->
         }
     }
     let slot = Slot { runner: Some(world.machine.clone()), ..plan.slot.clone() };
-    let taken_over = take_over && papers.slot.runner.is_some() && papers.slot.runner != slot.runner;
-    // A repository that has never had a brief gets no paperwork, and a halted one none that only
-    // rewords.
+    let taken_over =
+        context.take_over && papers.slot.runner.is_some() && papers.slot.runner != slot.runner;
+    // No commit is made only to reword the slot under a switch, or before the first brief.
     let quiet = world.switch.is_some() || papers.slot == Slot::default() && plan.items.is_empty();
     // While work is under way, the day's total goes with the commits that the work makes anyway.
     let is_idle = !quiet && !plan.rest.is_moving() && !plan.slot_is_taken();
     let has_spent_more = slot.spent_on(world.day()) > papers.slot.spent_on(world.day());
-    let news = said(&slot, quiet) != said(&papers.slot, quiet) || is_idle && has_spent_more;
+    let compared = if quiet { Compared::Header } else { Compared::HeaderAndSections };
+    let news =
+        news_in(&slot, compared) != news_in(&papers.slot, compared) || is_idle && has_spent_more;
     if revision.files.is_empty() && !news && !taken_over {
         return None;
     }
@@ -58,20 +65,29 @@ fn revision(papers: &Papers, world: &World, plan: &PassPlan, take_over: bool) ->
     Some(revision.slot(&slot))
 }
 
-/// What a slot says that is worth a commit.
-fn said(slot: &Slot, header_only: bool) -> String {
-    let mut sections =
-        if header_only { relay_protocol::Sections::default() } else { slot.sections.clone() };
+/// How much of the slot is worth a commit when it changes.
+#[derive(Clone, Copy)]
+enum Compared {
+    Header,
+    HeaderAndSections,
+}
+
+/// The slot's text, without the parts whose change is worth no commit.
+fn news_in(slot: &Slot, compared: Compared) -> String {
+    let mut sections = match compared {
+        Compared::Header => relay_protocol::Sections::default(),
+        Compared::HeaderAndSections => slot.sections.clone(),
+    };
     sections.remove(relay_protocol::section::SPENDING);
     Slot { written: None, due: None, runner: None, sections, ..slot.clone() }.render()
 }
 
 pub(crate) fn carry_out(context: &PassContext, world: &World, plan: &PassPlan) -> Result<()> {
     let project = context.project;
-    for events in &plan.events {
-        context.record_event(events.kind, Some(&events.id), &events.text);
-        if matches!(events.kind, "done" | "waiting") {
-            project.alerts.progress(&format!("#{} {}", events.id, events.text))?;
+    for event in &plan.events {
+        context.record_event(event.kind, Some(&event.id), &event.text);
+        if matches!(event.kind, "done" | "waiting") {
+            project.alerts.progress(&format!("#{} {}", event.id, event.text))?;
         }
     }
     if plan.setbacks != world.setbacks {

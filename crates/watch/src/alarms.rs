@@ -5,10 +5,10 @@ use chrono::TimeDelta;
 use relay_agent::Ending;
 use relay_build::TargetHealth;
 use relay_project::{Alarm, Project};
-use relay_protocol::Status;
+use relay_protocol::{Reason, Status};
 use relay_role::local_time;
 
-use crate::plan::{PassPlan, REVERTED};
+use crate::plan::PassPlan;
 use crate::setbacks::ALERT_AFTER;
 use crate::world::World;
 
@@ -64,7 +64,8 @@ fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
         .unwrap_or_default();
     let mut alarms = Vec::new();
     for item in &plan.items {
-        let (id, brief) = (&item.id, &item.brief);
+        let id = &item.id;
+        let brief = &item.brief;
         let name = format!("#{id} ({})", relay_protocol::one_line(&brief.title, 80));
         let death = plan.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
         let text = match (&brief.status, death) {
@@ -76,9 +77,11 @@ fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
                 alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
                 continue;
             }
-            // A status that a person set is no news to them, and a revert has its halt's alert.
-            (status, _) if brief.ledger.ended.is_none() || status.is_delivered() => continue,
-            (Status::Blocked(reason), _) if !reason.starts_with(REVERTED) => {
+            // A status that a person set is no news to them.
+            _ if brief.ledger.ended.is_none() => continue,
+            // A delivery is a success, and a revert has the alert of its halt.
+            _ if matches!(brief.reason(), Some(Reason::Delivered | Reason::Reverted)) => continue,
+            (Status::Blocked(reason), _) => {
                 format!(
                     "{name} is BLOCKED: {reason}\nSee `relay{flag} logs {id}`; `relay{flag} retry {id}` starts it again."
                 )

@@ -1,4 +1,4 @@
-//! Gathers the world of one pass.
+//! Reads the world of one pass. Nothing here changes the remote.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use relay_paperwork::{
 };
 use relay_process::Lock;
 use relay_project::Project;
-use relay_protocol::{Brief, Review, Status, Turn};
+use relay_protocol::{Brief, Reason, Review, Status, Turn};
 use relay_role::PassContext;
 
 use crate::decide::{owns_branch, should_leave};
@@ -27,28 +27,41 @@ use crate::world::{Obstacle, Refusal, World};
 #[derive(Debug, Default)]
 pub(crate) struct Landings(HashMap<Oid, Oid>);
 
-/// Also returns the lock, if one is needed, that keeps the change in the slot from landing during
-/// this pass.
-pub(crate) fn gather(
+/// Adds what git and the forge show, once the builds that passed have been pushed. Returns the
+/// lock, if one is needed, that keeps the change in the slot from landing during this pass.
+pub(crate) fn complete(
     context: &PassContext,
     papers: &Papers,
+    world: &mut World,
     landings: &mut Landings,
     pulls: &mut Known,
-) -> Result<(World, Option<Lock>)> {
+) -> Result<Option<Lock>> {
     let project = context.project;
-    let mut world = look(project, papers)?;
-    world.builds = crate::builds::collect(context, &world.intake.items)?;
-    // After the builds, so that neither is older than a result that this pass records.
-    count_spending(project, papers, &mut world);
-    look_at_target_tests(project, &mut world)?;
+    // These are read after the builds, so neither is older than a result that this pass records.
+    count_spending(project, papers, world);
+    look_at_target_tests(project, world)?;
     if world.switch.is_none() {
         world.pulls = pulls.look(context, &world.intake.items)?;
     }
     world.branches = project.clone.branches()?;
-    let (git, target) = (project.git(), project.target_tip()?);
+    look_at_own_branches(project, world, landings)?;
+    look_at_unmerged_changes(project, world)?;
+    world.refusal = refusal(project, papers, world)?;
+    let lock = lock_slot_if_leaving(context, world)?;
+    world.branches = project.clone.branches()?;
+    Ok(lock)
+}
+
+/// Finds the branches that a person has merged, and the landings that a person has reverted.
+fn look_at_own_branches(
+    project: &Project,
+    world: &mut World,
+    landings: &mut Landings,
+) -> Result<()> {
+    let git = project.git();
+    let target = project.target_tip()?;
     for item in world.intake.items.iter().filter(|item| owns_branch(&project.config, item)) {
-        let in_slot =
-            papers.slot.turn() != Turn::Free && papers.slot.brief.as_ref() == Some(&item.id);
+        let in_slot = world.slot.holder() == Some(&item.id);
         match &item.brief.ledger.merged {
             Some(merged)
                 if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() =>
@@ -56,38 +69,52 @@ pub(crate) fn gather(
                 world.reverted.extend(revert_of(git, &target, merged)?.map(|_| item.id.clone()));
             }
             None if !in_slot && item.brief.status != Status::Draft => {
-                let landing = landings.find(project, &target, item, &world)?;
-                world.landed.extend(landing.map(|commit| (item.id.clone(), commit)));
+                if let Some(commit) = landings.find(project, &target, item, world)? {
+                    world.landed.insert(item.id.clone(), commit);
+                }
             }
             _ => {}
         }
     }
-    for Item { id, brief, .. } in
-        world.intake.items.iter().filter(|item| item.brief.ledger.merged.is_none())
-    {
-        if let Some(PullState::Merged(commit)) = world.pull_of(brief).map(|pull| pull.state.clone())
-        {
+    Ok(())
+}
+
+/// Finds the pull requests that were merged on the forge, and the changes with outdated stamps.
+fn look_at_unmerged_changes(project: &Project, world: &mut World) -> Result<()> {
+    let target = project.target_tip()?;
+    let unmerged = world.intake.items.iter().filter(|item| item.brief.ledger.merged.is_none());
+    for Item { id, brief, .. } in unmerged {
+        let state = world.pull_of(brief).map(|pull| pull.state.clone());
+        if let Some(PullState::Merged(commit)) = state {
             world.landed.insert(id.clone(), commit);
         } else if is_outdated(project, brief, world.aim_of(brief).unwrap_or(&target))? {
             world.outdated.insert(id.clone());
         }
     }
-    world.refusal = refusal(project, papers, &world)?;
-    let leaving = should_leave(&papers.slot, &world.intake.items).is_some();
-    let lock = if leaving { Lock::try_take(landing_lock(project))? } else { None };
-    world.slot_is_locked = leaving && lock.is_none();
-    if let (Some(_), Some(id), Some(commit)) = (&lock, &papers.slot.brief, &papers.slot.commit) {
+    Ok(())
+}
+
+/// A change may leave the slot early only while the reviewer cannot land it.
+fn lock_slot_if_leaving(context: &PassContext, world: &mut World) -> Result<Option<Lock>> {
+    let project = context.project;
+    if should_leave(&world.slot, &world.intake.items).is_none() {
+        return Ok(None);
+    }
+    let lock = Lock::try_take(landing_lock(project))?;
+    world.slot_is_locked = lock.is_none();
+    if let (Some(_), Some(id), Some(commit)) = (&lock, &world.slot.brief, &world.slot.commit) {
         // A reviewer may have died between its push and its record.
         context.fetch()?;
-        world.slot_is_still = find_landing(git, &project.target_tip()?, id, commit)?.is_none();
+        let landing = find_landing(project.git(), &project.target_tip()?, id, commit)?;
+        world.slot_is_still = landing.is_none();
     }
-    world.branches = project.clone.branches()?;
-    Ok((world, lock))
+    Ok(lock)
 }
 
 /// The part of the world that can be seen without touching anything.
 pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
-    let (switch, now) = (project.switch(), Utc::now().trunc_subsecs(3));
+    let switch = project.switch();
+    let now = Utc::now().trunc_subsecs(3);
     let intake = if switch.is_some() {
         relay_intake::as_pushed(papers)
     } else {
@@ -149,7 +176,8 @@ impl Landings {
         item: &Item,
         world: &World,
     ) -> Result<Option<Oid>> {
-        let (git, ledger) = (project.git(), &item.brief.ledger);
+        let git = project.git();
+        let ledger = &item.brief.ledger;
         let verified = ledger.verified.as_ref().map(|verified| &verified.commit);
         let tip = ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
         for commit in verified.into_iter().chain(tip) {
@@ -181,13 +209,14 @@ impl Landings {
     }
 }
 
+/// Whether merging a delivered change by hand would now give the wrong stamps.
 fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
     let stamps = Stamps::of(project);
     let Some(verified) = brief
         .ledger
         .verified
         .as_ref()
-        .filter(|_| !stamps.files.is_empty() && brief.status.is_delivered())
+        .filter(|_| !stamps.files.is_empty() && brief.reason() == Some(Reason::Delivered))
     else {
         return Ok(false);
     };
@@ -202,7 +231,7 @@ fn is_outdated(project: &Project, brief: &Brief, target: &str) -> Result<bool> {
         && merge_change(project.git(), target, &verified.commit)? != wanted)
 }
 
-/// Goes by git rather than by the reviewer's words.
+/// Looks in git for a cause of the review's FAIL that is not the executor's fault.
 fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<Refusal>> {
     let slot = &papers.slot;
     let (Turn::Watch, Some(Review::Fail(_)), Some(branch)) =
@@ -230,7 +259,8 @@ fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<R
 }
 
 fn obstacle(project: &Project) -> Result<Option<Obstacle>> {
-    let (git, floor) = (project.git(), project.config.watchdog.min_free);
+    let git = project.git();
+    let floor = project.config.watchdog.min_free;
     let free = relay_process::free_bytes(project.home.root())?;
     if free < floor {
         let home = project.home.root().display();

@@ -1,16 +1,22 @@
-//! watch: takes briefs in, schedules and runs builds, fills the slot, and files what has ended. It
-//! never merges.
+//! The role that takes briefs in, schedules and starts builds, fills the slot, and files the briefs
+//! that have ended.
 //!
-//! A pass gathers a [`world::World`], lets `decide` make a [`plan::PassPlan`] of it with no I/O,
-//! commits that as one paperwork commit, and only then acts on it. A crash at any point leaves the
-//! next pass the same facts or later ones.
+//! It never merges, and never gives a verdict.
+//!
+//! Start with `Watch::pass` below. A pass has two rounds of read, decide and act. The first deals
+//! with builds: it clears up after dead ones and pushes those that passed. The second reads a
+//! `World`, lets `decide` make a `PassPlan` of it with no I/O, commits that as one paperwork
+//! commit, and only then acts on it. After a crash at any point, the next pass finds the same facts
+//! or later ones.
 
 mod act;
 mod alarms;
 mod builds;
+mod compat;
 mod decide;
 mod facts;
 mod plan;
+mod publish;
 mod pulls;
 mod rehearse;
 mod setbacks;
@@ -24,7 +30,7 @@ use relay_project::{Project, Switch};
 use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::builds::end_builds;
-pub use crate::plan::{CONFLICT, is_exhausted};
+pub use crate::compat::*;
 pub use crate::rehearse::rehearse;
 pub use crate::setbacks::forget_setbacks;
 
@@ -60,8 +66,15 @@ impl Role for Watch {
             relay_paperwork::alert_on_halts(project)?;
             return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
-        let (world, _landing_lock) =
-            facts::gather(context, &papers, &mut self.landings, &mut self.pulls)?;
+        let mut world = facts::look(project, &papers)?;
+
+        builds::supervise(project)?;
+        builds::read(project, &mut world);
+        builds::clear_up(project, &world)?;
+        publish::passed_builds(context, &mut world)?;
+
+        let _landing_lock =
+            facts::complete(context, &papers, &mut world, &mut self.landings, &mut self.pulls)?;
         let plan = decide::decide(&world);
         if !act::commit(context, &papers, &world, &plan)? {
             return Ok(NextWake::Again);
@@ -69,12 +82,12 @@ impl Role for Watch {
         act::carry_out(context, &world, &plan)?;
         alarms::set_alarms(project, &world, &plan)?;
         tidy::tidy(context, &plan);
-        let at_work = plan.rest.is_moving() || plan.slot_is_taken();
-        self.awake = self
-            .awake
-            .take()
-            .or_else(|| at_work.then(relay_process::keep_awake)?)
-            .filter(|_| at_work);
+        let is_at_work = plan.rest.is_moving() || plan.slot_is_taken();
+        if !is_at_work {
+            self.awake = None;
+        } else if self.awake.is_none() {
+            self.awake = relay_process::keep_awake();
+        }
         Ok(plan.rest)
     }
 }

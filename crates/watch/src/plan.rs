@@ -1,42 +1,16 @@
 //! What a pass has decided: the paperwork as it should be, and what to do once that is committed.
 
-use chrono::{DateTime, SubsecRound, Utc};
-use relay_build::{Refresh, TargetHealth};
+use chrono::{DateTime, Utc};
+use relay_build::TargetHealth;
 use relay_git::Oid;
 use relay_intake::Item;
-use relay_protocol::{Brief, BriefId, Halt, Slot, Status, Turn, one_line, section};
+use relay_protocol::{BriefId, Halt, QueueState, Reason, Rebuild, Slot, Status, one_line};
 use relay_role::NextWake;
 
-use crate::setbacks::{Setbacks, growing};
+use crate::setbacks::{Setbacks, backoff};
 use crate::world::World;
 
-/// How a reason starts, where others go by it.
-pub(crate) const DELIVERED: &str = Status::DELIVERED;
-pub const CONFLICT: &str = "it conflicts with";
-pub(crate) const REVERTED: &str = "reverted";
-/// What the next attempt is told after an edit.
-pub(crate) const EDITED: &str =
-    "The brief was edited after the work so far was begun. Bring that work in line with it.";
-
-/// What stands in that place when the next build needs no agent.
-pub(crate) const STALE: &str = "Nothing. The target is being merged into the branch.";
-pub(crate) const PUSHED: &str =
-    "Nothing. A person has pushed to the branch, which is being tested again.";
-
-/// Why the brief's next build needs no agent, if it needs none.
-pub(crate) fn refresh(brief: &Brief) -> Option<Refresh> {
-    match brief.record.get(section::FEEDBACK).filter(|_| brief.status == Status::Open)? {
-        STALE => Some(Refresh::Behind),
-        PUSHED => Some(Refresh::Pushed),
-        _ => None,
-    }
-}
-
-/// Whether the status is that of a brief which ran out of attempts.
-pub fn is_exhausted(status: &Status) -> bool {
-    matches!(status, Status::Blocked(reason) if reason.trim_start_matches(char::is_numeric).starts_with(" attempt"))
-}
-
+/// Methods that change one brief take its position in `items`, which is fixed for the whole pass.
 #[derive(Clone, Debug)]
 pub(crate) struct PassPlan {
     /// The queue, in order. Those that are DONE are filed when this is committed.
@@ -66,7 +40,7 @@ pub(crate) struct BriefEvent {
 
 impl PassPlan {
     pub fn new(world: &World) -> Self {
-        let events = |(id, text): &(BriefId, String)| BriefEvent {
+        let queued = |(id, text): &(BriefId, String)| BriefEvent {
             kind: "queued",
             id: id.clone(),
             text: text.clone(),
@@ -75,7 +49,7 @@ impl PassPlan {
             items: world.intake.items.clone(),
             slot: world.slot.clone(),
             setbacks: world.setbacks.clone(),
-            events: world.intake.news.iter().map(events).collect(),
+            events: world.intake.news.iter().map(queued).collect(),
             starts: Vec::new(),
             unwanted: Vec::new(),
             spent_branches: Vec::new(),
@@ -90,21 +64,22 @@ impl PassPlan {
     }
 
     pub fn slot_is_taken(&self) -> bool {
-        self.slot.turn() != Turn::Free
+        self.slot.holder().is_some()
     }
 
     pub fn holds_slot(&self, id: &BriefId) -> bool {
-        self.slot_is_taken() && self.slot.brief.as_ref() == Some(id)
+        self.slot.holder() == Some(id)
     }
 
-    pub fn is_done(&self, world: &World, id: &BriefId) -> bool {
-        let done = |at: usize| matches!(self.items[at].brief.status, Status::Done(_));
-        self.position(id).map_or_else(|| world.done.contains(id), done) && !self.holds_slot(id)
+    /// Whether a build of the brief is running, or starts in this pass.
+    pub fn is_building(&self, world: &World, id: &BriefId) -> bool {
+        world.is_building(id) || self.starts.contains(id)
     }
 
-    /// The blockers of a brief that are not done.
-    pub fn blockers<'a>(&self, world: &World, item: &'a Item) -> Vec<&'a BriefId> {
-        item.brief.blocked_by.iter().filter(|id| !self.is_done(world, id)).collect()
+    /// The queue as it stands after the decisions so far.
+    pub fn queue_state(&self, world: &World) -> QueueState {
+        let briefs = self.items.iter().map(|item| (&item.id, &item.brief));
+        QueueState::new(briefs, &world.done, &self.slot, |id| self.is_building(world, id))
     }
 
     pub fn add_event(&mut self, kind: &'static str, at: usize, text: impl AsRef<str>) {
@@ -115,6 +90,7 @@ impl PassPlan {
         });
     }
 
+    /// Adds a halt, unless watch has one of the same kind: the words before the colon.
     pub fn halt(&mut self, cause: String) {
         let kind = cause.split(':').next().unwrap_or_default();
         if !self.slot.halts.iter().any(|halt| halt.role == "watch" && halt.cause.starts_with(kind))
@@ -123,47 +99,45 @@ impl PassPlan {
         }
     }
 
-    /// Gives a brief a status that Relay does not leave by itself.
-    pub fn end(&mut self, at: usize, status: Status, now: DateTime<Utc>) {
-        let reason = one_line(status.reason(), 600);
-        let (kind, status) = match status {
-            Status::Done(_) => ("done", Status::Done(reason)),
-            Status::Waiting(_) => ("waiting", Status::Waiting(reason)),
-            _ => ("blocked", Status::Blocked(reason)),
+    /// Makes a brief WAITING, BLOCKED or DONE, as the reason says.
+    pub fn end(&mut self, at: usize, reason: Reason, sentence: &str, now: DateTime<Utc>) {
+        let brief = &mut self.items[at].brief;
+        brief.end(reason, sentence, now);
+        let kind = match brief.status {
+            Status::Done(_) => "done",
+            Status::Waiting(_) => "waiting",
+            _ => "blocked",
         };
-        self.add_event(kind, at, format!("is {status}"));
-        let brief = &mut self.items[at].brief;
-        (brief.status, brief.ledger.ended, brief.ledger.retry_at) =
-            (status, Some(now.trunc_subsecs(0)), None);
+        let text = format!("is {}", brief.status);
+        self.add_event(kind, at, text);
     }
 
-    /// Has a brief built again, with no attempt spent.
-    pub fn send_round(&mut self, at: usize, why: &str, feedback: &str) {
+    /// Has an agent work on a brief again, with no attempt spent. `why` is for the log.
+    pub fn send_back(&mut self, at: usize, why: &str, feedback: &str) {
         self.add_event("again", at, format!("goes round again: {why}"));
-        let brief = &mut self.items[at].brief;
-        (brief.ledger.verified, brief.ledger.approved, brief.ledger.retry_at) = (None, None, None);
-        brief.record.set(section::FEEDBACK, feedback);
+        self.items[at].brief.send_back(feedback);
     }
 
-    /// Spends an attempt. After the last, the brief is blocked, and a run of such briefs is a halt.
-    pub fn fail(&mut self, world: &World, at: usize, reason: &str, details: &str) {
-        let (retry, id) = (&world.config.retry, self.items[at].id.clone());
+    /// Has a brief built again although nothing failed. `why` is for the log.
+    pub fn rebuild(&mut self, at: usize, why: &str, rebuild: Rebuild) {
+        self.add_event("again", at, format!("goes round again: {why}"));
+        self.items[at].brief.request_rebuild(rebuild);
+    }
+
+    /// Spends an attempt, and sets the delay before the next. After the last attempt the brief is
+    /// blocked, and too many such briefs in a row cause a halt.
+    pub fn fail(&mut self, world: &World, at: usize, cause: &str, details: &str) {
+        let retry = &world.config.retry;
+        let id = self.items[at].id.clone();
         let brief = &mut self.items[at].brief;
-        (brief.ledger.verified, brief.ledger.approved) = (None, None);
-        brief.ledger.attempts = brief.ledger.attempts.saturating_add(1);
+        brief.fail_attempt(cause, details);
         let attempts = brief.ledger.attempts;
-        brief
-            .record
-            .set(section::FEEDBACK, format!("Attempt {attempts} failed: {reason}\n\n{details}"));
         if attempts < retry.attempts {
-            brief.ledger.retry_at = Some(world.now + growing(retry.delay, attempts));
-            return self.add_event(
-                "failed",
-                at,
-                format!("failed attempt {attempts} of {}: {reason}", retry.attempts),
-            );
+            brief.ledger.retry_at = Some(world.now + backoff(retry.delay, attempts));
+            let text = format!("failed attempt {attempts} of {}: {cause}", retry.attempts);
+            return self.add_event("failed", at, text);
         }
-        self.exhaust(world, at, reason);
+        self.exhaust(world, at, cause);
         // A red target explains the failure, and has a halt of its own.
         if matches!(world.target_health, TargetHealth::Red(_)) {
             return;
@@ -177,14 +151,12 @@ impl PassPlan {
         }
     }
 
-    pub fn exhaust(&mut self, world: &World, at: usize, reason: &str) {
+    /// Blocks a brief that has no attempt left.
+    pub fn exhaust(&mut self, world: &World, at: usize, cause: &str) {
         let attempts = self.items[at].brief.ledger.attempts;
         let plural = if attempts == 1 { "" } else { "s" };
-        self.end(
-            at,
-            Status::Blocked(format!("{attempts} attempt{plural} failed: {reason}")),
-            world.now,
-        );
+        let sentence = format!("{attempts} attempt{plural} failed: {cause}");
+        self.end(at, Reason::Exhausted, &sentence, world.now);
     }
 
     /// Gives a brief a branch that is new: neither on the remote nor one that it had before.
@@ -202,6 +174,7 @@ impl PassPlan {
         let reserved = [Some(&world.config.integration_branch), world.config.paperwork.as_ref()];
         let mut free = names
             .filter(|name| !world.branches.contains_key(name) && !reserved.contains(&Some(name)));
-        (item.brief.ledger.branch, item.brief.ledger.pr) = (free.next(), None);
+        item.brief.ledger.branch = free.next();
+        item.brief.ledger.pr = None;
     }
 }

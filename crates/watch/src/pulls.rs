@@ -30,10 +30,11 @@ impl Known {
         context: &PassContext,
         items: &[Item],
     ) -> Result<BTreeMap<u64, Option<Pull>>> {
-        let (project, mut pulls) = (context.project, BTreeMap::new());
+        let project = context.project;
+        let mut pulls = BTreeMap::new();
         let Some(forge) = project.forge.as_ref() else { return Ok(pulls) };
-        let (branches, target) =
-            (project.clone.branches()?, product(project.git(), &project.target_tip()?)?);
+        let branches = project.clone.branches()?;
+        let target = product(project.git(), &project.target_tip()?)?;
         for brief in
             items.iter().map(|item| &item.brief).filter(|brief| brief.status != Status::Draft)
         {

@@ -18,8 +18,8 @@ pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
     }
     let plan = crate::decide::decide(&world);
     let mut text = String::from("A run would begin like this:\n");
-    for events in &plan.events {
-        writeln!(text, "  #{} {}", events.id, events.text)?;
+    for event in &plan.events {
+        writeln!(text, "  #{} {}", event.id, event.text)?;
     }
     for item in plan
         .items

@@ -78,8 +78,8 @@ impl Setbacks {
     /// Ends each pause that lies further ahead than it could have been set, since the clock was put
     /// back. A usage limit's reset is a time of the calendar, and stands.
     pub fn without_stretched_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
-        let longest_retry = growing(config.retry.delay.max(LEAST_WAIT), u32::MAX);
-        let longest = longest_retry.max(growing(config.poll, 3)).max(UNKNOWN_RESET);
+        let longest_retry = backoff(config.retry.delay.max(LEAST_WAIT), u32::MAX);
+        let longest = longest_retry.max(backoff(config.poll, 3)).max(UNKNOWN_RESET);
         for pause in self.pause.iter_mut().chain(self.aside.values_mut()) {
             let is_by_calendar =
                 matches!(pause.ending, Ending::UsageLimit { resets_at: Some(_), .. });
@@ -106,6 +106,6 @@ pub fn forget_setbacks(home: &Home) -> Result<()> {
 }
 
 /// The delay after the `count`th setback in a row: it doubles, up to 32 times the first.
-pub(crate) fn growing(first: Duration, count: u32) -> Duration {
+pub(crate) fn backoff(first: Duration, count: u32) -> Duration {
     first.saturating_mul(1 << count.saturating_sub(1).min(5))
 }

@@ -54,7 +54,8 @@ fn bring_checkout_forward(project: &Project, plan: &PassPlan) -> Result<()> {
 }
 
 fn sweep(context: &PassContext) -> Result<()> {
-    let (project, home) = (context.project, &context.project.home);
+    let project = context.project;
+    let home = &context.project.home;
     let stamp = home.path("swept");
     if age(&stamp).is_some_and(|age| age < SWEEP_EVERY) {
         return Ok(());
@@ -82,11 +83,16 @@ fn sweep(context: &PassContext) -> Result<()> {
 /// leaves empty.
 fn prune(folder: &Path, keep: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (path, old) = (entry.path(), age(&entry.path()).is_some_and(|age| age > keep));
+        let path = entry.path();
+        let old = age(&entry.path()).is_some_and(|age| age > keep);
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             prune(&path, keep);
-            let _ = old.then(|| fs::remove_dir(&path));
+            if old {
+                // This fails for a folder that still holds files, which is meant to stay.
+                let _ = fs::remove_dir(&path);
+            }
         } else if old {
+            // The next sweep tries again.
             let _ = fs::remove_file(&path);
         }
     }

@@ -26,6 +26,8 @@ pub(crate) struct World {
     /// The blockers that are finished.
     pub done: Vec<BriefId>,
     pub builds: Vec<Build>,
+    /// The keys of the briefs whose build is running, but whose order file cannot be read.
+    pub unreadable_builds: Vec<String>,
     pub setbacks: Setbacks,
     pub roster: relay_build::Roster,
     /// The name of the target, and every branch of the remote.
@@ -59,6 +61,21 @@ pub(crate) struct World {
 }
 
 impl World {
+    /// Whether a build of the brief is running.
+    pub fn is_building(&self, id: &BriefId) -> bool {
+        self.running_builds().any(|build| build.order.id == *id)
+            || self.unreadable_builds.iter().any(|key| *key == id.key())
+    }
+
+    /// How many builds are running.
+    pub fn running_count(&self) -> usize {
+        self.running_builds().count() + self.unreadable_builds.len()
+    }
+
+    fn running_builds(&self) -> impl Iterator<Item = &Build> {
+        self.builds.iter().filter(|build| matches!(build.state, BuildState::Running))
+    }
+
     /// When the budget day began.
     pub fn day(&self) -> DateTime<Utc> {
         self.config.budget.day_start(self.now)
@@ -88,7 +105,7 @@ pub(crate) struct Build {
 #[derive(Clone, Debug)]
 pub(crate) enum BuildState {
     Running,
-    /// A pass has been pushed to its branch by now, unless its brief has changed.
+    /// It left this result.
     Ended(Outcome),
     /// It left no result, after spending this.
     Died(Usage),

@@ -33,7 +33,8 @@ pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
 
 /// Says whether the disk is low.
 pub(crate) fn guard(context: &PassContext) -> Result<bool> {
-    let (project, floor) = (context.project, context.project.config.watchdog.min_free);
+    let project = context.project;
+    let floor = context.project.config.watchdog.min_free;
     let (free, place) = fullest(project)?;
     let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
     let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));

@@ -58,9 +58,11 @@ impl Errors {
     /// Raises an alert for each new kind of error, and says whether there was one.
     pub fn report(&mut self, project: &Project, facts: &Facts) -> Result<bool> {
         self.read(&project.home, facts.now);
-        let (open, mut news) = (project.alerts.open(), false);
+        let open = project.alerts.open();
+        let mut news = false;
         for (key, error) in self.kinds.iter_mut().filter(|(_, error)| !error.told) {
-            let (role, kind) = (&error.role, kind_of(&error.message));
+            let role = &error.role;
+            let kind = kind_of(&error.message);
             let quotes = |text: &str| kind_of(text).contains(&kind);
             // While it fails a pass, the alert for that may still come.
             let failing = match facts.role(role) {

@@ -260,7 +260,8 @@ fn frozen_builds(seen: &Observations) -> impl Iterator<Item = Symptom> {
             local_time(beat.at),
             beat.pid
         );
-        let (alarm, explained) = (Alarm::urgent(format!("build {key}"), text), seen.facts.switch.is_some());
+let alarm = Alarm::urgent(format!("build {key}"), text);
+let explained = seen.facts.switch.is_some();
         Some(Symptom { alarm, mark: String::new(), patience: Duration::ZERO, explained })
     })
 }

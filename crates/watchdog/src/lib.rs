@@ -1,8 +1,10 @@
-//! Notices silence, from a process apart from what it watches.
+//! The role that notices when Relay has stalled. It runs in a process of its own, and knows the
+//! other roles only by the files that they leave.
 //!
-//! A pass gathers facts, has them judged, and makes the open alerts match. It knows the other roles
-//! only by the files that they leave. It never restarts one, and changes no paperwork but its own
-//! `Halt:` line.
+//! It never restarts a role, and changes no paperwork but its own `Halt:` line.
+//!
+//! Start with the pass in this file: it gathers facts, has `judge.rs` judge them, and makes the
+//! open alerts match.
 
 mod disk;
 mod errors;
@@ -125,8 +127,8 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
 fn start_digest(project: &Project) {
     if project.digest_is_due() && !Lock::is_held(project.home.lock("digest")) {
         let args = ["digest".into(), "--if-due".into()].into_iter().chain(project.settings_flag());
-        let (env, log) =
-            (project.child_env(&project.marker("digest")), project.home.path("logs/digest.out"));
+        let env = project.child_env(&project.marker("digest"));
+        let log = project.home.path("logs/digest.out");
         if let Err(error) = relay_process::spawn_detached(
             relay_project::program("relay"),
             args,

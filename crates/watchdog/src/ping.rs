@@ -16,7 +16,8 @@ pub(crate) fn tell(
     well: bool,
     failing: &mut Option<Duration>,
 ) -> Result<()> {
-    let (project, settings) = (context.project, &context.project.config.watchdog);
+    let project = context.project;
+    let settings = &context.project.config.watchdog;
     let sent = match &settings.ping {
         Some(_) if !well => return Ok(()),
         Some(url) => {

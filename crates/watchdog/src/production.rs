@@ -26,7 +26,8 @@ pub(crate) enum Production {
 }
 
 pub(crate) fn probe(context: &PassContext) -> Production {
-    let (project, cancel) = (context.project, || context.ending());
+    let project = context.project;
+    let cancel = || context.ending();
     let settings = &project.config.canary;
     if settings.probes.is_empty() {
         return Production::Healthy;
@@ -34,7 +35,8 @@ pub(crate) fn probe(context: &PassContext) -> Production {
     if canary_is_judging(project) {
         return Production::Unasked;
     }
-    let (dir, env) = (project.checkout.clone(), project.config.command_env());
+    let dir = project.checkout.clone();
+    let env = project.config.command_env();
     let place = Place { dir, marker: project.marker("watchdog"), env };
     let mut round = relay_probe::round(&settings.probes, &place, &cancel);
     if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {

@@ -31,7 +31,8 @@ pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
             Stage::Passed => ("has passed, and nobody gives it the free slot", true),
             _ => continue,
         };
-        let (id, ledger) = (&item.id, &item.brief.ledger);
+        let id = &item.id;
+        let ledger = &item.brief.ledger;
         let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
         let mut stall =
             stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
@@ -56,7 +57,8 @@ fn slot(
     role: &str,
     waiting: Option<&BriefId>,
 ) -> Vec<Symptom> {
-    let (slot, patience) = (&queue.slot, config.watchdog.silent_after);
+    let slot = &queue.slot;
+    let patience = config.watchdog.silent_after;
     let mark = |kind: &str| {
         format!("{kind} {id} {role} {:?} {:?} {:?}", slot.commit, slot.review.is_some(), slot.due)
     };

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Line;
 use crate::label::{DASHES, Label, first_word, key, unwrapped};
+use crate::lifecycle::StoredReasons;
 use crate::markdown::{bullet, fence_marks, heading, is_prose, is_rule};
 use crate::{Ledger, Status};
 
@@ -128,7 +129,9 @@ pub(super) fn scan(lines: &[Line]) -> Header {
 fn field(lines: &[Line], at: usize) -> Option<Field> {
     let Label { name, key, value } = label(&lines[at].text)?;
     let mut field = Field { name: name.into(), key, parts: vec![value.into()], lines: at..at + 1 };
-    if Ledger::default().take(&field.key, value) {
+    // Relay's own lines never wrap.
+    if Ledger::default().take(&field.key, value) || StoredReasons::default().take(&field.key, value)
+    {
         return Some(field);
     }
     if ["|", ">", "|-", ">-"].contains(&value) {
@@ -145,7 +148,9 @@ fn field(lines: &[Line], at: usize) -> Option<Field> {
 /// The line on which the field's value goes on, if it does.
 fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
     let at = field.lines.end;
-    let (first, last, next) = (&lines[field.lines.start], &lines[at - 1], lines.get(at)?);
+    let first = &lines[field.lines.start];
+    let last = &lines[at - 1];
+    let next = lines.get(at)?;
     let text = next.text.trim();
     let opens_list = field.parts[0].is_empty();
     let listed = LISTS.contains(&field.key.as_str());

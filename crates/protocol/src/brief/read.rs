@@ -54,7 +54,8 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
         ));
     }
     let page = Page::read(&brief.words);
-    (brief.checks, brief.signal) = (body::checks(&page, &lines)?, body::signal(&page));
+    brief.checks = body::checks(&page, &lines)?;
+    brief.signal = body::signal(&page);
     if brief.title.is_empty() {
         let field = header
             .fields
@@ -127,6 +128,7 @@ fn take(brief: &mut Brief, field: &Field) -> Result<Fate, Problem> {
             Ok(Fate::Taken)
         }
         key if brief.ledger.take(key, &field.parts[0]) => Ok(Fate::Taken),
+        key if brief.reasons.take(key, &field.parts[0]) => Ok(Fate::Taken),
         "source" => Ok(Fate::Renamed),
         _ => values::take(brief, field).map(|()| Fate::Kept),
     }
@@ -137,7 +139,8 @@ fn take(brief: &mut Brief, field: &Field) -> Result<Fate, Problem> {
 fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line> {
     let is_blank = |line: &Line| line.text.trim().is_empty();
     let mut kept: Vec<Line> = Vec::new();
-    let (mut gap, mut list_above) = (false, false);
+    let mut gap = false;
+    let mut list_above = false;
     for (line, taken) in lines.into_iter().zip(taken) {
         let after_blank = kept.last().is_none_or(is_blank);
         if *taken || is_blank(&line) && (kept.is_empty() || gap && after_blank) {

@@ -203,8 +203,10 @@ fn globs(value: &str, globs: &mut Vec<String>) -> Result<(), Problem> {
 
 /// Splits at commas and spaces, but not within quotes or braces.
 fn split_globs(list: &str) -> Vec<String> {
-    let (mut words, mut word) = (Vec::new(), String::new());
-    let (mut quote, mut depth) = (None, 0_usize);
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut quote = None;
+    let mut depth = 0_usize;
     for c in list.chars() {
         match c {
             _ if quote == Some(c) => quote = None,

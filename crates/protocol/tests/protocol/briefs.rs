@@ -185,8 +185,9 @@ fn a_bad_brief_is_refused_with_its_line_and_cause() {
 fn only_the_owners_words_change_the_edition() {
     let mut read = brief("# Footer\n\nMake it blue.\n");
     let edition = read.edition();
-    (read.id, read.status, read.ledger.attempts) =
-        (Some(id("3")), Status::Done("landed".into()), 2);
+    read.id = Some(id("3"));
+    read.status = Status::Done("landed".into());
+    read.ledger.attempts = 2;
     read.record.set(section::REPORT, "Done.");
     let written = read.render();
     assert_eq!(brief(&written.replace('\n', "\r\n")).edition(), edition);

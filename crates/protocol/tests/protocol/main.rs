@@ -1,4 +1,6 @@
 mod briefs;
+mod generators;
+mod lifecycle;
 mod names;
 mod properties;
 mod reports;

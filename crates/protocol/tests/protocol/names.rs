@@ -102,7 +102,8 @@ fn overlapping_claims() {
         ("src/**/*.js", "src/**/*.css", false),
         ("{a,b}/**", "c/**", false),
     ] {
-        let (a, b) = ([a.to_owned()], [b.to_owned()]);
+        let a = [a.to_owned()];
+        let b = [b.to_owned()];
         assert_eq!((owns_overlap(&a, &b), owns_overlap(&b, &a)), (overlap, overlap), "{a:?} {b:?}");
     }
     assert!(!owns_overlap(&[], &["**".into()]));

@@ -17,7 +17,10 @@ use crate::screen::live_lines;
 use crate::{Build, Facts, OverallState, Queue, ROLES, Stage};
 
 fn beat(doing: &str) -> Heartbeat {
-    let (at, doing, boot, due) = (Utc::now(), doing.into(), String::new(), Duration::ZERO);
+    let at = Utc::now();
+    let doing = doing.into();
+    let boot = String::new();
+    let due = Duration::ZERO;
     Heartbeat { pid: 7, at, doing, stuck: false, until: None, left: false, follow: true, boot, due }
 }
 
@@ -53,7 +56,9 @@ fn queue(facts: &mut Facts) -> &mut Queue {
 }
 
 fn build(key: &str, liveness: Liveness) -> Build {
-    let (stage, action, started) = ("agent".into(), "Bash: 試験を走らせる ".repeat(20), Utc::now());
+    let stage = "agent".into();
+    let action = "Bash: 試験を走らせる ".repeat(20);
+    let started = Utc::now();
     let progress = Progress { attempt: 2, stage, action, started, usd: 0.5, ..Progress::default() };
     Build { key: key.into(), liveness, progress: Some(progress), ended: false }
 }
@@ -166,7 +171,8 @@ fn the_headline_is_idle_only_when_nothing_is_wrong_or_waiting() {
 fn each_brief_waits_for_what_is_in_its_way() {
     let mut facts =
         facts(&["Owns: a/**", "Owns: a/b.js", "Blocked-by: #1", "", "", "", "Status: DRAFT"]);
-    let (one, later) = (BriefId::from_number(1), facts.now + TimeDelta::hours(1));
+    let one = BriefId::from_number(1);
+    let later = facts.now + TimeDelta::hours(1);
     facts.parallel = 2;
     facts.builds.push(build("1", Liveness::Running(beat(""))));
     queue(&mut facts).items[3].brief.ledger.retry_at = Some(later);
@@ -197,4 +203,12 @@ fn the_live_area_fits_any_terminal_and_shows_what_moves() {
         lines[0]
     );
     assert_eq!(lines[4], "+26 more");
+}
+
+#[test]
+fn a_held_brief_keeps_no_other_from_its_files() {
+    let held = "Status: WAITING — held: no CI; `relay approve 1` lets it through\nBranch: relay/1";
+    let facts = facts(&[&format!("{held}\nOwns: a/**"), "Owns: a/b.js"]);
+    let stages: Vec<Stage> = facts.stages().into_iter().map(|(_, stage)| stage).collect();
+    assert_eq!(stages, [Stage::Parked, Stage::Ready]);
 }

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{Slot, Status, Verification, one_line, section};
+use relay_protocol::{QueueState, Slot, Status, Verification, one_line, section};
 use relay_role::NextWake;
 
-use super::schedule::is_building;
 use crate::plan::PassPlan;
 use crate::world::World;
 
@@ -43,7 +42,7 @@ pub(crate) fn ended(
     if plan.slot_is_taken() {
         return;
     }
-    let outcome = plan.events.last().map(|events| format!("it {}", events.text));
+    let outcome = plan.events.last().map(|event| format!("it {}", event.text));
     let mut slot = Slot {
         verification: Some(verification),
         outcome,
@@ -61,7 +60,7 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
     let building = plan
         .items
         .iter()
-        .filter(|item| item.brief.status == Status::Open && is_building(world, plan, item));
+        .filter(|item| item.brief.status == Status::Open && plan.is_building(world, &item.id));
     let oldest = building.min_by_key(|item| started(item).unwrap_or(world.now));
     if !plan.slot_is_taken() {
         if let Some(item) = oldest {
@@ -74,8 +73,14 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
     }
     let lines = plan.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
     let count = world.intake.problems.len() + lines.clone().count();
+    let queue = plan.queue_state(world);
     let lines = lines.map(|item| {
-        format!("- #{} {}: {}", item.id, one_line(&item.brief.title, 60), state(world, plan, item))
+        format!(
+            "- #{} {}: {}",
+            item.id,
+            one_line(&item.brief.title, 60),
+            describe(world, plan, &queue, item)
+        )
     });
     let problems = world
         .intake
@@ -83,7 +88,9 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
         .iter()
         .map(|problem| format!("- Unreadable: {}", one_line(&problem.to_string(), 300)));
     let mut lines: Vec<String> = problems.chain(lines).take(LISTED).collect();
-    lines.extend((count > LISTED).then(|| format!("- and {} more", count - LISTED)));
+    if count > LISTED {
+        lines.push(format!("- and {} more", count - LISTED));
+    }
     plan.slot.sections.set(section::QUEUE, lines.join("\n"));
     if plan.spent_today > 0.0 {
         plan.slot.set_spent_on(world.day(), plan.spent_today);
@@ -114,8 +121,9 @@ fn now(world: &World, plan: &PassPlan) -> String {
     }
 }
 
-fn state(world: &World, plan: &PassPlan, item: &Item) -> String {
-    let (ledger, blockers) = (&item.brief.ledger, plan.blockers(world, item));
+fn describe(world: &World, plan: &PassPlan, queue: &QueueState, item: &Item) -> String {
+    let ledger = &item.brief.ledger;
+    let blockers = queue.blockers(&item.brief);
     match &item.brief.status {
         Status::Open if plan.holds_slot(&item.id) => "in the slot".into(),
         Status::Open if !blockers.is_empty() => {

@@ -15,6 +15,7 @@ use crate::world::World;
 
 pub(crate) use owner::owns_branch;
 pub(crate) use red_target::advice as red_target_advice;
+pub(crate) use results::awaits_result;
 pub(crate) use schedule::model;
 pub(crate) use slot::should_leave;
 

@@ -2,9 +2,10 @@
 
 use relay_config::Config;
 use relay_intake::Item;
-use relay_protocol::{Ledger, Status, section};
+use relay_protocol::{Ledger, Reason, Rebuild, Status};
 
-use crate::plan::{EDITED, PassPlan};
+use super::slot::{Landing, finish};
+use crate::plan::PassPlan;
 use crate::world::World;
 
 /// Whether the brief's `Branch` is one that Relay would have given it. A brief cannot send work to
@@ -36,43 +37,36 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
         if plan.holds_slot(&id) {
             continue;
         }
-        let brief = &plan.items[at].brief;
-        let edited = brief
-            .ledger
-            .verified
-            .as_ref()
-            .is_some_and(|verified| verified.edition != brief.edition());
+        let brief = &mut plan.items[at].brief;
+        let is_edited = brief.is_edited_since_pass();
         if let Some(commit) = world.landed.get(&id) {
-            let edited = edited || brief.record.get(section::FEEDBACK) == Some(EDITED);
-            plan.items[at].brief.ledger.merged = Some(commit.clone());
-            let into =
-                world.pull_of(&plan.items[at].brief).map_or(&world.target, |pull| &pull.base);
-            super::slot::finish(world, plan, at, format!("merged into {into} by a person"), edited);
-        } else if brief.status == Status::Open && brief.ledger.ended.is_some() {
-            reopen(world, plan, at, edited);
-        } else if brief.status == Status::Open && edited {
-            plan.send_round(at, "it was edited", EDITED);
+            brief.ledger.merged = Some(commit.clone());
+            let into = world.pull_of(brief).map_or(&world.target, |pull| &pull.base);
+            let landing = Landing {
+                reason: Reason::Landed,
+                sentence: format!("merged into {into} by a person"),
+                is_outdated: is_edited || brief.rebuild() == Some(Rebuild::Edited),
+            };
+            finish(world, plan, at, &landing);
+        } else if brief.is_reopened() {
+            reopen(world, plan, at);
+        } else if brief.status == Status::Open && is_edited {
+            plan.rebuild(at, "it was edited", Rebuild::Edited);
         }
     }
 }
 
-/// Setting a brief back to OPEN gives it fresh attempts; `relay approve` also keeps its passing
-/// commit.
-fn reopen(world: &World, plan: &mut PassPlan, at: usize, edited: bool) {
+/// Setting a brief back to OPEN gives it fresh attempts. After `relay approve` it keeps the commit
+/// that passed instead.
+fn reopen(world: &World, plan: &mut PassPlan, at: usize) {
     let item = &mut plan.items[at];
-    let ledger = &mut item.brief.ledger;
-    ledger.ended = None;
+    item.brief.resume();
     plan.setbacks.deaths.remove(&item.id.key());
-    if !edited
-        && ledger
-            .verified
-            .as_ref()
-            .is_some_and(|verified| ledger.approved.as_ref() == Some(&verified.commit))
-    {
+    if item.brief.is_approved() && !item.brief.is_edited_since_pass() {
         return plan.add_event("approved", at, "is approved");
     }
-    (ledger.attempts, ledger.conflicts, ledger.verified, ledger.approved, ledger.retry_at) =
-        (0, 0, None, None, None);
+    item.brief.reset_attempts();
+    let ledger = &mut item.brief.ledger;
     if ledger
         .spent
         .zip(world.config.budget.usd_per_brief)

@@ -1,75 +1,90 @@
 //! Follows what has become of each brief's pull request.
 
 use relay_forge::{Pull, PullState};
-use relay_protocol::Status;
+use relay_intake::Item;
+use relay_protocol::{Reason, Rebuild, Status};
 
-use crate::plan::{PUSHED, PassPlan, STALE};
+use crate::plan::PassPlan;
 use crate::world::World;
 
 pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
     for at in 0..plan.items.len() {
-        let (id, brief) = (&plan.items[at].id, &plan.items[at].brief);
+        let id = &plan.items[at].id;
+        let brief = &plan.items[at].brief;
         if plan.holds_slot(id)
             || world.landed.contains_key(id)
             || !matches!(brief.status, Status::Open | Status::Waiting(_))
         {
             continue;
         }
-        let (outdated, asked) = (world.outdated.contains(id), brief.target_pr);
-        let number = asked.or(brief.ledger.pr);
-        match number.zip(number.and_then(|number| world.pulls.get(&number))) {
-            Some((number, pull)) if asked.is_some() => {
-                adopt(world, plan, at, number, pull.as_ref())
+        let is_target_pr = brief.target_pr.is_some();
+        if let Some(number) = brief.target_pr.or(brief.ledger.pr)
+            && let Some(pull) = world.pulls.get(&number)
+        {
+            if is_target_pr {
+                follow_target_pr(world, plan, at, number, pull.as_ref());
+            } else {
+                follow_own(world, plan, at, pull.as_ref());
             }
-            Some((_, pull)) => own(world, plan, at, pull.as_ref()),
-            None => {}
         }
-        let brief = &plan.items[at].brief;
-        let tip = brief.ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
-        let moved = brief
-            .ledger
-            .verified
-            .as_ref()
-            .zip(tip)
-            .is_some_and(|(verified, tip)| verified.commit != *tip);
-        // One that a person set to WAITING is theirs to open again.
-        let waits = matches!(brief.status, Status::Waiting(_))
-            && brief.ledger.ended.is_some()
-            && world.switch.is_none();
-        let (why, feedback) = match () {
-            () if waits && moved && world.has_forge => ("a person pushed to its branch", PUSHED),
-            () if waits && outdated && brief.status.is_delivered() => {
-                ("its stamps are out of date", STALE)
-            }
-            () => continue,
-        };
-        let brief = &mut plan.items[at].brief;
-        (brief.status, brief.ledger.ended, brief.ledger.conflicts) = (Status::Open, None, 0);
-        plan.send_round(at, why, feedback);
+        if let Some((why, rebuild)) = needed_rebuild(world, &plan.items[at]) {
+            let brief = &mut plan.items[at].brief;
+            brief.resume();
+            brief.ledger.conflicts = 0;
+            plan.rebuild(at, why, rebuild);
+        }
+    }
+}
+
+/// Why a change that waits for a person must be tested again, if it must.
+fn needed_rebuild(world: &World, Item { id, brief, .. }: &Item) -> Option<(&'static str, Rebuild)> {
+    // A brief that a person set to WAITING is theirs to open again.
+    let reason = brief.reason();
+    let is_left_by_relay =
+        matches!(reason, Some(Reason::Held | Reason::Delivered)) && brief.ledger.ended.is_some();
+    if !is_left_by_relay || world.switch.is_some() {
+        return None;
+    }
+    let tip = brief.ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));
+    let passed = brief.ledger.verified.as_ref().map(|verified| &verified.commit);
+    let has_moved = passed.zip(tip).is_some_and(|(passed, tip)| passed != tip);
+    if has_moved && world.has_forge {
+        Some(("a person pushed to its branch", Rebuild::Pushed))
+    } else if reason == Some(Reason::Delivered) && world.outdated.contains(id) {
+        Some(("its stamps are out of date", Rebuild::Behind))
+    } else {
+        None
     }
 }
 
 /// A pull request that Relay opened.
-fn own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>) {
-    let (id, brief) = (plan.items[at].id.clone(), &mut plan.items[at].brief);
-    let reopened = brief.status == Status::Open && brief.ledger.ended.is_some();
+fn follow_own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>) {
+    let id = plan.items[at].id.clone();
+    let brief = &mut plan.items[at].brief;
+    let reopened = brief.is_reopened();
     match pull.filter(|pull| Some(&pull.branch) == brief.ledger.branch.as_ref()) {
         Some(pull) if pull.state == PullState::Closed && !reopened => {
             brief.ledger.verified = None;
-            let reason = format!(
+            let sentence = format!(
                 "a person closed its pull request, #{}; `relay retry {id}` opens another",
                 pull.number
             );
-            plan.end(at, Status::Blocked(reason), world.now);
+            plan.end(at, Reason::Obstacle, &sentence, world.now);
         }
         Some(pull) if pull.state != PullState::Closed => {}
         _ => brief.ledger.pr = None,
     }
 }
 
-/// A `Target-PR`. Its branch is the forge's word on each pass, so that a brief cannot send work to
-/// any other.
-fn adopt(world: &World, plan: &mut PassPlan, at: usize, number: u64, pull: Option<&Pull>) {
+/// A `Target-PR`. Its branch is taken from the forge on each pass, so that a brief cannot send work
+/// to any other branch.
+fn follow_target_pr(
+    world: &World,
+    plan: &mut PassPlan,
+    at: usize,
+    number: u64,
+    pull: Option<&Pull>,
+) {
     let why = match pull {
         None => "does not exist; fix that line",
         Some(Pull { state: PullState::Closed, .. }) => {
@@ -84,14 +99,15 @@ fn adopt(world: &World, plan: &mut PassPlan, at: usize, number: u64, pull: Optio
         }
         Some(pull) if !world.branches.contains_key(&pull.base) => "is for a branch that is gone",
         Some(pull) => {
-            let ledger = &mut plan.items[at].brief.ledger;
-            if ledger.branch.as_ref() != Some(&pull.branch) {
-                (ledger.verified, ledger.approved) = (None, None);
+            let brief = &mut plan.items[at].brief;
+            if brief.ledger.branch.as_ref() != Some(&pull.branch) {
+                brief.forget_pass();
             }
-            (ledger.branch, ledger.pr) = (Some(pull.branch.clone()), Some(number));
+            brief.ledger.branch = Some(pull.branch.clone());
+            brief.ledger.pr = Some(number);
             return;
         }
     };
     plan.items[at].brief.ledger.verified = None;
-    plan.end(at, Status::Blocked(format!("Target-PR #{number} {why}")), world.now);
+    plan.end(at, Reason::Obstacle, &format!("Target-PR #{number} {why}"), world.now);
 }

@@ -4,7 +4,6 @@ use relay_build::{TargetHealth, may_start_on_red_target};
 use relay_intake::Item;
 use relay_protocol::{Halt, Status};
 
-use super::schedule::is_building;
 use crate::plan::PassPlan;
 use crate::world::{Obstacle, World};
 
@@ -21,7 +20,7 @@ pub(super) fn holds_back(world: &World, plan: &PassPlan, item: &Item) -> bool {
                 && plan
                     .items
                     .iter()
-                    .any(|other| needs_green(other) && is_building(world, plan, other))
+                    .any(|other| needs_green(other) && plan.is_building(world, &other.id))
         }
     }
 }
@@ -29,11 +28,12 @@ pub(super) fn holds_back(world: &World, plan: &PassPlan, item: &Item) -> bool {
 /// Halts once nothing is left that could turn the target green, and lifts that halt as soon as
 /// something is.
 pub(super) fn halt_if_stuck(world: &World, plan: &mut PassPlan) {
+    let queue = plan.queue_state(world);
     let can_move = |item: &Item| {
         let has_a_chance =
             item.brief.ledger.verified.is_some() || may_start_on_red_target(&item.brief);
-        let is_ready = item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
-        is_building(world, plan, item) || is_ready && has_a_chance
+        let is_ready = item.brief.status == Status::Open && queue.blockers(&item.brief).is_empty();
+        plan.is_building(world, &item.id) || is_ready && has_a_chance
     };
     // The owner's fix is on the base, and a halt would keep the reviewer from merging that into the
     // target.

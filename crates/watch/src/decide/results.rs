@@ -2,45 +2,74 @@
 
 use relay_agent::{Ending, Usage};
 use relay_build::{BuildOutcome, Order, Outcome, Refresh, Trial};
-use relay_protocol::{Spent, Status, Verification, Verified, section};
+use relay_intake::Item;
+use relay_protocol::{Brief, Reason, Rebuild, Spent, Status, Verification, Verified, section};
 
-use crate::plan::{EDITED, PassPlan};
-use crate::setbacks::{BLOCK_AFTER, Death, LEAST_WAIT, Pause, UNKNOWN_RESET, growing};
+use crate::plan::PassPlan;
+use crate::setbacks::{BLOCK_AFTER, Death, LEAST_WAIT, Pause, UNKNOWN_RESET, backoff};
 use crate::world::{Build, BuildState, World};
+
+/// Why a build came to no judgement.
+#[derive(Clone, Copy)]
+enum Loss<'a> {
+    /// Its process died. Nothing suggests that this will happen again, so the first wait is short.
+    Killed,
+    /// It reported that it could not do its work, for this cause.
+    Broken(&'a str),
+}
+
+/// Whether the brief is still as it was when this build was ordered, and has no result from it yet.
+pub(crate) fn awaits_result(item: &Item, order: &Order) -> bool {
+    item.id == order.id
+        && !is_recorded(&item.brief, order)
+        && is_open_on_branch(&item.brief, order)
+        && item.brief.edition() == order.edition
+}
+
+fn is_recorded(brief: &Brief, order: &Order) -> bool {
+    brief.ledger.build.as_ref() == Some(&order.serial)
+}
+
+fn is_open_on_branch(brief: &Brief, order: &Order) -> bool {
+    brief.status == Status::Open && brief.ledger.branch.as_ref() == Some(&order.branch)
+}
 
 pub(crate) fn record(world: &World, plan: &mut PassPlan) {
     for build in &world.builds {
         let order = &build.order;
-        let at = plan
-            .position(&order.id)
-            .filter(|&at| plan.items[at].brief.ledger.build.as_ref() != Some(&order.serial));
-        let current = at.filter(|&at| {
-            let brief = &plan.items[at].brief;
-            brief.status == Status::Open && brief.ledger.branch.as_ref() == Some(&order.branch)
-        });
-        let wanted = current.filter(|&at| plan.items[at].brief.edition() == order.edition);
+        let at = plan.position(&order.id);
+        let is_wanted = at.is_some_and(|at| awaits_result(&plan.items[at], order));
         let usage = match &build.state {
             BuildState::Running => {
-                plan.unwanted.extend(wanted.is_none().then(|| order.id.clone()));
+                if !is_wanted {
+                    plan.unwanted.push(order.id.clone());
+                }
                 continue;
             }
             BuildState::Ended(outcome) => outcome.usage,
             BuildState::Died(usage) => *usage,
         };
         let Some(at) = at else { continue };
-        let before = plan.items[at].brief.clone();
-        add_cost(plan, at, usage);
+        let brief = &mut plan.items[at].brief;
+        if is_recorded(brief, order) {
+            continue;
+        }
+        let before = brief.clone();
+        add_cost(brief, usage);
+        brief.ledger.pr = build.opened.or(before.ledger.pr);
         if world.spending_fault.is_some() {
             // The home could not count it, so the paperwork must.
             plan.spent_today += usage.usd;
         }
-        plan.items[at].brief.ledger.pr = build.opened.or(before.ledger.pr);
-        match (&build.state, wanted) {
-            (BuildState::Ended(outcome), Some(_)) => judged(world, plan, at, build, outcome),
-            (_, Some(_)) if world.switch.is_some() => {}
-            (_, Some(_)) => died(world, plan, at, "its build died with no result", true),
-            (_, None) if current.is_some() => plan.send_round(at, "it was edited", EDITED),
-            (_, None) => {}
+        if is_wanted {
+            match &build.state {
+                BuildState::Ended(outcome) => judged(world, plan, at, build, outcome),
+                // Under a switch, Relay itself has ended the build.
+                _ if world.switch.is_some() => {}
+                _ => lost(world, plan, at, Loss::Killed),
+            }
+        } else if is_open_on_branch(&before, order) {
+            plan.rebuild(at, "it was edited", Rebuild::Edited);
         }
         // The serial keeps a crash from counting this twice. With nothing to count, no commit is
         // spent on it.
@@ -51,13 +80,10 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
     }
 }
 
-fn add_cost(
-    plan: &mut PassPlan,
-    at: usize,
-    Usage { usd, estimated, input_tokens, output_tokens }: Usage,
-) {
+fn add_cost(brief: &mut Brief, usage: Usage) {
+    let Usage { usd, estimated, input_tokens, output_tokens } = usage;
     if usd > 0.0 || input_tokens > 0 || output_tokens > 0 {
-        *plan.items[at].brief.ledger.spent.get_or_insert_default() +=
+        *brief.ledger.spent.get_or_insert_default() +=
             Spent { usd, estimated, input_tokens, output_tokens };
     }
 }
@@ -87,18 +113,17 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
                 "was stopped; its work is saved, and no attempt is spent",
             );
         }
-        BuildOutcome::Broken(cause) => return died(world, plan, at, cause, false),
+        BuildOutcome::Broken(cause) => return lost(world, plan, at, Loss::Broken(cause)),
         BuildOutcome::Unavailable(ending) => return pause(world, plan, at, order, ending),
         BuildOutcome::Passed(commit) => {
             let brief = &mut plan.items[at].brief;
             // CI is waited for from the push.
             let passed = if world.has_forge { world.now } else { outcome.ended };
-            brief.ledger.verified = Some(Verified {
+            brief.pass(Verified {
                 commit: commit.clone(),
                 edition: order.edition.clone(),
                 at: passed,
             });
-            brief.record.remove(section::FEEDBACK);
             // A build with no agent leaves the change, and so its holds, as they were.
             if order.refresh.is_none() {
                 brief.record.set(section::HOLDS, observations.holds.join("\n"));
@@ -118,7 +143,7 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
         }
         BuildOutcome::Unchanged => {
             plan.slot.exhausted = 0;
-            plan.end(at, Status::Done("it needed no change".into()), world.now);
+            plan.end(at, Reason::Unchanged, "it needed no change", world.now);
             Some(Verification::Pass)
         }
         BuildOutcome::Failed { reason, .. } => {
@@ -126,11 +151,8 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
             Some(Verification::Fail(reason.clone()))
         }
         BuildOutcome::Blocked(reason) => {
-            plan.items[at]
-                .brief
-                .record
-                .set(section::FEEDBACK, format!("The last attempt stopped, since {reason}"));
-            plan.end(at, Status::Blocked(reason.clone()), world.now);
+            plan.items[at].brief.set_feedback(&format!("The last attempt stopped, since {reason}"));
+            plan.end(at, Reason::of_blocked_build(reason), reason, world.now);
             Some(Verification::Fail(reason.clone()))
         }
     };
@@ -150,26 +172,29 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
     }
 }
 
-/// `killed`: nothing suggests that it will happen again, so the first wait is short.
-fn died(world: &World, plan: &mut PassPlan, at: usize, cause: &str, killed: bool) {
+/// Has the brief start again after a delay, with no attempt spent, unless that keeps happening.
+fn lost(world: &World, plan: &mut PassPlan, at: usize, loss: Loss) {
+    let cause = match loss {
+        Loss::Killed => "its build died with no result",
+        Loss::Broken(cause) => cause,
+    };
     let key = plan.items[at].id.key();
     let count = plan.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
     if count >= BLOCK_AFTER {
         plan.setbacks.deaths.remove(&key);
-        return plan.end(
-            at,
-            Status::Blocked(format!("{count} builds in a row came to nothing: {cause}")),
-            world.now,
-        );
+        let sentence = format!("{count} builds in a row came to nothing: {cause}");
+        return plan.end(at, Reason::Obstacle, &sentence, world.now);
     }
-    let delay = growing(world.config.retry.delay, count);
-    let delay = if killed && count == 1 { delay.min(LEAST_WAIT) } else { delay };
+    let delay = backoff(world.config.retry.delay, count);
+    let delay =
+        if matches!(loss, Loss::Killed) && count == 1 { delay.min(LEAST_WAIT) } else { delay };
     plan.setbacks
         .deaths
         .insert(key, Death { count, until: world.now + delay, cause: cause.into() });
     plan.add_event("died", at, format!("will start again, with no attempt spent: {cause}"));
 }
 
+/// The agent cannot work. Another provider takes over if there is one; otherwise all builds wait.
 fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &Ending) {
     let agent = &world.config.agent;
     let provider = agent.resolve(order.model.as_deref()).0;
@@ -184,14 +209,14 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
     let same =
         |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
     let count = plan.setbacks.pause.as_ref().filter(same).map_or(0, |pause| pause.count) + 1;
-    let soon = world.now + growing(world.config.retry.delay.max(LEAST_WAIT), count);
+    let soon = world.now + backoff(world.config.retry.delay.max(LEAST_WAIT), count);
     let until = match ending {
         Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => {
             *reset + LEAST_WAIT
         }
         Ending::UsageLimit { resets_at: None, .. } => world.now + UNKNOWN_RESET,
         Ending::LoginExpired(_) | Ending::CannotStart(_) => {
-            world.now + growing(world.config.poll.max(LEAST_WAIT), count.min(3))
+            world.now + backoff(world.config.poll.max(LEAST_WAIT), count.min(3))
         }
         _ => soon,
     };

@@ -2,21 +2,22 @@
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{Brief, Status, owns_overlap};
+use relay_protocol::{Brief, Limits, Reason, Wait};
 use relay_role::NextWake;
 
-use crate::plan::{PassPlan, refresh};
-use crate::setbacks::{Setbacks, growing};
-use crate::world::{BuildState, Obstacle, World};
+use crate::plan::PassPlan;
+use crate::setbacks::{Setbacks, backoff};
+use crate::world::{Obstacle, World};
 
 /// The halts that watch lifts by itself, once their cause has passed.
 const DAILY_BUDGET: &str = "daily budget";
 const LOW_DISK: &str = "low disk";
 
-/// The model of the next attempt: each failed one moves it to the right, unless the brief names one
-/// that is not listed. One whose provider cannot work gives way to the next that can.
+/// The model for the next attempt. Each failed attempt moves one step along `agent.models`, unless
+/// the brief names a model that is not listed. Models whose provider cannot work are skipped.
 pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option<String> {
-    let (agent, models) = (&world.config.agent, &world.config.agent.models);
+    let agent = &world.config.agent;
+    let models = &world.config.agent.models;
     if let Some(model) = world.config.retry.model.as_ref().filter(|_| brief.ledger.attempts > 0) {
         return Some(model.clone());
     }
@@ -36,137 +37,131 @@ pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option
     later.iter().chain(earlier.iter().rev()).find(works).or(later.first()).cloned()
 }
 
-pub(crate) fn is_building(world: &World, plan: &PassPlan, item: &Item) -> bool {
-    let running = world
-        .builds
-        .iter()
-        .any(|build| build.order.id == item.id && matches!(build.state, BuildState::Running));
-    running || plan.starts.contains(&item.id)
+/// Starts each brief that may start, in the order of the queue, and sets the time of the next pass.
+pub(crate) fn start(world: &World, plan: &mut PassPlan) {
+    lift_passed_halts(world, plan);
+    let mut waits = Vec::new();
+    if let Some(wait) = world.intake.unsettled {
+        waits.push(NextWake::Busy(Some(world.now + wait), "a brief is being written".into()));
+    }
+    if world.slot_is_locked {
+        // A reviewer that releases the lock without landing leaves no event to wake on.
+        let soon = world.now + std::time::Duration::from_millis(250);
+        waits.push(NextWake::Busy(Some(soon), "waiting for the reviewer to let go".into()));
+    }
+    if world.switch.is_none() && plan.slot.halts.is_empty() {
+        waits.extend(start_briefs(world, plan));
+    }
+    plan.rest = next_wake(world, plan, waits);
 }
 
-pub(crate) fn start(world: &World, plan: &mut PassPlan) {
-    let (config, budget) = (&world.config, &world.config.budget);
-    let out_of_money = budget.usd_per_day.filter(|cap| world.spent_today >= *cap);
-    let passing = [
-        (DAILY_BUDGET, out_of_money.is_some()),
-        (LOW_DISK, matches!(world.obstacle, Some(Obstacle::LowDisk(_)))),
-    ];
-    for (kind, lasts) in passing {
-        plan.slot
-            .halts
-            .retain(|halt| lasts || halt.role != "watch" || !halt.cause.starts_with(kind));
-    }
-    let running =
-        world.builds.iter().filter(|build| matches!(build.state, BuildState::Running)).count();
-    let halted = world.switch.is_some() || !plan.slot.halts.is_empty();
-    let mut waits: Vec<NextWake> = Vec::new();
-    waits.extend(
-        world
-            .intake
-            .unsettled
-            .map(|wait| NextWake::Busy(Some(world.now + wait), "a brief is being written".into())),
-    );
-    // A reviewer that lets go without landing leaves no event to wake on.
-    let soon = Some(world.now + std::time::Duration::from_millis(250));
-    waits.extend(
-        world
-            .slot_is_locked
-            .then(|| NextWake::Busy(soon, "waiting for the reviewer to let go".into())),
-    );
-    let has_begun = |item: &Item| {
-        item.brief.ledger.branch.is_some()
-            || is_passed(plan, item)
-            || is_building(world, plan, item)
-    };
-    let mut begun: Vec<usize> =
-        (0..plan.items.len()).filter(|&at| has_begun(&plan.items[at])).collect();
+/// Returns what the briefs that could not start are waiting for.
+fn start_briefs(world: &World, plan: &mut PassPlan) -> Vec<NextWake> {
+    let mut queue = plan.queue_state(world);
+    let mut waits = Vec::new();
     for at in 0..plan.items.len() {
-        if halted
-            || !is_ready(world, plan, at, &begun)
-            || refresh(&plan.items[at].brief).is_none() && is_spent(world, plan, at)
-        {
+        let item = &plan.items[at];
+        let answer = queue.may_start(&item.id, &item.brief, limits(world, plan, item));
+        if matches!(answer, Err(Wait::NotQueued(_) | Wait::Blockers(_) | Wait::Overlaps(_))) {
             continue;
         }
-        if let Some(cap) = out_of_money.filter(|_| refresh(&plan.items[at].brief).is_none()) {
-            // A halt also stops merges, so what has been paid for lands first.
-            if running == 0 && !plan.slot_is_taken() {
-                let spent = world.spent_today;
-                plan.halt(format!(
-                    "{DAILY_BUDGET}: ${spent:.2} of ${cap:.2} is spent; work resumes on the next budget day"
-                ));
-            }
+        let id = item.id.clone();
+        if item.brief.needs_agent() && block_if_unbuildable(world, plan, at) {
+            queue.release(&id);
+        } else if answer == Err(Wait::OutOfMoney) {
+            halt_for_budget(world, plan);
         } else if let Some(Obstacle::LowDisk(cause)) = &world.obstacle {
             plan.halt(format!("{LOW_DISK}: {cause}"));
-        } else if let Some(wait) = wait(world, plan, &plan.items[at]) {
+        } else if let Some(wait) = shared_wait(world, plan, &plan.items[at]) {
             waits.push(wait);
-        } else if running + plan.starts.len() < config.parallel
-            || refresh(&plan.items[at].brief).is_some()
-        {
+        } else if let Err(Wait::Retry(time)) = answer {
+            waits.push(NextWake::Until(time, format!("#{id} waits to be tried again")));
+        } else if answer.is_ok() {
             begin(world, plan, at);
-            begun.push(at);
+            queue.start(&id, &plan.items[at].brief);
         }
     }
-    plan.rest = rest(world, plan, running + plan.starts.len(), waits);
+    waits
 }
 
-fn is_passed(plan: &PassPlan, item: &Item) -> bool {
-    item.brief.ledger.verified.is_some() || plan.holds_slot(&item.id)
+fn limits(world: &World, plan: &PassPlan, item: &Item) -> Limits {
+    // A wait that is longer than any that Relay sets comes from a clock that was put back.
+    let longest = backoff(world.config.retry.delay, u32::MAX);
+    let is_possible =
+        |time: &DateTime<Utc>| !relay_role::is_too_far_ahead(*time, world.now, longest);
+    let after_death = plan.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
+    let after_failure = item.brief.ledger.retry_at;
+    Limits {
+        now: world.now,
+        retry_at: after_failure.filter(is_possible).max(after_death.filter(is_possible)),
+        is_out_of_money: spent_budget(world).is_some(),
+        room: world.config.parallel.saturating_sub(world.running_count() + plan.starts.len()),
+    }
 }
 
-/// Whether only time, money or room could keep the brief from starting. Only one that has `begun`
-/// can be in its way.
-fn is_ready(world: &World, plan: &PassPlan, at: usize, begun: &[usize]) -> bool {
-    let (item, passed) = (&plan.items[at], |item: &Item| is_passed(plan, item));
-    let in_the_way = |other: &Item| {
-        // One that is between attempts keeps its paths from newcomers, but two such must not wait
-        // for each other.
-        let between = other.brief.ledger.branch.is_some() && item.brief.ledger.branch.is_none();
-        let open = other.brief.status == Status::Open && plan.blockers(world, other).is_empty();
-        let under_way = is_building(world, plan, other)
-            || plan.holds_slot(&other.id)
-            || open && (passed(other) || between);
-        let same_branch =
-            item.brief.target_pr.is_some() && item.brief.ledger.branch == other.brief.ledger.branch;
-        other.id != item.id
-            && under_way
-            && (same_branch || owns_overlap(&item.brief.owns, &other.brief.owns))
+/// The day's budget, if all of it is spent.
+fn spent_budget(world: &World) -> Option<f64> {
+    world.config.budget.usd_per_day.filter(|cap| world.spent_today >= *cap)
+}
+
+fn halt_for_budget(world: &World, plan: &mut PassPlan) {
+    // A halt also stops merges, so what has been paid for lands first.
+    let is_idle = world.running_count() == 0 && !plan.slot_is_taken();
+    if is_idle && let Some(cap) = spent_budget(world) {
+        let spent = world.spent_today;
+        plan.halt(format!(
+            "{DAILY_BUDGET}: ${spent:.2} of ${cap:.2} is spent; work resumes on the next budget day"
+        ));
+    }
+}
+
+fn lift_passed_halts(world: &World, plan: &mut PassPlan) {
+    let mut lift = |kind: &str| {
+        plan.slot.halts.retain(|halt| halt.role != "watch" || !halt.cause.starts_with(kind));
     };
-    item.brief.status == Status::Open
-        && !passed(item)
-        && !is_building(world, plan, item)
-        && plan.blockers(world, item).is_empty()
-        && !begun.iter().any(|&other| in_the_way(&plan.items[other]))
+    if spent_budget(world).is_none() {
+        lift(DAILY_BUDGET);
+    }
+    if !matches!(world.obstacle, Some(Obstacle::LowDisk(_))) {
+        lift(LOW_DISK);
+    }
 }
 
 /// Blocks a brief that may not be built at all, and says whether it did.
-fn is_spent(world: &World, plan: &mut PassPlan, at: usize) -> bool {
+fn block_if_unbuildable(world: &World, plan: &mut PassPlan, at: usize) -> bool {
     let (item, config) = (&plan.items[at], &world.config);
     let spent = item.brief.ledger.spent.unwrap_or_default().usd;
-    let reason = if let Some(cap) = config.budget.usd_per_brief.filter(|cap| spent >= *cap) {
-        format!(
-            "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; `relay retry {}` grants that again",
-            item.id
-        )
+    let id = &item.id;
+    if let Some(cap) = config.budget.usd_per_brief.filter(|cap| spent >= *cap) {
+        let sentence = format!(
+            "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; \
+             `relay retry {id}` grants that again"
+        );
+        plan.end(at, Reason::OverBudget, &sentence, world.now);
     } else if let Some(fault) = world.roster.fault(&item.brief) {
-        format!("its specialist cannot be read: {fault}; then run `relay retry {}`", item.id)
+        let sentence =
+            format!("its specialist cannot be read: {fault}; then run `relay retry {id}`");
+        plan.end(at, Reason::Obstacle, &sentence, world.now);
     } else if let Some(number) = item.brief.target_pr.filter(|_| !world.has_forge) {
-        format!("Target-PR #{number} needs a forge, and this repository has none; remove that line")
+        let sentence = format!(
+            "Target-PR #{number} needs a forge, and this repository has none; remove that line"
+        );
+        plan.end(at, Reason::Obstacle, &sentence, world.now);
     } else if item.brief.ledger.attempts >= config.retry.attempts {
         plan.exhaust(world, at, "retry.attempts allows no more");
-        return true;
     } else {
         return false;
-    };
-    plan.end(at, Status::Blocked(reason), world.now);
+    }
     true
 }
 
-fn wait(world: &World, plan: &PassPlan, item: &Item) -> Option<NextWake> {
+/// A wait whose cause is outside the queue: the clock, the agent or the target.
+fn shared_wait(world: &World, plan: &PassPlan, item: &Item) -> Option<NextWake> {
     let ahead = |time: &DateTime<Utc>| *time > world.now;
     if let Some(opens) = world.config.budget.closed_until(world.now) {
         return Some(NextWake::Until(opens, "waiting for the working window".into()));
     }
-    let needs_agent = refresh(&item.brief).is_none();
+    let needs_agent = item.brief.needs_agent();
     if let Some(fault) = world
         .spending_fault
         .as_ref()
@@ -193,19 +188,7 @@ fn wait(world: &World, plan: &PassPlan, item: &Item) -> Option<NextWake> {
     if super::red_target::holds_back(world, plan, item) {
         return Some(NextWake::Stuck(format!("waiting for `test` to pass on {}", world.target)));
     }
-    let restart = plan.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
-    // A wait that is longer than any that Relay sets comes from a clock that was put back.
-    let longest = growing(world.config.retry.delay, u32::MAX);
-    let is_possible =
-        |time: &DateTime<Utc>| !relay_role::is_too_far_ahead(*time, world.now, longest);
-    let until = item
-        .brief
-        .ledger
-        .retry_at
-        .filter(is_possible)
-        .max(restart.filter(is_possible))
-        .filter(ahead)?;
-    Some(NextWake::Until(until, format!("#{} waits to be tried again", item.id)))
+    None
 }
 
 fn begin(world: &World, plan: &mut PassPlan, at: usize) {
@@ -222,8 +205,7 @@ fn begin(world: &World, plan: &mut PassPlan, at: usize) {
         brief.ledger.attempts + 1,
         world.config.retry.attempts
     );
-    let text =
-        if refresh(brief).is_some() { "is tested again, with no agent".into() } else { text };
+    let text = if brief.needs_agent() { text } else { "is tested again, with no agent".into() };
     // Trying whether the agent is back is no news.
     if plan
         .setbacks
@@ -236,7 +218,7 @@ fn begin(world: &World, plan: &mut PassPlan, at: usize) {
     plan.starts.push(plan.items[at].id.clone());
 }
 
-fn rest(world: &World, plan: &PassPlan, building: usize, waits: Vec<NextWake>) -> NextWake {
+fn next_wake(world: &World, plan: &PassPlan, waits: Vec<NextWake>) -> NextWake {
     let time = |wait: &NextWake| match wait {
         NextWake::Until(time, _) | NextWake::Busy(Some(time), _) => Some(*time),
         _ => None,
@@ -248,11 +230,11 @@ fn rest(world: &World, plan: &PassPlan, building: usize, waits: Vec<NextWake>) -
         .map(ToString::to_string)
         .chain(plan.slot.halts.iter().map(ToString::to_string));
     let causes: Vec<String> = causes.collect();
-    if building > 0 {
+    if world.running_count() + plan.starts.len() > 0 {
         let names = plan
             .items
             .iter()
-            .filter(|item| is_building(world, plan, item))
+            .filter(|item| plan.is_building(world, &item.id))
             .map(|item| format!("#{}", item.id));
         NextWake::Busy(
             soonest.and_then(time),

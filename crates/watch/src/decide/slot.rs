@@ -1,11 +1,13 @@
 //! Frees the slot when its verdict is in, and fills it with the brief that passed first.
 
-use relay_build::Refresh;
 use relay_config::Deliver;
 use relay_intake::Item;
-use relay_protocol::{Canary, Review, Slot, Status, Turn, Verification, one_line, section};
+use relay_protocol::{
+    Brief, Canary, FailKind, Reason, Rebuild, Review, Slot, Status, Turn, Verification, one_line,
+    section,
+};
 
-use crate::plan::{CONFLICT, DELIVERED, EDITED, PassPlan, REVERTED, STALE, refresh};
+use crate::plan::PassPlan;
 use crate::world::{Refusal, World};
 
 /// Why a change should leave the slot before it has been reviewed, if it should.
@@ -25,24 +27,19 @@ pub(crate) fn should_leave(slot: &Slot, items: &[Item]) -> Option<&'static str> 
 }
 
 fn is_approved(item: &Item) -> bool {
-    let ledger = &item.brief.ledger;
-    let approved = ledger
-        .verified
-        .as_ref()
-        .is_some_and(|verified| ledger.approved.as_ref() == Some(&verified.commit));
-    approved && item.brief.status == Status::Open
+    item.brief.status == Status::Open && item.brief.is_approved()
 }
 
+/// Frees the slot if its verdict is in, or if its change must leave early.
 pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
     let at = plan.slot.brief.as_ref().and_then(|id| plan.position(id));
     let outcome = match (plan.slot.turn(), at) {
         (Turn::Watch, Some(at)) => {
             let before = plan.events.len();
             conclude(world, plan, at);
-            plan.events.get(before).map_or_else(
-                || "it has left the slot".into(),
-                |events| format!("it {}", events.text),
-            )
+            plan.events
+                .get(before)
+                .map_or_else(|| "it has left the slot".into(), |event| format!("it {}", event.text))
         }
         (Turn::Watch, None) => "its brief is no longer in the queue".into(),
         _ => match should_leave(&plan.slot, &plan.items).filter(|_| world.slot_is_still) {
@@ -51,163 +48,180 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
         },
     };
     plan.slot.outcome = Some(one_line(&outcome, 600));
-    if let Some(at) = at.filter(|&at| plan.items[at].brief.status == Status::Open) {
-        let brief = &plan.items[at].brief;
-        if brief
-            .ledger
-            .verified
-            .as_ref()
-            .is_some_and(|verified| verified.edition != brief.edition())
-        {
-            plan.send_round(at, "it was edited", EDITED);
-        }
+    let Some(at) = at else { return };
+    let brief = &plan.items[at].brief;
+    if brief.status == Status::Open && brief.is_edited_since_pass() {
+        plan.rebuild(at, "it was edited", Rebuild::Edited);
     }
 }
 
 /// Gives the brief in the slot what its verdict means.
 fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
     let slot = plan.slot.clone();
-    let item = &mut plan.items[at];
-    let (id, brief) = (item.id.clone(), &mut item.brief);
-    let edited = slot.edition.as_ref().is_some_and(|edition| *edition != brief.edition());
-    let said = |name| slot.sections.get(name).unwrap_or_default();
-    brief.record.set(section::REVIEW, said(section::REVIEW));
-    if let Some(note) = relay_build::find_flaky_note(said(section::REVIEW)) {
-        brief.record.set(section::FLAKY, note);
-    }
-    brief.record.set(section::CANARY, said(section::CANARY));
-    brief.ledger.merged.clone_from(&slot.merged);
-    brief.ledger.pr = slot.pr.or(brief.ledger.pr);
+    let Item { id, brief, .. } = &mut plan.items[at];
+    copy_findings(&slot, brief);
+    let is_edited = slot.edition.as_ref().is_some_and(|edition| *edition != brief.edition());
     let flags = slot.flagged.as_ref().map(|holds| format!("flagged: {holds}"));
     match (&slot.canary, &slot.review) {
         (Some(Canary::Reverted(_)), _) => {
-            (brief.ledger.verified, brief.ledger.approved, brief.ledger.reverted) =
-                (None, None, slot.merged.clone());
-            let feedback = format!(
-                "This change landed, broke production and was reverted.\n\n{}",
-                said(section::CANARY)
+            let probes = slot.sections.get(section::CANARY).unwrap_or_default();
+            brief.send_back(&format!(
+                "This change landed, broke production and was reverted.\n\n{probes}"
+            ));
+            brief.ledger.reverted = slot.merged.clone();
+            let sentence = format!(
+                "reverted: it broke production; fix the brief, then run `relay retry {id}`"
             );
-            brief.record.set(section::FEEDBACK, feedback);
-            let reason = format!(
-                "{REVERTED}: it broke production; fix the brief, then run `relay retry {id}`"
-            );
-            plan.end(at, Status::Blocked(reason), world.now);
+            plan.end(at, Reason::Reverted, &sentence, world.now);
         }
-        (Some(Canary::Unknown(why)), _) => {
-            finish(world, plan, at, format!("unverified: {why}"), edited)
+        (Some(canary), _) => {
+            let (reason, sentence) = match (canary, flags) {
+                (Canary::Unknown(why), _) => (Reason::Unverified, format!("unverified: {why}")),
+                (_, Some(flags)) => (Reason::Flagged, flags),
+                (_, None) => (Reason::Landed, String::new()),
+            };
+            finish(world, plan, at, &Landing { reason, sentence, is_outdated: is_edited });
         }
-        (Some(_), _) => finish(world, plan, at, flags.unwrap_or_default(), edited),
+        // A person has changed the status meanwhile, and that stands.
         _ if brief.status != Status::Open => brief.ledger.verified = None,
-        _ if edited => plan.send_round(at, "it was edited", EDITED),
-        (_, Some(Review::Fail(reason))) => refused(world, plan, at, reason, said(section::REVIEW)),
-        (_, Some(Review::Hold(reason))) => {
-            let reason =
-                format!("held: {}; `relay approve {id}` lets it through", one_line(reason, 500));
-            plan.end(at, Status::Waiting(reason), world.now);
+        _ if is_edited => plan.rebuild(at, "it was edited", Rebuild::Edited),
+        (_, Some(Review::Fail(why))) => {
+            let findings = slot.sections.get(section::REVIEW).unwrap_or_default();
+            refused(world, plan, at, why, findings);
+        }
+        (_, Some(Review::Hold(why))) => {
+            let sentence =
+                format!("held: {}; `relay approve {id}` lets it through", one_line(why, 500));
+            plan.end(at, Reason::Held, &sentence, world.now);
         }
         _ => {
             plan.slot.exhausted = 0;
-            let branch = slot.pr.map_or_else(
-                || slot.branch.clone().unwrap_or_default(),
-                |pr| format!("pull request #{pr}"),
-            );
-            let flags = flags.map(|flags| format!("; {flags}"));
-            let reason = format!(
-                "{DELIVERED}, and ready for you to merge {branch}{}",
-                flags.unwrap_or_default()
-            );
-            plan.end(at, Status::Waiting(reason), world.now);
+            let change = match slot.pr {
+                Some(number) => format!("pull request #{number}"),
+                None => slot.branch.clone().unwrap_or_default(),
+            };
+            let flags = flags.map(|flags| format!("; {flags}")).unwrap_or_default();
+            let sentence = format!("reviewed, and ready for you to merge {change}{flags}");
+            plan.end(at, Reason::Delivered, &sentence, world.now);
         }
     }
 }
 
-fn refused(world: &World, plan: &mut PassPlan, at: usize, reason: &str, review: &str) {
-    match &world.refusal {
-        None if reason.starts_with(Review::OUTSIDE) => {
-            let brief = &mut plan.items[at].brief;
-            (brief.ledger.verified, brief.ledger.approved) = (None, None);
-            brief.record.set(
-                section::FEEDBACK,
-                format!("The work passed, and was stopped by a cause {reason}"),
-            );
-            plan.end(at, Status::Blocked(reason.into()), world.now);
+/// Keeps in the brief what the reviewer and the canary wrote into the slot.
+fn copy_findings(slot: &Slot, brief: &mut Brief) {
+    let text = |name| slot.sections.get(name).unwrap_or_default();
+    brief.record.set(section::REVIEW, text(section::REVIEW));
+    if let Some(note) = relay_build::find_flaky_note(text(section::REVIEW)) {
+        brief.record.set(section::FLAKY, note);
+    }
+    brief.record.set(section::CANARY, text(section::CANARY));
+    brief.ledger.merged.clone_from(&slot.merged);
+    brief.ledger.pr = slot.pr.or(brief.ledger.pr);
+}
+
+/// Acts on a review's FAIL. Only a fault in the change itself spends an attempt.
+fn refused(world: &World, plan: &mut PassPlan, at: usize, why: &str, findings: &str) {
+    let brief = &mut plan.items[at].brief;
+    let allowed_conflicts = world.config.retry.conflicts;
+    match (&world.refusal, FailKind::of(why)) {
+        (None, FailKind::Change) => plan.fail(world, at, &format!("the review: {why}"), findings),
+        (None, FailKind::Outside) => {
+            brief.send_back(&format!("The work passed, and was stopped by a cause {why}"));
+            plan.end(at, Reason::Obstacle, why, world.now);
         }
-        None if reason.starts_with(Review::BEHIND) => {
-            let ledger = &mut plan.items[at].brief.ledger;
-            let approved = ledger.approved.take();
-            (ledger.conflicts, ledger.verified) = (ledger.conflicts.saturating_add(1), None);
-            if ledger.conflicts > world.config.retry.conflicts {
-                let reason = format!(
-                    "it is {reason}, and the target keeps moving; if the paperwork is on it, set `paperwork`"
+        (None, FailKind::Behind) => {
+            let approved = brief.ledger.approved.clone();
+            brief.forget_pass();
+            brief.ledger.conflicts = brief.ledger.conflicts.saturating_add(1);
+            if brief.ledger.conflicts > allowed_conflicts {
+                let sentence = format!(
+                    "it is {why}, and the target keeps moving; if the paperwork is on it, set \
+                     `paperwork`"
                 );
-                return plan.end(at, Status::Blocked(reason), world.now);
+                return plan.end(at, Reason::Obstacle, &sentence, world.now);
             }
-            plan.send_round(at, &format!("it is {reason}"), STALE);
+            plan.rebuild(at, &format!("it is {why}"), Rebuild::Behind);
+            // Merging the target in adds nothing new, so the approval carries over.
             plan.items[at].brief.ledger.approved = approved;
         }
-        None => plan.fail(world, at, &format!("the review: {reason}"), review),
-        Some(Refusal::BranchMoved) => {
-            let feedback = "The branch was changed by someone else after it had passed. Check that the brief is still met.";
-            plan.send_round(
+        (Some(Refusal::BranchMoved), _) => {
+            let feedback = "The branch was changed by someone else after it had passed. Check that \
+                            the brief is still met.";
+            plan.send_back(
                 at,
                 "its branch changed after the verdict, and needs a new one",
                 feedback,
             );
         }
-        Some(Refusal::Conflict(paths)) => {
-            let what = format!("{CONFLICT} {} in {}", world.target, paths.join(", "));
-            let ledger = &mut plan.items[at].brief.ledger;
-            ledger.conflicts = ledger.conflicts.saturating_add(1);
-            if ledger.conflicts > world.config.retry.conflicts {
-                ledger.verified = None;
-                let reason = format!(
+        (Some(Refusal::Conflict(paths)), _) => {
+            let what = format!("it conflicts with {} in {}", world.target, paths.join(", "));
+            brief.ledger.conflicts = brief.ledger.conflicts.saturating_add(1);
+            if brief.ledger.conflicts > allowed_conflicts {
+                brief.ledger.verified = None;
+                let sentence = format!(
                     "{what}, and `retry.conflicts` allows no more; give it `Owns` and retry"
                 );
-                return plan.end(at, Status::Blocked(reason), world.now);
+                return plan.end(at, Reason::Conflict, &sentence, world.now);
             }
-            plan.send_round(
-                at,
-                &what,
-                &format!("The work passed, but {what}. Leave no conflict marker."),
-            );
+            let feedback = format!("The work passed, but {what}. Leave no conflict marker.");
+            plan.send_back(at, &what, &feedback);
         }
     }
 }
 
-/// The brief's change has landed for good. It is DONE, unless it was edited meanwhile.
-pub(crate) fn finish(world: &World, plan: &mut PassPlan, at: usize, remark: String, edited: bool) {
-    plan.slot.exhausted = 0;
-    let brief = &mut plan.items[at].brief;
-    let verified = brief.ledger.verified.take();
-    let own = brief.ledger.branch.clone().filter(|_| brief.target_pr.is_none());
-    plan.spent_branches.extend(own.zip(verified.map(|verified| verified.commit)));
-    (brief.ledger.approved, brief.ledger.reverted) = (None, None);
-    brief.record.remove(section::FEEDBACK);
-    if !edited || matches!(brief.status, Status::Done(_)) {
-        return plan.end(at, Status::Done(remark), world.now);
-    }
-    (brief.status, brief.ledger.merged, brief.ledger.ended, brief.ledger.attempts) =
-        (Status::Open, None, None, 0);
-    plan.new_branch(world, at);
-    plan.send_round(at, "it has landed, but was edited meanwhile", EDITED);
+/// How a change has landed.
+pub(super) struct Landing {
+    pub reason: Reason,
+    pub sentence: String,
+    /// The brief was edited after this change was built.
+    pub is_outdated: bool,
 }
 
+/// The brief's change has landed for good. It is DONE, unless it was edited meanwhile.
+pub(super) fn finish(world: &World, plan: &mut PassPlan, at: usize, landing: &Landing) {
+    plan.slot.exhausted = 0;
+    let brief = &mut plan.items[at].brief;
+    // The branch of a `Target-PR` is not Relay's to delete.
+    if brief.target_pr.is_none()
+        && let (Some(branch), Some(verified)) = (&brief.ledger.branch, &brief.ledger.verified)
+    {
+        plan.spent_branches.push((branch.clone(), verified.commit.clone()));
+    }
+    brief.forget_pass();
+    brief.set_feedback("");
+    brief.ledger.reverted = None;
+    if !landing.is_outdated || matches!(brief.status, Status::Done(_)) {
+        return plan.end(at, landing.reason, &landing.sentence, world.now);
+    }
+    brief.resume();
+    brief.ledger.merged = None;
+    brief.ledger.attempts = 0;
+    plan.new_branch(world, at);
+    plan.rebuild(at, "it has landed, but was edited meanwhile", Rebuild::Edited);
+}
+
+/// Gives a free slot to the next change: an approved one, one that has just caught up with the
+/// target, or else the one that passed first.
 pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
     if plan.slot_is_taken() || world.switch.is_some() || !plan.slot.halts.is_empty() {
         return;
     }
+    let queue = plan.queue_state(world);
     let ready =
-        |item: &&Item| item.brief.status == Status::Open && plan.blockers(world, item).is_empty();
+        |item: &&Item| item.brief.status == Status::Open && queue.blockers(&item.brief).is_empty();
     // The slot is kept for a branch that is taking in the target, or the next landing would leave
     // it behind again.
     let catching_up = |item: &&Item| {
-        refresh(&item.brief) == Some(Refresh::Behind)
+        item.brief.status == Status::Open
+            && item.brief.rebuild() == Some(Rebuild::Behind)
             && !plan.setbacks.deaths.contains_key(&item.id.key())
     };
-    if plan.items.iter().filter(catching_up).any(|item| {
-        super::schedule::is_building(world, plan, item)
-            || plan.slot.brief.as_ref() == Some(&item.id)
-    }) {
+    if plan
+        .items
+        .iter()
+        .filter(catching_up)
+        .any(|item| plan.is_building(world, &item.id) || plan.slot.brief.as_ref() == Some(&item.id))
+    {
         return;
     }
     let passed = plan

@@ -1,3 +1,5 @@
+mod any_order;
+
 use std::time::Duration;
 
 use chrono::{TimeZone, Utc};
@@ -37,8 +39,9 @@ fn world(texts: &[&str]) -> World {
 /// Decides, and makes the world what it would be after that pass.
 fn pass(world: &mut World) -> PassPlan {
     let plan = decide(world);
-    (world.slot, world.setbacks, world.intake.items) =
-        (plan.slot.clone(), plan.setbacks.clone(), plan.items.clone());
+    world.slot = plan.slot.clone();
+    world.setbacks = plan.setbacks.clone();
+    world.intake.items = plan.items.clone();
     world.builds.retain(|build| matches!(build.state, BuildState::Running));
     for Item { id, brief, .. } in plan.items.iter().filter(|item| plan.starts.contains(&item.id)) {
         let order = Order {
@@ -100,8 +103,9 @@ fn blockers_and_overlapping_paths_wait_while_the_rest_start() {
     world.config.parallel = 8;
     assert_eq!(started(&pass(&mut world)), ["1", "4", "6"]);
     assert!(end(&mut world, BuildOutcome::Passed(COMMIT.into())).starts.is_empty());
-    (world.slot.review, world.slot.merged, world.slot.canary) =
-        (Some(Review::Pass), Some(MERGED.into()), Some(Canary::Healthy));
+    world.slot.review = Some(Review::Pass);
+    world.slot.merged = Some(MERGED.into());
+    world.slot.canary = Some(Canary::Healthy);
     assert_eq!(started(&pass(&mut world)), ["2", "3"]);
 }
 
@@ -248,7 +252,8 @@ fn a_conflict_or_a_push_spends_no_attempt_and_another_refusal_does() {
         pass(&mut world);
         end(&mut world, BuildOutcome::Passed(COMMIT.into()));
         assert_eq!(world.slot.turn(), Turn::Reviewer);
-        (world.slot.review, world.refusal) = (Some(Review::Fail("no".into())), refusal);
+        world.slot.review = Some(Review::Fail("no".into()));
+        world.refusal = refusal;
         pass(&mut world);
         let ledger = &world.intake.items[0].brief.ledger;
         assert_eq!(((ledger.attempts, ledger.conflicts), world.slot.turn()), (spent, Turn::Free));
@@ -268,10 +273,19 @@ fn a_brief_opened_again_after_a_revert_gets_a_new_branch() {
     let mut world = world(&[""]);
     pass(&mut world);
     end(&mut world, BuildOutcome::Passed(COMMIT.into()));
-    (world.slot.review, world.slot.merged) = (Some(Review::Pass), Some(MERGED.into()));
+    world.slot.review = Some(Review::Pass);
+    world.slot.merged = Some(MERGED.into());
     world.slot.canary = Some(Canary::Reverted(COMMIT.into()));
     assert!(pass(&mut world).items[0].brief.status.reason().starts_with("reverted"));
     world.intake.items[0].brief.status = Status::Open;
     assert_eq!(pass(&mut world).items[0].brief.ledger.reverted.as_deref(), Some(MERGED));
     assert_eq!(world.builds[0].order.branch, "relay/1-title-2");
+}
+
+#[test]
+fn a_running_build_with_an_unreadable_order_keeps_its_place_and_is_not_started_twice() {
+    let mut world = world(&["", "", ""]);
+    world.config.parallel = 2;
+    world.unreadable_builds.push("1".into());
+    assert_eq!(started(&pass(&mut world)), ["2"]);
 }

@@ -26,7 +26,9 @@ const BACKUP: usize = 4;
 type Change = fn(&mut Observations);
 
 fn beat(doing: &str) -> Heartbeat {
-    let (at, doing, boot) = (Utc::now(), doing.into(), "boot".into());
+    let at = Utc::now();
+    let doing = doing.into();
+    let boot = "boot".into();
     Heartbeat {
         pid: 7,
         at,
@@ -144,10 +146,12 @@ impl Observations {
 
     /// A pass each minute, while backups are taken and `each` happens. Gives the last verdict.
     fn after(mut self, minutes: u32, each: Change) -> Assessment {
-        let (config, backed_up) = (Config::default(), self.last_backup == Some(self.facts.now));
+        let config = Config::default();
+        let backed_up = self.last_backup == Some(self.facts.now);
         let mut verdict = judge(&self, &config, &History::default());
         for _ in 0..minutes {
-            (self.awake, self.facts.now) = (self.awake + MINUTE, self.facts.now + MINUTE);
+            self.awake += MINUTE;
+            self.facts.now += MINUTE;
             self.last_backup = if backed_up { Some(self.facts.now) } else { self.last_backup };
             each(&mut self);
             verdict = judge(&self, &config, &verdict.history);
@@ -228,7 +232,8 @@ fn dead_and_frozen_processes() {
     );
     let rebooted: Change = |s| {
         s.set(WATCH, Liveness::Dead(beat("idle")));
-        (s.boot, s.awake) = ("another".into(), 4 * MINUTE);
+        s.boot = "another".into();
+        s.awake = 4 * MINUTE;
     };
     check(rebooted, 3, "watch: dead", &[]);
     let all: Change = |s| {
@@ -330,7 +335,8 @@ fn a_slot_that_does_not_move() {
 fn sleep_counts_towards_nothing() {
     let busy: Change = |s| {
         s.review("#1: testing").open_brief().due(10);
-        (s.last_backup, s.undelivered) = (Some(s.facts.now - HOUR), Some(s.facts.now));
+        s.last_backup = Some(s.facts.now - HOUR);
+        s.undelivered = Some(s.facts.now);
     };
     assert_eq!(raised(with(&[busy]).after(2, |s| s.facts.now += HOUR * 8)), []);
     assert_eq!(raised(with(&[busy]).after(13, |_| {})).len(), 3);

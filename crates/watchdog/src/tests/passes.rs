@@ -118,8 +118,8 @@ fn only_new_errors_of_other_roles_alert_and_once_for_each_kind() {
 #[test]
 fn a_low_disk_halts_until_it_has_passed_and_alerts_even_with_no_commit() {
     in_checkout(|site| {
-        let (low, roomy) =
-            (configured(site, "min_free: 900000000GB", ""), configured(site, "", ""));
+        let low = configured(site, "min_free: 900000000GB", "");
+        let roomy = configured(site, "", "");
         assert_eq!(pass(&low), ["halt:low disk"]);
         assert_eq!(Papers::read(&low).unwrap().slot.halts.len(), 1);
         assert!(pass(&roomy).is_empty() && Papers::read(&roomy).unwrap().slot.halts.is_empty());
@@ -165,7 +165,8 @@ fn production_must_fail_twice_and_is_left_to_a_canary_that_is_judging() {
 #[test]
 fn a_pushed_switch_ends_what_dead_processes_left_and_spares_a_healthy_build() {
     in_checkout(|site| {
-        let (project, long) = (configured(site, "", ""), Duration::from_mins(2));
+        let project = configured(site, "", "");
+        let long = Duration::from_mins(2);
         let start = |scope| {
             Background::start(&Spec::shell("sleep 120", site, &project.marker(scope), long))
                 .unwrap()

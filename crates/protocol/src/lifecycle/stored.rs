@@ -1,0 +1,97 @@
+//! The `Reason` and `Rebuild` header lines, as in `Reason: held (3f2a9c81d04e)`.
+//!
+//! The digest in brackets is of the sentence that Relay wrote at the same time: the status, or the
+//! feedback. Once a person changes that sentence the digest no longer fits, and the line counts for
+//! nothing.
+
+use super::{Reason, Rebuild, sentences};
+use crate::label::key;
+use crate::text::{digest, is_hex_id};
+use crate::{Brief, section};
+
+/// The two lines of one brief.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct StoredReasons {
+    pub(super) reason: Option<Stored<Reason>>,
+    pub(super) rebuild: Option<Stored<Rebuild>>,
+}
+
+/// A value, and the digest of the sentence that it belongs to.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Stored<T> {
+    value: T,
+    digest: String,
+}
+
+impl Brief {
+    /// Why Relay gave the brief its status. It is `None` for OPEN and DRAFT, and for a status that
+    /// a person wrote.
+    pub fn reason(&self) -> Option<Reason> {
+        match &self.reasons.reason {
+            Some(stored) => stored.value_for(&self.status.to_string()),
+            None => sentences::reason(&self.status),
+        }
+    }
+
+    /// Why the brief is to be built again, if that is not because something failed.
+    pub fn rebuild(&self) -> Option<Rebuild> {
+        let feedback = self.record.get(section::FEEDBACK)?;
+        match &self.reasons.rebuild {
+            Some(stored) => stored.value_for(feedback),
+            None => sentences::rebuild(feedback),
+        }
+    }
+
+    /// Whether the next build runs an agent. Otherwise it only merges and tests.
+    pub fn needs_agent(&self) -> bool {
+        !matches!(self.rebuild(), Some(Rebuild::Behind | Rebuild::Pushed))
+    }
+}
+
+impl StoredReasons {
+    /// Takes in a header line, if it has one of the two names and Relay's form.
+    pub fn take(&mut self, key: &str, value: &str) -> bool {
+        self.read(key, value).is_some()
+    }
+
+    fn read(&mut self, key: &str, value: &str) -> Option<()> {
+        match key {
+            "reason" => self.reason = Some(Stored::read(value, Reason::NAMES)?),
+            "rebuild" => self.rebuild = Some(Stored::read(value, Rebuild::NAMES)?),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    pub fn render(&self) -> String {
+        let reason = self.reason.as_ref().and_then(|it| it.line("Reason", Reason::NAMES));
+        let rebuild = self.rebuild.as_ref().and_then(|it| it.line("Rebuild", Rebuild::NAMES));
+        reason.into_iter().chain(rebuild).collect()
+    }
+}
+
+impl<T: Copy + PartialEq> Stored<T> {
+    pub fn new(value: T, sentence: &str) -> Self {
+        Self { value, digest: digest_of_words(sentence) }
+    }
+
+    fn value_for(&self, sentence: &str) -> Option<T> {
+        (self.digest == digest_of_words(sentence)).then_some(self.value)
+    }
+
+    fn read(text: &str, names: &[(T, &str)]) -> Option<Self> {
+        let (name, digest) = text.strip_suffix(')')?.split_once(" (")?;
+        let (value, _) = names.iter().find(|(_, known)| *known == name)?;
+        is_hex_id(digest).then(|| Self { value: *value, digest: digest.into() })
+    }
+
+    fn line(&self, label: &str, names: &[(T, &str)]) -> Option<String> {
+        let (_, name) = names.iter().find(|(value, _)| *value == self.value)?;
+        Some(format!("{label}: {name} ({})\n", self.digest))
+    }
+}
+
+/// Only letters and digits count, so an editor that wraps a line or swaps a dash changes nothing.
+fn digest_of_words(sentence: &str) -> String {
+    digest(&key(sentence))
+}

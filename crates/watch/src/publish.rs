@@ -1,0 +1,75 @@
+//! Pushes the builds that passed, and opens their pull requests.
+//!
+//! This comes before the paperwork records the pass, so that the slot never names a commit that the
+//! remote lacks. Doing it again finds the same commit and the same pull request, so a crash in
+//! between is harmless.
+
+use anyhow::Result;
+use relay_build::{BuildOutcome, Order, Outcome};
+use relay_intake::Item;
+use relay_paperwork::{Description, propose};
+use relay_project::Push;
+use relay_role::PassContext;
+
+use crate::decide::awaits_result;
+use crate::world::{Build, BuildState, World};
+
+/// Publishes each pass that its brief still wants. A build that cannot be published gets another
+/// outcome, which says why.
+pub(crate) fn passed_builds(context: &PassContext, world: &mut World) -> Result<()> {
+    for Build { order, state, opened, .. } in &mut world.builds {
+        let BuildState::Ended(outcome) = state else { continue };
+        let BuildOutcome::Passed(commit) = &outcome.verdict else { continue };
+        let Some(item) = world.intake.items.iter().find(|item| awaits_result(item, order)) else {
+            continue;
+        };
+        outcome.verdict = push(context, item, order, commit)?;
+        if matches!(outcome.verdict, BuildOutcome::Passed(_)) {
+            *opened = open_pull(context, item, order, outcome)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the build's outcome after the push. Signing may give the pass another commit.
+fn push(context: &PassContext, item: &Item, order: &Order, built: &str) -> Result<BuildOutcome> {
+    let project = context.project;
+    let cancel = || context.ending();
+    let Some(built) = project.git().commit_id(built)? else {
+        return Ok(BuildOutcome::Interrupted);
+    };
+    let outgoing = relay_build::commit_to_push(project, order, &item.brief.title, &built, &cancel)?;
+    let Some(commit) = outgoing else { return Ok(BuildOutcome::Interrupted) };
+    Ok(match project.push(&commit, &order.branch, order.pushed.as_deref(), &cancel)? {
+        Push::Landed => BuildOutcome::Passed(commit),
+        Push::Raced => BuildOutcome::Interrupted,
+        Push::Refused(why) => {
+            BuildOutcome::Blocked(format!("the remote refuses {}: {why}", order.branch))
+        }
+    })
+}
+
+/// Returns the number of the pull request, if one had to be opened.
+fn open_pull(
+    context: &PassContext,
+    item: &Item,
+    order: &Order,
+    outcome: &mut Outcome,
+) -> Result<Option<u64>> {
+    let project = context.project;
+    // Nothing is opened under `.halt` or `.stop`. The reviewer opens it later.
+    if item.brief.ledger.pr.is_some() || project.switch().is_some() {
+        return Ok(None);
+    }
+    let Some(forge) = project.pulls() else { return Ok(None) };
+    let description =
+        Description { brief: Some(&item.brief), report: &outcome.report, ..Description::default() };
+    let change = (&item.id, item.brief.title.as_str(), order.branch.as_str());
+    match propose(project, forge, change, &description, &|| context.ending())? {
+        Ok(pull) => Ok(Some(pull.number)),
+        Err(why) => {
+            outcome.verdict = BuildOutcome::Blocked(why);
+            Ok(None)
+        }
+    }
+}
