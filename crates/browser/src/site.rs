@@ -1,7 +1,7 @@
 //! Serves a checkout with the owner's `review.serve` command.
 
 use std::io::{self, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -70,9 +70,7 @@ impl Site {
             cause: format!("`review.serve` cannot start: {why}"),
             tail: String::new(),
         };
-        let free =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
-        let port = free.map_err(|error| unstarted(format!("no free port: {error}")))?.port();
+        let port = relay_process::free_port().map_err(|error| unstarted(format!("{error:#}")))?;
         // Development servers open the owner's browser unless told not to.
         spec.env
             .extend([("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())]);

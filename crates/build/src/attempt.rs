@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail, ensure};
 use relay_agent::Ending;
-use relay_config::RetryFrom;
 use relay_git::{Merge, Oid};
 use relay_paperwork::Stamps;
 use relay_protocol::{Report, fence, one_line, section};
@@ -11,11 +10,12 @@ use relay_worktree::Worktree;
 use crate::backup::Backup;
 use crate::hooks::TargetHooks;
 use crate::job::Job;
-use crate::steps::{self, check_out, setup};
+use crate::steps::{self, check_out};
+use crate::transcript::transcript;
 use crate::verify::Verifier;
 use crate::work::{self, Work};
 use crate::{BuildOutcome, GRACE, Refresh, TargetHealth, TargetTests, Templates, Trial};
-use crate::{executor, may_start_on_red_target, prompt};
+use crate::{FailedCommand, SetupAndTest, Stopped, executor, may_start_on_red_target, prompt};
 
 const REFRESHED: &str =
     "The branch or the target has moved since, and Relay merged the two with no agent.";
@@ -65,8 +65,8 @@ fn build(
     templates: Templates,
 ) -> Result<BuildOutcome> {
     let order = job.order;
-    let fresh = job.project.config.retry.from == RetryFrom::Fresh;
-    let earlier = work::earlier(Stamps::of(job.project), order, &job.brief, fresh)?;
+    let retry_from = job.project.config.retry.from;
+    let earlier = work::earlier(Stamps::of(job.project), order, &job.brief, retry_from)?;
     let (base, mut remarks) = prepare(job, worktree, earlier.as_ref())?;
     let hooks = TargetHooks::find(job)?;
     if let Some(program) = hooks.as_ref().and_then(|hooks| hooks.missing_program(worktree.path())) {
@@ -86,7 +86,7 @@ fn build(
     }
     let prompt = prompt::write(job, templates, &remarks)?;
     backup.finish(job)?;
-    ensure!(!job.cancelled(), "stopped");
+    ensure!(!job.cancelled(), Stopped);
     let left_today = job.meter.left()?;
 
     worktree.claim(&work::claim(order, &base, order.pushed.as_deref()))?;
@@ -98,7 +98,7 @@ fn build(
     // Nothing may still be writing when the work is saved.
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
-    let text = executor::report(job, worktree.path());
+    let text = executor::report(job.dir, worktree.path());
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     let report = text.as_deref().map(Report::parse);
     Verifier { job, worktree, hooks: hooks.as_ref(), base: &base, agent: &outcome, report }
@@ -120,15 +120,18 @@ fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Resul
     check_out(job, worktree, Some(&work))?;
     steps::claim_as_scrap(job, worktree)?;
     job.add_to_report(REFRESHED);
-    if let Some(failure) = setup(job, worktree)? {
-        job.add_to_report(&steps::setup_transcript(job, &failure));
-        return Ok(BuildOutcome::Failed {
-            reason: format!("`setup` {}", failure.end),
-            target_fails: false,
-        });
-    }
-    worktree.after_setup()?;
-    Ok(match steps::test(job, worktree, "")? {
+    let failure = match job.commands().setup_and_test(worktree)? {
+        SetupAndTest::SetupFailed(FailedCommand { command, run }) => {
+            job.add_to_report(&transcript(&command, &run));
+            Some(BuildOutcome::Failed {
+                reason: format!("`setup` {}", run.end),
+                target_fails: false,
+            })
+        }
+        SetupAndTest::NoTest => None,
+        SetupAndTest::Tested(result) => steps::judge_test(job, worktree, &result, "")?,
+    };
+    Ok(match failure {
         Some(failure) => failure,
         None if why == Refresh::Pushed => BuildOutcome::Passed(tip.into()),
         None => BuildOutcome::Passed(work::publish(
@@ -153,7 +156,7 @@ fn prepare(
         .iter()
         .map(|_| "The worktree holds the work so far. Carry on from it.".into())
         .collect();
-    if let Some(failure) = setup(job, worktree)? {
+    if let Some(FailedCommand { command, run: failure }) = job.commands().setup(worktree)? {
         // It is the agent's to fix only if the work so far is what broke it.
         if earlier.is_none() || setup_fails_on_target(job, worktree)? {
             bail!(
@@ -163,13 +166,9 @@ fn prepare(
             );
         }
         (base, conflicts) = check_out(job, worktree, earlier)?;
-        let shown = steps::setup_transcript(job, &failure);
+        worktree.after_setup()?;
+        let shown = transcript(&command, &failure);
         remarks.push(format!("The project's setup fails on that work. Fix that first.\n\n{shown}"));
-    }
-    if job.project.config.setup.is_some() {
-        worktree.after_setup()?
-    } else {
-        worktree.without_a_setup()?
     }
     if !conflicts.is_empty() {
         let files = fence(&conflicts.join("\n"));
@@ -184,7 +183,7 @@ fn prepare(
 fn setup_fails_on_target(job: &Job, worktree: &mut Worktree) -> Result<bool> {
     job.note("── the same, on the target without the change");
     check_out(job, worktree, None)?;
-    Ok(setup(job, worktree)?.is_some())
+    Ok(job.commands().setup(worktree)?.is_some())
 }
 
 fn last_words(words: &str) -> String {

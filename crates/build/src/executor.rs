@@ -2,19 +2,20 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use relay_agent::{Outcome, Provider, Request};
-use relay_config::{Agent, Config, Runner};
-use relay_home::{write_file, write_json};
-use relay_process::{Marker, shell_quote};
+use relay_agent::{Outcome, Provider};
+use relay_config::{Config, Runner};
+use relay_home::{BuildDir, write_file, write_json};
+
 use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
 use relay_worktree::Worktree;
 
+use crate::commands::agents::agent_command;
 use crate::job::Job;
 
 /// Checks that every agent that the settings name can start, and says in one line what was found.
@@ -23,27 +24,28 @@ pub fn preflight(project: &Project) -> Result<String> {
     for template in ["orders.md", "doctrine.md", "report.md"] {
         project.template(template)?;
     }
-    let (config, mut wanted) = (&project.config, Vec::new());
-    let cluster =
-        (config.runner == Runner::Nomad).then(|| crate::remote::preflight(project)).transpose()?;
-    for agent in [cluster.is_none().then_some(&config.agent), config.review.agent.as_ref()]
-        .into_iter()
-        .flatten()
-    {
+    let config = &project.config;
+    let mut found = Vec::new();
+    let mut agents = Vec::new();
+    if config.runner == Runner::Nomad {
+        found.push(crate::remote::preflight(project)?);
+    } else {
+        agents.push(&config.agent);
+    }
+    agents.extend(&config.review.agent);
+    let mut programs: Vec<(Provider, Option<String>)> = Vec::new();
+    for agent in agents {
         for provider in agent.providers() {
-            let program = (provider, agent_command(project, agent, provider, None));
-            wanted.extend((!wanted.contains(&program)).then_some(program));
+            let program = (provider, agent_command(&project.checkout, agent, provider, None));
+            if !programs.contains(&program) {
+                programs.push(program);
+            }
         }
     }
-    let check = |(provider, command): &(Provider, Option<String>)| {
-        relay_agent::preflight(*provider, command.as_deref(), &config.agent_env())
-    };
-    Ok(cluster
-        .into_iter()
-        .map(Ok)
-        .chain(wanted.iter().map(check))
-        .collect::<Result<Vec<_>>>()?
-        .join("; "))
+    for (provider, command) in programs {
+        found.push(relay_agent::preflight(provider, command.as_deref(), &config.agent_env())?);
+    }
+    Ok(found.join("; "))
 }
 
 /// One line on what will pay for the agent, where Relay can know.
@@ -55,34 +57,6 @@ pub fn billing(config: &Config) -> Option<String> {
         .find_map(|provider| relay_agent::billing(provider, &config.agent_env()))
 }
 
-/// A run of `agent` on one of its `models` in a worktree, with its own key and none of the owner's
-/// other credentials.
-pub fn agent_request(
-    project: &Project,
-    (agent, entry): (&Agent, Option<&str>),
-    prompt: String,
-    worktree: &Path,
-    marker: Marker,
-    log: &Path,
-) -> Request {
-    let (provider, model) = agent.resolve(entry);
-    let mut request = Request::new(provider, prompt, worktree, marker, log);
-    (request.command, request.model) =
-        (agent_command(project, agent, provider, Some(worktree)), model.map(Into::into));
-    (request.timeout, request.silence, request.max_usage) =
-        (agent.timeout, agent.silence, project.config.budget.usage);
-    request.env = project.config.agent_env();
-    // `setup` may need the SSH agent for a private dependency; an agent could only push with it.
-    request.env_remove = project
-        .config
-        .withheld_from("")
-        .into_iter()
-        .chain(["SSH_AUTH_SOCK".into()])
-        .map(Into::into)
-        .collect();
-    request
-}
-
 /// `left_today` is what is left of the day's cap, if there is one.
 pub(crate) fn run(
     job: &Job,
@@ -90,55 +64,46 @@ pub(crate) fn run(
     prompt: String,
     left_today: Option<f64>,
 ) -> Result<Outcome> {
-    let (config, budget) = (&job.project.config, &job.project.config.budget);
-    let mut request = agent_request(
-        job.project,
-        (&config.agent, job.order.model.as_deref()),
-        prompt,
-        worktree.path(),
-        job.marker.clone(),
-        &job.log,
-    );
-    request.max_turns = config.agent.max_turns;
-    request.thinking = config
-        .agent
-        .thinking
-        .iter()
-        .take(job.order.attempt as usize)
-        .next_back()
-        .copied()
-        .flatten();
-    request.env = [job.env(""), request.env, variables(job)?].concat();
-    request.env_remove.extend(job.withheld(""));
-    request.guard = Some(format!(
-        "{} guard --build",
-        shell_quote(&relay_project::program("relay").to_string_lossy())
-    ));
-    let for_brief =
-        budget.usd_per_brief.map(|cap| cap - job.brief.ledger.spent.unwrap_or_default().usd);
-    request.max_usd = for_brief.into_iter().chain(left_today).reduce(f64::min);
-    let cancel = || {
-        job.worker.iter().for_each(|worker| worker.save_now_and_then(job, worktree));
-        job.cancelled()
+    let config = &job.project.config;
+    fs::create_dir_all(job.dir.report_folder())?;
+    let commands = job.commands();
+    let model = job.order.model.as_deref();
+    let mut request = commands.executor_request(model, prompt, worktree.path(), variables(job)?);
+    // Each attempt takes the next level, and the last level serves for all later attempts.
+    let levels = config.agent.thinking.iter();
+    request.thinking = levels.take(job.order.attempt as usize).next_back().copied().flatten();
+    let spent = job.brief.ledger.spent.unwrap_or_default().usd;
+    let left_for_brief = config.budget.usd_per_brief.map(|cap| cap - spent);
+    request.max_usd = left_for_brief.into_iter().chain(left_today).reduce(f64::min);
+    let save_work = || {
+        if let Some(worker) = &job.worker {
+            worker.save_now_and_then(job, worktree);
+        }
     };
-    let outcome = relay_agent::run(&request, &cancel, &mut |progress| {
+    let outcome = commands.run_executor(&request, &save_work, &mut |progress| {
         job.advance(&progress.action, progress.usage)
     });
     job.advance("", outcome.usage);
     Ok(outcome)
 }
 
-/// The report, from where it was asked for or else from where the original system had it.
-pub(crate) fn report(job: &Job, worktree: &Path) -> Option<String> {
-    let read = |path: &Path| {
-        // Only a plain file: a link could bring in anything on the machine, and a pipe would never
-        // end.
-        path.symlink_metadata().ok().filter(|metadata| metadata.is_file())?;
-        let mut bytes = Vec::new();
-        File::open(path).ok()?.take(MAX_BRIEF as u64).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|text| !text.trim().is_empty())
-    };
-    read(&job.dir.report()).or_else(|| read(&worktree.join(COWORK_STATUS)))
+/// The report, from `$RELAY_REPORT` or else from the worktree's copy of the status file.
+pub(crate) fn report(dir: &BuildDir, worktree: &Path) -> Option<String> {
+    let places = [dir.report(), dir.former_report(), worktree.join(COWORK_STATUS)];
+    places.iter().find_map(|path| read_report(path))
+}
+
+/// Reads only a plain file in a plain folder. A link could bring in anything on the machine, and a
+/// pipe would never end.
+fn read_report(path: &Path) -> Option<String> {
+    let is_plain =
+        path.symlink_metadata().ok()?.is_file() && path.parent()?.symlink_metadata().ok()?.is_dir();
+    if !is_plain {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(MAX_BRIEF as u64).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|text| !text.trim().is_empty())
 }
 
 fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
@@ -173,33 +138,31 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }
 
-/// `agent.command`, in which a script that the worktree lacks, as the owner has not committed it,
-/// is the checkout's.
-fn agent_command(
-    project: &Project,
-    agent: &Agent,
-    provider: Provider,
-    worktree: Option<&Path>,
-) -> Option<String> {
-    let (command, checkout) =
-        (agent.command.as_deref().filter(|_| provider == agent.provider)?, &project.checkout);
-    if provider != Provider::Command {
-        let relative = command.contains('/') && checkout.join(command).is_file();
-        return Some(if relative {
-            checkout.join(command).display().to_string()
-        } else {
-            command.into()
-        });
+#[cfg(test)]
+mod tests {
+    use relay_home::Home;
+
+    use super::*;
+
+    #[test]
+    fn a_report_is_read_from_its_own_folder_or_from_where_earlier_releases_had_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = Home::at(scratch.path().to_owned()).build("1");
+        assert!(!dir.result().starts_with(dir.report_folder()));
+        write_file(&dir.result().with_file_name("report.md"), b"old").unwrap();
+        assert_eq!(report(&dir, scratch.path()).as_deref(), Some("old"));
+        write_file(&dir.report(), b"new").unwrap();
+        assert_eq!(report(&dir, scratch.path()).as_deref(), Some("new"));
     }
-    let only_in_checkout = |word: &str| {
-        checkout.join(word).is_file() && !worktree.is_some_and(|dir| dir.join(word).exists())
-    };
-    let mut words: Vec<String> = command.split(' ').map(str::to_owned).collect();
-    // The program, or the script that an interpreter is given.
-    for word in
-        words.iter_mut().take(2).filter(|word| word.contains(['/', '.']) && only_in_checkout(word))
-    {
-        *word = shell_quote(&checkout.join(&*word).display().to_string());
+
+    #[test]
+    fn a_report_folder_that_was_replaced_by_a_link_is_not_read() {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = Home::at(scratch.path().to_owned()).build("1");
+        let elsewhere = scratch.path().join("elsewhere");
+        write_file(&elsewhere.join("report.md"), b"private").unwrap();
+        write_file(&dir.order(), b"{}").unwrap();
+        std::os::unix::fs::symlink(elsewhere, dir.report_folder()).unwrap();
+        assert_eq!(report(&dir, scratch.path()), None);
     }
-    Some(words.join(" "))
 }

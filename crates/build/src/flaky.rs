@@ -2,7 +2,7 @@
 
 use relay_process::Finished;
 
-use crate::shell::transcript;
+use crate::transcript::transcript;
 
 const OPENING: &str =
     "`test` is flaky: it failed, and then passed when it was run again alone. The failure:";

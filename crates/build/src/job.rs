@@ -1,7 +1,6 @@
 //! What every step of a build needs: its limits, its log, and the signs of life that it gives.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,13 +10,13 @@ use chrono::{DateTime, Utc};
 use relay_agent::Usage;
 use relay_config::Hooks;
 use relay_home::{BuildDir, Home, Progress, Pulse, write_json};
-use relay_process::{Marker, Spec};
+use relay_process::Marker;
 use relay_project::Project;
 use relay_protocol::Brief;
 
+use crate::commands::Caller;
 use crate::remote::news::WorkerReporter;
-use crate::test_lock::TestLock;
-use crate::{Observations, Order, SpendingMeter, TargetTests, TestRunner};
+use crate::{Commands, Observations, Order, SpendingMeter, TargetTests};
 
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
@@ -101,8 +100,13 @@ impl<'a> Job<'a> {
         let mut progress = self.progress.borrow_mut();
         if progress.stage != stage || !action.is_empty() {
             (progress.stage, progress.action) = (stage.into(), action.into());
-            let _ = self.dir.set_progress(&progress);
+            self.publish(&progress);
         }
+    }
+
+    fn publish(&self, progress: &Progress) {
+        // Progress is only for display, so a full disk must not end the build here.
+        let _ = self.dir.set_progress(progress);
     }
 
     pub fn progress(&self) -> Progress {
@@ -117,7 +121,7 @@ impl<'a> Job<'a> {
         let mut progress = self.progress.borrow_mut();
         (progress.action, progress.usd, progress.estimated) =
             (self.project.redact(action), usage.usd, usage.estimated);
-        let _ = self.dir.set_progress(&progress);
+        self.publish(&progress);
     }
 
     pub fn usage(&self) -> Usage {
@@ -126,6 +130,7 @@ impl<'a> Job<'a> {
 
     /// Adds a line of Relay's own to the build's log.
     pub fn note(&self, line: &str) {
+        // A full disk costs the line, and not the build.
         let _ = relay_process::append_to_log(&self.log, format!("{line}\n").as_bytes());
     }
 
@@ -172,38 +177,13 @@ impl<'a> Job<'a> {
         TargetTests::of(self.project).copy_to(workers_home)
     }
 
-    /// One of the owner's commands in a worktree.
-    pub fn spec(&self, command: &str, dir: &Path, timeout: Duration) -> Spec {
-        let mut spec = Spec::shell(command, dir, &self.marker, timeout);
-        spec.env = self.env(command);
-        spec.env_remove = self.withheld(command);
-        spec.log = Some(self.log.clone());
-        spec
-    }
-
-    pub fn test_runner<'c>(&self, cancel: &'c dyn Fn() -> bool) -> Result<TestRunner<'c>> {
-        let runner = TestRunner::new(self.project, cancel)?;
-        Ok(if self.worker.is_some() {
-            TestRunner { lock: TestLock::of_worker()?, ..runner }
-        } else {
-            runner
-        })
-    }
-
-    /// The variables that the owner's commands name.
-    pub fn env(&self, command: &str) -> Vec<(OsString, OsString)> {
-        let withheld = self.withheld(command);
-        let named = self
-            .project
-            .config
-            .command_env()
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
-        named.filter(|(name, _)| !withheld.contains(name)).collect()
-    }
-
-    /// The variables that `command` does not get.
-    pub fn withheld(&self, command: &str) -> Vec<OsString> {
-        self.project.config.withheld_from(command).into_iter().map(OsString::from).collect()
+    /// The door through which this build runs its commands.
+    pub fn commands(&self) -> Commands<'_> {
+        let project = self.project;
+        let caller = if self.worker.is_some() { Caller::WorkerBuild } else { Caller::Build };
+        Commands::new(&project.config, &project.checkout, self.marker.clone(), || self.cancelled())
+            .called_by(caller)
+            .logging_to(&self.log)
+            .announcing(|stage| self.stage(stage))
     }
 }

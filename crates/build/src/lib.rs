@@ -1,15 +1,20 @@
 //! One attempt at a brief, as a process that outlives the watcher: prepare a worktree, run `setup`,
-//! run the agent, save what it left, run the hooks and `test`, leave a result. It never pushes and
-//! never writes paperwork.
+//! run the agent, save what it left, run the hooks and `test`, leave a result.
+//!
+//! A build never pushes, merges or writes paperwork.
+//!
+//! Start at [`run`], and then read `attempt.rs` for the steps in order. [`Commands`] is the door
+//! through which builds, the reviewer and the routine run agents and the owner's commands.
+//! `remote.rs` runs the same attempt on a Nomad cluster.
 
 mod attempt;
 mod backup;
+mod commands;
 mod compat;
 mod executor;
 mod flaky;
 mod hooks;
 mod inquiry;
-mod isolation;
 mod job;
 mod judge;
 mod leaks;
@@ -19,13 +24,11 @@ mod prompt;
 mod recall;
 mod red_target;
 mod remote;
-mod shell;
 mod specialists;
 mod spending;
 mod steps;
 mod target_tests;
-mod test_lock;
-mod testing;
+mod transcript;
 mod uncommitted;
 mod verify;
 mod work;
@@ -39,23 +42,22 @@ use relay_home::{BuildDir, read_json, write_json};
 use relay_process::{Lock, Marker};
 use relay_project::Project;
 
+pub use crate::commands::{Commands, FailedCommand, Question, SetupAndTest, Stopped, TestResult};
 pub use crate::compat::*;
-pub use crate::executor::{agent_request, billing, preflight};
+pub use crate::executor::{billing, preflight};
 pub use crate::flaky::{find_flaky_note, flaky_note, flaky_summary};
 pub use crate::hooks::{FoundHooks, HOOKS_THAT_RUN, HookSource, find_hooks};
-pub use crate::inquiry::{ask, inquire};
-pub use crate::isolation::run_isolated;
+pub use crate::inquiry::inquire;
 use crate::job::Job;
 pub use crate::observations::Observations;
 pub use crate::order::{BuildOutcome, Order, Outcome, Refresh};
 pub use crate::prompt::{Templates, first_prompt};
 pub use crate::red_target::{may_start_on_red_target, red_target_note};
 pub use crate::remote::{adopt, open_parcel, stop_jobs};
-pub use crate::shell::shell;
 pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::spending::{SpendingMeter, alert_on_spending, check_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
-pub use crate::testing::{TestResult, TestRunner};
+pub use crate::transcript::plain_transcript;
 pub use crate::work::{SAVED, SET_ASIDE, commit_to_push};
 
 /// How long a process has between SIGTERM and SIGKILL.

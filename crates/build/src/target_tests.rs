@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use relay_home::{Home, read_json, write_json};
 use relay_paperwork::Stamps;
-use relay_process::{Finished, Lock};
+use relay_process::Lock;
 use relay_project::Project;
 use serde::{Deserialize, Serialize};
 
-use crate::shell::plain_transcript;
-use crate::test_lock::{self, Access};
+use crate::commands::test_lock::{self, Access};
+use crate::transcript::plain_transcript;
+use crate::{SetupAndTest, Stopped};
 
 const FILE: &str = "target-tests.json";
 /// How many trees are remembered. Builds that are under way may still be on earlier ones.
@@ -27,12 +28,13 @@ pub enum Trial {
 }
 
 impl Trial {
-    pub fn of(project: &Project, command: &str, run: &Finished) -> Self {
-        if run.ok() {
-            Self::Green
-        } else {
-            Self::Red(project.redact(&plain_transcript(command, run)))
+    /// `None` if `test` did not run.
+    pub fn after(project: &Project, run: &SetupAndTest) -> Option<Self> {
+        let SetupAndTest::Tested(result) = run else { return None };
+        if result.last.ok() {
+            return Some(Self::Green);
         }
+        Some(Self::Red(project.redact(&plain_transcript(&result.command, &result.last))))
     }
 }
 
@@ -99,7 +101,7 @@ impl<'a> TargetTests<'a> {
             return Ok(None);
         }
         let lock = self.project.home.path("target-trial.lock");
-        let _held = test_lock::wait_for(&lock, Access::Alone, cancel)?.context("stopped")?;
+        let _held = test_lock::wait_for(&lock, Access::Alone, cancel)?.context(Stopped)?;
         if let Some(known) = Memory::read(&self.project.home).trial(&self.key(target)?) {
             return Ok(Some(known));
         }

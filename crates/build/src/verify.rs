@@ -11,7 +11,7 @@ use relay_worktree::{Saved, Worktree};
 use crate::hooks::{Refusal, TargetHooks};
 use crate::job::Job;
 use crate::judge::{self, AttemptFacts};
-use crate::shell::transcript;
+use crate::transcript::transcript;
 use crate::work::{self, Work};
 use crate::{BuildOutcome, leaks, steps, uncommitted};
 
@@ -53,8 +53,9 @@ impl Verifier<'_> {
         {
             return Ok(verdict);
         }
-        if let Some(failure) =
-            steps::test(job, self.worktree, &judge::cut_short(&self.agent.ending))?
+        let reason_prefix = judge::cut_short(&self.agent.ending);
+        if let Some(result) = job.commands().test(self.worktree)?
+            && let Some(failure) = steps::judge_test(job, self.worktree, &result, &reason_prefix)?
         {
             return Ok(failure);
         }
@@ -174,10 +175,9 @@ impl Verifier<'_> {
         let work = Work { base: self.base.into(), tree: tree.into(), conflicts: Vec::new() };
         steps::check_out(job, self.worktree, Some(&work))?;
         steps::claim_as_scrap(job, self.worktree)?;
-        if let Some(failure) = steps::setup(job, self.worktree)? {
-            bail!("`setup` {} before the hooks", failure.end);
+        if let Some(failure) = job.commands().setup(self.worktree)? {
+            bail!("`setup` {} before the hooks", failure.run.end);
         }
-        self.worktree.after_setup()?;
         hooks.stage(self.worktree, head, tree)
     }
 }

@@ -4,6 +4,7 @@
 mod outgoing;
 
 use anyhow::{Context, Result};
+use relay_config::RetryFrom;
 use relay_git::{Git, Merge, Oid};
 use relay_paperwork::{BASE_TRAILER, BRIEF_TRAILER, Messages, Stamps, fork_point, graft};
 use relay_protocol::Brief;
@@ -61,13 +62,16 @@ pub(crate) fn earlier(
     stamps: Stamps,
     order: &Order,
     brief: &Brief,
-    fresh: bool,
+    retry_from: RetryFrom,
 ) -> Result<Option<Work>> {
     let git = stamps.git;
     let saved = git.commit_id(&reference(order))?.map(|id| git.log(&["-1", &id])).transpose()?;
     let saved = saved.into_iter().flatten().next();
     let trailer = |name| saved.as_ref().and_then(|commit| commit.trailers(name).next());
-    if fresh && order.attempt > 1 && trailer(ATTEMPT) != Some(&order.attempt.to_string()) {
+    if retry_from == RetryFrom::Fresh
+        && order.attempt > 1
+        && trailer(ATTEMPT) != Some(&order.attempt.to_string())
+    {
         if let Some((saved, attempt)) = saved.as_ref().zip(trailer(ATTEMPT)) {
             git.set_ref(&format!("{SET_ASIDE}{}/{attempt}", order.branch), &saved.id)?;
         }

@@ -69,8 +69,19 @@ impl BuildDir {
         self.root.join("observations.json")
     }
 
+    /// The folder that the executor writes to. It holds only the report, so that an agent can be
+    /// allowed to write there without reaching the result.
+    pub fn report_folder(&self) -> PathBuf {
+        self.root.join("report")
+    }
+
     /// Where the executor writes its report.
     pub fn report(&self) -> PathBuf {
+        self.report_folder().join("report.md")
+    }
+
+    /// Where the report is in a build that an earlier release started.
+    pub fn former_report(&self) -> PathBuf {
         self.root.join("report.md")
     }
 

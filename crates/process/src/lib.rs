@@ -23,8 +23,8 @@ pub use call::{Call, note_calls_in};
 pub use hunt::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use lock::Lock;
 pub use machine::{
-    config_dir, former_state_dir, free_bytes, hostname, is_root, shared_dir, shell_quote,
-    state_dir, terminal_width, user_id, which,
+    config_dir, former_state_dir, free_bytes, free_port, hostname, is_root, shared_dir,
+    shell_quote, state_dir, terminal_width, user_id, which,
 };
 pub use marker::Marker;
 pub use output::{Stream, append_to_log, plain_text};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use relay_browser::{Check, Findings, Plan, ServeError, Settings, SignIn, Site, Unavailable};
+use relay_build::Commands;
 use relay_config::Config;
 use relay_pr_gate::Candidate;
 use relay_process::Marker;
@@ -14,7 +15,7 @@ use relay_protocol::fence;
 use crate::case::Case;
 use crate::preview::{self, Deployed};
 use crate::verdict::ReviewFindings;
-use crate::workspace::{ReviewWorkspace, shell};
+use crate::workspace::ReviewWorkspace;
 use crate::{Pause, Step};
 
 /// The key of the alert for a browser that cannot be used.
@@ -32,8 +33,9 @@ pub fn check_folder(
     let unset = "there is no site to check\nhint: set `review.serve` in relay.yaml to a command that serves it on $PORT";
     let command = config.review.serve.as_deref().context(unset)?;
     let marker = Marker::new("check", &std::process::id().to_string());
-    let (visitor, site) =
-        (sign_in(config, dir)?, Side::from(serve(config, command, dir, &marker, cancel)?));
+    let visitor = sign_in(config, dir)?;
+    let commands = Commands::new(config, dir, marker.clone(), cancel);
+    let site = Side::from(commands.serve(command, dir)?);
     Ok(relay_browser::review(
         &settings(config),
         &plan(config, &site.at, None, checks, evidence, &visitor),
@@ -69,7 +71,7 @@ impl From<Site> for Side {
     }
 }
 
-/// Adds to `seen` what the browser makes of the candidate, beside the control.
+/// Adds to `findings` what the browser makes of the candidate, beside the control.
 pub(crate) fn compare(
     workspace: &ReviewWorkspace,
     case: &Case,
@@ -81,13 +83,8 @@ pub(crate) fn compare(
     let (marker, cancel) = (project.marker("review"), || workspace.context.interrupted());
     let visitor = sign_in(config, &project.checkout)
         .map_err(|unavailable| no_browser(workspace, &unavailable))?;
-    let served = |dir: &Path| match serve(
-        config,
-        config.review.serve.as_deref().unwrap_or_default(),
-        dir,
-        &marker,
-        &cancel,
-    ) {
+    let command = config.review.serve.as_deref().unwrap_or_default();
+    let served = |dir: &Path| match workspace.commands().serve(command, dir) {
         Err(ServeError::Cancelled) => Err(Pause::Interrupted),
         site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
     };
@@ -105,7 +102,7 @@ pub(crate) fn compare(
             Err("neither `review.production` nor a preview is known to serve it, and `review.serve` is not set".into())
         }
         None => match workspace.prepare(&mut worktree, &candidate.before, &candidate.target)? {
-            Some(failed) => Err(format!("`setup` {}\n{}", failed.end, failed.tail)),
+            Some(failed) => Err(format!("`setup` {}\n{}", failed.run.end, failed.run.tail)),
             None => served(worktree.path())?,
         },
     };
@@ -212,20 +209,6 @@ fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> Pause {
         BROWSER,
         format!("#{} waits for a browser: {unavailable}", workspace.id),
     ))
-}
-
-fn serve(
-    config: &Config,
-    command: &str,
-    dir: &Path,
-    marker: &Marker,
-    cancel: &dyn Fn() -> bool,
-) -> Result<Site, ServeError> {
-    Site::start(
-        shell(config, command, dir, marker, Duration::MAX),
-        config.review.serve_timeout,
-        cancel,
-    )
 }
 
 /// The browser that the settings name.

@@ -1,6 +1,8 @@
 //! Runs `setup` and `test` on the candidate, then hands it to the browser.
 
-use relay_build::{TargetTests, Trial, flaky_note, red_target_note};
+use relay_build::{
+    FailedCommand, SetupAndTest, TargetTests, TestResult, Trial, flaky_note, red_target_note,
+};
 use relay_config::Config;
 use relay_git::short;
 use relay_pr_gate::Candidate;
@@ -46,32 +48,32 @@ pub(crate) fn examine(
         (Found::NotWanted | Found::Ready(_), _) => {}
     }
     let mut worktree = workspace.worktree()?;
-    if let Some(test) = &config.test {
+    if config.test.is_some() {
         workspace.doing("preparing the candidate");
-        if let Some(failed) =
-            workspace.prepare(&mut worktree, &candidate.tree, &candidate.target)?
-        {
-            return blame_setup(workspace, candidate, &failed, findings);
-        }
-        workspace.doing("testing the candidate");
-        let result = workspace.test(test, &worktree)?;
-        let finished = result.last;
-        if !finished.ok() {
-            let mut findings = fail(workspace, findings, "test", test, &finished);
-            if let Some(Trial::Red(failure)) =
-                try_target(workspace, &mut worktree, candidate, test)?
-            {
-                findings.notes.push(red_target_note(project.target(), &failure));
+        let doing = "testing the candidate";
+        match workspace.prepare_and_test(
+            &mut worktree,
+            &candidate.tree,
+            &candidate.target,
+            doing,
+        )? {
+            SetupAndTest::SetupFailed(failed) => {
+                return blame_setup(workspace, candidate, &failed, findings);
             }
-            return Ok(findings);
+            SetupAndTest::Tested(result) if !result.last.ok() => {
+                let mut findings = fail(workspace, findings, "test", &result.command, &result.last);
+                if let Some(Trial::Red(failure)) = try_target(workspace, &mut worktree, candidate)?
+                {
+                    findings.notes.push(red_target_note(project.target(), &failure));
+                }
+                return Ok(findings);
+            }
+            SetupAndTest::Tested(result) => {
+                TargetTests::of(project).note_green_candidate(&candidate.tree)?;
+                note_passed_test(&result, &mut findings);
+            }
+            SetupAndTest::NoTest => {}
         }
-        TargetTests::of(project).note_green_candidate(&candidate.tree)?;
-        findings.notes.extend(result.flaky_failure.map(|failure| flaky_note(test, &failure)));
-        let (took, last) = (finished.took.as_secs_f64(), last_lines(&finished.tail, 10));
-        findings.notes.push(format!(
-            "`test` passed in {took:.1} s:\n\n{}",
-            fence(&format!("$ {test}\n{last}"))
-        ));
     }
     if let Found::Ready(preview) = preview {
         browse::compare(workspace, case, candidate, Subject::Preview(preview), &mut findings)?;
@@ -94,24 +96,31 @@ pub(crate) fn examine(
     Ok(findings)
 }
 
-/// The holds for what the settings give no way to check. `green`: CI ran on it and passed.
-pub(crate) fn unchecked(config: &Config, case: &Case, green: bool, browsed: bool) -> Vec<String> {
-    let blind = !config.review.has_site();
-    let holds = [
-        (
-            case.brief.is_none(),
+fn note_passed_test(result: &TestResult, findings: &mut ReviewFindings) {
+    let command = &result.command;
+    if let Some(failure) = &result.flaky_failure {
+        findings.notes.push(flaky_note(command, failure));
+    }
+    let took = result.last.took.as_secs_f64();
+    let output = fence(&format!("$ {command}\n{}", last_lines(&result.last.tail, 10)));
+    findings.notes.push(format!("`test` passed in {took:.1} s:\n\n{output}"));
+}
+
+/// The holds for what the settings give no way to check.
+pub(crate) fn unchecked(config: &Config, case: &Case, findings: &ReviewFindings) -> Vec<String> {
+    let mut holds = Vec::new();
+    if case.brief.is_none() {
+        holds.push(
             "its brief is in neither queue/ nor NEXT-STEPS.md, so no checks of the brief's ran",
-        ),
-        (
-            blind && !case.checks().is_empty(),
-            "the brief has browser checks, but `review.serve` is not set to run them",
-        ),
-        (
-            !browsed && !green && config.test.is_none(),
-            "Relay could check it in no way; set `test` or `review.serve` in relay.yaml",
-        ),
-    ];
-    holds.into_iter().filter(|(applies, _)| *applies).map(|(_, hold)| hold.into()).collect()
+        );
+    }
+    if !config.review.has_site() && !case.checks().is_empty() {
+        holds.push("the brief has browser checks, but `review.serve` is not set to run them");
+    }
+    if !findings.browsed && !findings.ci_passed && config.test.is_none() {
+        holds.push("Relay could check it in no way; set `test` or `review.serve` in relay.yaml");
+    }
+    holds.into_iter().map(String::from).collect()
 }
 
 /// What `test` does on the target without the change. Unless that is known, the worktree is used to
@@ -120,16 +129,15 @@ fn try_target(
     workspace: &ReviewWorkspace,
     worktree: &mut Worktree,
     candidate: &Candidate,
-    test: &str,
 ) -> Step<Option<Trial>> {
     let project = workspace.context.project;
+    let doing = "trying `test` without the change";
     let run = || -> Step<Option<Trial>> {
-        if workspace.prepare(worktree, &candidate.before, &candidate.target)?.is_some() {
-            return Ok(None);
-        }
-        Ok(Some(Trial::of(project, test, &workspace.test(test, worktree)?.last)))
+        let run =
+            workspace.prepare_and_test(worktree, &candidate.before, &candidate.target, doing)?;
+        Ok(Trial::after(project, &run))
     };
-    workspace.doing("trying `test` without the change");
+    workspace.doing(doing);
     TargetTests::of(project).try_once(&candidate.target, &|| workspace.context.interrupted(), run)
 }
 
@@ -137,13 +145,13 @@ fn try_target(
 fn blame_setup(
     workspace: &ReviewWorkspace,
     candidate: &Candidate,
-    failed: &Finished,
+    failed: &FailedCommand,
     findings: ReviewFindings,
 ) -> Step<ReviewFindings> {
     workspace.doing("trying `setup` without the change");
     // The candidate's worktree is still held, so this is another, with nothing of the failed run in
     // it.
-    if let Some(too) =
+    if let Some(FailedCommand { run: too, .. }) =
         workspace.prepare(&mut workspace.worktree()?, &candidate.before, &candidate.target)?
     {
         let (id, target, tail) =
@@ -154,13 +162,7 @@ fn blame_setup(
         );
         return Err(Pause::Stalled(Alarm::urgent("setup", text)));
     }
-    Ok(fail(
-        workspace,
-        findings,
-        "setup",
-        workspace.context.project.config.setup.as_deref().unwrap_or_default(),
-        failed,
-    ))
+    Ok(fail(workspace, findings, "setup", &failed.command, &failed.run))
 }
 
 fn fail(

@@ -71,7 +71,7 @@ impl Pause {
 
 impl From<anyhow::Error> for Pause {
     fn from(error: anyhow::Error) -> Self {
-        Self::Failed(error)
+        if error.is::<relay_build::Stopped>() { Self::Interrupted } else { Self::Failed(error) }
     }
 }
 

@@ -10,11 +10,11 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_agent::{Ending, Outcome};
-use relay_build::SpendingMeter;
+use relay_build::{Question, SpendingMeter};
 use relay_config::Agent;
 use relay_pr_gate::Candidate;
 use relay_project::Alarm;
-use relay_protocol::{fence, section};
+use relay_protocol::{BriefId, fence, section};
 use relay_role::NextWake;
 
 use self::answer::Answer;
@@ -33,11 +33,13 @@ const UNKNOWN_RESET: Duration = Duration::from_mins(15);
 /// Why the agent cannot work just now. It says nothing about the change.
 #[derive(Clone, Debug)]
 pub(crate) enum Setback {
+    /// It ends by itself, so nobody is alerted.
     Passing(String),
+    /// The owner must hear of it.
     Lasting(Alarm),
 }
 
-/// Adds the agent's verdict to `seen`; or says when to ask again, and why.
+/// Adds the agent's verdict to `findings`; or says when to ask again, and why.
 pub(crate) fn ask(
     workspace: &ReviewWorkspace,
     agent: &Agent,
@@ -66,53 +68,55 @@ pub(crate) fn ask(
             return Ok(Some(wait));
         }
         usd += outcome.usage.usd;
-        let waits = format!(
-            "#{} waits for the reviewing agent: {}",
-            case.id,
-            outcome.ending.to_string().trim_end_matches('.')
-        );
-        fault = match outcome.ending {
-            _ if workspace.context.interrupted() => return Err(Pause::Interrupted),
-            Ending::UsageLimit { resets_at, .. } => {
-                return Ok(Some((
-                    resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET),
-                    Setback::Passing(waits),
-                )));
+        if workspace.context.interrupted() {
+            return Err(Pause::Interrupted);
+        }
+        if let Some(wait) = wait_after(&outcome.ending, &case.id, config.poll, now) {
+            return Ok(Some(wait));
+        }
+        if outcome.ending != Ending::Finished {
+            fault = outcome.ending.to_string();
+            continue;
+        }
+        match Answer::read(outcome.answer, lines.len()) {
+            Ok(answer) => {
+                answer.add_to(findings, &lines, &model_and_cost(agent, usd));
+                return Ok(None);
             }
-            Ending::Outage(_) => {
-                return Ok(Some((
-                    now + config.poll,
-                    Setback::Lasting(Alarm::normal("agent", waits)),
-                )));
-            }
-            Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
-                return Ok(Some((
-                    now + 4 * config.poll,
-                    Setback::Lasting(Alarm::urgent("agent", waits)),
-                )));
-            }
-            Ending::Finished => match Answer::read(outcome.answer, lines.len()) {
-                Ok(answer) => {
-                    let model = agent
-                        .models
-                        .first()
-                        .map(|model| format!(", on {model}"))
-                        .unwrap_or_default();
-                    answer.add_to(
-                        findings,
-                        &lines,
-                        &if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model },
-                    );
-                    return Ok(None);
-                }
-                Err(why) => why,
-            },
-            ending => ending.to_string(),
-        };
+            Err(why) => fault = why,
+        }
     }
     findings.holds.push(format!("the reviewing agent gave no verdict in {TRIES} tries: {fault}"));
     findings.must_wait = true;
     Ok(None)
+}
+
+/// When to ask again, and why, if the agent's ending shows that it cannot work just now.
+pub(crate) fn wait_after(
+    ending: &Ending,
+    id: &BriefId,
+    poll: Duration,
+    now: DateTime<Utc>,
+) -> Option<(DateTime<Utc>, Setback)> {
+    let cause = ending.to_string();
+    let waits = format!("#{id} waits for the reviewing agent: {}", cause.trim_end_matches('.'));
+    match ending {
+        Ending::UsageLimit { resets_at, .. } => {
+            let reset = resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET);
+            Some((reset, Setback::Passing(waits)))
+        }
+        Ending::Outage(_) => Some((now + poll, Setback::Lasting(Alarm::normal("agent", waits)))),
+        Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
+            Some((now + 4 * poll, Setback::Lasting(Alarm::urgent("agent", waits))))
+        }
+        _ => None,
+    }
+}
+
+/// Such as ", on opus, for $0.12".
+fn model_and_cost(agent: &Agent, usd: f64) -> String {
+    let model = agent.models.first().map(|model| format!(", on {model}")).unwrap_or_default();
+    if usd > 0.0 { format!("{model}, for ${usd:.2}") } else { model }
 }
 
 fn meter<'a>(workspace: &ReviewWorkspace<'a>) -> SpendingMeter<'a> {
@@ -150,33 +154,21 @@ fn run(
     findings: &ReviewFindings,
     lines: &[String],
 ) -> Result<Outcome> {
-    let (project, budget, evidence) = (
-        workspace.context.project,
-        &workspace.context.project.config.budget,
-        workspace.evidence(&candidate.change),
-    );
+    let evidence = workspace.evidence(&candidate.change);
     workspace.doing("asking the reviewing agent");
     let mut worktree = workspace.worktree()?;
     workspace.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
     let prompt = prompt(workspace, case, candidate, findings, lines, &evidence)?;
-    let mut request = relay_build::agent_request(
-        project,
-        (agent, agent.models.first().map(String::as_str)),
+    workspace.commands().ask(Question {
+        agent,
+        model: agent.models.first().map(String::as_str),
         prompt,
-        worktree.path(),
-        project.marker("review"),
-        &workspace.log,
-    );
-    request.env.push(("RELAY_BRIEF".into(), case.id.to_string().into()));
-    let meter = meter(workspace);
-    request.max_usd = budget.usd_per_brief.into_iter().chain(meter.left()?).reduce(f64::min);
-    let cancel = || workspace.context.interrupted() || meter.must_stop();
-    let schema = answer::schema(lines.len());
-    let outcome = relay_build::ask(request, schema, &evidence, &cancel, &mut |progress| {
-        meter.record(progress.usage.usd)
-    })?;
-    meter.record(outcome.usage.usd);
-    Ok(outcome)
+        schema: answer::schema(lines.len()),
+        dir: worktree.path(),
+        evidence: &evidence,
+        brief: Some(&case.id),
+        meter: Some(&meter(workspace)),
+    })
 }
 
 fn prompt(

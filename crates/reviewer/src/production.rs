@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use relay_config::Deliver;
+use relay_config::{Canary, Deliver};
 use relay_probe::Place;
 use relay_project::{Alarm, Project};
 use relay_protocol::BriefId;
@@ -56,13 +56,22 @@ pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
         relay_home::write_json(&outage(project), &now)?;
     }
     let what = format!("#{id} waits, since production fails its probes without it ({failure})");
-    if now < known.unwrap_or(now) + project.config.canary.down_for {
-        return Err(Pause::NextWake(NextWake::Until(now + project.config.canary.interval, what)));
+    if let Some(next) = quiet_retry(&project.config.canary, known.unwrap_or(now), now) {
+        return Err(Pause::NextWake(NextWake::Until(next, what)));
     }
     let text =
         format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
     project.set_alarms("production", &[Alarm::urgent("down", &text)])?;
     Err(Pause::NextWake(NextWake::Stuck(text)))
+}
+
+/// When to probe again with no alert. `None` once the outage has lasted for `canary.down_for`.
+pub(crate) fn quiet_retry(
+    settings: &Canary,
+    down_since: DateTime<Utc>,
+    now: DateTime<Utc>,
+) -> Option<DateTime<Utc>> {
+    (now < down_since + settings.down_for).then(|| now + settings.interval)
 }
 
 /// With nothing to review, still notices the end of an outage, so that its alert ends too.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use relay_build::SetupAndTest;
 use relay_forge::{Pull, PullState};
 use relay_git::short;
 use relay_paperwork::{
@@ -146,14 +147,18 @@ fn on_forge(context: &PassContext, pull: &Pull) -> Result<Option<(String, Landin
 fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut Entry) {
     let (workspace, config) = (ReviewWorkspace::new(context, id), &context.project.config);
     let run = || -> Step<Option<Finished>> {
-        let Some(test) = &config.test else { return Ok(None) };
-        workspace.doing("testing what the forge merged");
+        if config.test.is_none() {
+            return Ok(None);
+        }
+        let doing = "testing what the forge merged";
+        workspace.doing(doing);
         let mut worktree = workspace.worktree()?;
-        let failed =
-            workspace.prepare(&mut worktree, &product(context.project.git(), merged)?, merged)?;
-        failed
-            .map_or_else(|| workspace.test(test, &worktree).map(|result| result.last), Ok)
-            .map(Some)
+        let tree = product(context.project.git(), merged)?;
+        Ok(match workspace.prepare_and_test(&mut worktree, &tree, merged, doing)? {
+            SetupAndTest::SetupFailed(failed) => Some(failed.run),
+            SetupAndTest::Tested(result) => Some(result.last),
+            SetupAndTest::NoTest => None,
+        })
     };
     let what = "the target moved as it was merged, so what landed is not what was reviewed";
     match run() {

@@ -1,5 +1,6 @@
 //! One review, from the gate to the landing.
 
+use anyhow::Context;
 use relay_config::Deliver;
 use relay_paperwork::Papers;
 use relay_pr_gate::{Candidate, GateDecision, Ruling};
@@ -10,7 +11,7 @@ use crate::case::Case;
 use crate::land::{Approval, land};
 use crate::memory::Memory;
 use crate::record::{Entry, Landed, record};
-use crate::verdict::{Decision, decide, section};
+use crate::verdict::{AfterGate, Decision, after_gate, decide, section};
 use crate::{Pause, Step, examine, limits, merge, production, pull, recover};
 
 /// Reviews the change in the slot, which is the reviewer's turn and has not landed.
@@ -31,45 +32,37 @@ pub(crate) fn review(
     limits::require_open_window(project)?;
     let Some(case) = case? else { return Ok(NextWake::Idle) };
     context.doing(&format!("#{}: asking the gate", case.id));
-    let unopened = pull::prepare(context, &case)?.err().unwrap_or_default();
+    let pull_refusal = pull::prepare(context, &case)?.err().filter(|why| !why.is_empty());
     let Ruling { answer, objections, .. } = relay_pr_gate::rule(project, papers, None)?;
-    let (candidate, holds) = match (answer.verdict.clone(), answer.candidate) {
-        (GateDecision::Refuse(why), _) => return refuse(context, &case, &why, &answer.ci),
-        _ if !unopened.is_empty() => {
-            return refuse(context, &case, &format!("{}{unopened}", Review::OUTSIDE), "");
-        }
-        (GateDecision::Wait(why), _) => {
+    let commit = case.slot.commit.as_deref();
+    let mut holds = match after_gate(&answer.verdict, commit, pull_refusal.as_deref()) {
+        AfterGate::RefusedByGate(why) => return refuse(context, &case, &why, &answer.ci),
+        AfterGate::Unmergeable(why) => return refuse(context, &case, &why, ""),
+        AfterGate::Wait(why) => {
             return Err(Pause::glance(project, format!("#{} waits: {why}", case.id)));
         }
-        _ if case.slot.commit.is_none() => {
-            return refuse(
-                context,
-                &case,
-                "the verdict names no commit, and only a named commit is merged",
-                "",
-            );
-        }
-        (_, None) => {
-            return Err(anyhow::anyhow!("the gate passed #{} with no candidate", case.id).into());
-        }
-        (GateDecision::Pass, Some(candidate)) => (candidate, Vec::new()),
-        (GateDecision::Hold(holds), Some(candidate)) => (candidate, holds),
+        AfterGate::Examine(holds) => holds,
     };
+    let candidate = answer
+        .candidate
+        .with_context(|| format!("the gate passed #{} with no candidate", case.id))?;
     limits::require_budget(context)?;
     if !case.slot.approved {
         production::require_health(context, &case.id)?;
     }
     let mut findings = memory.examine(context, papers, &case, &candidate)?;
-    findings.holds.splice(
-        0..0,
-        holds.into_iter().chain(examine::unchecked(config, &case, answer.green, findings.browsed)),
-    );
-    findings.notes.extend(Some(answer.ci).filter(|ci| !ci.is_empty()));
+    findings.ci_passed = answer.green;
+    findings.approved = case.slot.approved;
+    holds.extend(examine::unchecked(config, &case, &findings));
+    findings.holds.splice(0..0, holds);
+    if !answer.ci.is_empty() {
+        findings.notes.push(answer.ci);
+    }
     findings.notes.extend(answer.warnings.iter().map(|warning| format!("The gate: {warning}")));
     // The review runs in spite of an objection, so that the hold lists all that a later approval
     // would lift.
     findings.objected = !objections.is_empty();
-    let decision = decide(&findings, case.slot.approved, config.on_hold());
+    let decision = decide(&findings, config.on_hold());
     let section =
         section(&findings, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
     let entry = match decision {

@@ -1,6 +1,8 @@
 //! What a review comes to, and how it reads. No I/O.
 
 use relay_config::OnHold;
+use relay_pr_gate::GateDecision;
+use relay_protocol::Review;
 
 /// The most holds or failures that are listed one by one.
 const LISTED: usize = 30;
@@ -15,6 +17,10 @@ pub(crate) struct ReviewFindings {
     pub notes: Vec<String>,
     /// The browser has looked at it.
     pub browsed: bool,
+    /// CI ran on it and passed.
+    pub ci_passed: bool,
+    /// A person has approved this commit in Relay.
+    pub approved: bool,
     /// A hold that `on_hold: flag` does not let through.
     pub must_wait: bool,
     /// A person objects on the pull request, which no approval in Relay overrides.
@@ -32,13 +38,44 @@ pub(crate) enum Decision {
     Hold(Vec<String>),
 }
 
+/// What follows from the gate's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum AfterGate {
+    /// The gate itself refused it, so the review also shows what CI said.
+    RefusedByGate(String),
+    /// It cannot be merged, whatever its checks say.
+    Unmergeable(String),
+    Wait(String),
+    /// Examine the candidate, starting with these holds.
+    Examine(Vec<String>),
+}
+
+/// `commit` is the one that the slot names. `pull_refusal` is why the forge would open no pull
+/// request.
+pub(crate) fn after_gate(
+    gate: &GateDecision,
+    commit: Option<&str>,
+    pull_refusal: Option<&str>,
+) -> AfterGate {
+    match (gate, pull_refusal) {
+        (GateDecision::Refuse(why), _) => AfterGate::RefusedByGate(why.clone()),
+        (_, Some(why)) => AfterGate::Unmergeable(format!("{}{why}", Review::OUTSIDE)),
+        (GateDecision::Wait(why), None) => AfterGate::Wait(why.clone()),
+        _ if commit.is_none() => AfterGate::Unmergeable(
+            "the verdict names no commit, and only a named commit is merged".into(),
+        ),
+        (GateDecision::Pass, None) => AfterGate::Examine(Vec::new()),
+        (GateDecision::Hold(holds), None) => AfterGate::Examine(holds.clone()),
+    }
+}
+
 /// A failure wins over any hold, and no approval lifts it.
-pub(crate) fn decide(findings: &ReviewFindings, approved: bool, on_hold: OnHold) -> Decision {
+pub(crate) fn decide(findings: &ReviewFindings, on_hold: OnHold) -> Decision {
     match (&findings.failures[..], on_hold) {
         ([only], _) => Decision::Fail(only.clone()),
         ([first, rest @ ..], _) => Decision::Fail(format!("{first} (and {} more)", rest.len())),
         _ if findings.objected => Decision::Hold(capped(&findings.holds)),
-        _ if approved || findings.holds.is_empty() => Decision::Pass(Vec::new()),
+        _ if findings.approved || findings.holds.is_empty() => Decision::Pass(Vec::new()),
         (_, OnHold::Flag) if !findings.must_wait => Decision::Pass(capped(&findings.holds)),
         _ => Decision::Hold(capped(&findings.holds)),
     }

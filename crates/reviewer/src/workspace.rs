@@ -1,19 +1,14 @@
 //! Worktrees that no agent has touched, and the owner's commands in them.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use chrono::Utc;
-pub(crate) use relay_build::shell;
-use relay_build::{TestResult, TestRunner, run_isolated};
+use relay_build::{Commands, FailedCommand, SetupAndTest};
 use relay_git::Limit;
-use relay_process::{Finished, Spec};
 use relay_protocol::BriefId;
 use relay_role::PassContext;
 use relay_worktree::{Extras, Worktree};
-
-use crate::{Pause, Step};
 
 /// Where one review runs its commands.
 pub(crate) struct ReviewWorkspace<'a> {
@@ -66,52 +61,39 @@ impl<'a> ReviewWorkspace<'a> {
         )
     }
 
-    /// The same with the owner's `copy`, and then `setup`. Gives that run if it failed.
+    /// The door through which this review runs its commands.
+    pub fn commands(&self) -> Commands<'_> {
+        let project = self.context.project;
+        let cancel = || self.context.interrupted();
+        Commands::new(&project.config, &project.checkout, project.marker("review"), cancel)
+            .logging_to(&self.log)
+    }
+
+    /// Checks out `tree` with the owner's `copy`, and runs `setup`. Returns its failure.
     pub fn prepare(
         &self,
         worktree: &mut Worktree,
         tree: &str,
         parent: &str,
-    ) -> Step<Option<Finished>> {
-        let config = &self.context.project.config;
-        self.check_out(worktree, tree, parent, &config.copy)?;
-        let Some(setup) = &config.setup else { return Ok(None) };
-        let finished = self.run(setup, worktree.path(), config.setup_timeout)?;
-        if !finished.ok() {
-            return Ok(Some(finished));
-        }
-        worktree.after_setup()?;
-        Ok(None)
+    ) -> Result<Option<FailedCommand>> {
+        self.check_out(worktree, tree, parent, &self.context.project.config.copy)?;
+        self.commands().setup(worktree)
     }
 
-    /// Runs a command once, with a port and a temporary folder of its own.
-    pub fn run(&self, command: &str, dir: &Path, timeout: Duration) -> Step<Finished> {
-        let finished =
-            run_isolated(&self.spec(command, dir, timeout), &|| self.context.interrupted())?;
-        self.require_whole(&finished).map(|()| finished)
-    }
-
-    /// Runs `test`, and again alone if it fails.
-    pub fn test(&self, command: &str, worktree: &Worktree) -> Step<TestResult> {
-        let project = self.context.project;
-        let spec = self.spec(command, worktree.path(), project.config.test_timeout);
-        let result =
-            TestRunner::new(project, &|| self.context.interrupted())?.run(&spec, worktree)?;
-        self.require_whole(&result.last).map(|()| result)
-    }
-
-    fn spec(&self, command: &str, dir: &Path, timeout: Duration) -> Spec {
-        let project = self.context.project;
-        let mut spec = shell(&project.config, command, dir, &project.marker("review"), timeout);
-        spec.log = Some(self.log.clone());
-        spec
-    }
-
-    /// A run that a stop cut short says nothing about the change.
-    fn require_whole(&self, finished: &Finished) -> Step<()> {
-        if self.context.interrupted() || finished.end == relay_process::End::Cancelled {
-            return Err(Pause::Interrupted);
-        }
-        Ok(())
+    /// The same, and then `test`. The role says that it is `doing` that while `test` runs.
+    pub fn prepare_and_test(
+        &self,
+        worktree: &mut Worktree,
+        tree: &str,
+        parent: &str,
+        doing: &str,
+    ) -> Result<SetupAndTest> {
+        self.check_out(worktree, tree, parent, &self.context.project.config.copy)?;
+        let announce = |command: &str| {
+            if command == "test" {
+                self.doing(doing);
+            }
+        };
+        self.commands().announcing(announce).setup_and_test(worktree)
     }
 }

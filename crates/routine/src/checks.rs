@@ -1,6 +1,7 @@
 //! The stages that write no code: the target's tests, the code review and QA.
 
 use anyhow::Result;
+use relay_build::{FailedCommand, SetupAndTest, plain_transcript};
 use relay_git::Oid;
 use relay_paperwork::{CHANGE_TRAILER, Papers, merge_change, product};
 use relay_project::{Alarm, Project};
@@ -18,24 +19,22 @@ const REVIEW: &str = "Code review";
 /// The end of what `setup` or `test` printed on the commit, if one failed.
 pub(crate) fn red(context: &PassContext, commit: &str) -> Result<Option<String>> {
     let config = &context.project.config;
-    let Some(test) = &config.test else { return Ok(None) };
+    if config.test.is_none() {
+        return Ok(None);
+    }
     context.doing(&format!("testing {}", context.project.target()));
-    let failure_of = |command: &str, run: relay_process::Finished| {
-        let output = relay_process::plain_text(&run.tail);
-        (!run.ok()).then(|| {
-            context.project.redact(&format!("$ {command}\n{}\n[{}]", output.trim_end(), run.end))
-        })
-    };
     let mut workspace = RoutineWorkspace::at(context, commit, &config.copy)?;
-    let mut failure = None;
-    if let Some(setup) = &config.setup {
-        failure = failure_of(setup, workspace.run(setup, workspace.path(), config.setup_timeout)?);
-        workspace.after_setup()?;
-    }
-    if failure.is_none() {
-        failure = failure_of(test, workspace.test(test)?);
-    }
-    workspace.release().map(|()| failure)
+    let failure = match workspace.setup_and_test()? {
+        SetupAndTest::SetupFailed(FailedCommand { command, run }) => {
+            Some(plain_transcript(&command, &run))
+        }
+        SetupAndTest::Tested(result) if !result.last.ok() => {
+            Some(plain_transcript(&result.command, &result.last))
+        }
+        SetupAndTest::Tested(_) | SetupAndTest::NoTest => None,
+    };
+    workspace.release()?;
+    Ok(failure.map(|failure| context.project.redact(&failure)))
 }
 
 /// Each agent's branch with work that the target lacks: its name, its commit, and whether it

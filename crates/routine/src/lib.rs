@@ -1,13 +1,16 @@
-//! routine: chooses a night's work from a board, runs the stages that only read, and keeps the log
+//! Chooses a night's work from a board, runs the stages that only read, and keeps the log
 //! and the vault.
 //!
 //! It builds and merges nothing: work goes into the queue as briefs. A pass takes one step, and
 //! records it on the log branch or in the brief, so that a night which is started again skips what
 //! it has finished.
+//!
+//! Start at `plan.rs`, which decides each step. This file and `stages.rs` carry the steps out.
 
 mod board;
 mod cards;
 mod checks;
+mod plan;
 mod scan;
 mod stages;
 mod state;
@@ -21,12 +24,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use relay_paperwork::Papers;
 use relay_project::Project;
 use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::board::rehearse;
+use crate::plan::{NightFacts, NightStep, next_step};
 use crate::state::{Night, RoutineState};
 
 /// The role.
@@ -66,7 +70,7 @@ impl Role for Routine {
         match project.switch() {
             Some(switch) => Ok(NextWake::Halted(switch.to_string())),
             // What went wrong may be only that the window closed on it.
-            None if rest.as_ref().is_err_and(anyhow::Error::is::<workspace::Stopped>) => {
+            None if rest.as_ref().is_err_and(anyhow::Error::is::<relay_build::Stopped>) => {
                 Ok(NextWake::Again)
             }
             None => rest,
@@ -91,47 +95,63 @@ impl Routine {
         if matches!(synced, Ok(true)) {
             return Ok(NextWake::Again);
         }
-        let (mut state, closed) = (RoutineState::read(project)?, budget.closed_until(now));
-        let is_new = state.night.began != budget.day_start(now);
-        if let Some(opens) = closed {
-            // Watch has yet to record what a build that was cut short has cost.
-            if !project.home.builds().is_empty() {
-                return Ok(NextWake::Until(
-                    now + TimeDelta::seconds(1),
-                    "waiting for the builds to end".into(),
-                ));
+        let mut state = RoutineState::read(project)?;
+        let facts = NightFacts {
+            night_began: budget.day_start(now),
+            closed_until: budget.closed_until(now),
+            has_builds: !project.home.builds().is_empty(),
+            halt: papers.halted(project),
+            wants_scan: routine.security_scan,
+        };
+        self.worked |= facts.closed_until.is_none();
+        match next_step(facts, &state.night) {
+            NightStep::WaitForBuilds => {
+                let soon = now + TimeDelta::seconds(1);
+                Ok(NextWake::Until(soon, "waiting for the builds to end".into()))
             }
-            wrap::wrap_up(context, &mut state, &papers)?;
-            self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
-            return synced.map(|_| NextWake::Until(opens, "waiting for the working window".into()));
-        }
-        self.worked = true;
-        if let Some(cause) = papers.halted(project) {
-            wrap::wrap_up(context, &mut state, &papers)?;
-            return synced.map(|_| NextWake::Halted(cause));
-        }
-        if is_new {
-            wrap::wrap_up(context, &mut state, &papers)?;
-            state.night =
-                Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
-            state.since.get_or_insert(now - TimeDelta::seconds(1));
-            state.checked.get_or_insert(project.target_tip()?);
-            if let Err(error) = vault::pull(context) {
-                state.note(context, "Memory", format!("The vault was not pulled: {error:#}"), 0.0);
+            NightStep::EndNight(opens) => {
+                wrap::wrap_up(context, &mut state, &papers)?;
+                self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
+                synced?;
+                Ok(NextWake::Until(opens, "waiting for the working window".into()))
             }
-            return state.save(context, "a night begins", None).map(|()| NextWake::Again);
+            NightStep::Halted(cause) => {
+                wrap::wrap_up(context, &mut state, &papers)?;
+                synced?;
+                Ok(NextWake::Halted(cause))
+            }
+            NightStep::BeginNight => {
+                wrap::wrap_up(context, &mut state, &papers)?;
+                begin_night(context, &mut state, now)?;
+                Ok(NextWake::Again)
+            }
+            NightStep::Scan => {
+                scan::scan(context, &mut state)?;
+                state.save(context, "the security scan", None)?;
+                Ok(NextWake::Again)
+            }
+            NightStep::RunStages => {
+                synced?;
+                if stages::advance(context, &mut self.board, &mut state, &papers)? {
+                    return Ok(NextWake::Again);
+                }
+                if !stages::is_busy(project, &papers)? {
+                    wrap::wrap_up(context, &mut state, &papers)?;
+                }
+                Ok(NextWake::Idle)
+            }
         }
-        if routine.security_scan && !state.night.scanned {
-            scan::scan(context, &mut state)?;
-            return state.save(context, "the security scan", None).map(|()| NextWake::Again);
-        }
-        synced?;
-        if stages::advance(context, &mut self.board, &mut state, &papers)? {
-            return Ok(NextWake::Again);
-        }
-        if !stages::is_busy(project, &papers)? {
-            wrap::wrap_up(context, &mut state, &papers)?;
-        }
-        Ok(NextWake::Idle)
     }
+}
+
+fn begin_night(context: &PassContext, state: &mut RoutineState, now: DateTime<Utc>) -> Result<()> {
+    let budget = &context.project.config.budget;
+    state.night =
+        Night { began: budget.day_start(now), date: budget.date(now), ..Night::default() };
+    state.since.get_or_insert(now - TimeDelta::seconds(1));
+    state.checked.get_or_insert(context.project.target_tip()?);
+    if let Err(error) = vault::pull(context) {
+        state.note(context, "Memory", format!("The vault was not pulled: {error:#}"), 0.0);
+    }
+    state.save(context, "a night begins", None)
 }

@@ -1,7 +1,6 @@
 //! The nightly audit of the target's lockfiles. Only a scanner's own report can make one clean.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use relay_alerts::Level;
@@ -14,7 +13,6 @@ use serde_json::Value;
 use crate::state::RoutineState;
 use crate::workspace::RoutineWorkspace;
 
-const PATIENCE: Duration = Duration::from_mins(5);
 /// Lockfiles that none of the three scanners reads.
 const UNREAD: [&str; 7] = [
     "yarn.lock",
@@ -120,10 +118,9 @@ pub(crate) fn scan(context: &PassContext, state: &mut RoutineState) -> Result<()
         let audit = match Scanner::of(name) {
             Some((scanner, command)) => {
                 context.doing(&format!("scanning {path}"));
-                let run = workspace.run(
+                let run = workspace.scan(
                     &format!("{command} > {}", shell_quote(&report.to_string_lossy())),
                     &workspace.path().join(folder),
-                    PATIENCE,
                 )?;
                 let said = relay_process::plain_text(&run.tail);
                 let said = said

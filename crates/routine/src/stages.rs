@@ -1,4 +1,4 @@
-//! Which stage comes next, and the briefs of those that write code.
+//! Runs the stage that is due. A stage that writes code only queues a brief.
 
 use anyhow::Result;
 use chrono::Utc;
@@ -10,6 +10,7 @@ use relay_role::PassContext;
 use crate::board::{self, Reader};
 use crate::cards::{self, COLUMN};
 use crate::checks;
+use crate::plan::{Fault, Stage, StageFacts, next_stage};
 use crate::state::RoutineState;
 
 /// The section of a brief that names the stage which chose it.
@@ -49,7 +50,9 @@ pub(crate) fn advance(
             .count();
         let offers =
             if open < config.parallel { reader.offers(context, papers)? } else { Vec::new() };
-        return offers.first().map_or(Ok(false), |offer| take(context, &offer.brief, None));
+        let Some(offer) = offers.first() else { return Ok(false) };
+        take(context, &offer.brief, None)?;
+        return Ok(true);
     };
     if is_busy(project, papers)? {
         return Ok(false);
@@ -60,66 +63,54 @@ pub(crate) fn advance(
     };
     let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count()
         < stages.per_night as usize;
-    if has_room && !state.night.tested {
-        (state.night.red, state.night.tested) =
-            (checks::red(context, &project.target_tip()?)?, true);
-        return state.save(context, "the target's tests", None).map(|()| true);
+    // The board is read only once a card could be taken.
+    let may_take = has_room && state.night.tested;
+    let offers = if may_take { reader.offers(context, papers)? } else { Vec::new() };
+    let facts = StageFacts { has_room, offers, sources: sources(papers) };
+    match next_stage(&facts, state) {
+        Stage::TestTarget => {
+            state.night.red = checks::red(context, &project.target_tip()?)?;
+            state.night.tested = true;
+            state.save(context, "the target's tests", None)?;
+        }
+        Stage::TriageFault(fault) => {
+            let brief = brief_for(fault, project.target(), stages.triage.clone())?;
+            take(context, &brief, Some(TRIAGE))?;
+        }
+        Stage::CloseQaFailure => {
+            state.qa_failure = None;
+            state.night.red = None;
+            // The fix has changed the target, so it is tested again if another brief may follow.
+            state.night.tested = !has_room;
+            state.save(context, "triage has had what QA found", None)?;
+        }
+        Stage::TriageBug(brief) => take(context, brief, Some(TRIAGE))?,
+        Stage::CodeReview => checks::review(context, state, papers)?,
+        Stage::Feature(brief) => take(context, brief, Some(FEATURE))?,
+        Stage::Qa => return checks::qa(context, state),
     }
-    let mut offers = if has_room { reader.offers(context, papers)? } else { Vec::new() };
-    let failed_qa = state.qa_failure.as_ref().filter(|(night, _)| *night < state.night.began);
-    let faults = [
-        failed_qa.map(|(night, found)| {
-            (format!("qa {}", night.timestamp()), "Fix what QA found", found)
-        }),
-        state.night.red.as_ref().map(|output| {
-            (format!("tests {}", state.night.began.timestamp()), "Fix the failing tests", output)
-        }),
-    ];
-    let is_taken = |source: &str| {
-        let queued =
-            papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
-        queued
-            .chain(papers.done.iter().filter_map(|file| Some(&file.source.as_ref()?.0)))
-            .any(|own| own == source)
-    };
-    // Mending what QA found also mends the tests.
-    let fault = faults.into_iter().flatten().next();
-    if let Some((source, title, evidence)) =
-        fault.filter(|(source, ..)| has_room && !is_taken(source))
-    {
-        let body = format!(
-            "This was found on {}. Find the cause, and fix it.\n\n{}",
-            project.target(),
-            fence(evidence)
-        );
-        let mut brief = cards::brief(
-            title,
-            &[("Model", stages.triage.clone()), ("Specialist", Some(DEBUGGER.into()))],
-            &body,
-        )?;
-        brief.ledger.source = Some(Source { path: source, blobs: Vec::new() });
-        return take(context, &brief, Some(TRIAGE));
-    }
-    if state
-        .qa_failure
-        .take_if(|(night, _)| is_taken(&format!("qa {}", night.timestamp())))
-        .is_some()
-    {
-        (state.night.red, state.night.tested) = (None, !has_room);
-        return state.save(context, "triage has had what QA found", None).map(|()| true);
-    }
-    offers.sort_by_key(|offer| !offer.is_bug);
-    match offers.first() {
-        Some(offer) if offer.is_bug => take(context, &offer.brief, Some(TRIAGE)),
-        _ if !state.night.reviewed => checks::review(context, state, papers).map(|()| true),
-        Some(offer) => take(context, &offer.brief, Some(FEATURE)),
-        None => checks::qa(context, state),
-    }
+    Ok(true)
+}
+
+/// The source of every brief, whether it is queued or done.
+fn sources(papers: &Papers) -> Vec<String> {
+    let queued = papers.briefs().filter_map(|(_, brief)| Some(&brief.ledger.source.as_ref()?.path));
+    let done = papers.done.iter().filter_map(|file| Some(&file.source.as_ref()?.0));
+    queued.chain(done).cloned().collect()
+}
+
+fn brief_for(fault: Fault, target: &str, model: Option<String>) -> Result<Brief> {
+    let evidence = fence(&fault.evidence);
+    let body = format!("This was found on {target}. Find the cause, and fix it.\n\n{evidence}");
+    let headers = [("Model", model), ("Specialist", Some(DEBUGGER.into()))];
+    let mut brief = cards::brief(fault.title, &headers, &body)?;
+    brief.ledger.source = Some(Source { path: fault.source, blobs: Vec::new() });
+    Ok(brief)
 }
 
 /// Puts a brief into the queue. One from the same source that has not landed is opened again in its
 /// place, with its work.
-fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<bool> {
+fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<()> {
     let mut taken = None;
     update(context.project, &|| context.ending(), |papers| {
         let mut brief = new.clone();
@@ -151,5 +142,5 @@ fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<bool>
         taken.as_ref().map(|id| id as _),
         &format!("is queued{purpose}: {}", new.title),
     );
-    Ok(true)
+    Ok(())
 }

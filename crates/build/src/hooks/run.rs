@@ -14,7 +14,6 @@ use super::discovery::{self, Files, PRE_COMMIT_CONFIG, lefthook_configs};
 use super::owner::OwnersHooks;
 use super::{COMMIT_MSG, FoundHooks, HookSource, PRE_COMMIT, programs};
 use crate::job::Job;
-use crate::test_lock::Access;
 
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 /// Where the owner's untracked hooks are copied. It is as deep as `.git/hooks`, for scripts that
@@ -175,21 +174,12 @@ impl<'a> TargetHooks<'a> {
 
     fn first_refusal(&self, worktree: &Path) -> Result<Option<Refusal>> {
         let job = self.job;
-        let cancel = || job.cancelled();
-        let runner = job.test_runner(&cancel)?;
+        let commands = job.commands();
         for hook in [PRE_COMMIT, COMMIT_MSG] {
             for found in self.found.iter().filter(|found| found.hooks.contains(&hook)) {
                 let Some(command) = self.command(&found.source, hook, worktree)? else { continue };
                 job.note(&format!("── {hook} from {}", found.source));
-                // Many hooks do nothing where `CI` is set. Many also run the tests, so they take
-                // their turn as tests do.
-                let spec = job.spec(
-                    &format!("unset CI\n{command}"),
-                    worktree,
-                    job.project.config.test_timeout,
-                );
-                let run = runner.run_once(&spec, Access::Shared)?;
-                ensure!(!job.cancelled(), "stopped");
+                let run = commands.hook(&command, worktree)?;
                 if !run.ok() {
                     return Ok(Some(Refusal { hook, source: found.source.clone(), run }));
                 }

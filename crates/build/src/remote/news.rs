@@ -1,4 +1,4 @@
-//! What a build on a worker leaves in its folder for the stand-in to fetch. It sends nothing
+//! The status file that a build on a worker keeps for its proxy to fetch. The worker sends nothing
 //! itself.
 
 use std::cell::{Cell, RefCell};
@@ -41,7 +41,7 @@ pub(super) struct News {
     pub observations: crate::Observations,
 }
 
-/// Writes the news.
+/// Writes the status file and the bundle.
 pub(crate) struct WorkerReporter {
     beat: Cell<u64>,
     posted: Cell<Instant>,
@@ -63,6 +63,7 @@ impl WorkerReporter {
     /// Cheap enough for the innermost loop.
     pub fn tick(&self, job: &Job) {
         if self.posted.get().elapsed() >= POST_EVERY {
+            // The next tick tries again, and a worker that stays silent is taken for frozen.
             let _ = self.write(job, None);
         }
     }
@@ -83,6 +84,9 @@ impl WorkerReporter {
         let is_new =
             |id: &Oid| git.refs(KNOWN).is_ok_and(|known| !known.values().any(|known| known == id));
         let Some(tip) = git.commit_id(&reference)?.filter(is_new) else { return Ok(()) };
+        if self.saved.borrow().as_ref() == Some(&tip) {
+            return Ok(());
+        }
         let (bundle, known) = (job.project.home.path(BUNDLE), format!("--glob={KNOWN}*"));
         let draft = bundle.with_extension("new");
         git.run(&[
@@ -99,9 +103,10 @@ impl WorkerReporter {
         Ok(())
     }
 
-    /// The last news.
+    /// Writes the final status, with the outcome.
     pub fn conclude(&self, job: &Job, outcome: &Outcome) -> Result<()> {
-        // What a step that failed has left claimed.
+        // A step that failed may have left work unsaved. If it cannot be saved now, the outcome and
+        // the last saved work must still be sent.
         let _ = job.project.build_pool().rescue();
         self.export(job)?;
         self.write(job, Some(outcome.clone()))

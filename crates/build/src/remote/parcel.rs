@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use relay_config::{FILE_NAME, RetryFrom};
+use relay_config::FILE_NAME;
 use relay_git::{Git, LfsTransfer, Limit};
 use relay_home::{Home, write_file, write_json};
 use relay_paperwork::Stamps;
@@ -14,6 +14,7 @@ use relay_project::Project;
 use relay_snapshot::objects;
 use serde_json::json;
 
+use crate::commands::agents::scripts_in_checkout;
 use crate::job::Job;
 use crate::{Templates, prompt, work};
 
@@ -51,11 +52,12 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
     let (checkout, home, format) =
         (parcel.join("checkout"), Home::at(folder.join(HOME)), objects::format_of(&order.target));
     relay_snapshot::init(&checkout, format, false)?;
-    let script = project.config.agent.command.iter().flat_map(|command| command.split(' ').take(2));
-    let script = script.filter(|word| {
-        !word.starts_with('/') && !word.contains("..") && project.checkout.join(word).is_file()
-    });
-    for path in project.config.copy.iter().map(String::as_str).chain(script) {
+    let command = project.config.agent.command.as_deref().unwrap_or_default();
+    let scripts = scripts_in_checkout(&project.checkout, command)
+        .into_iter()
+        .map(|(_, script)| script)
+        .filter(|script| !script.starts_with('/') && !script.contains(".."));
+    for path in project.config.copy.iter().map(String::as_str).chain(scripts) {
         relay_worktree::copy_in(&project.checkout, &checkout, path)?;
     }
     let settings = relay_config::excerpt(&project.settings, SETTINGS)?;
@@ -102,12 +104,7 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
 fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
     let (project, order, reference) = (job.project, job.order, work::reference(job.order));
     // The worker will set an earlier attempt aside in its own clone, which does not come back.
-    work::earlier(
-        Stamps::of(project),
-        order,
-        &job.brief,
-        project.config.retry.from == RetryFrom::Fresh,
-    )?;
+    work::earlier(Stamps::of(project), order, &job.brief, project.config.retry.from)?;
     relay_snapshot::init(clone, format, true)?;
     let (git, saved) = (Git::own(clone), project.git().commit_id(&reference)?);
     let tips: Vec<&String> =

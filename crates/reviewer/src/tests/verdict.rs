@@ -38,7 +38,7 @@ fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
         (findings(&["red", "wide"], &[]), false, Flag, Decision::Fail("red (and 1 more)".into())),
     ] {
         assert_eq!(
-            decide(&findings, approved, on_hold),
+            decide(&ReviewFindings { approved, ..findings.clone() }, on_hold),
             expected,
             "{findings:?} {approved} {on_hold:?}"
         );
@@ -48,7 +48,7 @@ fn a_failure_wins_and_a_hold_follows_the_approval_and_the_settings() {
 #[test]
 fn the_section_lists_the_holds_and_what_rests_on_the_executors_word() {
     let findings = findings(&[], &["scope"]);
-    let text = section(&findings, &decide(&findings, false, Wait), &lines(&["The bar opens"]));
+    let text = section(&findings, &decide(&findings, Wait), &lines(&["The bar opens"]));
     assert!(
         text.starts_with("`test` ran.\n\nHeld, for a person to decide:\n\n- scope\n\n"),
         "{text}"

@@ -6,7 +6,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use relay_project::Project;
 
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 
@@ -29,8 +28,8 @@ pub(crate) struct Held(File);
 
 impl TestLock {
     /// One lock for the checkout, so that it covers batches too, which have homes of their own.
-    pub fn of(project: &Project) -> Result<Self> {
-        Self::named(&relay_home::digest(&project.checkout.to_string_lossy()))
+    pub fn of_checkout(checkout: &Path) -> Result<Self> {
+        Self::named(&relay_home::digest(&checkout.to_string_lossy()))
     }
 
     /// One lock for all the jobs on a cluster's worker, each of which has a checkout of its own.
