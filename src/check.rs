@@ -14,7 +14,8 @@ use crate::exit::{Exit, TROUBLE, Usage};
 use crate::say;
 
 pub(crate) fn check(brief: Option<&str>) -> Exit {
-    let (config, signals) = (settings().usage()?, Signals::catch()?);
+    let config = settings().usage()?;
+    let signals = Signals::catch()?;
     let checks = match brief.map(str::to_owned).or_else(|| env::var("RELAY_BRIEF_FILE").ok()) {
         Some(name) => read_brief(&name).usage()?.checks,
         None => Vec::new(),

@@ -14,7 +14,8 @@ const OPENS: &str =
 
 /// The `review` settings, with these further keys; `None` if the browser's parts are missing.
 fn review(more: &str) -> Option<String> {
-    let (python, driver) = (require("python3")?, require("chromedriver")?);
+    let python = require("python3")?;
+    let driver = require("chromedriver")?;
     let serve = format!("'{}' -m http.server $PORT --bind 127.0.0.1", python.display());
     Some(format!("review: {{serve: {serve:?}, driver: {driver:?}, patience: 1500ms, {more}}}"))
 }

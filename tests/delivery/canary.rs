@@ -13,7 +13,8 @@ const BREAK: &str = "echo Oops > index.html";
 #[track_caller]
 fn assert_unknown(site: &Deployed, merge: &str, reason: &str) {
     site.night.relay("run").expect(3, reason);
-    let (status, alert) = (site.night.status_of("front"), only_alert(&site.night));
+    let status = site.night.status_of("front");
+    let alert = only_alert(&site.night);
     assert_has(&status, "DONE — unverified: ");
     assert_has(&status, reason);
     assert_has(&alert, "alert urgent");

@@ -68,7 +68,8 @@ fn an_approval_is_of_the_present_commit_alone() {
     assert_has(&night.status_of("a"), "late.txt");
     assert_eq!(night.landings("main"), [""; 0]);
 
-    let (builds, approved) = (night.runs().len(), night.git(&format!("rev-parse {branch}")));
+    let builds = night.runs().len();
+    let approved = night.git(&format!("rev-parse {branch}"));
     night.relay("approve 1").expect(0, &approved[..7]);
     night.relay("run").expect(0, "#1 is DONE");
     assert_has(&night.git("log --format=%B main"), &format!("Relay-Change: #1 {approved}"));

@@ -112,7 +112,8 @@ fn a_reviewer_killed_between_its_push_and_its_record_does_not_merge_twice() {
             (night.landings("main"), night.slot("Merged")),
             (vec!["#1".into()], String::new())
         );
-        let (merge, probes) = (night.git("rev-parse main"), production.probes());
+        let merge = night.git("rev-parse main");
+        let probes = production.probes();
         night.git(&format!("branch -qD {branch}"));
         if home_is_lost {
             night.sh("git -C ../remote.git gc -q --prune=now; mv ../home ../lost");

@@ -58,10 +58,11 @@ impl Driver {
             ["TMPDIR", "XDG_CONFIG_HOME"].map(|name| (name.into(), scratch.path().into())).into();
         spec.end_with_parent = true;
         let process = Background::start(&spec).map_err(|error| failed(format!("{error:#}")))?;
-        let (driver, start) =
-            (Self { process, marker, _scratch: scratch, _in_use: in_use }, Instant::now());
+        let driver = Self { process, marker, _scratch: scratch, _in_use: in_use };
+        let start = Instant::now();
         while !stop.load(Ordering::Relaxed) {
-            let (end, said) = (driver.process.exited(), driver.process.tail());
+            let end = driver.process.exited();
+            let said = driver.process.tail();
             if let Some(end) = end {
                 return Err(failed(format!("it {end}: {}", one_line(&said, 400))));
             } else if let Some(port) = port(&said) {
@@ -116,9 +117,10 @@ fn scratch() -> Result<(TempDir, Lock), Unavailable> {
         .filter(|dir| dir.as_os_str().len() <= 32)
         .unwrap_or_else(|| "/tmp".into());
     for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
-        let (ours, dir) =
-            (entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX), entry.path());
+        let ours = entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX);
+        let dir = entry.path();
         if ours && dir.join("locked").exists() && !Lock::is_held(dir.join("lock")) {
+            // The next start of a browser tries again.
             let _ = fs::remove_dir_all(dir);
         }
     }

@@ -107,15 +107,23 @@ impl fmt::Display for Stop {
     }
 }
 
+/// Where a complaint about the candidate comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Change,
+    /// The control has it too.
+    Control,
+}
+
 impl Findings {
     /// What counts against the change, one line each.
     pub fn failures(&self) -> Vec<String> {
-        self.complaints(false)
+        self.complaints(Origin::Change)
     }
 
     /// What is wrong with the candidate and with the control too.
     pub fn inherited(&self) -> Vec<String> {
-        self.complaints(true)
+        self.complaints(Origin::Control)
     }
 
     /// The checks that pass without showing that the change is the reason.
@@ -214,7 +222,8 @@ impl Findings {
 
     /// The candidate's complaints that the control shares, or those that it does not. Viewports
     /// share a line.
-    fn complaints(&self, inherited: bool) -> Vec<String> {
+    fn complaints(&self, origin: Origin) -> Vec<String> {
+        let inherited = origin == Origin::Control;
         let mut found = Vec::new();
         for visit in self.on(Side::Candidate) {
             let scheme = if visit.dark { " in the dark scheme" } else { "" };

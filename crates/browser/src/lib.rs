@@ -4,6 +4,9 @@
 //! [`review`] only observes; [`Findings`] judges what it saw. Trouble with the browser is
 //! [`Unavailable`] and never a verdict, while trouble with a page, such as a hang, is always a
 //! verdict and never a wait.
+//!
+//! It never writes to a repository. Start at `run.rs`, which plans the visits; `visit.rs` makes
+//! one.
 
 mod driver;
 mod findings;

@@ -60,7 +60,8 @@ impl Requests {
     /// Takes in one entry of the performance log.
     pub fn note(&mut self, entry: &Entry) {
         let Ok(event) = serde_json::from_str::<Value>(&entry.message) else { return };
-        let (method, params) = (&event["message"]["method"], &event["message"]["params"]);
+        let method = &event["message"]["method"];
+        let params = &event["message"]["params"];
         let Some(id) = params["requestId"].as_str() else { return };
         // Streams never end, and a document's or a worker's request may end in another target's
         // log.

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::logs::Entry;
-use crate::session::{Session, Trouble};
+use crate::session::{DriverError, Session};
 
 /// One of the scripts that run in the page. Each defines `calls`, the functions that may be asked
 /// for.
@@ -21,7 +21,7 @@ pub const OVERFLOW: Script = Script(include_str!("page/overflow.js"));
 
 /// The page at one moment.
 #[derive(Deserialize)]
-pub struct Pulse {
+pub struct PageState {
     /// The page is visible and its animation frames tick.
     pub seeing: bool,
     /// Nothing moved or loaded for a few frames.
@@ -37,7 +37,7 @@ impl Session<'_> {
         script: &Script,
         function: &str,
         input: Value,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, DriverError> {
         // The answer is wrapped because an interrupted script answers null.
         let source = format!(
             "{}\nreturn Promise.resolve(calls.{function}(arguments[0])).then(a => [a ?? null]);",
@@ -48,25 +48,25 @@ impl Session<'_> {
             let answer =
                 self.wait(self.client.execute(&source, vec![input.clone()])).and_then(|answer| {
                     serde_json::from_value::<(T,)>(answer)
-                        .map_err(|error| Trouble::Refused(error.to_string()))
+                        .map_err(|error| DriverError::Refused(error.to_string()))
                 });
             match answer {
-                Err(Trouble::Refused(_)) if start.elapsed() < self.limit => self.pause()?,
+                Err(DriverError::Refused(_)) if start.elapsed() < self.limit => self.pause()?,
                 answer => return answer.map(|(answer,)| answer),
             }
         }
     }
 
     /// The state of the page, believed only once the browser has shown that it draws it.
-    pub fn pulse(&self) -> Result<Pulse, Trouble> {
+    pub fn pulse(&self) -> Result<PageState, DriverError> {
         let start = Instant::now();
         loop {
-            let pulse: Pulse = self.ask(&STATE, "pulse", Value::Null)?;
+            let pulse: PageState = self.ask(&STATE, "pulse", Value::Null)?;
             if pulse.seeing {
                 return Ok(pulse);
             }
             if start.elapsed() > self.limit {
-                return Err(Trouble::Stuck(
+                return Err(DriverError::Stuck(
                     "the page is not visible, or draws no animation frames".into(),
                 ));
             }
@@ -77,7 +77,7 @@ impl Session<'_> {
     }
 
     /// Leaves one empty tab at `viewport`, with nothing remembered of `origins`.
-    pub fn reset(&self, viewport: Viewport, origins: &[String]) -> Result<(), Trouble> {
+    pub fn reset(&self, viewport: Viewport, origins: &[String]) -> Result<(), DriverError> {
         // Only a new tab is rid of session storage, history and `window.name`.
         let old = self.wait(self.client.windows())?;
         let tab = self.wait(self.client.new_window(true))?.handle;
@@ -89,7 +89,7 @@ impl Session<'_> {
         let start = Instant::now();
         while self.wait(self.client.windows())?.len() > 1 {
             if start.elapsed() > self.limit {
-                return Err(Trouble::Stuck("a tab does not close".into()));
+                return Err(DriverError::Stuck("a tab does not close".into()));
             }
             self.pause()?;
         }
@@ -105,9 +105,10 @@ impl Session<'_> {
     }
 
     /// Sets up a tab that has shown no page yet.
-    pub fn emulate(&self, viewport: Viewport) -> Result<(), Trouble> {
+    pub fn emulate(&self, viewport: Viewport) -> Result<(), DriverError> {
         self.cdp("Network.setCacheDisabled", json!({"cacheDisabled": true}))?;
-        let ((width, height), touch) = (viewport.size(), viewport.touch());
+        let (width, height) = viewport.size();
+        let touch = viewport.touch();
         let metrics =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch});
         self.cdp("Emulation.setDeviceMetricsOverride", metrics)?;
@@ -122,17 +123,17 @@ impl Session<'_> {
     }
 
     /// The entries of a log since it was last read.
-    pub fn log(&self, kind: &str) -> Result<Vec<Entry>, Trouble> {
+    pub fn log(&self, kind: &str) -> Result<Vec<Entry>, DriverError> {
         serde_json::from_value(self.post("se/log", json!({"type": kind}))?)
-            .map_err(|error| Trouble::Refused(format!("the {kind} log is unreadable: {error}")))
+            .map_err(|error| DriverError::Refused(format!("the {kind} log is unreadable: {error}")))
     }
 
     /// The viewport as a PNG.
-    pub fn screenshot(&self) -> Result<Vec<u8>, Trouble> {
+    pub fn screenshot(&self) -> Result<Vec<u8>, DriverError> {
         let shot = self.cdp("Page.captureScreenshot", json!({"optimizeForSpeed": true}))?;
         let png = shot["data"]
             .as_str()
             .and_then(|data| base64::engine::general_purpose::STANDARD.decode(data).ok());
-        png.ok_or_else(|| Trouble::Refused("the screenshot is unreadable".into()))
+        png.ok_or_else(|| DriverError::Refused("the screenshot is unreadable".into()))
     }
 }

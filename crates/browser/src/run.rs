@@ -9,8 +9,8 @@ use relay_process::Marker;
 use url::Url;
 
 use crate::findings::{Cause, Findings, Side, Visit};
-use crate::session::{Session, TICK, Trouble};
-use crate::visit::{Errand, Visitor, unwritable};
+use crate::session::{DriverError, Session, TICK};
+use crate::visit::{VisitPlan, Visitor, unwritable};
 use crate::{Plan, Scheme, Settings, Unavailable};
 
 /// Runs the plan's checks and examines its pages, on both sides.
@@ -23,7 +23,8 @@ pub fn review(
     cancel: &dyn Fn() -> bool,
 ) -> Result<Findings, Unavailable> {
     let stop = AtomicBool::new(cancel());
-    let (caller, done) = (thread::current(), AtomicBool::new(false));
+    let caller = thread::current();
+    let done = AtomicBool::new(false);
     thread::scope(|scope| {
         let worker = scope.spawn(|| {
             let findings =
@@ -64,7 +65,7 @@ fn start<'a>(
         return Err(Unavailable::Cancelled);
     }
     let session = Session::start(settings, marker, stop)?;
-    session.pulse().map_err(Trouble::blame_browser)?;
+    session.pulse().map_err(DriverError::blame_browser)?;
     Ok(session)
 }
 
@@ -88,7 +89,8 @@ fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
         });
     }
     for page in plan.pages.iter().chain(plan.checks.iter().map(|check| &check.page)) {
-        let (page, mut viewports) = (path(page)?, Viewport::ALL.to_vec());
+        let page = path(page)?;
+        let mut viewports = Viewport::ALL.to_vec();
         viewports.retain(|viewport| {
             !subjects.iter().any(|known| known.page == page && known.viewports.contains(viewport))
         });
@@ -158,22 +160,21 @@ impl<'a> Browser<'a> {
         for (number, subject) in (1..).zip(subjects(plan)?) {
             let name = subject.check.map(|check| check.name.clone());
             let regression = subject.check.is_some_and(|check| check.regression);
-            let (mut visits, mut times) = (Vec::<Visit>::new(), Vec::new());
+            let mut visits = Vec::<Visit>::new();
+            let mut times = Vec::new();
             let looks = plan.schemes.iter().flat_map(|scheme| {
                 subject.viewports.iter().map(move |viewport| (*viewport, *scheme == Scheme::Dark))
             });
             for ((side, base), sign_in) in sides.iter().zip(&plan.sign_ins) {
                 for (viewport, dark) in looks.clone() {
-                    let (slug, scheme) = (
-                        slug(name.as_ref().unwrap_or(&subject.page)),
-                        if dark { "-dark" } else { "" },
-                    );
+                    let slug = slug(name.as_ref().unwrap_or(&subject.page));
+                    let scheme = if dark { "-dark" } else { "" };
                     let file = format!("{number:02}-{slug}-{viewport}{scheme}-{side}.png");
                     let counterpart = visits
                         .iter()
                         .zip(times.iter().copied())
                         .find(|(visit, _)| (visit.viewport, visit.dark) == (viewport, dark));
-                    let errand = Errand {
+                    let plan = VisitPlan {
                         base,
                         sign_in,
                         steps: subject.check.map_or(&[], |check| &check.steps),
@@ -182,7 +183,9 @@ impl<'a> Browser<'a> {
                         counterpart,
                         screenshot: &plan.evidence.join(file),
                     };
-                    let (side, page, check) = (*side, subject.page.clone(), name.clone());
+                    let side = *side;
+                    let page = subject.page.clone();
+                    let check = name.clone();
                     let blank = Visit {
                         side,
                         viewport,
@@ -194,7 +197,7 @@ impl<'a> Browser<'a> {
                         faults: vec![],
                         screenshot: None,
                     };
-                    let (visit, time) = self.visit(&errand, blank)?;
+                    let (visit, time) = self.visit(&plan, blank)?;
                     let broke =
                         visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
                     visits.push(visit);
@@ -214,26 +217,26 @@ impl<'a> Browser<'a> {
     ///
     /// A page is blamed for a hang or a crash only when it does it again in a new browser that has
     /// shown it can see.
-    fn visit(&mut self, errand: &Errand, blank: Visit) -> Result<(Visit, Duration), Unavailable> {
+    fn visit(&mut self, plan: &VisitPlan, blank: Visit) -> Result<(Visit, Duration), Unavailable> {
         let mut second_try = false;
         loop {
             let session = self.fresh_tab(blank.viewport)?;
-            self.origins = vec![errand.base.origin().ascii_serialization()];
-            let (start, mut visitor) =
-                (Instant::now(), Visitor::new(&session, errand, blank.clone()));
+            self.origins = vec![plan.base.origin().ascii_serialization()];
+            let start = Instant::now();
+            let mut visitor = Visitor::new(&session, plan, blank.clone());
             let seen = match visitor.run() {
                 Ok(()) => {
                     let visit = visitor.visit;
                     self.session = Some(session);
                     return Ok((visit, start.elapsed()));
                 }
-                Err(Trouble::Unavailable(unavailable)) => return Err(unavailable),
-                Err(Trouble::Dialog(seen)) => seen,
-                Err(Trouble::Stuck(seen)) if second_try => seen,
-                Err(Trouble::Refused(why)) if second_try => {
+                Err(DriverError::Unavailable(unavailable)) => return Err(unavailable),
+                Err(DriverError::Dialog(seen)) => seen,
+                Err(DriverError::Stuck(seen)) if second_try => seen,
+                Err(DriverError::Refused(why)) if second_try => {
                     format!("the page cannot be examined: {why}")
                 }
-                Err(Trouble::Stuck(_) | Trouble::Refused(_)) => {
+                Err(DriverError::Stuck(_) | DriverError::Refused(_)) => {
                     second_try = true;
                     continue;
                 }
@@ -247,13 +250,13 @@ impl<'a> Browser<'a> {
         if let Some(session) = self.session.take() {
             match session.reset(viewport, &self.origins) {
                 Ok(()) => return Ok(session),
-                Err(Trouble::Unavailable(unavailable)) => return Err(unavailable),
+                Err(DriverError::Unavailable(unavailable)) => return Err(unavailable),
                 // The last page may have gone wrong after its visit.
                 Err(_) => {}
             }
         }
         let session = start(self.settings, self.marker, self.stop)?;
-        session.emulate(viewport).map_err(Trouble::blame_browser)?;
+        session.emulate(viewport).map_err(DriverError::blame_browser)?;
         Ok(session)
     }
 }

@@ -39,7 +39,7 @@ const FLAGS: [&str; 11] = [
 
 /// Why a command gave no answer.
 #[derive(Debug)]
-pub enum Trouble {
+pub enum DriverError {
     Unavailable(Unavailable),
     /// The tab hangs or has crashed: the page's doing, if it happens again in a new browser.
     Stuck(String),
@@ -48,7 +48,7 @@ pub enum Trouble {
     Refused(String),
 }
 
-impl Trouble {
+impl DriverError {
     /// For trouble met when no page under review was open.
     pub fn blame_browser(self) -> Unavailable {
         match self {
@@ -114,19 +114,19 @@ impl<'a> Session<'a> {
     pub fn wait<T>(
         &self,
         command: impl Future<Output = Result<T, CmdError>>,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, DriverError> {
         let runtime = self.runtime.as_ref().expect("the runtime is taken only on drop");
         let hang =
-            || Trouble::Stuck(format!("the page hangs: it gave no answer in {:?}", self.limit));
+            || DriverError::Stuck(format!("the page hangs: it gave no answer in {:?}", self.limit));
         let died = |cause: &str| {
             let fix = "check that the machine has memory to spare; nothing was judged";
-            Trouble::Unavailable(Unavailable::new(
+            DriverError::Unavailable(Unavailable::new(
                 format!("the browser died: {}", one_line(cause, 200)),
                 fix,
             ))
         };
         let error = match finish(runtime, self.stop, self.limit, command)
-            .map_err(Trouble::Unavailable)?
+            .map_err(DriverError::Unavailable)?
         {
             Some(Ok(answer)) => return Ok(answer),
             Some(Err(CmdError::Standard(error))) => error,
@@ -136,7 +136,9 @@ impl<'a> Session<'a> {
             Some(Err(error @ (CmdError::Failed(_) | CmdError::FailedC(_) | CmdError::Lost(_)))) => {
                 return Err(died(&error.to_string()));
             }
-            Some(Err(error)) => return Err(Trouble::Refused(one_line(&error.to_string(), 200))),
+            Some(Err(error)) => {
+                return Err(DriverError::Refused(one_line(&error.to_string(), 200)));
+            }
             None => return Err(hang()),
         };
         let first_line = error.message.lines().next().unwrap_or_default();
@@ -147,34 +149,34 @@ impl<'a> Session<'a> {
                     .as_ref()
                     .and_then(|data| data["text"].as_str())
                     .unwrap_or(first_line);
-                Trouble::Dialog(format!("the page opened a dialog: {:?}", one_line(words, 100)))
+                DriverError::Dialog(format!("the page opened a dialog: {:?}", one_line(words, 100)))
             }
-            ErrorStatus::JavascriptError => Trouble::Refused(one_line(first_line, 200)),
+            ErrorStatus::JavascriptError => DriverError::Refused(one_line(first_line, 200)),
             _ if first_line.contains("tab crashed") || first_line.contains("page crash") => crash(),
             _ if first_line.contains("disconnected") || first_line.contains("not reachable") => {
                 died(first_line)
             }
             ErrorStatus::InvalidSessionId => died(first_line),
             ErrorStatus::Timeout => hang(),
-            _ => Trouble::Refused(one_line(first_line, 200)),
+            _ => DriverError::Refused(one_line(first_line, 200)),
         })
     }
 
     /// Sends a command for which fantoccini has no call.
-    pub fn post(&self, path: &'static str, body: Value) -> Result<Value, Trouble> {
-        self.wait(self.client.issue_cmd(Post { path, body }))
+    pub fn post(&self, path: &'static str, body: Value) -> Result<Value, DriverError> {
+        self.wait(self.client.issue_cmd(PostCommand { path, body }))
     }
 
     /// Calls a method of the DevTools protocol on the present tab.
-    pub fn cdp(&self, method: &str, params: Value) -> Result<Value, Trouble> {
+    pub fn cdp(&self, method: &str, params: Value) -> Result<Value, DriverError> {
         self.post("goog/cdp/execute", json!({"cmd": method, "params": params}))
     }
 
     /// The gap between two polls.
-    pub fn pause(&self) -> Result<(), Trouble> {
+    pub fn pause(&self) -> Result<(), DriverError> {
         thread::sleep(TICK);
         if self.stop.load(Ordering::Relaxed) {
-            Err(Trouble::Unavailable(Unavailable::Cancelled))
+            Err(DriverError::Unavailable(Unavailable::Cancelled))
         } else {
             Ok(())
         }
@@ -186,18 +188,21 @@ impl Drop for Session<'_> {
         // A driver of our own takes its browser with it. Someone else's is asked to close the
         // session, which it does only after the command in hand, so that goes on in the background.
         let (None, Some(runtime)) = (&self.driver, self.runtime.take()) else { return };
-        let (client, (closed, done)) = (self.client.clone(), mpsc::channel());
+        let client = self.client.clone();
+        let (closed, done) = mpsc::channel();
         thread::spawn(move || {
+            // The receiver is gone if the wait below has timed out.
             let _ = closed.send(
                 finish(&runtime, &AtomicBool::new(false), START_LIMIT, client.close()).is_ok(),
             );
         });
+        // A browser that does not close in time is ended with its driver.
         let _ = done.recv_timeout(Duration::from_millis(500));
     }
 }
 
-fn crash() -> Trouble {
-    Trouble::Stuck("the page crashed its tab".into())
+fn crash() -> DriverError {
+    DriverError::Stuck("the page crashed its tab".into())
 }
 
 /// Runs `future` to its end, or gives `None` once `limit` has passed.
@@ -207,7 +212,8 @@ fn finish<T>(
     limit: Duration,
     future: impl Future<Output = T>,
 ) -> Result<Option<T>, Unavailable> {
-    let (start, mut future) = (Instant::now(), std::pin::pin!(future));
+    let start = Instant::now();
+    let mut future = std::pin::pin!(future);
     runtime.block_on(async {
         while start.elapsed() < limit {
             if stop.load(Ordering::Relaxed) {
@@ -247,12 +253,12 @@ fn capabilities(settings: &Settings, limit: Duration) -> Result<Capabilities, Un
 }
 
 #[derive(Debug)]
-struct Post {
+struct PostCommand {
     path: &'static str,
     body: Value,
 }
 
-impl WebDriverCompatibleCommand for Post {
+impl WebDriverCompatibleCommand for PostCommand {
     fn endpoint(
         &self,
         base: &url::Url,

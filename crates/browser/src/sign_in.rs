@@ -10,7 +10,7 @@ use serde_json::json;
 use url::Url;
 
 use crate::Unavailable;
-use crate::session::{Session, Trouble};
+use crate::session::{DriverError, Session};
 
 const MAX_FILE: u64 = 5_000_000;
 /// How much of a value must show for the rest to be looked for. A shorter one is no secret.
@@ -120,15 +120,16 @@ impl SignIn {
     }
 
     /// Prepares a fresh tab for a visit to `base`.
-    pub(crate) fn apply(&self, session: &Session, base: &Url) -> Result<(), Trouble> {
+    pub(crate) fn apply(&self, session: &Session, base: &Url) -> Result<(), DriverError> {
         for Cookie { name, value, path, http_only, .. } in &self.cookies {
             let secure = base.scheme() == "https"
                 || name.starts_with("__Secure-")
                 || name.starts_with("__Host-");
-            let (path, http_only) = (path.as_deref().unwrap_or("/"), http_only.unwrap_or_default());
+            let path = path.as_deref().unwrap_or("/");
+            let http_only = http_only.unwrap_or_default();
             let cookie = json!({"url": base, "name": name, "value": value, "path": path, "httpOnly": http_only, "secure": secure});
             session.cdp("Network.setCookie", cookie).map_err(|trouble| match trouble {
-                Trouble::Refused(_) => Trouble::Unavailable(Unavailable::new(
+                DriverError::Refused(_) => DriverError::Unavailable(Unavailable::new(
                     format!("the browser refuses the cookie {name:?}"),
                     FIX,
                 )),
@@ -167,7 +168,8 @@ impl SignIn {
                 .collect()
         };
         for secret in values.flat_map(words).filter(|secret| secret.len() >= RECOGNISED) {
-            let (start, mut from) = (&secret[..secret.ceil_char_boundary(RECOGNISED)], 0);
+            let start = &secret[..secret.ceil_char_boundary(RECOGNISED)];
+            let mut from = 0;
             while let Some(at) = text[from..].find(start).map(|at| from + at) {
                 let same = text[at..]
                     .chars()

@@ -76,7 +76,8 @@ impl Site {
             .extend([("PORT".into(), port.to_string().into()), ("BROWSER".into(), "none".into())]);
         spec.end_with_parent = true;
         let server = Background::start(&spec).map_err(|error| unstarted(format!("{error:#}")))?;
-        let (start, mut asked) = (Instant::now(), None);
+        let start = Instant::now();
+        let mut asked = None;
         while !cancel() {
             let failed = |what: String| ServeError::Failed {
                 cause: format!(

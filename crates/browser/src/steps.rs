@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::page::{ELEMENTS, STATE};
-use crate::session::{Session, Trouble};
+use crate::session::{DriverError, Session};
 
 const BACKSPACE: char = '\u{e003}';
 
@@ -35,8 +35,8 @@ pub fn acts(step: &Step) -> bool {
     matches!(step, Step::Tap(_) | Step::Type { .. } | Step::Press(_) | Step::Scroll(_))
 }
 
-/// A visitor's hand and eye on the open page.
-pub struct Hand<'a> {
+/// Carries out a check's steps on the open page.
+pub struct StepRunner<'a> {
     pub session: &'a Session<'a>,
     pub base: &'a Url,
     pub touch: bool,
@@ -46,8 +46,8 @@ pub struct Hand<'a> {
     pub seek: bool,
 }
 
-impl Hand<'_> {
-    pub fn perform(&self, step: &Step) -> Result<Answer, Trouble> {
+impl StepRunner<'_> {
+    pub fn perform(&self, step: &Step) -> Result<Answer, DriverError> {
         match step {
             Step::Tap(selector) => self.tap(selector),
             Step::Type { into, text } => self.fill(into, text),
@@ -87,7 +87,7 @@ impl Hand<'_> {
 
     /// Looks until the answer is yes. A no stands only if the look began after the patience had run
     /// out.
-    fn poll(&self, look: impl Fn() -> Result<Answer, Trouble>) -> Result<Answer, Trouble> {
+    fn poll(&self, look: impl Fn() -> Result<Answer, DriverError>) -> Result<Answer, DriverError> {
         let start = Instant::now();
         loop {
             let last = start.elapsed() >= self.patience;
@@ -100,17 +100,17 @@ impl Hand<'_> {
         }
     }
 
-    fn expect(&self, function: &str, input: Value) -> Result<Answer, Trouble> {
+    fn expect(&self, function: &str, input: Value) -> Result<Answer, DriverError> {
         self.poll(|| self.session.ask(&ELEMENTS, function, input.clone()))
     }
 
-    fn scroll(&self, input: Value) -> Result<Answer, Trouble> {
+    fn scroll(&self, input: Value) -> Result<Answer, DriverError> {
         self.session.ask::<()>(&STATE, "scroll", input).map(|()| Answer::done())
     }
 
     /// The driver calls any tap a success, so the page is asked first what lies there, and
     /// afterwards what was hit.
-    fn tap(&self, selector: &str) -> Result<Answer, Trouble> {
+    fn tap(&self, selector: &str) -> Result<Answer, DriverError> {
         let aim = self.expect("aim", json!({"selector": selector}))?;
         if !aim.ok {
             return Ok(aim);
@@ -125,7 +125,7 @@ impl Hand<'_> {
         self.expect("landed", Value::Null)
     }
 
-    fn fill(&self, selector: &str, text: &str) -> Result<Answer, Trouble> {
+    fn fill(&self, selector: &str, text: &str) -> Result<Answer, DriverError> {
         let mut ready = self.tap(selector)?;
         if ready.ok {
             ready = self.expect("select", json!({"selector": selector}))?;
@@ -137,7 +137,7 @@ impl Hand<'_> {
         self.keys(keys.flat_map(|key| [stroke("keyDown", key), stroke("keyUp", key)]).collect())
     }
 
-    fn keys(&self, strokes: Vec<Value>) -> Result<Answer, Trouble> {
+    fn keys(&self, strokes: Vec<Value>) -> Result<Answer, DriverError> {
         // In batches, so that a long text is not taken for a page that hangs.
         for batch in strokes.chunks(40) {
             self.act(json!({"type": "key", "id": "keyboard", "actions": batch}))?;
@@ -145,7 +145,7 @@ impl Hand<'_> {
         Ok(Answer::done())
     }
 
-    fn act(&self, source: Value) -> Result<(), Trouble> {
+    fn act(&self, source: Value) -> Result<(), DriverError> {
         self.session.post("actions", json!({"actions": [source]})).map(drop)
     }
 }

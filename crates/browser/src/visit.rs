@@ -11,16 +11,16 @@ use url::Url;
 
 use crate::findings::{Cause, Fault, Stop, Visit};
 use crate::logs::{self, Requests};
-use crate::page::{OVERFLOW, Pulse};
-use crate::session::{Session, Trouble};
-use crate::steps::{self, Hand};
+use crate::page::{OVERFLOW, PageState};
+use crate::session::{DriverError, Session};
+use crate::steps::{self, StepRunner};
 use crate::{SignIn, Unavailable, one_line};
 
 /// A page that logs an error on every frame says nothing new after this many.
 const MAX_FAULTS: usize = 50;
 
 /// What a visit is to do.
-pub struct Errand<'a> {
+pub struct VisitPlan<'a> {
     pub base: &'a Url,
     pub sign_in: &'a SignIn,
     pub steps: &'a [Step],
@@ -37,7 +37,7 @@ pub struct Errand<'a> {
 /// A visit under way.
 pub struct Visitor<'a> {
     session: &'a Session<'a>,
-    errand: &'a Errand<'a>,
+    plan: &'a VisitPlan<'a>,
     requests: Requests,
     /// The page never came to rest, so waiting for that again would be in vain.
     restless: bool,
@@ -55,20 +55,20 @@ struct Overflow {
 }
 
 impl<'a> Visitor<'a> {
-    pub fn new(session: &'a Session<'a>, errand: &'a Errand<'a>, visit: Visit) -> Self {
-        Self { session, errand, requests: Requests::default(), restless: false, step: None, visit }
+    pub fn new(session: &'a Session<'a>, plan: &'a VisitPlan<'a>, visit: Visit) -> Self {
+        Self { session, plan, requests: Requests::default(), restless: false, step: None, visit }
     }
 
-    pub fn run(&mut self) -> Result<(), Trouble> {
-        self.errand.sign_in.apply(self.session, self.errand.base)?;
+    pub fn run(&mut self) -> Result<(), DriverError> {
+        self.plan.sign_in.apply(self.session, self.plan.base)?;
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.visit.dark { "dark" } else { "light" }});
         self.session.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))?;
         let start = Instant::now();
         match self
             .session
-            .wait(self.session.client.goto(&steps::address(self.errand.base, &self.visit.page)))
+            .wait(self.session.client.goto(&steps::address(self.plan.base, &self.visit.page)))
         {
-            Err(Trouble::Refused(why)) if why.contains("net::") => {
+            Err(DriverError::Refused(why)) if why.contains("net::") => {
                 self.stop(Cause::Unreachable, format!("the server gave no answer ({why})"));
                 return Ok(());
             }
@@ -78,36 +78,37 @@ impl<'a> Visitor<'a> {
             self.follow_steps()?;
             self.linger(start)?;
         }
-        let (png, path) = (self.session.screenshot()?, self.errand.screenshot);
+        let png = self.session.screenshot()?;
+        let path = self.plan.screenshot;
         std::fs::write(path, png)
-            .map_err(|error| Trouble::Unavailable(unwritable(path, &error)))?;
+            .map_err(|error| DriverError::Unavailable(unwritable(path, &error)))?;
         self.visit.screenshot = Some(path.to_owned());
         Ok(())
     }
 
     pub fn stop(&mut self, cause: Cause, mut seen: String) {
-        self.errand.sign_in.hide(&mut seen);
+        self.plan.sign_in.hide(&mut seen);
         self.visit.stopped =
             Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
     }
 
-    fn follow_steps(&mut self) -> Result<(), Trouble> {
-        let Errand { base, patience, hurry_from, .. } = *self.errand;
+    fn follow_steps(&mut self) -> Result<(), DriverError> {
+        let VisitPlan { base, patience, hurry_from, .. } = *self.plan;
         let touch = self.visit.viewport.touch();
-        let mut hand = Hand { session: self.session, base, touch, patience, seek: true };
-        for (number, step) in (1..).zip(self.errand.steps) {
+        let mut runner = StepRunner { session: self.session, base, touch, patience, seek: true };
+        for (number, step) in (1..).zip(self.plan.steps) {
             self.step = Some((number, one_line(&step.to_string(), 150)));
-            hand.patience = if number < hurry_from { patience } else { patience / 10 };
-            let answer = hand.perform(step)?;
+            runner.patience = if number < hurry_from { patience } else { patience / 10 };
+            let answer = runner.perform(step)?;
             if !answer.ok {
                 // A page that has stopped drawing fails steps that it would pass.
                 self.session.pulse()?;
                 self.stop(Cause::Step, answer.seen);
                 break;
             }
-            hand.seek &= !steps::acts(step);
+            runner.seek &= !steps::acts(step);
             // The last look is for what came late, while an expectation waited.
-            if (steps::acts(step) || number == self.errand.steps.len()) && !self.examine()? {
+            if (steps::acts(step) || number == self.plan.steps.len()) && !self.examine()? {
                 break;
             }
         }
@@ -116,9 +117,10 @@ impl<'a> Visitor<'a> {
 
     /// Lets the page come to rest, then records its faults. False if there is no page to go on
     /// with.
-    fn examine(&mut self) -> Result<bool, Trouble> {
+    fn examine(&mut self) -> Result<bool, DriverError> {
         let pulse = self.settle()?;
-        let (base, loading) = (self.errand.base, self.step.is_none());
+        let base = self.plan.base;
+        let loading = self.step.is_none();
         let here = match Url::parse(&pulse.address) {
             Ok(here) if here.scheme() != "chrome-error" => here,
             _ => self.session.wait(self.session.client.current_url())?,
@@ -142,9 +144,9 @@ impl<'a> Visitor<'a> {
         self.session.log("browser").map(|_| false)
     }
 
-    fn settle(&mut self) -> Result<Pulse, Trouble> {
+    fn settle(&mut self) -> Result<PageState, DriverError> {
         let start = Instant::now();
-        let limit = if self.restless { self.errand.patience / 10 } else { self.errand.patience };
+        let limit = if self.restless { self.plan.patience / 10 } else { self.plan.patience };
         loop {
             // Quiet on both sides of a pulse, since one request's answer often starts the next.
             let quiet = self.read_network()?;
@@ -160,13 +162,13 @@ impl<'a> Visitor<'a> {
     }
 
     /// Whether no request is open.
-    fn read_network(&mut self) -> Result<bool, Trouble> {
+    fn read_network(&mut self) -> Result<bool, DriverError> {
         self.session.log("performance")?.iter().for_each(|entry| self.requests.note(entry));
         Ok(self.requests.is_empty())
     }
 
-    fn read_console(&mut self) -> Result<(), Trouble> {
-        let origin = self.errand.base.origin().ascii_serialization();
+    fn read_console(&mut self) -> Result<(), DriverError> {
+        let origin = self.plan.base.origin().ascii_serialization();
         let entries = self.session.log("browser")?;
         entries
             .iter()
@@ -175,7 +177,7 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    fn measure(&mut self) -> Result<(), Trouble> {
+    fn measure(&mut self) -> Result<(), DriverError> {
         let width = self.visit.viewport.size().0;
         let found: Vec<Overflow> =
             self.session.ask(&OVERFLOW, "overflow", json!({"width": width}))?;
@@ -200,8 +202,8 @@ impl<'a> Visitor<'a> {
     }
 
     fn record(&mut self, mut fault: Fault) {
-        self.errand.sign_in.hide(&mut fault.text);
-        self.errand.sign_in.hide(&mut fault.identity);
+        self.plan.sign_in.hide(&mut fault.text);
+        self.plan.sign_in.hide(&mut fault.identity);
         let faults = &mut self.visit.faults;
         let known = faults
             .iter()
@@ -213,14 +215,14 @@ impl<'a> Visitor<'a> {
 
     /// Reads the last errors, and waits for those that the candidate had, which a timer may yet
     /// throw here too.
-    fn linger(&mut self, start: Instant) -> Result<(), Trouble> {
+    fn linger(&mut self, start: Instant) -> Result<(), DriverError> {
         self.read_console()?;
-        let Some((other, open_for)) = self.errand.counterpart else { return Ok(()) };
+        let Some((other, open_for)) = self.plan.counterpart else { return Ok(()) };
         let awaited = |seen: &[Fault]| {
             let mut errors = other.faults.iter().filter(|fault| fault.width.is_none());
             errors.any(|error| seen.iter().all(|fault| fault.identity != error.identity))
         };
-        while awaited(&self.visit.faults) && start.elapsed() < open_for + self.errand.patience / 4 {
+        while awaited(&self.visit.faults) && start.elapsed() < open_for + self.plan.patience / 4 {
             self.session.pause()?;
             self.read_console()?;
         }

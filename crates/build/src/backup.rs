@@ -35,7 +35,8 @@ impl Backup {
     }
 
     fn with_build(job: &Job, build: Option<String>) -> Self {
-        let (project, (sender, receiver)) = (job.project.clone(), mpsc::channel());
+        let project = job.project.clone();
+        let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let builds: Vec<_> = project
                 .build_pool()
@@ -43,8 +44,8 @@ impl Backup {
                 .into_iter()
                 .map(|build| (build.name, build.path))
                 .collect();
-            let (store, wanted) =
-                (Store::new(&project.backup_dir()), |name: &str| build.as_deref() == Some(name));
+            let store = Store::new(&project.backup_dir());
+            let wanted = |name: &str| build.as_deref() == Some(name);
             sender.send(store.take_some(&project.checkout, &builds, Some(project.git()), &wanted))
         });
         Self(Some(receiver))

@@ -107,7 +107,8 @@ fn read_report(path: &Path) -> Option<String> {
 }
 
 fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
-    let (order, review) = (job.order, &job.project.config.review);
+    let order = job.order;
+    let review = &job.project.config.review;
     // `relay check` cannot read relay.yaml here, which may be untracked or name secrets that the
     // agent lacks.
     let settings = job.dir.brief().with_file_name("review.yaml");

@@ -15,7 +15,7 @@ use relay_project::Project;
 use relay_protocol::Brief;
 
 use crate::commands::Caller;
-use crate::remote::news::WorkerReporter;
+use crate::remote::status::WorkerReporter;
 use crate::{Commands, Observations, Order, SpendingMeter, TargetTests};
 
 pub(crate) struct Job<'a> {
@@ -45,9 +45,12 @@ impl<'a> Job<'a> {
         order: &'a Order,
         signalled: &'a dyn Fn() -> bool,
     ) -> Result<Self> {
-        let (config, logs) = (&project.config, project.home.brief_logs(&dir.key));
+        let config = &project.config;
+        let logs = project.home.brief_logs(&dir.key);
         fs::create_dir_all(&logs)?;
-        let (attempt, model, started) = (order.attempt, order.model.clone(), order.started);
+        let attempt = order.attempt;
+        let model = order.model.clone();
+        let started = order.started;
         Ok(Self {
             project,
             dir,
@@ -99,7 +102,8 @@ impl<'a> Job<'a> {
         self.pulse.doing(stage, false);
         let mut progress = self.progress.borrow_mut();
         if progress.stage != stage || !action.is_empty() {
-            (progress.stage, progress.action) = (stage.into(), action.into());
+            progress.stage = stage.into();
+            progress.action = action.into();
             self.publish(&progress);
         }
     }
@@ -119,8 +123,9 @@ impl<'a> Job<'a> {
             self.meter.record(usage.usd);
         }
         let mut progress = self.progress.borrow_mut();
-        (progress.action, progress.usd, progress.estimated) =
-            (self.project.redact(action), usage.usd, usage.estimated);
+        progress.action = self.project.redact(action);
+        progress.usd = usage.usd;
+        progress.estimated = usage.estimated;
         self.publish(&progress);
     }
 

@@ -145,8 +145,8 @@ mod tests {
     #[test]
     fn a_pass_needs_evidence_and_every_box() {
         let report = |text| Report::parse(text);
-        let (bare, unfilled) =
-            (report("Verification: PASS"), report("Verification: PASS | FAIL\n```\nok\n```"));
+        let bare = report("Verification: PASS");
+        let unfilled = report("Verification: PASS | FAIL\n```\nok\n```");
         let whole = report("Verification: PASS\n\n- [x] the page loads\n\n```\nok\n```");
         assert_eq!(
             before_test(&AttemptFacts { must_vouch: true, report: Some(&whole), ..GOOD }),

@@ -44,7 +44,8 @@ pub fn first_prompt(project: &Project, templates: Templates, brief: &Brief) -> R
 
 /// The part that comes from the owner's files.
 pub(crate) fn preamble(project: &Project, templates: Templates, brief: &Brief) -> Result<String> {
-    let (text, config) = (|name, shipped| template(project, name, shipped), &project.config);
+    let text = |name, shipped| template(project, name, shipped);
+    let config = &project.config;
     let mut parts =
         vec![text("orders.md", templates.orders)?, text("doctrine.md", templates.doctrine)?];
     let roster = Roster::read(project, [brief])?;
@@ -69,7 +70,8 @@ fn task(
     remarks: &[String],
     path: &Path,
 ) -> Result<String> {
-    let (config, mut parts) = (&project.config, vec![format!("# The brief\n\n{}", brief.text())]);
+    let config = &project.config;
+    let mut parts = vec![format!("# The brief\n\n{}", brief.text())];
     parts.push(format!(
         "# This attempt\n\nThis is attempt {} of {}.",
         attempt,

@@ -46,12 +46,14 @@ fn fit(text: &str, room: usize) -> String {
 /// The index, the end of the log, and the notes that share most words with the brief, in `limit`
 /// bytes.
 pub(crate) fn recall(vault: &Path, limit: usize, brief: &Brief) -> String {
-    let (wanted, log) = (words(&brief.text()), read(&vault.join("log.md")));
+    let wanted = words(&brief.text());
+    let log = read(&vault.join("log.md"));
     let recent =
         log.lines().skip(log.lines().count().saturating_sub(20)).collect::<Vec<_>>().join("\n");
     let mut notes = Vec::new();
     for file in fs::read_dir(vault.join("features")).into_iter().flatten().flatten() {
-        let (name, text) = (file.file_name().to_string_lossy().into_owned(), read(&file.path()));
+        let name = file.file_name().to_string_lossy().into_owned();
+        let text = read(&file.path());
         let score = 2 * words(&name).intersection(&wanted).count()
             + words(&text).intersection(&wanted).count();
         notes.extend((score >= 2 && name.ends_with(".md")).then_some((

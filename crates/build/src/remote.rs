@@ -1,12 +1,12 @@
 //! An attempt on a Nomad cluster.
 //!
-//! A build process runs on this machine as ever, and stands in for the one on the worker: it holds
-//! the lock, beats, obeys the switches and leaves the result. So watch, the watchdog and `status`
-//! need know nothing of the cluster.
+//! A build process runs on this machine as ever, as a proxy for the one on the worker: it holds the
+//! lock, keeps the heartbeat, obeys the switches and leaves the result. So watch, the watchdog and
+//! `status` need know nothing of the cluster.
 
-pub(crate) mod news;
 mod parcel;
-mod stand_in;
+mod proxy;
+pub(crate) mod status;
 
 use std::path::Path;
 
@@ -17,17 +17,17 @@ use relay_project::{Alarm, Cancel, Project};
 use serde::{Deserialize, Serialize};
 
 pub use self::parcel::open_parcel;
-pub(crate) use self::stand_in::run;
+pub(crate) use self::proxy::run;
 use crate::Order;
 
-/// A stand-in that dies this often is given up, and its build counts as dead.
-const REVIVALS: u32 = 10;
+/// A proxy that dies this often is given up, and its build counts as dead.
+const MAX_RESTARTS: u32 = 10;
 /// The family of the alert for jobs that could not be stopped.
 const UNSTOPPED: &str = "nomad stop";
 
-/// How far a stand-in got, for the one that takes over from it.
+/// How far a proxy got, for the one that takes over from it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Trace {
+struct ProxyState {
     /// Whether the worker has its parcel.
     sent: bool,
     /// How much of the worker's log has come back.
@@ -73,16 +73,16 @@ pub(crate) fn preflight(project: &Project) -> Result<String> {
     Ok("Nomad answers, and the agent runs on its workers".into())
 }
 
-/// Starts a new stand-in for a job whose last one died. Says whether it did.
+/// Starts a new proxy for a job whose last one died. Says whether it did.
 pub fn adopt(project: &Project, dir: &BuildDir) -> Result<bool> {
-    let trace = read_json::<Trace>(&dir.job()).filter(|trace| trace.revivals < REVIVALS);
+    let trace = read_json::<ProxyState>(&dir.job()).filter(|trace| trace.revivals < MAX_RESTARTS);
     let Some((trace, order)) = trace.zip(read_json::<Order>(&dir.order())) else {
         return Ok(false);
     };
     if dir.is_running() || dir.result().exists() {
         return Ok(false);
     }
-    write_json(&dir.job(), &Trace { revivals: trace.revivals + 1, ..trace })?;
+    write_json(&dir.job(), &ProxyState { revivals: trace.revivals + 1, ..trace })?;
     crate::launch(project, dir, &order.serial).map(|()| true)
 }
 

@@ -51,7 +51,7 @@ pub enum TargetHealth {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Memory {
+struct TrialHistory {
     /// By a digest of the tree and the commands, oldest first.
     trials: Vec<(String, Trial)>,
     /// Set from a red trial until the target is known to be green.
@@ -78,11 +78,11 @@ impl<'a> TargetTests<'a> {
 
     /// Where the target stands at this commit.
     pub fn health(self, target: &str) -> Result<TargetHealth> {
-        let memory = Memory::read(&self.project.home);
-        if !self.is_on() || memory.trials.is_empty() && memory.last_failure.is_none() {
+        let history = TrialHistory::read(&self.project.home);
+        if !self.is_on() || history.trials.is_empty() && history.last_failure.is_none() {
             return Ok(TargetHealth::NotKnownRed);
         }
-        Ok(match (memory.trial(&self.key(target)?), memory.last_failure) {
+        Ok(match (history.trial(&self.key(target)?), history.last_failure) {
             (Some(Trial::Red(failure)), _) => TargetHealth::Red(failure),
             (None, Some(failure)) => TargetHealth::WasRed(failure),
             (Some(Trial::Green), _) | (None, None) => TargetHealth::NotKnownRed,
@@ -102,7 +102,7 @@ impl<'a> TargetTests<'a> {
         }
         let lock = self.project.home.path("target-trial.lock");
         let _held = test_lock::wait_for(&lock, Access::Alone, cancel)?.context(Stopped)?;
-        if let Some(known) = Memory::read(&self.project.home).trial(&self.key(target)?) {
+        if let Some(known) = TrialHistory::read(&self.project.home).trial(&self.key(target)?) {
             return Ok(Some(known));
         }
         let trial = run()?;
@@ -115,10 +115,10 @@ impl<'a> TargetTests<'a> {
     /// Notes a trial of the target, unless that tree has had one.
     pub(crate) fn record(self, target: &str, trial: &Trial) -> Result<()> {
         let key = self.key(target)?;
-        Memory::update(&self.project.home, |memory| {
-            if memory.trial(&key).is_none() {
-                memory.add(key, trial.clone());
-                memory.last_failure = match trial {
+        TrialHistory::update(&self.project.home, |history| {
+            if history.trial(&key).is_none() {
+                history.add(key, trial.clone());
+                history.last_failure = match trial {
                     Trial::Green => None,
                     Trial::Red(failure) => Some(failure.clone()),
                 };
@@ -129,33 +129,34 @@ impl<'a> TargetTests<'a> {
     /// Notes that `test` passed on a candidate. If the target is red and that lands, it needs no
     /// trial of its own.
     pub fn note_green_candidate(self, tree: &str) -> Result<()> {
-        if Memory::read(&self.project.home).last_failure.is_none() {
+        if TrialHistory::read(&self.project.home).last_failure.is_none() {
             return Ok(());
         }
         let key = self.key(tree)?;
-        Memory::update(&self.project.home, |memory| memory.add(key, Trial::Green))
+        TrialHistory::update(&self.project.home, |history| history.add(key, Trial::Green))
     }
 
     /// Forgets the last failure, if the target is now at a tree that is known to be green.
     pub fn note_target(self, target: &str) -> Result<()> {
-        let memory = Memory::read(&self.project.home);
-        if memory.last_failure.is_some() && memory.trial(&self.key(target)?) == Some(Trial::Green) {
-            Memory::update(&self.project.home, |memory| memory.last_failure = None)?;
+        let history = TrialHistory::read(&self.project.home);
+        if history.last_failure.is_some() && history.trial(&self.key(target)?) == Some(Trial::Green)
+        {
+            TrialHistory::update(&self.project.home, |history| history.last_failure = None)?;
         }
         Ok(())
     }
 
     /// Has each tree tried again, for when a person may have fixed a cause outside the repository.
     pub fn forget_trials(home: &Home) -> Result<()> {
-        if !Memory::path(home).exists() {
+        if !TrialHistory::path(home).exists() {
             return Ok(());
         }
-        Memory::update(home, |memory| memory.trials.clear())
+        TrialHistory::update(home, |history| history.trials.clear())
     }
 
     /// Gives a cluster's worker what is known here.
     pub(crate) fn copy_to(self, workers_home: &Home) -> Result<()> {
-        write_json(&Memory::path(workers_home), &Memory::read(&self.project.home))
+        write_json(&TrialHistory::path(workers_home), &TrialHistory::read(&self.project.home))
     }
 
     fn key(self, target: &str) -> Result<String> {
@@ -165,7 +166,7 @@ impl<'a> TargetTests<'a> {
     }
 }
 
-impl Memory {
+impl TrialHistory {
     fn path(home: &Home) -> PathBuf {
         home.path(FILE)
     }
@@ -176,9 +177,9 @@ impl Memory {
 
     fn update(home: &Home, change: impl FnOnce(&mut Self)) -> Result<()> {
         let _lock = Lock::take(Self::path(home).with_extension("lock"))?;
-        let mut memory = Self::read(home);
-        change(&mut memory);
-        write_json(&Self::path(home), &memory)
+        let mut history = Self::read(home);
+        change(&mut history);
+        write_json(&Self::path(home), &history)
     }
 
     fn trial(&self, key: &str) -> Option<Trial> {

@@ -2,8 +2,11 @@
 //!
 //! It reverts only Relay's own merges, each at most once, and never a revert. Only `.stop` or a
 //! signal ends a watch without a verdict.
+//!
+//! Start at `judgement.rs`, which decides from rounds of probes, with no I/O. `merge_watch.rs`
+//! feeds it, and `revert.rs` acts on a bad verdict.
 
-mod machine;
+mod judgement;
 mod merge_watch;
 mod observe;
 mod pull;
@@ -83,7 +86,8 @@ fn judge(
     cancel: Cancel,
 ) -> Result<Option<Finding>> {
     use relay_protocol::Canary::{Skipped, Unknown};
-    let (project, git) = (context.project, context.project.git());
+    let project = context.project;
+    let git = context.project.git();
     let merged = slot.merged.as_deref().unwrap_or_default();
     let skipped = |why: &str| {
         let summary = format!("was not watched: {why}.");

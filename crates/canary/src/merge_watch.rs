@@ -10,8 +10,8 @@ use relay_project::{Alarm, Cancel};
 use relay_protocol::{BriefId, Canary, Slot, fence, one_line};
 use relay_role::PassContext;
 
-use crate::machine::{Judgement, Live, Machine, rounds, settle};
-use crate::observe::{Look, Observer};
+use crate::judgement::{Before, Judgement, LiveBuild, MergeJudge, rounds, settle};
+use crate::observe::{Observer, ProbeReport};
 use crate::record::{Finding, still_waits};
 use crate::revert::{Revert, by_hand, revert};
 use crate::undone::undone_by;
@@ -31,12 +31,12 @@ pub(crate) struct MergeWatch<'a> {
 }
 
 /// How one watch over production ends.
-enum Watched {
+enum WatchEnd {
     Ended(Option<Finding>),
     /// The merge is to blame, and must be reverted.
     Broken {
         why: String,
-        look: Look,
+        look: ProbeReport,
     },
 }
 
@@ -47,8 +47,8 @@ impl MergeWatch<'_> {
         let mut delay = Duration::from_secs(1);
         loop {
             let (why, look) = match self.watch()? {
-                Watched::Ended(finding) => return Ok(finding),
-                Watched::Broken { why, look } => (why, look),
+                WatchEnd::Ended(finding) => return Ok(finding),
+                WatchEnd::Broken { why, look } => (why, look),
             };
             let obstacle = match self.try_revert() {
                 Ok(Some(Revert::By(commit))) => {
@@ -71,25 +71,29 @@ impl MergeWatch<'_> {
         }
     }
 
-    fn watch(&self) -> Result<Watched> {
-        let (project, settings) = (self.context.project, &self.context.project.config.canary);
+    fn watch(&self) -> Result<WatchEnd> {
+        let project = self.context.project;
+        let settings = &self.context.project.config.canary;
         let mends = self.slot.mends || self.merge.trailers(MENDS_TRAILER).next().is_some();
-        let mut machine = Machine::new(settings, mends);
+        let before = if mends { Before::Failing } else { Before::Healthy };
+        let mut judge = MergeJudge::new(settings, before);
         let mut observer = Observer::new(project, &self.merge.id, self.cancel);
-        let (started, mut last_bad) = (awake_clock(), None);
+        let started = awake_clock();
+        let mut last_bad = None;
         loop {
             if !still_waits(&Papers::read(project)?.slot, self.slot) {
-                return Ok(Watched::Ended(None));
+                return Ok(WatchEnd::Ended(None));
             }
             if let Some(revert) = undone_by(project.git(), &project.base_tip()?, self.merge)? {
                 return self
                     .after_revert(&revert, "was found already reverted", String::new())
-                    .map(Watched::Ended);
+                    .map(WatchEnd::Ended);
             }
-            let Some(look) = observer.look()? else { return Ok(Watched::Ended(None)) };
-            let (elapsed, bad_before) = (awake_clock().saturating_sub(started), machine.bad_rounds);
-            let judgement = machine.step(look.seen, elapsed);
-            if machine.bad_rounds > bad_before {
+            let Some(look) = observer.look()? else { return Ok(WatchEnd::Ended(None)) };
+            let elapsed = awake_clock().saturating_sub(started);
+            let bad_before = judge.bad_rounds;
+            let judgement = judge.step(look.seen, elapsed);
+            if judge.bad_rounds > bad_before {
                 last_bad = Some(look.clone());
             }
             if matches!(judgement, Some(Judgement::Healthy | Judgement::Unknown(_))) {
@@ -99,39 +103,44 @@ impl MergeWatch<'_> {
             }
             match judgement {
                 Some(Judgement::Healthy) => {
-                    return Ok(Watched::Ended(Some(self.healthy(
-                        &machine,
+                    return Ok(WatchEnd::Ended(Some(self.healthy(
+                        &judge,
                         &look,
                         last_bad.as_ref(),
                     ))));
                 }
                 Some(Judgement::Unknown(why)) => {
-                    return Ok(Watched::Ended(Some(
+                    return Ok(WatchEnd::Ended(Some(
                         self.unknown(&with_failure(&why, &look), &look),
                     )));
                 }
                 Some(Judgement::Broken(why)) => {
-                    return Ok(Watched::Broken { why: with_failure(&why, &look), look });
+                    return Ok(WatchEnd::Broken { why: with_failure(&why, &look), look });
                 }
                 None if look.seen.offline => self.doing("waiting for this machine's network"),
-                None if machine.has_arrived() => self.doing("watching production"),
+                None if judge.has_arrived() => self.doing("watching production"),
                 None => self.doing("waiting for the deploy"),
             }
             if !self.pause() {
-                return Ok(Watched::Ended(None));
+                return Ok(WatchEnd::Ended(None));
             }
         }
     }
 
-    fn healthy(&self, machine: &Machine, look: &Look, last_bad: Option<&Look>) -> Finding {
+    fn healthy(
+        &self,
+        judge: &MergeJudge,
+        look: &ProbeReport,
+        last_bad: Option<&ProbeReport>,
+    ) -> Finding {
         let settings = &self.context.project.config.canary;
         let mut summary =
-            format!("is healthy in production after {} of probes", rounds(machine.rounds));
+            format!("is healthy in production after {} of probes", rounds(judge.rounds));
         let mut details = self.shown(look);
         if let Some(bad) = last_bad {
             summary += &format!(
                 ", of which {} failed, never {} in a row",
-                machine.bad_rounds, settings.failures
+                judge.bad_rounds, settings.failures
             );
             details += &format!(
                 "\n\nThe last round that failed:\n\n{}",
@@ -144,7 +153,7 @@ impl MergeWatch<'_> {
         Finding { verdict: Canary::Healthy, summary: summary + ".", details }
     }
 
-    fn unknown(&self, why: &str, look: &Look) -> Finding {
+    fn unknown(&self, why: &str, look: &ProbeReport) -> Finding {
         let command = by_hand(self.context.project, self.merge);
         let summary = format!(
             "was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`"
@@ -174,16 +183,18 @@ impl MergeWatch<'_> {
 
     /// Waits, for as long as a deploy may take, until the revert is live and the probes pass.
     fn after_revert(&self, revert: &str, what: &str, before: String) -> Result<Option<Finding>> {
-        let (project, settings) = (self.context.project, &self.context.project.config.canary);
+        let project = self.context.project;
+        let settings = &self.context.project.config.canary;
         self.doing("reverted; waiting for production to recover");
-        let (mut observer, started) = (Observer::new(project, revert, self.cancel), awake_clock());
+        let mut observer = Observer::new(project, revert, self.cancel);
+        let started = awake_clock();
         let limit = settings
             .deploy_timeout
             .max(settings.revision.as_ref().map_or(settle(settings), |_| Duration::ZERO));
         let (outcome, look) = loop {
             let Some(look) = observer.look()? else { return Ok(None) };
-            let live =
-                settings.revision.is_none() || matches!(look.seen.live, Live::Ours | Live::Later);
+            let live = settings.revision.is_none()
+                || matches!(look.seen.live, LiveBuild::Ours | LiveBuild::Later);
             let late = awake_clock().saturating_sub(started) >= limit;
             match (look.seen.passed, live) {
                 _ if settings.probes.is_empty() => {
@@ -200,7 +211,8 @@ impl MergeWatch<'_> {
                 _ => {}
             }
         };
-        let (id, by) = (self.id, short(revert));
+        let id = self.id;
+        let by = short(revert);
         let summary =
             format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
         let details =
@@ -227,7 +239,7 @@ impl MergeWatch<'_> {
             project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
     }
 
-    fn shown(&self, look: &Look) -> String {
+    fn shown(&self, look: &ProbeReport) -> String {
         let revision = match self.context.project.config.canary.revision {
             Some(_) => format!("Live revision: {}", one_line(&look.revision, 400)),
             None => BLIND.into(),
@@ -240,7 +252,7 @@ impl MergeWatch<'_> {
     }
 }
 
-fn with_failure(why: &str, look: &Look) -> String {
+fn with_failure(why: &str, look: &ProbeReport) -> String {
     match look.round.failures().first() {
         Some(failure) => format!("{why}; {failure}"),
         None => why.into(),

@@ -8,11 +8,11 @@ use relay_paperwork::product;
 use relay_probe::{Place, Round};
 use relay_project::{Cancel, Project};
 
-use crate::machine::{Live, Observation};
+use crate::judgement::{LiveBuild, Observation};
 
 /// One round, with what a person would want to read of it.
 #[derive(Clone, Debug)]
-pub(crate) struct Look {
+pub(crate) struct ProbeReport {
     pub seen: Observation,
     pub round: Round,
     /// The live commit, or why it is not known.
@@ -31,33 +31,38 @@ pub(crate) struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub fn new(project: &'a Project, commit: &'a str, cancel: Cancel<'a>) -> Self {
-        let (dir, env) = (project.checkout.clone(), project.config.command_env());
+        let dir = project.checkout.clone();
+        let env = project.config.command_env();
         let place = Place { dir, marker: project.marker("canary"), env };
         Self { project, commit, place, cancel, strangers: HashSet::new() }
     }
 
     /// `None` if it was cut short, and so says nothing.
-    pub fn look(&mut self) -> Result<Option<Look>> {
+    pub fn look(&mut self) -> Result<Option<ProbeReport>> {
         let (mut live, mut revision) = self.live()?;
         let round =
             relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
-        if !round.ok() && live == Live::Ours {
+        if !round.ok() && live == LiveBuild::Ours {
             // Another deploy may have arrived during the round, and the failure would be that
             // one's.
             let after = self.live()?;
-            if after.0 != Live::Unreadable {
+            if after.0 != LiveBuild::Unreadable {
                 (live, revision) = after;
             }
         }
-        let offline =
-            !round.ok() && live == Live::Unreadable && self.project.fetch(self.cancel).is_err();
+        let offline = !round.ok()
+            && live == LiveBuild::Unreadable
+            && self.project.fetch(self.cancel).is_err();
         let seen = Observation { live, passed: round.ok(), offline };
-        Ok((!round.cancelled && !(self.cancel)()).then_some(Look { seen, round, revision }))
+        Ok((!round.cancelled && !(self.cancel)()).then_some(ProbeReport { seen, round, revision }))
     }
 
-    fn live(&mut self) -> Result<(Live, String)> {
+    fn live(&mut self) -> Result<(LiveBuild, String)> {
         let Some(source) = &self.project.config.canary.revision else {
-            return Ok((Live::Unreadable, "not known, since `canary.revision` is not set".into()));
+            return Ok((
+                LiveBuild::Unreadable,
+                "not known, since `canary.revision` is not set".into(),
+            ));
         };
         let ids = match relay_probe::revision(
             source,
@@ -66,16 +71,19 @@ impl<'a> Observer<'a> {
             self.cancel,
         ) {
             Ok(ids) => ids,
-            Err(error) => return Ok((Live::Unreadable, format!("{error:#}"))),
+            Err(error) => return Ok((LiveBuild::Unreadable, format!("{error:#}"))),
         };
         Ok(match self.first_commit(&ids)? {
             Some(live) => (place_of(self.project.git(), self.commit, &live)?, short(&live).into()),
-            None => (Live::Unreadable, format!("no commit of this repository: {}", ids.join(", "))),
+            None => {
+                (LiveBuild::Unreadable, format!("no commit of this repository: {}", ids.join(", ")))
+            }
         })
     }
 
     fn first_commit(&mut self, ids: &[String]) -> Result<Option<Oid>> {
-        let (git, mut fetched) = (self.project.git(), None);
+        let git = self.project.git();
+        let mut fetched = None;
         for id in ids {
             let mut commit = git.commit_id(id)?;
             if commit.is_none()
@@ -94,12 +102,12 @@ impl<'a> Observer<'a> {
 }
 
 /// Where the commit `live` stands in relation to `commit`.
-pub(crate) fn place_of(git: &Git, commit: &str, live: &str) -> Result<Live> {
+pub(crate) fn place_of(git: &Git, commit: &str, live: &str) -> Result<LiveBuild> {
     Ok(if !git.is_ancestor(commit, live)? {
-        Live::Old
+        LiveBuild::Old
     } else if product(git, commit)? == product(git, live)? {
-        Live::Ours
+        LiveBuild::Ours
     } else {
-        Live::Later
+        LiveBuild::Later
     })
 }

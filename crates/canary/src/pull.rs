@@ -36,8 +36,9 @@ pub(crate) fn revert(
     commit: &str,
     cancel: Cancel,
 ) -> Result<Revert> {
-    let (project, git, settings) =
-        (context.project, context.project.git(), &context.project.config);
+    let project = context.project;
+    let git = context.project.git();
+    let settings = &context.project.config;
     let branch = format!("{}revert-{}", settings.branch_prefix, short(&merge.id));
     let made = git.log(&["-1", commit])?.pop().context("the revert is gone from Relay's clone")?;
     // An earlier pass may have pushed one, on an earlier tip.
@@ -76,6 +77,7 @@ pub(crate) fn revert(
     Ok(match see_through(context, forge, &pull, &head, &made.message, cancel)? {
         Ok(merged) => {
             project.fetch(cancel)?;
+            // The revert has landed, so a branch that stays behind does no harm.
             let _ = project.clone.delete(&branch, &head, cancel);
             Revert::By(merged)
         }
@@ -95,13 +97,16 @@ fn see_through(
     message: &str,
     cancel: Cancel,
 ) -> Result<Result<String, String>> {
-    let (project, settings, started) = (context.project, &context.project.config, Instant::now());
+    let project = context.project;
+    let settings = &context.project.config;
+    let started = Instant::now();
     let pause = || {
         if started.elapsed() > settings.canary.down_for {
             let text = format!(
                 "Production is broken, and its revert waits for its checks. To merge it now: `{}`",
                 forge.merge_command(pull)
             );
+            // An alert that cannot be raised must not stop the revert. The next pause tries again.
             let _ = project.set_alarms("canary", &[Alarm::urgent("unfinished", text)]);
         }
         context.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
@@ -109,7 +114,8 @@ fn see_through(
     loop {
         // Before the merge is asked for, so that a check which ends in between is not taken for the
         // last word.
-        let (checks, rules) = (forge.checks(head)?, forge.rules(&pull.base)?);
+        let checks = forge.checks(head)?;
+        let rules = forge.rules(&pull.base)?;
         let unstarted =
             checks.len() < rules.required.len() && started.elapsed() < settings.ci.appear;
         let running = !rules.required.is_empty()

@@ -22,6 +22,15 @@ pub(crate) enum Revert {
     Impossible(String),
 }
 
+/// What shows that a merge is Relay's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Proof {
+    /// The commit's message must show it.
+    Trailer,
+    /// The forge shows it, whatever the message says.
+    Forge,
+}
+
 /// Reverts `merge` on the base, unless that has been done.
 pub(crate) fn revert(
     context: &PassContext,
@@ -30,16 +39,16 @@ pub(crate) fn revert(
     cancel: Cancel,
 ) -> Result<Revert> {
     let project = context.project;
-    let vouched = pull::vouches(project, slot, merge)?;
+    let proof = if pull::vouches(project, slot, merge)? { Proof::Forge } else { Proof::Trailer };
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
-        let commit =
-            match prepare(project.git(), &Messages::of(project), &tip, slot, merge, vouched)? {
-                Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => {
-                    project.signed(&commit, cancel)?
-                }
-                settled => return Ok(settled),
-            };
+        let commit = match prepare(project.git(), &Messages::of(project), &tip, slot, merge, proof)?
+        {
+            Revert::By(commit) if !project.git().is_ancestor(&commit, &tip)? => {
+                project.signed(&commit, cancel)?
+            }
+            settled => return Ok(settled),
+        };
         match project.push(&commit, &project.base, Some(&tip), cancel)? {
             Push::Landed => return Ok(Revert::By(commit)),
             Push::Raced => {}
@@ -78,15 +87,14 @@ pub(crate) fn by_hand(project: &Project, merge: &Commit) -> String {
     }
 }
 
-/// The revert that `tip` already has, or else a new one on top of it. `vouched`: the forge shows
-/// that the merge is the reviewer's, whatever its message says.
+/// The revert that `tip` already has, or else a new one on top of it.
 pub(crate) fn prepare(
     git: &Git,
     messages: &Messages,
     tip: &str,
     slot: &Slot,
     merge: &Commit,
-    vouched: bool,
+    proof: Proof,
 ) -> Result<Revert> {
     let impossible = |why: &str| Ok(Revert::Impossible(format!("{} {why}", short(&merge.id))));
     let brief = slot.brief.as_ref().context("the slot names no brief")?;
@@ -99,15 +107,14 @@ pub(crate) fn prepare(
     if is_revert(merge) {
         return impossible("is itself a revert");
     }
-    let ([parent, ..], true) =
-        (&merge.parents[..], vouched || lands(merge, brief, slot.commit.as_deref()))
-    else {
+    let is_own = proof == Proof::Forge || lands(merge, brief, slot.commit.as_deref());
+    let Some(parent) = merge.parents.first().filter(|_| is_own) else {
         return impossible(&format!("is not Relay's own merge of #{brief}"));
     };
     let of_brief = |commit: &Commit| {
         commit.trailers(BRIEF_TRAILER).any(|named| BriefId::parse(named).as_ref() == Some(brief))
     };
-    if vouched && git.log(&["-1", parent])?.iter().any(of_brief) {
+    if proof == Proof::Forge && git.log(&["-1", parent])?.iter().any(of_brief) {
         return impossible("is only the last of several commits that a rebase landed");
     }
     let now = product(git, tip)?;

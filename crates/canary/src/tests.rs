@@ -1,2 +1,2 @@
-mod machine;
+mod judgement;
 mod revert;

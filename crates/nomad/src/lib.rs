@@ -2,6 +2,8 @@
 //!
 //! Everything goes through the `nomad` program, so that the owner's token and certificates work as
 //! they do by hand. This machine only ever calls the cluster: no worker has to reach it.
+//!
+//! It knows nothing of briefs or builds, and never decides to retry a job. Start at [`Cluster`].
 
 mod compat;
 mod job;
@@ -152,7 +154,7 @@ impl<'a> Cluster<'a> {
         // The program exits 0 whatever the status. A refusal is plain text.
         serde_json::from_slice(&answer)
             .ok()
-            .with_context(|| format!("Nomad says: {}", gist(&String::from_utf8_lossy(&answer))))
+            .with_context(|| format!("Nomad says: {}", summary(&String::from_utf8_lossy(&answer))))
     }
 
     /// Runs a program, and gives what it printed.
@@ -162,7 +164,8 @@ impl<'a> Cluster<'a> {
         input: Option<&Path>,
         timeout: Duration,
     ) -> Result<NamedTempFile> {
-        let (output, quote) = (self.file()?, |path: &Path| shell_quote(&path.to_string_lossy()));
+        let output = self.file()?;
+        let quote = |path: &Path| shell_quote(&path.to_string_lossy());
         let command = words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ");
         let command = format!(
             "exec {command} <{} >{}",
@@ -172,7 +175,7 @@ impl<'a> Cluster<'a> {
         let mut spec = Spec::shell(&command, &self.scratch, &self.marker, timeout);
         spec.env = self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let ran = relay_process::run(&spec, self.cancel)?;
-        ensure!(ran.ok(), "`{}` {}: {}", words[0], ran.end, gist(&ran.tail));
+        ensure!(ran.ok(), "`{}` {}: {}", words[0], ran.end, summary(&ran.tail));
         Ok(output)
     }
 
@@ -185,6 +188,7 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn gist(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect()
+/// The start of what Nomad printed, for an error message.
+fn summary(text: &str) -> String {
+    relay_protocol::one_line(text, 400)
 }

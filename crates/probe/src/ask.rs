@@ -76,7 +76,8 @@ pub(crate) fn fetch(probe: &UrlProbe, redirects: Redirects) -> Result<Answer> {
     let status = response.status().as_u16();
     let body =
         relay_http::read(response, Probe::MAX_BODY, probe.timeout.saturating_sub(start.elapsed()))?;
-    let (size, text) = (body.bytes.len() as u64, String::from_utf8_lossy(&body.bytes).into_owned());
+    let size = body.bytes.len() as u64;
+    let text = String::from_utf8_lossy(&body.bytes).into_owned();
     Ok(Answer { status, body: text, size, cut: body.cut, took: start.elapsed() })
 }
 
@@ -97,6 +98,7 @@ fn unique() -> String {
     static SERIAL: AtomicU64 = AtomicU64::new(0);
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     // Joined by letters, so that a page which echoes its address shows nothing like a commit id.
-    let (process, serial) = (std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
+    let process = std::process::id();
+    let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
     format!("t{now}p{process}n{serial}")
 }

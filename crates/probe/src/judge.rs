@@ -82,7 +82,8 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
         );
     }
     if let Some(most) = probe.max_time {
-        let (most_ms, took_ms) = (most.as_millis(), took.as_millis());
+        let most_ms = most.as_millis();
+        let took_ms = took.as_millis();
         find(
             format!("max_time {most_ms}ms"),
             *took <= most,

@@ -2,6 +2,8 @@
 //!
 //! No answer is a failure, never a pass. What the probes print may hold a command's output: redact
 //! it before it is shown.
+//!
+//! It never judges a merge; the canary does. Start at [`round()`], which runs each probe once.
 
 mod ask;
 mod judge;

@@ -44,7 +44,8 @@ pub fn outdated_markers(
 }
 
 fn findings(probe: &UrlProbe, base: &str) -> Result<Vec<Finding>> {
-    let (live, mut served) = (Url::parse(&probe.url)?, Url::parse(base)?);
+    let live = Url::parse(&probe.url)?;
+    let mut served = Url::parse(base)?;
     served.set_path(live.path());
     served.set_query(live.query());
     let probe =

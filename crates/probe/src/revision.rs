@@ -51,7 +51,8 @@ pub fn revision(
 /// Those labelled as a commit come first, then full-length ones, then those that are not plain
 /// numbers.
 pub fn commit_ids(body: &str) -> Vec<String> {
-    let (mut ranked, mut previous_end) = (Vec::new(), 0);
+    let mut ranked = Vec::new();
+    let mut previous_end = 0;
     for id in ID.captures_iter(body).filter_map(|found| found.get(1)) {
         let before = &body.as_bytes()[id.start().saturating_sub(40).max(previous_end)..id.start()];
         let before = String::from_utf8_lossy(before).to_lowercase();
@@ -59,8 +60,8 @@ pub fn commit_ids(body: &str) -> Vec<String> {
         let has = |words: &[&str]| words.iter().any(|word| label.contains(word));
         let stale = has(&["prev", "parent"]);
         let labelled = has(&["commit", "sha", "revision", "git"]);
-        let (full, number) =
-            (matches!(id.len(), 40 | 64), id.as_str().bytes().all(|byte| byte.is_ascii_digit()));
+        let full = matches!(id.len(), 40 | 64);
+        let number = id.as_str().bytes().all(|byte| byte.is_ascii_digit());
         ranked.push(((stale, !labelled, !full, number), id.as_str()));
         previous_end = id.end();
     }

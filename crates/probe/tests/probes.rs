@@ -146,7 +146,9 @@ fn a_revision_comes_only_from_a_good_answer() {
 
 #[test]
 fn only_markers_that_the_change_removes_are_outdated() {
-    let (control, candidate, production) = (site("old kept"), site("new kept"), site(""));
+    let control = site("old kept");
+    let candidate = site("new kept");
+    let production = site("");
     let yaml = "[{url: '${S}/', contains: [old, kept, live], max_time: 1ns, headers: {x-pass: word}}, \
                 {url: '${S}/none'}, {command: 'false'}]";
     let probes = probes(yaml, &production.url());

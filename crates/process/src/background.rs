@@ -27,11 +27,16 @@ impl Background {
     /// Starts the command and returns at once.
     pub fn start(spec: &Spec) -> Result<Self> {
         let running = Running::start(spec)?;
-        let (pid, tail) = (running.pid, running.tail.clone());
-        let (end, stop) = (Arc::new(OnceLock::new()), Arc::new(AtomicBool::new(false)));
-        let (spec, ended, stopped) = (spec.clone(), end.clone(), stop.clone());
+        let pid = running.pid;
+        let tail = running.tail.clone();
+        let end = Arc::new(OnceLock::new());
+        let stop = Arc::new(AtomicBool::new(false));
+        let spec = spec.clone();
+        let ended = end.clone();
+        let stopped = stop.clone();
         let watcher = thread::spawn(move || {
             let finished = running.finish(&spec, &|| stopped.load(Ordering::Relaxed), None);
+            // Only this thread sets the value, so that cannot fail.
             let _ = ended.set(finished.map_or(End::Stopped, |finished| finished.end));
         });
         Ok(Self { pid, tail, end, stop, watcher: Some(watcher) })
@@ -57,6 +62,7 @@ impl Drop for Background {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
         if let Some(watcher) = self.watcher.take() {
+            // A panic in that thread has been printed, and a second one here could abort.
             let _ = watcher.join();
         }
     }
@@ -106,6 +112,7 @@ pub fn keep_awake() -> Option<Awake> {
 
 impl Drop for Awake {
     fn drop(&mut self) {
+        // These fail only if the process has already ended.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }

@@ -4,11 +4,13 @@
 //! So every descendant carries a [`Marker`] in its environment, by which any process can find it
 //! later. One whose environment is hidden or cleared is found by the folder that it works in. All
 //! that differs between Linux and macOS, and all unsafe code, is in the `platform` module.
+//!
+//! It never decides what to run, or what a result means. Start at [`Spec`] and [`run()`];
+//! `sweep.rs` finds and ends what is left.
 
 mod background;
 mod call;
 mod footprint;
-mod hunt;
 mod lock;
 mod machine;
 mod marker;
@@ -16,11 +18,11 @@ mod output;
 mod platform;
 mod run;
 mod spec;
+mod sweep;
 mod traffic;
 
 pub use background::{Awake, Background, keep_awake, spawn_detached};
 pub use call::{Call, note_calls_in};
-pub use hunt::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use lock::Lock;
 pub use machine::{
     config_dir, former_state_dir, free_bytes, free_port, hostname, is_root, shared_dir,
@@ -34,4 +36,5 @@ pub use platform::{
 };
 pub use run::{End, Finished, run, run_lines};
 pub use spec::{Signal, Spec};
+pub use sweep::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use traffic::Traffic;

@@ -52,7 +52,7 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough: a child that another thread is starting shares the file until it
-        // execs.
+        // execs. If this fails, the lock ends then.
         let _ = platform::lock_range(&self.0, LockCall::Release, 0);
     }
 }

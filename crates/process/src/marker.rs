@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::footprint::Footprint;
-use crate::hunt::{Hunt, Quarry};
 use crate::platform;
+use crate::sweep::{Sweep, SweepTarget};
 
 /// Names a family of processes: one Relay home, and a scope in it such as `build/62`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,17 +56,17 @@ impl Marker {
     /// The live processes in this scope or below it, with any of their children that dropped the
     /// mark. Never the caller.
     pub fn alive(&self) -> Vec<u32> {
-        self.hunt().look()
+        self.new_sweep().look()
     }
 
     /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how
     /// many there were.
     pub fn sweep(&self, grace: Duration) -> usize {
-        self.hunt().end(grace)
+        self.new_sweep().end(grace)
     }
 
-    fn hunt(&self) -> Hunt {
-        Hunt::new(Quarry::Marked {
+    fn new_sweep(&self) -> Sweep {
+        Sweep::new(SweepTarget::Marked {
             marker: self.clone(),
             group: None,
             footprints: Footprint::all(self),

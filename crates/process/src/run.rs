@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::footprint::Footprint;
-use crate::hunt::{Hunt, Quarry, signal_group};
 use crate::output::{self, Lines, Stream, Tail};
+use crate::sweep::{Sweep, SweepTarget, signal_group};
 use crate::{Signal, Spec, platform};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -96,7 +96,7 @@ struct Pipe {
 pub(crate) struct Running {
     pub pid: u32,
     pub tail: Tail,
-    hunt: Hunt,
+    sweep: Sweep,
     swept: bool,
     lifeline: Option<Child>,
     pipes: Vec<Pipe>,
@@ -140,7 +140,7 @@ impl Running {
         let mut running = Self {
             pid: child.id(),
             tail: Tail::default(),
-            hunt: Hunt::new(Quarry::Marked { marker, group: Some(child.id()), footprints }),
+            sweep: Sweep::new(SweepTarget::Marked { marker, group: Some(child.id()), footprints }),
             swept: false,
             lifeline: None,
             pipes: stdout.into_iter().chain(stderr).collect(),
@@ -157,6 +157,7 @@ impl Running {
             thread::spawn(move || stdin.write_all(&bytes));
         }
         thread::spawn(move || {
+            // These fail only if nobody waits for the command any more.
             let _ = report.send(child.wait());
             let _ = ringer.write_all(b".");
         });
@@ -177,7 +178,7 @@ impl Running {
         if self.status.is_none() {
             // Look first: once the command is gone, nothing leads to a child that dropped the
             // marker.
-            self.hunt.look();
+            self.sweep.look();
             let signal = match spec.first_signal {
                 Signal::Terminate => rustix::process::Signal::TERM,
                 Signal::Interrupt => rustix::process::Signal::INT,
@@ -187,7 +188,7 @@ impl Running {
                 self.pump(TICK, &mut on_line);
             }
         }
-        self.hunt.end(GRACE.saturating_sub(stopping.elapsed()));
+        self.sweep.end(GRACE.saturating_sub(stopping.elapsed()));
         self.swept = true;
 
         // Take what the pipes hold, but do not wait for their end: a stray that escaped may keep
@@ -290,9 +291,10 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if !self.swept {
-            self.hunt.end(GRACE);
+            self.sweep.end(GRACE);
         }
         if let Some(lifeline) = &mut self.lifeline {
+            // These fail only if the process has already ended.
             let _ = lifeline.kill();
             let _ = lifeline.wait();
         }

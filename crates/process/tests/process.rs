@@ -173,7 +173,8 @@ fn what_it_prints_on_the_first_signal_is_still_read() {
 
 #[test]
 fn a_sweep_takes_its_scope_and_no_neighbour() {
-    let (scene, other_home) = (Scene::new(), Scene::new());
+    let scene = Scene::new();
+    let other_home = Scene::new();
     let six = scene.marker.child("6");
     let mut doomed = [sleeper(&six), sleeper(&six.child("test"))];
     let mut spared = [sleeper(&scene.marker.child("62")), sleeper(&other_home.marker.child("6"))];
@@ -264,7 +265,8 @@ fn a_subreaper_finds_an_orphan_with_no_marker_and_no_session() {
 #[test]
 fn a_lock_excludes_threads_and_looking_never_takes_it() {
     let scene = Scene::new();
-    let (path, done) = (scene.path("locks/watch"), AtomicBool::new(false));
+    let path = scene.path("locks/watch");
+    let done = AtomicBool::new(false);
     let refusals = thread::scope(|threads| {
         threads.spawn(|| {
             while !done.load(Ordering::Relaxed) {

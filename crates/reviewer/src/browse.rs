@@ -12,11 +12,11 @@ use relay_process::Marker;
 use relay_project::Alarm;
 use relay_protocol::fence;
 
-use crate::case::Case;
 use crate::preview::{self, Deployed};
+use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 /// The key of the alert for a browser that cannot be used.
 pub(crate) const BROWSER: &str = "browser";
@@ -45,7 +45,7 @@ pub fn check_folder(
 }
 
 /// Finds out whether the browser starts and can see.
-pub(crate) fn preflight(workspace: &ReviewWorkspace) -> Step<()> {
+pub(crate) fn preflight(workspace: &ReviewWorkspace) -> ReviewResult<()> {
     let project = workspace.context.project;
     workspace.doing("starting the browser");
     workspace.context.allow(Duration::from_mins(2));
@@ -74,18 +74,20 @@ impl From<Site> for Side {
 /// Adds to `findings` what the browser makes of the candidate, beside the control.
 pub(crate) fn compare(
     workspace: &ReviewWorkspace,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     subject: Subject,
     findings: &mut ReviewFindings,
-) -> Step<()> {
-    let (project, config) = (workspace.context.project, &workspace.context.project.config);
-    let (marker, cancel) = (project.marker("review"), || workspace.context.interrupted());
+) -> ReviewResult<()> {
+    let project = workspace.context.project;
+    let config = &workspace.context.project.config;
+    let marker = project.marker("review");
+    let cancel = || workspace.context.interrupted();
     let visitor = sign_in(config, &project.checkout)
         .map_err(|unavailable| no_browser(workspace, &unavailable))?;
     let command = config.review.serve.as_deref().unwrap_or_default();
     let served = |dir: &Path| match workspace.commands().serve(command, dir) {
-        Err(ServeError::Cancelled) => Err(Pause::Interrupted),
+        Err(ServeError::Cancelled) => Err(NoResult::Interrupted),
         site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
     };
     workspace.doing("preparing the control");
@@ -130,7 +132,7 @@ pub(crate) fn compare(
                 "#{} waits: the site cannot be served, with the change or without it: {why}",
                 workspace.id
             );
-            return Err(Pause::Stalled(Alarm::urgent("serve", text)));
+            return Err(NoResult::Stalled(Alarm::urgent("serve", text)));
         }
     };
     workspace.doing("checking the candidate in the browser");
@@ -139,7 +141,7 @@ pub(crate) fn compare(
         config,
         &site.at,
         control.as_ref().ok().map(|side| &side.at),
-        case.checks(),
+        submission.checks(),
         &evidence,
         &visitor,
     );
@@ -159,7 +161,7 @@ pub(crate) fn compare(
         }
         Ok(_) => {}
         Err(why) => {
-            let unproved = case.checks().iter().filter(|check| !check.regression);
+            let unproved = submission.checks().iter().filter(|check| !check.regression);
             let hold = |check: &Check| {
                 format!("check {:?} is unproven: the target could not be served", check.name)
             };
@@ -201,11 +203,11 @@ fn outdated_markers(
     holds
 }
 
-fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> Pause {
+fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> NoResult {
     if unavailable.is_cancelled() {
-        return Pause::Interrupted;
+        return NoResult::Interrupted;
     }
-    Pause::Stalled(Alarm::urgent(
+    NoResult::Stalled(Alarm::urgent(
         BROWSER,
         format!("#{} waits for a browser: {unavailable}", workspace.id),
     ))

@@ -12,40 +12,43 @@ use relay_protocol::{fence, one_line, section};
 use relay_worktree::Worktree;
 
 use crate::browse::Subject;
-use crate::case::Case;
-use crate::preview::Found;
+use crate::preview::PreviewLookup;
+use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
-use crate::{Pause, Step, browse};
+use crate::{NoResult, ReviewResult, browse};
 
 pub(crate) fn examine(
     workspace: &ReviewWorkspace,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
-    preview: Found,
-) -> Step<ReviewFindings> {
-    let (project, config) = (workspace.context.project, &workspace.context.project.config);
-    let (change, target) = (short(&candidate.change), short(&candidate.target));
+    preview: PreviewLookup,
+) -> ReviewResult<ReviewFindings> {
+    let project = workspace.context.project;
+    let config = &workspace.context.project.config;
+    let change = short(&candidate.change);
+    let target = short(&candidate.target);
     let mut findings = ReviewFindings::default();
     findings
         .notes
         .push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
-    let holds_of_build = case.brief.as_ref().and_then(|brief| brief.record.get(section::HOLDS));
+    let holds_of_build =
+        submission.brief.as_ref().and_then(|brief| brief.record.get(section::HOLDS));
     findings.holds.extend(holds_of_build.unwrap_or_default().lines().map(str::to_owned));
     match (&preview, &config.review.serve) {
-        (Found::Failed(why), _) => {
+        (PreviewLookup::Failed(why), _) => {
             return Ok(ReviewFindings {
                 failures: vec![format!("its deploy preview failed to build: {why}")],
                 ..findings
             });
         }
-        (Found::Missing(why), None) => {
+        (PreviewLookup::Missing(why), None) => {
             findings.holds.push(format!("there is no preview for the browser: {why}"))
         }
-        (Found::Missing(why), Some(_)) => {
+        (PreviewLookup::Missing(why), Some(_)) => {
             findings.notes.push(format!("`review.serve` stood in for its preview: {why}."))
         }
-        (Found::NotWanted | Found::Ready(_), _) => {}
+        (PreviewLookup::NotWanted | PreviewLookup::Ready(_), _) => {}
     }
     let mut worktree = workspace.worktree()?;
     if config.test.is_some() {
@@ -75,8 +78,14 @@ pub(crate) fn examine(
             SetupAndTest::NoTest => {}
         }
     }
-    if let Found::Ready(preview) = preview {
-        browse::compare(workspace, case, candidate, Subject::Preview(preview), &mut findings)?;
+    if let PreviewLookup::Ready(preview) = preview {
+        browse::compare(
+            workspace,
+            submission,
+            candidate,
+            Subject::Preview(preview),
+            &mut findings,
+        )?;
     } else if config.review.serve.is_some() {
         // Afresh: what `test` wrote will not land, so it must not be served.
         workspace.doing("preparing the candidate");
@@ -87,7 +96,7 @@ pub(crate) fn examine(
         }
         browse::compare(
             workspace,
-            case,
+            submission,
             candidate,
             Subject::Folder(worktree.path()),
             &mut findings,
@@ -107,14 +116,18 @@ fn note_passed_test(result: &TestResult, findings: &mut ReviewFindings) {
 }
 
 /// The holds for what the settings give no way to check.
-pub(crate) fn unchecked(config: &Config, case: &Case, findings: &ReviewFindings) -> Vec<String> {
+pub(crate) fn unchecked(
+    config: &Config,
+    submission: &Submission,
+    findings: &ReviewFindings,
+) -> Vec<String> {
     let mut holds = Vec::new();
-    if case.brief.is_none() {
+    if submission.brief.is_none() {
         holds.push(
             "its brief is in neither queue/ nor NEXT-STEPS.md, so no checks of the brief's ran",
         );
     }
-    if !config.review.has_site() && !case.checks().is_empty() {
+    if !config.review.has_site() && !submission.checks().is_empty() {
         holds.push("the brief has browser checks, but `review.serve` is not set to run them");
     }
     if !findings.browsed && !findings.ci_passed && config.test.is_none() {
@@ -129,10 +142,10 @@ fn try_target(
     workspace: &ReviewWorkspace,
     worktree: &mut Worktree,
     candidate: &Candidate,
-) -> Step<Option<Trial>> {
+) -> ReviewResult<Option<Trial>> {
     let project = workspace.context.project;
     let doing = "trying `test` without the change";
-    let run = || -> Step<Option<Trial>> {
+    let run = || -> ReviewResult<Option<Trial>> {
         let run =
             workspace.prepare_and_test(worktree, &candidate.before, &candidate.target, doing)?;
         Ok(Trial::after(project, &run))
@@ -147,20 +160,21 @@ fn blame_setup(
     candidate: &Candidate,
     failed: &FailedCommand,
     findings: ReviewFindings,
-) -> Step<ReviewFindings> {
+) -> ReviewResult<ReviewFindings> {
     workspace.doing("trying `setup` without the change");
     // The candidate's worktree is still held, so this is another, with nothing of the failed run in
     // it.
     if let Some(FailedCommand { run: too, .. }) =
         workspace.prepare(&mut workspace.worktree()?, &candidate.before, &candidate.target)?
     {
-        let (id, target, tail) =
-            (workspace.id, workspace.context.project.target(), last_lines(&too.tail, 15));
+        let id = workspace.id;
+        let target = workspace.context.project.target();
+        let tail = last_lines(&too.tail, 15);
         let text = format!(
             "#{id} waits: `setup` {} on {target} too, without the change; fix it\n{tail}",
             too.end
         );
-        return Err(Pause::Stalled(Alarm::urgent("setup", text)));
+        return Err(NoResult::Stalled(Alarm::urgent("setup", text)));
     }
     Ok(fail(workspace, findings, "setup", &failed.command, &failed.run))
 }

@@ -9,7 +9,7 @@ use relay_role::{NextWake, PassContext};
 
 use crate::limits::{ROLE, is_own};
 use crate::rollup::{ROLLED_UP_TRAILER, rolled_up};
-use crate::{Pause, Step, land};
+use crate::{NoResult, ReviewResult, land};
 
 const CONFLICT: &str = "integration conflict";
 /// On a merge of the base that follows a force push: the commit that the base no longer has.
@@ -17,7 +17,7 @@ const REMOVED_TRAILER: &str = "Relay-Removed";
 
 /// What the integration branch needs in order to hold the base's product.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Need {
+pub(crate) enum SyncStep {
     Nothing,
     /// To move forward to this commit.
     Advance(Oid),
@@ -27,29 +27,31 @@ pub(crate) enum Need {
 
 /// The upkeep of the integration branch.
 #[derive(Debug, Default)]
-pub(crate) struct Upkeep {
+pub(crate) struct IntegrationSync {
     /// The base's product and the branch's tip when they last conflicted, and where: the search for
     /// a roll-up is slow.
-    conflict: Option<((Oid, Oid), Need)>,
+    conflict: Option<((Oid, Oid), SyncStep)>,
 }
 
-impl Upkeep {
+impl IntegrationSync {
     /// Afterwards the branch is missing, or its merge base with the base has the base's product, or
     /// Relay is halted.
-    pub fn run(&mut self, context: &PassContext) -> Step<()> {
-        let (project, cancel) = (context.project, || context.interrupted());
+    pub fn run(&mut self, context: &PassContext) -> ReviewResult<()> {
+        let project = context.project;
+        let cancel = || context.interrupted();
         let halts = Papers::read(project)?.slot.halts;
         if project.switch().is_some() || !halts.iter().all(|halt| is_own(halt, CONFLICT)) {
             return Ok(());
         }
-        let (base, branch) = (&project.base, &project.config.integration_branch);
+        let base = &project.base;
+        let branch = &project.config.integration_branch;
         // A missing branch is made by the first landing, on the base's tip.
         let tip =
             project.clone.tip(branch)?.filter(|_| project.config.deliver == Deliver::Integrate);
-        let need = tip.as_deref().map_or(Ok(Need::Nothing), |tip| self.need(context, tip))?;
+        let need = tip.as_deref().map_or(Ok(SyncStep::Nothing), |tip| self.need(context, tip))?;
         let cause = match need {
-            Need::Nothing => None,
-            Need::Advance(commit) => match push(project, &commit, tip.as_deref(), &cancel)? {
+            SyncStep::Nothing => None,
+            SyncStep::Advance(commit) => match push(project, &commit, tip.as_deref(), &cancel)? {
                 Push::Landed => {
                     context.record_event(
                         "integrated",
@@ -58,20 +60,20 @@ impl Upkeep {
                     );
                     None
                 }
-                Push::Raced => return Err(Pause::NextWake(NextWake::Again)),
+                Push::Raced => return Err(NoResult::NextWake(NextWake::Again)),
                 Push::Refused(reason) => {
                     let text = format!(
                         "{base} cannot be merged into {branch}: {}",
                         land::refusal(project, &reason)
                     );
-                    return Err(Pause::Stalled(Alarm::urgent("integration", text)));
+                    return Err(NoResult::Stalled(Alarm::urgent("integration", text)));
                 }
             },
-            Need::Conflict(paths) => Some(format!(
+            SyncStep::Conflict(paths) => Some(format!(
                 "{base} and {branch} conflict in {}. Merge {base} into {branch} and push; Relay then goes on.",
                 relay_protocol::one_line(&paths.join(", "), 1000)
             )),
-            Need::Unrelated => Some(format!(
+            SyncStep::Unrelated => Some(format!(
                 "{base} and {branch} have no history in common. Save what you need of {branch}, and delete it."
             )),
         };
@@ -83,8 +85,9 @@ impl Upkeep {
         Ok(())
     }
 
-    fn need(&mut self, context: &PassContext, tip: &str) -> Result<Need> {
-        let (project, base_tip) = (context.project, context.project.base_tip()?);
+    fn need(&mut self, context: &PassContext, tip: &str) -> Result<SyncStep> {
+        let project = context.project;
+        let base_tip = context.project.base_tip()?;
         let key = (product(project.git(), &base_tip)?, tip.to_owned());
         if let Some((_, need)) = self.conflict.as_ref().filter(|(known, _)| *known == key) {
             return Ok(need.clone());
@@ -101,7 +104,7 @@ impl Upkeep {
         };
         let need =
             need(project.git(), &Messages::of(project), &base, tip, &|| context.interrupted())?;
-        self.conflict = matches!(need, Need::Conflict(_)).then(|| (key, need.clone()));
+        self.conflict = matches!(need, SyncStep::Conflict(_)).then(|| (key, need.clone()));
         Ok(need)
     }
 }
@@ -128,7 +131,7 @@ pub(crate) fn need(
     base: &Base,
     tip: &str,
     cancel: Cancel,
-) -> Result<Need> {
+) -> Result<SyncStep> {
     let theirs = product(git, base.tip)?;
     let mut trailers = Vec::new();
     let common = if let Some(removed) = removed_from_base(git, base, tip)? {
@@ -141,13 +144,13 @@ pub(crate) fn need(
         // Measured from there, the base has taken that work out, and so the merge does too.
         product(git, &removed)?
     } else {
-        let Some(fork) = git.merge_base(base.tip, tip)? else { return Ok(Need::Unrelated) };
+        let Some(fork) = git.merge_base(base.tip, tip)? else { return Ok(SyncStep::Unrelated) };
         let at_fork = product(git, &fork)?;
         if at_fork == theirs {
-            return Ok(Need::Nothing);
+            return Ok(SyncStep::Nothing);
         }
         if fork == tip {
-            return Ok(Need::Advance(base.tip.into()));
+            return Ok(SyncStep::Advance(base.tip.into()));
         }
         match rolled_up(git, &fork, base.tip, tip, cancel)? {
             Some(rolled) => {
@@ -162,10 +165,12 @@ pub(crate) fn need(
     Ok(match git.merge_trees(&common, &product(git, tip)?, &theirs)? {
         // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict
         // there.
-        Merge::Clean(tree) => {
-            Need::Advance(git.commit(&graft(git, &tree, base.tip)?, &[tip, base.tip], &message)?)
-        }
-        Merge::Conflict { paths, .. } => Need::Conflict(paths),
+        Merge::Clean(tree) => SyncStep::Advance(git.commit(
+            &graft(git, &tree, base.tip)?,
+            &[tip, base.tip],
+            &message,
+        )?),
+        Merge::Conflict { paths, .. } => SyncStep::Conflict(paths),
     })
 }
 

@@ -10,8 +10,8 @@ use relay_project::{Alarm, Cancel, Project, Push};
 use relay_protocol::BriefId;
 use relay_role::{NextWake, PassContext};
 
-use crate::case::Case;
-use crate::{Pause, Step, limits};
+use crate::submission::Submission;
+use crate::{NoResult, ReviewResult, limits};
 
 const TRIES: usize = 40;
 
@@ -27,14 +27,19 @@ pub(crate) struct Approval<'a> {
 
 /// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the
 /// landing lock.
-pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> Step<Oid> {
-    let (project, cancel) = (context.project, || context.ending());
+pub(crate) fn land(
+    context: &PassContext,
+    submission: &Submission,
+    approval: &Approval,
+) -> ReviewResult<Oid> {
+    let project = context.project;
+    let cancel = || context.ending();
     project.fetch(&|| context.interrupted())?;
     for _ in 0..TRIES {
         // Read before the checks: another role's fetch may move the clone's refs at any time.
         let expected = project.clone.tip(project.target())?;
         let tip = expected.clone().map_or_else(|| project.base_tip(), Ok)?;
-        require_current(context, case, approval.candidate, &tip)?;
+        require_current(context, submission, approval.candidate, &tip)?;
         let commit = signed_commit(project, &tip, approval, &cancel)?;
         match project.push(&commit, project.target(), expected.as_deref(), &cancel)? {
             Push::Landed => return Ok(commit),
@@ -42,10 +47,10 @@ pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> S
             Push::Refused(reason) => {
                 let text = format!(
                     "#{} passed its review but cannot land: {}",
-                    case.id,
+                    submission.id,
                     refusal(project, &reason)
                 );
-                return Err(Pause::Stalled(Alarm::urgent("landing", text)));
+                return Err(NoResult::Stalled(Alarm::urgent("landing", text)));
             }
         }
     }
@@ -60,26 +65,28 @@ pub(crate) fn land(context: &PassContext, case: &Case, approval: &Approval) -> S
 /// `tip`.
 pub(crate) fn require_current(
     context: &PassContext,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     tip: &str,
-) -> Step<Papers> {
-    let (project, papers) = (context.project, Papers::read(context.project)?);
+) -> ReviewResult<Papers> {
+    let project = context.project;
+    let papers = Papers::read(context.project)?;
     project.mirror_switches()?;
     limits::require_no_halt(project, &papers)?;
-    let head = project.clone.tip(case.slot.branch.as_deref().unwrap_or_default())?;
+    let head = project.clone.tip(submission.slot.branch.as_deref().unwrap_or_default())?;
     let same = head.as_ref() == Some(&candidate.change)
         && product(project.git(), tip)? == candidate.before;
-    if same && case.stands(&papers) && !context.interrupted() {
+    if same && submission.stands(&papers) && !context.interrupted() {
         Ok(papers)
     } else {
-        Err(Pause::NextWake(NextWake::Again))
+        Err(NoResult::NextWake(NextWake::Again))
     }
 }
 
 /// Why a push to the target was refused, and what to do.
 pub(crate) fn refusal(project: &Project, reason: &str) -> String {
-    let (remote, target) = (project.clone.remote(), project.target());
+    let remote = project.clone.remote();
+    let target = project.target();
     if remote.is_checkout() {
         format!(
             "your edits to {target} in the checkout are in the way; commit or stash them. Git says: {reason}"

@@ -3,14 +3,16 @@
 //!
 //! What lands is exactly the product tree that was examined, as one commit. Each pass first looks
 //! at what really happened, so that nothing lands twice.
+//!
+//! Start at `review.rs`, which follows one review from the gate to the landing. The decisions are
+//! in `verdict.rs`, and `recover.rs` finds a landing that was never recorded.
 
 mod browse;
-mod case;
+mod cache;
 mod examine;
 mod integration;
 mod land;
 mod limits;
-mod memory;
 mod merge;
 mod morning;
 mod opinion;
@@ -21,6 +23,7 @@ mod record;
 mod recover;
 mod review;
 mod rollup;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -39,37 +42,37 @@ pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
 /// The reviewer. What it remembers between passes only saves time.
 #[derive(Debug, Default)]
 pub struct Reviewer {
-    upkeep: integration::Upkeep,
+    integration_sync: integration::IntegrationSync,
     morning: morning::RollUp,
-    memory: memory::Memory,
+    cache: cache::ReviewCache,
     /// Whether the last pass had nothing to do, and so can have left no process behind.
     was_idle: bool,
 }
 
 /// Why a step got no result. None of these says anything about the change.
 #[derive(Debug)]
-enum Pause {
+enum NoResult {
     /// A switch or a signal.
     Interrupted,
-    /// A stall for a person to end, with its one alert.
+    /// Only a person can get the review further. This is the alert that tells them.
     Stalled(Alarm),
     NextWake(NextWake),
     Failed(anyhow::Error),
 }
 
-type Step<T> = Result<T, Pause>;
+type ReviewResult<T> = Result<T, NoResult>;
 
-impl Pause {
-    /// A wait for something outside that sends no event.
-    fn glance(project: &Project, what: String) -> Self {
+impl NoResult {
+    /// Waits a short time for something that sends no event, such as CI.
+    fn poll_again(project: &Project, what: String) -> Self {
         Self::NextWake(NextWake::Until(
-            chrono::Utc::now() + project.config.poll.min(merge::GLANCE),
+            chrono::Utc::now() + project.config.poll.min(merge::LONGEST_POLL),
             what,
         ))
     }
 }
 
-impl From<anyhow::Error> for Pause {
+impl From<anyhow::Error> for NoResult {
     fn from(error: anyhow::Error) -> Self {
         if error.is::<relay_build::Stopped>() { Self::Interrupted } else { Self::Failed(error) }
     }
@@ -90,16 +93,16 @@ impl Role for Reviewer {
             project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()))
         };
         match self.work(context) {
-            Ok(rest) => {
-                self.was_idle = rest == NextWake::Idle;
-                project.set_alarms("review", &[]).map(|()| rest)
+            Ok(next_wake) => {
+                self.was_idle = next_wake == NextWake::Idle;
+                project.set_alarms("review", &[]).map(|()| next_wake)
             }
-            Err(Pause::NextWake(rest)) => Ok(rest),
-            Err(Pause::Interrupted) => Ok(interrupted()),
+            Err(NoResult::NextWake(next_wake)) => Ok(next_wake),
+            Err(NoResult::Interrupted) => Ok(interrupted()),
             // What went wrong may be only that its processes were ended.
             Err(_) if context.interrupted() => Ok(interrupted()),
-            Err(Pause::Failed(error)) => Err(error),
-            Err(Pause::Stalled(alarm)) => {
+            Err(NoResult::Failed(error)) => Err(error),
+            Err(NoResult::Stalled(alarm)) => {
                 project.set_alarms("review", std::slice::from_ref(&alarm))?;
                 Ok(NextWake::Stuck(project.redact(alarm.text.lines().next().unwrap_or_default())))
             }
@@ -108,10 +111,10 @@ impl Role for Reviewer {
 }
 
 impl Reviewer {
-    fn work(&mut self, context: &PassContext) -> Step<NextWake> {
+    fn work(&mut self, context: &PassContext) -> ReviewResult<NextWake> {
         let project = context.project;
         if project.switch() == Some(Switch::Stop) {
-            return Err(Pause::Interrupted);
+            return Err(NoResult::Interrupted);
         }
         report_force_pushes(project, &|| context.ending())?;
         let papers = Papers::read(project)?;
@@ -119,7 +122,8 @@ impl Reviewer {
             return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
         limits::lift_spent_budget(context)?;
-        let upkeep = self.upkeep.run(context).and_then(|()| Ok(self.morning.keep(context)?));
+        let integration_sync =
+            self.integration_sync.run(context).and_then(|()| Ok(self.morning.keep(context)?));
         let papers = Papers::read(project)?;
         let aimed =
             (papers.slot.turn() == Turn::Reviewer).then(|| aimed(project, &papers)).transpose()?;
@@ -127,12 +131,12 @@ impl Reviewer {
         if aimed.is_some() && recover::record_landing(context, &papers)? {
             return Ok(NextWake::Again);
         }
-        upkeep?;
+        integration_sync?;
         if papers.slot.turn() != Turn::Reviewer {
-            self.memory.forget_change();
+            self.cache.forget_change();
             production::look_again(context)?;
             return Ok(papers.halted(project).map_or(NextWake::Idle, NextWake::Halted));
         }
-        review::review(context, &papers, &mut self.memory)
+        review::review(context, &papers, &mut self.cache)
     }
 }

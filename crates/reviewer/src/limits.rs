@@ -8,7 +8,7 @@ use relay_project::Project;
 use relay_protocol::Halt;
 use relay_role::{NextWake, PassContext, local_time};
 
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 pub(crate) const ROLE: &str = "reviewer";
 const BUDGET: &str = "deploy budget";
@@ -18,19 +18,19 @@ pub(crate) fn is_own(halt: &Halt, kind: &str) -> bool {
     halt.role == ROLE && halt.cause.starts_with(kind)
 }
 
-pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> Step<()> {
-    papers.halted(project).map_or(Ok(()), |cause| Err(Pause::NextWake(NextWake::Halted(cause))))
+pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> ReviewResult<()> {
+    papers.halted(project).map_or(Ok(()), |cause| Err(NoResult::NextWake(NextWake::Halted(cause))))
 }
 
-pub(crate) fn require_open_window(project: &Project) -> Step<()> {
+pub(crate) fn require_open_window(project: &Project) -> ReviewResult<()> {
     let opens = project.config.budget.closed_until(Utc::now());
     opens.map_or(Ok(()), |opens| {
-        Err(Pause::NextWake(NextWake::Until(opens, "outside the working window".into())))
+        Err(NoResult::NextWake(NextWake::Until(opens, "outside the working window".into())))
     })
 }
 
 /// Halts if one more landing would pass the day's cap.
-pub(crate) fn require_budget(context: &PassContext) -> Step<()> {
+pub(crate) fn require_budget(context: &PassContext) -> ReviewResult<()> {
     let project = context.project;
     let Some(cap) = spent(project)? else { return Ok(()) };
     let next = local_time(project.config.budget.next_day(Utc::now()));
@@ -38,7 +38,7 @@ pub(crate) fn require_budget(context: &PassContext) -> Step<()> {
         "the cap of {cap} a day is reached. Relay goes on at {next}, or once you raise `budget.deploys_per_day`."
     );
     halt(project, ROLE, BUDGET, &cause, &|| context.interrupted())?;
-    Err(Pause::NextWake(NextWake::Halted(format!("{BUDGET}: {cause}"))))
+    Err(NoResult::NextWake(NextWake::Halted(format!("{BUDGET}: {cause}"))))
 }
 
 /// Lifts that halt once a new day has begun, or the cap has been raised.

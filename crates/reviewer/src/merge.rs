@@ -13,13 +13,13 @@ use relay_protocol::Review;
 use relay_role::{NextWake, PassContext};
 
 pub(crate) use self::twin::delete_twins;
-use crate::case::Case;
 use crate::land::{self, Approval};
-use crate::record::Entry;
-use crate::{Pause, Step, pull};
+use crate::record::ReviewRecord;
+use crate::submission::Submission;
+use crate::{NoResult, ReviewResult, pull};
 
 /// The longest gap between two looks at CI, a preview or the merge queue.
-pub(crate) const GLANCE: Duration = Duration::from_secs(15);
+pub(crate) const LONGEST_POLL: Duration = Duration::from_secs(15);
 /// How long a forge may keep saying "later".
 const PATIENCE: Duration = Duration::from_mins(1);
 
@@ -28,18 +28,20 @@ const PATIENCE: Duration = Duration::from_mins(1);
 pub(crate) fn merge(
     context: &PassContext,
     forge: &Forge,
-    case: &Case,
+    submission: &Submission,
     approval: &Approval,
     gate: &GateDecision,
-    entry: &Entry,
-) -> Step<Option<Review>> {
-    let (project, candidate, started) = (context.project, approval.candidate, Instant::now());
+    entry: &ReviewRecord,
+) -> ReviewResult<Option<Review>> {
+    let project = context.project;
+    let candidate = approval.candidate;
+    let started = Instant::now();
     let intent = Intent {
         change: candidate.change.clone(),
         tree: candidate.tree.clone(),
         mends: approval.mends,
     };
-    pull::describe(context, case, entry, Some(intent))?;
+    pull::describe(context, submission, entry, Some(intent))?;
     let held = |why: String| {
         Ok(Some(Review::Hold(format!(
             "{} will not merge it ({why}); see to that, or merge it yourself",
@@ -48,14 +50,14 @@ pub(crate) fn merge(
     };
     // During the review, CI may have been started again, a person may have objected, or the target
     // may have moved.
-    let require_unchanged = || -> Step<Pull> {
+    let require_unchanged = || -> ReviewResult<Pull> {
         project.fetch(&|| context.interrupted())?;
-        let papers = land::require_current(context, case, candidate, &project.target_tip()?)?;
-        let pull = forge.known_pull(case.slot.pr.unwrap_or_default())?;
+        let papers = land::require_current(context, submission, candidate, &project.target_tip()?)?;
+        let pull = forge.known_pull(submission.slot.pr.unwrap_or_default())?;
         if relay_pr_gate::ask(project, &papers, None)?.verdict != *gate
             || pull.base != project.target()
         {
-            return Err(Pause::NextWake(NextWake::Again));
+            return Err(NoResult::NextWake(NextWake::Again));
         }
         Ok(pull)
     };
@@ -71,7 +73,7 @@ pub(crate) fn merge(
         }
         match forge.merge(&pull, &pull.head, &land::message(&Messages::of(project), approval))? {
             Merging::Merged(_) => return Ok(None),
-            Merging::Queued => return follow(context, forge, case, &pull),
+            Merging::Queued => return follow(context, forge, submission, &pull),
             Merging::Behind => {
                 return Ok(Some(Review::Fail(format!(
                     "{}the forge merges only a branch that is up to date",
@@ -91,8 +93,12 @@ pub(crate) fn merge(
 }
 
 /// The pull request that a reviewer left in the merge queue when it died.
-pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> Step<Option<Pull>> {
-    let pull = case.slot.pr.map(|number| forge.pull(number)).transpose()?.flatten();
+pub(crate) fn left_in_queue(
+    project: &Project,
+    forge: &Forge,
+    submission: &Submission,
+) -> ReviewResult<Option<Pull>> {
+    let pull = submission.slot.pr.map(|number| forge.pull(number)).transpose()?.flatten();
     let Some(pull) =
         pull.filter(|pull| pull.state == PullState::Open && Intent::of(pull).is_some())
     else {
@@ -112,40 +118,40 @@ pub(crate) fn left_in_queue(project: &Project, forge: &Forge, case: &Case) -> St
 pub(crate) fn follow(
     context: &PassContext,
     forge: &Forge,
-    case: &Case,
+    submission: &Submission,
     pull: &Pull,
-) -> Step<Option<Review>> {
+) -> ReviewResult<Option<Review>> {
     let project = context.project;
     let cancel = || context.interrupted();
     let started = Instant::now();
-    context.doing(&format!("#{}: in the merge queue", case.id));
+    context.doing(&format!("#{}: in the merge queue", submission.id));
     let wanted = || {
         Papers::read(project)
-            .is_ok_and(|papers| papers.halted(project).is_none() && case.stands(&papers))
+            .is_ok_and(|papers| papers.halted(project).is_none() && submission.stands(&papers))
     };
     // Where a twin is queued, people may still object on the brief's own pull request.
-    let original = case.slot.pr.filter(|number| *number != pull.number);
+    let original = submission.slot.pr.filter(|number| *number != pull.number);
     let is_unopposed =
         || original.is_none_or(|number| forge.objections(number).is_ok_and(|all| all.is_empty()));
     let pause = || {
         // A fetch that fails leaves the last paperwork in force.
         let _ = project.fetch(&cancel);
-        wanted() && is_unopposed() && context.sleep(project.config.poll.min(GLANCE), &cancel)
+        wanted() && is_unopposed() && context.sleep(project.config.poll.min(LONGEST_POLL), &cancel)
     };
     Ok(match forge.follow_queue(pull, project.config.ci.timeout, &pause)? {
         Queue::Merged(_) => None,
         // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the
         // change.
         Queue::Dropped if !forge.objections(pull.number)?.is_empty() => {
-            return Err(Pause::NextWake(NextWake::Again));
+            return Err(NoResult::NextWake(NextWake::Again));
         }
         Queue::Dropped => Some(Review::Fail(
             "the merge queue dropped it: its checks failed there, or a person took it out".into(),
         )),
-        Queue::Withdrawn if cancel() || !wanted() => return Err(Pause::Interrupted),
+        Queue::Withdrawn if cancel() || !wanted() => return Err(NoResult::Interrupted),
         // A person objected. The next pass holds it for that, and lists any other holds beside it.
         Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => {
-            return Err(Pause::NextWake(NextWake::Again));
+            return Err(NoResult::NextWake(NextWake::Again));
         }
         Queue::Withdrawn => Some(Review::Hold(
             "it was still in the merge queue after `ci.timeout`, and was taken out".into(),

@@ -20,8 +20,9 @@ pub(crate) struct RollUp(Option<(Oid, Oid)>);
 
 impl RollUp {
     pub fn keep(&mut self, context: &PassContext) -> Result<()> {
-        let (project, git, branch) =
-            (context.project, context.project.git(), &context.project.config.integration_branch);
+        let project = context.project;
+        let git = context.project.git();
+        let branch = &context.project.config.integration_branch;
         let wanted = project.config.deliver == Deliver::Integrate && project.switch().is_none();
         let (Some(forge), Some(tip)) =
             (project.forge.as_ref().filter(|_| wanted), project.clone.tip(branch)?)

@@ -18,10 +18,10 @@ use relay_protocol::{BriefId, fence, section};
 use relay_role::NextWake;
 
 use self::answer::Answer;
-use crate::case::Case;
+use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 const ORDERS: &str = include_str!("opinion/orders.md");
 /// How much of the diff is in the prompt, in bytes. The whole is in a file.
@@ -32,34 +32,35 @@ const UNKNOWN_RESET: Duration = Duration::from_mins(15);
 
 /// Why the agent cannot work just now. It says nothing about the change.
 #[derive(Clone, Debug)]
-pub(crate) enum Setback {
+pub(crate) enum AgentWait {
     /// It ends by itself, so nobody is alerted.
-    Passing(String),
+    Quiet(String),
     /// The owner must hear of it.
-    Lasting(Alarm),
+    WithAlert(Alarm),
 }
 
 /// Adds the agent's verdict to `findings`; or says when to ask again, and why.
 pub(crate) fn ask(
     workspace: &ReviewWorkspace,
     agent: &Agent,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     findings: &mut ReviewFindings,
-) -> Step<Option<(DateTime<Utc>, Setback)>> {
+) -> ReviewResult<Option<(DateTime<Utc>, AgentWait)>> {
     let config = &workspace.context.project.config;
-    let signal = case.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
+    let signal = submission.brief.iter().flat_map(|brief| brief.signal.clone()).collect::<Vec<_>>();
     let lines = if signal.is_empty() {
         vec!["The change does what the brief asks.".into()]
     } else {
         signal
     };
-    let (mut usd, mut fault) = (0.0, String::new());
+    let mut usd = 0.0;
+    let mut fault = String::new();
     for _ in 0..TRIES {
         if let Some(wait) = wait_for_budget(workspace)? {
             return Ok(Some(wait));
         }
-        let outcome = run(workspace, agent, case, candidate, findings, &lines)?;
+        let outcome = run(workspace, agent, submission, candidate, findings, &lines)?;
         let now = Utc::now();
         // The day's cap may be what ended it, and that says nothing about the change.
         if matches!(outcome.ending, Ending::OverBudget | Ending::Cancelled)
@@ -69,9 +70,9 @@ pub(crate) fn ask(
         }
         usd += outcome.usage.usd;
         if workspace.context.interrupted() {
-            return Err(Pause::Interrupted);
+            return Err(NoResult::Interrupted);
         }
-        if let Some(wait) = wait_after(&outcome.ending, &case.id, config.poll, now) {
+        if let Some(wait) = wait_after(&outcome.ending, &submission.id, config.poll, now) {
             return Ok(Some(wait));
         }
         if outcome.ending != Ending::Finished {
@@ -97,17 +98,19 @@ pub(crate) fn wait_after(
     id: &BriefId,
     poll: Duration,
     now: DateTime<Utc>,
-) -> Option<(DateTime<Utc>, Setback)> {
+) -> Option<(DateTime<Utc>, AgentWait)> {
     let cause = ending.to_string();
     let waits = format!("#{id} waits for the reviewing agent: {}", cause.trim_end_matches('.'));
     match ending {
         Ending::UsageLimit { resets_at, .. } => {
             let reset = resets_at.filter(|reset| *reset > now).unwrap_or(now + UNKNOWN_RESET);
-            Some((reset, Setback::Passing(waits)))
+            Some((reset, AgentWait::Quiet(waits)))
         }
-        Ending::Outage(_) => Some((now + poll, Setback::Lasting(Alarm::normal("agent", waits)))),
+        Ending::Outage(_) => {
+            Some((now + poll, AgentWait::WithAlert(Alarm::normal("agent", waits))))
+        }
         Ending::LoginExpired(_) | Ending::NoCredit(_) | Ending::CannotStart(_) => {
-            Some((now + 4 * poll, Setback::Lasting(Alarm::urgent("agent", waits))))
+            Some((now + 4 * poll, AgentWait::WithAlert(Alarm::urgent("agent", waits))))
         }
         _ => None,
     }
@@ -130,16 +133,18 @@ fn meter<'a>(workspace: &ReviewWorkspace<'a>) -> SpendingMeter<'a> {
 
 /// When to ask again, if the day's cap is reached. Spending that cannot be counted pauses the
 /// review.
-fn wait_for_budget(workspace: &ReviewWorkspace) -> Step<Option<(DateTime<Utc>, Setback)>> {
+fn wait_for_budget(
+    workspace: &ReviewWorkspace,
+) -> ReviewResult<Option<(DateTime<Utc>, AgentWait)>> {
     let waits = |why: &str| format!("#{} waits for the reviewing agent: {why}", workspace.id);
     match meter(workspace).left() {
         // The meter has raised the alert.
-        Err(fault) => Err(Pause::NextWake(NextWake::Stuck(waits(&format!("{fault:#}"))))),
+        Err(fault) => Err(NoResult::NextWake(NextWake::Stuck(waits(&format!("{fault:#}"))))),
         Ok(Some(left)) if left <= 0.0 => {
             let alarm = Alarm::urgent("agent", waits(&Ending::OverBudget.to_string()));
             Ok(Some((
                 workspace.context.project.config.budget.next_day(Utc::now()),
-                Setback::Lasting(alarm),
+                AgentWait::WithAlert(alarm),
             )))
         }
         Ok(_) => Ok(None),
@@ -149,7 +154,7 @@ fn wait_for_budget(workspace: &ReviewWorkspace) -> Step<Option<(DateTime<Utc>, S
 fn run(
     workspace: &ReviewWorkspace,
     agent: &Agent,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     findings: &ReviewFindings,
     lines: &[String],
@@ -158,7 +163,7 @@ fn run(
     workspace.doing("asking the reviewing agent");
     let mut worktree = workspace.worktree()?;
     workspace.check_out(&mut worktree, &candidate.tree, &candidate.target, &[])?;
-    let prompt = prompt(workspace, case, candidate, findings, lines, &evidence)?;
+    let prompt = prompt(workspace, submission, candidate, findings, lines, &evidence)?;
     workspace.commands().ask(Question {
         agent,
         model: agent.models.first().map(String::as_str),
@@ -166,14 +171,14 @@ fn run(
         schema: answer::schema(lines.len()),
         dir: worktree.path(),
         evidence: &evidence,
-        brief: Some(&case.id),
+        brief: Some(&submission.id),
         meter: Some(&meter(workspace)),
     })
 }
 
 fn prompt(
     workspace: &ReviewWorkspace,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     findings: &ReviewFindings,
     lines: &[String],
@@ -205,12 +210,12 @@ fn prompt(
         project.template("review.md")?.unwrap_or_else(|| ORDERS.into()),
         format!(
             "# The brief\n\n{}",
-            case.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()
+            submission.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()
         ),
         format!("# The diff\n\n{}{cut}", fence(&diff[..diff.floor_char_boundary(DIFF)])),
         format!(
             "# The executor's report\n\n{}",
-            fence(case.slot.sections.get(section::REPORT).unwrap_or_default())
+            fence(submission.slot.sections.get(section::REPORT).unwrap_or_default())
         ),
         format!("# What Relay checked\n\n{}", project.redact(&findings.notes.join("\n\n"))),
         format!(

@@ -11,7 +11,7 @@ use relay_project::Project;
 use relay_protocol::one_line;
 
 use crate::workspace::ReviewWorkspace;
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 /// A site that someone else serves, and the cookies that let the browser in.
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub(crate) struct Deployed {
 
 /// What the review has by way of a preview.
 #[derive(Clone, Debug)]
-pub(crate) enum Found {
+pub(crate) enum PreviewLookup {
     NotWanted,
     Ready(Deployed),
     /// Its build failed.
@@ -36,34 +36,35 @@ pub(crate) fn find(
     workspace: &ReviewWorkspace,
     papers: &Papers,
     candidate: &Candidate,
-) -> Step<Found> {
-    let (project, commit) = (workspace.context.project, &candidate.change);
+) -> ReviewResult<PreviewLookup> {
+    let project = workspace.context.project;
+    let commit = &candidate.change;
     let preview = match (&project.config.review.preview, &project.host) {
         (Some(Source::Pattern(pattern)), _) => by_pattern(project, pattern, papers, commit)?,
         (Some(Source::Host), Some(host)) => host.preview(commit)?,
-        _ => return Ok(Found::NotWanted),
+        _ => return Ok(PreviewLookup::NotWanted),
     };
     if preview == Preview::Unknown
         && let Some(host) = project.host.as_ref().filter(|_| papers.slot.pr.is_some())
         && let Some(why) = host.no_previews_into(project.target())?
     {
-        return Ok(Found::Missing(why));
+        return Ok(PreviewLookup::Missing(why));
     }
     let awaited = match preview {
-        Preview::Failed(why) => return Ok(Found::Failed(one_line(&why, 400))),
-        Preview::NotBuilt(why) => return Ok(Found::Missing(one_line(&why, 400))),
+        Preview::Failed(why) => return Ok(PreviewLookup::Failed(one_line(&why, 400))),
+        Preview::NotBuilt(why) => return Ok(PreviewLookup::Missing(one_line(&why, 400))),
         Preview::Awaited | Preview::Unknown => "the host has not built it".into(),
         Preview::Ready(url) if !url.starts_with("http") => {
-            return Ok(Found::Missing("its host names no address".into()));
+            return Ok(PreviewLookup::Missing("its host names no address".into()));
         }
         Preview::Ready(url) => match knock(&project.config, &url)? {
-            Door::Open(cookies) => return Ok(Found::Ready(Deployed { url, cookies })),
+            Door::Open(cookies) => return Ok(PreviewLookup::Ready(Deployed { url, cookies })),
             // The owner's own cookies may open it.
             Door::Locked(_) if project.config.review.storage.is_some() => {
-                return Ok(Found::Ready(Deployed { url, cookies: Vec::new() }));
+                return Ok(PreviewLookup::Ready(Deployed { url, cookies: Vec::new() }));
             }
             Door::Locked(how) => {
-                return Ok(Found::Missing(format!(
+                return Ok(PreviewLookup::Missing(format!(
                     "{url} is protected ({how}); see docs/forges.md"
                 )));
             }
@@ -71,12 +72,12 @@ pub(crate) fn find(
         },
     };
     if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
-        return Err(Pause::glance(
+        return Err(NoResult::poll_again(
             project,
             format!("#{} waits for the preview of {}", workspace.id, short(commit)),
         ));
     }
-    Ok(Found::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
+    Ok(PreviewLookup::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
 }
 
 fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -> Result<Preview> {
@@ -118,7 +119,8 @@ pub(crate) fn control(
     workspace: &ReviewWorkspace,
     candidate: &Candidate,
 ) -> Result<Option<Deployed>> {
-    let (project, review) = (workspace.context.project, &workspace.context.project.config.review);
+    let project = workspace.context.project;
+    let review = &workspace.context.project.config.review;
     // The secret that opens previews is not for production.
     if let Some(url) = review.production.clone()
         && serves(workspace, &candidate.before)?
@@ -138,7 +140,8 @@ pub(crate) fn control(
 
 /// Whether production is known to serve this product.
 fn serves(workspace: &ReviewWorkspace, tree: &str) -> Result<bool> {
-    let (project, git) = (workspace.context.project, workspace.context.project.git());
+    let project = workspace.context.project;
+    let git = workspace.context.project.git();
     let place = Place {
         dir: project.checkout.clone(),
         marker: project.marker("review"),

@@ -10,7 +10,7 @@ use relay_project::{Alarm, Project};
 use relay_protocol::BriefId;
 use relay_role::{NextWake, PassContext};
 
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 /// The longest wait before a failed round is tried again, to tell a blip from an outage.
 const BLIP: Duration = Duration::from_secs(2);
@@ -21,8 +21,9 @@ pub(crate) fn is_watched(project: &Project) -> bool {
 }
 
 /// The first probe that fails, twice running. A pass ends the outage's alert.
-pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
-    let (project, cancel) = (context.project, || context.interrupted());
+pub(crate) fn failure(context: &PassContext) -> ReviewResult<Option<String>> {
+    let project = context.project;
+    let cancel = || context.interrupted();
     let settings = &project.config.canary;
     let place = Place {
         dir: project.checkout.clone(),
@@ -35,7 +36,7 @@ pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
             round = relay_probe::round(&settings.probes, &place, &cancel);
         }
         if round.cancelled || cancel() {
-            return Err(Pause::Interrupted);
+            return Err(NoResult::Interrupted);
         }
         if let Some(failure) = round.failures().into_iter().next() {
             return Ok(Some(project.redact(&failure)));
@@ -47,9 +48,10 @@ pub(crate) fn failure(context: &PassContext) -> Step<Option<String>> {
 }
 
 /// Goes on only if production passes its probes.
-pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
+pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> ReviewResult<()> {
     let Some(failure) = failure(context)? else { return Ok(()) };
-    let (project, now) = (context.project, Utc::now());
+    let project = context.project;
+    let now = Utc::now();
     let known: Option<DateTime<Utc>> =
         relay_home::read_json(&outage(project)).filter(|since| *since <= now);
     if known.is_none() {
@@ -57,12 +59,12 @@ pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> Step<()> {
     }
     let what = format!("#{id} waits, since production fails its probes without it ({failure})");
     if let Some(next) = quiet_retry(&project.config.canary, known.unwrap_or(now), now) {
-        return Err(Pause::NextWake(NextWake::Until(next, what)));
+        return Err(NoResult::NextWake(NextWake::Until(next, what)));
     }
     let text =
         format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
     project.set_alarms("production", &[Alarm::urgent("down", &text)])?;
-    Err(Pause::NextWake(NextWake::Stuck(text)))
+    Err(NoResult::NextWake(NextWake::Stuck(text)))
 }
 
 /// When to probe again with no alert. `None` once the outage has lasted for `canary.down_for`.
@@ -75,7 +77,7 @@ pub(crate) fn quiet_retry(
 }
 
 /// With nothing to review, still notices the end of an outage, so that its alert ends too.
-pub(crate) fn look_again(context: &PassContext) -> Step<()> {
+pub(crate) fn look_again(context: &PassContext) -> ReviewResult<()> {
     let project = context.project;
     if outage(project).exists() && project.switch().is_none() {
         failure(context)?;

@@ -6,18 +6,22 @@ use relay_paperwork::{Description, Intent, Revision, ensure_branch, propose, upd
 use relay_protocol::{Review, section};
 use relay_role::{NextWake, PassContext};
 
-use crate::case::{Case, same_change};
-use crate::record::Entry;
-use crate::{Pause, Step};
+use crate::record::ReviewRecord;
+use crate::submission::{Submission, same_change};
+use crate::{NoResult, ReviewResult};
 
 /// Sees that the slot names a pull request, and that it is for the target. The inner error is the
 /// forge's refusal.
-pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), String>> {
-    let (project, cancel) = (context.project, || context.interrupted());
-    let (Some(forge), Some(branch)) = (project.pulls(), &case.slot.branch) else {
+pub(crate) fn prepare(
+    context: &PassContext,
+    submission: &Submission,
+) -> ReviewResult<Result<(), String>> {
+    let project = context.project;
+    let cancel = || context.interrupted();
+    let (Some(forge), Some(branch)) = (project.pulls(), &submission.slot.branch) else {
         return Ok(Ok(()));
     };
-    if let Some(number) = case.slot.pr {
+    if let Some(number) = submission.slot.pr {
         // `deliver` may have changed, and a forge moves a pull request whose base is deleted.
         let astray = |pull: &Pull| {
             pull.state == PullState::Open && pull.branch == *branch && pull.base != project.target()
@@ -31,8 +35,8 @@ pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), Str
     let pull = match propose(
         project,
         forge,
-        (&case.id, case.title(), branch),
-        &description(case, ""),
+        (&submission.id, submission.title(), branch),
+        &description(submission, ""),
         &cancel,
     )? {
         Ok(pull) => pull,
@@ -40,23 +44,23 @@ pub(crate) fn prepare(context: &PassContext, case: &Case) -> Step<Result<(), Str
     };
     update(project, &cancel, |papers| {
         let slot = relay_protocol::Slot { pr: Some(pull.number), ..papers.slot.clone() };
-        Ok(same_change(&papers.slot, &case.slot)
-            .then(|| Revision::new(format!("pull request of brief {}", case.id)).slot(&slot)))
+        Ok(same_change(&papers.slot, &submission.slot)
+            .then(|| Revision::new(format!("pull request of brief {}", submission.id)).slot(&slot)))
     })?;
-    Err(Pause::NextWake(NextWake::Again))
+    Err(NoResult::NextWake(NextWake::Again))
 }
 
 /// Writes the review into the pull request, if there is one.
 pub(crate) fn describe(
     context: &PassContext,
-    case: &Case,
-    entry: &Entry,
+    submission: &Submission,
+    entry: &ReviewRecord,
     intent: Option<Intent>,
 ) -> Result<()> {
     let project = context.project;
-    let (Some(forge), Some(number)) = (&project.forge, case.slot.pr) else { return Ok(()) };
+    let (Some(forge), Some(number)) = (&project.forge, submission.slot.pr) else { return Ok(()) };
     // Read now, since a person may have written in it during the review.
-    let ours = |pull: &Pull| !pull.fork && Some(&pull.branch) == case.slot.branch.as_ref();
+    let ours = |pull: &Pull| !pull.fork && Some(&pull.branch) == submission.slot.branch.as_ref();
     let Some(pull) = forge.pull(number)?.filter(ours) else { return Ok(()) };
     let flags = entry.flags.iter().map(|flag| format!("\nFlagged: {flag}")).collect::<String>();
     let verdict = if entry.review == Review::Pass {
@@ -66,13 +70,13 @@ pub(crate) fn describe(
     };
     let review = format!(
         "{verdict}\nCommit: {}\n\n{}",
-        case.slot.commit.as_deref().unwrap_or_default(),
+        submission.slot.commit.as_deref().unwrap_or_default(),
         entry.section
     );
-    Description { intent, ..description(case, &review) }.write(project, forge, &pull)
+    Description { intent, ..description(submission, &review) }.write(project, forge, &pull)
 }
 
-fn description<'a>(case: &'a Case, review: &'a str) -> Description<'a> {
-    let report = case.slot.sections.get(section::REPORT).unwrap_or_default();
-    Description { brief: case.brief.as_ref(), report, review, intent: None }
+fn description<'a>(submission: &'a Submission, review: &'a str) -> Description<'a> {
+    let report = submission.slot.sections.get(section::REPORT).unwrap_or_default();
+    Description { brief: submission.brief.as_ref(), report, review, intent: None }
 }

@@ -9,7 +9,7 @@ use relay_role::PassContext;
 
 /// What the reviewer has to say of a change.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct ReviewRecord {
     pub review: Review,
     pub flags: Vec<String>,
     pub landed: Option<Landed>,
@@ -28,7 +28,7 @@ pub(crate) struct Landed {
     pub mends: bool,
 }
 
-impl Entry {
+impl ReviewRecord {
     pub fn new(review: Review, section: String) -> Self {
         Self { review, flags: Vec::new(), landed: None, section, halt: None }
     }
@@ -38,10 +38,11 @@ impl Entry {
 pub(crate) fn record(
     context: &PassContext,
     id: &BriefId,
-    entry: &Entry,
+    entry: &ReviewRecord,
     wanted: &dyn Fn(&Papers) -> bool,
 ) -> Result<bool> {
-    let (project, config) = (context.project, &context.project.config);
+    let project = context.project;
+    let config = &context.project.config;
     let review = match &entry.review {
         Review::Pass => Review::Pass,
         Review::Fail(why) => Review::Fail(project.redact(why)),
@@ -86,8 +87,9 @@ pub(crate) fn record(
             return Ok(None);
         }
         let mut slot = papers.slot.clone();
-        (slot.review, slot.flagged, slot.canary) =
-            (Some(review.clone()), flagged.clone(), skipped.clone());
+        slot.review = Some(review.clone());
+        slot.flagged = flagged.clone();
+        slot.canary = skipped.clone();
         slot.merged = entry.landed.as_ref().map(|landed| landed.commit.clone());
         slot.mends = entry.landed.as_ref().is_some_and(|landed| landed.mends);
         slot.deliver = Some(match &entry.landed {
@@ -95,8 +97,8 @@ pub(crate) fn record(
             Some(landed) if landed.by_relay && landed.branch == project.base => Deliver::Merge,
             _ => config.deliver,
         });
-        let (mut now, mut wait) =
-            (format!("Brief #{id} {news}."), config.poll + config.watchdog.silent_after);
+        let mut now = format!("Brief #{id} {news}.");
+        let mut wait = config.poll + config.watchdog.silent_after;
         if slot.turn() == Turn::Canary {
             let canary = &config.canary;
             // At the most: the deploy, the watch, an outage, and the deploy of a revert.

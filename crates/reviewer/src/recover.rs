@@ -17,9 +17,9 @@ use relay_project::Project;
 use relay_protocol::{BriefId, Review, Slot, Turn, fence};
 use relay_role::PassContext;
 
-use crate::Step;
-use crate::case::same_change;
-use crate::record::{Entry, Landed, record};
+use crate::ReviewResult;
+use crate::record::{Landed, ReviewRecord, record};
+use crate::submission::same_change;
 use crate::workspace::ReviewWorkspace;
 
 /// Waits for the lock that keeps watch from emptying the slot.
@@ -42,7 +42,8 @@ pub(crate) fn kept_section(project: &Project, id: &BriefId, change: &str) -> Pat
 
 /// Says whether the change in the slot had landed.
 pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<bool> {
-    let (project, slot) = (context.project, &papers.slot);
+    let project = context.project;
+    let slot = &papers.slot;
     let (Turn::Reviewer, Some(id), Some(named)) = (slot.turn(), &slot.brief, &slot.commit) else {
         return Ok(false);
     };
@@ -59,11 +60,12 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
     landing.by_relay |=
         landing.commit.trailers(CHANGE_TRAILER).any(|named| named.ends_with(&change));
     let intent = intent.filter(|_| landing.by_relay);
-    let (commit, by_relay) = (&landing.commit, landing.by_relay);
+    let commit = &landing.commit;
+    let by_relay = landing.by_relay;
     let mut entry = if let Some(revert) = &landing.reverted {
         let why =
             format!("it landed as {} and was reverted by {}", short(&commit.id), short(revert));
-        Entry::new(
+        ReviewRecord::new(
             Review::Fail(why.clone()),
             format!("This commit is not landed a second time: {why}."),
         )
@@ -82,10 +84,10 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
         let mends =
             !own(MENDS_TRAILER).is_empty() || intent.as_ref().is_some_and(|intent| intent.mends);
         let landed = Landed { commit: commit.id.clone(), branch, by_relay, mends };
-        Entry {
+        ReviewRecord {
             flags: own(FLAG_TRAILER),
             landed: Some(landed),
-            ..Entry::new(Review::Pass, section)
+            ..ReviewRecord::new(Review::Pass, section)
         }
     };
     // Where a twin has landed in its place, the brief's own pull request is still open.
@@ -101,6 +103,7 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
     if let Some((forge, pull)) = project.forge.as_ref().zip(replaced) {
         let _ = forge.edit(&pull, "state", "closed");
     }
+    // A twin that stays behind is never merged, since its change has landed.
     let _ = crate::merge::delete_twins(context, &change);
     Ok(true)
 }
@@ -144,9 +147,10 @@ fn on_forge(context: &PassContext, pull: &Pull) -> Result<Option<(String, Landin
 
 /// A forge pins only the head, so the target may have moved under the merge. It is recorded
 /// whatever comes of this.
-fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut Entry) {
-    let (workspace, config) = (ReviewWorkspace::new(context, id), &context.project.config);
-    let run = || -> Step<Option<Finished>> {
+fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut ReviewRecord) {
+    let workspace = ReviewWorkspace::new(context, id);
+    let config = &context.project.config;
+    let run = || -> ReviewResult<Option<Finished>> {
         if config.test.is_none() {
             return Ok(None);
         }
@@ -167,7 +171,8 @@ fn test_again(context: &PassContext, id: &BriefId, merged: &str, entry: &mut Ent
         }
         Ok(Some(finished)) => {
             entry.section += &format!("\n\nNote: {what}. On it:\n\n{}", fence(&finished.tail));
-            let (target, merged) = (context.project.target(), short(merged));
+            let target = context.project.target();
+            let merged = short(merged);
             entry.halt = Some(format!(
                 "the tests are red: they fail on {target} at {merged}, the merge of #{id}; {what}. Fix {target}."
             ));

@@ -7,53 +7,54 @@ use relay_pr_gate::{Candidate, GateDecision, Ruling};
 use relay_protocol::Review;
 use relay_role::{NextWake, PassContext};
 
-use crate::case::Case;
+use crate::cache::ReviewCache;
 use crate::land::{Approval, land};
-use crate::memory::Memory;
-use crate::record::{Entry, Landed, record};
+use crate::record::{Landed, ReviewRecord, record};
+use crate::submission::Submission;
 use crate::verdict::{AfterGate, Decision, after_gate, decide, section};
-use crate::{Pause, Step, examine, limits, merge, production, pull, recover};
+use crate::{NoResult, ReviewResult, examine, limits, merge, production, pull, recover};
 
 /// Reviews the change in the slot, which is the reviewer's turn and has not landed.
 pub(crate) fn review(
     context: &PassContext,
     papers: &Papers,
-    memory: &mut Memory,
-) -> Step<NextWake> {
-    let (project, config) = (context.project, &context.project.config);
-    let case = Case::of(papers);
-    if let (Some(forge), Ok(Some(case))) = (&project.forge, &case)
-        && let Some(pull) = merge::left_in_queue(project, forge, case)?
+    cache: &mut ReviewCache,
+) -> ReviewResult<NextWake> {
+    let project = context.project;
+    let config = &context.project.config;
+    let submission = Submission::of(papers);
+    if let (Some(forge), Ok(Some(submission))) = (&project.forge, &submission)
+        && let Some(pull) = merge::left_in_queue(project, forge, submission)?
     {
-        let refusal = merge::follow(context, forge, case, &pull)?;
-        return after_merge(context, case, refusal, String::new());
+        let refusal = merge::follow(context, forge, submission, &pull)?;
+        return after_merge(context, submission, refusal, String::new());
     }
     limits::require_no_halt(project, papers)?;
     limits::require_open_window(project)?;
-    let Some(case) = case? else { return Ok(NextWake::Idle) };
-    context.doing(&format!("#{}: asking the gate", case.id));
-    let pull_refusal = pull::prepare(context, &case)?.err().filter(|why| !why.is_empty());
+    let Some(submission) = submission? else { return Ok(NextWake::Idle) };
+    context.doing(&format!("#{}: asking the gate", submission.id));
+    let pull_refusal = pull::prepare(context, &submission)?.err().filter(|why| !why.is_empty());
     let Ruling { answer, objections, .. } = relay_pr_gate::rule(project, papers, None)?;
-    let commit = case.slot.commit.as_deref();
+    let commit = submission.slot.commit.as_deref();
     let mut holds = match after_gate(&answer.verdict, commit, pull_refusal.as_deref()) {
-        AfterGate::RefusedByGate(why) => return refuse(context, &case, &why, &answer.ci),
-        AfterGate::Unmergeable(why) => return refuse(context, &case, &why, ""),
+        AfterGate::RefusedByGate(why) => return refuse(context, &submission, &why, &answer.ci),
+        AfterGate::Unmergeable(why) => return refuse(context, &submission, &why, ""),
         AfterGate::Wait(why) => {
-            return Err(Pause::glance(project, format!("#{} waits: {why}", case.id)));
+            return Err(NoResult::poll_again(project, format!("#{} waits: {why}", submission.id)));
         }
         AfterGate::Examine(holds) => holds,
     };
     let candidate = answer
         .candidate
-        .with_context(|| format!("the gate passed #{} with no candidate", case.id))?;
+        .with_context(|| format!("the gate passed #{} with no candidate", submission.id))?;
     limits::require_budget(context)?;
-    if !case.slot.approved {
-        production::require_health(context, &case.id)?;
+    if !submission.slot.approved {
+        production::require_health(context, &submission.id)?;
     }
-    let mut findings = memory.examine(context, papers, &case, &candidate)?;
+    let mut findings = cache.examine(context, papers, &submission, &candidate)?;
     findings.ci_passed = answer.green;
-    findings.approved = case.slot.approved;
-    holds.extend(examine::unchecked(config, &case, &findings));
+    findings.approved = submission.slot.approved;
+    holds.extend(examine::unchecked(config, &submission, &findings));
     findings.holds.splice(0..0, holds);
     if !answer.ci.is_empty() {
         findings.notes.push(answer.ci);
@@ -64,44 +65,53 @@ pub(crate) fn review(
     findings.objected = !objections.is_empty();
     let decision = decide(&findings, config.on_hold());
     let section =
-        section(&findings, &decision, case.brief.as_ref().map_or(&[], |brief| &brief.signal));
+        section(&findings, &decision, submission.brief.as_ref().map_or(&[], |brief| &brief.signal));
     let entry = match decision {
-        Decision::Fail(why) => Entry::new(Review::Fail(why), section),
-        Decision::Hold(holds) => Entry::new(Review::Hold(holds.join("; ")), section),
-        Decision::Pass(flags) => Entry { flags, ..Entry::new(Review::Pass, section) },
+        Decision::Fail(why) => ReviewRecord::new(Review::Fail(why), section),
+        Decision::Hold(holds) => ReviewRecord::new(Review::Hold(holds.join("; ")), section),
+        Decision::Pass(flags) => ReviewRecord { flags, ..ReviewRecord::new(Review::Pass, section) },
     };
-    let rest = if entry.review == Review::Pass && config.deliver != Deliver::Pr {
-        deliver(context, &case, &candidate, &answer.verdict, entry)?
+    let next_wake = if entry.review == Review::Pass && config.deliver != Deliver::Pr {
+        deliver(context, &submission, &candidate, &answer.verdict, entry)?
     } else {
-        conclude(context, &case, &entry)?
+        conclude(context, &submission, &entry)?
     };
-    memory.forget_change();
-    Ok(rest)
+    cache.forget_change();
+    Ok(next_wake)
 }
 
-fn refuse(context: &PassContext, case: &Case, why: &str, ci: &str) -> Step<NextWake> {
+fn refuse(
+    context: &PassContext,
+    submission: &Submission,
+    why: &str,
+    ci: &str,
+) -> ReviewResult<NextWake> {
     let section = format!("The gate refused it, so nothing was run: {why}.\n\n{ci}");
-    conclude(context, case, &Entry::new(Review::Fail(why.into()), section))
+    conclude(context, submission, &ReviewRecord::new(Review::Fail(why.into()), section))
 }
 
 /// Records a verdict that lands nothing.
-fn conclude(context: &PassContext, case: &Case, entry: &Entry) -> Step<NextWake> {
-    pull::describe(context, case, entry, None)?;
-    if let Some(change) = &case.slot.commit {
+fn conclude(
+    context: &PassContext,
+    submission: &Submission,
+    entry: &ReviewRecord,
+) -> ReviewResult<NextWake> {
+    pull::describe(context, submission, entry, None)?;
+    if let Some(change) = &submission.slot.commit {
         merge::delete_twins(context, change)?;
     }
-    record(context, &case.id, entry, &|papers| case.stands(papers))?;
+    record(context, &submission.id, entry, &|papers| submission.stands(papers))?;
     Ok(NextWake::Again)
 }
 
 fn after_merge(
     context: &PassContext,
-    case: &Case,
+    submission: &Submission,
     refusal: Option<Review>,
     section: String,
-) -> Step<NextWake> {
+) -> ReviewResult<NextWake> {
     match refusal {
-        Some(review) => conclude(context, case, &Entry::new(review, section)),
+        Some(review) => conclude(context, submission, &ReviewRecord::new(review, section)),
         None => {
             context.project.fetch(&|| context.ending())?;
             recover::record_landing(context, &Papers::read(context.project)?)?;
@@ -112,15 +122,16 @@ fn after_merge(
 
 fn deliver(
     context: &PassContext,
-    case: &Case,
+    submission: &Submission,
     candidate: &Candidate,
     gate: &GateDecision,
-    mut entry: Entry,
-) -> Step<NextWake> {
-    let (project, id) = (context.project, &case.id);
+    mut entry: ReviewRecord,
+) -> ReviewResult<NextWake> {
+    let project = context.project;
+    let id = &submission.id;
     context.doing(&format!("#{id}: landing"));
     let mut mends = false;
-    if !case.slot.approved {
+    if !submission.slot.approved {
         production::require_health(context, id)?;
     } else if let Some(failure) = production::failure(context)? {
         entry.section +=
@@ -130,22 +141,24 @@ fn deliver(
     let kept = recover::kept_section(project, id, &candidate.change);
     relay_home::write_file(&kept, project.redact(&entry.section).as_bytes())?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
-    let title = &project.redact(case.title());
-    let (approval, lock) =
-        (Approval { id, title, candidate, flags, mends }, recover::lock_landing(context)?);
+    let title = &project.redact(submission.title());
+    let approval = Approval { id, title, candidate, flags, mends };
+    let lock = recover::lock_landing(context)?;
     if let Some(forge) = project.pulls() {
-        let refusal = merge::merge(context, forge, case, &approval, gate, &entry)?;
+        let refusal = merge::merge(context, forge, submission, &approval, gate, &entry)?;
         drop(lock);
-        return after_merge(context, case, refusal, entry.section);
+        return after_merge(context, submission, refusal, entry.section);
     }
     // A `Target-PR` has a pull request even where Relay lands by a push.
-    if let Some((forge, number)) = project.forge.as_ref().zip(case.slot.pr)
+    if let Some((forge, number)) = project.forge.as_ref().zip(submission.slot.pr)
         && !forge.objections(number)?.is_empty()
     {
-        return Err(Pause::NextWake(NextWake::Again));
+        return Err(NoResult::NextWake(NextWake::Again));
     }
-    let commit = land(context, case, &approval)?;
+    let commit = land(context, submission, &approval)?;
     entry.landed = Some(Landed { commit, branch: project.target().into(), by_relay: true, mends });
-    record(context, id, &entry, &|papers| crate::case::same_change(&papers.slot, &case.slot))?;
+    record(context, id, &entry, &|papers| {
+        crate::submission::same_change(&papers.slot, &submission.slot)
+    })?;
     Ok(NextWake::Again)
 }

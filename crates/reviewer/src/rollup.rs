@@ -30,7 +30,8 @@ pub(crate) fn rolled_up(
     tip: &str,
     cancel: Cancel,
 ) -> Result<Option<RolledUp>> {
-    let (at_fork, mut states) = (product(git, fork)?, Vec::new());
+    let at_fork = product(git, fork)?;
+    let mut states = Vec::new();
     for commit in product_commits(git, fork, base)? {
         ensure!(!cancel(), "stopped while looking for a roll-up");
         let state = product(git, &commit)?;
@@ -56,7 +57,8 @@ pub(crate) fn rolled_up(
 fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
     let paperwork = [NEXT_STEPS, COWORK_STATUS, &format!("{QUEUE}/*.md")]
         .map(|path| format!(":(top,exclude){path}"));
-    let (limit, range) = (format!("--max-count={SEARCHED}"), format!("{fork}..{base}"));
+    let limit = format!("--max-count={SEARCHED}");
+    let range = format!("{fork}..{base}");
     let mut args = vec!["rev-list", "--full-history", &limit, &range, "--"];
     args.extend(paperwork.iter().map(String::as_str));
     let listed = git.run(&args)?;
@@ -108,7 +110,8 @@ fn holds(git: &Git, state: &str, from: &str, to: &str) -> Result<bool> {
 /// rolled up with it.
 fn holds_own_step(git: &Git, state: &str, commit: &Commit) -> Result<bool> {
     let [parent] = &commit.parents[..] else { return Ok(true) };
-    let (from, to) = (product(git, parent)?, product(git, &commit.id)?);
+    let from = product(git, parent)?;
+    let to = product(git, &commit.id)?;
     // A conflict shows only that the base has since written near it; the sum has already been found
     // there.
     Ok(!matches!(git.merge_trees(&from, state, &to)?, Merge::Clean(tree) if tree != state))

@@ -44,7 +44,8 @@ impl<'a> ReviewWorkspace<'a> {
         parent: &str,
         copy: &[String],
     ) -> Result<()> {
-        let (project, config) = (self.context.project, &self.context.project.config);
+        let project = self.context.project;
+        let config = &self.context.project.config;
         let commit = project.git().as_relay().commit(
             tree,
             &[parent],

@@ -11,12 +11,12 @@ use relay_project::{Alarm, Project};
 use relay_protocol::{Brief, Source, Status, fence, one_line};
 use relay_role::PassContext;
 
-use crate::cards::{self, COLUMN, NOWHERE, SOURCE, Step};
+use crate::cards::{self, COLUMN, CardStep, NOWHERE, SOURCE};
 use crate::stages;
 
-/// The board as it was last read. It serves for one poll, and never for a change.
+/// The board as it was last read, and when. It is read again before anything is changed.
 #[derive(Debug, Default)]
-pub(crate) struct Reader(Option<(Board, Instant)>);
+pub(crate) struct BoardReader(Option<(Board, Instant)>);
 
 /// A Ready card, as the brief that it would be.
 #[derive(Clone, Debug)]
@@ -62,10 +62,16 @@ fn column(card: Option<&Card>) -> &str {
     card.map(|card| card.column.as_str()).filter(|column| !column.is_empty()).unwrap_or(NOWHERE)
 }
 
-impl Reader {
-    fn get(&mut self, context: &PassContext, fresh: bool) -> Result<&Board> {
-        let kept =
-            self.0.take().filter(|(_, at)| !fresh && at.elapsed() < context.project.config.poll);
+impl BoardReader {
+    /// The board as it was at some time after `time`.
+    fn read_since(&mut self, context: &PassContext, time: Instant) -> Result<&Board> {
+        self.0.take_if(|(_, read_at)| *read_at < time);
+        self.recent(context)
+    }
+
+    /// The board as it was at most one poll ago.
+    fn recent(&mut self, context: &PassContext) -> Result<&Board> {
+        let kept = self.0.take().filter(|(_, at)| at.elapsed() < context.project.config.poll);
         let board = kept.map_or_else(
             || {
                 context.allow(std::time::Duration::from_mins(10));
@@ -78,7 +84,9 @@ impl Reader {
 
     /// Brings one card and its brief into step, and says whether any needed it.
     pub fn sync(&mut self, context: &PassContext, papers: &Papers) -> Result<bool> {
-        let (project, taken, started) = (context.project, taken(papers)?, Instant::now());
+        let project = context.project;
+        let taken = taken(papers)?;
+        let started = Instant::now();
         let Some(wanted) = project.config.routine.board.as_ref().filter(|_| !taken.is_empty())
         else {
             return Ok(false);
@@ -92,17 +100,17 @@ impl Reader {
                     cards::step(wanted, &brief.status, brief.record.get(COLUMN), column(card));
                 // Archiving a finished card is worth no commit.
                 let is_over = card.is_none() && matches!(brief.status, Status::Done(_));
-                (!is_over && !matches!(step, Step::Nothing | Step::Again))
+                (!is_over && !matches!(step, CardStep::Nothing | CardStep::Again))
                     .then(|| (*path, *brief, card.cloned(), step))
             })
         };
-        if due(self.get(context, false)?).is_none() {
+        if due(self.recent(context)?).is_none() {
             return Ok(false);
         }
-        let board = self.get(context, self.0.as_ref().is_none_or(|(_, at)| *at < started))?;
+        let board = self.read_since(context, started)?;
         let Some((path, brief, card, step)) = due(board) else { return Ok(false) };
         let mut now_in = column(card.as_ref());
-        if let (Step::Move(to), Some(card)) = (step, &card) {
+        if let (CardStep::Move(to), Some(card)) = (step, &card) {
             let reason = fence(&project.redact(brief.status.reason()));
             let remark = format!(
                 "Relay has stopped on this. Move it to {} for another try.\n\n{reason}",
@@ -123,7 +131,7 @@ impl Reader {
         }
         let text = format!(
             "{} its card is in {now_in}",
-            if step == Step::Drop { "is dropped:" } else { "notes that" }
+            if step == CardStep::Drop { "is dropped:" } else { "notes that" }
         );
         let written = update(project, &|| context.ending(), |papers| {
             let Some((path, now)) = all(papers)?.find(|(own, now)| {
@@ -133,13 +141,13 @@ impl Reader {
             };
             let mut now = now.clone();
             now.record.set(COLUMN, now_in);
-            if step == Step::Drop && now.status == Status::Open {
+            if step == CardStep::Drop && now.status == Status::Open {
                 now.status = Status::Draft;
             }
             let id = now.id.as_ref().map(ToString::to_string).unwrap_or_default();
             Ok(Some(Revision::new(format!("brief {id} {text}")).brief(path, &now)))
         })?;
-        if written && step != Step::Note {
+        if written && step != CardStep::Note {
             context.record_event(
                 "card",
                 brief.id.as_ref().map(|id| id as _),
@@ -152,9 +160,9 @@ impl Reader {
     /// The Ready cards that may be taken, in the board's order. Each that may not has an alert.
     pub fn offers(&mut self, context: &PassContext, papers: &Papers) -> Result<Vec<Offer>> {
         let started = Instant::now();
-        let mut found = offers(context.project, self.get(context, false)?, papers)?;
+        let mut found = offers(context.project, self.recent(context)?, papers)?;
         if !found.0.is_empty() && self.0.as_ref().is_none_or(|(_, at)| *at < started) {
-            found = offers(context.project, self.get(context, true)?, papers)?;
+            found = offers(context.project, self.read_since(context, started)?, papers)?;
         }
         context.project.set_alarms("card", &found.1)?;
         Ok(found.0)
@@ -162,13 +170,16 @@ impl Reader {
 }
 
 fn offers(project: &Project, board: &Board, papers: &Papers) -> Result<(Vec<Offer>, Vec<Alarm>)> {
-    let (routine, mut offers, mut refused) = (&project.config.routine, Vec::new(), Vec::new());
+    let routine = &project.config.routine;
+    let mut offers = Vec::new();
+    let mut refused = Vec::new();
     let Some(wanted) = &routine.board else { return Ok((offers, refused)) };
-    let (taken, mut trusted) = (taken(papers)?, BTreeMap::new());
+    let taken = taken(papers)?;
+    let mut trusted = BTreeMap::new();
     let is_free = |card: &&Card| match taken.get(card.id.as_str()) {
         Some((_, brief)) => {
             cards::step(wanted, &brief.status, brief.record.get(COLUMN), &card.column)
-                == Step::Again
+                == CardStep::Again
         }
         None => card.column.eq_ignore_ascii_case(&wanted.ready),
     };

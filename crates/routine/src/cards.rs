@@ -12,7 +12,7 @@ pub(crate) const SOURCE: &str = "card ";
 pub(crate) const NOWHERE: &str = "no column";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step<'a> {
+pub(crate) enum CardStep<'a> {
     Nothing,
     /// Record where the card is.
     Note,
@@ -40,22 +40,22 @@ pub(crate) fn step<'a>(
     status: &Status,
     noted: Option<&str>,
     column: &str,
-) -> Step<'a> {
+) -> CardStep<'a> {
     let is_in = |name: &str| name.eq_ignore_ascii_case(column);
     let is_new = noted.is_none() && is_in(&board.ready);
     // Relay may have died between a move and its note.
     let untouched = is_new || noted.map_or(is_in(&board.in_progress), is_in);
-    let settled = if noted.is_some_and(is_in) { Step::Nothing } else { Step::Note };
+    let settled = if noted.is_some_and(is_in) { CardStep::Nothing } else { CardStep::Note };
     let own = [&board.in_progress, &board.done, &board.blocked].iter().any(|name| is_in(name));
     match column_for(board, status) {
         Some(wanted) if is_in(wanted) => settled,
         Some(wanted)
             if is_new || untouched && own && (*status == Status::Open || !is_in(&board.done)) =>
         {
-            Step::Move(wanted)
+            CardStep::Move(wanted)
         }
-        _ if *status == Status::Open && !untouched => Step::Drop,
-        _ if is_in(&board.ready) && !untouched => Step::Again,
+        _ if *status == Status::Open && !untouched => CardStep::Drop,
+        _ if is_in(&board.ready) && !untouched => CardStep::Again,
         _ => settled,
     }
 }

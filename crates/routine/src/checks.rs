@@ -40,8 +40,10 @@ pub(crate) fn red(context: &PassContext, commit: &str) -> Result<Option<String>>
 /// Each agent's branch with work that the target lacks: its name, its commit, and whether it
 /// conflicts.
 pub(crate) fn unmerged(project: &Project) -> Result<Vec<(String, Oid, bool)>> {
-    let (config, git, target, mut found) =
-        (&project.config, project.git(), project.target_tip()?, Vec::new());
+    let config = &project.config;
+    let git = project.git();
+    let target = project.target_tip()?;
+    let mut found = Vec::new();
     let reserved =
         [&project.base, &project.paperwork, &config.integration_branch, &config.routine.log_branch];
     for (name, tip) in project.clone.branches()? {
@@ -65,7 +67,8 @@ pub(crate) fn review(
     state: &mut RoutineState,
     papers: &Papers,
 ) -> Result<()> {
-    let (project, branches) = (context.project, unmerged(context.project)?);
+    let project = context.project;
+    let branches = unmerged(context.project)?;
     let model = project.config.routine.stages.as_ref().and_then(|stages| stages.review.as_ref());
     state.reviewed.retain(|name, _| branches.iter().any(|(branch, ..)| branch == name));
     let all: Vec<_> = board::all(papers)?.collect();
@@ -84,10 +87,8 @@ pub(crate) fn review(
     let mut alarms = Vec::new();
     for (name, tip, _) in due {
         context.doing(&format!("reviewing {name}"));
-        let (workspace, fork) = (
-            RoutineWorkspace::at(context, tip, &[])?,
-            project.git().merge_base(&project.target_tip()?, tip)?,
-        );
+        let workspace = RoutineWorkspace::at(context, tip, &[])?;
+        let fork = project.git().merge_base(&project.target_tip()?, tip)?;
         let Opinion { verdict, usd } =
             workspace.ask("code-reviewer", model, (&fork.unwrap_or_default(), tip))?;
         workspace.release()?;
@@ -118,8 +119,9 @@ pub(crate) fn review(
 
 /// Runs QA if anything has landed since the last, and says whether it did.
 pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool> {
-    let (project, git, tip) =
-        (context.project, context.project.git(), context.project.target_tip()?);
+    let project = context.project;
+    let git = context.project.git();
+    let tip = context.project.target_tip()?;
     let known = state.checked.as_ref().map(|checked| git.commit_id(checked)).transpose()?.flatten();
     let since = known.map_or_else(|| project.base_tip(), Ok)?;
     let landed = git.log(&[&format!("--grep=^{CHANGE_TRAILER}: "), &format!("{since}..{tip}")])?;
@@ -140,8 +142,8 @@ pub(crate) fn qa(context: &PassContext, state: &mut RoutineState) -> Result<bool
     };
     let text = match &verdict {
         Ok((passes, findings)) => {
-            (state.checked, state.qa_failure) =
-                (Some(tip), (!passes).then(|| (state.night.began, findings.clone())));
+            state.checked = Some(tip);
+            state.qa_failure = (!passes).then(|| (state.night.began, findings.clone()));
             let word = if *passes { "PASS" } else { "FAIL, so triage goes first next night" };
             format!(
                 "{word}. It covered {} of the changes on {}.\n\n{}",

@@ -36,7 +36,7 @@ use crate::state::{Night, RoutineState};
 /// The role.
 #[derive(Debug, Default)]
 pub struct Routine {
-    board: board::Reader,
+    board: board::BoardReader,
     /// Set once the working window has closed on a night of stages that this process worked in, and
     /// that is wrapped up.
     pub dawn: Arc<AtomicBool>,
@@ -65,24 +65,26 @@ impl Role for Routine {
         if !project.config.routine.is_on() {
             return Ok(NextWake::Idle);
         }
-        let rest =
+        let next_wake =
             if project.switch().is_none() { self.step(context) } else { Ok(NextWake::Again) };
         match project.switch() {
             Some(switch) => Ok(NextWake::Halted(switch.to_string())),
             // What went wrong may be only that the window closed on it.
-            None if rest.as_ref().is_err_and(anyhow::Error::is::<relay_build::Stopped>) => {
+            None if next_wake.as_ref().is_err_and(anyhow::Error::is::<relay_build::Stopped>) => {
                 Ok(NextWake::Again)
             }
-            None => rest,
+            None => next_wake,
         }
     }
 }
 
 impl Routine {
     fn step(&mut self, context: &PassContext) -> Result<NextWake> {
-        let (project, now) = (context.project, Utc::now());
-        let (budget, routine, papers) =
-            (&project.config.budget, &project.config.routine, Papers::read(project)?);
+        let project = context.project;
+        let now = Utc::now();
+        let budget = &project.config.budget;
+        let routine = &project.config.routine;
+        let papers = Papers::read(project)?;
         state::check_branch(project)?;
         let elsewhere = papers
             .slot

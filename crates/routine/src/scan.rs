@@ -60,7 +60,8 @@ impl Scanner {
 
     /// `None` if the output is not a report.
     pub fn read(self, output: &[u8]) -> Option<Audit> {
-        let (report, mut audit) = (serde_json::from_slice::<Value>(output).ok()?, Audit::default());
+        let report = serde_json::from_slice::<Value>(output).ok()?;
+        let mut audit = Audit::default();
         let text = |value: &Value| one_line(value.as_str().unwrap_or_default(), 160);
         let mut found = |package: &Value, id: String, title: &Value| {
             audit.findings.insert((format!("{} {id}", text(package)), text(title)))
@@ -104,10 +105,13 @@ impl Scanner {
 }
 
 pub(crate) fn scan(context: &PassContext, state: &mut RoutineState) -> Result<()> {
-    let (project, tip, report) =
-        (context.project, context.project.target_tip()?, context.project.home.path("audit.json"));
-    let (workspace, mut lines, mut news, mut gaps) =
-        (RoutineWorkspace::at(context, &tip, &[])?, Vec::new(), Vec::new(), Vec::new());
+    let project = context.project;
+    let tip = context.project.target_tip()?;
+    let report = context.project.home.path("audit.json");
+    let workspace = RoutineWorkspace::at(context, &tip, &[])?;
+    let mut lines = Vec::new();
+    let mut news = Vec::new();
+    let mut gaps = Vec::new();
     for path in project
         .git()
         .fields(&["ls-tree", "-r", "-z", "--name-only", &tip])?

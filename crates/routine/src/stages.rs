@@ -7,7 +7,7 @@ use relay_project::Project;
 use relay_protocol::{Brief, BriefId, QUEUE, Source, Status, Turn, fence, slug};
 use relay_role::PassContext;
 
-use crate::board::{self, Reader};
+use crate::board::{self, BoardReader};
 use crate::cards::{self, COLUMN};
 use crate::checks;
 use crate::plan::{Fault, Stage, StageFacts, next_stage};
@@ -36,11 +36,12 @@ pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
 /// Takes the next step that is due, and says whether there was one.
 pub(crate) fn advance(
     context: &PassContext,
-    reader: &mut Reader,
+    reader: &mut BoardReader,
     state: &mut RoutineState,
     papers: &Papers,
 ) -> Result<bool> {
-    let (project, config) = (context.project, &context.project.config);
+    let project = context.project;
+    let config = &context.project.config;
     let Some(stages) = &config.routine.stages else {
         // A card is taken only when it can start, so that until then the board's order is the
         // order.
@@ -118,8 +119,9 @@ fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<()> {
             old.ledger.source == new.ledger.source && !matches!(old.status, Status::Done(_))
         });
         let path = if let Some((path, old)) = old {
-            (brief.id, brief.ledger, brief.record) =
-                (old.id.clone(), old.ledger.clone(), old.record.clone());
+            brief.id = old.id.clone();
+            brief.ledger = old.ledger.clone();
+            brief.record = old.record.clone();
             // OPEN with an `Ended` line is what gives fresh attempts.
             brief.ledger.ended = Some(Utc::now());
             brief.record.remove(COLUMN);

@@ -32,10 +32,10 @@ pub(crate) struct RoutineState {
     pub findings: BTreeMap<String, BTreeSet<String>>,
     /// For each recent brief, how it stood when it was last logged, and what it had cost.
     pub logged: BTreeMap<String, (String, f64)>,
-    /// The time of the last event that the vault has heard of.
+    /// The time of the last event that has been written to the vault.
     pub heard: DateTime<Utc>,
     /// What the next wrap-up writes.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ pub(crate) struct Night {
 
 /// A part of the agent log.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct LogEntry {
     pub stage: String,
     /// Its first line sums it up.
     pub text: String,
@@ -62,10 +62,8 @@ pub(crate) struct Entry {
 }
 
 pub(crate) fn check_branch(project: &Project) -> Result<()> {
-    let (routine, others) = (
-        &project.config.routine,
-        [&project.base, &project.paperwork, &project.config.integration_branch],
-    );
+    let routine = &project.config.routine;
+    let others = [&project.base, &project.paperwork, &project.config.integration_branch];
     let branch = &routine.log_branch;
     ensure!(
         !routine.is_on() || !others.contains(&branch),
@@ -85,7 +83,7 @@ impl RoutineState {
         Ok(Self { tip: Some(tip), ..state })
     }
 
-    /// Keeps something for the log, and tells of it now.
+    /// Keeps an entry for the agent log, and records it as an event now.
     pub fn note(&mut self, context: &PassContext, stage: &str, text: String, usd: f64) {
         let text = context.project.redact(&text);
         context.record_event(
@@ -96,7 +94,7 @@ impl RoutineState {
                 relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)
             ),
         );
-        self.entries.push(Entry { stage: stage.into(), text, usd });
+        self.entries.push(LogEntry { stage: stage.into(), text, usd });
     }
 
     /// Pushes the state, and in the same commit any addition to the log.
@@ -106,7 +104,8 @@ impl RoutineState {
         what: &str,
         addition: Option<&str>,
     ) -> Result<()> {
-        let (mut project, mut revision) = (context.project.clone(), Revision::new(what));
+        let mut project = context.project.clone();
+        let mut revision = Revision::new(what);
         project.paperwork.clone_from(&project.config.routine.log_branch);
         revision.files.insert(STATE.into(), Some(serde_json::to_string_pretty(self)?));
         if let Some(addition) = addition {

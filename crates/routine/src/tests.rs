@@ -1,6 +1,6 @@
 use relay_protocol::Status;
 
-use crate::cards::{NOWHERE, Step, step};
+use crate::cards::{CardStep, NOWHERE, step};
 use crate::scan::Scanner;
 
 /// The files are the output of npm 11, pip-audit 2.10 and cargo-audit 0.22, each given one
@@ -54,25 +54,26 @@ fn a_card_follows_its_brief_unless_a_person_has_moved_it() {
     );
     let board = config.unwrap().routine.board.unwrap();
     assert_eq!((&*board.owner, board.number), ("o", 7));
-    let (done, blocked) = (Status::Done(String::new()), Status::Blocked("why".into()));
+    let done = Status::Done(String::new());
+    let blocked = Status::Blocked("why".into());
     for (status, noted, column, wanted) in [
-        (&Status::Open, None, "ready", Step::Move("In Progress")),
-        (&Status::Open, None, "In progress", Step::Note),
-        (&Status::Open, Some("In Progress"), "In progress", Step::Nothing),
-        (&Status::Open, Some("Blocked"), "Blocked", Step::Move("In Progress")),
-        (&Status::Open, None, "Backlog", Step::Drop),
-        (&Status::Open, Some("In Progress"), "Ready", Step::Drop),
-        (&Status::Open, Some("In Progress"), "Done", Step::Drop),
-        (&Status::Open, Some("In Progress"), NOWHERE, Step::Drop),
-        (&Status::Draft, Some("Ready"), "Ready", Step::Nothing),
-        (&Status::Draft, Some("Backlog"), "Ready", Step::Again),
-        (&done, None, "Ready", Step::Move("Done")),
-        (&done, None, "In Progress", Step::Move("Done")),
-        (&done, Some("Backlog"), "Backlog", Step::Nothing),
-        (&done, Some("Done"), "Ready", Step::Again),
-        (&blocked, Some("In Progress"), "In Progress", Step::Move("Blocked")),
-        (&blocked, Some("Blocked"), "Ready", Step::Again),
-        (&blocked, Some("Done"), "Done", Step::Nothing),
+        (&Status::Open, None, "ready", CardStep::Move("In Progress")),
+        (&Status::Open, None, "In progress", CardStep::Note),
+        (&Status::Open, Some("In Progress"), "In progress", CardStep::Nothing),
+        (&Status::Open, Some("Blocked"), "Blocked", CardStep::Move("In Progress")),
+        (&Status::Open, None, "Backlog", CardStep::Drop),
+        (&Status::Open, Some("In Progress"), "Ready", CardStep::Drop),
+        (&Status::Open, Some("In Progress"), "Done", CardStep::Drop),
+        (&Status::Open, Some("In Progress"), NOWHERE, CardStep::Drop),
+        (&Status::Draft, Some("Ready"), "Ready", CardStep::Nothing),
+        (&Status::Draft, Some("Backlog"), "Ready", CardStep::Again),
+        (&done, None, "Ready", CardStep::Move("Done")),
+        (&done, None, "In Progress", CardStep::Move("Done")),
+        (&done, Some("Backlog"), "Backlog", CardStep::Nothing),
+        (&done, Some("Done"), "Ready", CardStep::Again),
+        (&blocked, Some("In Progress"), "In Progress", CardStep::Move("Blocked")),
+        (&blocked, Some("Blocked"), "Ready", CardStep::Again),
+        (&blocked, Some("Done"), "Done", CardStep::Nothing),
     ] {
         assert_eq!(step(&board, status, noted, column), wanted, "{status} {noted:?} {column}");
     }

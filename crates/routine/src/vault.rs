@@ -109,13 +109,14 @@ pub(crate) fn write(
     notes: &[Note],
 ) -> Result<()> {
     let Some(git) = open(context)? else { return Ok(()) };
-    let (dir, mut paths) =
-        (git.dir(), vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")]);
+    let dir = git.dir();
+    let mut paths = vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")];
     add(&dir.join(&paths[2]), &format!("# {date}"), None, &[format!("\n{session}")])?;
     add(&dir.join("log.md"), "# Log", None, &[format!("- {date}: {summary}")])?;
     let mut rows = vec![format!("| [{date}]({}) | The session |", paths[2])];
     for Note { name, title, gotchas, history } in notes {
-        let (path, start) = (format!("features/{name}.md"), format!("# {title}"));
+        let path = format!("features/{name}.md");
+        let start = format!("# {title}");
         add(
             &dir.join(&path),
             &start,

@@ -42,7 +42,8 @@ fn commands<'a>(context: &'a PassContext) -> Commands<'a> {
 impl<'a> RoutineWorkspace<'a> {
     /// Checks out `commit`, with the ignored files of `copy`.
     pub fn at(context: &'a PassContext<'a>, commit: &str, copy: &[String]) -> Result<Self> {
-        let (project, timeout) = (context.project, context.project.config.setup_timeout);
+        let project = context.project;
+        let timeout = context.project.config.setup_timeout;
         project.marker("routine").sweep(GRACE);
         let mut worktree = Pool::new(&project.home.path("routine"), project.git()).take()?;
         let limit = Limit { timeout, cancel: &|| context.interrupted() };

@@ -7,7 +7,7 @@ use relay_protocol::{Brief, Status, one_line, section, slug};
 use relay_role::PassContext;
 
 use crate::stages::{FEATURE, STAGE};
-use crate::state::{Entry, RoutineState};
+use crate::state::{LogEntry, RoutineState};
 use crate::vault::{self, Note};
 use crate::{board, checks};
 
@@ -43,14 +43,18 @@ pub(crate) fn wrap_up(
     state: &mut RoutineState,
     papers: &Papers,
 ) -> Result<()> {
-    let (project, date, now) = (context.project, state.night.date, Utc::now());
+    let project = context.project;
+    let date = state.night.date;
+    let now = Utc::now();
     let Some(horizon) = state.since.map(|since| since.max(now - TimeDelta::days(30))) else {
         return Ok(());
     };
     let is_recent = |brief: &&Brief| {
         brief.ledger.branch.is_some() && brief.ledger.ended.is_none_or(|ended| ended >= horizon)
     };
-    let (logged, mut notes, mut work) = (std::mem::take(&mut state.logged), Vec::new(), Vec::new());
+    let logged = std::mem::take(&mut state.logged);
+    let mut notes = Vec::new();
+    let mut work = Vec::new();
     for brief in board::all(papers)?.map(|(_, brief)| brief).filter(is_recent) {
         let id = brief.id.as_ref().map(ToString::to_string).unwrap_or_default();
         let (standing, mark) = match &brief.status {
@@ -62,17 +66,15 @@ pub(crate) fn wrap_up(
                 (format!("is {status}"), format!("{} {:?}", status.word(), brief.ledger.ended))
             }
         };
-        let (usd, before) = (
-            brief.ledger.spent.unwrap_or_default().usd,
-            logged.get(&id).cloned().unwrap_or_default(),
-        );
+        let usd = brief.ledger.spent.unwrap_or_default().usd;
+        let before = logged.get(&id).cloned().unwrap_or_default();
         state.logged.insert(id.clone(), (mark.clone(), usd));
         if before.0 == mark {
             continue;
         }
-        let (title, stage) =
-            (one_line(&brief.title, 100), brief.record.get(STAGE).unwrap_or(FEATURE));
-        work.push(Entry {
+        let title = one_line(&brief.title, 100);
+        let stage = brief.record.get(STAGE).unwrap_or(FEATURE);
+        work.push(LogEntry {
             stage: stage.into(),
             text: format!("#{id} {title} {standing}"),
             usd: (usd - before.1).max(0.0),
@@ -110,7 +112,7 @@ pub(crate) fn wrap_up(
     entries.sort_by_key(|entry| order.iter().position(|stage| *stage == entry.stage));
     let parts = entries
         .iter()
-        .map(|Entry { stage, text, usd }| format!("### {stage} (${usd:.2})\n\n{text}"));
+        .map(|LogEntry { stage, text, usd }| format!("### {stage} (${usd:.2})\n\n{text}"));
     let mut parts: Vec<String> = parts.collect();
     let conflicts = checks::unmerged(project)?
         .into_iter()
@@ -120,7 +122,7 @@ pub(crate) fn wrap_up(
     parts.extend((!conflicts.is_empty()).then(|| {
         format!("### Left unmerged\n\nThese conflict with {}: {conflicts}", project.target())
     }));
-    let line = |entry: &Entry| {
+    let line = |entry: &LogEntry| {
         format!("{}: {}", entry.stage, one_line(entry.text.lines().next().unwrap_or_default(), 120))
     };
     let summary = one_line(&entries.iter().map(line).collect::<Vec<_>>().join("; "), 600);

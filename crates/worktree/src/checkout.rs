@@ -44,8 +44,10 @@ impl Worktree {
         if self.state.base.is_none() {
             self.set_aside()?;
         }
-        let (caches, checkout) = (self.state.caches.clone(), std::path::absolute(extras.checkout)?);
-        let (remote_url, timeout) = (extras.remote_url.into(), extras.limit.timeout);
+        let caches = self.state.caches.clone();
+        let checkout = std::path::absolute(extras.checkout)?;
+        let remote_url = extras.remote_url.into();
+        let timeout = extras.limit.timeout;
         self.state = WorktreeRecord {
             copied,
             caches,
@@ -67,7 +69,8 @@ impl Worktree {
     /// Merges `commit`. A clean merge is committed; conflicts are left in progress, and their paths
     /// returned.
     pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
-        let (git, commit) = (self.git(), self.known(commit)?);
+        let git = self.git();
+        let commit = self.known(commit)?;
         let base = self.base()?;
         self.download_large_files(
             &commit,
@@ -115,7 +118,8 @@ impl Worktree {
     /// further.
     pub fn after_setup(&mut self) -> Result<()> {
         self.base()?;
-        let (mut caches, mut unignored) = (Vec::new(), Vec::new());
+        let mut caches = Vec::new();
+        let mut unignored = Vec::new();
         for at in [""].into_iter().chain(self.state.submodules.keys().map(String::as_str)) {
             let index = self.index(at)?;
             let folders = |args: &[&str]| {

@@ -34,7 +34,8 @@ pub(crate) fn normal(path: &str) -> Result<String> {
 
 /// Copies `path` from the checkout, if it is there. What the commit already has stays as it is.
 pub fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
-    let (from, to) = (checkout.join(path), worktree.join(path));
+    let from = checkout.join(path);
+    let to = worktree.join(path);
     if !from.exists() {
         return Ok(());
     }
@@ -102,7 +103,8 @@ pub(crate) fn patterns<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let (source, taken) = (fs::symlink_metadata(from)?, fs::symlink_metadata(to).is_ok());
+    let source = fs::symlink_metadata(from)?;
+    let taken = fs::symlink_metadata(to).is_ok();
     if source.is_dir() && (!taken || disk::is_folder(to)) {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {

@@ -41,7 +41,8 @@ pub(crate) struct AgentRepository {
 
 impl AgentRepository {
     pub fn read(root: &Path) -> Result<Self> {
-        let (git, own) = (repository(root), root.join(".git"));
+        let git = repository(root);
+        let own = root.join(".git");
         if !own.exists() {
             return Ok(Self::default());
         }
@@ -49,7 +50,8 @@ impl AgentRepository {
             || git.attempt(&["rev-parse", "--path-format=absolute", "--git-common-dir"], &[]);
         let mut found = locate()?;
         if disk::is_folder(&own) {
-            // Git passes over refs that it may not read without a word.
+            // Git silently skips refs that it may not read. If they cannot be made readable, the
+            // other refs are still worth saving.
             let _ = disk::grant_all(&own, 0o500, 0o400);
             if !found.ok() {
                 repair(&own);
@@ -99,6 +101,8 @@ impl AgentRepository {
 }
 
 /// Makes git open the repository again, so that its commits can be read.
+///
+/// Errors are ignored, since each step may be needless. If the repair fails, so does the next read.
 fn repair(dir: &Path) {
     let _ = disk::grant(dir, 0o700);
     let rewrite = |name: &str, text: &[u8]| {

@@ -13,6 +13,9 @@
 //! ```
 //!
 //! Nothing here pushes, and nothing is removed while it is claimed and unsaved.
+//!
+//! Start at [`Pool`], which hands out a [`Worktree`]. `checkout.rs` fills one, and `save.rs`
+//! commits what an agent left in it.
 
 mod caches;
 mod checkout;

@@ -50,7 +50,8 @@ impl Pool {
 
     /// Saves the claimed work of every worktree that nobody holds, and returns how many there were.
     pub fn rescue(&self) -> Result<usize> {
-        let (mut saved, mut failures) = (0, Vec::new());
+        let mut saved = 0;
+        let mut failures = Vec::new();
         for number in
             self.numbers()?.into_iter().filter(|&number| self.slot(number).join(CLAIM).exists())
         {

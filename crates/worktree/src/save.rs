@@ -54,10 +54,8 @@ impl Worktree {
         let base = self.base()?;
         let files = self.capture("")?;
         let tree = self.without_setup(&files.tree)?;
-        let (left, known) = (
-            &files.left,
-            [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>(),
-        );
+        let left = &files.left;
+        let known = [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>();
         let (tree, left_out) = caches::leave_out(&self.clone, &tree, &known)?;
         let wanted: Vec<Oid> =
             left.head.iter().chain(&left.merging).chain(&left.others).cloned().collect();
@@ -103,6 +101,7 @@ impl Worktree {
         let index = self.index(at)?;
         let mut captured = index.capture(&rules)?;
         if !captured.unreadable.is_empty() {
+            // A file that stays unreadable shows again in the next capture.
             let _ = disk::grant_all(&root, 0o500, 0o400);
             captured = index.capture(&rules)?;
         }
@@ -169,7 +168,8 @@ impl Worktree {
         for (path, placed) in &outer.submodules {
             let files = self.capture(path)?;
             commits.extend(self.save_submodules(&files, edited)?);
-            let (left, known) = (&files.left, placed.as_slice());
+            let left = &files.left;
+            let known = placed.as_slice();
             let git = crate::worktree::repository(&self.root(path));
             let args = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
             let args: Vec<&str> = args.into_iter().chain(placed.as_deref()).collect();
@@ -208,7 +208,8 @@ impl Worktree {
         let agents: BTreeSet<Vec<u8>> =
             self.differences(set_up, tree)?.into_iter().map(|item| item.path).collect();
         undo.retain(|item| {
-            let (path, folder) = (&item.path, [&item.path, &b"/"[..]].concat());
+            let path = &item.path;
+            let folder = [&item.path, &b"/"[..]].concat();
             let above =
                 (0..path.len()).any(|end| path[end] == b'/' && agents.contains(&path[..end]));
             let under =
@@ -222,7 +223,7 @@ impl Worktree {
     }
 
     /// The paths that differ, each as it is in `from`. Mode 0 is an absent one, as `update-index`
-    /// reads it.
+    /// reads it. Unlike `Git::differences`, this keeps paths that are not UTF-8.
     fn differences(&self, from: &str, to: &str) -> Result<Vec<Item>> {
         let output = self
             .clone

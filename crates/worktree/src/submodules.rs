@@ -38,7 +38,9 @@ impl Origin {
         if !url.starts_with("./") && !url.starts_with("../") {
             return Self(url.into());
         }
-        let (mut base, mut rest, mut separator) = (self.0.trim_end_matches('/'), url, "/");
+        let mut base = self.0.trim_end_matches('/');
+        let mut rest = url;
+        let mut separator = "/";
         loop {
             if let Some(after) = rest.strip_prefix("./") {
                 rest = after;
@@ -135,8 +137,8 @@ impl Worktree {
         }
         let _lock = Lock::take(self.clone.dir().join("submodules-lock"))?;
         disk::remove(&self.clone.dir().join(format!("{reference}.lock")))?;
-        let (local, refspec) =
-            (self.state.checkout.join(path).join(".git"), format!("{commit}:{reference}"));
+        let local = self.state.checkout.join(path).join(".git");
+        let refspec = format!("{commit}:{reference}");
         let local = local.exists().then(|| local.to_string_lossy().into_owned());
         let mut why = String::new();
         for url in local.iter().chain([&origin.0]) {

@@ -47,7 +47,9 @@ pub(crate) fn sweep(
 ) -> Result<(Vec<String>, (i64, i64))> {
     let wanted: HashMap<&[u8], &str> =
         wanted.iter().map(|item| (item.path.as_slice(), item.mode.as_str())).collect();
-    let (mut folders, mut spared, mut changed) = (vec![Vec::new()], Vec::new(), (0, 0));
+    let mut folders = vec![Vec::new()];
+    let mut spared = Vec::new();
+    let mut changed = (0, 0);
     while let Some(prefix) = folders.pop() {
         let folder = files::below(root, &prefix);
         let entries = disk::grant(&folder, 0o700).and_then(|()| fs::read_dir(&folder));
@@ -55,8 +57,8 @@ pub(crate) fn sweep(
             .with_context(|| format!("cannot clean {}; remove it by hand", folder.display()))?
         {
             let entry = entry?;
-            let (path, found) =
-                ([&prefix, entry.file_name().as_bytes()].concat(), entry.metadata()?);
+            let path = [&prefix, entry.file_name().as_bytes()].concat();
+            let found = entry.metadata()?;
             let text = String::from_utf8_lossy(&path).into_owned();
             match (wanted.get(path.as_slice()), found.is_dir()) {
                 (Some(&"040000"), true) => folders.push([&path, &b"/"[..]].concat()),

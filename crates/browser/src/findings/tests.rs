@@ -2,7 +2,8 @@ use super::Side::{Candidate, Control};
 use super::*;
 
 fn page(side: Side, page: &str) -> Visit {
-    let (viewport, page) = (Viewport::Phone, page.into());
+    let viewport = Viewport::Phone;
+    let page = page.into();
     Visit {
         side,
         viewport,

@@ -75,7 +75,8 @@ fn a_stop_or_a_dead_browser_is_no_verdict() {
     let stopped = review(&world.settings, &plan, &world.marker, &|| !server.requests().is_empty());
     assert_eq!((stopped, world.marker.alive()), (Err(Unavailable::Cancelled), vec![]));
 
-    let (server, killed) = (hanging(), Cell::new(false));
+    let server = hanging();
+    let killed = Cell::new(false);
     let died =
         review(&world.settings, &world.plan(&server.url(), None, CHECK), &world.marker, &|| {
             if !server.requests().is_empty() && !killed.replace(true) {
@@ -99,10 +100,8 @@ fn the_browser_ends_with_a_killed_reviewer() {
         );
         return;
     }
-    let (server, key) = (
-        site(vec![("".into(), "<script>for(;;);</script>".into())]),
-        format!("k{}", std::process::id()),
-    );
+    let server = site(vec![("".into(), "<script>for(;;);</script>".into())]);
+    let key = format!("k{}", std::process::id());
     let temp = tempfile::tempdir_in("/tmp").unwrap();
     let mut command = Command::new(std::env::current_exe().unwrap());
     command

@@ -45,7 +45,8 @@ impl World {
     }
 
     fn plan(&self, candidate: &str, control: Option<&str>, checks: &str) -> Plan {
-        let (candidate, control) = (candidate.into(), control.map(Into::into));
+        let candidate = candidate.into();
+        let control = control.map(Into::into);
         let checks = relay_checks::parse(checks).unwrap();
         Plan {
             candidate,

@@ -105,7 +105,8 @@ impl Commands<'_> {
         request.max_usage = self.config.budget.usage;
         request.env = self.config.agent_env();
         request.env_remove = self.withheld_from("");
-        // `setup` may need the SSH agent for a private dependency. An agent could only push with it.
+        // `setup` may need the SSH agent for a private dependency. An agent could only push with
+        // it.
         request.env_remove.push("SSH_AUTH_SOCK".into());
         request
     }

@@ -48,9 +48,12 @@ pub fn open_parcel(parcel: &Path) -> Result<Project> {
 
 /// Writes the parcel into `folder`, as the task's folder will have it.
 pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()> {
-    let (project, order, parcel) = (job.project, job.order, folder.join(NAMES[0]));
-    let (checkout, home, format) =
-        (parcel.join("checkout"), Home::at(folder.join(HOME)), objects::format_of(&order.target));
+    let project = job.project;
+    let order = job.order;
+    let parcel = folder.join(NAMES[0]);
+    let checkout = parcel.join("checkout");
+    let home = Home::at(folder.join(HOME));
+    let format = objects::format_of(&order.target);
     relay_snapshot::init(&checkout, format, false)?;
     let command = project.config.agent.command.as_deref().unwrap_or_default();
     let scripts = scripts_in_checkout(&project.checkout, command)
@@ -102,11 +105,14 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
 
 /// Makes the worker's clone: the target, the branch and the work so far, and no other brief's.
 fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
-    let (project, order, reference) = (job.project, job.order, work::reference(job.order));
+    let project = job.project;
+    let order = job.order;
+    let reference = work::reference(job.order);
     // The worker will set an earlier attempt aside in its own clone, which does not come back.
     work::earlier(Stamps::of(project), order, &job.brief, project.config.retry.from)?;
     relay_snapshot::init(clone, format, true)?;
-    let (git, saved) = (Git::own(clone), project.git().commit_id(&reference)?);
+    let git = Git::own(clone);
+    let saved = project.git().commit_id(&reference)?;
     let tips: Vec<&String> =
         [&order.target].into_iter().chain(&order.pushed).chain(&saved).collect();
     let pack = clone.join("objects/pack/pack");

@@ -1,9 +1,9 @@
 use relay_git::{Edit, Git, Oid};
 use relay_protocol::Slot;
 
-use crate::machine::Live;
+use crate::judgement::LiveBuild;
 use crate::observe::place_of;
-use crate::revert::{Revert, prepare};
+use crate::revert::{Proof, Revert, prepare};
 
 const CHANGE: &str = "1a2b3c4d5e6f1a2b3c4d5e6f1a2b3c4d5e6f1a2b";
 
@@ -55,7 +55,7 @@ fn revert(git: &Git, tip: &str, merge: &str) -> Revert {
         tip,
         &slot,
         &git.log(&["-1", merge]).unwrap()[0],
-        false,
+        Proof::Trailer,
     )
     .unwrap()
 }
@@ -124,5 +124,5 @@ fn paperwork_on_top_of_the_merge_is_still_the_merge() {
     let paperwork = commit(&git, Some(&bad), "paperwork", &[("COWORK-STATUS.md", "merged")]);
     let later = commit(&git, Some(&paperwork), "the owner's", &[("b", "later")]);
     let places = [&good, &bad, &paperwork, &later].map(|live| place_of(&git, &bad, live).unwrap());
-    assert_eq!(places, [Live::Old, Live::Ours, Live::Ours, Live::Later]);
+    assert_eq!(places, [LiveBuild::Old, LiveBuild::Ours, LiveBuild::Ours, LiveBuild::Later]);
 }

@@ -117,6 +117,7 @@ fn read_at_once(path: &str) -> Option<Vec<u8>> {
 }
 
 pub fn become_subreaper() {
+    // If this fails, orphans go to init, and are still found by their marker.
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 

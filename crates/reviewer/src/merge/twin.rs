@@ -18,7 +18,7 @@ use relay_protocol::{BriefId, Review};
 use relay_role::{PassContext, time_since};
 
 use crate::land::{self, Approval};
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 /// Whether the change must go through a twin.
 pub(super) fn is_needed(project: &Project, forge: &Forge, approval: &Approval) -> Result<bool> {
@@ -52,7 +52,7 @@ pub(super) fn prepare(
     forge: &Forge,
     pull: &Pull,
     approval: &Approval,
-) -> Step<Result<Pull, Review>> {
+) -> ReviewResult<Result<Pull, Review>> {
     let project = context.project;
     let candidate = approval.candidate;
     let branch = format!("{}{}", branch_prefix(project, &candidate.change), short(&candidate.tree));
@@ -106,7 +106,7 @@ pub(super) fn prepare(
     Ok(match relay_pr_gate::ask_ci(project, &twin.head, time_since(pushed))? {
         GateDecision::Pass => Ok(twin),
         GateDecision::Wait(why) => {
-            return Err(Pause::glance(
+            return Err(NoResult::poll_again(
                 project,
                 format!("#{} waits on {branch}: {why}", approval.id),
             ));

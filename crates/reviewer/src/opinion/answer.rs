@@ -58,7 +58,8 @@ impl Answer {
     pub fn add_to(&self, findings: &mut ReviewFindings, asked: &[String], cost: &str) {
         let mut said = Vec::new();
         for (line, asked) in self.lines.iter().zip(asked) {
-            let (asked, why) = (one_line(asked, 200), one_line(&line.why, 1500));
+            let asked = one_line(asked, 200);
+            let why = one_line(&line.why, 1500);
             said.push(format!("{}: {asked}\n  {why}", if line.met { "met" } else { "NOT MET" }));
             findings.failures.extend((!line.met).then(|| {
                 format!("the reviewing agent finds {asked:?} not met: {}", one_line(&why, 300))

@@ -3,7 +3,7 @@ use relay_paperwork::{FLAG_TRAILER, MENDS_TRAILER, Messages, find_landing, produ
 use relay_pr_gate::Candidate;
 use relay_protocol::BriefId;
 
-use crate::integration::{Base, Need, need};
+use crate::integration::{Base, SyncStep, need};
 use crate::land::{self, Approval};
 
 fn repository() -> (tempfile::TempDir, Git) {
@@ -68,20 +68,21 @@ impl Branches {
             self.git.commit(&tree, &parents[..if squash { 1 } else { 2 }], "roll up").unwrap();
     }
 
-    fn need(&self) -> Need {
+    fn need(&self) -> SyncStep {
         let base = Base { name: "main", tip: &self.base, old_tips: self.old_tips.clone() };
         need(&self.git, &Messages::default(), &base, &self.integration, &|| false).unwrap()
     }
 
     /// Does the upkeep, checks what it promises, and gives the branch's files.
-    fn upkeep(&mut self) -> String {
-        let (git, need) = (&self.git, self.need());
-        let Need::Advance(next) = need else { panic!("{need:?}") };
+    fn integration_sync(&mut self) -> String {
+        let git = &self.git;
+        let need = self.need();
+        let SyncStep::Advance(next) = need else { panic!("{need:?}") };
         assert!(git.is_ancestor(&self.integration, &next).unwrap(), "it would need a force push");
         let fork = git.merge_base(&self.base, &next).unwrap().unwrap();
         assert_eq!(product(git, &fork).unwrap(), product(git, &self.base).unwrap());
         self.integration = next;
-        assert_eq!(self.need(), Need::Nothing);
+        assert_eq!(self.need(), SyncStep::Nothing);
         files(git, &self.integration)
     }
 }
@@ -90,13 +91,13 @@ impl Branches {
 fn the_base_is_merged_in_only_when_its_product_moves() {
     let mut branches = Branches::new();
     branches.on_base(&[("b", "1")]);
-    assert_eq!(branches.upkeep(), "a=0 b=1");
+    assert_eq!(branches.integration_sync(), "a=0 b=1");
     assert_eq!(branches.integration, branches.base);
     branches.land(&[("a", "1")]);
     branches.on_base(&[("COWORK-STATUS.md", "one")]);
-    assert_eq!(branches.need(), Need::Nothing);
+    assert_eq!(branches.need(), SyncStep::Nothing);
     branches.on_base(&[("b", "2")]);
-    assert_eq!(branches.upkeep(), "COWORK-STATUS.md=one a=1 b=2");
+    assert_eq!(branches.integration_sync(), "COWORK-STATUS.md=one a=1 b=2");
     branches.on_base(&[("COWORK-STATUS.md", "two")]);
     branches.roll_up(false);
     assert_eq!(files(&branches.git, &branches.base), "COWORK-STATUS.md=two a=1 b=2");
@@ -108,7 +109,8 @@ fn any_kind_of_roll_up_serves_as_the_merge_base_night_after_night() {
         let mut branches = Branches::new();
         for night in ["1", "2"] {
             let text = |word: &str| format!("{word}{night}");
-            let (first, second) = (text("first"), text("second"));
+            let first = text("first");
+            let second = text("second");
             let landings: [&[(&str, &str)]; 2] =
                 [&[("a", &first)], &[("a", &second), ("b", &second)]];
             landings.iter().for_each(|edits| branches.land(edits));
@@ -123,7 +125,7 @@ fn any_kind_of_roll_up_serves_as_the_merge_base_night_after_night() {
             branches.land(&[("a", &text("later"))]);
             let expected =
                 format!("a=later{night} b=owner{night} c=before{night} queue/1.md={night}");
-            assert_eq!(branches.upkeep(), expected, "{kind}");
+            assert_eq!(branches.integration_sync(), expected, "{kind}");
         }
     }
 }
@@ -134,10 +136,10 @@ fn a_squash_of_a_commit_from_before_the_last_upkeep_is_found() {
     branches.land(&[("a", "1")]);
     branches.land(&[("a", "2")]);
     branches.on_base(&[("b", "1")]);
-    branches.upkeep();
+    branches.integration_sync();
     branches.land(&[("b", "2")]);
     branches.on_base(&[("a", "1")]);
-    assert_eq!(branches.upkeep(), "a=2 b=2");
+    assert_eq!(branches.integration_sync(), "a=2 b=2");
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn a_later_removal_is_not_taken_for_rolled_up() {
     branches.land(&[("keep", "1"), ("drop", "1")]);
     branches.roll_up(true);
     branches.land(&[("drop", "")]);
-    assert_eq!(branches.upkeep(), "a=0 keep=1");
+    assert_eq!(branches.integration_sync(), "a=0 keep=1");
 }
 
 #[test]
@@ -156,9 +158,9 @@ fn a_roll_up_that_the_base_drops_and_takes_back_is_followed_both_times() {
     branches.roll_up(true);
     branches.land(&[("b", "1")]);
     branches.on_base(&[("a", "0"), ("c", "1")]);
-    assert_eq!(branches.upkeep(), "a=0 b=1 c=1");
+    assert_eq!(branches.integration_sync(), "a=0 b=1 c=1");
     branches.on_base(&[("a", "1")]);
-    assert_eq!(branches.upkeep(), "a=1 b=1 c=1");
+    assert_eq!(branches.integration_sync(), "a=1 b=1 c=1");
 }
 
 #[test]
@@ -167,18 +169,18 @@ fn what_a_force_push_removes_from_the_base_leaves_the_integration_branch_too() {
         let mut branches = Branches::new();
         let start = branches.base.clone();
         branches.on_base(&[("dump.sql", "secret")]);
-        branches.upkeep();
+        branches.integration_sync();
         branches.land(&[("b", "1")]);
         let rewritten =
             if new_root { commit(&branches.git, None, "again", &[("a", "0")]) } else { start };
         let old_tip = std::mem::replace(&mut branches.base, rewritten);
         assert_eq!(
             branches.need(),
-            if new_root { Need::Unrelated } else { Need::Nothing },
+            if new_root { SyncStep::Unrelated } else { SyncStep::Nothing },
             "with the old tip unknown"
         );
         branches.old_tips.push(old_tip);
-        assert_eq!(branches.upkeep(), "a=0 b=1");
+        assert_eq!(branches.integration_sync(), "a=0 b=1");
         let merge = branches.git.log(&["-1", &branches.integration]).unwrap().remove(0);
         assert!(
             merge.trailers(FLAG_TRAILER).any(|flag| flag.contains("was removed from main; squash"))
@@ -191,9 +193,9 @@ fn a_conflict_names_its_files_until_it_is_gone() {
     let mut branches = Branches::new();
     branches.land(&[("a", "relay's")]);
     branches.on_base(&[("a", "the owner's"), ("b", "1")]);
-    assert_eq!(branches.need(), Need::Conflict(vec!["a".into()]));
+    assert_eq!(branches.need(), SyncStep::Conflict(vec!["a".into()]));
     branches.on_base(&[("a", "0")]);
-    assert_eq!(branches.upkeep(), "a=relay's b=1");
+    assert_eq!(branches.integration_sync(), "a=relay's b=1");
 }
 
 #[test]
@@ -202,9 +204,10 @@ fn a_landing_is_the_candidate_with_the_tips_paperwork_and_can_be_found_again() {
     let start = commit(&git, None, "start", &[("a", "0")]);
     let change = commit(&git, Some(&start), "work", &[("a", "1")]);
     let tip = commit(&git, Some(&start), "paperwork", &[("queue/62.md", "open")]);
-    let (before, tree) = (git.tree_id(&start).unwrap(), git.tree_id(&change).unwrap());
-    let (candidate, id) =
-        (Candidate { change, target: start, before, tree }, BriefId::from_number(62));
+    let before = git.tree_id(&start).unwrap();
+    let tree = git.tree_id(&change).unwrap();
+    let candidate = Candidate { change, target: start, before, tree };
+    let id = BriefId::from_number(62);
     let flags = vec!["[skip ci].js fixes #1\nRelay-Mends: yes".into()];
     let approval =
         Approval { id: &id, title: "Bar [skip ci]", candidate: &candidate, flags, mends: false };

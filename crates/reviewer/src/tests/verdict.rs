@@ -2,8 +2,8 @@ use relay_config::OnHold::{Flag, Wait};
 use relay_paperwork::Papers;
 use relay_protocol::{Brief, NEXT_STEPS, Slot, next_steps_copy};
 
-use crate::Pause;
-use crate::case::Case;
+use crate::NoResult;
+use crate::submission::Submission;
 use crate::verdict::{Decision, ReviewFindings, decide, section};
 
 fn lines(lines: &[&str]) -> Vec<String> {
@@ -74,7 +74,7 @@ fn papers(edition: bool, next_steps: Option<&str>) -> Papers {
 #[test]
 fn a_brief_that_was_edited_closed_or_withdrawn_is_not_reviewed() {
     let has_brief = |edition, text: Option<&str>| {
-        Case::of(&papers(edition, text)).unwrap().map(|case| case.brief.is_some())
+        Submission::of(&papers(edition, text)).unwrap().map(|submission| submission.brief.is_some())
     };
     assert_eq!(has_brief(true, Some(BRIEF)), Some(true));
     assert_eq!(has_brief(false, Some(BRIEF)), Some(true));
@@ -83,17 +83,17 @@ fn a_brief_that_was_edited_closed_or_withdrawn_is_not_reviewed() {
     assert_eq!(has_brief(true, Some(&BRIEF.replace("a bar", "two bars"))), None);
     assert_eq!(has_brief(false, Some(&BRIEF.replace("OPEN", "DRAFT"))), None);
     assert_eq!(has_brief(true, Some(&next_steps_copy(BRIEF))), None);
-    let unreadable = Case::of(&papers(false, Some("Status: OPNE\n")));
+    let unreadable = Submission::of(&papers(false, Some("Status: OPNE\n")));
     assert!(
-        matches!(unreadable, Err(Pause::Stalled(alarm)) if alarm.text.contains("unknown status"))
+        matches!(unreadable, Err(NoResult::Stalled(alarm)) if alarm.text.contains("unknown status"))
     );
 }
 
 #[test]
 fn a_verdict_does_not_stand_once_the_slot_has_moved() {
     let then = papers(false, Some(BRIEF));
-    let case = Case::of(&then).unwrap().unwrap();
-    assert!(case.stands(&then));
+    let submission = Submission::of(&then).unwrap().unwrap();
+    assert!(submission.stands(&then));
     let moves: [fn(&mut Papers); 4] = [
         |now| now.slot.commit = Some("ffffffff".into()),
         |now| now.slot.outcome = Some("withdrawn".into()),
@@ -103,6 +103,6 @@ fn a_verdict_does_not_stand_once_the_slot_has_moved() {
     for change in moves {
         let mut now = then.clone();
         change(&mut now);
-        assert!(!case.stands(&now), "{:?}", now.slot);
+        assert!(!submission.stands(&now), "{:?}", now.slot);
     }
 }

@@ -6,7 +6,7 @@ use relay_config::Config;
 use relay_pr_gate::GateDecision;
 use relay_protocol::{BriefId, Review};
 
-use crate::opinion::{Setback, wait_after};
+use crate::opinion::{AgentWait, wait_after};
 use crate::production::quiet_retry;
 use crate::verdict::{AfterGate, after_gate};
 
@@ -34,11 +34,11 @@ fn an_agent_that_cannot_work_is_waited_for_and_one_that_ran_is_not() {
     let wait = |ending| wait_after(&ending, &BriefId::from_number(1), poll, now);
     assert!(matches!(
         wait(Ending::Outage("down".into())),
-        Some((until, Setback::Lasting(_))) if until == now + poll
+        Some((until, AgentWait::WithAlert(_))) if until == now + poll
     ));
     assert!(matches!(
         wait(Ending::NoCredit("none".into())),
-        Some((until, Setback::Lasting(_))) if until == now + 4 * poll
+        Some((until, AgentWait::WithAlert(_))) if until == now + 4 * poll
     ));
     assert!(wait(Ending::Finished).is_none());
     assert!(wait(Ending::OverBudget).is_none());

@@ -11,11 +11,13 @@ const WORKER: &str = "RELAY_TEST_POOL_WORKER";
 /// Does builds and backups, and lists in `written` each piece of work that is now claimed.
 fn work(dir: &Path) -> anyhow::Result<()> {
     let clone = Git::bare(&dir.join("clone.git"));
-    let (pool, store, owner) =
-        (Pool::new(&dir.join("pool"), &clone), Store::new(&dir.join("backups")), dir.join("owner"));
+    let pool = Pool::new(&dir.join("pool"), &clone);
+    let store = Store::new(&dir.join("backups"));
+    let owner = dir.join("owner");
     let limit = Limit { timeout: Duration::from_secs(60), cancel: &|| false };
     for round in 0.. {
-        let (mut worktree, name) = (pool.take()?, format!("{}-{round}", std::process::id()));
+        let mut worktree = pool.take()?;
+        let name = format!("{}-{round}", std::process::id());
         let commit = if round % 2 == 0 { "main" } else { "main~" };
         worktree.check_out(
             commit,
@@ -50,7 +52,8 @@ fn processes_killed_at_random_lose_no_claimed_work() {
     }
     story(|world| {
         world.commit("mkdir many; seq 100 | split -l 1 - many/");
-        let (dir, test) = (world.dir.path(), std::thread::current().name().unwrap().to_owned());
+        let dir = world.dir.path();
+        let test = std::thread::current().name().unwrap().to_owned();
         fs::create_dir(dir.join("written")).unwrap();
         let start = || {
             let mut command = Command::new(env::current_exe().unwrap());
@@ -63,8 +66,8 @@ fn processes_killed_at_random_lose_no_claimed_work() {
         };
         let written =
             || fs::read_dir(dir.join("written")).unwrap().map(|entry| entry.unwrap().file_name());
-        let (mut random, mut workers) =
-            (fastrand::Rng::with_seed(1), Vec::from([(); 4].map(|()| start())));
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut workers = Vec::from([(); 4].map(|()| start()));
         let mut kills = 0;
         while !workers.is_empty() {
             std::thread::sleep(Duration::from_millis(random.u64(..150)));

@@ -5,21 +5,21 @@ use relay_paperwork::Papers;
 use relay_project::Alarm;
 use relay_protocol::{Brief, BriefId, NEXT_STEPS, Slot, Status, Turn, is_next_steps_copy};
 
-use crate::{Pause, Step};
+use crate::{NoResult, ReviewResult};
 
 /// The slot as the review found it.
 #[derive(Clone, Debug)]
-pub(crate) struct Case {
+pub(crate) struct Submission {
     pub id: BriefId,
     pub slot: Slot,
     /// `None` where a hand-written slot comes with no brief.
     pub brief: Option<Brief>,
 }
 
-impl Case {
+impl Submission {
     /// `None` if there is nothing to review: the brief was edited, closed or withdrawn, and watch
     /// will empty the slot.
-    pub fn of(papers: &Papers) -> Step<Option<Self>> {
+    pub fn of(papers: &Papers) -> ReviewResult<Option<Self>> {
         let slot = papers.slot.clone();
         let id = slot.brief.clone().ok_or_else(|| anyhow!("the slot names no brief"))?;
         let brief = match (papers.find(&id), &papers.next_steps) {
@@ -30,8 +30,9 @@ impl Case {
                 let unreadable = |problem| {
                     Alarm::normal("brief", format!("#{id} cannot be reviewed: {problem}"))
                 };
-                let brief =
-                    Brief::parse(NEXT_STEPS, bytes).map_err(unreadable).map_err(Pause::Stalled)?;
+                let brief = Brief::parse(NEXT_STEPS, bytes)
+                    .map_err(unreadable)
+                    .map_err(NoResult::Stalled)?;
                 Some(brief).filter(|brief| brief.id.as_ref().is_none_or(|named| *named == id))
             }
             (None, None) => None,

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use relay_config::{Canary as Settings, Revision};
 
-use crate::machine::{Judgement, Live, Machine, Observation};
+use crate::judgement::{Before, Judgement, LiveBuild, MergeJudge, Observation};
 
 fn settings() -> Settings {
     Settings {
@@ -19,20 +19,20 @@ fn settings() -> Settings {
 ///
 /// The letter is the live build: Old, Merge, Later or Unreadable, a capital where the probes fail.
 /// `-` is offline.
-fn play(settings: &Settings, mends: bool, script: &str) -> (usize, String) {
-    let mut machine = Machine::new(settings, mends);
+fn play(settings: &Settings, before: Before, script: &str) -> (usize, String) {
+    let mut judge = MergeJudge::new(settings, before);
     let rounds = script.chars().chain(script.chars().last().into_iter().cycle()).take(100);
     for (second, round) in rounds.enumerate() {
         let live = match round.to_ascii_lowercase() {
-            'o' => Live::Old,
-            'm' => Live::Ours,
-            'l' => Live::Later,
-            _ => Live::Unreadable,
+            'o' => LiveBuild::Old,
+            'm' => LiveBuild::Ours,
+            'l' => LiveBuild::Later,
+            _ => LiveBuild::Unreadable,
         };
         let seen = Observation { live, passed: round.is_lowercase(), offline: round == '-' };
-        match machine.step(seen, Duration::from_secs(second as u64)) {
+        match judge.step(seen, Duration::from_secs(second as u64)) {
             Some(Judgement::Healthy) => {
-                return (second, format!("healthy, {} bad", machine.bad_rounds));
+                return (second, format!("healthy, {} bad", judge.bad_rounds));
             }
             Some(Judgement::Broken(why)) => return (second, format!("broken: {why}")),
             Some(Judgement::Unknown(why)) => return (second, format!("unknown: {why}")),
@@ -42,9 +42,9 @@ fn play(settings: &Settings, mends: bool, script: &str) -> (usize, String) {
     (100, "no verdict".into())
 }
 
-fn check(settings: &Settings, mends: bool, cases: &[(&str, usize, &str, &str)]) {
+fn check(settings: &Settings, before: Before, cases: &[(&str, usize, &str, &str)]) {
     for (script, second, kind, reason) in cases {
-        let (when, verdict) = play(settings, mends, script);
+        let (when, verdict) = play(settings, before, script);
         assert!(
             when == *second && verdict.starts_with(kind) && verdict.contains(reason),
             "{script}: {when} {verdict}"
@@ -66,7 +66,7 @@ fn only_a_build_that_holds_the_merge_is_judged() {
         // Two servers, of which only one has the merge yet.
         ("MoMoM", 4, "broken", "3 rounds"),
     ];
-    check(&settings(), false, &cases);
+    check(&settings(), Before::Healthy, &cases);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn bad_rounds_extend_the_watch_and_flapping_is_counted() {
         ("mmmmmM", 7, "broken", ""),
         ("MMmMMm", 5, "healthy", "4 bad"),
     ];
-    check(&settings(), false, &cases);
+    check(&settings(), Before::Healthy, &cases);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn someone_elses_later_commits_leave_the_blame_open() {
         ("mML", 3, "unknown", "someone else's"),
         ("lU", 5, "unknown", "someone else's"),
     ];
-    check(&settings(), false, &cases);
+    check(&settings(), Before::Healthy, &cases);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_site_that_is_down_is_reverted_only_while_the_remote_answers() {
         ("UUU-UUUm", 12, "healthy", ""),
         ("o--------------------om", 27, "healthy", ""),
     ];
-    check(&settings(), false, &cases);
+    check(&settings(), Before::Healthy, &cases);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_mend_is_given_time_to_arrive_and_is_never_reverted() {
         ("mU", 5, "unknown", "to fix production"),
         ("U", 10, "unknown", "could still not be read"),
     ];
-    check(&settings(), true, &cases);
+    check(&settings(), Before::Failing, &cases);
 }
 
 #[test]
@@ -122,11 +122,11 @@ fn with_no_revision_it_settles_and_watches_three_times_as_long() {
         ("uU", 5, "broken", "failed for 4s"),
         ("uuuuuuuuuuuuuuuuuuuuU", 22, "broken", "3 rounds"),
     ];
-    check(&blind, false, &cases);
-    check(&blind, true, &[("U", 12, "unknown", "to fix production")]);
+    check(&blind, Before::Healthy, &cases);
+    check(&blind, Before::Failing, &[("U", 12, "unknown", "to fix production")]);
     check(
         &Settings { settle: Some(Duration::from_secs(1)), ..blind },
-        false,
+        Before::Healthy,
         &[("u", 16, "healthy", "")],
     );
 }

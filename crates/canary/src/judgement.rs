@@ -11,7 +11,7 @@ const BLIND_FACTOR: u32 = 3;
 
 /// Which build production says that it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Live {
+pub(crate) enum LiveBuild {
     /// No `revision` is set, or it names no commit of this repository.
     Unreadable,
     /// One without the merge.
@@ -25,7 +25,7 @@ pub(crate) enum Live {
 /// One round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Observation {
-    pub live: Live,
+    pub live: LiveBuild,
     pub passed: bool,
     /// The remote does not answer either, so the fault may be this machine's network.
     pub offline: bool,
@@ -40,12 +40,19 @@ pub(crate) enum Judgement {
     Unknown(String),
 }
 
-/// The watch over one merge.
+/// How production stood before the merge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Before {
+    Healthy,
+    /// The merge is meant to fix it, so failures count only once the merge is live.
+    Failing,
+}
+
+/// Judges one merge from round after round of probes.
 #[derive(Debug)]
-pub(crate) struct Machine<'a> {
+pub(crate) struct MergeJudge<'a> {
     settings: &'a Settings,
-    /// Production was failing before the merge, so failing on is no news until the merge is live.
-    mends: bool,
+    before: Before,
     /// When judging began.
     arrived: Option<Duration>,
     /// Since when the probes have failed on a build that may be ours.
@@ -53,7 +60,7 @@ pub(crate) struct Machine<'a> {
     /// Bad rounds in a row on the merge.
     streak: u32,
     /// The last build that could be read.
-    last_read: Live,
+    last_read: LiveBuild,
     previous: Duration,
     offline_for: Duration,
     /// The rounds that were judged, and the bad ones among them.
@@ -66,15 +73,15 @@ pub(crate) fn settle(settings: &Settings) -> Duration {
     settings.settle.unwrap_or(settings.deploy_timeout.min(LONGEST_SETTLE))
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(settings: &'a Settings, mends: bool) -> Self {
+impl<'a> MergeJudge<'a> {
+    pub fn new(settings: &'a Settings, before: Before) -> Self {
         Self {
             settings,
-            mends,
+            before,
             arrived: None,
             down_since: None,
             streak: 0,
-            last_read: Live::Unreadable,
+            last_read: LiveBuild::Unreadable,
             previous: Duration::ZERO,
             offline_for: Duration::ZERO,
             rounds: 0,
@@ -92,29 +99,30 @@ impl<'a> Machine<'a> {
         let gap = elapsed.saturating_sub(std::mem::replace(&mut self.previous, elapsed));
         if seen.offline {
             self.offline_for += gap;
-            (self.down_since, self.streak) = (None, 0);
+            self.down_since = None;
+            self.streak = 0;
             return None;
         }
         let now = elapsed.saturating_sub(self.offline_for);
-        if seen.live != Live::Unreadable {
+        if seen.live != LiveBuild::Unreadable {
             self.last_read = seen.live;
         }
-        if seen.passed || seen.live == Live::Old {
+        if seen.passed || seen.live == LiveBuild::Old {
             self.down_since = None;
         } else {
             self.down_since.get_or_insert(now);
         }
         let judged = match self.settings.revision {
-            Some(_) => matches!(seen.live, Live::Ours | Live::Later),
+            Some(_) => matches!(seen.live, LiveBuild::Ours | LiveBuild::Later),
             None => now >= settle(self.settings),
         };
-        if judged { self.judge(seen.passed, now) } else { self.wait(now) }
+        if judged { self.judge(&seen, now) } else { self.wait(now) }
     }
 
-    fn judge(&mut self, passed: bool, now: Duration) -> Option<Judgement> {
+    fn judge(&mut self, seen: &Observation, now: Duration) -> Option<Judgement> {
         let arrived = *self.arrived.get_or_insert(now);
         self.rounds += 1;
-        if passed {
+        if seen.passed {
             self.streak = 0;
             let factor = if self.settings.revision.is_some() { 1 } else { BLIND_FACTOR };
             return (now - arrived >= self.settings.watch_for.saturating_mul(factor))
@@ -128,13 +136,15 @@ impl<'a> Machine<'a> {
 
     fn wait(&self, now: Duration) -> Option<Judgement> {
         let Settings { down_for, deploy_timeout, watch_for, .. } = *self.settings;
-        if let Some(since) = self.down_since.filter(|_| !self.mends || self.has_arrived()) {
+        if let Some(since) =
+            self.down_since.filter(|_| self.before == Before::Healthy || self.has_arrived())
+        {
             let what = || format!("the probes failed for {down_for:?}, with no readable revision");
             return (now - since >= down_for).then(|| self.blame(what()));
         }
         self.settings.revision.as_ref()?;
         let (start, what) = match self.arrived {
-            None if self.last_read == Live::Old => {
+            None if self.last_read == LiveBuild::Old => {
                 (Duration::ZERO, "production still ran a build without the merge")
             }
             None => (Duration::ZERO, "the live revision could still not be read"),
@@ -147,11 +157,11 @@ impl<'a> Machine<'a> {
     }
 
     fn blame(&self, what: String) -> Judgement {
-        if self.last_read == Live::Later {
+        if self.last_read == LiveBuild::Later {
             Judgement::Unknown(format!(
                 "{what}, but the live build also holds someone else's later commits"
             ))
-        } else if self.mends {
+        } else if self.before == Before::Failing {
             Judgement::Unknown(format!(
                 "{what}; it was let through to fix production, so it is not reverted"
             ))

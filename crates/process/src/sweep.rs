@@ -14,7 +14,7 @@ use crate::platform::{self, Process};
 /// it.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
-pub(crate) enum Quarry {
+pub(crate) enum SweepTarget {
     /// Those that carry the marker, are in the process group or that a footprint leads to, and
     /// their unmarked descendants.
     Marked { marker: Marker, group: Option<u32>, footprints: Vec<Footprint> },
@@ -23,24 +23,24 @@ pub(crate) enum Quarry {
 }
 
 /// Remembers whom it has seen, since an unmarked child cannot be traced once its parent has died.
-pub(crate) struct Hunt {
-    quarry: Quarry,
+pub(crate) struct Sweep {
+    target: SweepTarget,
     /// Process ids with start times, so that an id that is used again is not mistaken for the old
     /// process.
     seen: HashSet<(u32, u64)>,
 }
 
-impl Hunt {
-    pub fn new(quarry: Quarry) -> Self {
-        Self { quarry, seen: HashSet::new() }
+impl Sweep {
+    pub fn new(target: SweepTarget) -> Self {
+        Self { target, seen: HashSet::new() }
     }
 
     /// Who is alive now.
     pub fn look(&mut self) -> Vec<u32> {
         let me = std::process::id();
-        let found = match &self.quarry {
-            Quarry::Descendants => self.family(|process| process.parent == me, |_| true),
-            Quarry::Marked { marker, group, footprints } => {
+        let found = match &self.target {
+            SweepTarget::Descendants => self.family(|process| process.parent == me, |_| true),
+            SweepTarget::Marked { marker, group, footprints } => {
                 (0..16).find_map(|_| self.marked(marker, *group, footprints)).unwrap_or_default()
             }
         };
@@ -107,7 +107,7 @@ impl Hunt {
             let alive = self.look();
             let waited = start.elapsed();
             if alive.is_empty() {
-                if let Quarry::Marked { footprints, .. } = &self.quarry {
+                if let SweepTarget::Marked { footprints, .. } = &self.target {
                     footprints.iter().for_each(Footprint::remove);
                 }
                 return signalled.len();
@@ -159,12 +159,14 @@ fn pid(id: u32) -> Option<Pid> {
 
 fn send(id: u32, signal: Signal) {
     if let Some(pid) = pid(id) {
+        // The process may have ended already. Callers look again at what is still alive.
         let _ = os::kill_process(pid, signal);
     }
 }
 
 pub(crate) fn signal_group(group: u32, signal: Signal) {
     if let Some(group) = pid(group) {
+        // The group may have ended already. Callers look again at what is still alive.
         let _ = os::kill_process_group(group, signal);
     }
 }
@@ -200,12 +202,13 @@ pub fn adopt_orphans() {
 /// Ends every process below the caller, whichever thread started it, and returns how many there
 /// were.
 pub fn end_descendants(grace: Duration) -> usize {
-    let ended = Hunt::new(Quarry::Descendants).end(grace);
+    let ended = Sweep::new(SweepTarget::Descendants).end(grace);
     let me = std::process::id();
     for orphan in
         survey(platform::process).iter().filter(|process| process.zombie && process.parent == me)
     {
         if let Some(pid) = pid(orphan.pid) {
+            // This fails only if the process has been collected already.
             let _ = os::waitpid(Some(pid), WaitOptions::NOHANG);
         }
     }

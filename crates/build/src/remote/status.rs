@@ -17,7 +17,7 @@ use crate::job::Job;
 use crate::{Outcome, work};
 
 /// In the worker's home.
-pub(super) const NEWS: &str = "news.json";
+pub(super) const STATUS_FILE: &str = "news.json";
 pub(super) const BUNDLE: &str = "work.bundle";
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -26,7 +26,7 @@ const POST_EVERY: Duration = Duration::from_millis(200);
 /// The build as it stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct News {
+pub(super) struct WorkerStatus {
     /// Of Relay on the worker.
     pub version: String,
     /// Rises while the build lives.
@@ -80,14 +80,16 @@ impl WorkerReporter {
 
     /// Puts the saved work into the bundle, less what the owner's clone has.
     pub fn export(&self, job: &Job) -> Result<()> {
-        let (git, reference) = (job.project.git(), work::reference(job.order));
+        let git = job.project.git();
+        let reference = work::reference(job.order);
         let is_new =
             |id: &Oid| git.refs(KNOWN).is_ok_and(|known| !known.values().any(|known| known == id));
         let Some(tip) = git.commit_id(&reference)?.filter(is_new) else { return Ok(()) };
         if self.saved.borrow().as_ref() == Some(&tip) {
             return Ok(());
         }
-        let (bundle, known) = (job.project.home.path(BUNDLE), format!("--glob={KNOWN}*"));
+        let bundle = job.project.home.path(BUNDLE);
+        let known = format!("--glob={KNOWN}*");
         let draft = bundle.with_extension("new");
         git.run(&[
             "bundle",
@@ -115,7 +117,7 @@ impl WorkerReporter {
     fn write(&self, job: &Job, outcome: Option<Outcome>) -> Result<()> {
         self.posted.set(Instant::now());
         self.beat.update(|beat| beat + 1);
-        let news = News {
+        let status = WorkerStatus {
             version: VERSION.into(),
             beat: self.beat.get(),
             progress: job.progress(),
@@ -125,6 +127,6 @@ impl WorkerReporter {
             outcome,
             observations: job.observations(),
         };
-        write_json(&job.project.home.path(NEWS), &news)
+        write_json(&job.project.home.path(STATUS_FILE), &status)
     }
 }

@@ -13,46 +13,48 @@ use relay_nomad::{Allocation, AllocationState, Cluster};
 use relay_project::Alarm;
 use relay_snapshot::objects;
 
-use super::news::{BUNDLE, NEWS, News, VERSION};
 use super::parcel::{self, HOME};
-use super::{Trace, alert_on_unstopped, cluster, prefix, suffix};
+use super::status::{BUNDLE, STATUS_FILE, VERSION, WorkerStatus};
+use super::{ProxyState, alert_on_unstopped, cluster, prefix, suffix};
 use crate::backup::Backup;
 use crate::job::Job;
 use crate::{BuildOutcome, Templates, work};
 
 /// The time between two looks at the job grows from the one to the other.
 const LOOK_EVERY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
-/// How long a stopped job has to hand its work over. Watch waits a little longer for the stand-in.
-const LAST_NEWS: Duration = Duration::from_secs(15);
+/// How long a stopped job has to hand its work over. Watch waits a little longer for the proxy.
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(15);
 /// A build on a worker that gives no sign of life for this long is frozen. One step of git may take
 /// ten minutes.
 const FROZEN: Duration = Duration::from_mins(15);
 /// The most of the log that one look brings back. What lies before that is left out.
 const LOG_PIECE: u64 = 5_000_000;
 
-struct StandIn<'a> {
+struct JobProxy<'a> {
     job: &'a Job<'a>,
     name: String,
-    trace: Trace,
+    trace: ProxyState,
     allocation: Option<Allocation>,
-    /// The last news that has been acted on, and when it came.
-    news: (News, Instant),
+    /// The last status that has been acted on.
+    status: WorkerStatus,
+    /// When the worker last gave a sign of life.
+    heard_at: Instant,
     /// When the job was first seen to have ended.
     ended: OnceCell<Instant>,
 }
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
-    let (project, cancel) = (job.project, || job.cancelled());
-    let (name, trace) = (
-        format!("{}{}.{}{}", prefix(project), job.dir.key, job.order.serial, suffix()),
-        read_json(&job.dir.job()),
-    );
-    let mut stand_in = StandIn {
+    let project = job.project;
+    let cancel = || job.cancelled();
+    let name = format!("{}{}.{}{}", prefix(project), job.dir.key, job.order.serial, suffix());
+    let trace = read_json(&job.dir.job());
+    let mut proxy = JobProxy {
         job,
         name,
         trace: trace.unwrap_or_default(),
         allocation: None,
-        news: (News::default(), Instant::now()),
+        status: WorkerStatus::default(),
+        heard_at: Instant::now(),
         ended: OnceCell::new(),
     };
     if !job.dir.job().exists() {
@@ -60,7 +62,7 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
         Backup::of_checkout(job).finish(job)?;
     }
     let running = cluster(project, &scratch(job), &cancel)?;
-    if let Err(error) = stand_in.submit(&running)
+    if let Err(error) = proxy.submit(&running)
         && !job.cancelled()
     {
         let why = format!(
@@ -68,22 +70,26 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
         );
         return Ok(BuildOutcome::Unavailable(Ending::CannotStart(project.redact(&why))));
     }
-    let mut verdict = stand_in.follow(&running, templates);
+    let mut verdict = proxy.follow(&running, templates);
 
-    // Nothing cuts the clearing up short, but asking keeps the heart beating.
-    let (began, never) = (Instant::now(), || (job.cancelled(), false).1);
-    let late = || never() || began.elapsed() > LAST_NEWS;
+    // Nothing may cancel the clean-up. `cancelled` is still called, since it moves the heartbeat.
+    let began = Instant::now();
+    let never = || {
+        job.cancelled();
+        false
+    };
+    let late = || never() || began.elapsed() > HANDOVER_TIMEOUT;
     if job.cancelled() && verdict.is_err() {
-        verdict = stand_in.recall(&cluster(project, &scratch(job), &late)?);
+        verdict = proxy.recall(&cluster(project, &scratch(job), &late)?);
     }
     let ending = cluster(project, &scratch(job), &never)?;
-    alert_on_unstopped(project, ending.purge(&stand_in.name).err())?;
-    stand_in
+    alert_on_unstopped(project, ending.purge(&proxy.name).err())?;
+    proxy
         .allocation
         .iter()
         .filter(|placed| placed.state != AllocationState::Lost)
         .for_each(|placed| ending.collect(&placed.id));
-    stand_in.set_alarms(None)?;
+    proxy.set_alarms(None)?;
     verdict
 }
 
@@ -104,7 +110,7 @@ fn bring_back_work(
     let reference = work::reference(job.order);
     let bundle = cluster.download(allocation, &format!("{HOME}/{BUNDLE}"))?;
     job.allow_git();
-    // The bundle may be newer than the news, so it is asked what it holds.
+    // The bundle may be newer than the status, so it is asked what it holds.
     let listing = git.run(&["bundle", "unbundle", &bundle.path().to_string_lossy()])?;
     let tip =
         listing.lines().find_map(|line| line.strip_suffix(&format!(" {reference}"))).or(saved);
@@ -127,7 +133,7 @@ fn bring_back_work(
     git.run(&[&flags[..], &[&bundle.path().to_string_lossy(), &refspec]].concat()).map(drop)
 }
 
-impl StandIn<'_> {
+impl JobProxy<'_> {
     fn submit(&self, cluster: &Cluster) -> Result<()> {
         if self.trace.sent {
             return Ok(());
@@ -146,8 +152,11 @@ impl StandIn<'_> {
 
     /// Stays until there is a verdict. A cluster that does not answer is waited for, with an alert.
     fn follow(&mut self, cluster: &Cluster, templates: Templates) -> Result<BuildOutcome> {
-        let (job, began, mut answered) = (self.job, Instant::now(), Instant::now());
-        let (id, patience) = (&job.order.id, job.project.config.watchdog.silent_after);
+        let job = self.job;
+        let began = Instant::now();
+        let mut answered = Instant::now();
+        let id = &job.order.id;
+        let patience = job.project.config.watchdog.silent_after;
         loop {
             let trouble = match self.look(cluster, Some(templates)) {
                 Ok(Some(verdict)) => return Ok(verdict),
@@ -176,7 +185,7 @@ impl StandIn<'_> {
     fn recall(&mut self, cluster: &Cluster) -> Result<BuildOutcome> {
         cluster.stop(&self.name)?;
         let began = Instant::now();
-        while self.trace.sent && began.elapsed() < LAST_NEWS {
+        while self.trace.sent && began.elapsed() < HANDOVER_TIMEOUT {
             match self.look(cluster, None) {
                 Ok(Some(BuildOutcome::Broken(_))) => break,
                 Ok(Some(verdict)) => return Ok(verdict),
@@ -192,8 +201,8 @@ impl StandIn<'_> {
         cluster: &Cluster,
         templates: Option<Templates>,
     ) -> Result<Option<BuildOutcome>> {
-        // While news keeps coming, there is no need to ask after the job.
-        let mut heard = self.hear(cluster);
+        // While the status keeps changing, there is no need to ask Nomad about the job.
+        let mut heard = self.fetch_status(cluster);
         if !matches!(heard, Ok(true)) {
             let known = self.allocation.is_some();
             self.allocation = cluster.allocation(&self.name)?;
@@ -204,31 +213,30 @@ impl StandIn<'_> {
                     .as_ref()
                     .is_some_and(|placed| matches!(placed.state, AllocationState::Ended { .. }))
             {
-                heard = self.hear(cluster);
+                heard = self.fetch_status(cluster);
             }
         }
-        let (news, broken) = (&self.news.0, |why: String| {
-            Ok(Some(BuildOutcome::Broken(self.job.project.redact(&why))))
-        });
+        let status = &self.status;
+        let broken = |why: String| Ok(Some(BuildOutcome::Broken(self.job.project.redact(&why))));
         let Some(Allocation { id, node, state }) = &self.allocation else {
             self.job.show("preparing", "waits for Nomad to find a worker");
-            self.news.1 = Instant::now();
+            self.heard_at = Instant::now();
             return if self.trace.sent {
                 broken("its job is gone from Nomad".into())
             } else {
                 Ok(None)
             };
         };
-        if news.beat > 0 && news.version != VERSION {
-            return broken(format!("{node} has Relay {}; install {VERSION} there", news.version));
+        if status.beat > 0 && status.version != VERSION {
+            return broken(format!("{node} has Relay {}; install {VERSION} there", status.version));
         }
-        if news.outcome.is_some() {
-            self.job.observe(|observed| observed.clone_from(&news.observations));
+        if status.outcome.is_some() {
+            self.job.observe(|observed| observed.clone_from(&status.observations));
         }
         // A build that finds the target still red ends with no attempt made, which is no fault of
         // the worker.
-        let found_target_red = matches!(news.observations.target, Some(crate::Trial::Red(_)));
-        match (&news.outcome, state) {
+        let found_target_red = matches!(status.observations.target, Some(crate::Trial::Red(_)));
+        match (&status.outcome, state) {
             (Some(outcome), _) => match &outcome.verdict {
                 BuildOutcome::Interrupted if !self.job.cancelled() && !found_target_red => {
                     broken(format!("it was stopped on {node}, by Nomad or for lack of disk"))
@@ -246,7 +254,8 @@ impl StandIn<'_> {
             (None, AllocationState::Lost) => broken(format!("its worker {node} was lost")),
             // A result that is there, but could not be fetched just now, is not given up.
             (None, AllocationState::Ended { failed: false, .. })
-                if heard.is_err() && self.ended.get_or_init(Instant::now).elapsed() < LAST_NEWS =>
+                if heard.is_err()
+                    && self.ended.get_or_init(Instant::now).elapsed() < HANDOVER_TIMEOUT =>
             {
                 heard.map(|_| None)
             }
@@ -261,13 +270,15 @@ impl StandIn<'_> {
             (None, AllocationState::Running) if !self.trace.sent => {
                 templates.map_or(Ok(None), |templates| self.send(cluster, templates))
             }
-            (None, _) if self.news.1.elapsed() > FROZEN && (heard.is_ok() || news.beat == 0) => {
+            (None, _)
+                if self.heard_at.elapsed() > FROZEN && (heard.is_ok() || status.beat == 0) =>
+            {
                 broken(format!("it froze on {node}"))
             }
-            // Until the build has started, there is no news to read.
+            // Until the build has started, there is no status to read.
             (None, _) => heard
                 .map(|_| None)
-                .or_else(|error| if news.beat == 0 { Ok(None) } else { Err(error) }),
+                .or_else(|error| if status.beat == 0 { Ok(None) } else { Err(error) }),
         }
     }
 
@@ -284,34 +295,38 @@ impl StandIn<'_> {
         }
         cluster.send(id, folder.path(), &parcel::NAMES, parcel::UNPACK)?;
         job.note(&format!("── on {node}, as the job {}", self.name));
-        (self.trace.sent, self.news.1) = (true, Instant::now());
+        self.trace.sent = true;
+        self.heard_at = Instant::now();
         write_json(&job.dir.job(), &self.trace).map(|()| None)
     }
 
-    /// Reads the news, and fetches what it tells of. Says whether there was any.
-    fn hear(&mut self, cluster: &Cluster) -> Result<bool> {
-        let (job, project) = (self.job, self.job.project);
+    /// Reads the worker's status, and fetches its new work and log. Says whether it had changed.
+    fn fetch_status(&mut self, cluster: &Cluster) -> Result<bool> {
+        let job = self.job;
+        let project = self.job.project;
         let Some(placed) = self.allocation.as_ref().filter(|_| self.trace.sent) else {
             return Ok(false);
         };
-        let news: News = cluster.read(&placed.id, &format!("{HOME}/{NEWS}"))?;
-        if news == self.news.0 {
+        let status: WorkerStatus = cluster.read(&placed.id, &format!("{HOME}/{STATUS_FILE}"))?;
+        if status == self.status {
             return Ok(false);
         }
-        job.show(&news.progress.stage, "");
-        job.advance(&news.progress.action, news.usage);
-        if news.saved != self.news.0.saved {
-            bring_back_work(job, cluster, &placed.id, news.saved.as_deref())?;
+        job.show(&status.progress.stage, "");
+        job.advance(&status.progress.action, status.usage);
+        if status.saved != self.status.saved {
+            bring_back_work(job, cluster, &placed.id, status.saved.as_deref())?;
         }
         // A log that has shrunk had its middle cut out.
-        let from = self.trace.logged.clamp(news.logged.saturating_sub(LOG_PIECE), news.logged);
-        if from < news.logged {
+        let from = self.trace.logged.clamp(status.logged.saturating_sub(LOG_PIECE), status.logged);
+        if from < status.logged {
             let log = format!("{HOME}/{}", job.log.strip_prefix(project.home.root())?.display());
-            let piece = cluster.read_part(&placed.id, &log, (from, news.logged))?;
+            let piece = cluster.read_part(&placed.id, &log, (from, status.logged))?;
             // A full disk costs the log, not the work.
             let _ = relay_process::append_to_log(&job.log, &piece);
         }
-        (self.trace.logged, self.news) = (news.logged, (news, Instant::now()));
+        self.trace.logged = status.logged;
+        self.status = status;
+        self.heard_at = Instant::now();
         write_json(&job.dir.job(), &self.trace).map(|()| true)
     }
 

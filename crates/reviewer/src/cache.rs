@@ -1,0 +1,104 @@
+//! Remembers the checks of a change that has to wait, so that the next pass does not repeat them.
+
+use relay_paperwork::Papers;
+use relay_pr_gate::Candidate;
+use relay_role::{Deadline, NextWake, PassContext};
+
+use crate::opinion::{self, AgentWait};
+use crate::submission::Submission;
+use crate::verdict::ReviewFindings;
+use crate::workspace::ReviewWorkspace;
+use crate::{NoResult, ReviewResult, browse, examine, preview};
+
+/// The last examination.
+#[derive(Clone, Debug)]
+struct Examined {
+    /// The change and the settings that it rested on.
+    key: String,
+    findings: ReviewFindings,
+    agent_has_answered: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ReviewCache {
+    examined: Option<Examined>,
+    browser_works: bool,
+    /// Why the reviewing agent cannot work, and when it is tried again.
+    setback: Option<(Deadline, AgentWait)>,
+}
+
+impl ReviewCache {
+    pub fn forget_change(&mut self) {
+        self.examined = None;
+    }
+
+    /// Runs the tests, the browser and the reviewing agent, as far as they have not been run.
+    pub fn examine(
+        &mut self,
+        context: &PassContext,
+        papers: &Papers,
+        submission: &Submission,
+        candidate: &Candidate,
+    ) -> ReviewResult<ReviewFindings> {
+        let config = &context.project.config;
+        let change = (
+            &submission.id,
+            submission.edition(),
+            &candidate.change,
+            &candidate.before,
+            &candidate.tree,
+        );
+        let settings =
+            (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
+        let key = format!("{change:?} {settings:?} {}", context.project.target());
+        let workspace = ReviewWorkspace::new(context, &submission.id);
+        let examined = match self.examined.clone().filter(|examined| examined.key == key) {
+            Some(examined) => examined,
+            None => {
+                let findings = self.check(&workspace, papers, submission, candidate)?;
+                Examined { key, findings, agent_has_answered: false }
+            }
+        };
+        self.examined = Some(examined.clone());
+        let Examined { key, mut findings, agent_has_answered } = examined;
+        // The agent can veto a change, but is never asked to overrule a failure.
+        if let Some(agent) = &config.review.agent
+            && !agent_has_answered
+            && findings.failures.is_empty()
+        {
+            if self.setback.as_ref().is_none_or(|(until, _)| until.left().is_zero()) {
+                let setback =
+                    opinion::ask(&workspace, agent, submission, candidate, &mut findings)?;
+                self.setback = setback.map(|(until, setback)| (Deadline::at(until), setback));
+            }
+            match self.setback.clone() {
+                Some((until, AgentWait::Quiet(what))) => {
+                    return Err(NoResult::NextWake(NextWake::Until(until.time(), what)));
+                }
+                Some((_, AgentWait::WithAlert(alarm))) => return Err(NoResult::Stalled(alarm)),
+                None => {
+                    let findings = findings.clone();
+                    self.examined = Some(Examined { key, findings, agent_has_answered: true });
+                }
+            }
+        }
+        Ok(findings)
+    }
+
+    fn check(
+        &mut self,
+        workspace: &ReviewWorkspace,
+        papers: &Papers,
+        submission: &Submission,
+        candidate: &Candidate,
+    ) -> ReviewResult<ReviewFindings> {
+        let preview = preview::find(workspace, papers, candidate)?;
+        if workspace.context.project.config.review.has_site() && !self.browser_works {
+            browse::preflight(workspace)?;
+        }
+        let findings = examine::examine(workspace, submission, candidate, preview);
+        self.browser_works =
+            !matches!(&findings, Err(NoResult::Stalled(alarm)) if alarm.key == browse::BROWSER);
+        if workspace.context.interrupted() { Err(NoResult::Interrupted) } else { findings }
+    }
+}
