@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use relay_forge::{Forge, Merging, Pull};
+use relay_forge::{Forge, Merging, Pull, retry_merge};
 use relay_overnight::Event;
 use relay_paperwork::{inert, inert_markers, product};
 use relay_pr_gate::GateDecision;
@@ -27,9 +27,9 @@ pub(super) fn finish(
     let git = project.git();
     let head = project.base_tip()?;
     let mut tell = |event: Option<Event>, text: String| {
-        event
-            .into_iter()
-            .for_each(|event| source.journal.event(Event { message: Some(text.clone()), ..event }));
+        if let Some(event) = event {
+            source.journal.event(Event { message: Some(text.clone()), ..event });
+        }
         source.journal.notify(&format!("🚨 {text}"));
         // The journal has the text, so a closed terminal loses nothing.
         let _ = say(&source.journal.clean(&text));
@@ -42,17 +42,14 @@ pub(super) fn finish(
         .flatten();
     let is_empty = fork.map(|fork| product(git, &fork)).transpose()? == Some(product(git, &head)?);
     let Some(forge) = project.forge.as_ref().filter(|_| !args.here && !is_empty) else {
-        let why = [(args.here, "--continue opens none"), (is_empty, "it changes nothing")]
-            .into_iter()
-            .find(|(is, _)| *is);
-        tell(
-            None,
-            format!(
-                "{} is finished, with no pull request: {}.",
-                batch.branch_name,
-                why.map_or("there is no forge", |(_, why)| why)
-            ),
-        );
+        let why = if args.here {
+            "--continue opens none"
+        } else if is_empty {
+            "it changes nothing"
+        } else {
+            "there is no forge"
+        };
+        tell(None, format!("{} is finished, with no pull request: {why}.", batch.branch_name));
         return Ok(());
     };
     // A state that overnight-kit wrote has only the status.
@@ -112,28 +109,30 @@ fn merge(
     signals: &Signals,
 ) -> Result<Result<&'static str, String>> {
     let onto = project.aimed_at(&pull.base);
-    let started = Instant::now();
     let message = format!("{}\n\nPull request {}.", inert(&pull.title, 200), pull.number);
-    loop {
+    let ask = |waited| -> Result<Option<Merging>> {
         ensure!(
             !signals.ending() && project.switch().is_none(),
             "the run was stopped before the merge"
         );
-        match relay_pr_gate::ask_ci(&onto, head, started.elapsed())? {
-            GateDecision::Wait(_) => {}
-            GateDecision::Refuse(why) => return Ok(Err(why)),
-            GateDecision::Hold(why) => return Ok(Err(why.join("; "))),
-            GateDecision::Pass => match forge.merge_by(method, pull, head, &message)? {
-                Merging::Merged(_) => return Ok(Ok("It is merged")),
-                Merging::Queued => return Ok(Ok("It is in the merge queue")),
-                Merging::Behind => return Ok(Err(format!("it is behind {}", pull.base))),
-                Merging::Later(_) if started.elapsed() < project.config.ci.timeout => {}
-                Merging::Later(why) | Merging::Refused(why) => return Ok(Err(why)),
-            },
-        }
+        Ok(match relay_pr_gate::ask_ci(&onto, head, waited)? {
+            GateDecision::Wait(_) => None,
+            GateDecision::Refuse(why) => Some(Merging::Refused(why)),
+            GateDecision::Hold(why) => Some(Merging::Refused(why.join("; "))),
+            GateDecision::Pass => Some(forge.merge_by(method, pull, head, &message)?),
+        })
+    };
+    let pause = || {
         let paused = Instant::now();
         while paused.elapsed() < project.config.poll && !signals.ending() {
             thread::sleep(Duration::from_millis(25));
         }
-    }
+        Ok(())
+    };
+    Ok(match retry_merge(project.config.ci.timeout, ask, pause)? {
+        Merging::Merged(_) => Ok("It is merged"),
+        Merging::Queued => Ok("It is in the merge queue"),
+        Merging::Behind => Err(format!("it is behind {}", pull.base)),
+        Merging::Later(why) | Merging::Refused(why) => Err(why),
+    })
 }

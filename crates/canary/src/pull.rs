@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use relay_forge::{CheckState, Forge, Merging, Pull, PullState, Queue};
+use relay_forge::{CheckState, Forge, Merging, Pull, PullState, Queue, retry_merge};
 use relay_git::{Commit, short};
 use relay_paperwork::{CHANGE_TRAILER, Intent};
 use relay_project::{Alarm, Cancel, Project, Push};
@@ -11,6 +11,9 @@ use relay_protocol::Slot;
 use relay_role::PassContext;
 
 use crate::revert::Revert;
+
+/// How long a forge may keep saying "later".
+const PATIENCE: Duration = Duration::from_mins(1);
 
 /// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the
 /// reviewer's.
@@ -74,7 +77,7 @@ pub(crate) fn revert(
             )));
         }
     };
-    Ok(match see_through(context, forge, &pull, &head, &made.message, cancel)? {
+    Ok(match merge_revert(context, forge, &pull, &head, &made.message, cancel)? {
         Ok(merged) => {
             project.fetch(cancel)?;
             // The revert has landed, so a branch that stays behind does no harm.
@@ -89,7 +92,7 @@ pub(crate) fn revert(
 }
 
 /// Asks for the merge until it happens, for as long as checks that may be the obstacle are running.
-fn see_through(
+fn merge_revert(
     context: &PassContext,
     forge: &Forge,
     pull: &Pull,
@@ -111,40 +114,42 @@ fn see_through(
         }
         context.sleep(settings.canary.interval.max(Duration::from_secs(1)), cancel)
     };
-    loop {
-        // Before the merge is asked for, so that a check which ends in between is not taken for the
-        // last word.
+    let ask = |waited: Duration| -> Result<Option<Merging>> {
+        // The checks are read first, so that a refusal is final only if they had ended before it.
         let checks = forge.checks(head)?;
-        let rules = forge.rules(&pull.base)?;
-        let unstarted =
-            checks.len() < rules.required.len() && started.elapsed() < settings.ci.appear;
-        let running = !rules.required.is_empty()
-            && (unstarted || checks.iter().any(|check| check.state == CheckState::Pending));
-        match forge.merge(pull, head, message)? {
-            Merging::Merged(commit) => return Ok(Ok(commit)),
-            Merging::Queued => {
-                let ended = forge.follow_queue(pull, settings.ci.timeout, &pause)?;
-                ensure!(!cancel(), "stopped");
-                return Ok(if let Queue::Merged(commit) = ended {
-                    Ok(commit)
-                } else {
-                    Err("it did not get through the merge queue".into())
-                });
-            }
-            // The next pass brings the branch up to date.
-            Merging::Behind => bail!("the base moved under the revert"),
-            Merging::Later(_) if started.elapsed() < Duration::from_mins(1) => {}
-            Merging::Refused(_) if running && started.elapsed() < settings.ci.timeout => {}
-            // An error makes the canary alert and keep trying.
-            Merging::Later(why) => {
-                bail!(
-                    "{} is not ready to merge it ({why}): `{}`",
-                    forge.name(),
-                    forge.merge_command(pull)
-                )
-            }
-            Merging::Refused(why) => return Ok(Err(why)),
-        }
+        let required = forge.rules(&pull.base)?.required;
+        let may_start = checks.len() < required.len() && waited < settings.ci.appear;
+        let is_pending = checks.iter().any(|check| check.state == CheckState::Pending);
+        let awaits_checks = !required.is_empty() && (may_start || is_pending);
+        Ok(match forge.merge(pull, head, message)? {
+            Merging::Refused(_) if awaits_checks && waited < settings.ci.timeout => None,
+            answer => Some(answer),
+        })
+    };
+    let pause_or_stop = || {
         ensure!(pause(), "stopped");
+        Ok(())
+    };
+    match retry_merge(PATIENCE, ask, pause_or_stop)? {
+        Merging::Merged(commit) => Ok(Ok(commit)),
+        Merging::Queued => {
+            let ended = forge.follow_queue(pull, settings.ci.timeout, &pause)?;
+            ensure!(!cancel(), "stopped");
+            Ok(match ended {
+                Queue::Merged(commit) => Ok(commit),
+                _ => Err("it did not get through the merge queue".into()),
+            })
+        }
+        // The next pass brings the branch up to date.
+        Merging::Behind => bail!("the base moved under the revert"),
+        // An error makes the canary alert and keep trying.
+        Merging::Later(why) => {
+            bail!(
+                "{} is not ready to merge it ({why}): `{}`",
+                forge.name(),
+                forge.merge_command(pull)
+            )
+        }
+        Merging::Refused(why) => Ok(Err(why)),
     }
 }

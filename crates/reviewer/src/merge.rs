@@ -5,7 +5,8 @@ mod twin;
 
 use std::time::{Duration, Instant};
 
-use relay_forge::{Forge, Merging, Pull, PullState, Queue};
+use anyhow::Context;
+use relay_forge::{Forge, Merging, Pull, PullState, Queue, retry_merge};
 use relay_paperwork::{Intent, Messages, Papers};
 use relay_pr_gate::GateDecision;
 use relay_project::Project;
@@ -23,6 +24,18 @@ pub(crate) const LONGEST_POLL: Duration = Duration::from_secs(15);
 /// How long a forge may keep saying "later".
 const PATIENCE: Duration = Duration::from_mins(1);
 
+/// What ends the tries to merge before the forge has given its answer.
+enum NotMerged {
+    Verdict(Review),
+    NoResult(NoResult),
+}
+
+impl<E: Into<NoResult>> From<E> for NotMerged {
+    fn from(why: E) -> Self {
+        Self::NoResult(why.into())
+    }
+}
+
 /// `None` once it is merged, or else the verdict that takes the place of the pass. `gate` is what
 /// the gate said before the review. The caller holds the landing lock.
 pub(crate) fn merge(
@@ -35,19 +48,12 @@ pub(crate) fn merge(
 ) -> ReviewResult<Option<Review>> {
     let project = context.project;
     let candidate = approval.candidate;
-    let started = Instant::now();
     let intent = Intent {
         change: candidate.change.clone(),
         tree: candidate.tree.clone(),
         mends: approval.mends,
     };
     pull::describe(context, submission, entry, Some(intent))?;
-    let held = |why: String| {
-        Ok(Some(Review::Hold(format!(
-            "{} will not merge it ({why}); see to that, or merge it yourself",
-            forge.name()
-        ))))
-    };
     // During the review, CI may have been started again, a person may have objected, or the target
     // may have moved.
     let require_unchanged = || -> ReviewResult<Pull> {
@@ -61,34 +67,45 @@ pub(crate) fn merge(
         }
         Ok(pull)
     };
-    loop {
+    // The pull request that the forge was last asked to merge.
+    let mut asked = None;
+    let ask = |_| -> Result<Option<Merging>, NotMerged> {
         let mut pull = Pull { head: candidate.change.clone(), ..require_unchanged()? };
         if twin::is_needed(project, forge, approval)? {
-            pull = match twin::prepare(context, forge, &pull, approval)? {
-                Ok(twin) => twin,
-                Err(verdict) => return Ok(Some(verdict)),
-            };
+            pull = twin::prepare(context, forge, &pull, approval)?.map_err(NotMerged::Verdict)?;
             // The forge looks for objections only on the pull request that it merges.
             require_unchanged()?;
         }
-        match forge.merge(&pull, &pull.head, &land::message(&Messages::of(project), approval))? {
-            Merging::Merged(_) => return Ok(None),
-            Merging::Queued => return follow(context, forge, submission, &pull),
-            Merging::Behind => {
-                return Ok(Some(Review::Fail(format!(
-                    "{}the forge merges only a branch that is up to date",
-                    Review::BEHIND
-                ))));
-            }
-            Merging::Later(_) if started.elapsed() < PATIENCE => {
-                context.sleep(Duration::from_secs(1), &|| context.interrupted())
-            }
-            Merging::Later(why) | Merging::Refused(why) => {
-                // A push or an objection may have been the cause.
-                require_unchanged()?;
-                return held(why);
-            }
-        };
+        let message = land::message(&Messages::of(project), approval);
+        let answer = forge.merge(&pull, &pull.head, &message)?;
+        asked = Some(pull);
+        Ok(Some(answer))
+    };
+    let pause = || {
+        // If this is cut short, the next `require_unchanged` ends the loop.
+        context.sleep(Duration::from_secs(1), &|| context.interrupted());
+        Ok(())
+    };
+    match retry_merge(PATIENCE, ask, pause) {
+        Err(NotMerged::Verdict(verdict)) => Ok(Some(verdict)),
+        Err(NotMerged::NoResult(why)) => Err(why),
+        Ok(Merging::Merged(_)) => Ok(None),
+        Ok(Merging::Queued) => {
+            let pull = asked.context("the forge queued a pull request that it was not given")?;
+            follow(context, forge, submission, &pull)
+        }
+        Ok(Merging::Behind) => {
+            let why = "the forge merges only a branch that is up to date";
+            Ok(Some(Review::Fail(format!("{}{why}", Review::BEHIND))))
+        }
+        Ok(Merging::Later(why) | Merging::Refused(why)) => {
+            // A push or an objection may have been the cause.
+            require_unchanged()?;
+            Ok(Some(Review::Hold(format!(
+                "{} will not merge it ({why}); see to that, or merge it yourself",
+                forge.name()
+            ))))
+        }
     }
 }
 
