@@ -3,7 +3,7 @@
 use anyhow::Result;
 use relay_config::Preview as Source;
 use relay_git::short;
-use relay_host::{Door, Preview, knock, reported_preview};
+use relay_host::{Preview, PreviewAccess, check_access, reported_preview};
 use relay_paperwork::{Papers, product};
 use relay_pr_gate::Candidate;
 use relay_probe::Place;
@@ -57,18 +57,20 @@ pub(crate) fn find(
         Preview::Ready(url) if !url.starts_with("http") => {
             return Ok(PreviewLookup::Missing("its host names no address".into()));
         }
-        Preview::Ready(url) => match knock(&project.config, &url)? {
-            Door::Open(cookies) => return Ok(PreviewLookup::Ready(Deployed { url, cookies })),
+        Preview::Ready(url) => match check_access(&project.config, &url)? {
+            PreviewAccess::Open(cookies) => {
+                return Ok(PreviewLookup::Ready(Deployed { url, cookies }));
+            }
             // The owner's own cookies may open it.
-            Door::Locked(_) if project.config.review.storage.is_some() => {
+            PreviewAccess::Locked(_) if project.config.review.storage.is_some() => {
                 return Ok(PreviewLookup::Ready(Deployed { url, cookies: Vec::new() }));
             }
-            Door::Locked(how) => {
+            PreviewAccess::Locked(how) => {
                 return Ok(PreviewLookup::Missing(format!(
                     "{url} is protected ({how}); see docs/forges.md"
                 )));
             }
-            Door::Shut(how) => format!("nothing is served at {url} ({how})"),
+            PreviewAccess::Shut(how) => format!("nothing is served at {url} ({how})"),
         },
     };
     if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
@@ -132,9 +134,9 @@ pub(crate) fn control(
     else {
         return Ok(None);
     };
-    Ok(match knock(&project.config, &url)? {
-        Door::Open(cookies) => Some(Deployed { url, cookies }),
-        Door::Locked(_) | Door::Shut(_) => None,
+    Ok(match check_access(&project.config, &url)? {
+        PreviewAccess::Open(cookies) => Some(Deployed { url, cookies }),
+        PreviewAccess::Locked(_) | PreviewAccess::Shut(_) => None,
     })
 }
 
