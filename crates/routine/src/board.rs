@@ -96,8 +96,7 @@ impl BoardReader {
                 board.cards.iter().map(|card| (card.id.as_str(), card)).collect();
             taken.iter().find_map(|(id, (path, brief))| {
                 let card = cards.get(id).copied();
-                let step =
-                    cards::step(wanted, &brief.status, brief.record.get(COLUMN), column(card));
+                let step = cards::step(wanted, brief, brief.record.get(COLUMN), column(card));
                 // Archiving a finished card is worth no commit.
                 let is_over = card.is_none() && matches!(brief.status, Status::Done(_));
                 (!is_over && !matches!(step, CardStep::Nothing | CardStep::Again))
@@ -178,8 +177,7 @@ fn offers(project: &Project, board: &Board, papers: &Papers) -> Result<(Vec<Offe
     let mut trusted = BTreeMap::new();
     let is_free = |card: &&Card| match taken.get(card.id.as_str()) {
         Some((_, brief)) => {
-            cards::step(wanted, &brief.status, brief.record.get(COLUMN), &card.column)
-                == CardStep::Again
+            cards::step(wanted, brief, brief.record.get(COLUMN), &card.column) == CardStep::Again
         }
         None => card.column.eq_ignore_ascii_case(&wanted.ready),
     };

@@ -2,7 +2,7 @@
 
 use relay_config::Board;
 use relay_forge::{Card, CardKind};
-use relay_protocol::{Brief, Problem, Status, one_line};
+use relay_protocol::{Brief, Problem, Reason, Status, one_line};
 
 /// The section of a brief that says in which column Relay last saw or put its card.
 pub(crate) const COLUMN: &str = "Card";
@@ -23,13 +23,13 @@ pub(crate) enum CardStep<'a> {
     Again,
 }
 
-/// The column for a brief with this status. One that was dropped has none.
-pub(crate) fn column_for<'a>(board: &'a Board, status: &Status) -> Option<&'a str> {
-    match status {
+/// The column for a brief. One that was dropped has none.
+pub(crate) fn column_for<'a>(board: &'a Board, brief: &Brief) -> Option<&'a str> {
+    match brief.status {
         Status::Draft => None,
         Status::Open => Some(&board.in_progress),
         Status::Done(_) => Some(&board.done),
-        _ if status.is_delivered() => Some(&board.done),
+        _ if brief.reason() == Some(Reason::Delivered) => Some(&board.done),
         _ => Some(&board.blocked),
     }
 }
@@ -37,7 +37,7 @@ pub(crate) fn column_for<'a>(board: &'a Board, status: &Status) -> Option<&'a st
 /// `noted` is where the card was last seen or put, and `column` where it is.
 pub(crate) fn step<'a>(
     board: &'a Board,
-    status: &Status,
+    brief: &Brief,
     noted: Option<&str>,
     column: &str,
 ) -> CardStep<'a> {
@@ -47,14 +47,15 @@ pub(crate) fn step<'a>(
     let untouched = is_new || noted.map_or(is_in(&board.in_progress), is_in);
     let settled = if noted.is_some_and(is_in) { CardStep::Nothing } else { CardStep::Note };
     let own = [&board.in_progress, &board.done, &board.blocked].iter().any(|name| is_in(name));
-    match column_for(board, status) {
+    match column_for(board, brief) {
         Some(wanted) if is_in(wanted) => settled,
         Some(wanted)
-            if is_new || untouched && own && (*status == Status::Open || !is_in(&board.done)) =>
+            if is_new
+                || untouched && own && (brief.status == Status::Open || !is_in(&board.done)) =>
         {
             CardStep::Move(wanted)
         }
-        _ if *status == Status::Open && !untouched => CardStep::Drop,
+        _ if brief.status == Status::Open && !untouched => CardStep::Drop,
         _ if is_in(&board.ready) && !untouched => CardStep::Again,
         _ => settled,
     }

@@ -75,7 +75,7 @@ pub(crate) fn review(
     let is_relays = |name: &String| {
         let mut briefs = all.iter().filter(|(_, brief)| brief.ledger.branch.as_ref() == Some(name));
         briefs.any(|(_, brief)| {
-            brief.status.is_delivered()
+            brief.reason() == Some(relay_protocol::Reason::Delivered)
                 || matches!(brief.status, Status::Open | Status::Done(_) | Status::Draft)
         })
     };

@@ -75,7 +75,9 @@ fn a_card_follows_its_brief_unless_a_person_has_moved_it() {
         (&blocked, Some("Blocked"), "Ready", CardStep::Again),
         (&blocked, Some("Done"), "Done", CardStep::Nothing),
     ] {
-        assert_eq!(step(&board, status, noted, column), wanted, "{status} {noted:?} {column}");
+        let mut brief = relay_protocol::Brief::default();
+        brief.status = status.clone();
+        assert_eq!(step(&board, &brief, noted, column), wanted, "{status} {noted:?} {column}");
     }
 }
 
