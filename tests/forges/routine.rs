@@ -1,7 +1,7 @@
 //! The board, and the night routine on it.
 
 use chrono::{TimeDelta, Utc};
-use relay_testkit::{assert_has, wait_until};
+use relay_testkit::{Night, assert_has, wait_until};
 use serde_json::{Value, json};
 
 use crate::remote::Remote;
@@ -177,4 +177,30 @@ fn a_board_that_cannot_be_read_is_not_empty(remote: &Remote) {
         .expect(2, "not been granted the required scopes")
         .expect(2, "gh auth refresh -s project");
     assert!(night.runs().is_empty());
+}
+
+#[test]
+fn a_halt_that_is_pushed_during_a_step_outlives_the_push_to_the_log_branch() {
+    let night = Night::new("memory: {remote: ../vault.git}\nsecurity_scan: true\npoll: 1h");
+    // The night's first step waits in its pull of the vault, and then writes to the log branch.
+    let [pulling, go] = ["pulling", "go"].map(|name| night.path(name).display().to_string());
+    night.write(
+        "../bin/slow-upload-pack",
+        format!("#!/bin/sh\ntouch '{pulling}'; until [ -e '{go}' ]; do sleep 0.05; done; exit 1\n"),
+    );
+    night.sh("git init -q --bare ../vault.git; git init -q ../.night-mem; cd ../.night-mem
+        git remote add origin \"$NIGHT/vault.git\"
+        git config remote.origin.uploadpack slow-upload-pack");
+    let routine = night.start("routine");
+    night.wait_for_file("pulling");
+    night.elsewhere("main", "touch .halt");
+    // Another role's fetch is what brings the halt to this machine.
+    assert_has(&night.relay("reviewer").text, ".halt");
+    night.release("go");
+    let ran = routine.wait();
+
+    let steps = night.git("log --format=%s relay/log");
+    assert_has(&steps, "a night begins");
+    assert!(!steps.contains("the security scan"), "the routine went on:\n{steps}");
+    assert_has(&ran.text, ".halt");
 }

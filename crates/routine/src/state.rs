@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, NaiveDate, Utc};
 use relay_git::Oid;
-use relay_paperwork::{Papers, Revision};
+use relay_paperwork::Revision;
 use relay_project::Project;
 use relay_role::PassContext;
 use serde::{Deserialize, Serialize};
@@ -104,9 +104,9 @@ impl RoutineState {
         what: &str,
         addition: Option<&str>,
     ) -> Result<()> {
-        let mut project = context.project.clone();
+        let project = context.project;
+        let branch = &project.config.routine.log_branch;
         let mut revision = Revision::new(what);
-        project.paperwork.clone_from(&project.config.routine.log_branch);
         revision.files.insert(STATE.into(), Some(serde_json::to_string_pretty(self)?));
         if let Some(addition) = addition {
             let old =
@@ -114,13 +114,10 @@ impl RoutineState {
             let old = String::from_utf8_lossy(old.as_deref().unwrap_or(b"# Agent log\n"));
             revision.files.insert(LOG.into(), Some(format!("{old}\n{addition}\n")));
         }
-        let on = Papers { tip: self.tip.clone(), ..Papers::default() };
-        ensure!(
-            revision.commit(&project, &on, &|| context.ending())?,
-            "{} moved while Relay wrote to it",
-            project.paperwork
-        );
-        self.tip = project.clone.tip(&project.paperwork)?;
+        let pushed =
+            revision.commit_to(project, branch, self.tip.as_deref(), &|| context.ending())?;
+        ensure!(pushed, "{branch} moved while Relay wrote to it");
+        self.tip = project.clone.tip(branch)?;
         Ok(())
     }
 }
