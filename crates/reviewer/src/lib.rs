@@ -33,7 +33,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use relay_paperwork::{Papers, aimed, alert_on_halts, awaits_recovery, report_force_pushes};
-use relay_project::{Alarm, Project, Switch};
+use relay_project::{Alarm, Switch};
 use relay_protocol::Turn;
 use relay_role::{NextWake, PassContext, Role};
 
@@ -64,11 +64,8 @@ type ReviewResult<T> = Result<T, NoResult>;
 
 impl NoResult {
     /// Waits a short time for something that sends no event, such as CI.
-    fn poll_again(project: &Project, what: String) -> Self {
-        Self::NextWake(NextWake::Until(
-            chrono::Utc::now() + project.config.poll.min(merge::LONGEST_POLL),
-            what,
-        ))
+    fn poll_again(poll: Duration, what: String) -> Self {
+        Self::NextWake(NextWake::Until(chrono::Utc::now() + poll.min(merge::LONGEST_POLL), what))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use relay_config::Deliver;
+use relay_config::{Budget, Deliver};
 use relay_paperwork::{BRIEF_TRAILER, Papers, halt, landings_since, lift};
 use relay_project::Project;
 use relay_protocol::Halt;
@@ -22,11 +22,9 @@ pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> ReviewResul
     papers.halted(project).map_or(Ok(()), |cause| Err(NoResult::NextWake(NextWake::Halted(cause))))
 }
 
-pub(crate) fn require_open_window(project: &Project) -> ReviewResult<()> {
-    let opens = project.config.budget.closed_until(Utc::now());
-    opens.map_or(Ok(()), |opens| {
-        Err(NoResult::NextWake(NextWake::Until(opens, "outside the working window".into())))
-    })
+pub(crate) fn require_open_window(budget: &Budget) -> ReviewResult<()> {
+    let Some(opens) = budget.closed_until(Utc::now()) else { return Ok(()) };
+    Err(NoResult::NextWake(NextWake::Until(opens, "outside the working window".into())))
 }
 
 /// Halts if one more landing would pass the day's cap.

@@ -75,7 +75,7 @@ pub(crate) fn find(
     };
     if relay_pr_gate::waited(project, papers, commit)? < project.config.review.preview_timeout {
         return Err(NoResult::poll_again(
-            project,
+            project.config.poll,
             format!("#{} waits for the preview of {}", workspace.id, short(commit)),
         ));
     }

@@ -1,12 +1,13 @@
-//! Makes sure that every merge has a healthy "before".
+//! Probes production before a merge, so that the canary never blames a merge for an earlier outage.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use relay_config::{Canary, Deliver};
+use relay_config::{Canary, Config, Deliver};
+use relay_home::Home;
 use relay_probe::Place;
-use relay_project::{Alarm, Project};
+use relay_project::Alarm;
 use relay_protocol::BriefId;
 use relay_role::{NextWake, PassContext};
 
@@ -16,8 +17,8 @@ use crate::{NoResult, ReviewResult};
 const BLIP: Duration = Duration::from_secs(2);
 
 /// Whether the canary will watch what lands.
-pub(crate) fn is_watched(project: &Project) -> bool {
-    project.config.deliver == Deliver::Merge && !project.config.canary.probes.is_empty()
+pub(crate) fn is_watched(config: &Config) -> bool {
+    config.deliver == Deliver::Merge && !config.canary.probes.is_empty()
 }
 
 /// The first probe that fails, twice running. A pass ends the outage's alert.
@@ -30,7 +31,7 @@ pub(crate) fn failure(context: &PassContext) -> ReviewResult<Option<String>> {
         marker: project.marker("review"),
         env: project.config.command_env(),
     };
-    if is_watched(project) {
+    if is_watched(&project.config) {
         let mut round = relay_probe::round(&settings.probes, &place, &cancel);
         if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
             round = relay_probe::round(&settings.probes, &place, &cancel);
@@ -43,7 +44,7 @@ pub(crate) fn failure(context: &PassContext) -> ReviewResult<Option<String>> {
         }
         project.set_alarms("production", &[])?;
     }
-    relay_home::remove_file(&outage(project))?;
+    relay_home::remove_file(&outage_file(&project.home))?;
     Ok(None)
 }
 
@@ -53,9 +54,9 @@ pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> ReviewResul
     let project = context.project;
     let now = Utc::now();
     let known: Option<DateTime<Utc>> =
-        relay_home::read_json(&outage(project)).filter(|since| *since <= now);
+        relay_home::read_json(&outage_file(&project.home)).filter(|since| *since <= now);
     if known.is_none() {
-        relay_home::write_json(&outage(project), &now)?;
+        relay_home::write_json(&outage_file(&project.home), &now)?;
     }
     let what = format!("#{id} waits, since production fails its probes without it ({failure})");
     if let Some(next) = quiet_retry(&project.config.canary, known.unwrap_or(now), now) {
@@ -79,7 +80,7 @@ pub(crate) fn quiet_retry(
 /// With nothing to review, still notices the end of an outage, so that its alert ends too.
 pub(crate) fn look_again(context: &PassContext) -> ReviewResult<()> {
     let project = context.project;
-    if outage(project).exists() && project.switch().is_none() {
+    if outage_file(&project.home).exists() && project.switch().is_none() {
         failure(context)?;
     }
     Ok(())
@@ -87,6 +88,6 @@ pub(crate) fn look_again(context: &PassContext) -> ReviewResult<()> {
 
 /// Holds the time at which the probes began to fail. It is a file because a timer runs each pass as
 /// a new process.
-fn outage(project: &Project) -> PathBuf {
-    project.home.path("outage.json")
+fn outage_file(home: &Home) -> PathBuf {
+    home.path("outage.json")
 }

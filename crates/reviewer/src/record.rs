@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_git::{Oid, short};
 use relay_paperwork::{Papers, Revision, update};
-use relay_protocol::{BriefId, Canary, Deliver, Halt, Review, Turn, one_line, section};
+use relay_protocol::{BriefId, Canary, Deliver, FailKind, Halt, Review, Turn, one_line, section};
 use relay_role::PassContext;
 
 /// What the reviewer has to say of a change.
@@ -50,7 +50,7 @@ pub(crate) fn record(
     };
     let flagged = (!entry.flags.is_empty()).then(|| project.redact(&entry.flags.join("; ")));
     let (kind, news) = match (&review, &entry.landed) {
-        (Review::Fail(why), _) if why.starts_with(Review::BEHIND) => {
+        (Review::Fail(why), _) if FailKind::of(why) == FailKind::Behind => {
             ("behind", format!("is {why}"))
         }
         (Review::Fail(why), _) => ("refused", format!("failed its review: {why}")),

@@ -30,7 +30,7 @@ pub(crate) fn review(
         return after_merge(context, submission, refusal, String::new());
     }
     limits::require_no_halt(project, papers)?;
-    limits::require_open_window(project)?;
+    limits::require_open_window(&config.budget)?;
     let Some(submission) = submission? else { return Ok(NextWake::Idle) };
     context.doing(&format!("#{}: asking the gate", submission.id));
     let pull_refusal = pull::prepare(context, &submission)?.err().filter(|why| !why.is_empty());
@@ -40,7 +40,10 @@ pub(crate) fn review(
         AfterGate::RefusedByGate(why) => return refuse(context, &submission, &why, &answer.ci),
         AfterGate::Unmergeable(why) => return refuse(context, &submission, &why, ""),
         AfterGate::Wait(why) => {
-            return Err(NoResult::poll_again(project, format!("#{} waits: {why}", submission.id)));
+            return Err(NoResult::poll_again(
+                project.config.poll,
+                format!("#{} waits: {why}", submission.id),
+            ));
         }
         AfterGate::Examine(holds) => holds,
     };

@@ -42,7 +42,7 @@ impl Submission {
         Ok((built && open).then_some(Self { id, slot, brief }))
     }
 
-    /// Whether a verdict on this case is still the verdict that the paperwork waits for.
+    /// Whether the paperwork still waits for a verdict on this very submission.
     pub fn stands(&self, papers: &Papers) -> bool {
         let same =
             |now: Self| now.edition() == self.edition() && now.slot.approved == self.slot.approved;

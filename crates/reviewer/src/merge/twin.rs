@@ -107,7 +107,7 @@ pub(super) fn prepare(
         GateDecision::Pass => Ok(twin),
         GateDecision::Wait(why) => {
             return Err(NoResult::poll_again(
-                project,
+                project.config.poll,
                 format!("#{} waits on {branch}: {why}", approval.id),
             ));
         }
