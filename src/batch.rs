@@ -119,8 +119,8 @@ impl Settings {
             changes[key] = Value::Null;
         }
         let text = relay_config::overlay(&self.text, changes)?;
-        // Named by its text, so that a second run which is then refused does not change the first
-        // one's.
+        // The file is named by its content, so that a second run, which will be refused, cannot
+        // change the first run's settings.
         let file =
             scratch.unwrap_or(home.root()).join(format!("{}.yaml", relay_home::digest(&text)));
         relay_home::write_file(&file, text.as_bytes())?;
@@ -128,7 +128,7 @@ impl Settings {
     }
 }
 
-/// A part of a branch's name that only this text gives.
+/// Makes a part of a branch name from the text. Different texts give different parts.
 fn branch_word(text: &str) -> String {
     let slug = relay_protocol::slug(text);
     if slug == text {
@@ -180,7 +180,8 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                     );
                     brief.ledger = Ledger { branch: Some(branch), ..brief.ledger };
                 } else {
-                    // That a blocker has landed since is no edit, and no reason to build it again.
+                    // A blocker that has landed since does not count as an edit, so it causes no
+                    // new build.
                     let left = old.blocked_by.iter().filter(|id| !papers.is_done(id));
                     if left.eq(&new.blocked_by) && words(old) == words(new) {
                         brief = old.clone();

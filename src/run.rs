@@ -61,15 +61,15 @@ pub(crate) fn night(
     check_agent(project).usage()?;
     let running_roles = RunningRoles::start(project, (&args).into(), &signals).usage()?;
     if let Err(failure) = prepare(project, args, &running_roles, source.as_deref_mut()) {
-        running_roles.dismiss();
+        running_roles.abort();
         return Err(failure);
     }
     let mut listener = source.map(Listener::new);
     let dawn = Arc::clone(&running_roles.dawn);
-    let is_dawn = || !args.follow && dawn.load(Ordering::SeqCst);
+    let has_window_closed = || !args.follow && dawn.load(Ordering::SeqCst);
     let stalls = with_courier(project, || {
         running_roles.work(&screen, &mut || {
-            !is_dawn() && listener.as_mut().is_none_or(|listener| listener.tick(project))
+            !has_window_closed() && listener.as_mut().is_none_or(|listener| listener.tick(project))
         })
     });
     screen.close();
@@ -107,7 +107,7 @@ fn prepare(
     running_roles: &RunningRoles,
     source: Option<&mut (dyn Source + '_)>,
 ) -> Result<(), Failure> {
-    let cancel = || running_roles.stand_by();
+    let cancel = || running_roles.wait_to_begin();
     // A remote that does not answer is for the roles to report, or to wait for.
     let is_fetched = project.fetch(&cancel).is_ok();
     if is_fetched {

@@ -38,7 +38,7 @@ pub(crate) struct RunningRoles<'a> {
     backup: Option<Runner>,
     hired: Instant,
     has_watchdog: Cell<bool>,
-    /// Set when a night of stages has met the end of its window.
+    /// Set when the working window closes on a run that has `stages`.
     pub dawn: Arc<AtomicBool>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> RunningRoles<'a> {
 
     /// Keeps the roles' heartbeats going while the run waits to begin, and has the watchdog watch a
     /// wait that lasts. Says whether the process has been asked to end.
-    pub fn stand_by(&self) -> bool {
+    pub fn wait_to_begin(&self) -> bool {
         self.runners.iter().chain(&self.backup).for_each(Runner::tick);
         if self.hired.elapsed() >= SLOW_START {
             self.start_watchdog();
@@ -90,7 +90,7 @@ impl<'a> RunningRoles<'a> {
     }
 
     /// Ends a run that never began.
-    pub fn dismiss(self) {
+    pub fn abort(self) {
         if self.has_watchdog.get() {
             self.project.marker("watchdog").sweep(GRACE);
         }
@@ -215,7 +215,7 @@ fn follow(runner: Runner, at: usize, reports: &Reports) -> JoinHandle<()> {
     })
 }
 
-/// Every role rests, and none has yet to see what another did.
+/// Whether every role is idle, and has seen all that the others did.
 fn is_over(project: &Project, reports: &[Report]) -> bool {
     if reports.iter().any(|report| report.rest.is_moving()) {
         return false;

@@ -7,7 +7,7 @@ use relay_protocol::{Reason, Status, one_line};
 use crate::exit::{Exit, HALTED, TROUBLE};
 use crate::say;
 
-/// `stalls` are the waits with no known end that the roles were left in.
+/// Prints what is left at the end of a run. `stalls` are the roles' waits that have no known end.
 pub(crate) fn print(project: &Project, stalls: &[String]) -> Exit {
     let mut trouble: Vec<String> = stalls.to_vec();
     let mut lines = Vec::new();

@@ -17,10 +17,11 @@ use relay_protocol::{
 /// How long a file must stand unchanged before it is removed. Until then, what is added to it is an
 /// edit.
 const SETTLE: Duration = Duration::from_millis(400);
-/// How long before it is taken: less where the system can say that no program has it open.
+/// How long a file must be unchanged before it is taken. This is shorter where the system can say
+/// that no program has it open.
 const SETTLE_WHEN_CLOSED: Duration =
     if relay_process::SEES_WRITERS { Duration::from_millis(50) } else { SETTLE };
-/// How long if it was written in several goes.
+/// The same wait for a file that was written in several pieces.
 const SETTLE_AFTER_PIECES: Duration = Duration::from_secs(2);
 /// A file that is held open for longer than this is reported.
 const HELD_OPEN: Duration = Duration::from_mins(1);
@@ -214,7 +215,7 @@ fn candidates(checkout: &Path, problems: &mut Vec<Problem>) -> Vec<String> {
 /// The blobs that a commit of the checkout's has where briefs are dropped, by path.
 fn listing(project: &Project, commit: Option<&str>) -> Result<Listing> {
     let Some(commit) = commit else { return Ok(Listing::new()) };
-    // The clone answers with no git process.
+    // Relay's own clone can be read without starting a git process.
     let is_fetched = project.git().commit_id(commit).is_ok_and(|found| found.is_some());
     let git = if is_fetched { project.git().clone() } else { project.owners_git() };
     Ok(git
@@ -224,7 +225,7 @@ fn listing(project: &Project, commit: Option<&str>) -> Result<Listing> {
         .collect())
 }
 
-/// Those of the files that hold their blob. `git diff` would say the same, but writes to the
+/// The tracked files that are unchanged. `git diff` would say the same, but it writes to the
 /// owner's index.
 fn unedited<'a>(
     git: &Git,

@@ -32,7 +32,7 @@ pub(crate) fn merge(
         .collect();
     let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
     let last_number = named.filter_map(BriefId::number).fold(papers.last_number(), u64::max);
-    refuse_twins(drops, &mut read);
+    refuse_rival_edits(drops, &mut read);
     let mut known_faults = KnownFaults::default();
     // Whether each file's fault repeats another's. The first round that meets the file decides.
     let mut is_repeat: BTreeMap<String, bool> = BTreeMap::new();
@@ -75,7 +75,7 @@ pub(crate) fn merge(
 }
 
 /// Two files that each pass for an edit of the other: taking both would lose one.
-fn refuse_twins(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
+fn refuse_rival_edits(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
     let briefs = read.to_vec();
     for (index, dropped) in drops.iter().enumerate() {
         let Ok(brief @ Brief { id: Some(id), .. }) = &briefs[index] else { continue };
@@ -181,7 +181,7 @@ impl Merger<'_> {
         dropped: &Dropped,
         brief: &Result<Brief, Problem>,
     ) -> Result<(), Problem> {
-        if let Some((id, news)) = self.took(dropped, brief.as_ref().ok()) {
+        if let Some((id, news)) = self.taken_before(dropped, brief.as_ref().ok()) {
             self.intake.news.extend(id.zip(news));
             self.intake.taken.push(dropped.clone());
             return Ok(());
@@ -219,7 +219,7 @@ impl Merger<'_> {
 
     /// The brief that this very text became, if it was taken before, and what its author should
     /// hear of that.
-    fn took(
+    fn taken_before(
         &self,
         dropped: &Dropped,
         brief: Option<&Brief>,

@@ -50,7 +50,7 @@ fn revision(
     // No commit is made only to reword the slot under a switch, or before the first brief.
     let quiet = world.switch.is_some() || papers.slot == Slot::default() && plan.items.is_empty();
     // While work is under way, the day's total goes with the commits that the work makes anyway.
-    let is_idle = !quiet && !plan.rest.is_moving() && !plan.slot_is_taken();
+    let is_idle = !quiet && !plan.next_wake.is_moving() && !plan.slot_is_taken();
     let has_spent_more = slot.spent_on(world.day()) > papers.slot.spent_on(world.day());
     let compared = if quiet { Compared::Header } else { Compared::HeaderAndSections };
     let news =

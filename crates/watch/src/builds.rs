@@ -102,7 +102,10 @@ pub(crate) fn start(
         edition: item.brief.edition(),
         attempt: ledger.attempts + 1,
         model: crate::decide::model(world, setbacks, &item.brief),
-        target: world.aim_of(&item.brief).cloned().map_or_else(|| project.target_tip(), Ok)?,
+        target: world
+            .pull_base_tip(&item.brief)
+            .cloned()
+            .map_or_else(|| project.target_tip(), Ok)?,
         pushed: project.clone.tip(&branch)?,
         branch,
         started: Utc::now(),

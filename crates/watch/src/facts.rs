@@ -19,13 +19,13 @@ use relay_protocol::{Brief, Reason, Review, Status, Turn};
 use relay_role::PassContext;
 
 use crate::decide::{owns_branch, should_leave};
-use crate::pulls::Known;
+use crate::pulls::PullCache;
 use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, Refusal, World};
 
 /// For each commit of a brief, the target's product in which it was last looked for in vain.
 #[derive(Debug, Default)]
-pub(crate) struct Landings(HashMap<Oid, Oid>);
+pub(crate) struct LandingCache(HashMap<Oid, Oid>);
 
 /// Adds what git and the forge show, once the builds that passed have been pushed. Returns the
 /// lock, if one is needed, that keeps the change in the slot from landing during this pass.
@@ -33,8 +33,8 @@ pub(crate) fn complete(
     context: &PassContext,
     papers: &Papers,
     world: &mut World,
-    landings: &mut Landings,
-    pulls: &mut Known,
+    landings: &mut LandingCache,
+    pulls: &mut PullCache,
 ) -> Result<Option<Lock>> {
     let project = context.project;
     // These are read after the builds, so neither is older than a result that this pass records.
@@ -56,7 +56,7 @@ pub(crate) fn complete(
 fn look_at_own_branches(
     project: &Project,
     world: &mut World,
-    landings: &mut Landings,
+    landings: &mut LandingCache,
 ) -> Result<()> {
     let git = project.git();
     let target = project.target_tip()?;
@@ -87,7 +87,7 @@ fn look_at_unmerged_changes(project: &Project, world: &mut World) -> Result<()> 
         let state = world.pull_of(brief).map(|pull| pull.state.clone());
         if let Some(PullState::Merged(commit)) = state {
             world.landed.insert(id.clone(), commit);
-        } else if is_outdated(project, brief, world.aim_of(brief).unwrap_or(&target))? {
+        } else if is_outdated(project, brief, world.pull_base_tip(brief).unwrap_or(&target))? {
             world.outdated.insert(id.clone());
         }
     }
@@ -106,7 +106,7 @@ fn lock_slot_if_leaving(context: &PassContext, world: &mut World) -> Result<Opti
         // A reviewer may have died between its push and its record.
         context.fetch()?;
         let landing = find_landing(project.git(), &project.target_tip()?, id, commit)?;
-        world.slot_is_still = landing.is_none();
+        world.slot_cannot_land = landing.is_none();
     }
     Ok(lock)
 }
@@ -167,7 +167,7 @@ fn look_at_target_tests(project: &Project, world: &mut World) -> Result<()> {
     Ok(())
 }
 
-impl Landings {
+impl LandingCache {
     /// The commit that brought the brief's change to the target, if a person has merged it.
     fn find(
         &mut self,
@@ -247,7 +247,7 @@ fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<R
         .brief
         .as_ref()
         .and_then(|id| papers.find(id))
-        .and_then(|(_, brief)| world.aim_of(brief));
+        .and_then(|(_, brief)| world.pull_base_tip(brief));
     let target = aim.cloned().map_or_else(|| project.target_tip(), Ok)?;
     if relay_paperwork::fork_point(project.git(), &target, &tip)?.is_none() {
         return Ok(None);

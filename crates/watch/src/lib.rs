@@ -37,8 +37,8 @@ pub use crate::setbacks::forget_setbacks;
 /// The role.
 #[derive(Default)]
 pub struct Watch {
-    landings: facts::Landings,
-    pulls: pulls::Known,
+    landings: facts::LandingCache,
+    pulls: pulls::PullCache,
     awake: Option<Awake>,
 }
 
@@ -82,13 +82,13 @@ impl Role for Watch {
         act::carry_out(context, &world, &plan)?;
         alarms::set_alarms(project, &world, &plan)?;
         tidy::tidy(context, &plan);
-        let is_at_work = plan.rest.is_moving() || plan.slot_is_taken();
+        let is_at_work = plan.next_wake.is_moving() || plan.slot_is_taken();
         if !is_at_work {
             self.awake = None;
         } else if self.awake.is_none() {
             self.awake = relay_process::keep_awake();
         }
-        Ok(plan.rest)
+        Ok(plan.next_wake)
     }
 }
 

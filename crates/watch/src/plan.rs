@@ -18,16 +18,17 @@ pub(crate) struct PassPlan {
     pub slot: Slot,
     pub setbacks: Setbacks,
     pub events: Vec<BriefEvent>,
-    /// Builds to start, and builds that nobody wants any more.
+    /// The briefs whose build starts in this pass.
     pub starts: Vec<BriefId>,
+    /// The briefs whose running build is no longer wanted, and is cancelled.
     pub unwanted: Vec<BriefId>,
     /// Branches whose change is proved to have landed, at these commits.
-    pub spent_branches: Vec<(String, Oid)>,
+    pub landed_branches: Vec<(String, Oid)>,
     /// Briefs that left the slot only to take in the target, and so go first.
     pub refreshed: Vec<BriefId>,
     /// What agents have cost in the budget day.
     pub spent_today: f64,
-    pub rest: NextWake,
+    pub next_wake: NextWake,
 }
 
 /// Something that happened, for the log and the commit message.
@@ -52,10 +53,10 @@ impl PassPlan {
             events: world.intake.news.iter().map(queued).collect(),
             starts: Vec::new(),
             unwanted: Vec::new(),
-            spent_branches: Vec::new(),
+            landed_branches: Vec::new(),
             refreshed: Vec::new(),
             spent_today: world.spent_today,
-            rest: NextWake::Idle,
+            next_wake: NextWake::Idle,
         }
     }
 

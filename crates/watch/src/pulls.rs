@@ -11,19 +11,20 @@ use relay_paperwork::product;
 use relay_protocol::Status;
 use relay_role::PassContext;
 
-/// What the forge last said of each, so that it is asked once a poll and not on each file event.
+/// The forge's last answer for each pull request, so that it is asked once a poll and not on each
+/// file event.
 #[derive(Debug, Default)]
-pub(crate) struct Known(HashMap<u64, Asked>);
+pub(crate) struct PullCache(HashMap<u64, CachedPull>);
 
 #[derive(Debug)]
-struct Asked {
+struct CachedPull {
     at: Instant,
     /// The brief's status, its branch's tip and the target's product at that time.
     about: (Status, Option<Oid>, Oid),
     pull: Option<Pull>,
 }
 
-impl Known {
+impl PullCache {
     /// By number. `None` stands for one that does not exist.
     pub fn look(
         &mut self,
@@ -55,7 +56,7 @@ impl Known {
                 if newest.map(|commit| project.git().commit_id(commit)).transpose()? == Some(None) {
                     context.fetch()?;
                 }
-                self.0.insert(number, Asked { at: Instant::now(), about, pull });
+                self.0.insert(number, CachedPull { at: Instant::now(), about, pull });
             }
             pulls.insert(number, self.0[&number].pull.clone());
         }

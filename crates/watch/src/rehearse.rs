@@ -31,7 +31,7 @@ pub fn rehearse(project: &Project) -> Result<(String, Vec<Problem>)> {
         }
     }
     if plan.starts.is_empty() {
-        writeln!(text, "  nothing starts ({})", plan.rest.describe())?;
+        writeln!(text, "  nothing starts ({})", plan.next_wake.describe())?;
     }
     if let Some(queue) = plan.slot.sections.get(section::QUEUE) {
         writeln!(text, "\nThe queue would then be:\n{queue}")?;

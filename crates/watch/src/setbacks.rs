@@ -20,7 +20,7 @@ pub(crate) const BLOCK_AFTER: u32 = 10;
 /// How long to wait after a usage limit that names no reset.
 pub(crate) const UNKNOWN_RESET: Duration = Duration::from_mins(15);
 /// The least first wait for the agent, so that no setting has Relay hammer a service that is down.
-pub(crate) const LEAST_WAIT: Duration = Duration::from_secs(1);
+pub(crate) const MIN_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setbacks {
@@ -38,8 +38,8 @@ pub(crate) struct Pause {
     pub ending: Ending,
     pub until: DateTime<Utc>,
     pub count: u32,
-    /// The watcher that met it. Another one tries a login again at once, since a person has
-    /// probably started it.
+    /// The process that hit this pause. A new process tries the login again at once, since a person
+    /// has probably just started it.
     pub pid: u32,
 }
 
@@ -60,7 +60,7 @@ impl Pause {
         )
     }
 
-    /// The same for each try, so that the paperwork is not written again for each.
+    /// The text is the same for each try, so that a try causes no new paperwork commit.
     pub fn describe(&self) -> String {
         match &self.ending {
             Ending::UsageLimit { .. } => "waiting for the agent's usage limit to reset".into(),
@@ -78,7 +78,7 @@ impl Setbacks {
     /// Ends each pause that lies further ahead than it could have been set, since the clock was put
     /// back. A usage limit's reset is a time of the calendar, and stands.
     pub fn without_stretched_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
-        let longest_retry = backoff(config.retry.delay.max(LEAST_WAIT), u32::MAX);
+        let longest_retry = backoff(config.retry.delay.max(MIN_WAIT), u32::MAX);
         let longest = longest_retry.max(backoff(config.poll, 3)).max(UNKNOWN_RESET);
         for pause in self.pause.iter_mut().chain(self.aside.values_mut()) {
             let is_by_calendar =

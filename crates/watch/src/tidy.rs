@@ -29,7 +29,7 @@ pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
         _ => Ok(()),
     };
     let results = plan
-        .spent_branches
+        .landed_branches
         .iter()
         .map(delete)
         .chain([bring_checkout_forward(project, plan), sweep(context)]);
@@ -40,7 +40,7 @@ pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
 
 fn bring_checkout_forward(project: &Project, plan: &PassPlan) -> Result<()> {
     let stamp = project.home.path("forwarded");
-    let is_busy = plan.slot_is_taken() || matches!(plan.rest, NextWake::Busy(..));
+    let is_busy = plan.slot_is_taken() || matches!(plan.next_wake, NextWake::Busy(..));
     match age(&stamp) {
         Some(age) if is_busy && age < FORWARD_EVERY => return Ok(()),
         None if is_busy => return relay_home::write_file(&stamp, b""),

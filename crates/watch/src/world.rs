@@ -30,8 +30,9 @@ pub(crate) struct World {
     pub unreadable_builds: Vec<String>,
     pub setbacks: Setbacks,
     pub roster: relay_build::Roster,
-    /// The name of the target, and every branch of the remote.
+    /// The name of the target branch.
     pub target: String,
+    /// Every branch of the remote, with its tip.
     pub branches: BTreeMap<String, Oid>,
     /// The base, the integration branch and the paperwork's.
     pub reserved: Vec<String>,
@@ -49,7 +50,7 @@ pub(crate) struct World {
     pub refusal: Option<Refusal>,
     /// Whether the change in the slot is known not to have landed, and cannot land during this
     /// pass.
-    pub slot_is_still: bool,
+    pub slot_cannot_land: bool,
     /// The change in the slot should leave it, but the reviewer may be landing it just now.
     pub slot_is_locked: bool,
     pub spent_today: f64,
@@ -88,7 +89,7 @@ impl World {
     }
 
     /// The tip of the branch that a `Target-PR` is for, which need not be the target.
-    pub fn aim_of(&self, brief: &Brief) -> Option<&Oid> {
+    pub fn pull_base_tip(&self, brief: &Brief) -> Option<&Oid> {
         self.branches.get(&self.pulls.get(&brief.target_pr?)?.as_ref()?.base)
     }
 }

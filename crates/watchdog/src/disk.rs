@@ -9,7 +9,8 @@ use relay_project::{Alarm, Cancel, Project};
 use relay_role::PassContext;
 
 const KIND: &str = "low disk";
-/// The alert for when the `Halt:` line, which has one of its own, cannot be committed.
+/// The alert for a low disk when its `Halt:` line cannot be committed. That line has an alert of
+/// its own.
 const UNCOMMITTED: &str = "disk:low";
 
 /// Whether the disk counts as low. It must gain a tenth over the floor to recover, or each log line

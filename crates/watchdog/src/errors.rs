@@ -17,12 +17,12 @@ use serde::{Deserialize, Serialize};
 use crate::judge::failure;
 
 const PREFIX: &str = "error:";
-/// A kind that has not come for this long is over, and is news again.
+/// A kind of error that has not been seen for this long raises a new alert when it comes back.
 const QUIET: TimeDelta = TimeDelta::hours(24);
 /// The most bytes read from one log in one pass; the rest wait for the next.
-const MOST_BYTES: u64 = 4_000_000;
+const MAX_BYTES: u64 = 4_000_000;
 /// A flood must not bury the other alerts.
-const MOST_KINDS: usize = 20;
+const MAX_KINDS: usize = 20;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Errors {
@@ -36,17 +36,18 @@ struct Kind {
     role: String,
     message: String,
     last: DateTime<Utc>,
-    /// Whether some alert has told of it.
+    /// Whether an alert has reported it.
     told: bool,
 }
 
-/// Never its own log, or an error in raising an alert would raise an alert.
+/// The roles whose logs are read. The watchdog's own is left out, or an error in raising an alert
+/// would raise another alert.
 fn watched() -> impl Iterator<Item = &'static str> {
     all_roles().filter(|role| *role != "watchdog")
 }
 
 impl Errors {
-    /// Takes all that is in the logs now as history.
+    /// Starts at the present end of each log, so that old errors raise no alert.
     pub fn from_now(home: &Home) -> Self {
         let length = |role| fs::metadata(home.role_log(role)).map_or(0, |metadata| metadata.len());
         Self {
@@ -64,7 +65,7 @@ impl Errors {
             let role = &error.role;
             let kind = kind_of(&error.message);
             let quotes = |text: &str| kind_of(text).contains(&kind);
-            // While it fails a pass, the alert for that may still come.
+            // A role whose pass is failing may still raise an alert of its own for this error.
             let failing = match facts.role(role) {
                 Liveness::Running(beat) | Liveness::Left(beat) if !(beat.left && beat.follow) => {
                     failure(beat)
@@ -102,7 +103,7 @@ impl Errors {
                 text.lines().filter_map(|line| line.split_once(' ')?.1.strip_prefix("ERROR "))
             {
                 let key = digest(&kind_of(message));
-                if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&key) {
+                if self.kinds.len() < MAX_KINDS || self.kinds.contains_key(&key) {
                     let new = || Kind {
                         role: role.into(),
                         message: one_line(message, 4000),
@@ -128,7 +129,7 @@ fn new_lines(path: &Path, offset: &mut u64) -> io::Result<String> {
     }
     file.seek(SeekFrom::Start(*offset))?;
     let mut bytes = Vec::new();
-    let full = file.take(MOST_BYTES).read_to_end(&mut bytes)? as u64 == MOST_BYTES;
+    let full = file.take(MAX_BYTES).read_to_end(&mut bytes)? as u64 == MAX_BYTES;
     let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|end| end + 1);
     bytes.truncate(whole.unwrap_or(if full { bytes.len() } else { 0 }));
     *offset += bytes.len() as u64;

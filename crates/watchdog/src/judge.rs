@@ -62,11 +62,11 @@ pub(crate) struct Assessment {
 #[derive(Debug)]
 pub(crate) struct Symptom {
     pub alarm: Alarm,
-    /// Changes with any progress, which starts the wait again.
+    /// A value that changes with any progress. A change starts the wait again.
     pub mark: String,
     pub patience: Duration,
-    /// Something else tells of it, or the owner wants it so. It raises nothing, but is not called
-    /// over either.
+    /// Another alert covers it, or the owner chose it. It raises no alert, and does not resolve one
+    /// either.
     pub explained: bool,
 }
 
@@ -107,7 +107,8 @@ pub(crate) fn failure(beat: &Heartbeat) -> Option<&str> {
 pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> Assessment {
     let patience = config.watchdog.silent_after;
     let disk_low_at = if seen.low_disk { Some(seen.awake) } else { before.disk_low_at };
-    // A full disk takes no heartbeats, and they need a moment to catch up once there is room.
+    // Heartbeats cannot be written to a full disk, and need a moment to catch up once there is
+    // room.
     let are_beats_stale =
         disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < patience);
     let mut freezes =
@@ -216,8 +217,8 @@ fn silent_roles(
     processes.into_iter().map(symptom).collect()
 }
 
-/// A role cannot beat during a call to a forge or a host. The alarm lasts while the role goes on
-/// trying and failing.
+/// A role writes no heartbeat during a call to a forge or a host. The alarm lasts while the role
+/// keeps trying and failing.
 fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
     const KEY: &str = "no answer";
     let is_frozen = |role: &str| matches!(seen.facts.role(role), Liveness::Frozen(_));
@@ -266,8 +267,8 @@ let explained = seen.facts.switch.is_some();
     })
 }
 
-/// A role that stays reports its own failures. One that a timer runs cannot know how long they have
-/// lasted.
+/// A role that runs with `--follow` reports its own failures. One that a timer starts cannot know
+/// how long they have lasted.
 fn failing_timers(seen: &Observations, patience: Duration) -> impl Iterator<Item = Symptom> {
     seen.others().filter_map(move |(role, liveness)| {
         let error = failure(liveness.heartbeat().filter(|beat| beat.left && !beat.follow)?)?;
@@ -290,8 +291,8 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
     let is_told = seen.is_open("failing watch", "pass") || seen.is_open(FAMILY, "no answer");
     let explained = is_told || frozen || seen.low_disk || seen.facts.switch.is_some();
     if let Contact::Pending { silent_for } = seen.remote {
-        // No role can tell of a transfer that it is stuck in. The wait was counted while the remote
-        // was asked.
+        // A role that is stuck in a transfer cannot report it. The wait was already counted while
+        // the remote was asked.
         let text = format!(
             "The remote has not answered for {}, so nothing starts or lands.\nCheck the network, and that `git fetch` \
              and `git push` work; Relay keeps trying.",
@@ -307,14 +308,14 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
         });
     }
     let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {trouble}");
-    // A watch that stays says so itself.
-    let watch_tells = matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
+    // A watch that runs with `--follow` reports this itself.
+    let watch_reports_it = matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
     let patience = config.watchdog.silent_after;
     Some(Symptom {
         alarm: Alarm::urgent("remote", text),
         mark: String::new(),
         patience,
-        explained: explained || watch_tells,
+        explained: explained || watch_reports_it,
     })
 }
 

@@ -51,7 +51,7 @@ impl Role for Watchdog {
 
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
         let project = context.project;
-        // One that stays need not ask a remote that has just answered a role.
+        // With `--follow`, there is no need to ask a remote that has just answered another role.
         let fresh = self
             .memory
             .as_ref()
@@ -86,7 +86,7 @@ fn calls(project: &Project) -> BTreeMap<&'static str, String> {
 /// Says whether all is well. A step that fails does not keep the others from being taken.
 fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     let project = context.project;
-    // Before the fetch, which may hang; and after it, since it may bring a switch.
+    // Sweep both before the fetch, which may hang, and after it, since it may bring a switch.
     sweep::under_a_switch(context);
     let remote = remote::ask(context, fresh, &mut memory.remote_silent_since);
     sweep::under_a_switch(context);
@@ -95,8 +95,8 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
     if context.ending() {
         return Ok(true);
     }
-    // A `Halt:` line whose writer died before the alert. Paperwork that cannot be read is judged
-    // below.
+    // This covers a `Halt:` line whose writer died before raising the alert. It fails only if the
+    // paperwork cannot be read, which is judged below.
     let _ = alert_on_halts(project);
     let seen = Observations {
         facts: Facts::gather(project),
@@ -118,7 +118,7 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
         .map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
     let news = memory.errors.report(project, &seen.facts);
     let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
-    ping::tell(context, well, &mut memory.ping_failing)?;
+    ping::ping(context, well, &mut memory.ping_failing)?;
     Ok(well)
 }
 

@@ -37,8 +37,8 @@ impl Memory {
                 remote_silent_since: None,
             };
         };
-        // One that stays starts beside the other roles, which must not be blamed for the hours
-        // before.
+        // With `--follow`, the watchdog starts together with the other roles, which must not be
+        // blamed for the hours before.
         let stays = home.liveness("watchdog").heartbeat().is_some_and(|beat| beat.follow);
         if stays || memory.boot != boot {
             memory.history.since.clear();

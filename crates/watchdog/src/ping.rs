@@ -11,7 +11,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Pings if all is well. A service that was never reached raises no alarm, so pings that keep
 /// failing are an alert.
-pub(crate) fn tell(
+pub(crate) fn ping(
     context: &PassContext,
     well: bool,
     failing: &mut Option<Duration>,
@@ -42,7 +42,7 @@ pub(crate) fn tell(
     project.set_alarms("ping", &[Alarm::normal("failing", text)])
 }
 
-/// No error holds the address or the answer's body, which may repeat it.
+/// Errors leave out the address, which is a secret, and the answer's body, which may repeat it.
 fn send(url: &str) -> Result<()> {
     let response = relay_http::send(relay_http::Options::for_url(url, TIMEOUT).client()?.get(url))?;
     ensure!(response.status().is_success(), "it answers {}", response.status());

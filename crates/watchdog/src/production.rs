@@ -12,16 +12,16 @@ use relay_role::PassContext;
 /// Shared with the reviewer, so that one outage gives one alert.
 pub(crate) const FAMILY: &str = "production";
 
-/// The longest wait for the round that tells a blip from an outage.
+/// The longest wait before the second round of probes, which tells a short fault from an outage.
 const BLIP: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Production {
     /// The canary is judging, or the probes were cut short.
     Unasked,
-    /// Or there are no probes, which ends an alert that they raised.
+    /// The probes pass, or none are set. Either ends an alert that probes raised.
     Healthy,
-    /// Twice running.
+    /// These probes failed in two rounds in a row.
     Failing(Vec<String>),
 }
 
@@ -50,7 +50,8 @@ pub(crate) fn probe(context: &PassContext) -> Production {
     }
 }
 
-/// Also between a timer's passes, but not where no verdict can be expected.
+/// Whether the canary is judging a merge, also between a timer's passes. It is false where no
+/// verdict can be expected.
 fn canary_is_judging(project: &Project) -> bool {
     let able = match project.home.liveness("canary") {
         Liveness::Running(_) => true,

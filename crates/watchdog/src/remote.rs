@@ -29,7 +29,7 @@ pub(crate) enum Contact {
     },
 }
 
-/// The silence that is an alarm.
+/// How long the remote may be silent before that raises an alarm.
 pub(crate) fn silence_limit(config: &Config) -> Duration {
     config.watchdog.silent_after.max(SHORTEST_WAIT)
 }
@@ -92,7 +92,7 @@ impl Wait {
     }
 }
 
-/// Signs that someone's transfer is getting on, or has ended well.
+/// Signs that a transfer by any role is making progress, or has ended well.
 struct Progress<'a> {
     project: &'a Project,
     sampled: Instant,

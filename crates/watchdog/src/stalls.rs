@@ -36,8 +36,8 @@ pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
         let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
         let mut stall =
             stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
-        // While one build runs, watch's heartbeat speaks of that one, and not of what holds up the
-        // next.
+        // While a build runs, watch's heartbeat describes that build, and not what holds up the
+        // next one.
         stall.explained |= may_wait && facts.alerts.iter().any(holds_briefs_back);
         stalls.extend(if may_wait { unless_waiting(seen, "watch", stall) } else { Some(stall) });
     }
@@ -108,7 +108,8 @@ fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option
     match seen.facts.stated_wait(role) {
         Some(beat) if !beat.stuck => return None,
         Some(beat) => {
-            stall.explained |= seen.facts.alerts.iter().any(|open| tells_of(open, &beat.doing))
+            stall.explained |=
+                seen.facts.alerts.iter().any(|open| is_alert_about(open, &beat.doing))
         }
         None => {}
     }
@@ -118,7 +119,7 @@ fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option
 
 /// Whether another role's alert is about this wait: it quotes it, or says that the night has
 /// stopped.
-fn tells_of(open: &Open, wait: &str) -> bool {
+fn is_alert_about(open: &Open, wait: &str) -> bool {
     !open.cause.starts_with(&format!("{FAMILY}:"))
         && (open.level == Level::Urgent || open.text.contains(wait))
 }

@@ -13,7 +13,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(crate) fn under_a_switch(context: &PassContext) {
     let project = context.project;
     let Some(switch) = project.switch() else { return };
-    // A job on a cluster is stopped by a new stand-in, which sees the switch.
+    // Adopting a job on a cluster starts a process that sees the switch and stops the job. If that
+    // fails, the next pass tries again.
     project.home.builds().iter().for_each(|build| drop(relay_build::adopt(project, build)));
     let helpless =
         |build: &BuildDir| !build.is_running() || matches!(build.liveness(), Liveness::Frozen(_));

@@ -17,7 +17,7 @@ use crate::world::World;
 const LISTED: usize = 20;
 
 /// A slot about the brief, with nothing left of the last one but what belongs to the whole queue.
-pub(crate) fn about(world: &World, old: &Slot, item: &Item) -> Slot {
+pub(crate) fn slot_for(world: &World, old: &Slot, item: &Item) -> Slot {
     Slot {
         brief: Some(item.id.clone()),
         title: item.brief.title.clone(),
@@ -46,7 +46,7 @@ pub(crate) fn ended(
     let mut slot = Slot {
         verification: Some(verification),
         outcome,
-        ..about(world, &plan.slot, &plan.items[at])
+        ..slot_for(world, &plan.slot, &plan.items[at])
     };
     slot.sections.set(section::NOW, "…");
     slot.sections.set(section::REPORT, report);
@@ -66,7 +66,7 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
         if let Some(item) = oldest {
             plan.slot = Slot {
                 verification: Some(Verification::Pending),
-                ..about(world, &plan.slot, item)
+                ..slot_for(world, &plan.slot, item)
             };
         }
         plan.slot.sections.set(section::NOW, now(world, plan));
@@ -150,7 +150,7 @@ fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     // the target.
     let runs = config.rules.test_reruns.min(100) * 2 + 1;
     let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
-    match &plan.rest {
+    match &plan.next_wake {
         _ if plan.slot_is_taken()
             && plan.slot.commit == world.slot.commit
             && world.slot.outcome.is_none() =>

@@ -1,4 +1,5 @@
-//! What to do about the world. No I/O.
+//! Decides what one pass does, with no I/O. The steps of [`decide`] run in order, and each sees
+//! what the earlier ones decided. The rules for a single brief are in `protocol`'s lifecycle.
 
 mod display;
 mod owner;

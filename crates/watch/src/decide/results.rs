@@ -6,12 +6,12 @@ use relay_intake::Item;
 use relay_protocol::{Brief, Reason, Rebuild, Spent, Status, Verification, Verified, section};
 
 use crate::plan::PassPlan;
-use crate::setbacks::{BLOCK_AFTER, Death, LEAST_WAIT, Pause, UNKNOWN_RESET, backoff};
+use crate::setbacks::{BLOCK_AFTER, Death, MIN_WAIT, Pause, UNKNOWN_RESET, backoff};
 use crate::world::{Build, BuildState, World};
 
 /// Why a build came to no judgement.
 #[derive(Clone, Copy)]
-enum Loss<'a> {
+enum LostBuild<'a> {
     /// Its process died. Nothing suggests that this will happen again, so the first wait is short.
     Killed,
     /// It reported that it could not do its work, for this cause.
@@ -66,7 +66,7 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
                 BuildState::Ended(outcome) => judged(world, plan, at, build, outcome),
                 // Under a switch, Relay itself has ended the build.
                 _ if world.switch.is_some() => {}
-                _ => lost(world, plan, at, Loss::Killed),
+                _ => lost(world, plan, at, LostBuild::Killed),
             }
         } else if is_open_on_branch(&before, order) {
             plan.rebuild(at, "it was edited", Rebuild::Edited);
@@ -113,7 +113,7 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
                 "was stopped; its work is saved, and no attempt is spent",
             );
         }
-        BuildOutcome::Broken(cause) => return lost(world, plan, at, Loss::Broken(cause)),
+        BuildOutcome::Broken(cause) => return lost(world, plan, at, LostBuild::Broken(cause)),
         BuildOutcome::Unavailable(ending) => return pause(world, plan, at, order, ending),
         BuildOutcome::Passed(commit) => {
             let brief = &mut plan.items[at].brief;
@@ -173,10 +173,10 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
 }
 
 /// Has the brief start again after a delay, with no attempt spent, unless that keeps happening.
-fn lost(world: &World, plan: &mut PassPlan, at: usize, loss: Loss) {
+fn lost(world: &World, plan: &mut PassPlan, at: usize, loss: LostBuild) {
     let cause = match loss {
-        Loss::Killed => "its build died with no result",
-        Loss::Broken(cause) => cause,
+        LostBuild::Killed => "its build died with no result",
+        LostBuild::Broken(cause) => cause,
     };
     let key = plan.items[at].id.key();
     let count = plan.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
@@ -187,7 +187,7 @@ fn lost(world: &World, plan: &mut PassPlan, at: usize, loss: Loss) {
     }
     let delay = backoff(world.config.retry.delay, count);
     let delay =
-        if matches!(loss, Loss::Killed) && count == 1 { delay.min(LEAST_WAIT) } else { delay };
+        if matches!(loss, LostBuild::Killed) && count == 1 { delay.min(MIN_WAIT) } else { delay };
     plan.setbacks
         .deaths
         .insert(key, Death { count, until: world.now + delay, cause: cause.into() });
@@ -209,14 +209,14 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
     let same =
         |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
     let count = plan.setbacks.pause.as_ref().filter(same).map_or(0, |pause| pause.count) + 1;
-    let soon = world.now + backoff(world.config.retry.delay.max(LEAST_WAIT), count);
+    let soon = world.now + backoff(world.config.retry.delay.max(MIN_WAIT), count);
     let until = match ending {
         Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => {
-            *reset + LEAST_WAIT
+            *reset + MIN_WAIT
         }
         Ending::UsageLimit { resets_at: None, .. } => world.now + UNKNOWN_RESET,
         Ending::LoginExpired(_) | Ending::CannotStart(_) => {
-            world.now + backoff(world.config.poll.max(LEAST_WAIT), count.min(3))
+            world.now + backoff(world.config.poll.max(MIN_WAIT), count.min(3))
         }
         _ => soon,
     };

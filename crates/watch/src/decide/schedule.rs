@@ -52,7 +52,7 @@ pub(crate) fn start(world: &World, plan: &mut PassPlan) {
     if world.switch.is_none() && plan.slot.halts.is_empty() {
         waits.extend(start_briefs(world, plan));
     }
-    plan.rest = next_wake(world, plan, waits);
+    plan.next_wake = next_wake(world, plan, waits);
 }
 
 /// Returns what the briefs that could not start are waiting for.
@@ -206,7 +206,7 @@ fn begin(world: &World, plan: &mut PassPlan, at: usize) {
         world.config.retry.attempts
     );
     let text = if brief.needs_agent() { text } else { "is tested again, with no agent".into() };
-    // Trying whether the agent is back is no news.
+    // A start that only tests whether the agent is back is not logged.
     if plan
         .setbacks
         .pause

@@ -18,7 +18,8 @@ pub(crate) fn should_leave(slot: &Slot, items: &[Item]) -> Option<&'static str> 
         None => Some("its brief is no longer in the queue"),
         Some(item) if item.brief.status != Status::Open => Some("its brief is no longer OPEN"),
         Some(item) if item.brief.edition() != *edition => Some("its brief was edited"),
-        // It may be waiting for production to recover, which is what the approved one is for.
+        // The change in the slot may be waiting for production to recover, and the approved one may
+        // be the fix.
         Some(item) if !slot.approved && !is_approved(item) && items.iter().any(is_approved) => {
             Some("an approved brief goes first")
         }
@@ -42,7 +43,7 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
                 .map_or_else(|| "it has left the slot".into(), |event| format!("it {}", event.text))
         }
         (Turn::Watch, None) => "its brief is no longer in the queue".into(),
-        _ => match should_leave(&plan.slot, &plan.items).filter(|_| world.slot_is_still) {
+        _ => match should_leave(&plan.slot, &plan.items).filter(|_| world.slot_cannot_land) {
             Some(why) => why.into(),
             None => return,
         },
@@ -185,7 +186,7 @@ pub(super) fn finish(world: &World, plan: &mut PassPlan, at: usize, landing: &La
     if brief.target_pr.is_none()
         && let (Some(branch), Some(verified)) = (&brief.ledger.branch, &brief.ledger.verified)
     {
-        plan.spent_branches.push((branch.clone(), verified.commit.clone()));
+        plan.landed_branches.push((branch.clone(), verified.commit.clone()));
     }
     brief.forget_pass();
     brief.set_feedback("");
@@ -239,7 +240,7 @@ pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
         verification: Some(Verification::Pass),
         edition: Some(verified.edition.clone()),
         approved: is_approved(item),
-        ..super::display::about(world, &plan.slot, item)
+        ..super::display::slot_for(world, &plan.slot, item)
     };
     let landing = if world.config.deliver == Deliver::Pr { "" } else { ", and then lands" };
     slot.sections.set(

@@ -116,7 +116,7 @@ fn failures_wait_longer_move_to_a_stronger_model_and_then_block() {
     for _ in 0..3 {
         later(&mut world);
         let model = world.builds[0].order.model.clone().unwrap();
-        let wait = match end(&mut world, failed()).rest {
+        let wait = match end(&mut world, failed()).next_wake {
             NextWake::Until(time, _) => (time - world.now).num_seconds(),
             _ => 0,
         };
@@ -209,7 +209,8 @@ fn a_usage_limit_holds_every_brief_until_the_reset_and_spends_nothing() {
         }),
     );
     assert!(
-        plan.starts.is_empty() && matches!(plan.rest, NextWake::Until(time, _) if time >= reset)
+        plan.starts.is_empty()
+            && matches!(plan.next_wake, NextWake::Until(time, _) if time >= reset)
     );
     assert_eq!((started(&later(&mut world)), world.builds[0].order.attempt), (vec!["1".into()], 1));
 }

@@ -175,7 +175,7 @@ fn no_order_of_events_lands_a_change_twice_or_without_its_verdict() {
         let mut history = History { world: world(&["", ""]), ..History::default() };
         history.world.config.parallel = 2;
         // Watch holds the landing lock whenever it takes a change out of the slot.
-        history.world.slot_is_still = true;
+        history.world.slot_cannot_land = true;
         for event in events {
             history.apply(event);
         }
