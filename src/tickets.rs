@@ -57,7 +57,7 @@ pub(crate) fn tickets(args: &TicketsArgs, settings_file: Option<&Path>) -> Exit 
     let mut source = Tickets::new(feature.clone(), steps, briefs, args.stop_on_conflict);
     let ended = night(&project, cli::RoleArgs::default(), Some(&mut source))?;
     let papers = Papers::read(&project)?;
-    source.commit_progress(&project, &papers, true)?;
+    source.commit_progress(&project, &papers, report::RunMoment::End)?;
     let (text, code) = show::summary(&project, &papers, &source);
     match ended {
         Ended::Signalled(code) => {

@@ -13,6 +13,13 @@ use relay_tickets::{Feature, Step, Ticket, TicketOutlook};
 use super::{logs, show};
 use crate::batch::{self, Source};
 
+/// When in a run its progress is committed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum RunMoment {
+    During,
+    End,
+}
+
 pub(super) struct Tickets {
     pub feature: Feature,
     pub steps: Vec<Step>,
@@ -84,12 +91,12 @@ impl Tickets {
         &mut self,
         project: &Project,
         papers: &Papers,
-        last: bool,
+        moment: RunMoment,
     ) -> Result<()> {
         let git = project.owners_git();
         let file = self.feature.dir.join("progress.md");
-        let due =
-            last && !self.briefs.is_empty() || self.uncommitted && papers.slot.turn() == Turn::Free;
+        let due = moment == RunMoment::End && !self.briefs.is_empty()
+            || self.uncommitted && papers.slot.turn() == Turn::Free;
         let _lock = match Lock::try_take(landing_lock(project))? {
             Some(lock)
                 if due
@@ -190,7 +197,7 @@ impl Source for Tickets {
         if fs::read_to_string(&file).ok().as_ref() != Some(&progress) && !self.briefs.is_empty() {
             relay_home::write_file(&file, progress.as_bytes())?;
         }
-        self.commit_progress(project, papers, false)?;
+        self.commit_progress(project, papers, RunMoment::During)?;
         self.share_attempts(project, papers)?;
         let conflicts = |(.., brief): (&Ticket, &str, &Brief)| {
             brief.reason() == Some(relay_protocol::Reason::Conflict)

@@ -211,7 +211,8 @@ fn name_of(path: &str) -> String {
 fn recent_files(dir: &Path, since: DateTime<Utc>) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let (path, Ok(about)) = (entry.path(), entry.metadata()) else { continue };
+        let Ok(about) = entry.metadata() else { continue };
+        let path = entry.path();
         if about.is_dir() {
             files.extend(recent_files(&path, since));
         } else if about.is_file()

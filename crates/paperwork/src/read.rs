@@ -136,7 +136,8 @@ impl Papers {
             true => Some(project.base_tip()?),
             false => project.clone.tip(&project.paperwork)?,
         };
-        let (Some(tip), clone) = (tip, project.git().dir()) else { return Ok(Self::default()) };
+        let Some(tip) = tip else { return Ok(Self::default()) };
+        let clone = project.git().dir();
         let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
         let known =
             newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));

@@ -198,7 +198,8 @@ impl OverallState {
 
 impl SlotRow {
     fn of(queue: &Queue, clean: Clean) -> Option<Self> {
-        let ((id, turn), slot) = (queue.turn()?, &queue.slot);
+        let (id, turn) = queue.turn()?;
+        let slot = &queue.slot;
         Some(Self {
             brief: id.to_string(),
             title: clean(&slot.title),

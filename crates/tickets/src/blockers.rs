@@ -193,7 +193,8 @@ fn reference<'a>(
             .any(|ticket| ticket.stem == name.trim_end_matches([' ', ',', ';', '.']))
     };
     if let Some(range) = RANGE.captures(text).filter(|range| !is_file(&range[0])) {
-        let (low, high): (u64, u64) = (range[1].parse().ok()?, range[2].parse().ok()?);
+        let low: u64 = range[1].parse().ok()?;
+        let high: u64 = range[2].parse().ok()?;
         let inside = feature.tickets.iter().filter(|ticket| {
             ticket.id.number().is_some_and(|number| (low..=high).contains(&number))
         });

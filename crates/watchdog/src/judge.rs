@@ -254,7 +254,8 @@ fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
 
 fn frozen_builds(seen: &Observations) -> impl Iterator<Item = Symptom> {
     seen.facts.builds.iter().filter_map(|build| {
-        let (Liveness::Frozen(beat), key) = (&build.liveness, &build.key) else { return None };
+        let Liveness::Frozen(beat) = &build.liveness else { return None };
+let key = &build.key;
         let text = format!(
             "The build of #{key} is frozen.\nIts last sign was at {}. End it with `kill -9 {}`; watch then starts it \
              again, on the same work.",

@@ -14,7 +14,8 @@ use relay_status::{Queue, Stage, span};
 use crate::judge::{FAMILY, Observations, Symptom};
 
 pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
-    let (facts, Ok(queue)) = (&seen.facts, &seen.facts.queue) else { return Vec::new() };
+    let facts = &seen.facts;
+    let Ok(queue) = &facts.queue else { return Vec::new() };
     let stages = facts.stages();
     let mut stalls = Vec::new();
     if let Some((id, role)) = queue.turn() {

@@ -129,7 +129,8 @@ fn lift_passed_halts(world: &World, plan: &mut PassPlan) {
 
 /// Blocks a brief that may not be built at all, and says whether it did.
 fn block_if_unbuildable(world: &World, plan: &mut PassPlan, at: usize) -> bool {
-    let (item, config) = (&plan.items[at], &world.config);
+    let item = &plan.items[at];
+    let config = &world.config;
     let spent = item.brief.ledger.spent.unwrap_or_default().usd;
     let id = &item.id;
     if let Some(cap) = config.budget.usd_per_brief.filter(|cap| spent >= *cap) {
