@@ -23,7 +23,8 @@ pub(crate) fn drill() -> Exit {
     for pair in DRILLS.chunks(2) {
         let results: Vec<_> = thread::scope(|scope| {
             let start = |(_, drill): &(&str, drills::Drill)| {
-                let (drill, signals) = (*drill, &signals);
+                let drill = *drill;
+                let signals = &signals;
                 scope.spawn(move || Ground::new(signals).and_then(|ground| ground.hold(drill)))
             };
             let running: Vec<_> = pair.iter().map(start).collect();

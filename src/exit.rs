@@ -38,6 +38,7 @@ impl<T, E: Into<anyhow::Error>> Usage<T> for Result<T, E> {
 
 pub(crate) fn report(exit: Exit) -> ExitCode {
     ExitCode::from(exit.unwrap_or_else(|Failure { code, error }| {
+        // With standard error closed, the exit code is all that can be said.
         let _ =
             writeln!(io::stderr(), "error: {}", relay_process::plain_text(&format!("{error:#}")));
         code

@@ -17,7 +17,8 @@ const GROUPS: [(&str, &[&str]); 7] = [
 const ENDING: &str = "A brief is one piece of work, written as a markdown file. To begin, run `relay init`.\n\
     `relay help COMMAND` says more about a command.";
 
-/// The command line. Clap has one heading for all subcommands, so each group is rendered on its own.
+/// The command line. Clap has one heading for all subcommands, so each group is rendered on its
+/// own.
 pub(crate) fn command() -> Command {
     let relay = Cli::command();
     let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n\n");

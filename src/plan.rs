@@ -162,7 +162,8 @@ fn accept(checkout: &Path, wanted: impl Fn(&Brief) -> bool) -> Exit {
 /// The first number that no brief has, in the paperwork or the checkout.
 fn next_number(project: &Project) -> Result<u64> {
     project.fetch(&|| false)?;
-    let (papers, local) = (Papers::read(project)?, local(&project.checkout));
+    let papers = Papers::read(project)?;
+    let local = local(&project.checkout);
     let numbers = local.iter().filter_map(|(_, brief)| brief.id.as_ref()?.number());
     Ok(numbers.fold(papers.last_number(), u64::max) + 1)
 }

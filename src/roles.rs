@@ -16,7 +16,8 @@ use crate::{say, templates};
 /// One pass, or with `--follow` pass after pass. A signal leaves the builds running.
 pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> Exit {
     crate::service::environment::load_secrets()?;
-    let (signals, name) = (Signals::catch()?, role.name());
+    let signals = Signals::catch()?;
+    let name = role.name();
     start_logging(project, |line| _ = say(line));
     if name == "watch"
         && args.follow
@@ -69,12 +70,12 @@ pub(crate) fn gate(project: &Project, what: Option<&str>, follow: bool) -> Exit 
         say(&project.redact(&answer.to_string()))?;
         return Ok(answer.exit_code());
     }
-    let (mut said, mut seen, mut fetched) = (String::new(), None, None::<Instant>);
+    let mut said = String::new();
+    let mut seen = None;
+    let mut fetched = None::<Instant>;
     while !signals.ending() {
-        let (due, branches) = (
-            fetched.is_none_or(|at| at.elapsed() >= project.config.poll),
-            project.clone.branches().ok(),
-        );
+        let due = fetched.is_none_or(|at| at.elapsed() >= project.config.poll);
+        let branches = project.clone.branches().ok();
         if due || branches != seen {
             let text = ask(due).map_or_else(
                 |error| format!("could not run: {error:#}"),

@@ -64,7 +64,8 @@ fn installed(project: &Project) -> anyhow::Result<Vec<units::Unit>> {
 }
 
 fn install(project: &Project) -> Exit {
-    let (manager, environment) = (Manager::here(), environment::chosen(project));
+    let manager = Manager::here();
+    let environment = environment::chosen(project);
     let units = units::of(project, manager, &environment).usage()?;
     std::fs::create_dir_all(project.home.path("logs"))?;
     for unit in &units {
@@ -98,7 +99,8 @@ fn status(project: &Project) -> Exit {
         return say("Relay is not installed as a service here; `relay service install` does that.")
             .map(|_| TROUBLE);
     }
-    let (manager, mut code) = (Manager::here(), 0);
+    let manager = Manager::here();
+    let mut code = 0;
     for unit in units::of(project, manager, &environment::chosen(project))?
         .iter()
         .filter(|unit| unit.enabled)
@@ -116,7 +118,8 @@ fn status(project: &Project) -> Exit {
 }
 
 fn uninstall(project: &Project) -> Exit {
-    let (manager, units) = (Manager::here(), installed(project)?);
+    let manager = Manager::here();
+    let units = installed(project)?;
     if units.is_empty() {
         return say("Relay was not installed as a service here.");
     }

@@ -56,6 +56,7 @@ fn listen(port: u16) -> Result<Server> {
 fn answer(server: &Server, reply: impl Fn(&str) -> Reply) {
     for request in server.incoming_requests() {
         let reply = reply(request.url().split('?').next().unwrap_or_default());
+        // A browser that has gone needs no reply.
         let _ = request.respond(reply);
     }
 }
@@ -79,7 +80,8 @@ fn live(remote: &Git, path: &str) -> Result<Reply> {
 fn redirect(rules: &str, path: &str) -> Option<Header> {
     rules.lines().find_map(|rule| {
         let mut words = rule.split_whitespace();
-        let (from, to) = (words.next()?, words.next()?);
+        let from = words.next()?;
+        let to = words.next()?;
         let applies = from.strip_suffix('*').map_or(from == path, |start| path.starts_with(start));
         Header::from_bytes("Location", to).ok().filter(|_| applies)
     })

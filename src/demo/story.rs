@@ -121,8 +121,8 @@ impl Record<'_> {
     }
 
     fn waited(&self, remote: &Git, first: &Self) -> Option<String> {
-        let (blocker, built) =
-            (first.judged()?.merged.as_deref()?, self.judged()?.commit.as_deref()?);
+        let blocker = first.judged()?.merged.as_deref()?;
+        let built = self.judged()?.commit.as_deref()?;
         remote.is_ancestor(blocker, built).ok().filter(|built_on_it| *built_on_it)?;
         Some(format!("Built on top of #1, once that had landed.\n{}", self.shipped()?))
     }
@@ -134,7 +134,8 @@ impl Record<'_> {
         let revert = revert_of(remote, tip, merged).ok()??;
         let site = |commit: &str| remote.run(&["rev-parse", &format!("{commit}:public")]).ok();
         (site(tip)? == site(&format!("{merged}^"))?).then(|| {
-            let (merged, revert) = (short(merged), short(&revert));
+            let merged = short(merged);
+            let revert = short(&revert);
             format!("Passed review and merged as {merged}, but failed the probes.\nReverted by {revert}; the site is as it was before.")
         })
     }

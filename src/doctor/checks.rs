@@ -114,7 +114,8 @@ fn agent(project: &Project) -> Vec<Finding> {
 
 fn remote(project: &Project) -> Result<String> {
     project.fetch(&|| false)?;
-    let (remote, tip) = (project.clone.remote(), project.base_tip()?);
+    let remote = project.clone.remote();
+    let tip = project.base_tip()?;
     if remote.is_checkout() {
         return Ok("there is none, so nothing is pushed".into());
     }
@@ -163,7 +164,8 @@ fn browser(project: &Project) -> Vec<Finding> {
 }
 
 fn production(project: &Project) -> Vec<Finding> {
-    let (config, canary) = (&project.config, &project.config.canary);
+    let config = &project.config;
+    let canary = &project.config.canary;
     let place = Place {
         dir: project.checkout.clone(),
         marker: project.marker("doctor"),

@@ -110,8 +110,8 @@ impl<'a> Ground<'a> {
         self.until(&format!("`{script}` to end"), || {
             child.try_wait().is_ok_and(|status| status.is_some())
         })?;
-        let (ended, text) =
-            (child.wait()?, String::from_utf8_lossy(&fs::read(output.path())?).trim().to_owned());
+        let ended = child.wait()?;
+        let text = String::from_utf8_lossy(&fs::read(output.path())?).trim().to_owned();
         ensure!(
             ended.code() == Some(code) && text.contains(words),
             "`{script}` should exit {code} with {words:?}, but gave {ended}:\n{text}"

@@ -25,8 +25,8 @@ pub(super) struct Task {
 }
 
 pub(super) fn schema() -> Value {
-    let (text, list) =
-        (json!({"type": "string"}), |kind: &str| json!({"type": "array", "items": {"type": kind}}));
+    let text = json!({"type": "string"});
+    let list = |kind: &str| json!({"type": "array", "items": {"type": kind}});
     let task = relay_agent::closed_object(json!({
         "title": text, "why": text, "work": text, "signal": list("string"), "blocked_by": list("integer"),
         "owns": list("string"), "checks": text,
@@ -135,7 +135,9 @@ pub(super) fn briefs(tasks: &[Task], first: u64, request: Option<&String>) -> Re
         let checks = Some(&task.checks)
             .filter(|checks| !checks.trim().is_empty())
             .map(|checks| format!("\n\n{}", fence(checks).replacen('\n', "checks\n", 1)));
-        let (title, why, work) = (one_line(&task.title, 100), prose(&task.why), prose(&task.work));
+        let title = one_line(&task.title, 100);
+        let why = prose(&task.why);
+        let work = prose(&task.work);
         let text = format!(
             "Status: DRAFT\nBrief: #{number} — {title}{header}{MARK}\n## Why\n\n{why}{asked}\n\n## The work\n\n{work}\n\n## Completion Signal\n{signal}{}\n",
             checks.unwrap_or_default()

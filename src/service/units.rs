@@ -42,7 +42,8 @@ pub(super) fn of(
         ("watchdog", Some((config.watchdog.every, 15 * 60))),
         ("backup", Some((config.backup.every, 2 * 60 * 60))),
     ];
-    let (checkout, mut units) = (project.checkout.display().to_string(), Vec::new());
+    let checkout = project.checkout.display().to_string();
+    let mut units = Vec::new();
     for (role, timer) in roles {
         let program = std::path::absolute(relay_project::program("relay"))?.display().to_string();
         let mut command = vec![program, role.into(), "-C".into(), checkout.clone()];
@@ -78,10 +79,8 @@ pub(super) fn of(
         };
         for &(extension, template, enabled) in files {
             let file = format!("{name}.{extension}");
-            let (path, name) = (
-                manager.folder().join(&file),
-                if manager == Manager::Systemd { file } else { name.clone() },
-            );
+            let path = manager.folder().join(&file);
+            let name = if manager == Manager::Systemd { file } else { name.clone() };
             if role == "routine" && !config.routine.is_on() && !path.exists() {
                 continue;
             }

@@ -1,6 +1,7 @@
 //! A night that an earlier release stopped in the middle is carried on to its end.
 //!
-//! `fixtures/write-night.sh` says what each archive holds, and wrote it with that release's programs.
+//! `fixtures/write-night.sh` says what each archive holds, and wrote it with that release's
+//! programs.
 
 use std::fs;
 use std::path::Path;

@@ -10,7 +10,8 @@ use crate::store;
 
 /// The snapshots, oldest first.
 pub fn list(project: &Project) -> Result<String> {
-    let (store, dir) = (store(project), project.backup_dir());
+    let store = store(project);
+    let dir = project.backup_dir();
     let all = store.list()?;
     if all.is_empty() {
         return Ok(format!(
@@ -34,7 +35,9 @@ pub fn list(project: &Project) -> Result<String> {
 /// Restores the newest snapshot to a scratch folder and compares it with what was saved.
 pub fn verify(project: &Project) -> Result<String> {
     let (snapshot, files) = store(project).verify(None)?;
-    let (id, time, files) = (snapshot.id, local(snapshot.time), count(files, "file"));
+    let id = snapshot.id;
+    let time = local(snapshot.time);
+    let files = count(files, "file");
     Ok(format!(
         "Snapshot {id} of {time} was restored and compared: {files}, the refs and the index all match."
     ))

@@ -1,6 +1,7 @@
-//! The backup role: takes a snapshot, prunes old ones, and mirrors the rest.
+//! The backup role: takes a snapshot, prunes old ones, and mirrors the rest. It needs no remote,
+//! and runs whatever switch is set.
 //!
-//! It never writes to the owner's repository, needs no remote, and runs whatever switch is set.
+//! It never writes to the owner's repository. Start reading at [`Backup`].
 
 mod commands;
 
@@ -31,7 +32,8 @@ impl Role for Backup {
     }
 
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
-        let (project, store) = (context.project, store(context.project));
+        let project = context.project;
+        let store = store(context.project);
         context.doing("taking a snapshot");
         context.allow(STEP);
         let builds: Vec<_> =
@@ -59,7 +61,8 @@ fn store(project: &Project) -> Store {
 }
 
 fn prune(context: &PassContext, store: &Store) -> Result<()> {
-    let (keep, now) = (context.project.config.backup.keep, Utc::now());
+    let keep = context.project.config.backup.keep;
+    let now = Utc::now();
     context.allow(STEP);
     // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and
     // go together.

@@ -1,5 +1,8 @@
-//! Relay's own bare clone. Its copy of the remote's branches moves only by a fetch, or by a push
-//! that took effect.
+//! Relay's own bare clone, and its fetches and pushes. Its copy of the remote's branches moves only
+//! by a fetch, or by a push that took effect.
+//!
+//! It never forces a push, and changes the owner's files only by a fast-forward. Start reading at
+//! [`Repository`], then `push.rs`.
 
 mod address;
 mod checkout;

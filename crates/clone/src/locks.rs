@@ -16,6 +16,7 @@ pub(crate) fn clear_stale(repository: &Path) {
     for lock in locks {
         while let Ok(modified) = fs::metadata(&lock).and_then(|metadata| metadata.modified()) {
             if modified.elapsed().unwrap_or_default().max(started.elapsed()) > STALE {
+                // If the lock stays, the git command that meets it reports that.
                 let _ = fs::remove_file(&lock);
                 break;
             }

@@ -127,7 +127,8 @@ impl Repository {
                 self.fetch_locked(cancel)?;
                 let landed =
                     self.what_happened(commit, branch, expected, String::new())? == Push::Landed;
-                let (remote, complaint) = (&self.remote, output.complaint());
+                let remote = &self.remote;
+                let complaint = output.complaint();
                 ensure!(
                     landed,
                     "cannot push to {remote}; check that `git push` works with no prompt: {complaint}"

@@ -189,7 +189,8 @@ impl Git {
     /// after it took effect.
     pub fn within(&self, args: &[&str], limit: Limit) -> Result<Output> {
         let child = self.spawn(args, false)?;
-        let (pid, started) = (child.id(), Instant::now());
+        let pid = child.id();
+        let started = Instant::now();
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(child.wait_with_output()));
         let why = loop {
@@ -207,6 +208,7 @@ impl Git {
         // SIGTERM, so that git removes its lock files; to the group, so that ssh and other helpers
         // go too.
         relay_process::terminate_group(pid);
+        // This only gives git a moment to end. What it says by then no longer matters.
         let _ = receiver.recv_timeout(Duration::from_millis(500));
         bail!("git {} {why}", verb(args))
     }

@@ -75,15 +75,16 @@ fn compare(
     changes: &mut Vec<Change>,
 ) -> Result<()> {
     let [old, new] = sides.map(|side| side.map_or_else(|| Ok(Names::new()), |id| store.folder(id)));
-    let (old, new) = (old?, new?);
+    let old = old?;
+    let new = new?;
     for name in old
         .keys()
         .chain(new.keys())
         .filter(|name| old.get(*name) != new.get(*name))
         .collect::<BTreeSet<_>>()
     {
-        let (path, sides) =
-            (format!("{prefix}{}", String::from_utf8_lossy(name)), [old.get(name), new.get(name)]);
+        let path = format!("{prefix}{}", String::from_utf8_lossy(name));
+        let sides = [old.get(name), new.get(name)];
         let folders =
             sides.map(|side| side.filter(|(mode, _)| mode == TREE).map(|(_, id)| id.as_str()));
         compare(store, &format!("{path}/"), folders, changes)?;

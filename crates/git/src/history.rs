@@ -51,8 +51,8 @@ impl Git {
             self.fields(&[&["log", "-z", "--format=%H%n%P%n%ct%n%B"], args, &["--"]].concat())?;
         let parse = |record: &String| {
             let mut lines = record.splitn(4, '\n');
-            let (id, parents) =
-                (lines.next()?.into(), lines.next()?.split_whitespace().map(Oid::from).collect());
+            let id = lines.next()?.into();
+            let parents = lines.next()?.split_whitespace().map(Oid::from).collect();
             Some(Commit {
                 id,
                 parents,
@@ -69,7 +69,8 @@ impl Git {
         let Some((store, bases)) = self.store(&[])?.zip(self.merge_bases(old, new)?) else {
             return Ok(None);
         };
-        let (mut commits, mut next) = (Vec::new(), store.commit(new)?);
+        let mut commits = Vec::new();
+        let mut next = store.commit(new)?;
         while let Some(commit) = next.filter(|_| commits.len() < STRAIGHT) {
             if bases.contains(&commit.id) {
                 return Ok(Some(commits));

@@ -1,4 +1,8 @@
-//! The one door to git. Everything here works in a bare repository, and on git 2.39.
+//! The one door to git: commands, objects, merges, signatures and large files. Everything here
+//! works in a bare repository, and on git 2.39.
+//!
+//! It knows nothing of briefs, runs no hook and never prompts. Start reading at [`Git`] in
+//! `command.rs`.
 
 mod command;
 mod commits;

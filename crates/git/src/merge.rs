@@ -122,7 +122,8 @@ fn merge_apart(
     theirs: &str,
 ) -> Result<Option<Names>> {
     let base = base.map(|base| store.folder(base)).transpose()?.unwrap_or_default();
-    let (mut merged, theirs) = (store.folder(ours)?, store.folder(theirs)?);
+    let mut merged = store.folder(ours)?;
+    let theirs = store.folder(theirs)?;
     let changed =
         base.keys().chain(theirs.keys()).filter(|name| base.get(*name) != theirs.get(*name));
     for name in changed.collect::<BTreeSet<_>>() {

@@ -89,7 +89,8 @@ impl Git {
                 .map(|(path, (mode, id))| (path, mode, id))
                 .collect());
         };
-        let (mut all, mut folders) = (Vec::new(), vec![(Vec::new(), id.to_owned())]);
+        let mut all = Vec::new();
+        let mut folders = vec![(Vec::new(), id.to_owned())];
         while let Some((prefix, id)) = folders.pop() {
             for (name, (mode, id)) in store.folder(&id)? {
                 let path = [&prefix[..], &name].concat();
@@ -259,7 +260,8 @@ fn kind(mode: &str) -> &'static str {
 
 fn parse_entry(line: &str) -> Option<Entry> {
     let (object, path) = line.split_once('\t')?;
-    let (mode, id) = (object.split(' ').next()?, object.split(' ').nth(2)?);
+    let mode = object.split(' ').next()?;
+    let id = object.split(' ').nth(2)?;
     Some(Entry { path: path.into(), mode: mode.into(), id: id.into() })
 }
 

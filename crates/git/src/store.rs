@@ -172,22 +172,23 @@ impl Store {
             .ok()
             .filter(|commit| commit.encoding.is_none());
         Ok(commit.filter(|_| !self.dir.join("shallow").exists()).and_then(|commit| {
-            let (parents, time) =
-                (commit.parents().map(|id| hex(&id)).collect(), commit.time().ok()?.seconds);
+            let parents = commit.parents().map(|id| hex(&id)).collect();
+            let time = commit.time().ok()?.seconds;
             Some(Commit { id, parents, time, message: commit.message.to_string() })
         }))
     }
 
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
-        let (new, expected) = (Target::Object(self.parse(id)?), PreviousValue::Any);
+        let new = Target::Object(self.parse(id)?);
+        let expected = PreviousValue::Any;
         let change = Change::Update { log: LogChange::default(), expected, new };
         let edit = RefEdit {
             change,
             name: name.try_into().map_err(|error| self.damaged(error))?,
             deref: false,
         };
-        let (store, wait) =
-            (self.ref_store(), gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK));
+        let store = self.ref_store();
+        let wait = gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK);
         let failed = |error| {
             anyhow!(
                 "cannot write {name} in {}; check that the disk has room: {error}",
@@ -203,7 +204,8 @@ impl Store {
     }
 
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
-        let (store, mut refs) = (self.ref_store(), BTreeMap::new());
+        let store = self.ref_store();
+        let mut refs = BTreeMap::new();
         let listing = store.iter().map_err(|error| self.damaged(error))?;
         for found in listing.prefixed(prefix.try_into().map_err(|error| self.damaged(error))?)? {
             let found = found.map_err(|error| self.damaged(error))?;
@@ -261,7 +263,8 @@ impl Store {
         let aside = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&objects)?;
         let loose = gix_odb::loose::Store::at(aside.path(), self.hash);
         loose.write_buf_with_known_id(kind, bytes, id).map_err(|error| anyhow!("{error}"))?;
-        let (draft, name) = (loose.object_path(&id), hex(&id));
+        let draft = loose.object_path(&id);
+        let name = hex(&id);
         fs::File::open(&draft)?.sync_all()?;
         fs::create_dir_all(objects.join(&name[..2]))?;
         Ok(fs::rename(draft, objects.join(&name[..2]).join(&name[2..]))?)

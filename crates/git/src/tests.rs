@@ -75,7 +75,8 @@ fn a_command_that_hangs_is_ended_at_its_limit() {
 fn reading_in_process_gives_what_git_gives_loose_or_packed_with_either_hash() {
     for format in ["sha1", "sha256"] {
         let dir = tempfile::tempdir().unwrap();
-        let (own, git) = (Git::own(dir.path()).as_relay(), Git::bare(dir.path()));
+        let own = Git::own(dir.path()).as_relay();
+        let git = Git::bare(dir.path());
         own.run(&["init", "--quiet", "--bare", &format!("--object-format={format}")]).unwrap();
         let files = ["a", "queue.md", "queue/é.md", "queue/done/x.md", "queue0"]
             .map(|path| (path, Some(path)));
@@ -118,9 +119,11 @@ fn reading_in_process_gives_what_git_gives_loose_or_packed_with_either_hash() {
 #[test]
 fn merging_and_committing_in_process_give_what_git_gives() {
     let (dir, git) = repository();
-    let (git, own) = (git.dated(7), Git::own(dir.path()).as_relay().dated(7));
+    let git = git.dated(7);
+    let own = Git::own(dir.path()).as_relay().dated(7);
     let paths = ["a", "b", "d/a", "d/b", "d/e/a", "f/a", "f/b", "g", "g.x/a"];
-    let (mut dice, mut conflicts) = (fastrand::Rng::with_seed(1), 0);
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut conflicts = 0;
     // Few texts, so that many a deleted file counts as renamed.
     let mut edit = |from: Option<&str>, count| {
         let texts = [None, None, Some("one\n"), Some("two\n"), Some("three\n")];
@@ -131,7 +134,8 @@ fn merging_and_committing_in_process_give_what_git_gives() {
     };
     for _ in 0..60 {
         let base = edit(None, 9);
-        let (ours, theirs) = (edit(Some(&base), 3), edit(Some(&base), 3));
+        let ours = edit(Some(&base), 3);
+        let theirs = edit(Some(&base), 3);
         let merge = own.merge_trees(&base, &ours, &theirs).unwrap();
         assert_eq!(merge, git.merge_trees(&base, &ours, &theirs).unwrap());
         conflicts += usize::from(matches!(merge, Merge::Conflict { .. }));
@@ -143,8 +147,10 @@ fn merging_and_committing_in_process_give_what_git_gives() {
         let commit = |parents: &[&str], message| {
             git.commit(&own.empty_tree().unwrap(), parents, message).unwrap()
         };
-        let (root, apart) = (commit(&[], "Root\n\nMark: é"), commit(&[], "Apart"));
-        let (a, b) = (commit(&[&root], "A"), commit(&[&root, &root], "B"));
+        let root = commit(&[], "Root\n\nMark: é");
+        let apart = commit(&[], "Apart");
+        let a = commit(&[&root], "A");
+        let b = commit(&[&root, &root], "B");
         let all = [commit(&[&a, &b], "AB"), commit(&[&b, &a], "BA"), a, b, root, apart];
         let pairs = all.iter().flat_map(|a| all.iter().map(move |b| (a, b)));
         let bases: Vec<_> = pairs

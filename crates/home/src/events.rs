@@ -23,6 +23,7 @@ impl Home {
     /// Adds the event. A full disk loses it, and stops nothing.
     pub fn record(&self, event: &Event) {
         if let Ok(line) = serde_json::to_string(event) {
+            // No decision rests on an event, and a full disk has its own alert.
             let _ = append_line(&self.path("events.jsonl"), &line);
         }
     }
@@ -39,6 +40,7 @@ impl Home {
     /// Adds one line to a role's log.
     pub fn log(&self, role: &str, level: &str, line: &str) {
         let now = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
+        // There is nowhere to report that the log cannot be written.
         let _ = append_line(&self.role_log(role), &format!("{now} {level} {line}"));
     }
 }

@@ -114,7 +114,10 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Pulse {
     pub(crate) fn new(path: PathBuf, patience: Duration, follow: bool) -> Self {
-        let (pid, at, doing, boot) = (std::process::id(), Utc::now(), "starting".into(), boot_id());
+        let pid = std::process::id();
+        let at = Utc::now();
+        let doing = "starting".into();
+        let boot = boot_id();
         let due = Duration::ZERO;
         let beat =
             Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };

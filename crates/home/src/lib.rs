@@ -1,5 +1,7 @@
-//! What Relay keeps on the machine for one checkout. None of it is the truth about a brief: that is
-//! the paperwork.
+//! What Relay keeps on the machine for one checkout: builds under way, heartbeats, logs and
+//! spending.
+//!
+//! It never holds the truth about a brief, which is the paperwork. Start reading at [`Home`].
 
 mod builds;
 mod events;

@@ -28,7 +28,8 @@ impl Project {
     /// Makes `alarms` the open alerts of `family`: raises the new ones, and clears those that are
     /// over.
     pub fn set_alarms(&self, family: &str, alarms: &[Alarm]) -> Result<()> {
-        let (prefix, open) = (format!("{family}:"), self.alerts.open());
+        let prefix = format!("{family}:");
+        let open = self.alerts.open();
         for alarm in alarms {
             let cause = format!("{prefix}{}", alarm.key);
             if !open.iter().any(|open| open.cause == cause && open.level >= alarm.level) {

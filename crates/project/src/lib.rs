@@ -1,5 +1,8 @@
 //! One checkout as every role sees it: its settings, its branches, Relay's clone, the switches and
 //! the alerts.
+//!
+//! It never takes settings from a branch under review, and does not read the paperwork. Start
+//! reading at [`Project::open_with`].
 
 mod alerting;
 mod base;
@@ -101,8 +104,8 @@ impl Project {
     /// The same, with the settings of `settings_file` in place of `relay.yaml`.
     pub fn open_with(dir: &Path, settings_file: Option<&Path>) -> Result<Self> {
         let checkout = find_checkout(dir)?;
-        let (git, settings_file) =
-            (Git::at(&checkout), settings_file.map(std::path::absolute).transpose()?);
+        let git = Git::at(&checkout);
+        let settings_file = settings_file.map(std::path::absolute).transpose()?;
         let mut sources = Sources::of(&git, settings_file.as_deref())?;
         let policy = Policy::of(&git)?;
         let missing =
@@ -176,7 +179,8 @@ impl Project {
 
     /// The same project with a throwaway home in `dir`, whose clone borrows the checkout's objects.
     pub fn in_scratch_home(&self, dir: &Path) -> Result<Self> {
-        let (home, git) = (Home::at(dir.into()), self.owners_git());
+        let home = Home::at(dir.into());
+        let git = self.owners_git();
         if git.run(&["rev-parse", "--is-shallow-repository"])? == "false" {
             let objects =
                 git.run(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
@@ -235,7 +239,8 @@ impl Project {
 
     /// Where the base was at the last fetch.
     pub fn base_tip(&self) -> Result<Oid> {
-        let (base, remote) = (&self.base, self.clone.remote());
+        let base = &self.base;
+        let remote = self.clone.remote();
         let missing = || {
             format!(
                 "{remote} has no branch {base}; commit and push it, or set `base` in relay.yaml"

@@ -67,7 +67,8 @@ impl PassContext<'_> {
 
     /// Logs what happened, and adds it to `events.jsonl`. `brief` is an identity without its `#`.
     pub fn record_event(&self, kind: &str, brief: Option<&dyn std::fmt::Display>, text: &str) {
-        let (brief, text) = (brief.map(ToString::to_string), self.project.redact(text));
+        let brief = brief.map(ToString::to_string);
+        let text = self.project.redact(text);
         match &brief {
             Some(brief) => tracing::info!("#{brief} {text}"),
             None => tracing::info!("{text}"),

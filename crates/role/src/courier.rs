@@ -27,12 +27,14 @@ pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
 
 fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
     let (mut alerts, outbox) = (project.alerts.clone(), project.home.path("alerts"));
-    let (mut watcher, mut is_first) = (None, true);
+    let mut watcher = None;
+    let mut is_first = true;
     while !is_finished() {
         // A short pass is over before it would pay to set one up.
         if !std::mem::take(&mut is_first) {
             watcher = watcher.or_else(unparker);
         }
+        // The folder usually exists. If it cannot be made, it is polled instead of watched.
         let _ = watcher.as_ref().map(|_| std::fs::create_dir(&outbox));
         let is_watched = watcher
             .as_mut()

@@ -1,7 +1,7 @@
-//! Runs a role: one pass, or pass after pass, under a lock and with a heartbeat.
+//! Runs a role: one pass, or pass after pass, under a lock and with a heartbeat. A file event only
+//! brings the next pass forward, and each pass reads what is really there.
 //!
-//! A file event only brings the next pass forward. Each pass opens the project again and reads what
-//! is really there.
+//! It never decides what a role does. Start reading at [`Role`], then `runner.rs`.
 
 mod clock;
 mod compat;
@@ -91,6 +91,7 @@ impl NextWake {
 
 /// A time as the owner's clock shows it, with the day unless it is today.
 pub fn local_time(time: DateTime<Utc>) -> String {
-    let (time, today) = (time.with_timezone(&chrono::Local), chrono::Local::now().date_naive());
+    let time = time.with_timezone(&chrono::Local);
+    let today = chrono::Local::now().date_naive();
     time.format(if time.date_naive() == today { "%H:%M:%S" } else { "%a %-d %b %H:%M" }).to_string()
 }

@@ -22,6 +22,7 @@ struct Lines<F> {
 /// From now on, `tracing` lines go to the roles' logs and to `show`, as one line each and with no
 /// secret.
 pub fn start_logging(project: &Project, show: impl Fn(&str) + Send + Sync + 'static) {
+    // This fails only if logging has been started already.
     let _ =
         tracing_subscriber::registry().with(Lines { project: project.clone(), show }).try_init();
 }

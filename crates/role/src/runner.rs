@@ -54,7 +54,8 @@ impl Runner {
         let pulse =
             project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
         let pulse = keeping(&locks, pulse);
-        let (project, signals) = (project.clone(), signals.clone());
+        let project = project.clone();
+        let signals = signals.clone();
         Ok(Self { role, project, options, signals, pulse, locks, failing: None, fetched: false })
     }
 
@@ -132,7 +133,8 @@ impl Runner {
     }
 
     fn pass(&mut self) -> Result<NextWake> {
-        let (project, role) = (&self.project, self.role.name());
+        let project = &self.project;
+        let role = self.role.name();
         let context = PassContext {
             project,
             take_over: self.options.take_over,
@@ -190,12 +192,14 @@ impl Runner {
 
     /// Turns an error into a wait: a short one at first, and one with no end once it has lasted.
     fn digest(&mut self, rest: Result<NextWake>) -> NextWake {
-        let (role, config) = (self.role.name(), &self.project.config);
+        let role = self.role.name();
+        let config = &self.project.config;
         let error = match rest {
             Ok(rest) => {
                 if self.failing.take().is_some() {
                     tracing::info!("working again");
                 }
+                // If the alert cannot be cleared, the next pass clears it.
                 let _ = self.project.set_alarms(&format!("failing {role}"), &[]);
                 return rest;
             }
@@ -225,6 +229,7 @@ impl Runner {
         if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells()
         {
             let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
+            // If the alert cannot be stored, the next failed pass raises it again.
             let _ = self.project.set_alarms(&format!("failing {role}"), &[alarm]);
         }
         NextWake::Stuck(format!("failing: {error}"))
@@ -250,7 +255,8 @@ impl Runner {
     }
 
     fn rest(&self, rest: &NextWake, deadline: Option<Deadline>, wake: &Wake) {
-        let (started, poll) = (Instant::now(), self.project.config.poll);
+        let started = Instant::now();
+        let poll = self.project.config.poll;
         // The next fetch is due one poll after the last, whichever role made it.
         let age = self.project.clone.age().filter(|_| self.failing.is_none()).unwrap_or_default();
         let longest = match rest {

@@ -29,13 +29,15 @@ impl Signals {
                 usize::try_from(signal)?,
             )?;
         }
-        let (mut arrivals, waker) = (signal_hook::iterator::Signals::new(caught)?, signals.clone());
+        let mut arrivals = signal_hook::iterator::Signals::new(caught)?;
+        let waker = signals.clone();
         thread::spawn(move || arrivals.forever().for_each(|_| waker.finish()));
         Ok(signals)
     }
 
     /// Asks every loop to end, as a signal would.
     pub fn finish(&self) {
+        // If a signal came first, its number stays for the exit code.
         let _ = self.0.compare_exchange(0, FINISH, Ordering::SeqCst, Ordering::SeqCst);
         self.1.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
     }

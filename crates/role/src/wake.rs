@@ -29,8 +29,9 @@ impl Wake {
     /// An event unparks the calling thread.
     pub(crate) fn new(project: &Project, wanted: bool) -> Self {
         let woken = Arc::new(AtomicBool::new(false));
-        let (flag, folders, sleeper) =
-            (Arc::clone(&woken), whole_folders(project), std::thread::current());
+        let flag = Arc::clone(&woken);
+        let folders = whole_folders(project);
+        let sleeper = std::thread::current();
         let handler = move |event: notify::Result<Event>| {
             let matters = |event: Event| event.paths.iter().any(|path| matters(path, &folders));
             if event.is_ok_and(matters) {
@@ -48,8 +49,12 @@ impl Wake {
     /// Watches what has appeared since the last call, and forgets the events so far.
     pub(crate) fn arm(&mut self, project: &Project) {
         if let Some(watcher) = &mut self.watcher {
-            let (builds, nudge) = (project.home.path("builds"), project.home.path(NUDGE));
-            let _ = (std::fs::create_dir_all(&builds), std::fs::create_dir_all(&nudge));
+            let builds = project.home.path("builds");
+            let nudge = project.home.path(NUDGE);
+            for folder in [&builds, &nudge] {
+                // A folder that cannot be made is not watched, which only costs a poll.
+                let _ = std::fs::create_dir_all(folder);
+            }
             let whole = whole_folders(project)
                 .into_iter()
                 .chain([builds])
@@ -98,5 +103,6 @@ fn matters(path: &Path, folders: &[PathBuf]) -> bool {
 
 /// Wakes every role that is following.
 pub fn nudge(project: &Project) {
+    // Without the file, the roles wake at their next poll.
     let _ = relay_home::write_file(&project.home.path(NUDGE).join("now"), b"");
 }

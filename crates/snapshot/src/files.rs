@@ -123,6 +123,7 @@ impl Index {
         if let Some(kept) = kept {
             // A link keeps the time by which git spots files changed just after the index was
             // written.
+            // Without the link, git only has to read every file again.
             let _ = fs::hard_link(kept, &file);
         }
         Ok(Self {
@@ -185,7 +186,9 @@ impl Index {
     }
 
     fn capture_once(&self, rules: &Rules) -> Result<Captured> {
-        let (mut stale, mut read, mut unreadable) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let mut stale = BTreeSet::new();
+        let mut read = BTreeSet::new();
+        let mut unreadable = Vec::new();
         let known = items(&self.git, &["ls-files", "--stage", "-z"])?;
         let pointers = known.iter().filter(|item| item.mode == GITLINK || item.stage != 0);
         stale.extend(pointers.map(|item| item.path.clone()));

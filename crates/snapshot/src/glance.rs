@@ -66,7 +66,8 @@ impl View {
         }
         for entry in found.is_dir().then(|| fs::read_dir(path)).transpose()?.into_iter().flatten() {
             let entry = entry?;
-            let (path, found) = (entry.path(), entry.metadata()?);
+            let path = entry.path();
+            let found = entry.metadata()?;
             if !(found.is_dir() && self.skipped.contains(&path)) {
                 self.add(&path, &found, glance)?;
             }

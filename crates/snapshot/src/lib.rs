@@ -1,8 +1,9 @@
 //! Saves repositories, with their uncommitted work, into a store that plain git can read.
+//! `docs/backups.md` states the store's layout, which later releases must open.
 //!
-//! It only ever reads what it saves. `docs/backups.md` states the store's layout, which later
-//! releases must open. [`files`], [`glance`], [`objects`] and [`disk`] also serve the worktree
-//! pool, which saves work in the same way.
+//! It never writes to what it saves. Start reading at [`Store::take`]. The modules [`files`],
+//! [`glance`], [`objects`] and [`disk`] also serve the worktree pool, which saves work in the same
+//! way.
 
 pub mod disk;
 pub mod files;

@@ -124,7 +124,8 @@ impl Store {
         let git_dir = if bare { place.dir.clone() } else { place.dir.join(".git") };
         let (index, texts) = self.read_git_folder(tree)?;
         let text = |name: &str| texts.get(name).map_or(&[][..], Vec::as_slice);
-        let (into, mut tips) = (Git::bare(&git_dir), objects::ids_in(text("commits")));
+        let into = Git::bare(&git_dir);
+        let mut tips = objects::ids_in(text("commits"));
         tips.push(tree.clone());
         objects::copy(
             &into,
@@ -163,7 +164,8 @@ impl Store {
 
     /// The index and the texts in a snapshot's `git` folder.
     fn read_git_folder(&self, tree: &str) -> Result<(Vec<Item>, Texts)> {
-        let (mut index, mut texts) = (Vec::new(), Vec::new());
+        let mut index = Vec::new();
+        let mut texts = Vec::new();
         for item in files::items(&self.git, &["ls-tree", "-r", "-z", tree])? {
             if let Some(path) = item.path.strip_prefix(b"staged/") {
                 index.push(Item { path: path.into(), ..item });
@@ -235,7 +237,8 @@ fn write_refs(git_dir: &Path, listing: &[u8]) -> Result<()> {
 
 /// The stash is the log of one ref.
 fn write_stash(git_dir: &Path, listing: &[u8], id_length: usize) -> Result<()> {
-    let (mut log, mut last) = (Vec::new(), vec![b'0'; id_length]);
+    let mut log = Vec::new();
+    let mut last = vec![b'0'; id_length];
     let who = format!(" Relay <relay@localhost> {} +0000\t", chrono::Utc::now().timestamp());
     for (id, message) in lines(listing).rev().filter_map(|line| line.split_at_checked(id_length)) {
         log.extend(

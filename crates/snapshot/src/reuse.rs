@@ -24,7 +24,8 @@ impl Store {
     pub(crate) fn part_of(&self, snapshot: Option<&Snapshot>, name: &str) -> Option<Part> {
         let tree = &snapshot?.tree;
         let folder = |folder: &str| self.git.entries(tree, &[&format!("{name}/{folder}")]).ok();
-        let (git, files) = (folder("git")?.pop()?.id, folder("files")?.pop().map(|entry| entry.id));
+        let git = folder("git")?.pop()?.id;
+        let files = folder("files")?.pop().map(|entry| entry.id);
         let commits = objects::ids_in(&self.git.file(&git, "commits").ok()??).into_iter().collect();
         Some(Part { git: Some(git), files, commits, gaps: Vec::new() })
     }

@@ -103,8 +103,8 @@ impl Store {
             .log(&["-1", &commit])?
             .pop()
             .with_context(|| format!("snapshot {id} is missing"))?;
-        let (time, summary) =
-            (DateTime::from_timestamp(found.time, 0).unwrap_or_default(), found.subject().into());
+        let time = DateTime::from_timestamp(found.time, 0).unwrap_or_default();
+        let summary = found.subject().into();
         Ok(Some(Snapshot { id, time, summary, tree: self.git.tree_id(&commit)?, commit }))
     }
 
@@ -145,8 +145,8 @@ impl Store {
     /// difference.
     pub fn compact(&self) -> Result<()> {
         let _lock = self.lock()?;
-        let (note, newest) =
-            (self.dir.join("cache/compacted"), self.newest()?.map(|last| last.commit.into_bytes()));
+        let note = self.dir.join("cache/compacted");
+        let newest = self.newest()?.map(|last| last.commit.into_bytes());
         if newest.is_some() && disk::read(&note)? == newest {
             return Ok(());
         }

@@ -81,7 +81,8 @@ impl Store {
                 plain && !name.starts_with('.') && !name.is_empty(),
                 "{name:?} cannot name a build in a backup"
             );
-            let (is_wanted, name) = (wanted(name), format!("builds/{name}"));
+            let is_wanted = wanted(name);
+            let name = format!("builds/{name}");
             let part = match is_wanted {
                 true => self.build(&name, &std::path::absolute(root)?, last.as_ref())?,
                 false => self.part_of(last.as_ref(), &name),
@@ -102,14 +103,16 @@ impl Store {
         }
         // Not flushed: that would wait for all that the machine is writing, and the next take
         // writes it again.
-        let (draft, checked) = (self.dir.join("checked.new"), self.dir.join("checked"));
+        let draft = self.dir.join("checked.new");
+        let checked = self.dir.join("checked");
         disk::write(&draft, format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
         fs::rename(draft, &checked).with_context(|| disk::unwritable(&checked))?;
         Ok(taken)
     }
 
     fn saved_work(&self, clone: &Git, last: Option<&Snapshot>) -> Result<Part> {
-        let (began, dir) = (SystemTime::now(), std::path::absolute(clone.dir())?);
+        let began = SystemTime::now();
+        let dir = std::path::absolute(clone.dir())?;
         if let Some(part) = self.unchanged(last, "clone", &dir.join("refs/relay")) {
             return Ok(part);
         }
@@ -203,7 +206,9 @@ impl Store {
     ) -> Result<(Part, String)> {
         shallow::admit(&self.git, &record.objects, &record.shallow())?;
         let both = objects::borrowing(&self.git, &record.objects);
-        let (mut part, mut texts, mut edits) = (Part::default(), record.texts.clone(), Vec::new());
+        let mut part = Part::default();
+        let mut texts = record.texts.clone();
+        let mut edits = Vec::new();
         let mut tips = objects::resolve(&both, &record.tips)?;
         let mut named = objects::ids_in(texts.get("refs").map_or(&[], Vec::as_slice)).into_iter();
         let found: BTreeSet<&Oid> = tips.iter().map(|(id, _)| id).collect();
@@ -310,8 +315,8 @@ impl Store {
         };
         let tips = parts.iter().flat_map(|(_, part)| &part.commits).collect();
         let history = commit(&self.git.empty_tree()?, tips, 0, "History")?;
-        let (now, names) =
-            (Utc::now(), parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        let now = Utc::now();
+        let names = parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>();
         let snapshot = commit(&tree, [&history].into(), now.timestamp(), &names.join(", "))?;
         let known: Vec<Oid> =
             last.iter().flat_map(|last| [last.commit.clone(), last.tree.clone()]).collect();

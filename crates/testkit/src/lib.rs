@@ -1,4 +1,6 @@
 //! What Relay's tests stand on: waiting, real parts, loopback servers and a scripted model.
+//!
+//! The product never imports it. Start reading at [`Night`], the scratch world of a story.
 
 mod model;
 mod night;

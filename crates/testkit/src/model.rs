@@ -73,7 +73,8 @@ impl Step {
     #[must_use]
     pub fn window(mut self, share: f64, resets_at_epoch: i64) -> Self {
         let status = if share < 1.0 { "allowed" } else { "rejected" };
-        let (reset, share) = (resets_at_epoch.to_string(), share.to_string());
+        let reset = resets_at_epoch.to_string();
+        let share = share.to_string();
         let headers = [
             ("status", status),
             ("reset", &reset),
@@ -97,10 +98,8 @@ impl Step {
     }
 
     fn reply(&self, request: &Value, serial: u64) -> Reply {
-        let (to_codex, to_pi) = (
-            request["input"].is_array(),
-            request["tools"].to_string().contains(r#""name":"bash""#),
-        );
+        let to_codex = request["input"].is_array();
+        let to_pi = request["tools"].to_string().contains(r#""name":"bash""#);
         let mut reply = match &self.answer {
             Answer::Error { status, kind, message } => {
                 let reset = self.headers.iter().find(|(name, _)| name.ends_with("-reset")).filter(|_| to_codex);
@@ -162,7 +161,8 @@ impl Step {
         delta: Value,
         stop: &str,
     ) -> Reply {
-        let (message, output) = (self.message(request, serial), self.tokens.1);
+        let message = self.message(request, serial);
+        let output = self.tokens.1;
         events([
             ("message_start", json!({"message": message})),
             ("content_block_start", json!({"index": 0, "content_block": block})),
@@ -195,7 +195,8 @@ pub struct Model {
 impl Model {
     pub fn start(steps: impl IntoIterator<Item = Step>) -> Self {
         let steps = Arc::new(Mutex::new(VecDeque::from_iter(steps)));
-        let (script, served) = (steps.clone(), AtomicU64::new(0));
+        let script = steps.clone();
+        let served = AtomicU64::new(0);
         let server = Server::start(move |request| {
             if !asks_the_model(request) {
                 return Step::error(404, "not_found_error", "no such route").reply(&Value::Null, 0);

@@ -110,7 +110,8 @@ impl Night {
 
     /// Writes a file of the checkout in one step. One that starts with `#!` can be run.
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
-        let (file, draft) = (self.checkout().join(path), self.path("draft"));
+        let file = self.checkout().join(path);
+        let draft = self.path("draft");
         fs::create_dir_all(self.checkout())
             .and_then(|()| fs::create_dir_all(file.parent().unwrap()))
             .unwrap();

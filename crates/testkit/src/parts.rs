@@ -25,6 +25,7 @@ pub fn require(program: &str) -> Option<PathBuf> {
         let _ = std::io::stderr().write_all(line.as_bytes());
         // nextest hides even that, so `scripts/test` prints this file at the end.
         if let Some(list) = env::var_os("RELAY_TEST_SKIPS") {
+            // The line above has said it already.
             let _ = std::fs::File::options()
                 .append(true)
                 .open(list)

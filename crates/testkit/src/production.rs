@@ -29,7 +29,9 @@ struct Host {
 impl Production {
     /// Deploys `branch` of `repository`, which may be bare, with no delay.
     pub fn start(repository: &Path, branch: &str) -> Self {
-        let (repository, branch, commits) = (repository.into(), branch.into(), VecDeque::new());
+        let repository = repository.into();
+        let branch = branch.into();
+        let commits = VecDeque::new();
         let host = Arc::new(Mutex::new(Host {
             repository,
             branch,

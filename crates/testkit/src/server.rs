@@ -60,10 +60,13 @@ impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let inner = Arc::new(tiny_http::Server::http("127.0.0.1:0").expect("a free loopback port"));
         let seen = Arc::new(Mutex::new(Vec::new()));
-        let (server, log, answer) = (inner.clone(), seen.clone(), Arc::new(answer));
+        let server = inner.clone();
+        let log = seen.clone();
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for mut incoming in server.incoming_requests() {
-                let (log, answer) = (log.clone(), answer.clone());
+                let log = log.clone();
+                let answer = answer.clone();
                 std::thread::spawn(move || {
                     let request = read(&mut incoming);
                     log.lock().unwrap().push(request.clone());
@@ -75,6 +78,7 @@ impl Server {
                             tiny_http::Header::from_bytes(name, value).expect("an ASCII header"),
                         );
                     }
+                    // A client that was killed reads no reply.
                     let _ = incoming.respond(response);
                 });
             }
@@ -101,6 +105,7 @@ impl Drop for Server {
 
 fn read(incoming: &mut tiny_http::Request) -> Request {
     let mut body = Vec::new();
+    // A client that was killed leaves part of a body, which the story sees as it is.
     let _ = incoming.as_reader().read_to_end(&mut body);
     let headers = incoming.headers().iter();
     Request {

@@ -114,8 +114,8 @@ pub fn as_ordinary_user(programs: &[&str], body: impl FnOnce()) {
     let mut command = user.command(user.install(&env::current_exe().unwrap()));
     let output =
         command.args(["--exact", "--include-ignored", &test]).env(INSIDE, "1").output().unwrap();
-    let (stdout, stderr) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(
         output.status.success() && stdout.contains(" 1 passed"),
         "as an ordinary user:\n{stdout}{stderr}"

@@ -13,8 +13,10 @@ const NOISE: &str = "head -c 1000000 /dev/urandom >noise";
 fn an_unchanged_checkout_adds_nothing_and_stale_locks_stop_nothing() {
     story(|world| {
         assert_eq!(world.store.last_checked(), None);
-        let (first, store) = (world.take(), world.path("backups/store.git"));
-        let (size, checked) = (bytes(&store), world.store.last_checked());
+        let first = world.take();
+        let store = world.path("backups/store.git");
+        let size = bytes(&store);
+        let checked = world.store.last_checked();
         sh(&world.owner, "touch a; echo x >ignored.log; GIT_OPTIONAL_LOCKS=1 git status");
         assert_eq!(world.take(), Taken { new: false, ..first });
         assert_eq!(bytes(&store), size);
@@ -62,7 +64,8 @@ fn many_loose_objects_are_packed() {
 #[test]
 fn the_mirror_gets_only_what_is_new_and_can_replace_the_store() {
     story(|world| {
-        let (mirror, limit) = (world.path("mirror.git"), Limit { timeout: DAY, cancel: &|| false });
+        let mirror = world.path("mirror.git");
+        let limit = Limit { timeout: DAY, cancel: &|| false };
         let push = || world.store.mirror(mirror.to_str().unwrap(), limit);
         sh(&world.owner, NOISE);
         world.take();
@@ -120,8 +123,8 @@ fn a_checkout_that_looks_the_same_is_not_read_and_every_kind_of_change_shows() {
             &world.owner,
             "mkdir -p empty logs deps/x; echo x >logs/a.log; echo x >deps/x/y; echo deps >>.gitignore",
         );
-        let (seen, index) =
-            (world.path("backups/cache/seen/checkout"), world.path("backups/cache/checkout"));
+        let seen = world.path("backups/cache/seen/checkout");
+        let index = world.path("backups/cache/checkout");
         for (change, shows) in [
             ("echo y >deps/x/y; echo y >deps/new", false),
             ("cp -p a ../then; echo 9 >a; touch -r ../then a", true),
