@@ -69,7 +69,7 @@ fn uses_next(folder: &Folder) -> bool {
     has_settings || package["dependencies"]["next"].is_string()
 }
 
-/// How to keep a host that [`host`] names from building `branch`.
+/// How to keep the host that the survey found from building `branch`.
 pub fn no_deploys(host: &str, branch: &str) -> String {
     match host {
         "Netlify" => format!(
