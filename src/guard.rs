@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::{env, panic};
 
 use anyhow::{Result, anyhow, ensure};
-use relay_guard::{MAX_EVENT, judge_event};
+use relay_guard::{Caller, MAX_EVENT, reason_to_deny};
 
 use crate::exit::Exit;
 
@@ -28,5 +28,6 @@ fn judge(build: bool) -> Result<Option<String>> {
     let mut event = Vec::new();
     io::stdin().take(MAX_EVENT + 1).read_to_end(&mut event)?;
     ensure!(event.len() as u64 <= MAX_EVENT, "the event is over 10 MB; put long text in a file");
-    judge_event(&event, build || env::var_os("RELAY_BRIEF").is_some())
+    let in_build = build || env::var_os("RELAY_BRIEF").is_some();
+    reason_to_deny(&event, if in_build { Caller::InBuild } else { Caller::OutsideBuild })
 }

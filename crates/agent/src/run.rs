@@ -131,9 +131,15 @@ impl Supervisor {
     fn has_waited_enough(&mut self, request: &Request) -> bool {
         let reason = judge::reason_to_stop(request, &self.state);
         let concluded = adapter(request.provider).may_linger() && self.state.conclusion.is_some();
-        if held_for(&mut self.stop_wanted_since, reason.is_some()) >= GRACE {
+        if reason.is_none() {
+            self.stop_wanted_since = None;
+        }
+        if !concluded {
+            self.concluded_since = None;
+        }
+        if reason.is_some() && start_or_read(&mut self.stop_wanted_since) >= GRACE {
             self.forced_ending = reason;
-        } else if held_for(&mut self.concluded_since, concluded) >= LINGER {
+        } else if concluded && start_or_read(&mut self.concluded_since) >= LINGER {
             self.forced_ending =
                 Some(judge::ending(request.provider, &self.state, End::Stopped, Utc::now()));
         }
@@ -141,8 +147,7 @@ impl Supervisor {
     }
 }
 
-/// How long a condition has been true without a break.
-fn held_for(since: &mut Option<Instant>, holds: bool) -> Duration {
-    *since = holds.then(|| since.unwrap_or_else(Instant::now));
-    since.map_or(Duration::ZERO, |since| since.elapsed())
+/// The time on a timer, which is started if it is not running.
+fn start_or_read(timer: &mut Option<Instant>) -> Duration {
+    timer.get_or_insert_with(Instant::now).elapsed()
 }

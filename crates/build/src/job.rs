@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
 
     /// Says where the build stands, with no line in its log.
     pub fn show(&self, stage: &str, action: &str) {
-        self.pulse.doing(stage, false);
+        self.pulse.working(stage, None);
         let mut progress = self.progress.borrow_mut();
         if progress.stage != stage || !action.is_empty() {
             progress.stage = stage.into();

@@ -16,8 +16,6 @@ mod revert;
 mod tests;
 mod undone;
 
-use std::time::Duration;
-
 use anyhow::Result;
 use relay_git::{Commit, short};
 use relay_paperwork::{Papers, alert_on_halts, awaits_recovery};
@@ -31,21 +29,20 @@ use crate::undone::undone_by;
 
 /// The canary. What it did is in the base's history.
 #[derive(Debug, Default)]
-pub struct Canary {
-    /// Whether the last pass had nothing to do, and so can have left no process behind.
-    was_idle: bool,
-}
+#[non_exhaustive]
+pub struct Canary {}
 
 impl Role for Canary {
     fn name(&self) -> &'static str {
         "canary"
     }
 
+    fn process_scope(&self) -> Option<&'static str> {
+        Some("canary")
+    }
+
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
         let project = context.project;
-        if !std::mem::take(&mut self.was_idle) {
-            project.marker("canary").sweep(Duration::from_secs(2));
-        }
         alert_on_halts(project)?;
         if project.switch() == Some(Switch::Stop) {
             return Ok(NextWake::Halted(Switch::Stop.to_string()));
@@ -57,7 +54,6 @@ impl Role for Canary {
         let slot = papers.slot;
         let (Turn::Canary, Some(id)) = (slot.turn(), &slot.brief) else {
             project.set_alarms("canary", &[])?;
-            self.was_idle = true;
             return Ok(NextWake::Idle);
         };
         let cancel = || context.ending() || project.switch() == Some(Switch::Stop);

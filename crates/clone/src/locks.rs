@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 const STALE: Duration = Duration::from_secs(2);
 
 pub(crate) fn clear_stale(repository: &Path) {
-    let mut locks = Vec::new();
-    find(repository, false, &mut locks);
-    find(&repository.join("refs"), true, &mut locks);
+    let mut locks: Vec<PathBuf> = children(repository).filter(|path| is_lock(path)).collect();
+    collect_locks(&repository.join("refs"), &mut locks);
     let started = Instant::now();
     for lock in locks {
         while let Ok(modified) = fs::metadata(&lock).and_then(|metadata| metadata.modified()) {
@@ -25,12 +24,21 @@ pub(crate) fn clear_stale(repository: &Path) {
     }
 }
 
-fn find(folder: &Path, below: bool, locks: &mut Vec<PathBuf>) {
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if path.extension().is_some_and(|extension| extension == "lock") {
+/// Adds the lock files in `folder`, at any depth.
+fn collect_locks(folder: &Path, locks: &mut Vec<PathBuf>) {
+    for path in children(folder) {
+        if is_lock(&path) {
             locks.push(path);
-        } else if below && path.is_dir() {
-            find(&path, below, locks);
+        } else if path.is_dir() {
+            collect_locks(&path, locks);
         }
     }
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock")
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use crate::store::Store;
+use crate::store::{Durability, Store};
 
 /// Set when Relay is started from a git hook; they would point git at the wrong repository.
 const LOCATION: [&str; 6] = [
@@ -173,7 +173,8 @@ impl Git {
 
     /// Runs a command whose exit code the caller judges.
     pub fn attempt(&self, args: &[&str], input: &[u8]) -> Result<Output> {
-        let mut child = self.spawn(args, !input.is_empty())?;
+        let mut child =
+            self.spawn(args, if input.is_empty() { Stdio::null() } else { Stdio::piped() })?;
         let stdin = child.stdin.take();
         let output = thread::scope(|scope| {
             if let Some(mut stdin) = stdin {
@@ -188,7 +189,7 @@ impl Git {
     /// Runs a command that may hang on the network. An error means that it was cut short, perhaps
     /// after it took effect.
     pub fn within(&self, args: &[&str], limit: Limit) -> Result<Output> {
-        let child = self.spawn(args, false)?;
+        let child = self.spawn(args, Stdio::null())?;
         let pid = child.id();
         let started = Instant::now();
         let (sender, receiver) = mpsc::channel();
@@ -216,13 +217,20 @@ impl Git {
     /// The store, if it can answer for this repository and these revisions.
     pub(crate) fn store(&self, revisions: &[&str]) -> Result<Option<Rc<Store>>> {
         let is_understood = self.own && revisions.iter().all(|name| Store::understands(name));
-        if is_understood { Store::open(&self.dir, self.flushes()) } else { Ok(None) }
+        if is_understood { Store::open(&self.dir, self.durability()) } else { Ok(None) }
     }
 
-    /// Whether what is written must outlast a power cut.
-    pub(crate) fn flushes(&self) -> bool {
-        self.variable("GIT_CONFIG_PARAMETERS")
-            .is_some_and(|settings| settings.contains("core.fsync"))
+    /// Writes are flushed if git's settings for this repository ask for that.
+    pub(crate) fn durability(&self) -> Durability {
+        match self.variable("GIT_CONFIG_PARAMETERS") {
+            Some(settings) if settings.contains("core.fsync") => Durability::Flushed,
+            _ => Durability::Buffered,
+        }
+    }
+
+    /// Whether this is a bare repository that Relay made.
+    pub(crate) fn is_own(&self) -> bool {
+        self.own
     }
 
     pub(crate) fn failure(&self, args: &[&str], output: &Output) -> anyhow::Error {
@@ -234,7 +242,7 @@ impl Git {
         )
     }
 
-    fn spawn(&self, args: &[&str], input: bool) -> Result<Child> {
+    fn spawn(&self, args: &[&str], stdin: Stdio) -> Result<Child> {
         let mut command = Command::new("git");
         for name in LOCATION {
             command.env_remove(name);
@@ -242,10 +250,7 @@ impl Git {
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         // A group of its own keeps Ctrl-C from cutting a write short.
         command.current_dir(&self.dir).envs(QUIET).envs(self.env.iter().cloned()).process_group(0);
-        command
-            .stdin(if input { Stdio::piped() } else { Stdio::null() })
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let trouble = || {
             format!(
                 "cannot run git in {}; check that git is on PATH and the folder exists",

@@ -25,6 +25,10 @@ impl Change {
 impl Git {
     /// The files that differ between two commits or trees, with renames found.
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        if self.store(&[from, to])?.is_none() {
+            return self.diff_tree("-M", from, to);
+        }
+        // The store is faster than git, but cannot detect renames.
         let plain = self.differences(from, to)?;
         let may_be_renamed = plain.iter().any(|change| change.old.is_none())
             && plain.iter().any(|change| change.new.is_none());

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use gix_ref::Target;
 
+use crate::store::Durability;
 use crate::{Git, Oid};
 
 /// Git reads a longer line of commits faster.
@@ -117,7 +118,9 @@ impl Git {
     /// Points the full ref `name` at `id`.
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
         match self.store(&[name])? {
-            Some(store) if !self.flushes() && store.size(id).is_ok() => store.set_ref(name, id),
+            Some(store) if self.durability() == Durability::Buffered && store.size(id).is_ok() => {
+                store.set_ref(name, id)
+            }
             _ => self.run(&["update-ref", name, id]).map(drop),
         }
     }

@@ -227,9 +227,13 @@ impl Git {
         let line = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| {
             [format!("{mode} {} {id}\t", kind(mode)).as_bytes(), name, b"\0"].concat()
         };
-        Ok(self
-            .feed(&["mktree", "-z", "--missing"], &names.iter().flat_map(line).collect::<Vec<_>>())?
-            .text())
+        let input: Vec<u8> = names.iter().flat_map(line).collect();
+        let mut args = vec!["mktree", "-z"];
+        if self.is_own() {
+            // A snapshot writes its trees before it copies their objects. The store allows that too.
+            args.push("--missing");
+        }
+        Ok(self.feed(&args, &input)?.text())
     }
 }
 

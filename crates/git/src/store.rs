@@ -28,6 +28,13 @@ thread_local! {
     static OPEN: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
 }
 
+/// Whether a write must survive a power cut.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Durability {
+    Buffered,
+    Flushed,
+}
+
 /// A bare repository that Relay made: its refs are files, and it has every object that they reach.
 pub(crate) struct Store {
     dir: PathBuf,
@@ -35,17 +42,17 @@ pub(crate) struct Store {
     made: (u64, i64, i64),
     hash: gix_hash::Kind,
     objects: gix_odb::Handle,
-    flushes: bool,
+    durability: Durability,
 }
 
 impl Store {
     /// `None` if its refs are not files after all.
-    pub fn open(dir: &Path, flushes: bool) -> Result<Option<Rc<Self>>> {
+    pub fn open(dir: &Path, durability: Durability) -> Result<Option<Rc<Self>>> {
         let gone = || format!("cannot read {}; the next fetch makes it again", dir.display());
         let config = fs::metadata(dir.join("config")).with_context(gone)?;
         let made = (config.ino(), config.ctime(), config.ctime_nsec());
         let is_same =
-            |open: &Rc<Self>| (&*open.dir, open.made, open.flushes) == (dir, made, flushes);
+            |open: &Rc<Self>| open.dir == dir && open.made == made && open.durability == durability;
         if let Some(open) = OPEN.with_borrow(Clone::clone).filter(is_same) {
             return Ok(Some(open));
         }
@@ -61,10 +68,10 @@ impl Store {
             Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20))
         });
         let store = (!config.contains("refstorage"))
-            .then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, flushes }));
+            .then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, durability }));
         // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for
         // still there.
-        OPEN.set(store.clone().filter(|_| !flushes));
+        OPEN.set(store.clone().filter(|_| durability == Durability::Buffered));
         Ok(store)
     }
 
@@ -241,9 +248,9 @@ impl Store {
         let id = gix_object::compute_hash(self.hash, kind, bytes)
             .map_err(|error| self.damaged(error))?;
         if !gix_object::Exists::exists(&self.objects, &id) {
-            let written = match self.flushes {
-                true => self.write_flushed(kind, bytes, id),
-                false => self
+            let written = match self.durability {
+                Durability::Flushed => self.write_flushed(kind, bytes, id),
+                Durability::Buffered => self
                     .objects
                     .write_buf_with_known_id(kind, bytes, id)
                     .map(drop)

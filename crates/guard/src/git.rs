@@ -1,5 +1,6 @@
 //! The git commands that destroy work, by what each does rather than by how it is spelt.
 
+use crate::Caller;
 use crate::options::Options;
 use crate::place::Place;
 use crate::shell::{Word, join};
@@ -37,7 +38,7 @@ const BUILT_IN: &str = "add am apply bisect blame branch checkout cherry-pick cl
 pub(crate) fn judge(
     args: &[Word],
     place: &Place,
-    in_build: bool,
+    caller: Caller,
 ) -> (Option<&'static str>, Vec<Inner>) {
     let global = Options::leading(
         args,
@@ -72,7 +73,9 @@ pub(crate) fn judge(
         "subtree" | "lfs" => options.operands.iter().any(|word| word.text == "push"),
         _ => false,
     };
-    (destroys(verb, &options, &place).or((in_build && pushes).then_some(NOT_YOURS)), inner)
+    let ships = (caller == Caller::InBuild && pushes).then_some(NOT_YOURS);
+    let objection = destroys(verb, &options, &place).or(ships);
+    (objection, inner)
 }
 
 /// The shell command that `git <name> <args>` stands for, if `name` is an alias. One that is set

@@ -4,10 +4,11 @@
 //! It never runs the command. It stops accidents, not a hostile agent: it never looks into what a
 //! script file or another language would do.
 //!
-//! Start reading at [`judge_event`]. `shell.rs` finds the commands, `wrappers.rs` unwraps those
+//! Start reading at [`reason_to_deny`]. `shell.rs` finds the commands, `wrappers.rs` unwraps those
 //! that run others, and `git.rs`, `files.rs` and `shipping.rs` hold the rules. `commands.tsv` lists
 //! examples with their verdicts.
 
+mod compat;
 mod files;
 mod git;
 mod options;
@@ -23,6 +24,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+#[allow(deprecated, reason = "the old names are exported on purpose")]
+pub use crate::compat::*;
 use crate::place::Place;
 use crate::shell::{Call, Word};
 pub use crate::shell::{SimpleCommand, simple_commands};
@@ -35,14 +38,23 @@ const DEEPEST: usize = 16;
 /// Text that cannot be parsed is denied if it holds one of these as a word.
 const SUSPECTS: [&str; 7] = ["git", "gh", "rm", "publish", "deploy", "vercel", "netlify"];
 
+/// Where the agent that wants to run a command works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// In one of Relay's builds, where pushing, merging, deploying and publishing are denied too.
+    InBuild,
+    /// Anywhere else, where only commands that destroy work are denied.
+    OutsideBuild,
+}
+
 /// Why the command of a `PreToolUse` event is denied, if it is. An error must deny too.
-pub fn judge_event(event: &[u8], in_build: bool) -> Result<Option<String>> {
+pub fn reason_to_deny(event: &[u8], caller: Caller) -> Result<Option<String>> {
     let event: Value = serde_json::from_slice(event)
         .context("standard input is not a PreToolUse event in JSON")?;
     let tool = event["tool_name"].as_str().unwrap_or("Bash");
     let input = &event["tool_input"];
     let guard =
-        Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), in_build };
+        Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), caller };
     Ok(match input.get("command").or(input.get("cmd")) {
         Some(Value::String(script)) => guard.script(script, 0),
         Some(Value::Array(words)) => {
@@ -60,8 +72,8 @@ pub fn judge_event(event: &[u8], in_build: bool) -> Result<Option<String>> {
 #[derive(Clone)]
 struct Guard {
     place: Place,
-    /// Inside a build, shipping anything is denied too.
-    in_build: bool,
+
+    caller: Caller,
 }
 
 impl Guard {
@@ -93,9 +105,10 @@ impl Guard {
         let (program, args) = call.words.split_first()?;
         let program = program.text.rsplit('/').next().unwrap_or_default();
         let (objection, inner) = match program {
-            "git" => git::judge(args, &self.place, self.in_build),
+            "git" => git::judge(args, &self.place, self.caller),
             _ => {
-                let shipping = || shipping::judge(program, args).filter(|_| self.in_build);
+                let shipping =
+                    || shipping::judge(program, args).filter(|_| self.caller == Caller::InBuild);
                 let objection = files::judge(program, args, &self.place).or_else(shipping);
                 (objection, wrappers::inner(program, args, call.input.as_deref(), &self.place))
             }

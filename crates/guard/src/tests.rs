@@ -16,9 +16,9 @@ fn project() -> tempfile::TempDir {
     dir
 }
 
-fn ask(dir: &Path, command: &str, in_build: bool) -> Option<String> {
+fn ask(dir: &Path, command: &str, caller: Caller) -> Option<String> {
     let event = json!({"tool_name": "Bash", "cwd": dir, "tool_input": {"command": command}});
-    judge_event(event.to_string().as_bytes(), in_build).unwrap()
+    reason_to_deny(event.to_string().as_bytes(), caller).unwrap()
 }
 
 /// A line of the table is what a command does, a tab, and the command with `⏎` for a line break.
@@ -29,8 +29,8 @@ fn each_command_of_the_table_is_judged_for_its_reason() {
     for (kind, command) in
         include_str!("commands.tsv").lines().filter_map(|line| line.split_once('\t'))
     {
-        let [outside, inside] =
-            [false, true].map(|in_build| ask(dir.path(), &command.replace('⏎', "\n"), in_build));
+        let [outside, inside] = [Caller::OutsideBuild, Caller::InBuild]
+            .map(|caller| ask(dir.path(), &command.replace('⏎', "\n"), caller));
         let says =
             |answer: &Option<String>| answer.as_ref().is_some_and(|reason| reason.contains(kind));
         let right = match kind {
@@ -47,16 +47,16 @@ fn each_command_of_the_table_is_judged_for_its_reason() {
 fn long_and_deep_commands_are_judged_too() {
     let dir = project();
     let chain = "true && ".repeat(1_000);
-    assert_eq!(ask(dir.path(), &format!("{chain}git status"), false), None);
+    assert_eq!(ask(dir.path(), &format!("{chain}git status"), Caller::OutsideBuild), None);
     assert!(
-        ask(dir.path(), &format!("git clean -fd && {chain}true"), false)
+        ask(dir.path(), &format!("git clean -fd && {chain}true"), Caller::OutsideBuild)
             .unwrap()
             .contains("throws away")
     );
     let deep = format!("{}git status{}", "( ".repeat(2_000), " )".repeat(2_000));
-    assert!(ask(dir.path(), &deep, false).unwrap().contains("cannot be parsed"));
+    assert!(ask(dir.path(), &deep, Caller::OutsideBuild).unwrap().contains("cannot be parsed"));
     assert!(
-        ask(dir.path(), &format!("{}ls", "env ".repeat(50)), false)
+        ask(dir.path(), &format!("{}ls", "env ".repeat(50)), Caller::OutsideBuild)
             .unwrap()
             .contains("nested too deeply")
     );
@@ -64,8 +64,9 @@ fn long_and_deep_commands_are_judged_too() {
 
 #[test]
 fn an_event_that_cannot_be_read_is_an_error_and_other_tools_pass() {
-    let judge =
-        |event: &str| judge_event(event.as_bytes(), false).map_err(|error| error.to_string());
+    let judge = |event: &str| {
+        reason_to_deny(event.as_bytes(), Caller::OutsideBuild).map_err(|error| error.to_string())
+    };
     assert!(judge("").unwrap_err().contains("not a PreToolUse event"));
     assert!(judge("{}").unwrap_err().contains("no tool_input.command"));
     assert!(judge(r#"{"tool_name": "Bash", "tool_input": {"command": 7}}"#).is_err());

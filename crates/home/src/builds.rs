@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use relay_process::Lock;
 use serde::{Deserialize, Serialize};
 
-use crate::{Home, Liveness, Pulse, read_json, write_json};
+use crate::{Home, Liveness, Pulse, RunMode, read_json, write_json};
 
 /// One brief's build, from its order until watch has recorded its result.
 #[derive(Clone, Debug)]
@@ -124,7 +124,7 @@ impl BuildDir {
     }
 
     pub fn pulse(&self, patience: Duration) -> Pulse {
-        Pulse::new(self.root.join("heartbeat.json"), patience, false)
+        Pulse::new(self.root.join("heartbeat.json"), patience, RunMode::Once)
     }
 
     pub fn progress(&self) -> Option<Progress> {

@@ -32,6 +32,15 @@ pub struct Heartbeat {
     pub due: Duration,
 }
 
+/// How long a process was started to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunMode {
+    /// It does the work that is there now, and exits.
+    Once,
+    /// It keeps running until it is asked to end.
+    Follow,
+}
+
 /// Whether a role or a build is at work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Liveness {
@@ -80,8 +89,8 @@ impl Home {
     }
 
     /// The writer of a role's heartbeat. Each beat promises the next within `patience`.
-    pub fn pulse(&self, role: &str, patience: Duration, follow: bool) -> Pulse {
-        Pulse::new(self.heartbeat(role), patience, follow)
+    pub fn start_heartbeat(&self, role: &str, patience: Duration, mode: RunMode) -> Pulse {
+        Pulse::new(self.heartbeat(role), patience, mode)
     }
 
     /// The file that names the outside service which a role is waiting for, while it waits.
@@ -113,14 +122,18 @@ impl fmt::Debug for Pulse {
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Pulse {
-    pub(crate) fn new(path: PathBuf, patience: Duration, follow: bool) -> Self {
-        let pid = std::process::id();
-        let at = Utc::now();
-        let doing = "starting".into();
-        let boot = boot_id();
-        let due = Duration::ZERO;
-        let beat =
-            Heartbeat { pid, at, doing, stuck: false, until: None, left: false, follow, boot, due };
+    pub(crate) fn new(path: PathBuf, patience: Duration, mode: RunMode) -> Self {
+        let beat = Heartbeat {
+            pid: std::process::id(),
+            at: Utc::now(),
+            doing: "starting".into(),
+            stuck: false,
+            until: None,
+            left: false,
+            follow: mode == RunMode::Follow,
+            boot: boot_id(),
+            due: Duration::ZERO,
+        };
         let pulse = Self {
             path,
             patience: patience.max(LEAST_PATIENCE),
@@ -150,18 +163,15 @@ impl Pulse {
         (self.patience / 8).min(Duration::from_secs(20))
     }
 
-    /// Says what the loop is doing now.
-    pub fn doing(&self, doing: &str, stuck: bool) {
-        self.waiting(doing, stuck, None);
+    /// Records what the loop is doing. If that is a wait with a known end, the watchdog leaves the
+    /// process alone `until` then.
+    pub fn working(&self, doing: &str, until: Option<DateTime<Utc>>) {
+        self.update(|beat| Heartbeat { doing: doing.into(), stuck: false, until, ..beat });
     }
 
-    /// The same, for a wait that may have a known end. The watchdog leaves it alone until then.
-    pub fn waiting(&self, doing: &str, stuck: bool, until: Option<DateTime<Utc>>) {
-        self.write(Duration::ZERO, |beat| {
-            let news = beat.doing != doing || beat.stuck != stuck || beat.until != until;
-            (beat.doing, beat.stuck, beat.until) = (doing.into(), stuck, until);
-            news
-        });
+    /// Records why the loop cannot make progress. `until` is when it tries again, if that is known.
+    pub fn stuck(&self, doing: &str, until: Option<DateTime<Utc>>) {
+        self.update(|beat| Heartbeat { doing: doing.into(), stuck: true, until, ..beat });
     }
 
     /// Announces one step that cannot beat and may take `time`.
@@ -171,15 +181,28 @@ impl Pulse {
 
     /// Marks the end as an orderly one.
     pub fn leave(&self) {
-        self.write(Duration::ZERO, |beat| !std::mem::replace(&mut beat.left, true));
+        self.update(|beat| Heartbeat { left: true, ..beat });
     }
 
+    /// Changes the heartbeat, and writes it at once if it differs from the last one.
+    fn update(&self, change: impl FnOnce(Heartbeat) -> Heartbeat) {
+        self.write(Duration::ZERO, |beat| {
+            let updated = change(beat.clone());
+            let has_changed = updated != *beat;
+            *beat = updated;
+            has_changed
+        });
+    }
+
+    /// Writes the heartbeat if `change` returns true or a beat is due. The next beat gets `extra`
+    /// time.
     fn write(&self, extra: Duration, change: impl FnOnce(&mut Heartbeat) -> bool) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let (beat, written) = &mut *state;
         if change(beat) || written.elapsed() >= self.period() {
-            (beat.at, beat.due, *written) =
-                (Utc::now(), awake_clock() + self.patience + extra, Instant::now());
+            beat.at = Utc::now();
+            beat.due = awake_clock() + self.patience + extra;
+            *written = Instant::now();
             if let Some(action) = &self.before_beat {
                 action();
             }

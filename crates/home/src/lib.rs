@@ -4,6 +4,7 @@
 //! It never holds the truth about a brief, which is the paperwork. Start reading at [`Home`].
 
 mod builds;
+mod compat;
 mod events;
 mod heartbeat;
 mod machine;
@@ -15,7 +16,7 @@ use std::path::{self, Path, PathBuf};
 
 pub use builds::{BuildDir, Progress};
 pub use events::Event;
-pub use heartbeat::{Heartbeat, Liveness, Pulse};
+pub use heartbeat::{Heartbeat, Liveness, Pulse, RunMode};
 pub use machine::Machine;
 pub use store::{read_json, remove_file, write_file, write_json};
 

@@ -45,8 +45,6 @@ pub struct Reviewer {
     integration_sync: integration::IntegrationSync,
     morning: morning::RollUp,
     cache: cache::ReviewCache,
-    /// Whether the last pass had nothing to do, and so can have left no process behind.
-    was_idle: bool,
 }
 
 /// Why a step got no result. None of these says anything about the change.
@@ -80,20 +78,18 @@ impl Role for Reviewer {
         "reviewer"
     }
 
+    fn process_scope(&self) -> Option<&'static str> {
+        Some("review")
+    }
+
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
         let project = context.project;
-        if !std::mem::take(&mut self.was_idle) {
-            project.marker("review").sweep(Duration::from_secs(2));
-        }
         alert_on_halts(project)?;
         let interrupted = || {
             project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()))
         };
         match self.work(context) {
-            Ok(next_wake) => {
-                self.was_idle = next_wake == NextWake::Idle;
-                project.set_alarms("review", &[]).map(|()| next_wake)
-            }
+            Ok(next_wake) => project.set_alarms("review", &[]).map(|()| next_wake),
             Err(NoResult::NextWake(next_wake)) => Ok(next_wake),
             Err(NoResult::Interrupted) => Ok(interrupted()),
             // What went wrong may be only that its processes were ended.

@@ -40,7 +40,7 @@ impl PassContext<'_> {
 
     /// Says what the role is doing, for `relay status`.
     pub fn doing(&self, text: &str) {
-        self.pulse.doing(&self.project.redact(text), false);
+        self.pulse.working(&self.project.redact(text), None);
     }
 
     /// Announces a step that asks neither question above and may take `time`, so that it is not

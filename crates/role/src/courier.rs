@@ -1,5 +1,6 @@
 //! Delivers alerts beside a role's work, whichever process raised them.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
@@ -26,19 +27,11 @@ pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
 }
 
 fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
-    let (mut alerts, outbox) = (project.alerts.clone(), project.home.path("alerts"));
+    let mut alerts = project.alerts.clone();
+    let outbox = project.home.path("alerts");
     let mut watcher = None;
-    let mut is_first = true;
     while !is_finished() {
-        // A short pass is over before it would pay to set one up.
-        if !std::mem::take(&mut is_first) {
-            watcher = watcher.or_else(unparker);
-        }
-        // The folder usually exists. If it cannot be made, it is polled instead of watched.
-        let _ = watcher.as_ref().map(|_| std::fs::create_dir(&outbox));
-        let is_watched = watcher
-            .as_mut()
-            .is_some_and(|watcher| watcher.watch(&outbox, RecursiveMode::NonRecursive).is_ok());
+        let is_watched = watcher.as_mut().is_some_and(|watcher| watch_outbox(watcher, &outbox));
         // The owner may have fixed a sink's address since.
         if alerts.depth() > 0 && !alerts.failing_sinks().is_empty() {
             alerts = project.reopen().map_or(alerts, |project| project.alerts);
@@ -47,11 +40,22 @@ fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
         if !is_finished() {
             thread::park_timeout(if is_watched && alerts.depth() == 0 { QUIET } else { BUSY });
         }
+        // The watcher is made only after the first wait, so that a short pass does not pay for it.
+        if !is_finished() {
+            watcher = watcher.or_else(unparker);
+        }
     }
     alerts.flush();
 }
 
-/// Unparks this thread when a file is replaced or removed.
+/// Returns whether the folder is now watched.
+fn watch_outbox(watcher: &mut RecommendedWatcher, outbox: &Path) -> bool {
+    // The folder usually exists. If it cannot be made, it is polled instead of watched.
+    let _ = std::fs::create_dir(outbox);
+    watcher.watch(outbox, RecursiveMode::NonRecursive).is_ok()
+}
+
+/// Makes a watcher that unparks this thread when a file is replaced or removed.
 fn unparker() -> Option<RecommendedWatcher> {
     let courier = thread::current();
     crate::wake::changes(move |_| courier.unpark()).ok()

@@ -43,6 +43,13 @@ pub trait Role: Send {
     fn on_timer(&self) -> bool {
         false
     }
+
+    /// The scope of the [`marker`](relay_project::Project::marker) on the processes that a pass
+    /// starts. Before a pass, the runner ends those that an earlier pass or run has left behind. A
+    /// pass that returns [`NextWake::Idle`] must leave none.
+    fn process_scope(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Why a pass ended, and so when the next is due. Each text says what the role is waiting for.

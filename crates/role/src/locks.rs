@@ -12,6 +12,23 @@ use relay_project::Project;
 /// How long a runner that is taken over has to save its work and end.
 const HAND_OVER: Duration = Duration::from_secs(15);
 
+/// Among which processes a role may run only once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LockScope {
+    /// Those that use this home.
+    Home,
+    /// Those that use this paperwork, from any home on this machine.
+    Paperwork,
+}
+
+/// What to do if another process holds a lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfHeld {
+    Fail,
+    /// End that process, and take the lock.
+    TakeOver,
+}
+
 /// A role's locks: one in the home, and for a role that writes paperwork one that every home
 /// shares. Copies share them.
 #[derive(Clone, Debug)]
@@ -21,16 +38,16 @@ impl Locks {
     pub(crate) fn take(
         project: &Project,
         role: &str,
-        shared: bool,
-        take_over: bool,
+        scope: LockScope,
+        if_held: IfHeld,
     ) -> Result<Self> {
         let mut locks = Vec::new();
-        for path in paths(project, role, shared)? {
+        for path in paths(project, role, scope)? {
             let started = Instant::now();
             let lock = loop {
                 match (Lock::try_take(&path)?, Lock::holder(&path)) {
                     (Some(lock), _) => break lock,
-                    (None, Some(holder)) if !take_over => bail!(
+                    (None, Some(holder)) if if_held == IfHeld::Fail => bail!(
                         "another {role} is running on this paperwork, as process {holder}\n\
                          hint: leave it to its work, or pass --take-over to end it and carry on here"
                     ),
@@ -61,9 +78,9 @@ impl Locks {
     }
 
     /// Takes again any lock whose file was deleted, or whose place the settings have moved.
-    pub(crate) fn renew(&self, project: &Project, role: &str, shared: bool) -> Result<()> {
+    pub(crate) fn renew(&self, project: &Project, role: &str, scope: LockScope) -> Result<()> {
         let mut locks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for (held, path) in locks.iter_mut().zip(paths(project, role, shared)?) {
+        for (held, path) in locks.iter_mut().zip(paths(project, role, scope)?) {
             if held.0 != path || Lock::holder(&path) != Some(std::process::id()) {
                 let Some(lock) = Lock::try_take(&path)? else {
                     bail!("another {role} has started; end one of the two")
@@ -75,8 +92,12 @@ impl Locks {
     }
 }
 
-fn paths(project: &Project, role: &str, shared: bool) -> Result<Vec<PathBuf>> {
-    let everywhere = shared.then(relay_process::shared_dir).transpose()?;
-    let everywhere = everywhere.map(|dir| dir.join(format!("{}-{role}", project.runner_key())));
-    Ok(everywhere.into_iter().chain([project.home.lock(role)]).collect())
+fn paths(project: &Project, role: &str, scope: LockScope) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if scope == LockScope::Paperwork {
+        let name = format!("{}-{role}", project.runner_key());
+        paths.push(relay_process::shared_dir()?.join(name));
+    }
+    paths.push(project.home.lock(role));
+    Ok(paths)
 }

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_home::{Liveness, Machine, Pulse};
+use relay_home::{Liveness, Machine, Pulse, RunMode};
 use relay_http::Limited;
 use relay_project::{Alarm, Project};
 
-use crate::locks::Locks;
+use crate::locks::{IfHeld, LockScope, Locks};
 use crate::wake::Wake;
 use crate::{Deadline, NextWake, PassContext, Role, SILENCE_ALERTS, Signals};
 
@@ -40,6 +40,8 @@ pub struct Runner {
     failing: Option<(String, Instant)>,
     /// Whether the remote has answered this runner.
     fetched: bool,
+    /// Whether the last pass had nothing to do, and so has left no process behind.
+    was_idle: bool,
 }
 
 impl Runner {
@@ -50,13 +52,25 @@ impl Runner {
         options: Options,
         signals: &Signals,
     ) -> Result<Self> {
-        let locks = Locks::take(project, role.name(), !role.on_timer(), options.take_over)?;
-        let pulse =
-            project.home.pulse(role.name(), project.config.watchdog.silent_after, options.follow);
+        let if_held = if options.take_over { IfHeld::TakeOver } else { IfHeld::Fail };
+        let locks = Locks::take(project, role.name(), lock_scope(&*role), if_held)?;
+        let mode = if options.follow { RunMode::Follow } else { RunMode::Once };
+        let patience = project.config.watchdog.silent_after;
+        let pulse = project.home.start_heartbeat(role.name(), patience, mode);
         let pulse = keeping(&locks, pulse);
         let project = project.clone();
         let signals = signals.clone();
-        Ok(Self { role, project, options, signals, pulse, locks, failing: None, fetched: false })
+        Ok(Self {
+            role,
+            project,
+            options,
+            signals,
+            pulse,
+            locks,
+            failing: None,
+            fetched: false,
+            was_idle: false,
+        })
     }
 
     /// Moves the heartbeat of a role whose first pass has to wait.
@@ -77,14 +91,11 @@ impl Runner {
             rest = self.pass();
         }
         match &rest {
-            Ok(rest) => self.pulse.waiting(
-                &rest.describe(),
-                matches!(rest, NextWake::Stuck(_)),
-                rest.until(),
-            ),
+            Ok(rest @ NextWake::Stuck(_)) => self.pulse.stuck(&rest.describe(), None),
+            Ok(rest) => self.pulse.working(&rest.describe(), rest.until()),
             Err(error) => {
                 tracing::error!("{error:#}");
-                self.pulse.doing(&self.project.redact(&format!("failing: {error:#}")), true);
+                self.pulse.stuck(&self.project.redact(&format!("failing: {error:#}")), None);
             }
         }
         self.pulse.leave();
@@ -94,7 +105,8 @@ impl Runner {
     /// Runs pass after pass until a signal, telling `report` where it stands.
     pub fn follow(mut self, report: &dyn Fn(Report)) {
         crate::log::ROLE.set(self.role.name());
-        let mut wake = Wake::new(&self.project, !self.role.on_timer());
+        let mut wake =
+            if self.role.on_timer() { Wake::never() } else { Wake::on_file_events(&self.project) };
         let mut said = NextWake::Idle;
         // With the checkout gone there is nobody left to work for.
         while !self.signals.ending() && self.project.checkout.exists() {
@@ -121,8 +133,12 @@ impl Runner {
                     _ => {}
                 }
             }
-            let stuck = self.failing.is_some() || matches!(rest, NextWake::Stuck(_));
-            self.pulse.waiting(&self.project.redact(&rest.describe()), stuck, rest.until());
+            let doing = self.project.redact(&rest.describe());
+            if self.failing.is_some() || matches!(rest, NextWake::Stuck(_)) {
+                self.pulse.stuck(&doing, rest.until());
+            } else {
+                self.pulse.working(&doing, rest.until());
+            }
             report(Report { rest: rest.clone(), saw });
             // Reckoned from the start of the pass, in case the clock was put back during it.
             let deadline = rest.until().map(|time| Deadline::reckoned(time, calendar, began));
@@ -155,11 +171,18 @@ impl Runner {
             project.fetch_unless(fresh, &|| context.ending())?;
             self.fetched = true;
         }
+        if let Some(scope) = self.role.process_scope()
+            && !self.was_idle
+        {
+            project.marker(scope).sweep(Duration::from_secs(2));
+        }
+        self.was_idle = false;
         let rest = match self.role.pass(&context).map_err(anyhow::Error::downcast::<Limited>) {
             Ok(rest) => rest,
             Err(Ok(limit)) => return Ok(NextWake::Until(limit.until, limit.to_string())),
             Err(Err(error)) => return Err(error),
         };
+        self.was_idle = rest == NextWake::Idle;
         self.options.take_over = false;
         Ok(rest)
     }
@@ -174,11 +197,9 @@ impl Runner {
         if let Ok(project) = opened {
             if project.home != self.project.home {
                 self.pulse.leave();
-                let pulse = project.home.pulse(
-                    self.role.name(),
-                    project.config.watchdog.silent_after,
-                    true,
-                );
+                let patience = project.config.watchdog.silent_after;
+                let pulse =
+                    project.home.start_heartbeat(self.role.name(), patience, RunMode::Follow);
                 self.pulse = keeping(&self.locks, pulse);
             }
             self.project = project;
@@ -187,7 +208,7 @@ impl Runner {
             "settings",
             fault.map(|text| Alarm::normal("unreadable", text)).as_slice(),
         )?;
-        self.locks.renew(&self.project, self.role.name(), !self.role.on_timer())
+        self.locks.renew(&self.project, self.role.name(), lock_scope(&*self.role))
     }
 
     /// Turns an error into a wait: a short one at first, and one with no end once it has lasted.
@@ -286,6 +307,11 @@ impl Runner {
             }
         }
     }
+}
+
+/// A role that runs on a timer writes no paperwork, so each home may have one.
+fn lock_scope(role: &dyn Role) -> LockScope {
+    if role.on_timer() { LockScope::Home } else { LockScope::Paperwork }
 }
 
 /// Has each beat take the locks again, if they were deleted along with the home.

@@ -26,8 +26,13 @@ pub(crate) struct Wake {
 }
 
 impl Wake {
-    /// An event unparks the calling thread.
-    pub(crate) fn new(project: &Project, wanted: bool) -> Self {
+    /// For a role that no file event wakes.
+    pub(crate) fn never() -> Self {
+        Self { watcher: None, woken: Arc::default(), watched: HashMap::new() }
+    }
+
+    /// A relevant file event unparks the calling thread.
+    pub(crate) fn on_file_events(project: &Project) -> Self {
         let woken = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&woken);
         let folders = whole_folders(project);
@@ -39,7 +44,7 @@ impl Wake {
                 sleeper.unpark();
             }
         };
-        let watcher = wanted.then(|| changes(handler)).transpose().unwrap_or_else(|error| {
+        let watcher = changes(handler).map(Some).unwrap_or_else(|error| {
             tracing::warn!("no file events ({error}), so changes are noticed on each poll; raise the system's limit");
             None
         });

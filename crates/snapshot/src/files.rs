@@ -12,10 +12,12 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use relay_git::{Git, Oid};
 use tempfile::TempDir;
 
+#[allow(deprecated, reason = "the old name is exported on purpose")]
+pub use crate::compat::of_commit;
 use crate::{disk, objects};
 
 /// The mode of a submodule's entry.
@@ -76,9 +78,16 @@ pub fn items(git: &Git, args: &[&str]) -> Result<Vec<Item>> {
     Ok(records(&git.feed(args, &[])?.stdout).filter_map(parse).collect())
 }
 
-/// The files, links and submodules of a commit, and with `folders` those too.
-pub fn of_commit(git: &Git, commit: &str, folders: bool) -> Result<Vec<Item>> {
-    let all = git.walk(commit)?.into_iter().filter(|(_, mode, _)| folders || mode != "040000");
+/// The files, links and submodules of a commit.
+pub fn list_commit(git: &Git, commit: &str) -> Result<Vec<Item>> {
+    let mut items = list_commit_with_folders(git, commit)?;
+    items.retain(|item| item.mode != "040000");
+    Ok(items)
+}
+
+/// The files, links, submodules and folders of a commit.
+pub fn list_commit_with_folders(git: &Git, commit: &str) -> Result<Vec<Item>> {
+    let all = git.walk(commit)?.into_iter();
     Ok(all.map(|(path, mode, id)| Item { mode, id, stage: 0, path }).collect())
 }
 
@@ -165,16 +174,43 @@ impl Index {
         // This also lists a folder that merely has nothing but ignored files in it so far.
         let listed = self.list(ignore, &["--others", "--ignored", "--directory"])?.stdout;
         let folders = records(&listed).filter_map(|path| path.strip_suffix(b"/"));
-        let input: Vec<u8> = folders.flat_map(|path| [b"./", path, b"\0"].concat()).collect();
+        let rules = format!("core.excludesFile={}", self.dir.path().join("ignore").display());
+        let ignored = self.check_ignore(&["-c", &rules], folders)?;
+        Ok(ignored.iter().map(|path| below(Path::new(""), path)).collect())
+    }
+
+    /// Those of `folders` in which any new file would be ignored. The rule for that may be outside
+    /// the folder, or inside it as in a `.venv`.
+    pub fn folders_with_ignored_content(&self, folders: &[String]) -> Result<BTreeSet<String>> {
+        let samples: Vec<String> =
+            folders.iter().map(|folder| format!("{folder}/anything")).collect();
+        let ignored = self.check_ignore(&[], samples.iter().map(String::as_bytes))?;
+        let folder_of = |sample: &Vec<u8>| {
+            String::from_utf8_lossy(sample).strip_suffix("/anything").map(str::to_owned)
+        };
+        Ok(ignored.iter().filter_map(folder_of).collect())
+    }
+
+    /// Those of `paths` that git ignores, given these global `options`.
+    fn check_ignore<'a>(
+        &self,
+        options: &[&str],
+        paths: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Vec<Vec<u8>>> {
+        // The `./` keeps git from reading a leading colon as special.
+        let input: Vec<u8> = paths.flat_map(|path| [b"./", path, b"\0"].concat()).collect();
         if input.is_empty() {
             return Ok(Vec::new());
         }
-        let rules = format!("core.excludesFile={}", self.dir.path().join("ignore").display());
-        let ignored = self
-            .git
-            .attempt(&["-c", &rules, "check-ignore", "--no-index", "-z", "--stdin"], &input)?
-            .stdout;
-        Ok(records(&ignored).map(|path| below(Path::new(""), &path[2..])).collect())
+        let args = [options, &["check-ignore", "--no-index", "-z", "--stdin"]].concat();
+        let output = self.git.attempt(&args, &input)?;
+        ensure!(
+            matches!(output.code, Some(0 | 1)),
+            "git check-ignore failed: {}",
+            output.complaint()
+        );
+        let ignored = records(&output.stdout).filter_map(|path| path.strip_prefix(b"./"));
+        Ok(ignored.map(Vec::from).collect())
     }
 
     /// Takes paths out of the index.

@@ -5,6 +5,7 @@
 //! [`glance`], [`objects`] and [`disk`] also serve the worktree pool, which saves work in the same
 //! way.
 
+mod compat;
 pub mod disk;
 pub mod files;
 pub mod glance;
@@ -17,5 +18,7 @@ mod shallow;
 mod store;
 mod take;
 
-pub use store::{Snapshot, Store, init};
+#[allow(deprecated, reason = "the old name is exported on purpose")]
+pub use compat::init;
+pub use store::{Snapshot, Store, init_bare, init_checkout};
 pub use take::Taken;

@@ -120,8 +120,13 @@ impl Store {
         }
         let Some(tree) = &place.git else { return Ok(()) };
         let bare = place.files.is_none();
-        crate::init(&place.dir, objects::format_of(tree), bare)?;
-        let git_dir = if bare { place.dir.clone() } else { place.dir.join(".git") };
+        let git_dir = if bare {
+            crate::init_bare(&place.dir, objects::format_of(tree))?;
+            place.dir.clone()
+        } else {
+            crate::init_checkout(&place.dir, objects::format_of(tree))?;
+            place.dir.join(".git")
+        };
         let (index, texts) = self.read_git_folder(tree)?;
         let text = |name: &str| texts.get(name).map_or(&[][..], Vec::as_slice);
         let into = Git::bare(&git_dir);
@@ -133,7 +138,7 @@ impl Store {
             &objects::reach(&self.git, &tips, &[])?,
         )?;
         let tags = texts.iter().filter(|(name, _)| name.starts_with("tags/")).map(|(_, body)| body);
-        self.write_objects(&into, "tag", tags)?;
+        self.write_tags(&into, tags)?;
         for (name, bytes) in &texts {
             name.strip_prefix("state/")
                 .map_or(Ok(()), |name| disk::write(&git_dir.join(name), bytes))?;
@@ -160,6 +165,21 @@ impl Store {
         }
         // It exits 1 where there are conflicts.
         git.attempt(&["update-index", "-q", "--refresh"], &[]).map(drop)
+    }
+
+    /// Stores tag objects in the bare repository `into`, with one git command for all of them.
+    fn write_tags<'a>(&self, into: &Git, tags: impl Iterator<Item = &'a Vec<u8>>) -> Result<()> {
+        let scratch = self.scratch();
+        let dir = tempfile::tempdir_in(&scratch).with_context(|| disk::unwritable(&scratch))?;
+        let mut names = Vec::new();
+        for (number, tag) in tags.enumerate() {
+            let name = number.to_string();
+            fs::write(dir.path().join(&name), tag).with_context(|| disk::unwritable(dir.path()))?;
+            names.push(name);
+        }
+        let git = objects::careful(&Git::split(into.dir(), dir.path()));
+        let args = ["hash-object", "-w", "-t", "tag", "--no-filters", "--stdin-paths"];
+        git.feed(&args, objects::lines(names).as_bytes()).map(drop)
     }
 
     /// The index and the texts in a snapshot's `git` folder.

@@ -242,7 +242,7 @@ impl Store {
         if !self.git.dir().exists() {
             let format = Git::at(checkout).run(&["rev-parse", "--show-object-format"])?;
             let draft = self.scratch().join(format!("new-{}", std::process::id()));
-            init(&draft, &format, true)?;
+            init_bare(&draft, &format)?;
             fs::rename(&draft, self.git.dir()).with_context(|| disk::unwritable(self.git.dir()))?;
         }
         self.keep_bytes()
@@ -263,11 +263,19 @@ impl Store {
     }
 }
 
-/// Makes an empty repository with no hooks, whose refs are plain files.
-pub fn init(dir: &Path, object_format: &str, bare: bool) -> Result<()> {
+/// Makes an empty bare repository with no hooks, whose refs are plain files.
+pub fn init_bare(dir: &Path, object_format: &str) -> Result<()> {
+    init(dir, object_format, "--bare")
+}
+
+/// Like [`init_bare`], but `dir` is for working files and the repository is its `.git`.
+pub fn init_checkout(dir: &Path, object_format: &str) -> Result<()> {
+    init(dir, object_format, "--no-bare")
+}
+
+fn init(dir: &Path, object_format: &str, bare_flag: &str) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| disk::unwritable(dir))?;
     let format = format!("--object-format={object_format}");
-    let args =
-        ["init", "--quiet", "--template=", &format, if bare { "--bare" } else { "--no-bare" }];
+    let args = ["init", "--quiet", "--template=", &format, bare_flag];
     Git::at(dir).with_env("GIT_DEFAULT_REF_FORMAT", "files").run(&args).map(drop)
 }

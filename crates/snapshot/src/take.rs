@@ -268,26 +268,6 @@ impl Store {
         index.git.run(&["write-tree", "--missing-ok"]).map(Some)
     }
 
-    /// Stores many small objects in the bare repository `into` with one command.
-    pub(crate) fn write_objects<'a>(
-        &self,
-        into: &Git,
-        kind: &str,
-        bodies: impl Iterator<Item = &'a Vec<u8>>,
-    ) -> Result<Vec<Oid>> {
-        let dir = tempfile::tempdir_in(self.scratch())
-            .with_context(|| disk::unwritable(&self.scratch()))?;
-        let mut paths = Vec::new();
-        for (number, body) in bodies.enumerate() {
-            paths.push(number.to_string());
-            fs::write(dir.path().join(number.to_string()), body)
-                .with_context(|| disk::unwritable(dir.path()))?;
-        }
-        let git = objects::careful(&Git::split(into.dir(), dir.path()));
-        let args = ["hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths"];
-        Ok(objects::ids_in(&git.feed(&args, objects::lines(paths).as_bytes())?.stdout))
-    }
-
     fn commit(&self, parts: &[(String, Part)], last: Option<Snapshot>) -> Result<Taken> {
         let mut edits =
             vec![("format".to_owned(), Some(("100644".to_owned(), self.git.write_blob(FORMAT)?)))];

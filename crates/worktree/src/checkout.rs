@@ -135,7 +135,8 @@ impl Worktree {
             };
             let (ignored, others): (Vec<_>, Vec<_>) = (folders(&["--ignored"])?, folders(&[])?);
             caches.extend(
-                sweep::ignored(&index, &ignored)?
+                index
+                    .folders_with_ignored_content(&ignored)?
                     .iter()
                     .map(|path| crate::worktree::join(at, path)),
             );
@@ -215,7 +216,7 @@ impl Worktree {
             disk::remove(&root)?;
             fs::create_dir_all(&root).with_context(|| disk::unwritable(&root))?;
         }
-        let wanted = files::of_commit(&self.clone, commit, true)?;
+        let wanted = files::list_commit_with_folders(&self.clone, commit)?;
         let inside =
             |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
         let (spared, changed) =
@@ -233,7 +234,7 @@ impl Worktree {
             index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
         };
         let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;
-        let ignored = sweep::ignored(&index, &spared)?;
+        let ignored = index.folders_with_ignored_content(&spared)?;
         for folder in spared {
             if !ignored.contains(&folder)
                 || self.is_copied(crate::worktree::join(at, &folder).as_bytes())
@@ -253,7 +254,7 @@ impl Worktree {
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
         let dir = root.join(".git");
-        relay_snapshot::init(root, objects::format_of(commit), false)?;
+        relay_snapshot::init_checkout(root, objects::format_of(commit))?;
         let objects = self.clone.dir().join("objects");
         disk::write(
             &dir.join("objects/info/alternates"),

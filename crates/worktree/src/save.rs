@@ -81,7 +81,7 @@ impl Worktree {
         let left = AgentRepository::read(&root)?;
         let start =
             if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
-        let start = start.map(|start| files::of_commit(&self.clone, start, false)).transpose()?;
+        let start = start.map(|start| files::list_commit(&self.clone, start)).transpose()?;
         let start = start.unwrap_or_default();
         let original: BTreeSet<&[u8]> = start.iter().map(|item| item.path.as_slice()).collect();
         let is_copy = |path: &[u8]| {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use relay_snapshot::disk;
-use relay_snapshot::files::{self, GITLINK, Index, Item};
+use relay_snapshot::files::{self, GITLINK, Item};
 
 /// Folders of dependencies, and caches whose tools check them against the sources. Output such as
 /// `dist` is not here.
@@ -80,22 +80,4 @@ pub(crate) fn sweep(
         }
     }
     Ok((spared, changed))
-}
-
-/// Those of the folders whose whole content is ignored, from outside or, as in a `.venv`, from
-/// within.
-pub(crate) fn ignored(index: &Index, folders: &[String]) -> Result<BTreeSet<String>> {
-    if folders.is_empty() {
-        return Ok(BTreeSet::new());
-    }
-    let input: String = folders.iter().map(|folder| format!("./{folder}/anything\0")).collect();
-    let output =
-        index.git.attempt(&["check-ignore", "--no-index", "-z", "--stdin"], input.as_bytes())?;
-    anyhow::ensure!(
-        matches!(output.code, Some(0 | 1)),
-        "git check-ignore failed: {}",
-        output.complaint()
-    );
-    let folder = |path: &str| Some(path.strip_prefix("./")?.strip_suffix("/anything")?.to_owned());
-    Ok(output.text().split('\0').filter_map(folder).collect())
 }

@@ -54,7 +54,7 @@ pub(super) fn pack(job: &Job, templates: Templates, folder: &Path) -> Result<()>
     let checkout = parcel.join("checkout");
     let home = Home::at(folder.join(HOME));
     let format = objects::format_of(&order.target);
-    relay_snapshot::init(&checkout, format, false)?;
+    relay_snapshot::init_checkout(&checkout, format)?;
     let command = project.config.agent.command.as_deref().unwrap_or_default();
     let scripts = scripts_in_checkout(&project.checkout, command)
         .into_iter()
@@ -110,7 +110,7 @@ fn history(job: &Job, clone: &Path, format: &str) -> Result<()> {
     let reference = work::reference(job.order);
     // The worker will set an earlier attempt aside in its own clone, which does not come back.
     work::earlier(Stamps::of(project), order, &job.brief, project.config.retry.from)?;
-    relay_snapshot::init(clone, format, true)?;
+    relay_snapshot::init_bare(clone, format)?;
     let git = Git::own(clone);
     let saved = project.git().commit_id(&reference)?;
     let tips: Vec<&String> =

@@ -91,7 +91,7 @@ fn the_overview_tells_what_it_knows_and_what_it_does_not() {
         }
 
         sh(dir.path(), "mv remote.git away.git");
-        project.home.pulse("watch", Duration::from_secs(60), true);
+        project.home.start_heartbeat("watch", Duration::from_secs(60), relay_home::RunMode::Follow);
         let (json, text) = both(&project);
         assert_eq!([&json["state"], &json["briefs"][0]["id"]], ["dead", "2"]);
         assert!(

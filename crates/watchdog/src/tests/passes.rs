@@ -105,12 +105,16 @@ fn only_new_errors_of_other_roles_alert_and_once_for_each_kind() {
         project.home.log("watch", "ERROR", "probe 3 took 9 ms");
         assert_eq!(pass(&project).len(), 2);
 
-        let pulse = project.home.pulse("watch", Duration::from_secs(60), false);
+        let pulse = project.home.start_heartbeat(
+            "watch",
+            Duration::from_secs(60),
+            relay_home::RunMode::Once,
+        );
         project.home.log("watch", "ERROR", "cannot push");
-        pulse.doing("failing: cannot push", true);
+        pulse.stuck("failing: cannot push", None);
         pulse.leave();
         assert_eq!(pass(&project).len(), 2, "a failing pass has an alert of its own to come");
-        pulse.doing("idle", false);
+        pulse.working("idle", None);
         assert_eq!(pass(&project).len(), 3);
     });
 }
@@ -156,7 +160,10 @@ fn production_must_fail_twice_and_is_left_to_a_canary_that_is_judging() {
         );
         fs::write(site.join("COWORK-STATUS.md"), slot).unwrap();
         sh(site, PUSH);
-        project.home.pulse("canary", Duration::from_secs(60), false).leave();
+        project
+            .home
+            .start_heartbeat("canary", Duration::from_secs(60), relay_home::RunMode::Once)
+            .leave();
         failures.store(2, Ordering::SeqCst);
         assert!(pass(&project).is_empty() && failures.load(Ordering::SeqCst) == 2);
     });
