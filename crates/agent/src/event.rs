@@ -101,7 +101,7 @@ pub(crate) struct FinalReport {
 pub(crate) enum Conclusion {
     #[default]
     Completed,
-    /// It succeeded without calling the model, as after a slash command.
+    /// It succeeded without calling the model, as happens after a slash command.
     NeverAsked,
     OverBudget,
     Error(String),

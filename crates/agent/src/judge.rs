@@ -27,8 +27,8 @@ pub(crate) fn reason_to_stop(request: &Request, state: &RunState) -> Option<Endi
         return None;
     }
     if let Some(error) = &state.api_error {
-        let is_hopeless = error.is_login() && error.retry >= LOGIN_RETRIES;
-        return is_hopeless.then(|| login_expired(request.provider, error));
+        let login_keeps_failing = error.is_login() && error.retry >= LOGIN_RETRIES;
+        return login_keeps_failing.then(|| login_expired(request.provider, error));
     }
     let cap = request.max_usage?;
     let window = state.window.filter(|window| window.share >= cap)?;
@@ -51,7 +51,7 @@ pub(crate) fn ending(provider: Provider, state: &RunState, end: End, now: DateTi
     }
     // This comes before the time limits: an agent that ran out of time while the API was down has
     // waited, not failed.
-    if let Some(ending) = api_trouble(provider, state, now) {
+    if let Some(ending) = api_failure(provider, state, now) {
         return ending;
     }
     if let Some(ending) = adapter(provider).judge_exit(end, state) {
@@ -75,7 +75,7 @@ pub(crate) fn ending(provider: Provider, state: &RunState, end: End, now: DateTi
 }
 
 /// The endings that the service or the account caused, and not the agent.
-fn api_trouble(provider: Provider, state: &RunState, now: DateTime<Utc>) -> Option<Ending> {
+fn api_failure(provider: Provider, state: &RunState, now: DateTime<Utc>) -> Option<Ending> {
     let Some(error) = &state.api_error else {
         let refused = state.refused.filter(|_| state.conclusion != Some(Conclusion::Completed))?;
         return Some(usage_limit(refused.resets_at, "The subscription's usage limit is reached"));

@@ -21,11 +21,11 @@ pub(crate) fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<U
     let found = RESET.captures(message)?;
     match found.name("zone") {
         Some(zone) => next(&found, zone.as_str().parse::<Tz>().ok()?, now),
-        // It drops the seconds, so the limit may last to the end of that minute.
-        None => Some(
-            next(&found, Local, now).filter(|_| found.name("local").is_some())?
-                + TimeDelta::minutes(1),
-        ),
+        // Codex drops the seconds, so the limit may last to the end of that minute.
+        None if found.name("local").is_some() => {
+            Some(next(&found, Local, now)? + TimeDelta::minutes(1))
+        }
+        None => None,
     }
 }
 

@@ -12,7 +12,7 @@ use crate::providers::adapter;
 use crate::state::RunState;
 use crate::{Ending, Outcome, Progress, Request, judge};
 
-/// How long a reason to stop waits for the result of a run that may be just about to end.
+/// How long Relay waits before it stops a run, in case the run is just about to end by itself.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long an agent that lingers may stay alive after its result.
 const LINGER: Duration = Duration::from_secs(5);

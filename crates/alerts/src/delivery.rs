@@ -10,20 +10,20 @@ use crate::outbox::{Outbox, Sending};
 use crate::{Alerts, Route};
 
 /// After this, a flush starts no further delivery, so that a backlog does not hold up its caller.
-const ROUND: Duration = Duration::from_secs(10);
+const FLUSH_TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Slack takes about one message a second.
 const SLACK_PACE: Duration = Duration::from_secs(1);
 
 type Clock<'a> = &'a (dyn Fn() -> DateTime<Utc> + Sync);
 
 impl Alerts {
-    /// Delivers what is due, and waits, for one round at the most, for what another process is
-    /// delivering.
+    /// Delivers what is due. If another process is delivering, waits a limited time for it to
+    /// finish.
     pub fn drain(&self) {
         let start = Instant::now();
         let due =
             || self.routes.iter().any(|route| self.store.read().due(route, Utc::now()).is_some());
-        while due() && start.elapsed() < ROUND {
+        while due() && start.elapsed() < FLUSH_TIME_LIMIT {
             self.flush();
             thread::sleep(Duration::from_millis(10));
         }
@@ -37,7 +37,7 @@ impl Alerts {
             self.change(|outbox| outbox.advance(&self.routes, clock()));
         }
         if self.routes.iter().any(|route| outbox.due(route, clock()).is_some()) {
-            side_by_side(&self.routes, |route| self.deliver(route, clock));
+            in_parallel(&self.routes, |route| self.deliver(route, clock));
         }
     }
 
@@ -50,14 +50,15 @@ impl Alerts {
         };
         let start = Instant::now();
         let mut first = true;
-        while start.elapsed() < ROUND && self.store.read().due(route, clock()).is_some() {
+        while start.elapsed() < FLUSH_TIME_LIMIT && self.store.read().due(route, clock()).is_some()
+        {
             if !first && matches!(route.sink.channel, Channel::Slack(_)) {
                 thread::sleep(SLACK_PACE);
             }
             let claim = |outbox: &mut Outbox| {
                 let sending = outbox.sending(route, clock());
-                let mine = may_send(sending) || (!first && sending == Sending::No);
-                let due = outbox.due(route, clock()).filter(|_| mine)?;
+                let is_our_turn = may_send(sending) || (!first && sending == Sending::No);
+                let due = outbox.due(route, clock()).filter(|_| is_our_turn)?;
                 outbox.begin(route, clock());
                 Some(due)
             };
@@ -77,7 +78,7 @@ impl Alerts {
     }
 }
 
-pub(crate) fn side_by_side<T: Send>(routes: &[Route], work: impl Fn(&Route) -> T + Sync) -> Vec<T> {
+pub(crate) fn in_parallel<T: Send>(routes: &[Route], work: impl Fn(&Route) -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
         let threads: Vec<_> = routes.iter().map(|route| scope.spawn(|| work(route))).collect();
         threads

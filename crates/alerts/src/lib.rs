@@ -41,8 +41,8 @@ pub struct Alerts {
     command_env: Arc<[(String, String)]>,
 }
 
-/// A sink and its name in the outbox: `slack`, `slack 2`. Fixing its address keeps the name, and
-/// so its backlog.
+/// A sink and its name in the outbox, such as `slack` or `slack 2`. The name does not depend on the
+/// address, so a sink keeps its backlog when its address is corrected.
 struct Route {
     name: String,
     sink: Sink,
@@ -52,11 +52,8 @@ impl Route {
     fn all(sinks: &[Sink]) -> Vec<Self> {
         let route = |(index, sink): (usize, &Sink)| {
             let kind = sink.channel.kind();
-            let name = match sinks[..index]
-                .iter()
-                .filter(|earlier| earlier.channel.kind() == kind)
-                .count()
-            {
+            let same_kind = sinks[..index].iter().filter(|earlier| earlier.channel.kind() == kind);
+            let name = match same_kind.count() {
                 0 => kind.to_owned(),
                 earlier => format!("{kind} {}", earlier + 1),
             };
@@ -95,10 +92,11 @@ impl Alerts {
     pub fn raise(&self, cause: &str, level: Level, text: &str) -> Result<bool> {
         let cause = self.clean(cause);
         let text = self.clean(text);
-        let told = self.store.sent_at_level(&cause).is_some_and(|told| told >= level);
+        let already_sent =
+            self.store.sent_at_level(&cause).is_some_and(|already_sent| already_sent >= level);
         let (new, saved) = self.store.update(|outbox| {
-            if told {
-                outbox.adopt(&cause, level, &text, Utc::now());
+            if already_sent {
+                outbox.record_as_sent(&cause, level, &text, Utc::now());
             }
             outbox.raise(&cause, level, &text, &self.routes, Utc::now())
         });
@@ -178,19 +176,19 @@ impl Alerts {
             }
             (route.name.clone(), sent)
         };
-        delivery::side_by_side(&self.routes, test)
+        delivery::in_parallel(&self.routes, test)
     }
 
     fn close(&self, cause: &str, recovery: Option<&str>) -> Result<()> {
         let cause = self.clean(cause);
-        let told = self.store.sent_at_level(&cause);
-        if told.is_none() && !self.store.read().open().any(|open| open.cause == cause) {
+        let already_sent = self.store.sent_at_level(&cause);
+        if already_sent.is_none() && !self.store.read().open().any(|open| open.cause == cause) {
             return Ok(());
         }
         let recovery = recovery.map(|text| self.clean(text));
         let ((), saved) = self.store.update(|outbox: &mut Outbox| {
             if let Some(level) = self.store.sent_at_level(&cause) {
-                outbox.adopt(&cause, level, "", Utc::now());
+                outbox.record_as_sent(&cause, level, "", Utc::now());
                 self.store.mark_sent(&cause, None);
             }
             outbox.close(&cause, recovery.as_deref(), &self.routes, Utc::now());
@@ -198,7 +196,7 @@ impl Alerts {
         if saved.is_err() { self.send_unsaved(&cause, saved) } else { Ok(()) }
     }
 
-    /// What is only in memory would die with this process, so it cannot wait for the next flush.
+    /// Sends at once what could not be saved, since it would be lost if this process ended.
     fn send_unsaved(&self, cause: &str, saved: Result<()>) -> Result<()> {
         self.flush();
         let waiting =

@@ -57,7 +57,7 @@ impl Message {
     }
 
     /// Whether it should wake someone. Good news never does.
-    pub fn is_loud(&self) -> bool {
+    pub fn should_wake(&self) -> bool {
         self.level == Level::Urgent && self.event != Event::Recovery
     }
 
@@ -82,7 +82,7 @@ impl Message {
 
     pub fn title(&self, project: &str) -> String {
         let what = match self.event {
-            Event::Alert if self.is_loud() => "URGENT",
+            Event::Alert if self.should_wake() => "URGENT",
             Event::Reminder => "still URGENT",
             Event::Recovery => "recovered",
             Event::Alert | Event::Progress | Event::Digest | Event::Test => self.event_name(),

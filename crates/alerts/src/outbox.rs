@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use relay_config::SinkLevel;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Route;
@@ -44,7 +44,8 @@ struct Queued {
     message: Message,
     /// The sinks that have still to get it.
     owed: BTreeSet<String>,
-    /// The sinks that refused this very message. It waits behind the others there.
+    /// The sinks that refused this particular message. For those, it is tried after all other
+    /// messages.
     refused: BTreeSet<String>,
 }
 
@@ -117,7 +118,7 @@ impl Outbox {
     }
 
     /// Records an alert that has already been sent to the owner.
-    pub fn adopt(&mut self, cause: &str, level: Level, text: &str, now: DateTime<Utc>) {
+    pub fn record_as_sent(&mut self, cause: &str, level: Level, text: &str, now: DateTime<Utc>) {
         if !self.open().any(|open| open.cause == cause) {
             let open = Open { cause: cause.to_owned(), level, text: text.to_owned(), since: now };
             self.causes.push(Cause { open, announced: Some(now) });
@@ -144,14 +145,14 @@ impl Outbox {
     }
 
     pub fn queue(&mut self, message: Message, routes: &[Route]) {
-        let behind = |route: &Route| {
+        let has_backlog = |route: &Route| {
             self.queue.iter().any(|queued| {
                 queued.message.cause == message.cause && queued.owed.contains(&route.name)
             })
         };
         let wanted = routes.iter().filter(|route| route.sink.level <= message.rank());
         // Reminders do not pile up behind a sink that is down.
-        let wanted = wanted.filter(|route| message.event != Event::Reminder || !behind(route));
+        let wanted = wanted.filter(|route| message.event != Event::Reminder || !has_backlog(route));
         let owed: BTreeSet<_> = wanted.map(|route| route.name.clone()).collect();
         if owed.is_empty() {
             return;
@@ -162,11 +163,9 @@ impl Outbox {
             // The newest message is kept. The older ones may wait only for a dead sink, and
             // must not crowd out messages for the others.
             let older = self.queue.iter().take(CAPACITY);
-            let least = older
-                .map(|queued| (queued.message.rank(), queued.id))
-                .min()
-                .unwrap_or((SinkLevel::Normal, 0));
-            self.queue.retain(|queued| queued.id != least.1);
+            let least_important = older.min_by_key(|queued| (queued.message.rank(), queued.id));
+            let dropped = least_important.map(|queued| queued.id);
+            self.queue.retain(|queued| Some(queued.id) != dropped);
         }
     }
 
@@ -269,7 +268,8 @@ impl Outbox {
     }
 }
 
-/// Long enough to notice a change, too short to test guesses at a password against.
+/// A hash of the sink's settings. It is long enough to show a change, but too short to help guess a
+/// password.
 fn digest(route: &Route) -> String {
     sha1_smol::Sha1::from(format!("{:?}", route.sink.channel)).digest().to_string()[..6].to_owned()
 }

@@ -1,4 +1,5 @@
-//! A message as each service wants it: within its limits, pinging nobody and formatting nothing.
+//! Formats a message for each service. It stays within the service's limits, mentions nobody and
+//! has no markup.
 
 use serde_json::{Value, json};
 
@@ -33,11 +34,12 @@ pub(crate) fn discord(message: &Message, project: &str) -> Value {
     json!({"content": format!("```\n{text}\n```"), "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS})
 }
 
-/// ntfy takes 4,095 bytes of message in about twice that of JSON, so escapes are counted.
+/// ntfy accepts a message of 4,095 bytes, and about twice that as JSON. So escape characters count
+/// towards the limit.
 pub(crate) fn ntfy(message: &Message, project: &str, topic: &str) -> Value {
     let cost = |c: char| c.len_utf8() + usize::from("\"\\\n\t".contains(c));
     let priority = match message.event {
-        _ if message.is_loud() => 5,
+        _ if message.should_wake() => 5,
         Event::Progress | Event::Recovery => 2,
         Event::Alert | Event::Reminder | Event::Digest | Event::Test => 3,
     };

@@ -129,7 +129,7 @@ fn post(channel: &Channel, url: Url, body: &Value) -> Result<(), Failure> {
         (400 | 413 | 422, _) => AfterFailure::Refused,
         _ => AfterFailure::Retry,
     };
-    // The body stays out of it: error pages repeat the path, which is the secret.
+    // The response body is not shown. Error pages repeat the URL's path, which is the secret.
     Err(Failure { why: format!("it answered {status}"), verdict })
 }
 
@@ -148,12 +148,12 @@ fn seconds(seconds: f64) -> Option<Duration> {
 }
 
 fn mail(email: &Email, subject: &str, text: &str) -> Result<()> {
-    let mut letter = lettre::Message::builder()
+    let mut mail = lettre::Message::builder()
         .from(email.from.parse().context("`from` is not an email address")?);
     for to in &email.to {
-        letter = letter.to(to.parse().context("`to` is not an email address")?);
+        mail = mail.to(to.parse().context("`to` is not an email address")?);
     }
-    let letter = letter
+    let mail = mail
         .subject(subject)
         .message_id(None)
         .header(ContentType::TEXT_PLAIN)
@@ -168,5 +168,5 @@ fn mail(email: &Email, subject: &str, text: &str) -> Result<()> {
         server = server.credentials(Credentials::new(user.clone(), password.clone()));
     }
     // The error's own text already holds its causes.
-    server.build().send(&letter).map(drop).map_err(|error| anyhow::anyhow!("SMTP: {error}"))
+    server.build().send(&mail).map(drop).map_err(|error| anyhow::anyhow!("SMTP: {error}"))
 }

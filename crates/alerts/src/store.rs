@@ -1,9 +1,9 @@
 //! The outbox on disk: one file, replaced whole under a lock, so that a kill leaves the old one or
 //! the new.
 //!
-//! A full disk is just when alerts matter. What cannot be written is kept in this process's memory,
-//! where it still counts as raised and as sent, until it can be written or another process has
-//! written something newer.
+//! Alerts must work on a full disk too. An outbox that cannot be written is kept in this process's
+//! memory, and used from there. That lasts until it can be written, or until another process has
+//! written a newer one.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -19,10 +19,11 @@ use relay_process::Lock;
 use crate::Level;
 use crate::outbox::Outbox;
 
-/// The lock's holder may be the frozen process that an alert is about.
+/// The wait for the lock is limited, since its holder may be the frozen process that an alert is
+/// about.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
-/// By folder: the file as it was, and what it should have become.
+/// For each folder, the outbox as it is on disk, and the newer one that could not be written.
 static UNSAVED: Mutex<BTreeMap<PathBuf, (Outbox, Outbox)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
@@ -44,7 +45,7 @@ impl Store {
             .map_or(on_disk, |(_, outbox)| outbox.clone())
     }
 
-    /// Applies `change`, and says beside its result whether the outcome is on disk.
+    /// Applies `change`. Returns its result, and whether the outbox was saved.
     pub fn update<T>(&self, change: impl FnOnce(&mut Outbox) -> T) -> (T, Result<()>) {
         let lock = self.lock();
         let loaded = self.load();

@@ -25,9 +25,9 @@ pub(crate) fn fit(text: &str, limit: usize, cost: impl Fn(char) -> usize) -> Str
         return text.to_owned();
     }
     let mut spent = cost('…');
-    let affordable = |c: &char| {
+    let fits = |c: &char| {
         spent += cost(*c);
         spent <= limit
     };
-    text.chars().take_while(affordable).chain(['…']).collect()
+    text.chars().take_while(fits).chain(['…']).collect()
 }

@@ -5,13 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use chrono::{DateTime, Local, Utc};
 use relay_project::Project;
-
-use crate::store;
+use relay_snapshot::Store;
 
 /// The snapshots, oldest first.
 pub fn list(project: &Project) -> Result<String> {
-    let store = store(project);
     let dir = project.backup_dir();
+    let store = Store::new(&dir);
     let all = store.list()?;
     if all.is_empty() {
         return Ok(format!(
@@ -34,7 +33,7 @@ pub fn list(project: &Project) -> Result<String> {
 
 /// Restores the newest snapshot to a scratch folder and compares it with what was saved.
 pub fn verify(project: &Project) -> Result<String> {
-    let (snapshot, files) = store(project).verify(None)?;
+    let (snapshot, files) = Store::new(&project.backup_dir()).verify(None)?;
     let id = snapshot.id;
     let time = local(snapshot.time);
     let files = count(files, "file");
@@ -45,7 +44,7 @@ pub fn verify(project: &Project) -> Result<String> {
 
 /// Restores a snapshot, by default the newest, into the new folder `to`.
 pub fn restore(project: &Project, snapshot: Option<&str>, to: &Path) -> Result<String> {
-    let (snapshot, folders) = store(project).restore(snapshot, to)?;
+    let (snapshot, folders) = Store::new(&project.backup_dir()).restore(snapshot, to)?;
     let folders: String =
         folders.iter().map(|folder| format!("  {}\n", folder.display())).collect();
     Ok(format!(

@@ -17,9 +17,9 @@ use relay_snapshot::Store;
 pub use crate::commands::{list, restore, verify};
 
 /// How long one step may take. The first snapshot of a large repository copies all its history.
-const STEP: Duration = Duration::from_mins(30);
+const STEP_TIMEOUT: Duration = Duration::from_mins(30);
 
-/// The role.
+/// The role that takes snapshots.
 pub struct Backup;
 
 impl Role for Backup {
@@ -33,9 +33,9 @@ impl Role for Backup {
 
     fn pass(&mut self, context: &PassContext) -> Result<NextWake> {
         let project = context.project;
-        let store = store(context.project);
+        let store = Store::new(&project.backup_dir());
         context.doing("taking a snapshot");
-        context.allow(STEP);
+        context.allow(STEP_TIMEOUT);
         let builds: Vec<_> =
             project.build_pool().list().into_iter().map(|build| (build.name, build.path)).collect();
         let taken = store.take(&project.checkout, &builds, Some(project.git()))?;
@@ -56,16 +56,12 @@ impl Role for Backup {
     }
 }
 
-fn store(project: &Project) -> Store {
-    Store::new(&project.backup_dir())
-}
-
 fn prune(context: &PassContext, store: &Store) -> Result<()> {
     let keep = context.project.config.backup.keep;
     let now = Utc::now();
-    context.allow(STEP);
-    // Pruning rewrites the whole store, so expired snapshots gather for a thirtieth of `keep` and
-    // go together.
+    context.allow(STEP_TIMEOUT);
+    // Pruning rewrites the whole store. So it waits until the oldest snapshot is overdue by a
+    // thirtieth of `keep`, and then drops several at once.
     let age = store.oldest()?.and_then(|time| (now - time).to_std().ok());
     let pruned = if age > Some(keep + keep / 30) { store.prune(keep, now)? } else { 0 };
     if pruned > 0 {
@@ -78,7 +74,8 @@ fn prune(context: &PassContext, store: &Store) -> Result<()> {
     store.compact()
 }
 
-/// A mirror that fails is an alert of its own and no failed pass, since the snapshot was taken.
+/// Pushes to the mirror. A failure raises an alert but does not fail the pass, since the snapshot
+/// was taken.
 fn mirror(context: &PassContext, store: &Store, url: &str) -> Result<()> {
     let project = context.project;
     let cancel = || context.ending() || project.switch() == Some(Switch::Stop);
@@ -86,14 +83,14 @@ fn mirror(context: &PassContext, store: &Store, url: &str) -> Result<()> {
         return Ok(());
     }
     context.doing("pushing to the mirror");
-    // As git reads an address: with no colon before its first slash, it is a path.
+    // Git reads an address as a path if it has no colon before its first slash.
     let is_path = !url.split('/').next().unwrap_or_default().contains(':');
     let url = if is_path {
         project.checkout.join(url).to_string_lossy().into_owned()
     } else {
         url.into()
     };
-    let failure = store.mirror(&url, Limit { timeout: STEP, cancel: &cancel }).err();
+    let failure = store.mirror(&url, Limit { timeout: STEP_TIMEOUT, cancel: &cancel }).err();
     if cancel() {
         return Ok(());
     }

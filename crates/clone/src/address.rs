@@ -1,4 +1,4 @@
-//! One spelling for all the addresses of a remote, so that two checkouts of it know of each other.
+//! Normalizes the address of a remote, so that two checkouts can tell that they share it.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -22,8 +22,8 @@ fn canonical_with(address: &str, resolve_alias: &dyn Fn(&str) -> Option<String>)
     let resolved = if url.scheme().contains("ssh") { resolve_alias(named) } else { None };
     let host = resolved.as_deref().unwrap_or(named).to_lowercase();
     let host = match host.as_str() {
-        // Elsewhere, ports tell the protocols of one server apart. Here they may tell servers
-        // apart.
+        // On other hosts the port is dropped, since it differs only by protocol. On this machine,
+        // two ports may be two servers.
         local if LOOPBACK.contains(&local) => {
             format!("localhost:{}", url.port_or_known_default().unwrap_or(22))
         }
@@ -52,12 +52,14 @@ fn folder(path: &Path) -> String {
     real.to_string_lossy().trim_end_matches("/.git").into()
 }
 
-/// The host that the user's SSH settings put behind a name. `ssh -G` only prints them, and connects
-/// to nothing.
+/// The real host of an alias in the user's SSH settings. `ssh -G` only prints settings, and
+/// connects to nothing.
 fn ssh_host_name(name: &str) -> Option<String> {
     let settings = std::env::home_dir()?.join(".ssh/config");
     // Only the user's own settings name aliases, so with none there is nothing to ask.
-    settings.exists().then_some(())?;
+    if !settings.exists() {
+        return None;
+    }
     let mut ssh = Command::new("ssh");
     let output =
         ssh.arg("-F").arg(settings).args(["-G", "--", name]).stdin(Stdio::null()).output().ok()?;

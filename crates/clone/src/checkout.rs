@@ -1,5 +1,5 @@
-//! Between the clone and the owner's checkout, which changes only by a fast-forward that git may
-//! refuse, or a ref of Relay's.
+//! Moves commits between the clone and the owner's checkout. Relay changes the checkout only by a
+//! fast-forward, which git may refuse, or by setting a ref.
 
 use anyhow::Result;
 use relay_git::Output;
@@ -7,7 +7,7 @@ use relay_git::Output;
 use crate::{BRANCHES, Repository};
 
 /// Files in a git folder that show a merge, rebase or the like under way.
-const UNDER_WAY: [&str; 6] =
+const OPERATION_IN_PROGRESS: [&str; 6] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"];
 
 impl Repository {
@@ -26,11 +26,11 @@ impl Repository {
             return Ok(false);
         }
         let git_dir = std::path::PathBuf::from(checkout.run(&["rev-parse", "--absolute-git-dir"])?);
-        if UNDER_WAY.iter().any(|name| git_dir.join(name).exists()) {
+        if OPERATION_IN_PROGRESS.iter().any(|name| git_dir.join(name).exists()) {
             return Ok(false);
         }
         // Without this, `git status` would call the checkout ahead of its remote.
-        self.bring(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
+        self.fetch_into_checkout(&format!("{BRANCHES}{branch}:refs/remotes/{remote}/{branch}"))?;
         self.lend_large_files(&head, tip)?;
         Ok(self.advance_checkout(tip)?.ok())
     }
@@ -51,20 +51,21 @@ impl Repository {
         self.git.run(&[&options[..], &[&from, commit]].concat()).map(drop)
     }
 
-    /// Shows the owner one of the clone's refs, under the name `to`.
+    /// Copies the clone's ref `from` into the checkout, under the name `to`.
     pub fn share(&self, from: &str, to: &str) -> Result<()> {
-        self.bring(&format!("+{from}:{to}")).map(drop)
+        self.fetch_into_checkout(&format!("+{from}:{to}")).map(drop)
     }
 
-    /// Git refuses if that would overwrite an edit or an untracked or ignored file.
+    /// Fast-forwards the checkout to `commit`. Git refuses if that would overwrite an edit, or an
+    /// untracked or ignored file.
     pub(crate) fn advance_checkout(&self, commit: &str) -> Result<Output> {
-        self.bring(commit)?;
+        self.fetch_into_checkout(commit)?;
         let args =
             ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit];
         self.checkout.attempt(&args, &[])
     }
 
-    fn bring(&self, refspec: &str) -> Result<Output> {
+    fn fetch_into_checkout(&self, refspec: &str) -> Result<Output> {
         let options = [
             "fetch",
             "--quiet",

@@ -20,14 +20,15 @@ impl Repository {
         let sent = if self.remote.is_checkout() {
             transfer.lend_to_checkout(&files)
         } else if lacks_content {
-            // A pointer with no content here is sound only if the remote has that content, as after
-            // a revert.
+            // A pointer whose content is not here is valid only if the remote has that content, as
+            // after a revert. The download checks that.
             transfer.download(commit).and_then(|_| transfer.upload(&files))
         } else {
             transfer.upload(&files)
         };
         let Err(error) = sent else { return Ok(None) };
-        // An outage fails this fetch too, and is an error rather than a refusal.
+        // If the remote is down, this fetch fails too. The result is then an error, and not a
+        // refusal.
         self.fetch(cancel)?;
         Ok(Some(format!("its large files could not be sent: {error:#}")))
     }
@@ -43,7 +44,8 @@ impl Repository {
             .lend_to_checkout(&self.git.large_files_added(from, to)?)
     }
 
-    /// Git LFS makes its folder at its first use, so a repository without it pays nothing.
+    /// Git LFS creates its folder on first use. Without that folder, the search for large files is
+    /// skipped.
     fn may_have_large_files(&self) -> bool {
         self.git.dir().join("lfs").exists() || self.checkout.dir().join(".git/lfs").exists()
     }

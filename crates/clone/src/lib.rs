@@ -33,7 +33,8 @@ pub const BRANCHES: &str = "refs/remotes/origin/";
 const FIRST_FETCH: Duration = Duration::from_mins(30);
 const TRANSFER: Duration = Duration::from_mins(5);
 
-/// Asked many times a second while Relay waits for the remote; true ends the wait.
+/// Relay calls this many times a second while it waits for the remote. Returning true ends the
+/// wait.
 pub type Cancel<'a> = &'a dyn Fn() -> bool;
 
 /// A handle on the clone. Any number of threads and processes may hold one.
@@ -43,12 +44,12 @@ pub struct Repository {
     remote: Remote,
     checkout: Git,
     signer: Signer,
-    /// The branches whose rewriting is noticed.
+    /// The branches that are checked for force pushes.
     watched: Vec<String>,
 }
 
 impl Repository {
-    /// Touches nothing: the first fetch makes the clone.
+    /// Writes nothing to disk. The first fetch creates the clone.
     pub fn new(dir: &Path, checkout: &Git, remote: Remote) -> Result<Self> {
         let settings = remote::Setting::all(checkout)?;
         let signer = Signer::new(
@@ -74,7 +75,14 @@ impl Repository {
 
     /// How long ago the remote last answered a fetch; `None` if it never has.
     pub fn age(&self) -> Option<Duration> {
-        Some(fs::metadata(self.stamp()).ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX))
+        Some(
+            fs::metadata(self.fetch_time_file())
+                .ok()?
+                .modified()
+                .ok()?
+                .elapsed()
+                .unwrap_or(Duration::MAX),
+        )
     }
 
     /// Where a branch was at the last fetch or push. `None` means that the remote did not have it.
@@ -94,12 +102,20 @@ impl Repository {
         self.fetch_unless(Duration::ZERO, cancel).map(drop)
     }
 
-    /// The same, unless someone has done so within `fresh`. Says whether it fetched.
+    /// Like [`Self::fetch`], unless the last fetch is more recent than `fresh`. Returns whether it
+    /// fetched.
     pub fn fetch_unless(&self, fresh: Duration, cancel: Cancel) -> Result<bool> {
         let is_due = || self.age().is_none_or(|age| age >= fresh);
-        // Asked again under the lock, since every role's poll falls due at once.
-        let lock = is_due().then(|| self.lock(cancel)).transpose()?.filter(|_| is_due());
-        lock.map_or(Ok(false), |_lock| self.fetch_locked(cancel).map(|()| true))
+        if !is_due() {
+            return Ok(false);
+        }
+        let _lock = self.lock(cancel)?;
+        // All roles poll at the same time, so another may have fetched while this one waited.
+        if !is_due() {
+            return Ok(false);
+        }
+        self.fetch_locked(cancel)?;
+        Ok(true)
     }
 
     /// Packs loose objects once there are many. Nothing is pruned: worktrees borrow objects from
@@ -118,7 +134,8 @@ impl Repository {
         self.git.within(&args, Limit { timeout: FIRST_FETCH, cancel }).map(drop)
     }
 
-    /// A clone that has not been filled must not pass for a remote with no branches.
+    /// Fails before the first fetch, so that an empty clone is not mistaken for a remote with no
+    /// branches.
     fn ensure_fetched(&self) -> Result<()> {
         ensure!(
             self.age().is_some(),
@@ -176,7 +193,7 @@ impl Repository {
 
     fn finish_fetch(&self) -> Result<()> {
         self.look_for_rewrites()?;
-        fs::write(self.stamp(), "\n")
+        fs::write(self.fetch_time_file(), "\n")
             .context("cannot write to Relay's clone; check that the disk has room")
     }
 
@@ -185,10 +202,8 @@ impl Repository {
         if !["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
             fs::create_dir_all(dir)
                 .with_context(|| format!("cannot make {}; check RELAY_HOME", dir.display()))?;
-            let format = format!(
-                "--object-format={}",
-                self.checkout.run(&["rev-parse", "--show-object-format"])?
-            );
+            let format = self.checkout.run(&["rev-parse", "--show-object-format"])?;
+            let format = format!("--object-format={format}");
             self.git.run(&["init", "--quiet", "--bare", "--template=", &format])?;
         }
         self.git.enable_lfs()
@@ -203,8 +218,8 @@ impl Repository {
         self.git.dir().with_extension("lock")
     }
 
-    /// One at a time: side by side, fetches fail on each other's ref locks, and a slow one could
-    /// move a ref back.
+    /// Waits for the clone's lock. Parallel fetches would fail on each other's ref locks, and a
+    /// slow one could move a ref back.
     fn lock(&self, cancel: Cancel) -> Result<Lock> {
         let started = Instant::now();
         loop {
@@ -221,7 +236,7 @@ impl Repository {
         }
     }
 
-    fn stamp(&self) -> PathBuf {
+    fn fetch_time_file(&self) -> PathBuf {
         self.git.dir().join("fetched")
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// A living git holds a ref's lock for milliseconds.
+/// A running git holds a ref's lock for milliseconds, so a lock of this age is stale.
 const STALE: Duration = Duration::from_secs(2);
 
 pub(crate) fn clear_stale(repository: &Path) {

@@ -1,5 +1,5 @@
-//! Pushes as compare-and-swap. What happened is decided by looking, since servers word their
-//! refusals as they like.
+//! Pushes as a compare-and-swap. The outcome is read from the branch afterwards, since every server
+//! words its refusals differently.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,10 +19,10 @@ const RETRY_DELAYS: [Duration; 5] = [
     Duration::from_secs(3),
 ];
 /// Words by which forges say that a rule forbids the push, so that waiting is of no use.
-const BY_RULE: [&str; 4] =
+const RULE_VIOLATION_PHRASES: [&str; 4] =
     ["protected branch", "repository rule violations", "gh001", "protected from"];
 
-/// What came of a push. An error instead means that nobody knows yet; the next fetch tells.
+/// The result of a push. After an error the result is unknown until the next fetch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Push {
     Landed,
@@ -36,7 +36,7 @@ impl Repository {
     /// Moves `branch` from `expected` (`None`: it does not exist) forward to `commit`. Never
     /// forces.
     ///
-    /// The content of the large files that it adds goes first.
+    /// Any large files that the commit adds are uploaded first.
     pub fn push(
         &self,
         commit: &str,
@@ -44,13 +44,13 @@ impl Repository {
         expected: Option<&str>,
         cancel: Cancel,
     ) -> Result<Push> {
-        self.outlast_refusals(cancel, || {
+        self.retry_if_refused(cancel, || {
             if let Some(refusal) = self.send_large_files(commit, cancel)? {
                 return Ok(Push::Refused(refusal));
             }
             let _lock = self.lock(cancel)?;
             if self.tip(branch)?.as_deref() != expected {
-                return self.what_happened(commit, branch, expected, String::new());
+                return self.push_outcome(commit, branch, expected, String::new());
             }
             self.try_push(commit, branch, expected, cancel)
         })
@@ -61,7 +61,7 @@ impl Repository {
         let lease = format!("--force-with-lease={branch}:{expected}");
         let refspec = format!(":refs/heads/{branch}");
         let args = ["push", "--quiet", &lease, "--", &self.remote.push_url, &refspec];
-        let push = self.outlast_refusals(cancel, || {
+        let push = self.retry_if_refused(cancel, || {
             let _lock = self.lock(cancel)?;
             let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
             if output.ok() {
@@ -79,13 +79,13 @@ impl Repository {
         Ok(push == Push::Landed)
     }
 
-    /// Repeats a push for as long as its refusal may be a passing one. Others may use the clone
-    /// between two tries.
-    fn outlast_refusals(&self, cancel: Cancel, push: impl Fn() -> Result<Push>) -> Result<Push> {
+    /// Repeats a push while its refusal may be temporary. Others may use the clone between two
+    /// tries.
+    fn retry_if_refused(&self, cancel: Cancel, push: impl Fn() -> Result<Push>) -> Result<Push> {
         for (tried, delay) in RETRY_DELAYS.into_iter().enumerate() {
             match push()? {
                 // Even a rule gets a second try, in case a ref was locked for a moment.
-                Push::Refused(reason) if tried == 0 || !self.is_lasting(&reason) => {
+                Push::Refused(reason) if tried == 0 || !self.is_permanent(&reason) => {
                     wait(delay, cancel)?
                 }
                 settled => return Ok(settled),
@@ -94,9 +94,10 @@ impl Repository {
         push()
     }
 
-    fn is_lasting(&self, refusal: &str) -> bool {
+    fn is_permanent(&self, refusal: &str) -> bool {
         let refusal = refusal.to_lowercase();
-        self.remote.is_checkout() || BY_RULE.iter().any(|words| refusal.contains(words))
+        self.remote.is_checkout()
+            || RULE_VIOLATION_PHRASES.iter().any(|words| refusal.contains(words))
     }
 
     fn try_push(
@@ -122,11 +123,11 @@ impl Repository {
             ];
             let args = [&options[..], &[&self.remote.push_url, &refspec]].concat();
             let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
-            // With no line for the ref, the remote gave no verdict on it.
+            // If git prints no line for the ref, the remote neither accepted nor refused it.
             if !output.ok() && !output.text().contains(&refspec) {
                 self.fetch_locked(cancel)?;
                 let landed =
-                    self.what_happened(commit, branch, expected, String::new())? == Push::Landed;
+                    self.push_outcome(commit, branch, expected, String::new())? == Push::Landed;
                 let remote = &self.remote;
                 let complaint = output.complaint();
                 ensure!(
@@ -150,8 +151,8 @@ impl Repository {
             .and_then(|line| line.rsplit('\t').next());
         let reason = format!("{} {}", summary.unwrap_or_default(), output.complaint());
         let reason = reason.trim().replace(&self.remote.push_url, "the remote");
-        match self.what_happened(commit, branch, expected, reason)? {
-            // The objects did not arrive, so the remote has judged nothing.
+        match self.push_outcome(commit, branch, expected, reason)? {
+            // The objects did not arrive, so this is a failed transfer and not a refusal.
             Push::Refused(why) if why.contains("(unpacker error)") => {
                 bail!("a push to {} broke off: {why}", self.remote)
             }
@@ -159,7 +160,7 @@ impl Repository {
         }
     }
 
-    fn what_happened(
+    fn push_outcome(
         &self,
         commit: &str,
         branch: &str,

@@ -5,10 +5,10 @@ use std::{env, fmt};
 use anyhow::{Result, bail};
 use relay_git::Git;
 
-/// Where the truth is kept.
+/// The remote that holds the branches on which Relay works.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remote {
-    /// `None` where the owner's repository stands in for a remote.
+    /// `None` if there is no remote, and the owner's repository is used instead.
     pub name: Option<String>,
     pub url: String,
     pub push_url: String,
@@ -46,19 +46,19 @@ impl Remote {
         Ok(Self { name: Some(name.into()), url: address(&[])?, push_url: address(&["--push"])? })
     }
 
-    /// Its address in one spelling, whichever of the usual ones the checkout has.
+    /// Its normalized address, which is the same for all usual ways to write it.
     pub fn canonical_address(&self) -> String {
         crate::address::canonical(&self.url)
     }
 
-    /// Whether nothing leaves this machine.
+    /// Whether the owner's repository is used as the remote, so that nothing leaves this machine.
     pub fn is_checkout(&self) -> bool {
         self.name.is_none()
     }
 }
 
 impl fmt::Display for Remote {
-    /// By its name, since an address may hold a password.
+    /// Shows the remote's name, since its address may hold a password.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "the remote {name}"),
@@ -92,8 +92,8 @@ impl Setting {
             .collect())
     }
 
-    /// The clone reads the user's own settings itself, and a header that is set twice is sent
-    /// twice.
+    /// Whether the clone needs this setting. Global settings are mostly left out: the clone reads
+    /// those itself, and an HTTP header that is set twice is sent twice.
     fn is_for_the_clone(&self) -> bool {
         let key = self.key.as_str();
         let is_transport = ["credential.", "http.", "ssh.", "protocol."]
@@ -107,8 +107,8 @@ impl Setting {
     }
 }
 
-/// Gives the clone the checkout's identity and credentials, through the environment so that none is
-/// written down.
+/// Gives the clone the checkout's identity and credentials. They go through the environment, so
+/// that none is written to disk.
 pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Setting]) -> Git {
     let mut settings = vec![("user.name", "Relay"), ("user.email", "relay@localhost")];
     let lfs_address = format!("remote.{}.lfsurl", remote.name.as_deref().unwrap_or_default());
@@ -120,7 +120,8 @@ pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Se
             settings.push((&setting.key, &setting.value));
         }
     }
-    // As git would choose them, so that making a commit needs no git.
+    // The author and committer are chosen here as git would, so that Relay can commit without
+    // starting git.
     for (role, part) in
         [("author", "name"), ("author", "email"), ("committer", "name"), ("committer", "email")]
     {

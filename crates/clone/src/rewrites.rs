@@ -6,8 +6,8 @@ use relay_git::Oid;
 
 use crate::{BRANCHES, Repository};
 
-/// Where each watched branch was at the last look. It is a ref, so that a kill during a fetch hides
-/// no rewrite.
+/// The refs that record where each watched branch was at the last check. They are on disk, so that
+/// a kill during a fetch cannot hide a rewrite.
 const LAST_SEEN: &str = "refs/seen/";
 
 /// A branch's tip that is no longer in its history.
@@ -21,11 +21,12 @@ pub struct Rewrite {
 /// How far Relay has got with a rewrite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RewriteStage {
-    /// Nobody has yet looked at what it took away.
+    /// Relay has not yet checked what it removed.
     Found,
-    /// It took briefs or landings, and the owner has been told. `relay recover` brings them back.
+    /// It removed briefs or landings, and the owner has been told. `relay recover` brings them
+    /// back.
     Reported,
-    /// It took nothing of Relay's, or that has been dealt with.
+    /// It removed nothing of Relay's, or the loss has been dealt with.
     Settled,
 }
 
@@ -62,13 +63,13 @@ impl Repository {
         let rewrite = |(name, old_tip): (String, Oid)| {
             Some(Rewrite { branch: name.split_once('/')?.1.into(), old_tip, stage })
         };
-        // A fetch under way has moved the branches before it notes a rewrite, so they are compared
-        // here too.
-        let unnoted =
-            if stage == RewriteStage::Found { self.unnoted_rewrites()? } else { Vec::new() };
+        // A running fetch moves the branches before it records a rewrite, so the branches are
+        // compared here too.
+        let unrecorded =
+            if stage == RewriteStage::Found { self.unrecorded_rewrites()? } else { Vec::new() };
         let mut rewrites: Vec<Rewrite> =
             self.git.refs(stage.prefix())?.into_iter().filter_map(rewrite).collect();
-        for rewrite in unnoted {
+        for rewrite in unrecorded {
             if !rewrites.contains(&rewrite) {
                 rewrites.push(rewrite);
             }
@@ -84,7 +85,7 @@ impl Repository {
 
     /// Notes each rewrite, and where each watched branch is now. The caller holds the clone's lock.
     pub(crate) fn look_for_rewrites(&self) -> Result<()> {
-        for rewrite in self.unnoted_rewrites()? {
+        for rewrite in self.unrecorded_rewrites()? {
             self.git.set_ref(&rewrite.reference(), &rewrite.old_tip)?;
         }
         for branch in &self.watched {
@@ -98,7 +99,7 @@ impl Repository {
         Ok(())
     }
 
-    fn unnoted_rewrites(&self) -> Result<Vec<Rewrite>> {
+    fn unrecorded_rewrites(&self) -> Result<Vec<Rewrite>> {
         let mut rewrites = Vec::new();
         for branch in &self.watched {
             let Some(old_tip) = self.git.commit_id(&format!("{LAST_SEEN}{branch}"))? else {

@@ -17,16 +17,16 @@ use self::judge::{Name, is_placeholder, looks_random};
 use self::pairs::{Pair, pairs};
 
 /// A shorter value occurs in ordinary text by chance.
-const SHORTEST: usize = 6;
+const MIN_LENGTH: usize = 6;
 /// The least length of a random part of an address that is taken for a token, as in a webhook's.
 const SHORTEST_TOKEN_IN_PATH: usize = 20;
-/// How much of a binary key stands for the whole of it, in base64.
+/// How many bytes of a binary key are searched for, in base64, instead of the whole key.
 const BINARY_SAMPLE: usize = 48;
 
 /// `user:password@` in an address. A password that was not encoded may hold `@` and `/` itself.
 static LOGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"://([^\s:/@"']*):([^\s"']+)@[\w.\[$%/-]"#));
-/// The same with no scheme, as Go's MySQL driver and Oracle's have it.
+/// A login with no scheme, as in the connection strings of Go's MySQL driver and of Oracle.
 static BARE_LOGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:\w:([^\s:/]\S*)@(?:tcp|unix)\(|:thin:\w+/(\S+)@)"));
 /// A token that stands where an address has its user.
@@ -63,7 +63,7 @@ pub fn secrets_in_file(path: &str, bytes: &[u8]) -> BTreeSet<String> {
     let is_a_user = |secret: &str| LOGIN.captures_iter(&text).any(|login| &login[1] == secret);
     secrets.retain(|secret| {
         let is_default = !looks_random(secret) && (is_a_name(secret) || is_a_user(secret));
-        secret.len() >= SHORTEST && !is_placeholder(secret) && !is_default
+        secret.len() >= MIN_LENGTH && !is_placeholder(secret) && !is_default
     });
     secrets
 }

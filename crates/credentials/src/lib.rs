@@ -39,8 +39,8 @@ pub const VARIABLES: [&str; 20] = [
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// Only forms that their issuers made recognisable: a guess by entropy would stop lockfiles and
-/// hashes.
+/// The credentials that have a recognizable form. Guessing by entropy would also match lockfiles
+/// and hashes.
 const KINDS: [(&str, &str); 13] = [
     (
         "a private key",

@@ -14,7 +14,7 @@ const SHORTEST_ENCODED: usize = 8;
 /// Hiding a shorter value wherever it occurs would garble ordinary text.
 const SHORTEST_HIDDEN: usize = 8;
 
-/// What most libraries encode in an address, and what JavaScript does.
+/// The characters that most libraries percent-encode, and those that JavaScript does.
 const STRICT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const JAVASCRIPT: &AsciiSet =
     &STRICT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
@@ -113,8 +113,8 @@ impl<'a> SearchedText<'a> {
     }
 }
 
-/// The letters of base64 that depend on `value` alone, where `offset` bytes of a group of three
-/// come before it.
+/// The base64 characters that depend only on `value`, when it starts `offset` bytes into a group of
+/// three.
 fn base64_after(offset: usize, value: &str) -> String {
     let bytes = [&vec![0; offset], value.as_bytes()].concat();
     let first = (offset * 8).div_ceil(6);

@@ -15,7 +15,8 @@ use crate::{Check, Forge, Kind, MergeMethod, Merging, Pull, Rules};
 /// The parameters of a request for a list.
 pub(crate) type Query = Vec<(&'static str, String)>;
 
-/// One kind of forge. A method that has no comment is described at its namesake on [`Forge`].
+/// One kind of forge. A method with no comment here is described at the method of the same name on
+/// [`Forge`].
 pub(crate) trait Backend {
     fn name(&self) -> &'static str;
 
@@ -38,10 +39,11 @@ pub(crate) trait Backend {
     /// The parameter that asks for the largest pages.
     fn page_size(&self) -> (&'static str, &'static str);
 
-    /// Narrows the list of open pull requests towards those from `branch`. It may let others pass.
+    /// The query for the open pull requests from `branch`. The result may include others.
     fn open_pulls_query(&self, owner: &str, branch: &str) -> Query;
 
-    /// The same for closed ones into `base`. The latest from `branch` must be on the first page.
+    /// The query for the closed pull requests from `branch` into `base`. The latest must be on the
+    /// first page.
     fn closed_pulls_query(&self, owner: &str, branch: &str, base: &str) -> Query;
 
     /// The branch that a pull request comes from, even if that has been deleted.
@@ -128,7 +130,7 @@ impl Kind {
         }
     }
 
-    /// The kind that the name of a host gives away, if any.
+    /// The kind that a host's name implies, if any.
     pub(crate) fn from_host(host: &str) -> Option<Self> {
         [Self::Github, Self::Gitea].into_iter().find(|kind| kind.backend().recognizes(host))
     }

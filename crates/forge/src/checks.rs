@@ -18,7 +18,7 @@ pub struct Check {
     pub state: CheckState,
     /// It is a host's report on a deploy, and so not a test.
     pub by_host: bool,
-    /// What it says of itself.
+    /// The check's own description of its result.
     pub summary: String,
     pub url: String,
     pub started: Option<DateTime<Utc>>,
@@ -77,8 +77,8 @@ fn from_status(status: &Value) -> Check {
     let says = |words: &[&str]| words.iter().any(|word| summary.to_lowercase().contains(word));
     let state = match status["state"].as_str().or(status["status"].as_str()).unwrap_or_default() {
         "pending" => CheckState::Pending,
-        // Hosts call a build that they cancelled a success, and Gitea Actions a job that it
-        // skipped.
+        // Hosts report a cancelled build as a success, and Gitea Actions does the same for a
+        // skipped job.
         "success"
             if is_host(&name) && says(&["cancel", "skipped"]) || summary == "Has been skipped" =>
         {

@@ -1,7 +1,7 @@
 //! Pull requests, checks and branch rules on GitHub, Gitea and Forgejo.
 //!
-//! It never reports a question that went unanswered as an empty list or as a refusal. That is
-//! always an error. It never merges a commit other than the one that it was given.
+//! A request that gets no answer is always an error, never an empty list or a refusal. It never
+//! merges a commit other than the one that it was given.
 //!
 //! Start reading at [`Forge`], whose methods are spread over the files by subject. What differs
 //! between forges is behind the trait in `backend.rs`, which `github.rs` and `gitea.rs` implement.
@@ -63,13 +63,11 @@ struct Inner {
 impl Forge {
     /// The forge of the remote at this address, if it has one. The forge is not asked anything yet.
     pub fn of(config: &Config, remote: &str) -> Result<Option<Self>> {
-        Ok(locate::locate(&config.forge, remote, &ssh::host_name)?.map(|location| {
-            Self(Arc::new(Inner {
-                token: token::Source::new(config, &location),
-                location,
-                api: OnceLock::new(),
-            }))
-        }))
+        let Some(location) = locate::locate(&config.forge, remote, &ssh::host_name)? else {
+            return Ok(None);
+        };
+        let token = token::Source::new(config, &location);
+        Ok(Some(Self(Arc::new(Inner { location, token, api: OnceLock::new() }))))
     }
 
     pub fn kind(&self) -> Kind {

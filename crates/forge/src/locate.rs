@@ -47,8 +47,8 @@ pub(crate) fn locate(
     Ok(Some(Location { kind, api, owner: owner.into(), name: name.into() }))
 }
 
-/// `github.com-work` and `work.github.com` are how people name a second key, so they count even if
-/// ssh cannot say.
+/// People use aliases such as `github.com-work` and `work.github.com` for a second SSH key. These
+/// count as GitHub even if ssh cannot resolve them.
 fn is_github_com(host: &str) -> bool {
     let is_alias = host.starts_with("github.com-") || host.starts_with("github.com_");
     host == "github.com" || host.ends_with(".github.com") || is_alias
@@ -60,7 +60,8 @@ fn real_host(written: &str, resolve: ResolveAlias) -> String {
         return written.into();
     }
     let resolved = resolve(written).unwrap_or_else(|| written.into());
-    // A full name may lead to an address that serves only SSH, while the site keeps the name.
+    // A full host name may resolve to an address that serves only SSH, while the web site is at the
+    // name as written.
     let is_alias = !written.contains('.')
         || is_github_com(&resolved)
         || (Kind::from_host(written).is_none() && Kind::from_host(&resolved).is_some());

@@ -21,12 +21,9 @@ impl Forge {
 /// The lines up to the last error that the runner marked; what follows that is cleaning up.
 fn excerpt(log: &str) -> String {
     let mut lines: Vec<&str> = log.lines().collect();
-    lines.truncate(
-        lines
-            .iter()
-            .rposition(|line| line.contains("##[error]"))
-            .map_or(lines.len(), |last| last + 1),
-    );
+    if let Some(last_error) = lines.iter().rposition(|line| line.contains("##[error]")) {
+        lines.truncate(last_error + 1);
+    }
     let plain = |line: &&str| -> String {
         let stamped = line
             .split_once(' ')

@@ -10,15 +10,15 @@ const GITEA_MUST_SIGN: &str = "and Gitea would not sign the merge: give the serv
     `[repository.signing]`, or set `pull_requests: false` so that Relay pushes commits that it signs itself";
 const HEAD_MUST_BE_SIGNED: &str = "and the pull request has unsigned ones: set `sign: always`, with a key that the forge knows, and queue it anew";
 
-/// What came of asking for a merge.
+/// The result of asking for a merge.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Merging {
     Merged(String),
     /// It is in the merge queue.
     Queued,
-    /// Its branch must first take in the base.
+    /// The base must first be merged into its branch.
     Behind,
-    /// The forge has yet to catch up with a push, or so it says.
+    /// The forge is not ready yet, usually because it is still processing a push.
     Later(String),
     Refused(String),
 }
@@ -31,7 +31,7 @@ impl Forge {
         if self.rules(&pull.base)?.queue
             && let Some(queue) = self.backend().merge_queue()
         {
-            return match self.refusal_by_people(pull)? {
+            return match self.refusal_by_objections(pull)? {
                 Some(refusal) => Ok(refusal),
                 None => queue.add(self, pull, head),
             };
@@ -39,7 +39,7 @@ impl Forge {
         self.merge_by(self.merge_method(&pull.base)?.name(), pull, head, message)
     }
 
-    /// The same by `squash`, `merge` or `rebase`.
+    /// Like [`Self::merge`], with the `method` given as `squash`, `merge` or `rebase`.
     pub fn merge_by(
         &self,
         method: &str,
@@ -51,7 +51,7 @@ impl Forge {
         let (title, body) = message.split_once('\n').unwrap_or((message, ""));
         let merge = MergeRequest { method, head, title, body: body.trim() };
         let (verb, request) = self.backend().merge_request(&merge);
-        if let Some(refusal) = self.refusal_by_people(pull)? {
+        if let Some(refusal) = self.refusal_by_objections(pull)? {
             return Ok(refusal);
         }
         let answer = api.send(
@@ -59,7 +59,7 @@ impl Forge {
             &self.url(&["pulls", &pull.number.to_string(), "merge"], &[]),
             Some(&request),
         );
-        // Whatever the reply, or with none, the pull request tells what happened.
+        // The reply may be lost or misleading, so the outcome is read from the pull request.
         let shown = self.pull_json(pull.number)?;
         let now = self.read_pull(&shown)?;
         if let PullState::Merged(commit) = now.state {
@@ -96,8 +96,9 @@ impl Forge {
         })
     }
 
-    /// Asked last before a merge, since neither forge lets a merge be made conditional on it.
-    fn refusal_by_people(&self, pull: &Pull) -> Result<Option<Merging>> {
+    /// Refuses if a person objects. This is checked right before the merge, since no forge can make
+    /// a merge conditional on it.
+    fn refusal_by_objections(&self, pull: &Pull) -> Result<Option<Merging>> {
         let objections: Vec<String> =
             self.objections(pull.number)?.iter().map(ToString::to_string).collect();
         Ok((!objections.is_empty()).then(|| Merging::Refused(objections.join("; "))))

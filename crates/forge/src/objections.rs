@@ -80,8 +80,8 @@ impl Forge {
     }
 }
 
-/// The reviewers whose last verdict asks for changes. A comment is no verdict, and leaves the one
-/// before it standing.
+/// The reviewers whose last review asks for changes. A review that only comments does not replace
+/// an earlier one.
 fn asking_for_changes(reviews: &[Value]) -> Vec<String> {
     let mut oldest_first: Vec<&Value> = reviews.iter().collect();
     oldest_first.sort_by_key(|review| review["id"].as_u64());

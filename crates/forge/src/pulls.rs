@@ -49,7 +49,7 @@ impl Forge {
         self.read_pull(&pull).map(Some)
     }
 
-    /// The same for one that is known to exist.
+    /// Like [`Self::pull`], but it is an error if the pull request does not exist.
     pub fn known_pull(&self, number: u64) -> Result<Pull> {
         self.pull(number)?.with_context(|| format!("{} has no pull request #{number}", self.repo()))
     }
@@ -127,7 +127,7 @@ impl Forge {
     pub(crate) fn read_pull(&self, pull: &Value) -> Result<Pull> {
         let head = &pull["head"];
         let base = &pull["base"];
-        // Before a merge, `merge_commit_sha` names a trial.
+        // Before a merge, `merge_commit_sha` names a test merge, so it is read only afterwards.
         let state =
             match (pull["merged_at"].is_string() || pull["merged"] == true, pull["state"].as_str())
             {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use relay_process::{Marker, Spec, Stream};
 
 /// `ssh -G` only reads files, so it is quick unless a `Match exec` line hangs.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The `HostName` of `alias`. `None` if ssh cannot say. No connection is made.
 pub(crate) fn host_name(alias: &str) -> Option<String> {
@@ -19,7 +19,7 @@ pub(crate) fn host_name(alias: &str) -> Option<String> {
     }
     args.extend(["--".to_owned(), alias.to_owned()]);
     let marker = Marker::new("ssh", &std::process::id().to_string());
-    let spec = Spec::program("ssh", args, Path::new("/"), &marker, PATIENCE);
+    let spec = Spec::program("ssh", args, Path::new("/"), &marker, TIMEOUT);
     let mut host = None;
     let finished = relay_process::run_lines(&spec, &|| false, &mut |stream, line| {
         if let (Stream::Stdout, Some(name)) = (stream, line.strip_prefix("hostname ")) {

@@ -15,8 +15,9 @@ use anyhow::{Context, Result, bail};
 
 use crate::store::{Durability, Store};
 
-/// Set when Relay is started from a git hook; they would point git at the wrong repository.
-const LOCATION: [&str; 6] = [
+/// These variables are set when Relay is started from a git hook. They are removed, since they
+/// would point git at the wrong repository.
+const LOCATION_VARIABLES: [&str; 6] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -25,7 +26,7 @@ const LOCATION: [&str; 6] = [
     "GIT_QUARANTINE_PATH",
 ];
 
-const QUIET: [(&str, &str); 6] = [
+const UNATTENDED_ENV: [(&str, &str); 6] = [
     ("LC_ALL", "C"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
@@ -36,7 +37,8 @@ const QUIET: [(&str, &str); 6] = [
     ("GIT_NO_REPLACE_OBJECTS", "1"),
 ];
 
-/// Git does not pass these on to a remote, so a local remote's own hooks still run.
+/// Settings for every command. Git does not pass them on to a remote, so a local remote's own hooks
+/// still run.
 const SETTINGS: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -52,7 +54,7 @@ const SETTINGS: [&str; 7] = [
 pub struct Git {
     dir: PathBuf,
     env: Vec<(OsString, OsString)>,
-    /// Whether [`Store`] may stand in for the git program.
+    /// Whether Relay made this bare repository, so that [`Store`] may be used instead of git.
     own: bool,
 }
 
@@ -65,11 +67,11 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// Bounds a command that talks to a remote.
+/// Limits how long a command that talks to a remote may run.
 #[derive(Clone, Copy)]
 pub struct Limit<'a> {
     pub timeout: Duration,
-    /// Asked many times a second.
+    /// This is called many times a second. The command is stopped when it returns true.
     pub cancel: &'a dyn Fn() -> bool,
 }
 
@@ -125,7 +127,7 @@ impl Git {
     pub fn with_env(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut git = self.clone();
         git.env.push((name.into(), value.as_ref().into()));
-        // Only git itself borrows objects on request.
+        // The store cannot read alternate object folders, so git must do the work then.
         git.own &= name != "GIT_ALTERNATE_OBJECT_DIRECTORIES";
         git
     }
@@ -136,7 +138,7 @@ impl Git {
         Self { dir: dir.into(), own: false, ..self.clone() }
     }
 
-    /// What [`Self::with_env`] last gave a variable.
+    /// The value that was last set for a variable with [`Self::with_env`].
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().rfind(|(set, _)| set == name)?.1.to_str()
     }
@@ -206,15 +208,15 @@ impl Git {
                 output => return Ok(Output::of(output??)),
             }
         };
-        // SIGTERM, so that git removes its lock files; to the group, so that ssh and other helpers
-        // go too.
+        // SIGTERM lets git remove its lock files. It goes to the whole group, so that ssh and other
+        // helpers end too.
         relay_process::terminate_group(pid);
         // This only gives git a moment to end. What it says by then no longer matters.
         let _ = receiver.recv_timeout(Duration::from_millis(500));
-        bail!("git {} {why}", verb(args))
+        bail!("git {} {why}", subcommand(args))
     }
 
-    /// The store, if it can answer for this repository and these revisions.
+    /// The in-process store, if it can read this repository and these revisions.
     pub(crate) fn store(&self, revisions: &[&str]) -> Result<Option<Rc<Store>>> {
         let is_understood = self.own && revisions.iter().all(|name| Store::understands(name));
         if is_understood { Store::open(&self.dir, self.durability()) } else { Ok(None) }
@@ -236,7 +238,7 @@ impl Git {
     pub(crate) fn failure(&self, args: &[&str], output: &Output) -> anyhow::Error {
         anyhow::anyhow!(
             "git {} failed in {}: {}",
-            verb(args),
+            subcommand(args),
             self.dir.display(),
             output.complaint()
         )
@@ -244,23 +246,27 @@ impl Git {
 
     fn spawn(&self, args: &[&str], stdin: Stdio) -> Result<Child> {
         let mut command = Command::new("git");
-        for name in LOCATION {
+        for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
-        // A group of its own keeps Ctrl-C from cutting a write short.
-        command.current_dir(&self.dir).envs(QUIET).envs(self.env.iter().cloned()).process_group(0);
+        // Git gets its own process group, so that Ctrl-C cannot interrupt a write.
+        command
+            .current_dir(&self.dir)
+            .envs(UNATTENDED_ENV)
+            .envs(self.env.iter().cloned())
+            .process_group(0);
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let trouble = || {
+        let cannot_run = || {
             format!(
                 "cannot run git in {}; check that git is on PATH and the folder exists",
                 self.dir.display()
             )
         };
-        command.spawn().with_context(trouble)
+        command.spawn().with_context(cannot_run)
     }
 }
 
-fn verb<'a>(args: &[&'a str]) -> &'a str {
+fn subcommand<'a>(args: &[&'a str]) -> &'a str {
     args.iter().copied().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or_default()
 }

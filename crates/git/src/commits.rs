@@ -9,10 +9,10 @@ impl Git {
     /// Makes a commit as the configured user, now.
     pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<Oid> {
         let message = format!("{}\n", message.replace('\0', "").trim());
-        let people = self.signature("AUTHOR").zip(self.signature("COMMITTER"));
-        let Some((store, (author, committer))) =
-            self.store(&[&[tree], parents].concat())?.zip(people)
-        else {
+        let author = self.signature("AUTHOR");
+        let committer = self.signature("COMMITTER");
+        let store = self.store(&[&[tree], parents].concat())?;
+        let (Some(store), Some(author), Some(committer)) = (store, author, committer) else {
             let mut args = vec!["commit-tree", "--no-gpg-sign", tree];
             args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
             return Ok(self.feed(&args, message.as_bytes())?.text());
@@ -47,7 +47,8 @@ impl Git {
         self.with_env("GIT_AUTHOR_DATE", &date).with_env("GIT_COMMITTER_DATE", &date)
     }
 
-    /// The same repository, making commits under Relay's own name: for those that are never pushed.
+    /// The same repository, making commits under Relay's own name. Use it for commits that are
+    /// never pushed.
     #[must_use]
     pub fn as_relay(&self) -> Self {
         let git = self
@@ -57,7 +58,8 @@ impl Git {
             .with_env("GIT_COMMITTER_EMAIL", "relay@localhost")
     }
 
-    /// The line for a commit's author or committer. `None` where git must find the name, or fix it.
+    /// The author or committer line of a commit. `None` if the name or address is unset or needs
+    /// cleaning, which is left to git.
     fn signature(&self, role: &str) -> Option<String> {
         let part = |name: &str| self.variable(&format!("GIT_{role}_{name}"));
         let plain = |text: &&str| {
@@ -65,6 +67,8 @@ impl Git {
         };
         let now = || chrono::Local::now().format("%s %z").to_string();
         let date = part("DATE").map_or_else(now, |date| date.trim_start_matches('@').into());
-        Some(format!("{} <{}> {date}", part("NAME").filter(plain)?, part("EMAIL").filter(plain)?))
+        let name = part("NAME").filter(plain)?;
+        let email = part("EMAIL").filter(plain)?;
+        Some(format!("{name} <{email}> {date}"))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::objects::{Names, TREE};
+use crate::objects::{TREE, TreeEntries};
 use crate::store::Store;
 use crate::{Entry, Git, Oid};
 
@@ -35,7 +35,7 @@ impl Git {
         if may_be_renamed { self.diff_tree("-M", from, to) } else { Ok(plain) }
     }
 
-    /// The same, with a renamed file as one gone and one new.
+    /// Like [`Self::changes`], but a renamed file is listed as one deleted and one added.
     pub fn differences(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         let Some(store) = self.store(&[from, to])? else {
             return self.diff_tree("--no-renames", from, to);
@@ -72,21 +72,20 @@ impl Git {
     }
 }
 
+/// Adds the files that differ between the old and the new tree of the folder `prefix`.
 fn compare(
     store: &Store,
     prefix: &str,
     sides: [Option<&str>; 2],
     changes: &mut Vec<Change>,
 ) -> Result<()> {
-    let [old, new] = sides.map(|side| side.map_or_else(|| Ok(Names::new()), |id| store.folder(id)));
+    let [old, new] =
+        sides.map(|side| side.map_or_else(|| Ok(TreeEntries::new()), |id| store.folder(id)));
     let old = old?;
     let new = new?;
-    for name in old
-        .keys()
-        .chain(new.keys())
-        .filter(|name| old.get(*name) != new.get(*name))
-        .collect::<BTreeSet<_>>()
-    {
+    let all_names = old.keys().chain(new.keys());
+    let changed: BTreeSet<_> = all_names.filter(|name| old.get(*name) != new.get(*name)).collect();
+    for name in changed {
         let path = format!("{prefix}{}", String::from_utf8_lossy(name));
         let sides = [old.get(name), new.get(name)];
         let folders =
@@ -98,7 +97,9 @@ fn compare(
             id: id.clone(),
         };
         let [old, new] = sides.map(|side| side.filter(|(mode, _)| mode != TREE).map(entry));
-        changes.extend((old != new).then_some(Change { old, new }));
+        if old != new {
+            changes.push(Change { old, new });
+        }
     }
     Ok(())
 }

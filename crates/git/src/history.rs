@@ -8,8 +8,8 @@ use gix_ref::Target;
 use crate::store::Durability;
 use crate::{Git, Oid};
 
-/// Git reads a longer line of commits faster.
-const STRAIGHT: usize = 200;
+/// Beyond this many commits, starting git is faster than reading them in this process.
+const MAX_WALKED_COMMITS: usize = 200;
 
 /// A commit as the log shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Commit {
         last.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
-    /// The same, each with the indented lines that continue it.
+    /// Like [`Self::trailers`], but each value includes the indented lines that continue it.
     pub fn unfolded_trailers(&self, name: &str) -> Vec<String> {
         let unfolded = Self { message: self.message.replace("\n ", " "), ..self.clone() };
         unfolded.trailers(name).map(str::to_owned).collect()
@@ -64,15 +64,15 @@ impl Git {
         Ok(records.iter().filter_map(parse).collect())
     }
 
-    /// The commits of `old..new`, if they are a short straight line in a repository of Relay's.
-    /// That takes no git.
+    /// The commits of `old..new`, read without starting git. `None` unless they are few, include no
+    /// merge, and are in one of Relay's own repositories.
     pub fn straight_since(&self, old: &str, new: &str) -> Result<Option<Vec<Commit>>> {
         let Some((store, bases)) = self.store(&[])?.zip(self.merge_bases(old, new)?) else {
             return Ok(None);
         };
         let mut commits = Vec::new();
         let mut next = store.commit(new)?;
-        while let Some(commit) = next.filter(|_| commits.len() < STRAIGHT) {
+        while let Some(commit) = next.filter(|_| commits.len() < MAX_WALKED_COMMITS) {
             if bases.contains(&commit.id) {
                 return Ok(Some(commits));
             }
@@ -102,7 +102,7 @@ impl Git {
         self.store(&[a, b])?.map_or(Ok(None), |store| store.merge_bases(a, b))
     }
 
-    /// The refs under `prefix`, which ends in `/`, by the rest of their names.
+    /// The refs under `prefix`, which ends in `/`. Each key is a ref's name without the prefix.
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
         if let Some(store) = self.store(&[])? {
             return store.refs(prefix);

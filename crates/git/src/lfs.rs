@@ -1,5 +1,5 @@
-//! Git LFS: a commit holds only a pointer to each large file, and the content travels apart from
-//! it.
+//! Git LFS: a commit holds only a pointer to each large file, and the content is transferred
+//! separately.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{Entry, Git, Limit};
 
-/// The settings with which a repository turns pointers into files and back, whatever the user's own
-/// say.
+/// The settings that make a repository convert between pointers and files, whatever the user's own
+/// settings say.
 ///
-/// Relay fetches the content beforehand, so what is still missing is what the owner's settings
-/// leave out.
+/// Download errors are ignored. Relay fetches the content beforehand, so a file is missing only if
+/// the owner's settings exclude it.
 pub const LFS_SETTINGS: &str = "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n\t\
     process = git-lfs filter-process\n\trequired = true\n[lfs]\n\tskipdownloaderrors = true\n";
 const POINTER_START: &str = "version https://git-lfs.github.com/spec/v1\n";
@@ -40,7 +40,7 @@ impl LargeFile {
         Some(Self { path: path.into(), oid: oid.into(), size: value("size ")?.parse().ok()? })
     }
 
-    /// Where a git folder keeps its content, from the top of that folder.
+    /// The path of its content, relative to a git folder.
     pub fn location(&self) -> String {
         format!("lfs/objects/{}/{}/{}", &self.oid[..2], &self.oid[2..4], self.oid)
     }
@@ -50,7 +50,8 @@ impl LargeFile {
         fs::metadata(git_dir.join(self.location())).is_ok_and(|found| found.len() == self.size)
     }
 
-    /// Gives the git folder `to` its content, if `from` has it. Says whether `to` has it then.
+    /// Copies its content from the git folder `from` to the git folder `to`, if possible. Returns
+    /// whether `to` has the content afterwards.
     pub fn copy(&self, from: &Path, to: &Path) -> Result<bool> {
         if self.is_in(to) || !self.is_in(from) {
             return Ok(self.is_in(to));
@@ -58,7 +59,7 @@ impl LargeFile {
         self.store(&from.join(self.location()), to).map(|()| true)
     }
 
-    /// Puts the file `content` into the git folder as this one's content, in one step.
+    /// Stores the file `content` in the git folder as this large file's content, atomically.
     pub fn store(&self, content: &Path, git_dir: &Path) -> Result<()> {
         let place = git_dir.join(self.location());
         let write = || {
@@ -66,7 +67,7 @@ impl LargeFile {
             fs::create_dir_all(folder)?;
             let scratch = tempfile::tempdir_in(folder)?;
             let draft = scratch.path().join("draft");
-            // Content never changes under its name, so a link serves wherever the disk allows one.
+            // Stored content never changes, so a hard link is as good as a copy.
             fs::hard_link(content, &draft).or_else(|_| fs::copy(content, &draft).map(drop))?;
             fs::rename(draft, &place)
         };
@@ -77,7 +78,7 @@ impl LargeFile {
 }
 
 impl Git {
-    /// Whether the attributes in a commit or tree give any path to Git LFS.
+    /// Whether the attributes in a commit or tree assign any path to Git LFS.
     pub fn uses_lfs(&self, id: &str) -> Result<bool> {
         let gives_to_lfs = |line: &str| {
             !line.starts_with('#') && line.split_whitespace().any(|it| it == "filter=lfs")
@@ -120,8 +121,8 @@ impl Git {
         )
     }
 
-    /// What the file holds: its blob, or for a large file the content that this bare repository has
-    /// of it.
+    /// The bytes of a file. For a large file, these are its real content if this bare repository
+    /// has that, and otherwise the pointer.
     pub fn content(&self, file: &Entry) -> Result<Vec<u8>> {
         let blob = self.blobs(&[&file.id])?.concat();
         match LargeFile::parse(&file.path, &blob).filter(|large| large.is_in(self.dir())) {
@@ -217,23 +218,23 @@ impl LfsTransfer<'_> {
         if lacking.is_empty() {
             return Ok(lacking);
         }
-        let owners = self.checkouts_git_dir()?;
+        let owners_git_dir = self.checkouts_git_dir()?;
         let mut missing = Vec::new();
         for file in lacking {
-            if !file.copy(&owners, self.clone.dir())? {
+            if !file.copy(&owners_git_dir, self.clone.dir())? {
                 missing.push(file);
             }
         }
         Ok(missing)
     }
 
-    /// Gives the checkout the content that the clone has of these files.
+    /// Copies the content of these files from the clone to the checkout, where the clone has it.
     pub fn lend_to_checkout(&self, files: &[LargeFile]) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
-        let owners = self.checkouts_git_dir()?;
-        files.iter().try_for_each(|file| file.copy(self.clone.dir(), &owners).map(drop))
+        let owners_git_dir = self.checkouts_git_dir()?;
+        files.iter().try_for_each(|file| file.copy(self.clone.dir(), &owners_git_dir).map(drop))
     }
 
     /// Sends the remote the content that the clone has of these files. It skips what the remote has

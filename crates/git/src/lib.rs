@@ -1,5 +1,5 @@
-//! The one door to git: commands, objects, merges, signatures and large files. Everything here
-//! works in a bare repository, and on git 2.39.
+//! All of Relay's use of git: commands, objects, merges, signatures and large files. Everything
+//! here works in a bare repository, and on git 2.39.
 //!
 //! It knows nothing of briefs, runs no hook and never prompts. Start reading at [`Git`] in
 //! `command.rs`.

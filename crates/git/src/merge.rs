@@ -8,11 +8,11 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::objects::{Names, TREE};
+use crate::objects::{TREE, TreeEntries};
 use crate::store::Store;
 use crate::{Git, Oid};
 
-/// What came of a merge.
+/// The result of a merge.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Merge {
     Clean(Oid),
@@ -48,7 +48,7 @@ impl Git {
         self.merge_three(base, ours, theirs, Attributes::OfOurs)
     }
 
-    /// The same with no regard to attributes, as a forge merges.
+    /// Like [`Self::merge_trees`], but ignores attributes, as a forge does.
     pub fn merge_trees_plainly(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge> {
         self.merge_three(base, ours, theirs, Attributes::Ignored)
     }
@@ -61,11 +61,11 @@ impl Git {
         attributes: Attributes,
     ) -> Result<Merge> {
         if let Some(store) = self.store(&[base, ours, theirs])?
-            && let Some(names) = merge_apart(&store, Some(base), ours, theirs)?
+            && let Some(names) = merge_disjoint(&store, Some(base), ours, theirs)?
         {
             return store.write_folder(&names).map(Merge::Clean);
         }
-        // `merge-tree --merge-base` needs git 2.40; three throwaway commits say the same.
+        // `merge-tree --merge-base` needs git 2.40. Three temporary commits have the same effect.
         let git = self.as_relay().dated(0);
         let base_commit = git.commit(base, &[], "base")?;
         let our_commit = git.commit(ours, &[&base_commit], "ours")?;
@@ -106,21 +106,21 @@ impl Git {
     }
 }
 
-/// Whose `.gitattributes` a merge goes by.
+/// Which `.gitattributes` files a merge uses.
 #[derive(Clone, Copy)]
 enum Attributes {
     OfOurs,
     Ignored,
 }
 
-/// Merges two sides that touch no file in common. `None` for all else, in which a rename may play a
-/// part: even a file that both have deleted.
-fn merge_apart(
+/// Merges two sides that change no file in common. Otherwise it returns `None`, and git must merge,
+/// since a rename may be involved. That includes a file that both sides deleted.
+fn merge_disjoint(
     store: &Store,
     base: Option<&str>,
     ours: &str,
     theirs: &str,
-) -> Result<Option<Names>> {
+) -> Result<Option<TreeEntries>> {
     let base = base.map(|base| store.folder(base)).transpose()?.unwrap_or_default();
     let mut merged = store.folder(ours)?;
     let theirs = store.folder(theirs)?;
@@ -132,7 +132,7 @@ fn merge_apart(
             (base, Some(ours), Some(theirs))
                 if base.into_iter().chain([ours, theirs]).all(|side| side.0 == TREE) =>
             {
-                match merge_apart(store, base.map(|base| base.1.as_str()), &ours.1, &theirs.1)? {
+                match merge_disjoint(store, base.map(|base| base.1.as_str()), &ours.1, &theirs.1)? {
                     Some(names) if !names.is_empty() => {
                         Some((TREE.into(), store.write_folder(&names)?))
                     }
@@ -141,8 +141,10 @@ fn merge_apart(
             }
             _ => return Ok(None),
         };
-        merged.remove(name);
-        merged.extend(result.map(|object| (name.clone(), object)));
+        match result {
+            Some(object) => merged.insert(name.clone(), object),
+            None => merged.remove(name),
+        };
     }
     Ok(Some(merged))
 }

@@ -20,11 +20,11 @@ pub struct Entry {
 /// A path to set to a mode and an object, or to remove.
 pub type Edit = (String, Option<(String, Oid)>);
 
-/// Is given a name in a folder, and whether that is a folder too.
-pub(crate) type Keep<'a> = &'a dyn Fn(&[u8], bool) -> bool;
+/// Decides whether to keep an entry of a tree, given its name and whether it is a folder.
+pub(crate) type NameFilter<'a> = &'a dyn Fn(&[u8], bool) -> bool;
 
 /// The mode and the object of each name in one folder. Names are bytes, since not all are UTF-8.
-pub(crate) type Names = BTreeMap<Vec<u8>, (String, Oid)>;
+pub(crate) type TreeEntries = BTreeMap<Vec<u8>, (String, Oid)>;
 
 impl Entry {
     /// Whether it is a plain file, rather than a folder, a link or a submodule.
@@ -83,18 +83,17 @@ impl Git {
     /// since not all are UTF-8.
     pub fn walk(&self, id: &str) -> Result<Vec<(Vec<u8>, String, Oid)>> {
         let Some(store) = self.store(&[id])? else {
-            return Ok(self
-                .listing(&["-r", "-t", id])?
-                .into_iter()
-                .map(|(path, (mode, id))| (path, mode, id))
-                .collect());
+            let listing = self.listing(&["-r", "-t", id])?;
+            return Ok(listing.into_iter().map(|(path, (mode, id))| (path, mode, id)).collect());
         };
         let mut all = Vec::new();
         let mut folders = vec![(Vec::new(), id.to_owned())];
         while let Some((prefix, id)) = folders.pop() {
             for (name, (mode, id)) in store.folder(&id)? {
                 let path = [&prefix[..], &name].concat();
-                folders.extend((mode == TREE).then(|| ([&path[..], b"/"].concat(), id.clone())));
+                if mode == TREE {
+                    folders.push(([&path[..], b"/"].concat(), id.clone()));
+                }
                 all.push((path, mode, id));
             }
         }
@@ -152,9 +151,9 @@ impl Git {
             .collect()
     }
 
-    /// The tree with only the names that `keep` accepts, which is told whether each is a folder.
-    /// `None` if that is none.
-    pub fn filter_tree(&self, id: &str, keep: Keep) -> Result<Option<Oid>> {
+    /// A copy of the tree with only the entries that `keep` accepts. `keep` gets each name, and
+    /// whether it is a folder. `None` if no entry is left.
+    pub fn filter_tree(&self, id: &str, keep: NameFilter) -> Result<Option<Oid>> {
         let names = match self.store(&[id])? {
             Some(store) => store.folder_where(id, keep)?,
             None => self
@@ -167,7 +166,7 @@ impl Git {
     }
 
     pub fn empty_tree(&self) -> Result<Oid> {
-        self.write_folder(&Names::new())
+        self.write_folder(&TreeEntries::new())
     }
 
     /// The tree of `id` with the edits made. Only the folders on their paths are read, so size does
@@ -176,7 +175,7 @@ impl Git {
         self.edit_folder(id, edits)?.map_or_else(|| self.empty_tree(), Ok)
     }
 
-    /// `None` is a folder with nothing left in it.
+    /// Returns `None` if the edits leave the folder empty.
     fn edit_folder(&self, id: Option<&str>, edits: &[Edit]) -> Result<Option<Oid>> {
         let mut names = id.map(|id| self.folder(id)).transpose()?.unwrap_or_default();
         let mut folders: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
@@ -206,11 +205,11 @@ impl Git {
         (!names.is_empty()).then(|| self.write_folder(&names)).transpose()
     }
 
-    fn folder(&self, id: &str) -> Result<Names> {
+    fn folder(&self, id: &str) -> Result<TreeEntries> {
         self.store(&[id])?.map_or_else(|| self.listing(&[id]), |store| store.folder(id))
     }
 
-    fn listing(&self, args: &[&str]) -> Result<Names> {
+    fn listing(&self, args: &[&str]) -> Result<TreeEntries> {
         let named = |line: &[u8]| {
             let (object, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')? + 1);
             parse_entry(str::from_utf8(object).ok()?)
@@ -220,7 +219,7 @@ impl Git {
         Ok(listing.split(|&byte| byte == 0).filter_map(named).collect())
     }
 
-    pub(crate) fn write_folder(&self, names: &Names) -> Result<Oid> {
+    pub(crate) fn write_folder(&self, names: &TreeEntries) -> Result<Oid> {
         if let Some(store) = self.store(&[])? {
             return store.write_folder(names);
         }
@@ -237,8 +236,8 @@ impl Git {
     }
 }
 
-/// What `git ls-tree` lists of the folder at `prefix`: a folder that a path leads into is opened,
-/// and not listed.
+/// Lists the folder at `prefix` as `git ls-tree` would. A folder that contains one of the `paths`
+/// is entered instead of listed.
 fn entries_below(store: &Store, id: &str, prefix: &str, paths: &[&str]) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (name, (mode, id)) in store.folder(id)? {
@@ -272,8 +271,8 @@ fn parse_entry(line: &str) -> Option<Entry> {
 /// One object of `cat-file --batch`, and what follows it.
 fn split_batch(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let start = bytes.iter().position(|&byte| byte == b'\n')? + 1;
-    let size: usize =
-        str::from_utf8(&bytes[..start]).ok()?.trim().rsplit(' ').next()?.parse().ok()?;
+    let header = str::from_utf8(&bytes[..start]).ok()?.trim();
+    let size: usize = header.rsplit(' ').next()?.parse().ok()?;
     Some((bytes.get(start..start + size)?, bytes.get(start + size + 1..)?))
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{Git, Limit, Oid};
 
-/// Git passes GnuPG no options of ours, so this script stands between the two.
+/// Git cannot pass extra options to GnuPG, so it is made to call this wrapper script.
 const GPG_WITHOUT_PROMPT: &str =
     "#!/bin/sh\nexec \"$RELAY_GPG\" --batch --no-tty --pinentry-mode error \"$@\"\n";
 
@@ -81,7 +81,7 @@ impl Signer {
             .then_some(program)
     }
 
-    /// The last value given to any of these names of one setting.
+    /// The value of the last setting that has one of these names.
     fn setting(&self, names: &[&str]) -> Option<&str> {
         self.settings
             .iter()

@@ -1,5 +1,5 @@
-//! Reads and writes refs and small objects in this process. Every pass asks these things of Relay's
-//! clone dozens of times, and starting git for each would take most of Relay's own time.
+//! Reads and writes refs and small objects without starting git. Every pass does that dozens of
+//! times in Relay's clone, and a git process for each would take most of Relay's time.
 //!
 //! No ref is kept between calls, so whatever git or another process has just done is seen.
 
@@ -18,14 +18,14 @@ use gix_object::{CommitRef, CommitRefIter, Find, FindHeader, Kind, Tree, TreeRef
 use gix_ref::Target;
 use gix_ref::transaction::{Change, LogChange, PreviousValue, RefEdit};
 
-use crate::objects::{Keep, Names, TREE};
+use crate::objects::{NameFilter, TREE, TreeEntries};
 use crate::{Commit, Oid};
 
 /// How long to wait for a ref that another process is writing.
-const REF_LOCK: Duration = Duration::from_millis(500);
+const REF_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 thread_local! {
-    static OPEN: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
+    static LAST_OPENED: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
 }
 
 /// Whether a write must survive a power cut.
@@ -38,40 +38,43 @@ pub(crate) enum Durability {
 /// A bare repository that Relay made: its refs are files, and it has every object that they reach.
 pub(crate) struct Store {
     dir: PathBuf,
-    /// Tells it from a later repository in the same place.
-    made: (u64, i64, i64),
+    /// The inode and change time of its config. They differ for a later repository at the same
+    /// path.
+    identity: (u64, i64, i64),
     hash: gix_hash::Kind,
     objects: gix_odb::Handle,
     durability: Durability,
 }
 
 impl Store {
-    /// `None` if its refs are not files after all.
+    /// Returns `None` if the repository does not store its refs as files.
     pub fn open(dir: &Path, durability: Durability) -> Result<Option<Rc<Self>>> {
-        let gone = || format!("cannot read {}; the next fetch makes it again", dir.display());
-        let config = fs::metadata(dir.join("config")).with_context(gone)?;
-        let made = (config.ino(), config.ctime(), config.ctime_nsec());
-        let is_same =
-            |open: &Rc<Self>| open.dir == dir && open.made == made && open.durability == durability;
-        if let Some(open) = OPEN.with_borrow(Clone::clone).filter(is_same) {
+        let cannot_read =
+            || format!("cannot read {}; the next fetch makes it again", dir.display());
+        let config = fs::metadata(dir.join("config")).with_context(cannot_read)?;
+        let identity = (config.ino(), config.ctime(), config.ctime_nsec());
+        let is_same = |open: &Rc<Self>| {
+            open.dir == dir && open.identity == identity && open.durability == durability
+        };
+        if let Some(open) = LAST_OPENED.with_borrow(Clone::clone).filter(is_same) {
             return Ok(Some(open));
         }
-        let config = fs::read_to_string(dir.join("config")).with_context(gone)?;
+        let config = fs::read_to_string(dir.join("config")).with_context(cannot_read)?;
         let hash = if config.contains("objectformat = sha256") {
             gix_hash::Kind::Sha256
         } else {
             gix_hash::Kind::Sha1
         };
-        let objects = gix_odb::at(dir.join("objects"), hash).with_context(gone)?;
-        // Briefs that are alike are packed as long chains of differences.
+        let objects = gix_odb::at(dir.join("objects"), hash).with_context(cannot_read)?;
+        // Similar briefs are packed as long delta chains, which are slow to read without a cache.
         let objects = objects.with_pack_cache(|| {
             Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20))
         });
         let store = (!config.contains("refstorage"))
-            .then(|| Rc::new(Self { dir: dir.into(), made, hash, objects, durability }));
-        // Snapshots, which are flushed, are also pruned, and a pack that stayed open would pass for
-        // still there.
-        OPEN.set(store.clone().filter(|_| durability == Durability::Buffered));
+            .then(|| Rc::new(Self { dir: dir.into(), identity, hash, objects, durability }));
+        // The snapshot store, which is the flushed one, is not kept open. It gets pruned, and an
+        // open pack would still show the deleted objects.
+        LAST_OPENED.set(store.clone().filter(|_| durability == Durability::Buffered));
         Ok(store)
     }
 
@@ -119,12 +122,12 @@ impl Store {
         }
     }
 
-    pub fn folder(&self, revision: &str) -> Result<Names> {
+    pub fn folder(&self, revision: &str) -> Result<TreeEntries> {
         self.folder_where(revision, &|_, _| true)
     }
 
-    /// The names that `keep` accepts, which is told whether each is a folder.
-    pub fn folder_where(&self, revision: &str, keep: Keep) -> Result<Names> {
+    /// The entries that `keep` accepts. It gets each name, and whether that is a folder.
+    pub fn folder_where(&self, revision: &str, keep: NameFilter) -> Result<TreeEntries> {
         let bytes = self.tree(revision)?.1;
         let tree = TreeRef::from_bytes(&bytes, self.hash).map_err(|error| self.damaged(error))?;
         let named = |entry: &tree::EntryRef| {
@@ -150,7 +153,7 @@ impl Store {
         Ok(header.with_context(|| format!("{} lacks {id}", self.dir.display()))?.size.try_into()?)
     }
 
-    /// The best common ancestors of two commits. `None` if it takes git to say.
+    /// The best common ancestors of two commits. `None` if git must be asked instead.
     pub fn merge_bases(&self, a: &str, b: &str) -> Result<Option<Vec<Oid>>> {
         let (Some((a, Kind::Commit, _)), Some((b, Kind::Commit, _))) =
             (self.object(a)?, self.object(b)?)
@@ -162,14 +165,8 @@ impl Store {
         }
         let mut graph = gix_revision::Graph::new(&self.objects, None);
         let bases = gix_revision::merge_base(self.parse(&a)?, &[self.parse(&b)?], &mut graph);
-        Ok(Some(
-            bases
-                .map_err(|error| self.damaged(error))?
-                .into_iter()
-                .flatten()
-                .map(|id| hex(&id))
-                .collect(),
-        ))
+        let bases = bases.map_err(|error| self.damaged(error))?;
+        Ok(Some(bases.into_iter().flatten().map(|id| hex(&id)).collect()))
     }
 
     /// The commit that `revision` names, if git would show it just as it is stored.
@@ -195,19 +192,15 @@ impl Store {
             deref: false,
         };
         let store = self.ref_store();
-        let wait = gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK);
+        let wait = gix_lock::acquire::Fail::AfterDurationWithBackoff(REF_LOCK_TIMEOUT);
         let failed = |error| {
             anyhow!(
                 "cannot write {name} in {}; check that the disk has room: {error}",
                 self.dir.display()
             )
         };
-        store
-            .transaction()
-            .prepare([edit], wait, wait)
-            .and_then(|ready| ready.commit(None))
-            .map(drop)
-            .map_err(failed)
+        let prepared = store.transaction().prepare([edit], wait, wait).map_err(failed)?;
+        prepared.commit(None).map(drop).map_err(failed)
     }
 
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, Oid>> {
@@ -217,11 +210,11 @@ impl Store {
         for found in listing.prefixed(prefix.try_into().map_err(|error| self.damaged(error))?)? {
             let found = found.map_err(|error| self.damaged(error))?;
             let name = found.name.to_string();
-            refs.extend(
-                name.strip_prefix(prefix)
-                    .map(str::to_owned)
-                    .zip(found.target.try_id().map(|id| id.to_hex().to_string())),
-            );
+            if let Some(name) = name.strip_prefix(prefix)
+                && let Some(id) = found.target.try_id()
+            {
+                refs.insert(name.to_owned(), hex(id));
+            }
         }
         Ok(refs)
     }
@@ -230,7 +223,7 @@ impl Store {
         self.write(Kind::Blob, bytes)
     }
 
-    pub fn write_folder(&self, names: &Names) -> Result<Oid> {
+    pub fn write_folder(&self, names: &TreeEntries) -> Result<Oid> {
         let entry = |(name, (mode, id)): (&Vec<u8>, &(String, Oid))| -> Result<tree::Entry> {
             let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?)
                 .ok()
@@ -263,12 +256,12 @@ impl Store {
         Ok(id.to_string())
     }
 
-    /// The object gets its name only once it is on the disk, so that a power cut cannot leave an
-    /// empty one.
+    /// Flushes the object before renaming it into place, so that a power cut cannot leave an empty
+    /// one.
     fn write_flushed(&self, kind: Kind, bytes: &[u8], id: ObjectId) -> Result<()> {
         let objects = self.dir.join("objects");
-        let aside = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&objects)?;
-        let loose = gix_odb::loose::Store::at(aside.path(), self.hash);
+        let scratch = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&objects)?;
+        let loose = gix_odb::loose::Store::at(scratch.path(), self.hash);
         loose.write_buf_with_known_id(kind, bytes, id).map_err(|error| anyhow!("{error}"))?;
         let draft = loose.object_path(&id);
         let name = hex(&id);

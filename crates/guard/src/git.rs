@@ -1,22 +1,25 @@
-//! The git commands that destroy work, by what each does rather than by how it is spelt.
+//! The git commands that destroy work. Each is recognized by its effect, however its options are
+//! written.
 
 use crate::Caller;
 use crate::options::Options;
-use crate::place::Place;
+use crate::place::WorkingDir;
 use crate::shell::{Word, join};
-use crate::shipping::NOT_YOURS;
+use crate::shipping::SHIPS_WORK;
 use crate::wrappers::Inner;
 
 const DISCARDS: &str =
     "throws away uncommitted work. Commit or stash it, or name each file to discard.";
 const DROPS_COMMITS: &str =
     "can leave commits on no branch. Make a new branch, or use `git revert`.";
-const NO_WAY_BACK: &str = "deletes what lost work is recovered from. Leave that as it is.";
+const DELETES_RECOVERY_DATA: &str =
+    "deletes what lost work is recovered from. Leave that as it is.";
 const OVERWRITES_REMOTE: &str =
     "overwrites or deletes what is on the remote. Push new commits instead.";
 
-/// The options that take a value, by subcommand. A value must not pass for an option or a path.
-const VALUED: [(&str, &str); 10] = [
+/// The options that take a value, by subcommand. A value must not be mistaken for an option or a
+/// path.
+const OPTIONS_WITH_VALUE: [(&str, &str); 10] = [
     ("checkout", "-b -B --orphan --conflict --pathspec-from-file"),
     ("switch", "-c -C --create --force-create --orphan --conflict"),
     ("restore", "-s --source --pathspec-from-file"),
@@ -37,7 +40,7 @@ const BUILT_IN: &str = "add am apply bisect blame branch checkout cherry-pick cl
 /// The objection to running git with `args`, and the commands that it would run in turn.
 pub(crate) fn judge(
     args: &[Word],
-    place: &Place,
+    place: &WorkingDir,
     caller: Caller,
 ) -> (Option<&'static str>, Vec<Inner>) {
     let global = Options::leading(
@@ -47,7 +50,8 @@ pub(crate) fn judge(
     let Some((verb, rest)) = global.operands.split_first() else { return (None, Vec::new()) };
     let verb = verb.text.as_str();
     let place = global.values("-C").iter().fold(place.clone(), |at, dir| at.enter(dir));
-    let valued = VALUED.iter().find(|(name, _)| *name == verb).map_or("", |(_, valued)| valued);
+    let valued =
+        OPTIONS_WITH_VALUE.iter().find(|(name, _)| *name == verb).map_or("", |(_, valued)| valued);
     let options = Options::read(rest, valued);
     if global.has("--help -h")
         || rest.first().is_some_and(|first| ["--help", "-h"].contains(&first.text.as_str()))
@@ -73,14 +77,14 @@ pub(crate) fn judge(
         "subtree" | "lfs" => options.operands.iter().any(|word| word.text == "push"),
         _ => false,
     };
-    let ships = (caller == Caller::InBuild && pushes).then_some(NOT_YOURS);
+    let ships = (caller == Caller::InBuild && pushes).then_some(SHIPS_WORK);
     let objection = destroys(verb, &options, &place).or(ships);
     (objection, inner)
 }
 
 /// The shell command that `git <name> <args>` stands for, if `name` is an alias. One that is set
 /// with `-c` among the `global` options comes before git's settings.
-fn expand_alias(name: &str, args: &[Word], global: &Options, place: &Place) -> Option<String> {
+fn expand_alias(name: &str, args: &[Word], global: &Options, place: &WorkingDir) -> Option<String> {
     let key = format!("alias.{name}=");
     let given = global.values("-c").into_iter().find_map(|setting| setting.strip_prefix(&key));
     let alias = given.map(str::to_owned).or_else(|| place.git_alias(name))?;
@@ -90,13 +94,13 @@ fn expand_alias(name: &str, args: &[Word], global: &Options, place: &Place) -> O
     Some(format!("{command} {}", quoted.join(" ")))
 }
 
-fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str> {
+fn destroys(verb: &str, options: &Options, place: &WorkingDir) -> Option<&'static str> {
     let has = |names| options.has(names);
     let first = options.operand(0);
     let forced = has("-f --force");
     let dry_run = has("-n --dry-run");
     let covers_many = |paths: &[Word]| {
-        has("--pathspec-from-file") || paths.iter().any(|path| is_many(path, place))
+        has("--pathspec-from-file") || paths.iter().any(|path| may_match_many(path, place))
     };
     let refspecs = || options.operands.iter().skip(1).map(|word| word.text.as_str());
     let (applies, objection) = match verb {
@@ -148,12 +152,14 @@ fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str
         "filter-branch" | "filter-repo" => {
             (!has("--analyze --dry-run --version"), "rewrites the whole history.")
         }
-        "reflog" => (["expire", "delete", "drop"].contains(&first) && !dry_run, NO_WAY_BACK),
+        "reflog" => {
+            (["expire", "delete", "drop"].contains(&first) && !dry_run, DELETES_RECOVERY_DATA)
+        }
         "gc" => (
             options.values("--prune").iter().any(|when| ["now", "all"].contains(when)),
-            NO_WAY_BACK,
+            DELETES_RECOVERY_DATA,
         ),
-        "prune" => (!dry_run, NO_WAY_BACK),
+        "prune" => (!dry_run, DELETES_RECOVERY_DATA),
         "push" => {
             let by_flag = has("-f --force-with-lease -d --delete --mirror --prune");
             let by_refspec = refspecs().any(|spec| spec.starts_with(['+', ':']) && spec.len() > 1);
@@ -164,20 +170,21 @@ fn destroys(verb: &str, options: &Options, place: &Place) -> Option<&'static str
     applies.then_some(objection)
 }
 
-fn checkout_overwrites_many(options: &Options, place: &Place) -> bool {
+fn checkout_overwrites_many(options: &Options, place: &WorkingDir) -> bool {
     // With no `--`, the first word is a revision wherever it can be one.
-    let is_revision =
-        |word: &Word| !word.is_known() || !is_many(word, place) || place.is_revision(&word.text);
+    let is_revision = |word: &Word| {
+        !word.is_known() || !may_match_many(word, place) || place.is_revision(&word.text)
+    };
     let revisions =
         options.before_dashes.unwrap_or(options.operands.first().is_some_and(is_revision).into());
     let paths = &options.operands[revisions..];
     options.has("--pathspec-from-file")
         || (options.has("-f --force") && paths.is_empty())
-        || paths.iter().any(|path| is_many(path, place))
+        || paths.iter().any(|path| may_match_many(path, place))
 }
 
 /// Whether a pathspec may stand for more than one named file.
-fn is_many(path: &Word, place: &Place) -> bool {
+fn may_match_many(path: &Word, place: &WorkingDir) -> bool {
     let text = &path.text;
     is_everything(path) || text.contains(['*', '?']) || text.ends_with('/') || place.is_folder(text)
 }

@@ -26,7 +26,7 @@ use serde_json::Value;
 
 #[allow(deprecated, reason = "the old names are exported on purpose")]
 pub use crate::compat::*;
-use crate::place::Place;
+use crate::place::WorkingDir;
 use crate::shell::{Call, Word};
 pub use crate::shell::{SimpleCommand, simple_commands};
 use crate::wrappers::Inner;
@@ -34,9 +34,9 @@ use crate::wrappers::Inner;
 /// The most bytes of an event that are read.
 pub const MAX_EVENT: u64 = 10_000_000;
 /// How many shells and wrappers deep a command is followed.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// Text that cannot be parsed is denied if it holds one of these as a word.
-const SUSPECTS: [&str; 7] = ["git", "gh", "rm", "publish", "deploy", "vercel", "netlify"];
+const RISKY_WORDS: [&str; 7] = ["git", "gh", "rm", "publish", "deploy", "vercel", "netlify"];
 
 /// Where the agent that wants to run a command works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub fn reason_to_deny(event: &[u8], caller: Caller) -> Result<Option<String>> {
     let tool = event["tool_name"].as_str().unwrap_or("Bash");
     let input = &event["tool_input"];
     let guard =
-        Guard { place: Place::new(Path::new(event["cwd"].as_str().unwrap_or("."))), caller };
+        Guard { place: WorkingDir::new(Path::new(event["cwd"].as_str().unwrap_or("."))), caller };
     Ok(match input.get("command").or(input.get("cmd")) {
         Some(Value::String(script)) => guard.script(script, 0),
         Some(Value::Array(words)) => {
@@ -71,7 +71,7 @@ pub fn reason_to_deny(event: &[u8], caller: Caller) -> Result<Option<String>> {
 
 #[derive(Clone)]
 struct Guard {
-    place: Place,
+    place: WorkingDir,
 
     caller: Caller,
 }
@@ -89,7 +89,7 @@ impl Guard {
                 return Some(reason);
             }
         }
-        let suspect = |word: &str| SUSPECTS.contains(&word);
+        let suspect = |word: &str| RISKY_WORDS.contains(&word);
         let unsure = script.unread.split(|c: char| !c.is_alphanumeric()).any(suspect);
         unsure.then(|| {
             "The command cannot be parsed, and may destroy work. Split it into simpler ones.".into()
@@ -97,7 +97,7 @@ impl Guard {
     }
 
     fn call(&self, call: &Call, depth: usize) -> Option<String> {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return Some(
                 "The command is nested too deeply to be checked. Run it more plainly.".into(),
             );

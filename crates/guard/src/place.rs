@@ -1,4 +1,4 @@
-//! What the guard asks of the folder that a command runs in. This is all of its I/O.
+//! Looks things up in the folder that a command runs in. This is all of the guard's I/O.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -7,9 +7,9 @@ use relay_git::Git;
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Place(PathBuf);
+pub(crate) struct WorkingDir(PathBuf);
 
-impl Place {
+impl WorkingDir {
     pub fn new(dir: &Path) -> Self {
         Self(std::path::absolute(dir).unwrap_or_else(|_| dir.into()))
     }
@@ -33,9 +33,9 @@ impl Place {
         self.enter(path).0.is_dir()
     }
 
-    /// Whether `path` is the repository that this place is in, or a folder above it. Outside one,
-    /// the place counts.
-    pub fn is_engulfed_by(&self, path: &str) -> bool {
+    /// Whether `path` is the repository that this folder is in, or a folder above it. Outside a
+    /// repository, this folder itself is used.
+    pub fn is_contained_in(&self, path: &str) -> bool {
         let top = self.0.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.0);
         top.starts_with(self.enter(path).0)
     }

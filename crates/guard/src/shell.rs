@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use tree_sitter::{Node, Parser};
 
-/// Stands for what only running the script would tell.
+/// The placeholder for a value that is known only when the script runs.
 const UNKNOWN: &str = "$?";
 /// Syntax nested deeper than this is left unread.
-const DEEPEST: usize = 400;
+const MAX_DEPTH: usize = 400;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Word {
@@ -123,13 +123,14 @@ impl Reader<'_> {
     }
 
     fn visit(&mut self, node: Node, depth: usize) {
-        if node.is_error() || depth > DEEPEST {
+        if node.is_error() || depth > MAX_DEPTH {
             self.script.unread += &format!("{}\n", self.source(node));
         }
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return;
         }
-        // A chain is as deep as it is long, so its left side is walked without recursion.
+        // A chain such as `a && b && c` nests one level for each command, so its left side is
+        // walked without recursion.
         let mut first = node;
         let mut later = Vec::new();
         while let ("list", [left, rest @ ..]) = (first.kind(), &children(first)[..]) {
@@ -164,8 +165,8 @@ impl Reader<'_> {
         let name = command.child_by_field_name("name").and_then(|name| name.named_child(0));
         let mut nodes: Vec<Node> = name.into_iter().collect();
         nodes.extend(command.children_by_field_name("argument", &mut command.walk()));
-        // The grammar gives a redirection the words that follow it, which the shell gives to the
-        // command.
+        // The grammar attaches the words after a redirection to that redirection, but the shell
+        // passes them to the command.
         for redirect in redirects(command) {
             nodes.extend(
                 redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1),

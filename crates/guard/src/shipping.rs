@@ -3,10 +3,10 @@
 use crate::options::Options;
 use crate::shell::Word;
 
-pub(crate) const NOT_YOURS: &str =
+pub(crate) const SHIPS_WORK: &str =
     "would ship work, which a build may not do. Commit it; Relay pushes, reviews and merges it.";
 
-/// Programs, and how the operands of each of their commands that ship begin.
+/// Groups of programs, each with the subcommands that ship something.
 const SHIPPING: [(&str, &[&str]); 17] = [
     (
         "gh glab tea hub",
@@ -34,27 +34,27 @@ const SHIPPING: [(&str, &[&str]); 17] = [
 ];
 
 /// Anything else that Vercel's CLI is given is a folder to deploy.
-const VERCEL_STAYS_PUT: &str = "build dev env help inspect link list login logout logs ls project projects pull switch teams whoami";
+const VERCEL_SAFE_COMMANDS: &str = "build dev env help inspect link list login logout logs ls project projects pull switch teams whoami";
 
-const VALUED: &str = "-R --repo -C --dir --cwd --prefix --filter -F -w --workspace -n --namespace --context \
+const OPTIONS_WITH_VALUE: &str = "-R --repo -C --dir --cwd --prefix --filter -F -w --workspace -n --namespace --context \
     --manifest-path -X --method -H --header -t --token -S --scope --project --registry";
 
 pub(crate) fn judge(program: &str, args: &[Word]) -> Option<&'static str> {
-    let options = Options::read(args, VALUED);
+    let options = Options::read(args, OPTIONS_WITH_VALUE);
     // Cargo's `+nightly` is no operand.
     let operands = options
         .operands
         .iter()
         .map(|word| word.text.as_str())
         .filter(|text| !text.starts_with('+'));
-    let said = operands.map(|text| format!("{text} ")).collect::<String>();
-    let begins = |start: &&str| start.is_empty() || said.starts_with(&format!("{start} "));
+    let command = operands.map(|text| format!("{text} ")).collect::<String>();
+    let begins = |start: &&str| start.is_empty() || command.starts_with(&format!("{start} "));
     let listed = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
-    let asks = args
+    let only_prints = args
         .iter()
         .any(|arg| ["--dry-run", "--help", "-h", "--version"].contains(&arg.text.as_str()));
     let ships = match program {
-        "vercel" | "vc" => !listed(VERCEL_STAYS_PUT, options.operand(0)) && !options.has("-v"),
+        "vercel" | "vc" => !listed(VERCEL_SAFE_COMMANDS, options.operand(0)) && !options.has("-v"),
         "gh" if options.operand(0) == "api" => {
             let writes = options
                 .values("-X --method")
@@ -67,5 +67,5 @@ pub(crate) fn judge(program: &str, args: &[Word]) -> Option<&'static str> {
             .iter()
             .any(|(programs, commands)| listed(programs, program) && commands.iter().any(begins)),
     };
-    (ships && !asks).then_some(NOT_YOURS)
+    (ships && !only_prints).then_some(SHIPS_WORK)
 }

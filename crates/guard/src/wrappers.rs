@@ -1,7 +1,7 @@
 //! Programs that run another command.
 
 use crate::options::Options;
-use crate::place::Place;
+use crate::place::WorkingDir;
 use crate::shell::{Word, join};
 
 /// What a wrapper runs.
@@ -11,8 +11,8 @@ pub(crate) enum Inner {
     Call(Vec<Word>),
 }
 
-/// Programs that run their operands: their options that take a value, and how many operands are
-/// their own.
+/// Programs that run their operands as a command. Each entry has the programs, their options that
+/// take a value, and the number of operands that come before the command.
 const PREFIXES: [(&str, &str, usize); 11] = [
     ("builtin nohup setsid time busybox unbuffer chronic corepack cross-env", "", 0),
     ("exec", "-a", 0),
@@ -31,7 +31,7 @@ pub(crate) fn inner(
     program: &str,
     args: &[Word],
     input: Option<&str>,
-    place: &Place,
+    place: &WorkingDir,
 ) -> Vec<Inner> {
     let script = |text: &str| Inner::Script(text.into());
     let texts = || args.iter().map(|arg| arg.text.as_str());
@@ -105,7 +105,7 @@ fn prefixed(program: &str, args: &[Word]) -> Vec<Inner> {
     scripts.chain([Inner::Call(words)]).collect()
 }
 
-/// A package's program, whatever version is asked for.
+/// The command that `npx` and the like would run, without the package's version.
 fn package(args: &[Word]) -> Vec<Inner> {
     let mut options = Options::leading(args, "-p --package -c --call");
     if let Some(name) = options.operands.first_mut()
@@ -118,7 +118,7 @@ fn package(args: &[Word]) -> Vec<Inner> {
     scripts.into_iter().chain([Inner::Call(options.operands)]).collect()
 }
 
-fn manager(program: &str, args: &[Word], place: &Place) -> Vec<Inner> {
+fn manager(program: &str, args: &[Word], place: &WorkingDir) -> Vec<Inner> {
     let options = Options::leading(args, "-C --dir --cwd --prefix --filter -F -w --workspace");
     let place = options
         .values("-C --dir --cwd --prefix")

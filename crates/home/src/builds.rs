@@ -1,4 +1,4 @@
-//! The folder through which a build and the watcher, which may each die, know of each other.
+//! The folder through which a build and watch communicate. Either process may die and be restarted.
 
 use std::fs;
 use std::io;
@@ -20,7 +20,7 @@ pub struct BuildDir {
     root: PathBuf,
 }
 
-/// What a running build shows of itself.
+/// The progress that a running build reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub attempt: u32,
@@ -59,12 +59,12 @@ impl BuildDir {
         self.root.join("order.json")
     }
 
-    /// What came of it; written last.
+    /// The build's result, which is written last.
     pub fn result(&self) -> PathBuf {
         self.root.join("result.json")
     }
 
-    /// What it noticed besides its verdict; written just before the result.
+    /// What the build observed besides its result. It is written just before the result.
     pub fn observations(&self) -> PathBuf {
         self.root.join("observations.json")
     }
@@ -135,8 +135,8 @@ impl BuildDir {
         write_json(&self.root.join("progress.json"), progress)
     }
 
-    /// Forgets the build. The order goes first, so that what a crash leaves is not taken for a
-    /// build that died.
+    /// Removes the build's folder. The order goes first, so that a half-removed folder is not
+    /// mistaken for a build that died.
     pub fn remove(&self) -> Result<()> {
         crate::remove_file(&self.order())?;
         match fs::remove_dir_all(&self.root) {

@@ -1,4 +1,5 @@
-//! Heartbeats: moved only by a loop that is working, and each stating when the next is due.
+//! Heartbeats. Only a loop that is working updates its heartbeat, and each beat says when the next
+//! is due.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -19,13 +20,13 @@ pub struct Heartbeat {
     pub pid: u32,
     pub at: DateTime<Utc>,
     pub doing: String,
-    /// Whether what it is doing is waiting for something that has no known end.
+    /// Whether the process is waiting for something that has no known end.
     pub stuck: bool,
     /// The known end of what it is waiting for.
     pub until: Option<DateTime<Utc>>,
-    /// Set by a process that ends in good order.
+    /// Set when the process exits normally.
     pub left: bool,
-    /// Whether it was started to stay, rather than for one pass.
+    /// Whether it was started to keep running, rather than for one pass.
     pub follow: bool,
     pub boot: String,
     /// When the next beat is due, on the clock that stands still while the machine sleeps.
@@ -48,7 +49,7 @@ pub enum Liveness {
     Running(Heartbeat),
     /// Its process lives, but has missed its own deadline.
     Frozen(Heartbeat),
-    /// Its process is gone, and did not take its leave.
+    /// Its process is gone, and did not exit normally.
     Dead(Heartbeat),
     Left(Heartbeat),
 }
@@ -62,7 +63,8 @@ impl Heartbeat {
 
 impl Liveness {
     pub(crate) fn of(lock: &std::path::Path, heartbeat: &std::path::Path) -> Self {
-        // The lock first: a process takes its leave before it lets go.
+        // The lock is read first, since a process records its normal exit before it releases the
+        // lock.
         let holder = Lock::holder(lock);
         match read_json::<Heartbeat>(heartbeat) {
             None => Self::NeverRan,
@@ -103,8 +105,8 @@ impl Home {
     }
 }
 
-/// Writes a heartbeat. One that cannot be written is left to grow stale, which is its way of
-/// reporting.
+/// Writes a heartbeat. Write errors are ignored: the heartbeat then grows stale, and the watchdog
+/// reports that.
 pub struct Pulse {
     path: PathBuf,
     patience: Duration,
@@ -118,8 +120,9 @@ impl fmt::Debug for Pulse {
     }
 }
 
-/// The least patience: one local git command or probe can take this long on a busy machine.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+/// The shortest time allowed between two beats. One local git command or probe can take this long
+/// on a busy machine.
+const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Pulse {
     pub(crate) fn new(path: PathBuf, patience: Duration, mode: RunMode) -> Self {
@@ -136,7 +139,7 @@ impl Pulse {
         };
         let pulse = Self {
             path,
-            patience: patience.max(LEAST_PATIENCE),
+            patience: patience.max(MIN_PATIENCE),
             state: Mutex::new((beat, Instant::now())),
             before_beat: None,
         };
@@ -153,7 +156,7 @@ impl Pulse {
         Self { before_beat: Some(Box::new(action)), ..self }
     }
 
-    /// Beats, if it is time to. Cheap enough for the innermost loop.
+    /// Writes a beat if one is due. This is cheap enough for the innermost loop.
     pub fn tick(&self) {
         self.write(Duration::ZERO, |_| false);
     }
@@ -174,12 +177,12 @@ impl Pulse {
         self.update(|beat| Heartbeat { doing: doing.into(), stuck: true, until, ..beat });
     }
 
-    /// Announces one step that cannot beat and may take `time`.
+    /// Extends the deadline by `time`, for a step during which no beat can be written.
     pub fn allow(&self, time: Duration) {
         self.write(time, |_| true);
     }
 
-    /// Marks the end as an orderly one.
+    /// Records that the process is exiting normally.
     pub fn leave(&self) {
         self.update(|beat| Heartbeat { left: true, ..beat });
     }

@@ -1,7 +1,7 @@
 //! What Relay keeps on the machine for one checkout: builds under way, heartbeats, logs and
 //! spending.
 //!
-//! It never holds the truth about a brief, which is the paperwork. Start reading at [`Home`].
+//! It never holds a brief's state, which is in the paperwork. Start reading at [`Home`].
 
 mod builds;
 mod compat;
@@ -82,8 +82,8 @@ impl Home {
     }
 }
 
-/// Where the home named `folder` is with no `$RELAY_HOME`. One in the former place stays there, and
-/// so does one that was lost from there, since its backups are found beside it.
+/// The path of the home named `folder` when `$RELAY_HOME` is unset. The `former` location stays in
+/// use if the home or its backups are there.
 fn default_root(
     folder: &str,
     homes: &Path,
@@ -101,7 +101,7 @@ fn default_root(
     }
 }
 
-/// Twelve hex digits that stand for `text`.
+/// A hash of `text`, as twelve hex digits.
 pub fn digest(text: &str) -> String {
     sha1_smol::Sha1::from(text).digest().to_string()[..12].to_owned()
 }

@@ -29,7 +29,7 @@ impl Machine {
         Self::named(read_json(&file()), &hostname(), serial.as_deref())
     }
 
-    /// Keeps this machine's id and its present host name, if they are not kept yet.
+    /// Stores this machine's id and its current host name, if they are not stored yet.
     pub fn remember() -> Result<()> {
         let machine = Self::this();
         if read_json::<Self>(&file()).as_ref() == Some(&machine) {

@@ -9,9 +9,9 @@ use chrono::{DateTime, Utc};
 
 use crate::{Home, read_json, write_json};
 
-/// Stands for the runs whose own files were lost with an earlier home.
+/// The name of the entry that holds the cost of runs whose files were lost with an earlier home.
 const RESTORED: &str = "restored";
-/// The paperwork rounds the total, so a smaller difference is no loss.
+/// The paperwork rounds the total, so a difference below this is ignored.
 const ROUNDING: f64 = 0.0001;
 
 impl Home {
@@ -42,7 +42,7 @@ impl Home {
         try_to_write().with_context(|| format!("cannot write to {}", folder.display()))
     }
 
-    /// Raises the day's total to `known`, where this home knows of less. Returns the total.
+    /// Raises the day's total to `known`, if this home has recorded less. Returns the total.
     pub fn restore_spending(&self, day: DateTime<Utc>, known: f64) -> Result<f64> {
         let restored_before = read_json::<f64>(&self.run_file(day, RESTORED)).unwrap_or_default();
         let total = self.try_spent(day)?;
@@ -53,14 +53,16 @@ impl Home {
         Ok(known)
     }
 
-    /// What the runs that ended since then have cost. `None` if this home does not know of them
-    /// all, or of none.
+    /// The cost of the runs that ended after `since`. `None` if this home has no record of any run,
+    /// or cannot list its records.
     pub fn spent_since(&self, since: DateTime<Utc>) -> Option<f64> {
         let mut files = Vec::new();
         for day in fs::read_dir(self.path("spending")).ok()?.flatten() {
             files.extend(run_files(&day.path()).ok()?);
         }
-        files.first()?;
+        if files.is_empty() {
+            return None;
+        }
         let is_recent = |file: &&PathBuf| {
             file.metadata()
                 .and_then(|file| file.modified())

@@ -31,7 +31,8 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 pub(crate) fn overwrite_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut file = fs::File::options().write(true).open(path)?;
     let mut bytes = serde_json::to_vec(value)?;
-    // Spaces cover the rest of the old text, since room that is given up may not be had again.
+    // The file is padded with spaces instead of truncated, since freed space may not be available
+    // again.
     bytes.resize(bytes.len().max(usize::try_from(file.metadata()?.len())?), b' ');
     Ok(file.write_all(&bytes)?)
 }

@@ -1,6 +1,6 @@
-//! What hosts tell the forge: GitHub's deployments, and statuses on either forge.
+//! Reads what hosts report to the forge: deployments on GitHub, and commit statuses on any forge.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use relay_forge::{CheckState, Forge};
 use serde_json::Value;
@@ -13,40 +13,37 @@ impl Host for Forge {
         if !self.has_deployments() || matches!(reported, Preview::NotBuilt(_)) {
             return Ok(reported);
         }
-        let made =
+        let deployments =
             self.api()?
                 .list(&self.list_url(&["deployments"], &[("sha", commit)]), "", &|_| true)?;
-        let Some(deployment) =
-            made.iter().find(|made| made["sha"] == commit && !is_production(made))
+        let Some(deployment) = deployments
+            .iter()
+            .find(|deployment| deployment["sha"] == commit && !is_production(deployment))
         else {
             return Ok(reported);
         };
         let status = statuses(self, deployment)?.into_iter().next().unwrap_or_default();
         let address = text(&status["environment_url"]);
-        let said = text(&status["description"]);
+        let description = text(&status["description"]);
         Ok(match text(&status["state"]) {
             "success" if !address.is_empty() => Preview::Ready(address.into()),
             "success" => Preview::NotBuilt("its deployment names no address".into()),
             "inactive" => Preview::NotBuilt("its deployment is inactive".into()),
-            "failure" | "error" => Preview::Failed(format!("{said} {}", text(&status["log_url"]))),
+            "failure" | "error" => {
+                Preview::Failed(format!("{description} {}", text(&status["log_url"])))
+            }
             _ => Preview::Awaited,
         })
     }
 
     fn live(&self) -> Result<String> {
-        let mut live = None;
         for deployment in production(self, &is_production)? {
-            if statuses(self, &deployment)?
-                .first()
-                .is_some_and(|status| status["state"] == "success")
-            {
-                live = Some(text(&deployment["sha"]).to_owned());
-                break;
+            let statuses = statuses(self, &deployment)?;
+            if statuses.first().is_some_and(|status| status["state"] == "success") {
+                return Ok(text(&deployment["sha"]).to_owned());
             }
         }
-        live.context(
-            "GitHub lists no production deployment that is live; name the host itself in `host`",
-        )
+        bail!("GitHub lists no production deployment that is live; name the host itself in `host`",)
     }
 
     fn deploys_since(&self, since: DateTime<Utc>) -> Result<Option<usize>> {
@@ -54,13 +51,11 @@ impl Host for Forge {
             return Ok(None);
         }
         let mut count = 0;
-        for deployment in production(self, &|made| is_older(made, since))?
-            .iter()
-            .filter(|made| !is_older(made, since))
-        {
-            count += usize::from(
-                statuses(self, deployment)?.iter().any(|status| status["state"] == "success"),
-            );
+        let deployments = production(self, &|deployment| is_older(deployment, since))?;
+        for deployment in deployments.iter().filter(|deployment| !is_older(deployment, since)) {
+            if statuses(self, deployment)?.iter().any(|status| status["state"] == "success") {
+                count += 1;
+            }
         }
         Ok(Some(count))
     }
@@ -75,18 +70,19 @@ pub fn reported_preview(forge: &Forge, commit: &str) -> Result<Preview> {
     // Netlify adds checks of its own, such as for redirects, which are often skipped.
     checks.sort_by_key(|check| (!is_preview(&check.name), check.state == CheckState::Skipped));
     let Some(check) = checks.into_iter().next() else { return Ok(Preview::Unknown) };
-    let said = format!("{} says: {}", check.name, check.summary);
+    let description = format!("{} says: {}", check.name, check.summary);
     Ok(match check.state {
         CheckState::Pending => Preview::Awaited,
         CheckState::Passed => {
             Preview::Ready(if is_preview(&check.name) { check.url } else { String::new() })
         }
-        CheckState::Failed => Preview::Failed(said),
-        CheckState::Skipped | CheckState::Broken => Preview::NotBuilt(said),
+        CheckState::Failed => Preview::Failed(description),
+        CheckState::Skipped | CheckState::Broken => Preview::NotBuilt(description),
     })
 }
 
-/// The production deployments, newest first, as far as the page on which `enough` holds.
+/// The production deployments, newest first. Reading stops after the page on which `enough` accepts
+/// an item.
 fn production(forge: &Forge, enough: &dyn Fn(&Value) -> bool) -> Result<Vec<Value>> {
     ensure!(
         forge.has_deployments(),

@@ -37,7 +37,7 @@ pub enum Preview {
     Awaited,
     /// The host has not heard of the commit, or not yet.
     Unknown,
-    /// The build failed, which is the change's doing.
+    /// The build failed, and the change is the cause.
     Failed(String),
     /// The host chose not to build it.
     NotBuilt(String),
@@ -61,7 +61,7 @@ pub trait Host: fmt::Debug + Send + Sync {
     }
 }
 
-/// The host that the settings name. Nothing is asked yet.
+/// The host that the settings name. This sends no request.
 pub fn of(config: &Config, forge: Option<&Forge>) -> Result<Option<Arc<dyn Host>>> {
     let service = |name, variable, set: &Option<String>, usual| -> Result<Service> {
         let api = config

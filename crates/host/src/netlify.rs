@@ -19,13 +19,13 @@ impl Host for Netlify {
         let url =
             address(&self.service.base, &["sites", &self.site, "deploys"], &[("per_page", "100")]);
         let deploys = self.service.api()?.list(&url, "", &|_| true)?;
-        let mut ours = deploys
+        let mut previews = deploys
             .iter()
             .filter(|deploy| deploy["commit_ref"] == commit && deploy["context"] != "production");
-        Ok(ours
+        Ok(previews
             .clone()
             .find(|deploy| is_built(deploy))
-            .or(ours.next())
+            .or(previews.next())
             .map_or(Preview::Unknown, preview))
     }
 
@@ -79,7 +79,7 @@ fn is_built(deploy: &Value) -> bool {
 
 fn preview(deploy: &Value) -> Preview {
     let state = text(&deploy["state"]);
-    let said = text(&deploy["error_message"]);
+    let error_message = text(&deploy["error_message"]);
     if is_built(deploy) {
         // The address of the pull request's preview moves with each push; this one does not.
         let fixed =
@@ -87,11 +87,13 @@ fn preview(deploy: &Value) -> Preview {
         Preview::Ready(deploy["links"]["permalink"].as_str().map_or(fixed, Into::into))
     } else if deploy["skipped"] == true
         || state == "rejected"
-        || said.to_lowercase().contains("cancel")
+        || error_message.to_lowercase().contains("cancel")
     {
-        Preview::NotBuilt(format!("Netlify skipped or cancelled the build. {said}").trim().into())
+        Preview::NotBuilt(
+            format!("Netlify skipped or cancelled the build. {error_message}").trim().into(),
+        )
     } else if state == "error" {
-        Preview::Failed(format!("Netlify says: {said}"))
+        Preview::Failed(format!("Netlify says: {error_message}"))
     } else {
         Preview::Awaited
     }

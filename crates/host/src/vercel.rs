@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{Host, Preview, Service, text};
 
-/// More deployments in a day than any cap would allow.
-const MOST: usize = 5000;
+/// Counting stops here, which is above any daily cap.
+const MAX_COUNTED: usize = 5000;
 
 #[derive(Debug)]
 pub(crate) struct Vercel {
@@ -21,11 +21,10 @@ impl Vercel {
     /// One page, newest first, and the time before which the next begins.
     fn deployments(&self, query: &[(&str, &str)]) -> Result<(Vec<Value>, Option<i64>)> {
         let mut query = [&[("projectId", self.project.as_str()), ("limit", "100")], query].concat();
-        query.extend(
-            self.team
-                .as_deref()
-                .map(|team| (if team.starts_with("team_") { "teamId" } else { "slug" }, team)),
-        );
+        if let Some(team) = &self.team {
+            let key = if team.starts_with("team_") { "teamId" } else { "slug" };
+            query.push((key, team));
+        }
         let page = self.service.api()?.get(&address(
             &self.service.base,
             &["v7", "deployments"],
@@ -41,21 +40,27 @@ impl Vercel {
 impl Host for Vercel {
     fn preview(&self, commit: &str) -> Result<Preview> {
         let (listed, _) = self.deployments(&[("sha", commit)])?;
-        let mut ours = listed.iter().filter(|made| {
-            made["target"] != "production" && commit_of(made).is_none_or(|id| id == commit)
+        let mut previews = listed.iter().filter(|deployment| {
+            deployment["target"] != "production"
+                && commit_of(deployment).is_none_or(|id| id == commit)
         });
-        let Some(made) = ours.clone().find(|made| made["readyState"] == "READY").or(ours.next())
+        let Some(deployment) = previews
+            .clone()
+            .find(|deployment| deployment["readyState"] == "READY")
+            .or(previews.next())
         else {
             return Ok(Preview::Unknown);
         };
-        Ok(match text(&made["readyState"]) {
-            "READY" => {
-                Preview::Ready(format!("{}://{}", self.service.base.scheme(), text(&made["url"])))
-            }
+        Ok(match text(&deployment["readyState"]) {
+            "READY" => Preview::Ready(format!(
+                "{}://{}",
+                self.service.base.scheme(),
+                text(&deployment["url"])
+            )),
             "ERROR" => Preview::Failed(format!(
                 "Vercel says: {} {}",
-                text(&made["errorMessage"]),
-                text(&made["inspectorUrl"])
+                text(&deployment["errorMessage"]),
+                text(&deployment["inspectorUrl"])
             )),
             state @ ("CANCELED" | "BLOCKED" | "DELETED") => {
                 Preview::NotBuilt(format!("Vercel's deployment is {state}"))
@@ -66,9 +71,9 @@ impl Host for Vercel {
 
     fn live(&self) -> Result<String> {
         let (listed, _) = self.deployments(&[("target", "production"), ("state", "READY")])?;
-        let live = listed
-            .iter()
-            .find(|made| made["readySubstate"].as_str().is_none_or(|state| state == "PROMOTED"));
+        let live = listed.iter().find(|deployment| {
+            deployment["readySubstate"].as_str().is_none_or(|state| state == "PROMOTED")
+        });
         live.and_then(commit_of)
             .map(Into::into)
             .context("Vercel has no promoted deployment that names a commit; deploy from git")
@@ -79,10 +84,11 @@ impl Host for Vercel {
         let since = since.timestamp_millis().to_string();
         let (first, mut next) = self.deployments(&[("since", &since)])?;
         let mut count = first.len();
-        while let Some(until) = next.filter(|_| count < MOST) {
+        while let Some(until) = next.filter(|_| count < MAX_COUNTED) {
             let (page, after) =
                 self.deployments(&[("since", &since), ("until", &until.to_string())])?;
-            (count, next) = (count + page.len(), after.filter(|_| !page.is_empty()));
+            count += page.len();
+            next = if page.is_empty() { None } else { after };
         }
         Ok(Some(count))
     }

@@ -38,7 +38,7 @@ impl fmt::Display for Limited {
 
 impl std::error::Error for Limited {}
 
-/// What the service said, with any status.
+/// The service's response, with any status.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub status: u16,
@@ -79,27 +79,27 @@ impl Answer {
         self.header(name)?.parse().ok()
     }
 
-    /// When the limit ends, if this answer is one.
+    /// When the rate limit ends, if this response reports one.
     fn limit(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let spent = self.number("x-ratelimit-remaining") == Some(0);
-        let asked = self.number("retry-after").and_then(TimeDelta::try_seconds);
+        let is_exhausted = self.number("x-ratelimit-remaining") == Some(0);
+        let retry_after = self.number("retry-after").and_then(TimeDelta::try_seconds);
         let limited = match self.status {
             429 => true,
-            403 => spent || asked.is_some() || self.message().contains("rate limit"),
+            403 => is_exhausted || retry_after.is_some() || self.message().contains("rate limit"),
             // GraphQL reports its limit with status 200.
-            200 => spent && self.text.contains("\"RATE_LIMIT"),
+            200 => is_exhausted && self.text.contains("\"RATE_LIMIT"),
             _ => false,
         };
         let reset = self
             .number("x-ratelimit-reset")
-            .filter(|_| spent)
+            .filter(|_| is_exhausted)
             .and_then(DateTime::from_timestamp_secs);
-        let wait = asked.or(reset.map(|reset| reset - now)).unwrap_or(TimeDelta::minutes(1));
+        let wait = retry_after.or(reset.map(|reset| reset - now)).unwrap_or(TimeDelta::minutes(1));
         limited.then(|| now + wait.clamp(TimeDelta::seconds(1), TimeDelta::hours(1)))
     }
 }
 
-/// One service, as one user.
+/// A client for one service, with one user's token.
 pub struct Api {
     service: &'static str,
     headers: Vec<(&'static str, String)>,
@@ -184,8 +184,8 @@ impl Api {
         (answer.status != 404).then(|| self.json(url, &answer)).transpose()
     }
 
-    /// Reads a list, which is the body or its field `key`, page by page until it ends or `enough`
-    /// holds of an item.
+    /// Reads a list page by page, until it ends or `enough` accepts an item. The list is the field
+    /// `key` of the body, or the whole body if `key` is empty.
     pub fn list(
         &self,
         url: &Url,
@@ -194,17 +194,14 @@ impl Api {
     ) -> Result<Vec<Value>> {
         let mut items = Vec::new();
         for number in 1..=MAX_PAGES {
-            // By number rather than by the address in `Link`, which behind a proxy may be another
-            // site's.
+            // Pages are requested by number. Behind a proxy, the address in `Link` may point to
+            // another site.
             let mut url = url.clone();
             url.query_pairs_mut().append_pair("page", &number.to_string());
             let answer = self.read(&url)?;
             let mut body = self.json(&url, &answer)?;
-            let page = match if key.is_empty() {
-                Some(body)
-            } else {
-                body.get_mut(key).map(Value::take)
-            } {
+            let list = if key.is_empty() { Some(body) } else { body.get_mut(key).map(Value::take) };
+            let page = match list {
                 Some(Value::Array(page)) => page,
                 Some(Value::Null) => Vec::new(),
                 _ => bail!(
@@ -213,13 +210,13 @@ impl Api {
                     url.path()
                 ),
             };
-            let over = page.is_empty() || page.iter().any(enough);
+            let is_done = page.is_empty() || page.iter().any(enough);
             items.extend(page);
-            let linked = answer.header("link").is_some_and(|link| link.contains("rel=\"next\""));
-            if over
-                || !linked
-                    && answer.number("x-total-count").unwrap_or_default() <= items.len() as i64
-            {
+            let has_next_link =
+                answer.header("link").is_some_and(|link| link.contains("rel=\"next\""));
+            let total = answer.number("x-total-count").unwrap_or_default();
+            let has_more = has_next_link || total > items.len() as i64;
+            if is_done || !has_more {
                 return Ok(items);
             }
         }
@@ -292,12 +289,12 @@ impl Api {
             answer.message(),
             self.token_hint
         );
-        let odd = || {
+        let not_json = || {
             format!(
                 "{service} answers {path} with something other than JSON; check its address in relay.yaml"
             )
         };
-        serde_json::from_str(&answer.text).ok().with_context(odd)
+        serde_json::from_str(&answer.text).ok().with_context(not_json)
     }
 }
 

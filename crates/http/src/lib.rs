@@ -24,7 +24,8 @@ pub use reqwest::{Method, Url};
 const USER_AGENT: &str = concat!("night-relay/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
 
-/// Which redirects a client follows. One that it does not follow is the answer.
+/// Which redirects a client follows. A redirect that it does not follow is returned as the
+/// response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Redirects {
     Any,
@@ -110,7 +111,7 @@ pub struct Body {
     pub cut: bool,
 }
 
-/// Reads up to `limit` bytes, and gives up on a body that still trickles after `patience`.
+/// Reads up to `limit` bytes. Fails if the body is still arriving after `patience`.
 pub fn read(response: Response, limit: u64, patience: Duration) -> Result<Body> {
     let start = Instant::now();
     let mut source = response.take(limit.saturating_add(1));
@@ -130,7 +131,8 @@ pub fn read(response: Response, limit: u64, patience: Duration) -> Result<Body> 
     }
 }
 
-/// `base` with more of a path and a query. Each piece stays one piece, whatever it holds.
+/// `base` with more path segments and a query. Each is escaped, so a slash in a segment does not
+/// split it.
 pub fn address(base: &Url, path: &[&str], query: &[(&str, &str)]) -> Url {
     let mut url = base.clone();
     if let Ok(mut pieces) = url.path_segments_mut() {

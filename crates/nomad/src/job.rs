@@ -12,9 +12,9 @@ pub(crate) const TASK: &str = "build";
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A worker that has lost the servers for this long ends the task, whose result nobody wants any
 /// more.
-const CUT_OFF: Duration = Duration::from_mins(2);
+const DISCONNECT_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// One placing of a job on a worker.
+/// One run of a job on a worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub id: String,
@@ -26,7 +26,7 @@ pub struct Allocation {
 pub enum AllocationState {
     Starting,
     Running,
-    /// With Nomad's last words on it.
+    /// It has ended. `how` is Nomad's last message about it.
     Ended {
         how: String,
         failed: bool,
@@ -39,7 +39,7 @@ impl Allocation {
     pub(crate) fn of(stub: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let events = stub["TaskStates"][TASK]["Events"].as_array().into_iter().flatten();
-        let mut telling = events.filter(|event| {
+        let mut informative = events.filter(|event| {
             !matches!(event["Type"].as_str(), Some("Not Restarting" | "Alloc Unhealthy"))
         });
         let state = match stub["ClientStatus"].as_str() {
@@ -47,11 +47,10 @@ impl Allocation {
             Some("running") => AllocationState::Running,
             Some("lost" | "unknown") => AllocationState::Lost,
             status => {
-                let how = text(
-                    telling
-                        .next_back()
-                        .map_or(&stub["ClientDescription"], |event| &event["DisplayMessage"]),
-                );
+                let how = match informative.next_back() {
+                    Some(event) => text(&event["DisplayMessage"]),
+                    None => text(&stub["ClientDescription"]),
+                };
                 AllocationState::Ended { how, failed: status != Some("complete") }
             }
         };
@@ -59,8 +58,8 @@ impl Allocation {
     }
 }
 
-/// Nomad neither restarts nor reschedules it: whether to try again is Relay's decision, and a new
-/// job.
+/// The job's specification. Nomad must neither restart nor reschedule it: Relay decides whether to
+/// try again, and then submits a new job.
 pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value {
     let task = json!({
         "Name": TASK,
@@ -77,7 +76,7 @@ pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value
         "Tasks": [task],
         "RestartPolicy": {"Attempts": 0, "Mode": "fail"},
         "ReschedulePolicy": {"Attempts": 0, "Unlimited": false},
-        "Disconnect": {"StopOnClientAfter": CUT_OFF.as_nanos()},
+        "Disconnect": {"StopOnClientAfter": DISCONNECT_TIMEOUT.as_nanos()},
     });
     let datacenters = Some(&settings.datacenters).filter(|named| !named.is_empty());
     json!({"Job": {

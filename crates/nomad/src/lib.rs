@@ -23,18 +23,18 @@ pub use crate::compat::*;
 use crate::job::TASK;
 pub use crate::job::{Allocation, AllocationState};
 
-/// The time limits of a question, and of a transfer, which may be a whole repository.
-const ANSWER: Duration = Duration::from_secs(15);
-const TRANSFER: Duration = Duration::from_mins(30);
+/// The time limits of an API request and of a file transfer, which may be a whole repository.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const TRANSFER_TIMEOUT: Duration = Duration::from_mins(30);
 
-/// A cluster, as one caller sees it.
+/// A client for a Nomad cluster.
 pub struct Cluster<'a> {
     settings: &'a Nomad,
     env: Vec<(String, String)>,
     marker: Marker,
-    /// Where answers are put.
+    /// The folder for the temporary files that hold responses.
     scratch: PathBuf,
-    /// Asked many times a second; true ends the call in hand with an error.
+    /// This is called many times a second. Returning true ends the current call with an error.
     cancel: &'a dyn Fn() -> bool,
 }
 
@@ -53,14 +53,14 @@ impl<'a> Cluster<'a> {
         Self { settings, env, marker, scratch: scratch.into(), cancel }
     }
 
-    /// The jobs whose names start so.
+    /// The jobs whose names start with `prefix`.
     pub fn jobs(&self, prefix: &str) -> Result<Vec<String>> {
         let jobs: Vec<Value> = self.api("GET", &format!("/v1/jobs?prefix={prefix}"), None)?;
         Ok(jobs.iter().filter_map(|job| job["ID"].as_str()).map(Into::into).collect())
     }
 
-    /// Has `script` run once, by `/bin/sh` in the task's folder. Submitting it again changes
-    /// nothing.
+    /// Submits a job that runs `script` once, with `/bin/sh` in the task's folder. Submitting it
+    /// again changes nothing.
     pub fn submit(&self, job: &str, script: &str) -> Result<()> {
         self.api::<Value>("POST", "/v1/jobs", Some(job::specification(self.settings, job, script)))
             .map(drop)
@@ -75,7 +75,7 @@ impl<'a> Cluster<'a> {
             .map(Allocation::of))
     }
 
-    /// Has the task sent SIGTERM. Its files stay.
+    /// Stops the job by sending its task SIGTERM. Its files stay.
     pub fn stop(&self, job: &str) -> Result<()> {
         self.api::<Value>("DELETE", &format!("/v1/job/{job}"), None).map(drop)
     }
@@ -102,13 +102,13 @@ impl<'a> Cluster<'a> {
         let archive = self.call(
             &[&["tar", "-C", &folder.to_string_lossy(), "-cf", "-"], names].concat(),
             None,
-            TRANSFER,
+            TRANSFER_TIMEOUT,
         )?;
         let words = [
             "nomad", "alloc", "exec", "-i", "-t=false", "-e", "none", "-task", TASK, allocation,
             "/bin/sh", "-c", script,
         ];
-        self.call(&words, Some(archive.path()), TRANSFER).map(drop)
+        self.call(&words, Some(archive.path()), TRANSFER_TIMEOUT).map(drop)
     }
 
     /// A JSON file in the task's folder.
@@ -116,7 +116,7 @@ impl<'a> Cluster<'a> {
         self.api("GET", &format!("/v1/client/fs/cat/{allocation}?path={TASK}/{path}"), None)
     }
 
-    /// The bytes `from..to` of a file there.
+    /// The bytes `from..to` of a file in the task's folder.
     pub fn read_part(
         &self,
         allocation: &str,
@@ -127,30 +127,36 @@ impl<'a> Cluster<'a> {
             "/v1/client/fs/readat/{allocation}?path={TASK}/{path}&offset={from}&limit={}",
             to - from
         );
-        let bytes = fs::read(self.call(&["nomad", "operator", "api", &url], None, ANSWER)?)?;
+        let bytes =
+            fs::read(self.call(&["nomad", "operator", "api", &url], None, REQUEST_TIMEOUT)?)?;
         ensure!(bytes.len() as u64 == to - from, "Nomad gave only part of {path}");
         Ok(bytes)
     }
 
-    /// A copy of a file there, of any size.
+    /// Downloads a file of any size from the task's folder.
     pub fn download(&self, allocation: &str, path: &str) -> Result<NamedTempFile> {
-        self.call(&["nomad", "alloc", "fs", allocation, &format!("{TASK}/{path}")], None, TRANSFER)
+        self.call(
+            &["nomad", "alloc", "fs", allocation, &format!("{TASK}/{path}")],
+            None,
+            TRANSFER_TIMEOUT,
+        )
     }
 
     /// The end of what the task printed as errors.
     pub fn complaint(&self, allocation: &str) -> Result<String> {
         let words = ["nomad", "alloc", "logs", "-stderr", "-tail", "-c", "600", allocation, TASK];
-        Ok(String::from_utf8_lossy(&fs::read(self.call(&words, None, ANSWER)?)?).trim().into())
+        Ok(String::from_utf8_lossy(&fs::read(self.call(&words, None, REQUEST_TIMEOUT)?)?)
+            .trim()
+            .into())
     }
 
     fn api<T: DeserializeOwned>(&self, method: &str, path: &str, body: Option<Value>) -> Result<T> {
         let input = self.file()?;
-        body.map(|body| serde_json::to_writer(&input, &body)).transpose()?;
-        let answer = fs::read(self.call(
-            &["nomad", "operator", "api", "-X", method, path],
-            Some(input.path()),
-            ANSWER,
-        )?)?;
+        if let Some(body) = body {
+            serde_json::to_writer(&input, &body)?;
+        }
+        let words = ["nomad", "operator", "api", "-X", method, path];
+        let answer = fs::read(self.call(&words, Some(input.path()), REQUEST_TIMEOUT)?)?;
         // The program exits 0 whatever the status. A refusal is plain text.
         serde_json::from_slice(&answer)
             .ok()

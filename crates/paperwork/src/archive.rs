@@ -13,11 +13,12 @@ use serde::{Deserialize, Serialize};
 /// In Relay's clone. It is only a cache, and its name changes with the release that reads the
 /// briefs.
 const INDEX: &str = concat!("done-", env!("CARGO_PKG_VERSION"), ".json");
-/// The index is written again once reading has cost this many briefs.
+/// The index is written again once this many briefs are missing from it.
 const WORTH_INDEXING: usize = 50;
 
-/// The last reading, by its folder's tree, and how many of its briefs the index lacks.
-static LAST: Mutex<Option<(Oid, Archive, usize)>> = Mutex::new(None);
+/// The archive that was read last: its folder's tree, its briefs, and how many of them the index
+/// lacks.
+static CACHE: Mutex<Option<(Oid, Archive, usize)>> = Mutex::new(None);
 
 /// One file of `queue/done/`. One that cannot be read as a brief has only its path and blob.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -36,12 +37,12 @@ pub struct Finished {
     brief: OnceLock<Option<Box<Brief>>>,
 }
 
-/// All of them, by path. A copy costs nothing.
+/// All finished briefs, sorted by path. It is cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Archive {
     git: Option<Git>,
     files: Arc<[Arc<Finished>]>,
-    places: Arc<HashMap<BriefId, usize>>,
+    positions: Arc<HashMap<BriefId, usize>>,
 }
 
 impl Finished {
@@ -59,7 +60,7 @@ impl Finished {
 }
 
 impl Archive {
-    /// Of briefs that are in no repository, each with its path.
+    /// An archive of briefs that are in no repository, each given with its path.
     pub fn of(briefs: impl IntoIterator<Item = (String, Brief)>) -> Self {
         let file = |(path, brief): (String, Brief)| {
             let file = Finished::of(path, Oid::new(), Some(&brief));
@@ -68,24 +69,25 @@ impl Archive {
         Self::new(None, briefs.into_iter().map(file).collect())
     }
 
-    /// Of entries of the index alone. No brief can be read whole until a repository is attached.
+    /// An archive of index entries only. No brief can be read in full until a repository is
+    /// attached.
     pub fn from_index(files: Vec<Finished>) -> Self {
         Self::new(None, files.into_iter().map(Arc::new).collect())
     }
 
     fn new(git: Option<&Git>, files: Vec<Arc<Finished>>) -> Self {
-        let places = files
+        let positions = files
             .iter()
             .enumerate()
             .rev()
             .filter_map(|(at, file)| Some((file.id.clone()?, at)))
             .collect();
-        Self { git: git.cloned(), files: files.into(), places: Arc::new(places) }
+        Self { git: git.cloned(), files: files.into(), positions: Arc::new(positions) }
     }
 
     /// Reads the folder whose tree is `tree`.
     pub(crate) fn at(git: &Git, tree: &str) -> Result<Self> {
-        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let index = git.dir().join(INDEX);
         let (known_tree, known, unindexed) = last.take().unwrap_or_else(|| {
             let (tree, files): (Oid, Vec<Finished>) =
@@ -106,7 +108,8 @@ impl Archive {
         Ok(archive)
     }
 
-    /// The same for another tree, and how many briefs had to be read for it.
+    /// The archive for another tree, reusing unchanged entries. Also returns how many briefs had to
+    /// be read.
     fn updated(&self, git: &Git, tree: &str) -> Result<(Self, usize)> {
         let known: HashMap<_, _> =
             self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
@@ -140,7 +143,7 @@ impl Archive {
     }
 
     pub fn find(&self, id: &BriefId) -> Option<&Finished> {
-        self.places.get(id).map(|&at| &*self.files[at])
+        self.positions.get(id).map(|&at| &*self.files[at])
     }
 
     /// The whole brief, if the file is one.

@@ -29,8 +29,8 @@ fn is_for_force_push(halt: &Halt) -> bool {
     halt.role == ROLE && halt.cause.starts_with(KIND)
 }
 
-/// Adds the halt for what has gone and is not yet reported, so that it holds from the very fetch
-/// that showed the loss.
+/// Adds a halt for losses that are not reported yet, so that Relay halts from the fetch that showed
+/// them.
 pub(crate) fn add_unreported_halt(project: &Project, slot: &mut Slot) -> Result<()> {
     let losses = Loss::all(project, RewriteStage::Found)?;
     if !losses.is_empty() && !awaits_recovery(slot) {
@@ -68,10 +68,8 @@ pub fn report_force_pushes(project: &Project, cancel: Cancel) -> Result<()> {
     }
     for rewrite in found {
         let took_something = losses.iter().any(|loss| loss.rewrite == rewrite);
-        clone.advance_rewrite(
-            &rewrite,
-            if took_something { RewriteStage::Reported } else { RewriteStage::Settled },
-        )?;
+        let stage = if took_something { RewriteStage::Reported } else { RewriteStage::Settled };
+        clone.advance_rewrite(&rewrite, stage)?;
     }
     Ok(())
 }

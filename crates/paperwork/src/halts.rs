@@ -31,8 +31,8 @@ pub fn lift(project: &Project, role: &str, kind: &str, cancel: Cancel) -> Result
     alert_on_halts(project)
 }
 
-/// Makes the open alerts match the `Halt:` lines. Whichever role calls it first raises each; the
-/// others add nothing.
+/// Makes the open alerts match the `Halt:` lines. Any role may call this; each alert is raised only
+/// once.
 pub fn alert_on_halts(project: &Project) -> Result<()> {
     let alarm = |halt: &Halt| {
         let kind: String =
@@ -41,7 +41,7 @@ pub fn alert_on_halts(project: &Project) -> Result<()> {
             "Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.",
             halt.role, halt.cause
         );
-        // By kind alone: two roles that halt for low disk have one cause.
+        // The key is only the kind, so that two roles which halt for a low disk raise one alert.
         Alarm::urgent(kind, text)
     };
     let halts = Papers::read(project)?.slot.halts;

@@ -32,8 +32,8 @@ pub struct Landing {
     pub reverted: Option<Oid>,
 }
 
-/// The lock held from the last look at the slot until a landing is recorded. Watch takes it to
-/// empty a slot early.
+/// The lock that the reviewer holds from its last check of the slot until the landing is recorded.
+/// Watch takes it to empty a slot early.
 pub fn landing_lock(project: &Project) -> PathBuf {
     project.home.lock("landing")
 }
@@ -66,8 +66,8 @@ pub fn find_landing(
     } else if git.merge_base(tip, change)?.is_some()
         && merge_change(git, tip, change)? == Merge::Clean(product(git, tip)?)
     {
-        // A person's squash or rebase leaves no mark but this: merging the change would change
-        // nothing.
+        // A person's squash or rebase leaves no trailer. It shows only in that merging the change
+        // again would change nothing.
         git.log(&["-1", tip])?.pop()
     } else {
         return Ok(None);
@@ -91,7 +91,8 @@ pub fn landings_since(git: &Git, tip: &str, since: DateTime<Utc>) -> Result<usiz
     Ok(git.log(&[&grep, &since, tip])?.len())
 }
 
-/// One line of a commit's message, which skips no deploy, closes no issue and starts no trailer.
+/// Makes text safe for one line of a commit message, so that it cannot skip a deploy, close an
+/// issue or start a trailer.
 pub fn inert(text: &str, limit: usize) -> String {
     one_line(text, limit)
         .replace('[', "(")

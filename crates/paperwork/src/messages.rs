@@ -9,8 +9,7 @@ use relay_protocol::{BriefId, one_line};
 
 use crate::{BRIEF_TRAILER, inert};
 
-/// On a paperwork commit whose subject does not start with `relay: `, by which Relay otherwise
-/// knows its own.
+/// Marks a paperwork commit as Relay's, if its subject does not start with the usual `relay: `.
 pub const PAPERWORK_TRAILER: &str = "Relay-Paperwork";
 /// The longest line that commitlint's usual settings accept.
 const CONVENTIONAL_WIDTH: usize = 100;
@@ -33,7 +32,7 @@ static TYPED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^({types})(\([^()]+\))?(!)?: +")).expect("the pattern is valid")
 });
 
-/// Words the commits of one project.
+/// Writes the commit messages of one project.
 #[derive(Clone, Debug, Default)]
 pub struct Messages {
     settings: relay_config::Messages,
@@ -154,8 +153,8 @@ impl Messages {
         paragraphs.collect::<Vec<_>>().join("\n\n") + "\n"
     }
 
-    /// A long flag goes on in indented lines, as git allows. Other trailers are searched for by the
-    /// line.
+    /// Formats a trailer. A long flag is wrapped onto indented lines, as git allows. Other trailers
+    /// stay on one line, since Relay searches for them by line.
     fn trailer(&self, name: &str, value: &str) -> String {
         let line = format!("{name}: {value}");
         if !self.is_conventional() || name != crate::FLAG_TRAILER {

@@ -49,8 +49,8 @@ fn bases(git: &Git, target: &str, change: &str) -> Result<Vec<Oid>> {
     Ok(commits.iter().flat_map(|commit| commit.trailers(BASE_TRAILER)).map(Oid::from).collect())
 }
 
-/// A person's rebase keeps the trailer but not the commit that it names, so the change's own
-/// history must have it.
+/// Whether `base` is in the history of `change` but no longer in that of `target`. Both are
+/// checked, since a person's rebase keeps the trailer but drops the commit that it names.
 fn was_removed(git: &Git, base: &str, target: &str, change: &str) -> Result<bool> {
     Ok(git.commit_id(base)?.is_some()
         && !git.is_ancestor(base, target)?

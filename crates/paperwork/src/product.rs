@@ -8,18 +8,18 @@ use relay_git::{Edit, Entry, Git, Merge, Oid};
 use relay_protocol::{COWORK_STATUS, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork};
 
 /// The paperwork at the top of a tree, and the folder with the rest.
-const TOP: [&str; 5] = [NEXT_STEPS, COWORK_STATUS, HALT, STOP, QUEUE];
-const REMEMBERED: usize = 256;
+const TOP_LEVEL_PAPERWORK: [&str; 5] = [NEXT_STEPS, COWORK_STATUS, HALT, STOP, QUEUE];
+const MAX_CACHED: usize = 256;
 
-/// What is left of each folder of briefs without them. One may hold thousands, and is asked about
-/// many times a pass.
-static LEFT: Mutex<BTreeMap<Oid, Option<Oid>>> = Mutex::new(BTreeMap::new());
+/// A cache for [`without_briefs`]. A folder may hold thousands of briefs, and is filtered many
+/// times in a pass.
+static WITHOUT_BRIEFS: Mutex<BTreeMap<Oid, Option<Oid>>> = Mutex::new(BTreeMap::new());
 
 /// The tree of a commit or tree, without paperwork. Two commits hold the same product if this is
 /// equal.
 pub fn product(git: &Git, id: &str) -> Result<Oid> {
     let mut edits: Vec<Edit> = Vec::new();
-    for entry in git.entries(id, &TOP)? {
+    for entry in git.entries(id, &TOP_LEVEL_PAPERWORK)? {
         if entry.is_tree() && entry.path == QUEUE {
             edits.push((entry.path, queue_product(git, &entry.id)?.map(|left| (entry.mode, left))));
         } else if !entry.is_tree() && is_paperwork(&entry.path) {
@@ -40,8 +40,8 @@ fn queue_product(git: &Git, queue: &str) -> Result<Option<Oid>> {
 }
 
 fn without_briefs(git: &Git, folder: &str) -> Result<Option<Oid>> {
-    let mut known = LEFT.lock().unwrap_or_else(PoisonError::into_inner);
-    // The clone that it was written to may be gone.
+    let mut known = WITHOUT_BRIEFS.lock().unwrap_or_else(PoisonError::into_inner);
+    // A cached tree is checked, since the clone that held it may have been removed.
     if let Some(left) =
         known.get(folder).filter(|left| left.as_ref().is_none_or(|left| git.tree_id(left).is_ok()))
     {
@@ -50,20 +50,20 @@ fn without_briefs(git: &Git, folder: &str) -> Result<Option<Oid>> {
     let left = git.filter_tree(folder, &|name, is_folder| {
         is_folder || !str::from_utf8(name).is_ok_and(is_brief_name)
     })?;
-    if known.len() >= REMEMBERED {
+    if known.len() >= MAX_CACHED {
         known.clear();
     }
     known.insert(folder.into(), left.clone());
     Ok(left)
 }
 
-/// The `product` tree with the paperwork of the commit `from`, so that a commit of it on `from`
-/// touches none.
+/// Adds the paperwork of the commit `from` to the `product` tree. Committing the result on top of
+/// `from` then changes no paperwork.
 pub fn graft(git: &Git, product: &str, from: &str) -> Result<Oid> {
     let queue = |id: &str| git.entries(id, &[QUEUE]);
     let additions: Vec<Entry> = if queue(product)? == queue(&self::product(git, from)?)? {
         // The change leaves `queue/` alone, so the folder can be taken whole.
-        git.entries(from, &TOP)?
+        git.entries(from, &TOP_LEVEL_PAPERWORK)?
             .into_iter()
             .filter(|entry| !entry.is_tree() || entry.path == QUEUE)
             .collect()
@@ -83,8 +83,8 @@ pub fn merge_change(git: &Git, target: &str, change: &str) -> Result<Merge> {
     git.merge_trees(&product(git, &base)?, &product(git, target)?, &product(git, change)?)
 }
 
-/// What a forge, or a person's squash there, would make of the same merge. It goes by history
-/// alone, and not by the target's `.gitattributes`. `None` if the two have no history in common.
+/// The result that a forge would get for the same merge. It uses history alone, and ignores the
+/// target's `.gitattributes`. `None` if the two have no history in common.
 pub fn merge_as_forge(git: &Git, target: &str, change: &str) -> Result<Option<Merge>> {
     let Some(base) = git.merge_base(target, change)? else { return Ok(None) };
     git.merge_trees_plainly(&product(git, &base)?, &product(git, target)?, &product(git, change)?)

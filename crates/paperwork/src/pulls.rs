@@ -15,9 +15,9 @@ use crate::{Messages, Papers};
 const START: &str = "<!-- Relay writes what follows. -->";
 const INTENT: &str = "<!-- Relay merges ";
 /// GitHub takes 65,536 characters; the rest is for headings and fences.
-const ROOM: usize = 60_000;
+const MAX_TEXT_CHARS: usize = 60_000;
 
-static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+static SKIP_MARKER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\[((skip|no)[ -]\w+|\w+[ -]skip)\]|\bskip-checks:")
         .expect("the pattern is valid")
 });
@@ -31,8 +31,8 @@ pub struct Description<'a> {
     pub intent: Option<Intent>,
 }
 
-/// The reviewer's word that it is about to merge. A merge queue drops the commit's message, so this
-/// is the proof that the merge was Relay's.
+/// The reviewer's record that it is about to merge. A merge queue drops the commit's message, so
+/// this is the proof that Relay made the merge.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intent {
     pub change: Oid,
@@ -42,7 +42,7 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// The one that stands last in the description, if it is about the present head.
+    /// The intent on the last line of the description, if it is about the current head.
     pub fn of(pull: &Pull) -> Option<Self> {
         let line =
             pull.body.trim_end().lines().last()?.strip_prefix(INTENT)?.strip_suffix(" -->")?;
@@ -65,9 +65,9 @@ impl Description<'_> {
     }
 
     /// Every text is in a code block, where it mentions nobody and closes no issue.
-    fn render(&self, project: &Project, theirs: &str) -> String {
+    fn render(&self, project: &Project, persons_text: &str) -> String {
         let brief = self.brief.map(Brief::text).unwrap_or_default();
-        let room = ROOM.saturating_sub(theirs.chars().count()) / 3;
+        let room = MAX_TEXT_CHARS.saturating_sub(persons_text.chars().count()) / 3;
         let parts = [("Review", self.review), ("Brief", &brief), ("Evidence", self.report)];
         let part = |(name, text): (&str, &str)| {
             format!("## {name}\n\n{}", fenced(&project.redact(text), room))
@@ -76,7 +76,7 @@ impl Description<'_> {
         let intent = self.intent.iter().map(|Intent { change, tree, mends }| {
             format!("{INTENT}{change} as {tree}{} -->", if *mends { " mending" } else { "" })
         });
-        [theirs.into(), START.into()]
+        [persons_text.into(), START.into()]
             .into_iter()
             .chain(ours)
             .chain(intent)
@@ -96,13 +96,14 @@ fn fenced(text: &str, room: usize) -> String {
     }
 }
 
-/// The text without anything that would skip CI or a deploy if a person's squash made a commit
-/// message of it.
+/// Disables markers such as `[skip ci]`. A person's squash may turn this text into a commit
+/// message, where they would skip CI or a deploy.
 pub fn inert_markers(text: &str) -> String {
-    SKIP.replace_all(text, |found: &Captures| {
-        found[0].replace('[', "(").replace(']', ")").replace('-', " ")
-    })
-    .into()
+    SKIP_MARKER
+        .replace_all(text, |found: &Captures| {
+            found[0].replace('[', "(").replace(']', ")").replace('-', " ")
+        })
+        .into()
 }
 
 /// The open pull request from `branch` into the target, which is opened if need be; or the forge's
@@ -139,18 +140,16 @@ pub fn ensure_branch(project: &Project, cancel: Cancel) -> Result<()> {
     Ok(())
 }
 
-/// The project as the change in the slot sees it, which differs only for a `Target-PR`.
+/// The project with the target of the change in the slot. That differs from the usual target only
+/// for a brief with a `Target-PR`.
 pub fn aimed(project: &Project, papers: &Papers) -> Result<Project> {
     let brief = papers.slot.brief.as_ref().and_then(|id| papers.find(id));
     let number = brief
         .and_then(|(_, brief)| brief.target_pr)
         .filter(|number| papers.slot.pr == Some(*number));
-    let pull = project
-        .forge
-        .as_ref()
-        .zip(number)
-        .map(|(forge, number)| forge.pull(number))
-        .transpose()?
-        .flatten();
+    let pull = match (&project.forge, number) {
+        (Some(forge), Some(number)) => forge.pull(number)?,
+        _ => None,
+    };
     Ok(pull.map_or_else(|| project.clone(), |pull| project.aimed_at(&pull.base)))
 }

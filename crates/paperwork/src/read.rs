@@ -15,10 +15,10 @@ use relay_protocol::{
 
 use crate::Archive;
 
-/// The last reading of a clone. Each pass asks many times.
-static NEWEST: Mutex<Option<(PathBuf, Papers)>> = Mutex::new(None);
-/// The last reading of `queue/`: its tree, its briefs, and the tree of `queue/done/`.
-static LAST: Mutex<Option<(Oid, Queue, Option<Oid>)>> = Mutex::new(None);
+/// The paperwork that was read last, with its clone's path. Each pass reads it many times.
+static CACHED_PAPERS: Mutex<Option<(PathBuf, Papers)>> = Mutex::new(None);
+/// The `queue/` that was read last: its tree, its briefs, and the tree of `queue/done/`.
+static CACHED_QUEUE: Mutex<Option<(Oid, Queue, Option<Oid>)>> = Mutex::new(None);
 
 /// One file of the queue.
 #[derive(Clone, Debug)]
@@ -28,11 +28,11 @@ pub struct Filed {
     pub brief: Result<Arc<Brief>, Problem>,
 }
 
-/// The files of `queue/`, in the order in which they start. A copy costs nothing.
+/// The files of `queue/`, in the order in which they start. It is cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
     files: Arc<[Filed]>,
-    places: Arc<HashMap<BriefId, usize>>,
+    positions: Arc<HashMap<BriefId, usize>>,
 }
 
 /// All the paperwork.
@@ -53,7 +53,7 @@ impl Filed {
     }
 
     /// Whether the brief came from `NEXT-STEPS.md`, and so goes to the head of the queue.
-    fn is_first(&self) -> bool {
+    fn is_from_next_steps(&self) -> bool {
         let source = self.brief.as_ref().ok().and_then(|brief| brief.ledger.source.as_ref());
         source.is_some_and(|source| source.path == NEXT_STEPS)
     }
@@ -62,28 +62,30 @@ impl Filed {
 impl Queue {
     pub fn of(mut files: Vec<Filed>) -> Self {
         files.sort_by(|a, b| {
-            b.is_first().cmp(&a.is_first()).then_with(|| natural_order(&a.path, &b.path))
+            b.is_from_next_steps()
+                .cmp(&a.is_from_next_steps())
+                .then_with(|| natural_order(&a.path, &b.path))
         });
         let mut claims: Vec<_> = files
             .iter()
             .enumerate()
             .filter_map(|(at, filed)| Some((at, filed.brief.as_ref().ok()?)))
             .collect();
-        // Of two that claim one identity, the one that Relay took in has it.
+        // If two briefs have the same id, the one that Relay took in wins.
         claims.sort_by_key(|(_, brief)| {
             (brief.ledger.branch.is_none(), brief.ledger.source.is_none())
         });
-        let places = claims
+        let positions = claims
             .into_iter()
             .rev()
             .filter_map(|(at, brief)| Some((brief.id.clone()?, at)))
             .collect();
-        Self { files: files.into(), places: Arc::new(places) }
+        Self { files: files.into(), positions: Arc::new(positions) }
     }
 
     /// Reads the folder whose tree is `tree`. Also gives the tree of `done/` in it.
     fn at(git: &Git, tree: &str) -> Result<(Self, Option<Oid>)> {
-        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = CACHED_QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, queue, done)) = last.as_ref().filter(|last| last.0 == tree) {
             return Ok((queue.clone(), done.clone()));
         }
@@ -126,7 +128,8 @@ impl Papers {
     /// taken some.
     pub fn read(project: &Project) -> Result<Self> {
         let mut papers = Self::as_stored(project)?;
-        // Asked second, so that paperwork from after a force push never comes without the halt.
+        // Force pushes are checked after the read, so that paperwork from after one always comes
+        // with its halt.
         crate::force_push::add_unreported_halt(project, &mut papers.slot)?;
         Ok(papers)
     }
@@ -138,7 +141,7 @@ impl Papers {
         };
         let Some(tip) = tip else { return Ok(Self::default()) };
         let clone = project.git().dir();
-        let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut newest = CACHED_PAPERS.lock().unwrap_or_else(PoisonError::into_inner);
         let known =
             newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
         let papers =
@@ -184,11 +187,11 @@ impl Papers {
     /// The unfinished brief with this identity, and its path. Of two that claim it, the one that
     /// Relay took in.
     pub fn find(&self, id: &BriefId) -> Option<(&str, &Brief)> {
-        let filed = &self.queue[*self.queue.places.get(id)?];
+        let filed = &self.queue[*self.queue.positions.get(id)?];
         Some((&filed.path, filed.brief.as_ref().ok()?))
     }
 
-    /// The same, or else the finished one.
+    /// Like [`Self::find`], but also looks among the finished briefs.
     pub fn find_anywhere(&self, id: &BriefId) -> Result<Option<(&str, &Brief)>> {
         match (self.find(id), self.done.find(id)) {
             (None, Some(file)) => Ok(Some(&*file.path).zip(self.done.read(file)?)),

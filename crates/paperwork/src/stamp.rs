@@ -47,16 +47,13 @@ impl<'a> Stamps<'a> {
     pub fn merge(&self, target: &str, change: &str) -> Result<Merge> {
         let base = crate::fork_point(self.git, target, change)?
             .context("the change and the target have no history in common")?;
-        Ok(
-            match self.git.merge_trees(
-                &self.blank(&base)?,
-                &self.blank(target)?,
-                &self.blank(change)?,
-            )? {
-                Merge::Clean(tree) => Merge::Clean(self.stamped(&tree)?),
-                conflict => conflict,
-            },
-        )
+        let base = self.blank(&base)?;
+        let ours = self.blank(target)?;
+        let theirs = self.blank(change)?;
+        match self.git.merge_trees(&base, &ours, &theirs)? {
+            Merge::Clean(tree) => Ok(Merge::Clean(self.stamped(&tree)?)),
+            conflict => Ok(conflict),
+        }
     }
 
     fn set(&self, tree: Oid, stamp: &str) -> Result<Oid> {
@@ -76,7 +73,7 @@ impl<'a> Stamps<'a> {
     }
 }
 
-/// Another site's `?v=` is its own business.
+/// Replaces each stamp in `text`, except in the addresses of other sites.
 fn restamp(text: &[u8], stamp: &str) -> Vec<u8> {
     let replace = |found: &Captures| match found[1].windows(2).any(|pair| pair == b"//") {
         true => found[0].to_vec(),

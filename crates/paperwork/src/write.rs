@@ -12,7 +12,7 @@ use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot};
 
 use crate::{Messages, Papers};
 
-/// Four writers at once have been seen to need 13.
+/// How often a write is tried. With four writers at once, one may need 13 tries.
 const TRIES: u64 = 40;
 
 /// The changes of one paperwork commit.
@@ -58,13 +58,14 @@ impl Revision {
         self.brief(&done, brief)
     }
 
-    /// Commits on the paperwork that was read, and pushes. False if that has moved since; the clone
-    /// then has the news.
+    /// Commits on top of the paperwork that was read, and pushes. Returns false if the branch has
+    /// moved since; the clone then has its new tip.
     pub fn commit(&self, project: &Project, on: &Papers, cancel: Cancel) -> Result<bool> {
         self.commit_to(project, &project.paperwork, on.tip.as_deref(), cancel)
     }
 
-    /// The same on any branch of Relay's own, such as the routine's log, which was read at `tip`.
+    /// Like [`Self::commit`], for any branch of Relay's own, such as the routine's log. The branch
+    /// was read at `tip`.
     pub fn commit_to(
         &self,
         project: &Project,
@@ -97,8 +98,7 @@ impl Revision {
     }
 }
 
-/// The tree of a branch that holds only paperwork, with the file that keeps Vercel from building
-/// each push to it.
+/// On a branch that holds only paperwork, adds the file that keeps Vercel from building each push.
 fn without_deploys(project: &Project, branch: &str, tree: Oid) -> Result<Oid> {
     let git = project.git();
     let (name, text) = relay_survey::VERCEL_OFF;

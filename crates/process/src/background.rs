@@ -20,7 +20,7 @@ pub struct Background {
     tail: Tail,
     end: Arc<OnceLock<End>>,
     stop: Arc<AtomicBool>,
-    watcher: Option<JoinHandle<()>>,
+    supervisor: Option<JoinHandle<()>>,
 }
 
 impl Background {
@@ -34,12 +34,12 @@ impl Background {
         let spec = spec.clone();
         let ended = end.clone();
         let stopped = stop.clone();
-        let watcher = thread::spawn(move || {
+        let supervisor = thread::spawn(move || {
             let finished = running.finish(&spec, &|| stopped.load(Ordering::Relaxed), None);
             // Only this thread sets the value, so that cannot fail.
             let _ = ended.set(finished.map_or(End::Stopped, |finished| finished.end));
         });
-        Ok(Self { pid, tail, end, stop, watcher: Some(watcher) })
+        Ok(Self { pid, tail, end, stop, supervisor: Some(supervisor) })
     }
 
     /// The id of the process, and of its group.
@@ -61,9 +61,9 @@ impl Background {
 impl Drop for Background {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
-        if let Some(watcher) = self.watcher.take() {
+        if let Some(supervisor) = self.supervisor.take() {
             // A panic in that thread has been printed, and a second one here could abort.
-            let _ = watcher.join();
+            let _ = supervisor.join();
         }
     }
 }

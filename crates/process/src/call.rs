@@ -1,5 +1,5 @@
-//! Notes which outside service a thread is waiting for, so that another process can tell that wait
-//! from a freeze.
+//! Records which outside service a thread is waiting for, so that the watchdog can tell such a wait
+//! from a frozen process.
 
 use std::cell::RefCell;
 use std::fs;
@@ -40,7 +40,7 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         if let Some(file) = self.note.take() {
-            // The note only words an alert, and the next call replaces it.
+            // The file only affects the text of an alert, and the next call replaces it.
             let _ = fs::remove_file(&file);
             NOTE.set(Some(file));
         }

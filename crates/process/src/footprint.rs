@@ -25,8 +25,8 @@ pub(crate) struct Footprint {
     dir: PathBuf,
 }
 
-/// What is known of a process that may be a stray.
-struct Suspect {
+/// What is known of a process that a command may have left running.
+struct Candidate {
     started: u64,
     is_orphan: bool,
     has_terminal: bool,
@@ -38,7 +38,7 @@ struct Suspect {
 impl Footprint {
     /// Records a command that has just started in `dir`, if that is in the folder that the marker
     /// owns.
-    pub fn leave(marker: &Marker, pid: u32, dir: &Path) -> Option<Self> {
+    pub fn record(marker: &Marker, pid: u32, dir: &Path) -> Option<Self> {
         let owned = marker.owned.as_ref()?.canonicalize().ok()?;
         let dir = dir.canonicalize().ok().filter(|dir| dir.starts_with(&owned))?;
         let started = platform::process(pid)?.started;
@@ -49,7 +49,7 @@ impl Footprint {
         Some(Self { file, scope: marker.scope.clone(), pid, started, dir })
     }
 
-    /// Those of the commands in the marker's scope that have not been cleaned up after.
+    /// The footprints in the marker's scope whose processes have not been cleaned up yet.
     pub fn all(marker: &Marker) -> Vec<Self> {
         let Some(entries) =
             marker.owned.as_ref().and_then(|owned| fs::read_dir(owned.join(FOLDER)).ok())
@@ -79,44 +79,44 @@ impl Footprint {
 
     /// Whether the process is the command itself, or an orphan that it left. `adopters` are the
     /// parents of orphans.
-    pub fn leads_to(&self, process: &Process, adopters: &HashSet<u32>) -> bool {
+    pub fn matches_process(&self, process: &Process, adopters: &HashSet<u32>) -> bool {
         if process.pid == self.pid && process.started == self.started {
             return true;
         }
-        // Most processes are older, and are spared the closer look.
+        // The start time is checked first, since it is cheap and rules out most processes.
         process.started >= self.started
-            && Suspect::of(process, adopters).is_some_and(|suspect| self.left(&suspect))
+            && Candidate::of(process, adopters).is_some_and(|candidate| self.is_stray(&candidate))
     }
 
-    /// The owner's own shell or editor in the same folder has a terminal, a parent or an
-    /// environment.
-    fn left(&self, suspect: &Suspect) -> bool {
-        suspect.started >= self.started
-            && suspect.dir.starts_with(&self.dir)
-            && suspect.is_orphan
-            && !suspect.has_terminal
-            && !suspect.shows_environment
+    /// Whether the command left this process running. The owner's shell or editor in the same
+    /// folder does not match, since it has a terminal, a parent or an environment.
+    fn is_stray(&self, candidate: &Candidate) -> bool {
+        candidate.started >= self.started
+            && candidate.dir.starts_with(&self.dir)
+            && candidate.is_orphan
+            && !candidate.has_terminal
+            && !candidate.shows_environment
     }
 }
 
-impl Suspect {
+impl Candidate {
     fn of(process: &Process, adopters: &HashSet<u32>) -> Option<Self> {
         let dir = platform::working_dir(process.pid)?;
         let environment = platform::environment(process.pid).unwrap_or_default();
-        let is_telling =
+        let shows_environment =
             |entry: &[u8]| entry.starts_with(b"HOME=") || entry.starts_with(b"RELAY_MARK_");
         Some(Self {
             started: process.started,
             is_orphan: adopters.contains(&process.parent),
             has_terminal: process.has_terminal,
-            shows_environment: environment.split(|&byte| byte == 0).any(is_telling),
+            shows_environment: environment.split(|&byte| byte == 0).any(shows_environment),
             dir,
         })
     }
 }
 
-/// The processes that can have adopted an orphan: the first, and where there are subreapers, any
-/// ancestor of this one.
+/// The processes that can have adopted an orphan. That is process 1 and, on systems with
+/// subreapers, any ancestor of this process.
 pub(crate) fn adopters() -> HashSet<u32> {
     let mut adopters = HashSet::from([1]);
     let mut pid = std::process::id();
@@ -143,18 +143,18 @@ mod tests {
             started: 100,
             dir: dir.clone(),
         };
-        let stray = || Suspect {
+        let stray = || Candidate {
             started: 101,
             is_orphan: true,
             has_terminal: false,
             shows_environment: false,
             dir: dir.join("src"),
         };
-        assert!(footprint.left(&stray()));
-        assert!(!footprint.left(&Suspect { started: 99, ..stray() }));
-        assert!(!footprint.left(&Suspect { is_orphan: false, ..stray() }));
-        assert!(!footprint.left(&Suspect { has_terminal: true, ..stray() }));
-        assert!(!footprint.left(&Suspect { shows_environment: true, ..stray() }));
-        assert!(!footprint.left(&Suspect { dir: "/home/worktrees/12".into(), ..stray() }));
+        assert!(footprint.is_stray(&stray()));
+        assert!(!footprint.is_stray(&Candidate { started: 99, ..stray() }));
+        assert!(!footprint.is_stray(&Candidate { is_orphan: false, ..stray() }));
+        assert!(!footprint.is_stray(&Candidate { has_terminal: true, ..stray() }));
+        assert!(!footprint.is_stray(&Candidate { shows_environment: true, ..stray() }));
+        assert!(!footprint.is_stray(&Candidate { dir: "/home/worktrees/12".into(), ..stray() }));
     }
 }

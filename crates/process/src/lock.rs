@@ -1,8 +1,8 @@
 //! A lock that the kernel releases when its holder dies, so that none is ever stale.
 //!
-//! It is a byte-range lock on the open file, which can be asked about without being taken. The
-//! range starts at 0 and is as long as the holder's process id: the answer names the holder, and
-//! the file's content means nothing.
+//! It is a byte-range lock on an open file, so it can be queried without being taken. The length of
+//! the range is the holder's process id, which lets a query name the holder. The file's content is
+//! not used.
 
 use std::fs::{self, File};
 use std::io;
@@ -22,23 +22,23 @@ impl Lock {
     pub fn try_take(path: impl AsRef<Path>) -> Result<Option<Self>> {
         match Self::acquire(path.as_ref(), LockCall::Try) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-            taken => taken.map(Some).with_context(|| trouble(path.as_ref())),
+            taken => taken.map(Some).with_context(|| cannot_lock(path.as_ref())),
         }
     }
 
     /// Waits for the lock.
     pub fn take(path: impl AsRef<Path>) -> Result<Self> {
-        Self::acquire(path.as_ref(), LockCall::Wait).with_context(|| trouble(path.as_ref()))
+        Self::acquire(path.as_ref(), LockCall::Wait).with_context(|| cannot_lock(path.as_ref()))
     }
 
     /// Whether someone holds it. A lock that cannot be asked about counts as held.
     pub fn is_held(path: impl AsRef<Path>) -> bool {
-        !matches!(ask(path.as_ref()), Ok(None))
+        !matches!(query_holder(path.as_ref()), Ok(None))
     }
 
     /// The process that holds it now.
     pub fn holder(path: impl AsRef<Path>) -> Option<u32> {
-        ask(path.as_ref()).ok().flatten().filter(|&pid| pid != 0)
+        query_holder(path.as_ref()).ok().flatten().filter(|&pid| pid != 0)
     }
 
     fn acquire(path: &Path, call: LockCall) -> io::Result<Self> {
@@ -57,13 +57,13 @@ impl Drop for Lock {
     }
 }
 
-fn ask(path: &Path) -> io::Result<Option<u32>> {
+fn query_holder(path: &Path) -> io::Result<Option<u32>> {
     match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         file => platform::lock_range(&file?, LockCall::Ask, 1),
     }
 }
 
-fn trouble(path: &Path) -> String {
+fn cannot_lock(path: &Path) -> String {
     format!("cannot lock {}; check that its folder is writable and on a local disk", path.display())
 }

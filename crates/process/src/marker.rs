@@ -34,8 +34,8 @@ impl Marker {
         }
     }
 
-    /// Names a folder that is Relay's own. What a command leaves running in there is found even
-    /// with no marker.
+    /// Sets a folder that only Relay uses. A process that a command leaves running there is found
+    /// even if it has no marker.
     #[must_use]
     pub fn owning(self, folder: &Path) -> Self {
         Self { owned: Some(folder.to_owned()), ..self }
@@ -56,7 +56,7 @@ impl Marker {
     /// The live processes in this scope or below it, with any of their children that dropped the
     /// mark. Never the caller.
     pub fn alive(&self) -> Vec<u32> {
-        self.new_sweep().look()
+        self.new_sweep().find_alive()
     }
 
     /// Ends all that are [`alive`](Self::alive): SIGTERM, then SIGKILL after `grace`. Returns how

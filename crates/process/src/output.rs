@@ -89,7 +89,7 @@ pub fn append_to_log(path: &Path, bytes: &[u8]) -> Result<()> {
 pub(crate) fn append(mut log: &File, bytes: &[u8]) -> io::Result<()> {
     let length = log.metadata()?.len();
     if length + bytes.len() as u64 > LOG_CAP {
-        // By way of a file, so that a flood takes no more memory than a trickle.
+        // The end is copied through a temporary file, so that memory use stays small.
         let mut end = tempfile::tempfile()?;
         log.seek(SeekFrom::Start(length.saturating_sub(LOG_KEPT)))?;
         io::copy(&mut log, &mut end)?;

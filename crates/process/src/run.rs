@@ -21,8 +21,8 @@ use crate::{Signal, Spec, platform};
 const TICK: Duration = Duration::from_millis(25);
 /// From the first signal to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
-/// The part of the grace that the command has to itself, before its descendants in other groups are
-/// signalled.
+/// How long only the command's own group is signalled, before its descendants in other groups are
+/// too.
 const HEAD_START: Duration = Duration::from_millis(700);
 const CHUNK: usize = 64 * 1024;
 
@@ -69,8 +69,8 @@ impl Finished {
 
 type OnLine<'a> = &'a mut dyn FnMut(Stream, &str) -> ControlFlow<()>;
 
-/// Runs the command until it ends, passes a limit, or `cancel` says so; that is asked every 25 ms.
-/// An error means that it could not be started or watched.
+/// Runs the command until it ends, passes a limit, or `cancel` returns true. `cancel` is called
+/// every 25 ms. An error means that the command could not be started or watched.
 pub fn run(spec: &Spec, cancel: &dyn Fn() -> bool) -> Result<Finished> {
     Running::start(spec)?.finish(spec, cancel, None)
 }
@@ -98,11 +98,11 @@ pub(crate) struct Running {
     pub tail: Tail,
     sweep: Sweep,
     swept: bool,
-    lifeline: Option<Child>,
+    parent_monitor: Option<Child>,
     pipes: Vec<Pipe>,
     log: Option<File>,
     /// Becomes readable on exit, so that one `poll` waits for output and for the exit.
-    bell: PipeReader,
+    exit_pipe: PipeReader,
     exit: Receiver<io::Result<ExitStatus>>,
     status: Option<io::Result<ExitStatus>>,
     started: Instant,
@@ -119,7 +119,7 @@ impl Running {
             spec.dir.display()
         );
         let log = spec.log.as_deref().map(output::open_log).transpose()?;
-        let (bell, mut ringer) =
+        let (exit_pipe, mut exit_writer) =
             io::pipe().context("cannot make a pipe; too many files may be open")?;
         let marker = spec.marker.unique_child();
         let spawned = spec.command(&marker).spawn();
@@ -135,17 +135,17 @@ impl Running {
         };
         let stdout = child.stdout.take().map(|fd| pipe(Stream::Stdout, fd.into()));
         let stderr = child.stderr.take().map(|fd| pipe(Stream::Stderr, fd.into()));
-        let footprints = Vec::from_iter(Footprint::leave(&marker, child.id(), &spec.dir));
+        let footprints = Vec::from_iter(Footprint::record(&marker, child.id(), &spec.dir));
         let (report, exit) = mpsc::channel();
         let mut running = Self {
             pid: child.id(),
             tail: Tail::default(),
             sweep: Sweep::new(SweepTarget::Marked { marker, group: Some(child.id()), footprints }),
             swept: false,
-            lifeline: None,
+            parent_monitor: None,
             pipes: stdout.into_iter().chain(stderr).collect(),
             log,
-            bell,
+            exit_pipe,
             exit,
             status: None,
             started: Instant::now(),
@@ -159,10 +159,11 @@ impl Running {
         thread::spawn(move || {
             // These fail only if nobody waits for the command any more.
             let _ = report.send(child.wait());
-            let _ = ringer.write_all(b".");
+            let _ = exit_writer.write_all(b".");
         });
         if spec.end_with_parent {
-            running.lifeline = Some(lifeline(running.pid).context("cannot start /bin/sh")?);
+            running.parent_monitor =
+                Some(parent_monitor(running.pid).context("cannot start /bin/sh")?);
         }
         Ok(running)
     }
@@ -176,25 +177,25 @@ impl Running {
         let cut_short = self.watch(spec, cancel, &mut on_line);
         let stopping = Instant::now();
         if self.status.is_none() {
-            // Look first: once the command is gone, nothing leads to a child that dropped the
-            // marker.
-            self.sweep.look();
+            // List the descendants first. Once the command is gone, a child that dropped the marker
+            // cannot be found.
+            self.sweep.find_alive();
             let signal = match spec.first_signal {
                 Signal::Terminate => rustix::process::Signal::TERM,
                 Signal::Interrupt => rustix::process::Signal::INT,
             };
             signal_group(self.pid, signal);
             while self.status.is_none() && stopping.elapsed() < HEAD_START {
-                self.pump(TICK, &mut on_line);
+                self.read_output(TICK, &mut on_line);
             }
         }
         self.sweep.end(GRACE.saturating_sub(stopping.elapsed()));
         self.swept = true;
 
-        // Take what the pipes hold, but do not wait for their end: a stray that escaped may keep
-        // them open.
+        // Read what is in the pipes, but do not wait until they close. A process that escaped the
+        // sweep may keep them open.
         for _ in 0..1024 {
-            if !self.pump(Duration::ZERO, &mut on_line) {
+            if !self.read_output(Duration::ZERO, &mut on_line) {
                 break;
             }
         }
@@ -225,9 +226,9 @@ impl Running {
         cancel: &dyn Fn() -> bool,
         on_line: &mut Option<OnLine>,
     ) -> Option<End> {
-        let mut asked = Instant::now();
+        let mut last_cancel_check = Instant::now();
         loop {
-            self.pump(TICK.saturating_sub(asked.elapsed()), on_line);
+            self.read_output(TICK.saturating_sub(last_cancel_check.elapsed()), on_line);
             if self.stop_asked {
                 return Some(End::Stopped);
             } else if self.status.is_some() {
@@ -236,23 +237,23 @@ impl Running {
                 return Some(End::TimedOut);
             } else if spec.silence.is_some_and(|limit| self.last_output.elapsed() >= limit) {
                 return Some(End::Silent);
-            } else if asked.elapsed() >= TICK {
+            } else if last_cancel_check.elapsed() >= TICK {
                 if cancel() {
                     return Some(End::Cancelled);
                 }
-                asked = Instant::now();
+                last_cancel_check = Instant::now();
             }
         }
     }
 
     /// Waits for output or the exit, and takes one chunk from each stream. Returns whether there
     /// was any.
-    fn pump(&mut self, wait: Duration, on_line: &mut Option<OnLine>) -> bool {
+    fn read_output(&mut self, wait: Duration, on_line: &mut Option<OnLine>) -> bool {
         let open: Vec<usize> =
             (0..self.pipes.len()).filter(|&index| self.pipes[index].open).collect();
-        let bell = self.status.is_none().then(|| self.bell.as_fd());
+        let exit_pipe = self.status.is_none().then(|| self.exit_pipe.as_fd());
         let fds: Vec<_> =
-            open.iter().map(|&index| self.pipes[index].file.as_fd()).chain(bell).collect();
+            open.iter().map(|&index| self.pipes[index].file.as_fd()).chain(exit_pipe).collect();
         let ready = platform::readable(&fds, wait);
         let mut any = false;
         for (index, _) in open.into_iter().zip(ready).filter(|(_, ready)| *ready) {
@@ -277,7 +278,7 @@ impl Running {
             self.last_output = Instant::now();
             self.tail.push(bytes);
             if let Some(log) = &self.log {
-                // A full disk costs the log, not the work.
+                // On a full disk the log is lost, but the command goes on.
                 let _ = output::append(log, bytes);
             }
         }
@@ -293,17 +294,17 @@ impl Drop for Running {
         if !self.swept {
             self.sweep.end(GRACE);
         }
-        if let Some(lifeline) = &mut self.lifeline {
+        if let Some(parent_monitor) = &mut self.parent_monitor {
             // These fail only if the process has already ended.
-            let _ = lifeline.kill();
-            let _ = lifeline.wait();
+            let _ = parent_monitor.kill();
+            let _ = parent_monitor.wait();
         }
     }
 }
 
-/// A shell that ends `group` when its input closes, which the kernel does however this process
-/// dies.
-fn lifeline(group: u32) -> io::Result<Child> {
+/// Starts a shell that ends `group` when its input closes. The kernel closes that input when this
+/// process dies, even by SIGKILL.
+fn parent_monitor(group: u32) -> io::Result<Child> {
     let script = r#"read line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1""#;
     let mut command = Command::new("/bin/sh");
     command

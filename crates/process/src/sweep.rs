@@ -12,17 +12,18 @@ use crate::platform::{self, Process};
 
 /// How long to go on after SIGKILL. Only a process stuck in the kernel, or another user's, outlasts
 /// it.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum SweepTarget {
-    /// Those that carry the marker, are in the process group or that a footprint leads to, and
+    /// The processes that carry the marker, are in the process group or match a footprint, and
     /// their unmarked descendants.
     Marked { marker: Marker, group: Option<u32>, footprints: Vec<Footprint> },
     /// Everything below the calling process.
     Descendants,
 }
 
-/// Remembers whom it has seen, since an unmarked child cannot be traced once its parent has died.
+/// Finds and ends a set of processes. It remembers those that it has seen, since an unmarked child
+/// cannot be traced once its parent has died.
 pub(crate) struct Sweep {
     target: SweepTarget,
     /// Process ids with start times, so that an id that is used again is not mistaken for the old
@@ -35,8 +36,8 @@ impl Sweep {
         Self { target, seen: HashSet::new() }
     }
 
-    /// Who is alive now.
-    pub fn look(&mut self) -> Vec<u32> {
+    /// The ids of the target's processes that are alive now.
+    pub fn find_alive(&mut self) -> Vec<u32> {
         let me = std::process::id();
         let found = match &self.target {
             SweepTarget::Descendants => self.family(|process| process.parent == me, |_| true),
@@ -48,8 +49,8 @@ impl Sweep {
         found.iter().map(|process| process.pid).collect()
     }
 
-    /// `None` if the marked ones all exited during the look: they may have forked first, so it
-    /// proves nothing.
+    /// Returns `None` if all marked processes exited during the search. They may have forked first,
+    /// so the search must be repeated.
     fn marked(
         &self,
         marker: &Marker,
@@ -58,7 +59,9 @@ impl Sweep {
     ) -> Option<Vec<Process>> {
         let me = std::process::id();
         let scopes: HashMap<_, _> =
-            survey(|pid| Some((pid, scope_of(pid, &marker.name)?))).into_iter().collect();
+            read_all_processes(|pid| Some((pid, scope_of(pid, &marker.name)?)))
+                .into_iter()
+                .collect();
         let marked =
             |pid: u32| pid != me && scopes.get(&pid).is_some_and(|scope| marker.covers(scope));
         let any_marked = scopes.keys().any(|&pid| marked(pid));
@@ -69,7 +72,7 @@ impl Sweep {
         }
         let adopters = adopters();
         let is_traced = |process: &Process| {
-            footprints.iter().any(|footprint| footprint.leads_to(process, &adopters))
+            footprints.iter().any(|footprint| footprint.matches_process(process, &adopters))
         };
         let found = self.family(
             |process| marked(process.pid) || Some(process.group) == group || is_traced(process),
@@ -78,14 +81,15 @@ impl Sweep {
         (!found.is_empty() || !any_marked).then_some(found)
     }
 
-    /// The roots and those seen before, then such descendants of theirs as `belongs` accepts.
+    /// The processes that `is_root` accepts or that were seen before, and those of their
+    /// descendants that `belongs` accepts.
     fn family(
         &self,
         is_root: impl Fn(&Process) -> bool,
         belongs: impl Fn(&Process) -> bool,
     ) -> Vec<Process> {
         let me = std::process::id();
-        let live = survey(platform::process)
+        let live = read_all_processes(platform::process)
             .into_iter()
             .filter(|process| !process.zombie && process.pid != me);
         let (mut found, mut others): (Vec<_>, Vec<_>) = live.partition(|process| {
@@ -104,7 +108,7 @@ impl Sweep {
         let start = Instant::now();
         let mut signalled = HashSet::new();
         loop {
-            let alive = self.look();
+            let alive = self.find_alive();
             let waited = start.elapsed();
             if alive.is_empty() {
                 if let SweepTarget::Marked { footprints, .. } = &self.target {
@@ -120,7 +124,7 @@ impl Sweep {
                     kill(pid);
                 }
             }
-            if waited > grace.saturating_add(KILL_PATIENCE) {
+            if waited > grace.saturating_add(KILL_TIMEOUT) {
                 return signalled.len();
             }
             sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(40)));
@@ -128,9 +132,9 @@ impl Sweep {
     }
 }
 
-/// Reads every process. The list is taken again for newcomers: a daemon forks and exits between two
-/// looks.
-fn survey<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
+/// Calls `read` for every process. The list is read again until it shows no new process, since a
+/// daemon may fork and exit in between.
+fn read_all_processes<T>(read: impl Fn(u32) -> Option<T>) -> Vec<T> {
     let mut visited = HashSet::new();
     let mut found = Vec::new();
     for _ in 0..16 {
@@ -204,8 +208,9 @@ pub fn adopt_orphans() {
 pub fn end_descendants(grace: Duration) -> usize {
     let ended = Sweep::new(SweepTarget::Descendants).end(grace);
     let me = std::process::id();
-    for orphan in
-        survey(platform::process).iter().filter(|process| process.zombie && process.parent == me)
+    for orphan in read_all_processes(platform::process)
+        .iter()
+        .filter(|process| process.zombie && process.parent == me)
     {
         if let Some(pid) = pid(orphan.pid) {
             // This fails only if the process has been collected already.

@@ -17,8 +17,8 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// Whether a process that works in `folder`, and whose program `counts`, has moved data since
-    /// an earlier look.
+    /// Whether a process that works in `folder` has transferred data since an earlier call. Only
+    /// programs whose name `counts` accepts are considered.
     pub fn has_moved(&mut self, folder: &Path, counts: impl Fn(&str) -> bool) -> bool {
         let Ok(folder) = folder.canonicalize() else { return false };
         let mut has_moved = false;

@@ -8,7 +8,7 @@ use crate::Project;
 /// Something that is wrong now.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Alarm {
-    /// Tells it from the others of its family, whatever numbers the text holds.
+    /// Identifies it within its family. It stays the same when the text changes.
     pub key: String,
     pub level: Level,
     pub text: String,
@@ -37,11 +37,8 @@ impl Project {
             }
         }
         for open in open {
-            if open
-                .cause
-                .strip_prefix(&prefix)
-                .is_some_and(|key| alarms.iter().all(|alarm| alarm.key != key))
-            {
+            let Some(key) = open.cause.strip_prefix(&prefix) else { continue };
+            if alarms.iter().all(|alarm| alarm.key != key) {
                 let what =
                     relay_protocol::one_line(open.text.lines().next().unwrap_or_default(), 200);
                 self.alerts.clear(&open.cause, &format!("No longer so: {what}"))?;

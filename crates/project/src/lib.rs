@@ -54,7 +54,7 @@ pub struct Project {
     /// The name of the paperwork branch.
     pub paperwork: String,
     pub alerts: Alerts,
-    /// Stands for the paperwork at the remote's address as it is written. See also
+    /// A hash of the remote's address, as it is written, and the paperwork branch. See also
     /// [`Self::runner_key`].
     pub key: String,
     runner_key: String,
@@ -85,7 +85,7 @@ pub fn read_settings(text: &str) -> Result<Config> {
     Ok(Config::parse(text, &variables()?)?)
 }
 
-/// The environment, and behind it the owner's env file.
+/// The variables of the environment, with the owner's env file as a fallback.
 pub fn variables() -> Result<Variables> {
     Ok(Variables::load(&relay_process::config_dir().join("env"))?)
 }
@@ -138,12 +138,10 @@ impl Project {
         secrets.extend(
             [&remote.url, &remote.push_url].into_iter().filter_map(|url| credential_in(url)),
         );
-        secrets.extend(relay_credentials::values_to_hide(&relay_worktree::read_copies(
-            &checkout,
-            &config.copy,
-        )));
+        let copied_files = relay_worktree::read_copies(&checkout, &config.copy);
+        secrets.extend(relay_credentials::values_to_hide(&copied_files));
         let alerts = alerts.run_commands_in(&checkout);
-        // A batch's own file says what is to be done, so its branch may be rewound at will.
+        // A batch takes its work from its own file, so a force push to its branch loses nothing.
         let is_batch = settings_file.is_some() && !config.drops;
         let branches = [base.as_str(), &paperwork, &config.integration_branch];
         let watched = if is_batch { &[] } else { &branches[..] };
@@ -196,18 +194,20 @@ impl Project {
         })
     }
 
-    /// The project as a `Target-PR` into `base` sees it. One that is not for the target is left for
-    /// a person to merge.
+    /// The project for a brief whose `Target-PR` goes into `base`. If that is not the usual target,
+    /// a person must merge the pull request.
     #[must_use]
     pub fn aimed_at(&self, base: &str) -> Self {
         let mut project = self.clone();
         if base != self.target() {
-            (project.base, project.config.deliver) = (base.into(), Deliver::Pr);
+            project.base = base.into();
+            project.config.deliver = Deliver::Pr;
         }
         project
     }
 
-    /// For `relay resume` alone, which must push to lift a `.stop` that was pushed.
+    /// Allows pushes while `.stop` is set. Only `relay resume` uses this, since it must push to
+    /// lift a `.stop` that was pushed.
     #[must_use]
     pub fn despite_stop(self) -> Self {
         Self { despite_stop: true, ..self }
@@ -260,7 +260,7 @@ impl Project {
         self.fetch_unless(Duration::ZERO, cancel)
     }
 
-    /// The same, unless someone has fetched within `fresh`.
+    /// Like [`Self::fetch`], unless the last fetch is more recent than `fresh`.
     pub fn fetch_unless(&self, fresh: Duration, cancel: Cancel) -> Result<()> {
         if self.clone.fetch_unless(fresh, cancel)? { self.mirror_switches() } else { Ok(()) }
     }
@@ -280,8 +280,8 @@ impl Project {
         Ok(push)
     }
 
-    /// Stands for the paperwork itself: it is the same for every checkout and home that shares it,
-    /// however each spells the remote's address. Locks and the marks of processes go by it.
+    /// Identifies the paperwork. It is the same for every checkout and home that shares it, however
+    /// each writes the remote's address. Locks and process markers are named by it.
     pub fn runner_key(&self) -> &str {
         &self.runner_key
     }

@@ -1,5 +1,5 @@
-//! Where the owner's policy is read from: the checkout's files, but never a branch under review's
-//! edits to them.
+//! Reads the owner's settings and templates from the checkout. If a branch under review is checked
+//! out, its edits to those files are ignored.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -18,7 +18,7 @@ pub(crate) struct Policy {
 /// The base's tip, and where the checkout's HEAD left it.
 #[derive(Clone, Debug)]
 struct Fork {
-    trunk: Oid,
+    base_tip: Oid,
     point: Oid,
 }
 
@@ -39,11 +39,11 @@ impl Policy {
         };
         let default = crate::default_branch(git, &remote).unwrap_or_default();
         let Some(default_tip) = tip(&default)? else { return Ok(Self::default()) };
-        // The first settings that no agent can have written name the base, and Relay's own
-        // branches.
+        // The base and Relay's own branches are named in the settings. So those are first read from
+        // the default branch, where no agent can have changed them.
         let forked = git.merge_base(&head, &default_tip)?.unwrap_or_else(|| default_tip.clone());
         let trusted =
-            Self { under_review: Some(Fork { trunk: default_tip.clone(), point: forked }) };
+            Self { under_review: Some(Fork { base_tip: default_tip.clone(), point: forked }) };
         let config = trusted
             .read(git, FILE_NAME)
             .ok()
@@ -54,16 +54,16 @@ impl Policy {
         if branch.as_deref() == Some(base) {
             return Ok(Self::default());
         }
-        let trunk = tip(base)?.unwrap_or(default_tip);
+        let base_tip = tip(base)?.unwrap_or(default_tip);
         let named = |name: &String| {
             name.starts_with(&config.branch_prefix) || *name == config.integration_branch
         };
-        let built = || git.log(&["-1", "--grep=^Relay-Brief: ", &format!("{trunk}..{head}")]);
+        let built = || git.log(&["-1", "--grep=^Relay-Brief: ", &format!("{base_tip}..{head}")]);
         if !branch.as_ref().is_none_or(named) && built()?.is_empty() {
             return Ok(Self::default());
         }
-        let point = git.merge_base(&head, &trunk)?.unwrap_or_else(|| trunk.clone());
-        Ok(Self { under_review: Some(Fork { trunk, point }) })
+        let point = git.merge_base(&head, &base_tip)?.unwrap_or_else(|| base_tip.clone());
+        Ok(Self { under_review: Some(Fork { base_tip, point }) })
     }
 
     /// Whether a commit alone can change the policy, with no file in the checkout changed.
@@ -75,7 +75,7 @@ impl Policy {
     pub(crate) fn read(&self, git: &Git, path: &str) -> Result<Option<String>> {
         let bytes = match &self.under_review {
             Some(fork) if git.entries("HEAD", &[path])? != git.entries(&fork.point, &[path])? => {
-                git.file(&fork.trunk, path)?
+                git.file(&fork.base_tip, path)?
             }
             _ => read_file(git, path)
                 .with_context(|| format!("cannot read {path}; check its permissions"))?,

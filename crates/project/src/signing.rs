@@ -8,13 +8,13 @@ use relay_git::{Limit, Oid};
 
 use crate::{Alarm, Cancel, Project};
 
-/// A key that waits for a touch or a click has failed after this long.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// Signing fails after this long, as when a key waits for a touch or a click.
+const SIGNING_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long commits go unsigned after a failure, so that not every one of them waits for the key.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_mins(5);
 /// The file in the home that holds the settings under which signing last failed.
-const FAILURE: &str = "signing-failed";
-const FIX: &str = "Give git a key that needs no passphrase, or one that an agent keeps unlocked";
+const FAILURE_FILE: &str = "signing-failed";
+const HINT: &str = "Give git a key that needs no passphrase, or one that an agent keeps unlocked";
 
 impl Project {
     /// Whether Relay tries to sign what it pushes.
@@ -37,23 +37,23 @@ impl Project {
         }
         match self.sign(commit, cancel) {
             Ok(signed) => {
-                relay_home::remove_file(&self.home.path(FAILURE))?;
+                relay_home::remove_file(&self.home.path(FAILURE_FILE))?;
                 self.set_alarms("signing", &[])?;
                 Ok(signed)
             }
             Err(error) if is_optional && !cancel() => {
                 relay_home::write_file(
-                    &self.home.path(FAILURE),
+                    &self.home.path(FAILURE_FILE),
                     self.signing_settings().as_bytes(),
                 )?;
                 let text = format!(
-                    "Relay goes on unsigned: {error:#}.\n{FIX}; or set `sign: never` in relay.yaml."
+                    "Relay goes on unsigned: {error:#}.\n{HINT}; or set `sign: never` in relay.yaml."
                 );
                 self.set_alarms("signing", &[Alarm::normal("failing", text)])?;
                 Ok(commit.into())
             }
             Err(error) => {
-                bail!("`sign: always` is set, so nothing is pushed: {error:#}\nhint: {FIX}")
+                bail!("`sign: always` is set, so nothing is pushed: {error:#}\nhint: {HINT}")
             }
         }
     }
@@ -64,16 +64,19 @@ impl Project {
         let trial = self.git().commit(&self.git().empty_tree()?, &[], "Try the signing key")?;
         self.sign(&trial, &|| false)
             .map(drop)
-            .map_err(|error| anyhow::anyhow!("{error:#}\nhint: {FIX}"))
+            .map_err(|error| anyhow::anyhow!("{error:#}\nhint: {HINT}"))
     }
 
     fn sign(&self, commit: &str, cancel: Cancel) -> Result<Oid> {
         let started = std::time::Instant::now();
-        let sign =
-            || self.clone.signer().sign(self.git(), commit, Limit { timeout: PATIENCE, cancel });
-        // An agent that is just starting or ending fails at once, and works a moment later.
-        let signed = sign()
-            .or_else(|error| if started.elapsed() < PATIENCE / 4 { sign() } else { Err(error) });
+        let sign = || {
+            self.clone.signer().sign(self.git(), commit, Limit { timeout: SIGNING_TIMEOUT, cancel })
+        };
+        // A key agent that is starting or stopping fails at once and works a moment later, so a
+        // quick failure is tried again.
+        let signed = sign().or_else(|error| {
+            if started.elapsed() < SIGNING_TIMEOUT / 4 { sign() } else { Err(error) }
+        });
         signed.map_err(|error| {
             anyhow::anyhow!("a commit cannot be signed without a prompt ({error:#})")
         })
@@ -81,7 +84,7 @@ impl Project {
 
     /// A change to the settings ends the pause, since the owner has probably fixed them.
     fn signing_failed_lately(&self) -> bool {
-        let file = self.home.path(FAILURE);
+        let file = self.home.path(FAILURE_FILE);
         let age = file
             .metadata()
             .and_then(|found| found.modified())

@@ -15,7 +15,7 @@ type Stamp = Option<(u64, u64, i64, i64)>;
 pub(crate) struct Sources(Vec<(PathBuf, Stamp)>);
 
 impl Sources {
-    /// To be taken before the files are read, so that no change falls between the two.
+    /// Call this before the files are read, so that a change in between is not missed.
     pub(crate) fn of(checkout: &Git, settings_file: Option<&Path>) -> Result<Self> {
         let mut args = vec!["rev-parse", "--path-format=absolute"];
         args.extend(

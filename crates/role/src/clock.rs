@@ -21,11 +21,12 @@ pub struct Deadline {
 impl Deadline {
     /// A wait from now until `time`.
     pub fn at(time: DateTime<Utc>) -> Self {
-        Self::reckoned(time, Utc::now(), Instant::now())
+        Self::counted_from(time, Utc::now(), Instant::now())
     }
 
-    /// A wait until `time`, as the calendar stood at the instant `set`, when it showed `calendar`.
-    pub(crate) fn reckoned(time: DateTime<Utc>, calendar: DateTime<Utc>, set: Instant) -> Self {
+    /// A wait until `time`, counted from the instant `set`, at which the calendar clock showed
+    /// `calendar`.
+    pub(crate) fn counted_from(time: DateTime<Utc>, calendar: DateTime<Utc>, set: Instant) -> Self {
         Self { time, set, length: (time - calendar).to_std().unwrap_or_default() }
     }
 
@@ -37,7 +38,8 @@ impl Deadline {
     /// When it ends, by the calendar as it is now.
     pub fn time(&self) -> DateTime<Utc> {
         let by_monotonic_clock = Utc::now() + self.left();
-        // The time as it was given keeps the text of a wait the same from pass to pass.
+        // The original time is kept if it is still right, so that the text of a wait does not
+        // change from pass to pass.
         if (self.time - by_monotonic_clock).num_seconds() < 1 {
             self.time
         } else {
@@ -58,8 +60,8 @@ pub fn is_too_far_ahead(until: DateTime<Utc>, now: DateTime<Utc>, longest: Durat
     (until - now).to_std().is_ok_and(|left| left > longest.saturating_add(Duration::from_secs(1)))
 }
 
-/// How long ago a stored time was. One that lies ahead, since the clock was put back, is counted
-/// from when this process first found it so.
+/// How long ago a stored time was. If it is in the future because the clock was put back, it is
+/// counted from when this process first saw it.
 pub fn time_since(time: DateTime<Utc>) -> Duration {
     static FOUND_AHEAD: Mutex<BTreeMap<DateTime<Utc>, Instant>> = Mutex::new(BTreeMap::new());
     let mut found_ahead = FOUND_AHEAD.lock().unwrap_or_else(PoisonError::into_inner);
@@ -83,7 +85,7 @@ mod tests {
     fn a_wait_ends_on_time_when_the_clock_is_put_back_and_after_sleep() {
         let now = Utc::now();
         let set = Instant::now();
-        let deadline = Deadline::reckoned(now + 5 * MINUTE, now, set);
+        let deadline = Deadline::counted_from(now + 5 * MINUTE, now, set);
         assert_eq!(deadline.left_at(now + MINUTE, set + MINUTE), 4 * MINUTE);
         assert_eq!(deadline.left_at(now + MINUTE - NIGHT, set + MINUTE), 4 * MINUTE);
         assert_eq!(deadline.left_at(now + NIGHT, set + MINUTE), Duration::ZERO);

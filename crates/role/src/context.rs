@@ -10,7 +10,7 @@ use relay_project::Project;
 
 use crate::Signals;
 
-/// One pass's view of the world. Asking it whether to end is also what moves the heartbeat.
+/// What a role can use during one pass. Each call to [`Self::ending`] also updates the heartbeat.
 #[derive(Debug)]
 pub struct PassContext<'a> {
     pub project: &'a Project,
@@ -43,8 +43,8 @@ impl PassContext<'_> {
         self.pulse.working(&self.project.redact(text), None);
     }
 
-    /// Announces a step that asks neither question above and may take `time`, so that it is not
-    /// taken for a freeze.
+    /// Announces a step that may take `time` without updating the heartbeat, so that the role is
+    /// not reported as frozen.
     pub fn allow(&self, time: Duration) {
         self.pulse.allow(time);
     }

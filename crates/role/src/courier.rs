@@ -8,17 +8,18 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use relay_project::Project;
 
-/// The time between two looks at the outbox, and that time while it is empty and a file event would
-/// tell of news.
-const BUSY: Duration = Duration::from_millis(500);
-const QUIET: Duration = Duration::from_secs(20);
+/// How often the outbox is checked. The longer time applies while it is empty and is watched for
+/// file events.
+const BUSY_POLL: Duration = Duration::from_millis(500);
+const QUIET_POLL: Duration = Duration::from_secs(20);
 
 /// Runs `work` while a thread delivers alerts, and delivers what is left before it returns.
 pub fn with_courier<T>(project: &Project, work: impl FnOnce() -> T) -> T {
     let finished = AtomicBool::new(false);
     thread::scope(|scope| {
         let courier = scope.spawn(|| deliver(project, &|| finished.load(Ordering::SeqCst)));
-        // Also on a panic, which would otherwise wait here for ever.
+        // A panic is caught so that the thread is stopped. Otherwise the scope would wait for it
+        // forever.
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         finished.store(true, Ordering::SeqCst);
         courier.thread().unpark();
@@ -38,11 +39,15 @@ fn deliver(project: &Project, is_finished: &dyn Fn() -> bool) {
         }
         alerts.flush();
         if !is_finished() {
-            thread::park_timeout(if is_watched && alerts.depth() == 0 { QUIET } else { BUSY });
+            thread::park_timeout(if is_watched && alerts.depth() == 0 {
+                QUIET_POLL
+            } else {
+                BUSY_POLL
+            });
         }
         // The watcher is made only after the first wait, so that a short pass does not pay for it.
         if !is_finished() {
-            watcher = watcher.or_else(unparker);
+            watcher = watcher.or_else(new_watcher);
         }
     }
     alerts.flush();
@@ -56,7 +61,7 @@ fn watch_outbox(watcher: &mut RecommendedWatcher, outbox: &Path) -> bool {
 }
 
 /// Makes a watcher that unparks this thread when a file is replaced or removed.
-fn unparker() -> Option<RecommendedWatcher> {
+fn new_watcher() -> Option<RecommendedWatcher> {
     let courier = thread::current();
-    crate::wake::changes(move |_| courier.unpark()).ok()
+    crate::wake::change_watcher(move |_| courier.unpark()).ok()
 }

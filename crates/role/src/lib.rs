@@ -31,7 +31,7 @@ pub const SILENCE_ALERTS: [&str; 2] = ["watchdog:remote", "watchdog:no answer"];
 
 /// One of Relay's programs.
 pub trait Role: Send {
-    /// As on the command line.
+    /// The role's name on the command line.
     fn name(&self) -> &'static str;
 
     /// Reads, decides and acts, once. After an error the pass is tried again, so it must be safe to
@@ -57,12 +57,12 @@ pub trait Role: Send {
 pub enum NextWake {
     /// It changed something, and there may be more to do at once.
     Again,
-    /// Nothing is its turn.
+    /// The role has nothing to do.
     Idle,
     /// Work that it started is under way in other processes; something else falls due at the time
     /// given.
     Busy(Option<DateTime<Utc>>, String),
-    /// A wait with a known end, which `relay run` sits out.
+    /// A wait with a known end. `relay run` waits for it.
     Until(DateTime<Utc>, String),
     /// A wait with no known end, at which `relay run` gives up. It is looked at again on each poll.
     Stuck(String),

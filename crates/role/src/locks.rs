@@ -10,7 +10,7 @@ use relay_process::Lock;
 use relay_project::Project;
 
 /// How long a runner that is taken over has to save its work and end.
-const HAND_OVER: Duration = Duration::from_secs(15);
+const TAKE_OVER_GRACE: Duration = Duration::from_secs(15);
 
 /// Among which processes a role may run only once.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Locks {
                         "another {role} is running on this paperwork, as process {holder}\n\
                          hint: leave it to its work, or pass --take-over to end it and carry on here"
                     ),
-                    (None, Some(holder)) if started.elapsed() < HAND_OVER => {
+                    (None, Some(holder)) if started.elapsed() < TAKE_OVER_GRACE => {
                         relay_process::terminate(holder)
                     }
                     (None, Some(holder)) => relay_process::kill(holder),
@@ -64,8 +64,8 @@ impl Locks {
         Ok(Self(Arc::new(Mutex::new(locks))))
     }
 
-    /// Takes again any lock whose file was deleted. Without its lock, a role that beats would pass
-    /// for dead.
+    /// Takes again any lock whose file was deleted. Without its lock, a running role would be
+    /// reported as dead.
     pub(crate) fn restore(&self) {
         for (path, held) in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
             // Where this fails, the next pass's renewal reports it.

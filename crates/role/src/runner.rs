@@ -19,7 +19,7 @@ pub struct Options {
     pub take_over: bool,
 }
 
-/// Where a following role stands.
+/// The state of a role that runs pass after pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub rest: NextWake,
@@ -57,7 +57,7 @@ impl Runner {
         let mode = if options.follow { RunMode::Follow } else { RunMode::Once };
         let patience = project.config.watchdog.silent_after;
         let pulse = project.home.start_heartbeat(role.name(), patience, mode);
-        let pulse = keeping(&locks, pulse);
+        let pulse = restoring_locks(&locks, pulse);
         let project = project.clone();
         let signals = signals.clone();
         Ok(Self {
@@ -78,7 +78,7 @@ impl Runner {
         self.pulse.tick();
     }
 
-    /// Ends a role that will make no pass after all, so that it does not pass for dead.
+    /// Ends a role that will make no pass after all, so that it is not reported as dead.
     pub fn dismiss(self) {
         self.pulse.leave();
     }
@@ -86,20 +86,20 @@ impl Runner {
     /// Does all that can be done now.
     pub fn once(mut self) -> Result<NextWake> {
         crate::log::ROLE.set(self.role.name());
-        let mut rest = Ok(NextWake::Again);
-        while matches!(rest, Ok(NextWake::Again)) && !self.signals.ending() {
-            rest = self.pass();
+        let mut next_wake = Ok(NextWake::Again);
+        while matches!(next_wake, Ok(NextWake::Again)) && !self.signals.ending() {
+            next_wake = self.pass();
         }
-        match &rest {
-            Ok(rest @ NextWake::Stuck(_)) => self.pulse.stuck(&rest.describe(), None),
-            Ok(rest) => self.pulse.working(&rest.describe(), rest.until()),
+        match &next_wake {
+            Ok(next_wake @ NextWake::Stuck(_)) => self.pulse.stuck(&next_wake.describe(), None),
+            Ok(next_wake) => self.pulse.working(&next_wake.describe(), next_wake.until()),
             Err(error) => {
                 tracing::error!("{error:#}");
                 self.pulse.stuck(&self.project.redact(&format!("failing: {error:#}")), None);
             }
         }
         self.pulse.leave();
-        rest
+        next_wake
     }
 
     /// Runs pass after pass until a signal, telling `report` where it stands.
@@ -107,7 +107,7 @@ impl Runner {
         crate::log::ROLE.set(self.role.name());
         let mut wake =
             if self.role.on_timer() { Wake::never() } else { Wake::on_file_events(&self.project) };
-        let mut said = NextWake::Idle;
+        let mut previous = NextWake::Idle;
         // With the checkout gone there is nobody left to work for.
         while !self.signals.ending() && self.project.checkout.exists() {
             report(Report { rest: NextWake::Again, saw: None });
@@ -115,35 +115,37 @@ impl Runner {
             let saw = Report::branches(&self.project);
             let began = Instant::now();
             let calendar = Utc::now();
-            let rest = self.reopen().and_then(|()| self.pass());
+            let next_wake = self.reopen().and_then(|()| self.pass());
             if self.signals.ending() {
                 break;
             }
-            let rest = self.digest(rest);
+            let next_wake = self.handle_failure(next_wake);
             let moved = || !self.role.on_timer() && Report::branches(&self.project) != saw;
-            if rest == NextWake::Again || (self.failing.is_none() && moved()) {
+            if next_wake == NextWake::Again || (self.failing.is_none() && moved()) {
                 continue;
             }
-            if rest != said && self.failing.is_none() && !self.role.on_timer() {
-                match &rest {
+            if next_wake != previous && self.failing.is_none() && !self.role.on_timer() {
+                match &next_wake {
                     NextWake::Stuck(text) => tracing::warn!("{text}"),
-                    NextWake::Until(_, text) if matches!(&said, NextWake::Until(_, last) if last == text) =>
+                    NextWake::Until(_, text) if matches!(&previous, NextWake::Until(_, last) if last == text) =>
                         {}
-                    NextWake::Until(..) => tracing::info!("{}", rest.describe()),
+                    NextWake::Until(..) => tracing::info!("{}", next_wake.describe()),
                     _ => {}
                 }
             }
-            let doing = self.project.redact(&rest.describe());
-            if self.failing.is_some() || matches!(rest, NextWake::Stuck(_)) {
-                self.pulse.stuck(&doing, rest.until());
+            let doing = self.project.redact(&next_wake.describe());
+            if self.failing.is_some() || matches!(next_wake, NextWake::Stuck(_)) {
+                self.pulse.stuck(&doing, next_wake.until());
             } else {
-                self.pulse.working(&doing, rest.until());
+                self.pulse.working(&doing, next_wake.until());
             }
-            report(Report { rest: rest.clone(), saw });
-            // Reckoned from the start of the pass, in case the clock was put back during it.
-            let deadline = rest.until().map(|time| Deadline::reckoned(time, calendar, began));
-            self.rest(&rest, deadline, &wake);
-            said = rest;
+            report(Report { rest: next_wake.clone(), saw });
+            // The wait is counted from the start of the pass, in case the clock was put back during
+            // the pass.
+            let deadline =
+                next_wake.until().map(|time| Deadline::counted_from(time, calendar, began));
+            self.wait(&next_wake, deadline, &wake);
+            previous = next_wake;
         }
         self.pulse.leave();
     }
@@ -177,17 +179,17 @@ impl Runner {
             project.marker(scope).sweep(Duration::from_secs(2));
         }
         self.was_idle = false;
-        let rest = match self.role.pass(&context).map_err(anyhow::Error::downcast::<Limited>) {
-            Ok(rest) => rest,
+        let next_wake = match self.role.pass(&context).map_err(anyhow::Error::downcast::<Limited>) {
+            Ok(next_wake) => next_wake,
             Err(Ok(limit)) => return Ok(NextWake::Until(limit.until, limit.to_string())),
             Err(Err(error)) => return Err(error),
         };
-        self.was_idle = rest == NextWake::Idle;
+        self.was_idle = next_wake == NextWake::Idle;
         self.options.take_over = false;
-        Ok(rest)
+        Ok(next_wake)
     }
 
-    /// Settings that have gone wrong leave the last good ones in force.
+    /// Reads the settings again. If they are now invalid, the last good ones stay in force.
     fn reopen(&mut self) -> Result<()> {
         let opened = self.project.reopen();
         let fault = opened
@@ -200,7 +202,7 @@ impl Runner {
                 let patience = project.config.watchdog.silent_after;
                 let pulse =
                     project.home.start_heartbeat(self.role.name(), patience, RunMode::Follow);
-                self.pulse = keeping(&self.locks, pulse);
+                self.pulse = restoring_locks(&self.locks, pulse);
             }
             self.project = project;
         }
@@ -211,18 +213,19 @@ impl Runner {
         self.locks.renew(&self.project, self.role.name(), lock_scope(&*self.role))
     }
 
-    /// Turns an error into a wait: a short one at first, and one with no end once it has lasted.
-    fn digest(&mut self, rest: Result<NextWake>) -> NextWake {
+    /// Turns a failed pass into a wait. At first it is retried after a short delay. If it keeps
+    /// failing, the role is stuck and raises an alert.
+    fn handle_failure(&mut self, next_wake: Result<NextWake>) -> NextWake {
         let role = self.role.name();
         let config = &self.project.config;
-        let error = match rest {
-            Ok(rest) => {
+        let error = match next_wake {
+            Ok(next_wake) => {
                 if self.failing.take().is_some() {
                     tracing::info!("working again");
                 }
                 // If the alert cannot be cleared, the next pass clears it.
                 let _ = self.project.set_alarms(&format!("failing {role}"), &[]);
-                return rest;
+                return next_wake;
             }
             Err(error) => format!("{error:#}"),
         };
@@ -232,8 +235,8 @@ impl Runner {
         }
         let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
         if last != error {
-            // An error would have the watchdog raise an alert for what may pass; one that lasts
-            // gets its own below.
+            // This is only a warning, since the watchdog alerts on logged errors and the failure
+            // may be temporary. A lasting failure gets its own alert below.
             tracing::warn!("{error}");
         }
         self.failing = Some((error.clone(), since));
@@ -245,9 +248,11 @@ impl Runner {
                 .min(config.poll);
             return NextWake::Until(Utc::now() + delay, format!("failing: {error}; trying again"));
         }
-        // The three roles that fetch would all say the same of a remote that is gone.
+        // All roles that fetch fail when the remote is down. Only watch reports that, to avoid
+        // duplicates.
         let has_fetched_since = self.project.clone.age().is_some_and(|age| age < since.elapsed());
-        if (role == "watch" || self.role.on_timer() || has_fetched_since) && !self.watchdog_tells()
+        if (role == "watch" || self.role.on_timer() || has_fetched_since)
+            && !self.watchdog_reports_cause()
         {
             let alarm = Alarm::urgent("pass", format!("{role} cannot do its work: {error}"));
             // If the alert cannot be stored, the next failed pass raises it again.
@@ -258,7 +263,7 @@ impl Runner {
 
     /// Whether the watchdog reports what makes passes fail: a low disk, or a remote or service that
     /// does not answer.
-    fn watchdog_tells(&self) -> bool {
+    fn watchdog_reports_cause(&self) -> bool {
         let project = &self.project;
         let is_watching = match project.home.liveness("watchdog") {
             Liveness::Running(_) => true,
@@ -275,23 +280,23 @@ impl Runner {
         is_watching && (is_disk_low || is_silent)
     }
 
-    fn rest(&self, rest: &NextWake, deadline: Option<Deadline>, wake: &Wake) {
+    fn wait(&self, next_wake: &NextWake, deadline: Option<Deadline>, wake: &Wake) {
         let started = Instant::now();
         let poll = self.project.config.poll;
         // The next fetch is due one poll after the last, whichever role made it.
         let age = self.project.clone.age().filter(|_| self.failing.is_none()).unwrap_or_default();
-        let longest = match rest {
+        let longest = match next_wake {
             NextWake::Until(..) if self.role.on_timer() => Duration::MAX,
             _ if self.role.on_timer() => poll,
             _ => poll.saturating_sub(age),
         };
-        // A build that is killed leaves no file to wake on.
-        let running = if matches!(rest, NextWake::Busy(..)) {
+        // A build that is killed causes no file event, so running builds are polled.
+        let running = if matches!(next_wake, NextWake::Busy(..)) {
             self.project.home.builds()
         } else {
             Vec::new()
         };
-        let glance =
+        let check_interval =
             if running.is_empty() { self.pulse.period() } else { Duration::from_millis(200) };
         loop {
             let timed = deadline.map(|deadline| deadline.left());
@@ -300,7 +305,7 @@ impl Runner {
             if wake.woken() || self.signals.ending() {
                 return;
             }
-            self.signals.park(left.clamp(Duration::from_millis(5), glance));
+            self.signals.park(left.clamp(Duration::from_millis(5), check_interval));
             self.pulse.tick();
             if left.is_zero() || running.iter().any(|build| !build.is_running()) {
                 return;
@@ -315,7 +320,7 @@ fn lock_scope(role: &dyn Role) -> LockScope {
 }
 
 /// Has each beat take the locks again, if they were deleted along with the home.
-fn keeping(locks: &Locks, pulse: Pulse) -> Pulse {
+fn restoring_locks(locks: &Locks, pulse: Pulse) -> Pulse {
     let locks = locks.clone();
     pulse.before_each_beat(move || locks.restore())
 }

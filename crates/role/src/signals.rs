@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// Asks for an end with no signal.
+/// The value that stands for a request to end that did not come from a signal.
 const FINISH: usize = usize::MAX;
 
 /// Whether the process has been asked to end. Copies share the answer.

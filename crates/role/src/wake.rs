@@ -21,7 +21,8 @@ const NUDGE: &str = "nudge";
 pub(crate) struct Wake {
     watcher: Option<RecommendedWatcher>,
     woken: Arc<AtomicBool>,
-    /// Each folder, with the inode and the time of birth that tell it from a later one of its name.
+    /// Each watched folder, with its inode and creation time. Those differ for a later folder of
+    /// the same name.
     watched: HashMap<PathBuf, (u64, SystemTime)>,
 }
 
@@ -44,7 +45,7 @@ impl Wake {
                 sleeper.unpark();
             }
         };
-        let watcher = changes(handler).map(Some).unwrap_or_else(|error| {
+        let watcher = change_watcher(handler).map(Some).unwrap_or_else(|error| {
             tracing::warn!("no file events ({error}), so changes are noticed on each poll; raise the system's limit");
             None
         });
@@ -67,14 +68,14 @@ impl Wake {
             for (folder, mode) in
                 whole.chain([(project.checkout.clone(), RecursiveMode::NonRecursive)])
             {
-                let birth = folder
+                let identity = folder
                     .metadata()
                     .ok()
                     .and_then(|found| Some((found.ino(), found.created().ok()?)));
-                if (birth.is_none() || self.watched.get(&folder) != birth.as_ref())
+                if (identity.is_none() || self.watched.get(&folder) != identity.as_ref())
                     && watcher.watch(&folder, mode).is_ok()
                 {
-                    self.watched.extend(birth.map(|birth| (folder, birth)));
+                    self.watched.extend(identity.map(|identity| (folder, identity)));
                 }
             }
         }
@@ -86,8 +87,8 @@ impl Wake {
     }
 }
 
-/// A watcher that is not told of mere reading.
-pub(crate) fn changes(handler: impl EventHandler) -> notify::Result<RecommendedWatcher> {
+/// Makes a watcher that reports changes, but not reads.
+pub(crate) fn change_watcher(handler: impl EventHandler) -> notify::Result<RecommendedWatcher> {
     RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE))
 }
 

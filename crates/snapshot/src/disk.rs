@@ -24,7 +24,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     written.with_context(|| unwritable(path))
 }
 
-/// Replaces a file in one step that outlasts a power cut. The caller holds a lock.
+/// Replaces a file atomically, in a way that survives a power cut. The caller must hold a lock.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft = path.with_extension("new");
     let steps = || {

@@ -33,10 +33,10 @@ pub struct Item {
     pub path: Vec<u8>,
 }
 
-/// Which files count, beyond the folder's own ignore files.
+/// Which files to record, in addition to what the folder's own ignore files say.
 #[derive(Default)]
 pub struct Rules {
-    /// These count even where they are ignored.
+    /// These are recorded even if they are ignored.
     pub tracked: BTreeSet<Vec<u8>>,
     /// Folders to record as a pointer to a commit.
     pub submodules: BTreeMap<Vec<u8>, Oid>,
@@ -47,7 +47,7 @@ pub struct Rules {
 /// The files as they were found.
 pub struct Captured {
     pub tree: Oid,
-    /// What permissions kept out of the tree.
+    /// The paths that were left out because Relay may not read them.
     pub unreadable: Vec<String>,
 }
 
@@ -117,9 +117,8 @@ impl Item {
 }
 
 impl Index {
-    /// An index in the folder `scratch`, for the files in `root` and the objects of the bare
-    /// `repository`. It starts as the one `kept`, which spares reading the files that have not
-    /// changed.
+    /// Opens an index in the folder `scratch`, for the files in `root` and the objects of the bare
+    /// `repository`. It starts as a copy of `kept`, so that unchanged files need not be read.
     pub fn open(
         repository: &Path,
         root: &Path,
@@ -130,9 +129,9 @@ impl Index {
         let dir = dir.with_context(|| disk::unwritable(scratch))?;
         let file = dir.path().join("index");
         if let Some(kept) = kept {
-            // A link keeps the time by which git spots files changed just after the index was
-            // written.
-            // Without the link, git only has to read every file again.
+            // A hard link keeps the index's modification time, which git uses to detect files that
+            // changed just after it was written. If linking fails, git only has to read every file
+            // again.
             let _ = fs::hard_link(kept, &file);
         }
         Ok(Self {
@@ -156,7 +155,7 @@ impl Index {
                 return Ok(captured);
             }
         }
-        // It is only a cache, and may itself be the trouble.
+        // The index is only a cache and may be damaged, so the last try starts without it.
         disk::remove(&self.dir.path().join("index"))?;
         self.capture_once(rules)
     }
@@ -169,7 +168,7 @@ impl Index {
         self.git.feed(&[&["ls-files", "-z", "--exclude-standard", &from], args].concat(), &[])
     }
 
-    /// The folders in which no file can count, since the folder itself is ignored.
+    /// The folders that are themselves ignored, so that no file in them is recorded.
     pub fn ignored_folders(&self, ignore: &[u8]) -> Result<Vec<PathBuf>> {
         // This also lists a folder that merely has nothing but ignored files in it so far.
         let listed = self.list(ignore, &["--others", "--ignored", "--directory"])?.stdout;
@@ -250,12 +249,11 @@ impl Index {
             .collect();
         put(&self.git, &links)?;
         read.extend(self.untracked(rules, &mut unreadable)?);
-        read.retain(|path| {
-            !rules
-                .submodules
-                .keys()
-                .any(|at| below(Path::new(""), path).starts_with(OsStr::from_bytes(at)))
-        });
+        let is_in_submodule = |path: &[u8]| {
+            let path = below(Path::new(""), path);
+            rules.submodules.keys().any(|submodule| path.starts_with(OsStr::from_bytes(submodule)))
+        };
+        read.retain(|path| !is_in_submodule(path));
         self.add(read.iter().map(Vec::as_slice).collect(), &mut unreadable)?;
         self.follow_case_on_disk(rules)?;
         Ok(Captured { tree: self.git.run(&["write-tree"])?, unreadable })
@@ -275,19 +273,19 @@ impl Index {
         put(&self.git, &corrections.add)
     }
 
-    /// Git looks into a nested repository only if the index has a path in it, so each gets one for
-    /// a moment.
+    /// Lists the untracked files. Git looks into a nested repository only if the index has a path
+    /// in it, so each gets a temporary placeholder entry.
     fn untracked(&self, rules: &Rules, unreadable: &mut Vec<String>) -> Result<Vec<Vec<u8>>> {
-        let mut decoys = BTreeSet::new();
+        let mut placeholders = BTreeSet::new();
         loop {
             let listed = self.list(&rules.ignore, &["--others"])?;
             let nested = records(&listed.stdout).filter(|path| path.ends_with(b"/"));
             let new: Vec<_> = nested
                 .map(|path| [path, b".relay-decoy"].concat())
-                .filter(|path| decoys.insert(path.clone()))
+                .filter(|path| placeholders.insert(path.clone()))
                 .collect();
             if new.is_empty() {
-                self.forget(&decoys)?;
+                self.forget(&placeholders)?;
                 let denied =
                     listed.stderr.lines().filter(|line| line.ends_with("Permission denied"));
                 unreadable
@@ -295,15 +293,14 @@ impl Index {
                 return Ok(records(&listed.stdout).map(Vec::from).collect());
             }
             let empty = self.git.write_blob(&[])?;
-            put(
-                &self.git,
-                &new.into_iter().map(|path| Item::new("100644", &empty, path)).collect::<Vec<_>>(),
-            )?;
+            let entries: Vec<_> =
+                new.into_iter().map(|path| Item::new("100644", &empty, path)).collect();
+            put(&self.git, &entries)?;
         }
     }
 
-    /// One file that vanishes or shrinks as it is read fails the whole command, so a failed batch
-    /// is halved.
+    /// Adds the paths to the index. One file that vanishes or shrinks while it is read fails the
+    /// whole command, so a failed batch is split in two and tried again.
     fn add(&self, mut paths: Vec<&[u8]>, unreadable: &mut Vec<String>) -> Result<()> {
         paths.retain(|path| match is_file(self.git.dir(), path) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {

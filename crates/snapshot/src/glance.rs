@@ -1,5 +1,5 @@
-//! Tells that a repository has not changed from the sizes and times of its files, with no git and
-//! no file read.
+//! Detects whether a repository has changed from the sizes and times of its files. It starts no git
+//! and reads no file's content.
 
 use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
@@ -11,21 +11,21 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-/// Folders of `.git` whose content either never changes under its name, or is not saved.
-const BULK: [&str; 4] = ["objects", "lfs", "modules", "worktrees"];
+/// Folders of `.git` that need no check: their files either never change, or are not saved.
+const SKIPPED_GIT_FOLDERS: [&str; 4] = ["objects", "lfs", "modules", "worktrees"];
 /// A file that changed within a tick of the file system's clock could change again and keep its
 /// time.
 const TICK: Duration = Duration::from_millis(20);
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
-/// What to look at: all that is at or below `roots`, and not at or below `skipped`.
+/// The files to check: everything in `roots`, except what is in `skipped`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View {
     pub roots: Vec<PathBuf>,
     pub skipped: BTreeSet<PathBuf>,
 }
 
-/// What a view showed.
+/// A fingerprint of the files in a [`View`].
 pub struct Glance {
     digest: sha1_smol::Sha1,
     /// The last change to anything in it.
@@ -35,14 +35,14 @@ pub struct Glance {
 impl View {
     /// The files in `root` and the state in its `.git`, less the folders `skipped`.
     pub fn of_worktree(root: &Path, skipped: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let bulk = BULK.map(|name| root.join(".git").join(name));
+        let bulk = SKIPPED_GIT_FOLDERS.map(|name| root.join(".git").join(name));
         Self {
             roots: vec![root.into()],
             skipped: skipped.into_iter().map(|path| root.join(path)).chain(bulk).collect(),
         }
     }
 
-    /// `None` if something in it cannot be looked at.
+    /// Takes the fingerprint. `None` if the metadata of some file cannot be read.
     pub fn glance(&self) -> Option<Glance> {
         let mut glance = Glance { digest: sha1_smol::Sha1::new(), changed: SystemTime::UNIX_EPOCH };
         for root in &self.roots {
@@ -64,7 +64,10 @@ impl View {
         {
             glance.digest.update(&number.to_le_bytes());
         }
-        for entry in found.is_dir().then(|| fs::read_dir(path)).transpose()?.into_iter().flatten() {
+        if !found.is_dir() {
+            return Ok(());
+        }
+        for entry in fs::read_dir(path)? {
             let entry = entry?;
             let path = entry.path();
             let found = entry.metadata()?;
@@ -77,12 +80,13 @@ impl View {
 }
 
 impl Glance {
-    /// Equal for two glances only if nothing changed between them.
+    /// Two digests are equal only if no file changed between them.
     pub fn digest(&self) -> String {
         self.digest.digest().to_string()
     }
 
-    /// Whether everything was already so at `time`, and any later change will show.
+    /// Whether the last change was at least one clock tick before `time`, so that any later change
+    /// alters the digest.
     pub fn predates(&self, time: SystemTime) -> bool {
         let is_coarse = self
             .changed

@@ -24,8 +24,8 @@ pub(crate) fn unpushed(git: &Git, git_dir: &Path, revisions: &[&str]) -> Result<
 }
 
 impl Store {
-    /// Stores the content, unless the `git` folder `last` of the snapshot before has it. Returns
-    /// where each goes.
+    /// Stores the content of `files`, and returns the edits that add it to a snapshot. `last` is
+    /// the `git` folder of the previous snapshot; content that it has is reused.
     pub(crate) fn save_large_files(
         &self,
         git_dir: &Path,
@@ -49,12 +49,9 @@ impl Store {
             let args = ["hash-object", "-w", "--no-filters", "--stdin-paths"];
             let ids =
                 objects::ids_in(&git.feed(&args, objects::lines(&unsaved).as_bytes())?.stdout);
-            edits.extend(
-                unsaved
-                    .into_iter()
-                    .zip(ids)
-                    .map(|(location, id)| (location, Some(("100644".into(), id)))),
-            );
+            for (location, id) in unsaved.into_iter().zip(ids) {
+                edits.push((location, Some(("100644".into(), id))));
+            }
         }
         Ok(edits)
     }

@@ -40,7 +40,7 @@ pub(crate) struct Record {
     pub large_files: Vec<LargeFile>,
     /// Ignore rules from outside the working files.
     pub ignore: Vec<u8>,
-    /// The user's files that such rules may come from.
+    /// The user's settings files, which may hold such rules.
     pub settings: Vec<PathBuf>,
 }
 
@@ -58,22 +58,20 @@ impl Record {
             Some(branch) => format!("ref: refs/heads/{branch}\n"),
             None => git.run(&["rev-parse", "HEAD"])? + "\n",
         };
-        record.note("state/HEAD", head.into());
-        if record
-            .texts
-            .get("refs")
-            .is_some_and(|refs| String::from_utf8_lossy(refs).contains(" refs/stash\n"))
-        {
+        record.add_file("state/HEAD", head.into());
+        let refs = record.texts.get("refs").map(|refs| String::from_utf8_lossy(refs));
+        let has_stash = refs.is_some_and(|refs| refs.contains(" refs/stash\n"));
+        if has_stash {
             let stash =
                 git.feed(&["log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--"], &[])?;
-            record.note("stash", stash.stdout);
+            record.add_file("stash", stash.stdout);
         }
         // Git lists a path given to `add --intent-to-add` as if an empty file were staged.
         let empty = record.index.first().and_then(|item| relay_git::blob_id(b"", &item.id));
         if record.index.iter().any(|item| Some(&item.id) == empty.as_ref()) {
             let args =
                 ["diff-files", "-z", "--name-only", "--diff-filter=A", "--ignore-submodules"];
-            record.note("intent-to-add", git.feed(&args, &[])?.stdout);
+            record.add_file("intent-to-add", git.feed(&args, &[])?.stdout);
         }
         STATE.iter().try_for_each(|name| record.copy_state(&own, name))?;
         if let Some(file) = git.ask(&["config", "--type=path", "core.excludesFile"])? {
@@ -96,7 +94,7 @@ impl Record {
     pub fn of_refs(git: &Git, common: &Path, prefix: &str) -> Result<Self> {
         let mut record = Self { objects: common.join("objects"), ..Self::default() };
         let format = "--format=%(objectname) %(refname)%(if)%(symref)%(then) %(symref)%(end)";
-        record.note("refs", git.feed(&["for-each-ref", format, prefix], &[])?.stdout);
+        record.add_file("refs", git.feed(&["for-each-ref", format, prefix], &[])?.stdout);
         let refs = format!("--glob={prefix}*");
         let index = git.variable("GIT_WORK_TREE").map(|_| "--indexed-objects");
         record.large_files =
@@ -110,7 +108,7 @@ impl Record {
         self.texts.get("state/shallow").map(|text| objects::ids_in(text)).unwrap_or_default()
     }
 
-    fn note(&mut self, name: &str, text: Vec<u8>) {
+    fn add_file(&mut self, name: &str, text: Vec<u8>) {
         if !text.is_empty() || name.starts_with("state/") {
             self.tips.extend(objects::ids_in(&text));
             self.texts.insert(name.into(), text);
@@ -129,7 +127,7 @@ impl Record {
                 )?;
             }
         } else if let Some(text) = disk::read(&path)? {
-            self.note(&format!("state/{name}"), text);
+            self.add_file(&format!("state/{name}"), text);
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::{Snapshot, Store, disk, objects};
 type Texts = BTreeMap<String, Vec<u8>>;
 
 /// One repository of a snapshot, and the folder that it is restored to.
-struct Place {
+struct Destination {
     name: String,
     dir: PathBuf,
     git: Option<Oid>,
@@ -37,8 +37,9 @@ impl Store {
         let _lock = self.lock()?;
         let snapshot = self.find(snapshot)?;
         let failed = || format!("cannot restore snapshot {} to {}", snapshot.id, to.display());
-        let places = self.unpack(&snapshot, &std::path::absolute(to)?).with_context(failed)?;
-        Ok((snapshot, places.into_iter().map(|place| place.dir).collect()))
+        let destinations =
+            self.unpack(&snapshot, &std::path::absolute(to)?).with_context(failed)?;
+        Ok((snapshot, destinations.into_iter().map(|destination| destination.dir).collect()))
     }
 
     /// Restores a snapshot, by default the newest, to a scratch folder, reads it back, and compares
@@ -49,8 +50,8 @@ impl Store {
         let snapshot = self.find(snapshot)?;
         let check = || {
             self.git.run(&["fsck", "--connectivity-only", "--no-dangling"])?;
-            let places = self.unpack(&snapshot, &self.scratch().join("verify"))?;
-            places.iter().map(|place| self.compare(place)).sum::<Result<usize>>()
+            let destinations = self.unpack(&snapshot, &self.scratch().join("verify"))?;
+            destinations.iter().map(|destination| self.compare(destination)).sum::<Result<usize>>()
         };
         let files = check();
         disk::remove(&self.scratch().join("verify"))?;
@@ -64,7 +65,8 @@ impl Store {
         files.with_context(failed).map(|files| (snapshot, files))
     }
 
-    /// By its id, or by the number that starts it.
+    /// Finds a snapshot by its id, or by the number at the start of its id. The default is the
+    /// newest.
     fn find(&self, wanted: Option<&str>) -> Result<Snapshot> {
         let mut all = self.list()?;
         let Some(wanted) = wanted else {
@@ -80,19 +82,19 @@ impl Store {
         })
     }
 
-    fn unpack(&self, snapshot: &Snapshot, to: &Path) -> Result<Vec<Place>> {
+    fn unpack(&self, snapshot: &Snapshot, to: &Path) -> Result<Vec<Destination>> {
         let format = self.git.file(&snapshot.tree, "format")?;
         ensure!(
             format.as_deref() == Some(FORMAT),
             "a later release of Relay made it; restore it with that one"
         );
-        self.keep_bytes()?;
+        self.disable_conversions()?;
         let mut names = vec![("checkout".to_owned(), "checkout".to_owned())];
         for build in self.git.entries(&snapshot.tree, &["builds/"])? {
             names.push((build.path.clone(), build.path.replacen("builds/", "build-", 1)));
         }
         names.push(("clone".into(), "saved-work.git".into()));
-        let mut places = Vec::new();
+        let mut destinations = Vec::new();
         for (name, folder) in names {
             let entries = self.git.entries(&snapshot.tree, &[&format!("{name}/")])?;
             let tree = |last| {
@@ -101,47 +103,49 @@ impl Store {
                     .find(|entry| entry.path.ends_with(last))
                     .map(|entry| entry.id.clone())
             };
-            let place =
-                Place { name, dir: to.join(folder), git: tree("/git"), files: tree("/files") };
+            let destination = Destination {
+                name,
+                dir: to.join(folder),
+                git: tree("/git"),
+                files: tree("/files"),
+            };
             if !entries.is_empty() {
-                self.unpack_place(&place)?;
-                places.push(place);
+                self.unpack_repository(&destination)?;
+                destinations.push(destination);
             }
         }
-        Ok(places)
+        Ok(destinations)
     }
 
-    fn unpack_place(&self, place: &Place) -> Result<()> {
-        fs::create_dir_all(&place.dir).with_context(|| disk::unwritable(&place.dir))?;
+    fn unpack_repository(&self, destination: &Destination) -> Result<()> {
+        fs::create_dir_all(&destination.dir).with_context(|| disk::unwritable(&destination.dir))?;
         fs::create_dir_all(self.scratch())?;
-        if let Some(files) = &place.files {
-            let index = Index::open(self.git.dir(), &place.dir, &self.scratch(), None)?;
+        if let Some(files) = &destination.files {
+            let index = Index::open(self.git.dir(), &destination.dir, &self.scratch(), None)?;
             index.git.run(&["read-tree", "--reset", "-u", files])?;
         }
-        let Some(tree) = &place.git else { return Ok(()) };
-        let bare = place.files.is_none();
+        let Some(tree) = &destination.git else { return Ok(()) };
+        let bare = destination.files.is_none();
         let git_dir = if bare {
-            crate::init_bare(&place.dir, objects::format_of(tree))?;
-            place.dir.clone()
+            crate::init_bare(&destination.dir, objects::format_of(tree))?;
+            destination.dir.clone()
         } else {
-            crate::init_checkout(&place.dir, objects::format_of(tree))?;
-            place.dir.join(".git")
+            crate::init_checkout(&destination.dir, objects::format_of(tree))?;
+            destination.dir.join(".git")
         };
         let (index, texts) = self.read_git_folder(tree)?;
         let text = |name: &str| texts.get(name).map_or(&[][..], Vec::as_slice);
         let into = Git::bare(&git_dir);
         let mut tips = objects::ids_in(text("commits"));
         tips.push(tree.clone());
-        objects::copy(
-            &into,
-            &self.git.dir().join("objects"),
-            &objects::reach(&self.git, &tips, &[])?,
-        )?;
+        let needed = objects::reach(&self.git, &tips, &[])?;
+        objects::copy(&into, &self.git.dir().join("objects"), &needed)?;
         let tags = texts.iter().filter(|(name, _)| name.starts_with("tags/")).map(|(_, body)| body);
         self.write_tags(&into, tags)?;
         for (name, bytes) in &texts {
-            name.strip_prefix("state/")
-                .map_or(Ok(()), |name| disk::write(&git_dir.join(name), bytes))?;
+            if let Some(name) = name.strip_prefix("state/") {
+                disk::write(&git_dir.join(name), bytes)?;
+            }
         }
         self.restore_large_files(tree, &git_dir)?;
         write_refs(&git_dir, text("refs"))?;
@@ -149,7 +153,7 @@ impl Store {
         if bare {
             return Ok(());
         }
-        let git = Git::split(&git_dir, &place.dir);
+        let git = Git::split(&git_dir, &destination.dir);
         files::put(&git, &index)?;
         if let Some(paths) = texts.get("intent-to-add") {
             git.feed(&["update-index", "-z", "--force-remove", "--stdin"], paths)?;
@@ -199,39 +203,40 @@ impl Store {
         }
         let bodies =
             self.git.blobs(&texts.iter().map(|item| item.id.as_str()).collect::<Vec<_>>())?;
-        Ok((
-            index,
-            texts
-                .iter()
-                .map(|item| String::from_utf8_lossy(&item.path).into_owned())
-                .zip(bodies)
-                .collect(),
-        ))
+        let names = texts.iter().map(|item| String::from_utf8_lossy(&item.path).into_owned());
+        Ok((index, names.zip(bodies).collect()))
     }
 
-    /// Reads a restored repository as a take would. Returns how many files it has.
-    fn compare(&self, place: &Place) -> Result<usize> {
-        let name = &place.name;
-        if place.git.is_some() {
-            let bare = place.files.is_none();
-            let git = if bare { Git::bare(&place.dir) } else { Git::bare(&place.dir.join(".git")) };
+    /// Checks that a restored repository matches the snapshot. Returns how many files it has.
+    fn compare(&self, destination: &Destination) -> Result<usize> {
+        let name = &destination.name;
+        if destination.git.is_some() {
+            let bare = destination.files.is_none();
+            let git = if bare {
+                Git::bare(&destination.dir)
+            } else {
+                Git::bare(&destination.dir.join(".git"))
+            };
             git.run(&["fsck", "--connectivity-only", "--no-dangling"])?;
             let record = if bare {
-                Record::of_refs(&git, &place.dir, "refs/")
+                Record::of_refs(&git, &destination.dir, "refs/")
             } else {
-                Record::of_worktree(&place.dir)
+                Record::of_worktree(&destination.dir)
             };
-            let (part, _) = self.describe(name, &record?, None)?;
-            ensure!(part.git == place.git, "the refs or the index of {name} came back different");
+            let (part, _) = self.write_git_folder(name, &record?, None)?;
+            ensure!(
+                part.git == destination.git,
+                "the refs or the index of {name} came back different"
+            );
         }
-        let Some(tree) = &place.files else { return Ok(0) };
+        let Some(tree) = &destination.files else { return Ok(0) };
         let listed = files::items(&self.git, &["ls-tree", "-r", "-z", tree])?;
         let rules = Rules {
             tracked: listed.into_iter().map(|item| item.path).collect(),
             ..Rules::default()
         };
-        let captured =
-            Index::open(self.git.dir(), &place.dir, &self.scratch(), None)?.capture(&rules)?;
+        let captured = Index::open(self.git.dir(), &destination.dir, &self.scratch(), None)?
+            .capture(&rules)?;
         ensure!(&captured.tree == tree, "the files of {name} came back different");
         Ok(rules.tracked.len())
     }
@@ -241,7 +246,7 @@ fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty())
 }
 
-/// Packed, so that names which differ only in case survive on any disk.
+/// Writes the refs to `packed-refs`, so that names which differ only in case survive on any disk.
 fn write_refs(git_dir: &Path, listing: &[u8]) -> Result<()> {
     let mut packed = Vec::new();
     for line in lines(listing) {
@@ -255,7 +260,7 @@ fn write_refs(git_dir: &Path, listing: &[u8]) -> Result<()> {
     if packed.is_empty() { Ok(()) } else { disk::write(&git_dir.join("packed-refs"), &packed) }
 }
 
-/// The stash is the log of one ref.
+/// Writes the stash, which git keeps as the reflog of `refs/stash`.
 fn write_stash(git_dir: &Path, listing: &[u8], id_length: usize) -> Result<()> {
     let mut log = Vec::new();
     let mut last = vec![b'0'; id_length];

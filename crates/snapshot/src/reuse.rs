@@ -1,4 +1,4 @@
-//! Takes a repository's part over from the last snapshot where it has not changed.
+//! Reuses a repository's part of the last snapshot, if the repository has not changed.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,14 +13,14 @@ use crate::{Snapshot, Store, disk, objects};
 
 /// How a repository looked when it was saved as these trees.
 #[derive(Serialize, Deserialize)]
-struct Seen {
+struct Fingerprint {
     view: View,
     digest: String,
     trees: (Option<Oid>, Option<Oid>),
 }
 
 impl Store {
-    /// The part `name` of a snapshot, if that has it with its history.
+    /// The part `name` of a snapshot. `None` if the snapshot lacks that part or its history.
     pub(crate) fn part_of(&self, snapshot: Option<&Snapshot>, name: &str) -> Option<Part> {
         let tree = &snapshot?.tree;
         let folder = |folder: &str| self.git.entries(tree, &[&format!("{name}/{folder}")]).ok();
@@ -30,22 +30,24 @@ impl Store {
         Some(Part { git: Some(git), files, commits, gaps: Vec::new() })
     }
 
-    /// The same, if the repository in `root` is still just as it was then.
+    /// Like [`Self::part_of`], but only if the repository in `root` has not changed since.
     pub(crate) fn unchanged(
         &self,
         snapshot: Option<&Snapshot>,
         name: &str,
         root: &Path,
     ) -> Option<Part> {
-        let seen: Seen = serde_json::from_slice(&disk::read(&self.seen(name)).ok()??).ok()?;
-        let part = self
-            .part_of(snapshot, name)
-            .filter(|part| (&part.git, &part.files) == (&seen.trees.0, &seen.trees.1))?;
-        (seen.view.roots.first()? == root && seen.view.glance()?.digest() == seen.digest)
+        let fingerprint: Fingerprint =
+            serde_json::from_slice(&disk::read(&self.fingerprint_file(name)).ok()??).ok()?;
+        let part = self.part_of(snapshot, name).filter(|part| {
+            (&part.git, &part.files) == (&fingerprint.trees.0, &fingerprint.trees.1)
+        })?;
+        (fingerprint.view.roots.first()? == root
+            && fingerprint.view.glance()?.digest() == fingerprint.digest)
             .then_some(part)
     }
 
-    /// Notes how the repository looks, unless it may have changed since its saving `began`.
+    /// Stores the repository's fingerprint, unless it may have changed since the save `began`.
     pub(crate) fn remember(
         &self,
         name: &str,
@@ -58,13 +60,17 @@ impl Store {
         else {
             return Ok(());
         };
-        let seen =
-            Seen { view, digest: glance.digest(), trees: (part.git.clone(), part.files.clone()) };
+        let fingerprint = Fingerprint {
+            view,
+            digest: glance.digest(),
+            trees: (part.git.clone(), part.files.clone()),
+        };
         // A path that is not UTF-8 cannot be noted, which only costs time.
-        serde_json::to_vec(&seen).map_or(Ok(()), |bytes| disk::write(&self.seen(name), &bytes))
+        serde_json::to_vec(&fingerprint)
+            .map_or(Ok(()), |bytes| disk::write(&self.fingerprint_file(name), &bytes))
     }
 
-    fn seen(&self, name: &str) -> PathBuf {
+    fn fingerprint_file(&self, name: &str) -> PathBuf {
         self.dir.join("cache/seen").join(name)
     }
 }

@@ -8,8 +8,8 @@ use relay_git::{Git, Oid};
 
 use crate::{disk, objects};
 
-/// Prepares the store for a source whose history ends at `ends`, and fetches history that it has
-/// gained since.
+/// Prepares the store for a shallow source whose history stops at the commits `ends`. If the source
+/// has been deepened, the older history is copied too.
 pub(crate) fn admit(store: &Git, source: &Path, ends: &[Oid]) -> Result<()> {
     let file = store.dir().join("shallow");
     let mut all: BTreeSet<Oid> =
@@ -17,7 +17,7 @@ pub(crate) fn admit(store: &Git, source: &Path, ends: &[Oid]) -> Result<()> {
     let write = |all: &BTreeSet<Oid>| disk::replace(&file, objects::lines(all).as_bytes());
     let both = objects::borrowing(store, source);
     for end in ends {
-        // One that the store already has is either listed, or there with its history.
+        // A commit that the store already has is either in the list, or stored with its history.
         if store.commit_id(end)?.is_none() && all.insert(end.clone()) {
             write(&all)?;
         }

@@ -29,7 +29,7 @@ pub struct Store {
     pub(crate) git: Git,
 }
 
-/// One saved moment.
+/// One backup.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     /// Its number, then the time in UTC: `000042-20270105T031500Z`.
@@ -91,7 +91,7 @@ impl Store {
         Ok(all)
     }
 
-    /// The last of [`Self::list`], whatever their number.
+    /// The last of [`Self::list`], found without reading all the others.
     pub(crate) fn newest(&self) -> Result<Option<Snapshot>> {
         let Some((id, commit)) =
             self.git.refs(SNAPSHOTS)?.into_iter().max_by_key(|(id, _)| number(id))
@@ -114,7 +114,7 @@ impl Store {
         Ok(self.git.refs(SNAPSHOTS)?.keys().filter_map(time).min().map(|time| time.and_utc()))
     }
 
-    /// When a take last succeeded, whether or not anything had changed.
+    /// When [`Self::take`] last succeeded, whether or not anything had changed.
     pub fn last_checked(&self) -> Option<DateTime<Utc>> {
         fs::read_to_string(self.dir.join("checked")).ok()?.trim().parse().ok()
     }
@@ -174,9 +174,9 @@ impl Store {
     /// cannot empty it.
     pub fn mirror(&self, url: &str, limit: Limit) -> Result<()> {
         let refspec = format!("{SNAPSHOTS}*:{SNAPSHOTS}*");
-        // Snapshots do not descend from each other, so git would send every file each time. Only in
-        // a shallow repository does it look into all that the remote has, and an empty list of ends
-        // makes this one so.
+        // Snapshots do not descend from each other, so git would send every file each time. In a
+        // shallow repository, git checks everything that the remote has. An empty shallow file
+        // makes git treat this one as shallow.
         let shallow = self.git.dir().join("shallow").exists();
         let git = if shallow {
             self.git.clone()
@@ -194,10 +194,10 @@ impl Store {
         Ok(())
     }
 
-    /// Runs commands that delete objects, marked so that the next holder of the lock can end them
-    /// if we are killed.
+    /// Runs commands that delete objects. They carry a marker, so that the next holder of the lock
+    /// can end them if this process is killed.
     fn repack(&self, commands: &[&[&str]]) -> Result<()> {
-        let (name, value) = self.packers()?.variable();
+        let (name, value) = self.repack_marker()?.variable();
         let git = self.git.with_env(&name, value);
         disk::write(&self.dir.join(PACKING), b"")?;
         git.run(&["pack-refs", "--all"])?;
@@ -205,7 +205,7 @@ impl Store {
         disk::remove(&self.dir.join(PACKING))
     }
 
-    fn packers(&self) -> Result<Marker> {
+    fn repack_marker(&self) -> Result<Marker> {
         let folder = fs::metadata(&self.dir)?;
         Ok(Marker::new(&format!("store{}x{}", folder.dev(), folder.ino()), PACKING))
     }
@@ -217,7 +217,7 @@ impl Store {
         let lock = Lock::take(self.dir.join("lock"))?;
         if self.dir.join(PACKING).exists() {
             // Left running, they would delete the objects of a snapshot that has no ref yet.
-            self.packers()?.sweep(Duration::from_secs(1));
+            self.repack_marker()?.sweep(Duration::from_secs(1));
             disk::remove(&self.dir.join(PACKING))?;
         }
         // A git that outlived its parent may still be writing here; the next holder will finish the
@@ -225,12 +225,9 @@ impl Store {
         let _ = disk::remove(&self.scratch());
         for folder in ["", SNAPSHOTS] {
             for entry in fs::read_dir(self.git.dir().join(folder)).into_iter().flatten().flatten() {
-                if entry
-                    .path()
-                    .extension()
-                    .is_some_and(|ending| ending == "lock" || ending == "new")
-                {
-                    disk::remove(&entry.path())?;
+                let path = entry.path();
+                if path.extension().is_some_and(|ending| ending == "lock" || ending == "new") {
+                    disk::remove(&path)?;
                 }
             }
         }
@@ -245,11 +242,12 @@ impl Store {
             init_bare(&draft, &format)?;
             fs::rename(&draft, self.git.dir()).with_context(|| disk::unwritable(self.git.dir()))?;
         }
-        self.keep_bytes()
+        self.disable_conversions()
     }
 
-    /// Done at each use, since a store cloned from the mirror comes without the file.
-    pub(crate) fn keep_bytes(&self) -> Result<()> {
+    /// Writes the attributes that keep git from converting files. This is done at each use, since a
+    /// store that was cloned from the mirror lacks the file.
+    pub(crate) fn disable_conversions(&self) -> Result<()> {
         let file = self.git.dir().join("info/attributes");
         if disk::read(&file)?.as_deref() == Some(ATTRIBUTES) {
             Ok(())

@@ -21,7 +21,7 @@ use crate::{Store, disk, objects, shallow};
 pub(crate) const FORMAT: &[u8] = b"1\n";
 const TREE: &str = "040000";
 
-/// What came of a take.
+/// The result of [`Store::take`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Taken {
     pub id: String,
@@ -52,7 +52,7 @@ impl Store {
         self.take_some(checkout, builds, clone, &|_| true)
     }
 
-    /// The same, but a build that is not `wanted` stays as the last snapshot has it.
+    /// Like [`Self::take`], but a build that is not `wanted` stays as the last snapshot has it.
     pub fn take_some(
         &self,
         checkout: &Path,
@@ -72,8 +72,10 @@ impl Store {
         );
         self.create(&checkout)?;
         let last = self.newest()?;
-        let mut parts =
-            vec![("checkout".to_owned(), self.worktree("checkout", &checkout, last.as_ref())?)];
+        let mut parts = vec![(
+            "checkout".to_owned(),
+            self.save_worktree("checkout", &checkout, last.as_ref())?,
+        )];
         for (name, root) in builds {
             let plain =
                 name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
@@ -84,13 +86,15 @@ impl Store {
             let is_wanted = wanted(name);
             let name = format!("builds/{name}");
             let part = match is_wanted {
-                true => self.build(&name, &std::path::absolute(root)?, last.as_ref())?,
+                true => self.save_build(&name, &std::path::absolute(root)?, last.as_ref())?,
                 false => self.part_of(last.as_ref(), &name),
             };
-            parts.extend(part.map(|part| (name, part)));
+            if let Some(part) = part {
+                parts.push((name, part));
+            }
         }
         if let Some(clone) = clone.filter(|clone| clone.dir().exists()) {
-            parts.push(("clone".into(), self.saved_work(clone, last.as_ref())?));
+            parts.push(("clone".into(), self.save_clone(clone, last.as_ref())?));
         }
         let taken = self.commit(&parts, last)?;
         if parts[0].1.git.is_none() {
@@ -101,8 +105,8 @@ impl Store {
                 parts[0].1.gaps.join("; ")
             );
         }
-        // Not flushed: that would wait for all that the machine is writing, and the next take
-        // writes it again.
+        // This file is not flushed. That would wait for everything that the machine is writing, and
+        // the next snapshot writes the file again.
         let draft = self.dir.join("checked.new");
         let checked = self.dir.join("checked");
         disk::write(&draft, format!("{}\n", Utc::now().to_rfc3339()).as_bytes())?;
@@ -110,22 +114,23 @@ impl Store {
         Ok(taken)
     }
 
-    fn saved_work(&self, clone: &Git, last: Option<&Snapshot>) -> Result<Part> {
+    fn save_clone(&self, clone: &Git, last: Option<&Snapshot>) -> Result<Part> {
         let began = SystemTime::now();
         let dir = std::path::absolute(clone.dir())?;
         if let Some(part) = self.unchanged(last, "clone", &dir.join("refs/relay")) {
             return Ok(part);
         }
-        let part = self.history("clone", || Record::of_refs(clone, &dir, "refs/relay/"), last).0;
+        let part =
+            self.save_history("clone", || Record::of_refs(clone, &dir, "refs/relay/"), last).0;
         let roots =
             ["refs/relay", "packed-refs", "reftable", "shallow"].map(|name| dir.join(name)).into();
         self.remember("clone", &part, View { roots, ..View::default() }, began).map(|()| part)
     }
 
-    /// `None` if the pool has removed or replaced the folder, which it does only to one that holds
-    /// no work.
-    fn build(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Option<Part>> {
-        // Held open, so that a new folder cannot get the same inode.
+    /// Saves a build's worktree. `None` if the pool has removed or replaced the folder, which
+    /// happens only when it holds no work.
+    fn save_build(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Option<Part>> {
+        // The folder is held open, so that a new folder cannot get the same inode.
         let folder = match fs::File::open(root) {
             Ok(folder) => folder,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -137,7 +142,7 @@ impl Store {
             }
         };
         let inode = folder.metadata()?.ino();
-        match self.worktree(name, root, last) {
+        match self.save_worktree(name, root, last) {
             Err(_) if !fs::metadata(root).is_ok_and(|now| now.ino() == inode) => Ok(None),
             part => part.map(Some),
         }
@@ -145,12 +150,12 @@ impl Store {
 
     /// Saves a repository that has working files. They are saved even if its `.git` is gone or
     /// broken.
-    fn worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Part> {
+    fn save_worktree(&self, name: &str, root: &Path, last: Option<&Snapshot>) -> Result<Part> {
         if let Some(part) = self.unchanged(last, name, root) {
             return Ok(part);
         }
         let began = SystemTime::now();
-        let (mut part, record) = self.history(name, || Record::of_worktree(root), last);
+        let (mut part, record) = self.save_history(name, || Record::of_worktree(root), last);
         let tracked = record.index.into_iter().map(|item| item.path).collect();
         let kept = self.dir.join("cache").join(name);
         let index = Index::open(self.git.dir(), root, &self.scratch(), Some(&kept))?;
@@ -174,7 +179,7 @@ impl Store {
 
     /// Saves all but the working files. A failure is noted as a gap, so that the files are still
     /// saved.
-    fn history(
+    fn save_history(
         &self,
         name: &str,
         read: impl Fn() -> Result<Record>,
@@ -183,22 +188,19 @@ impl Store {
         let mut record = Record::default();
         let mut attempt = || {
             record = read()?;
-            let (part, listing) = self.describe(name, &record, last)?;
+            let (part, listing) = self.write_git_folder(name, &record, last)?;
             objects::copy(&self.git, &record.objects, &listing).map(|()| part)
         };
-        // Twice, since someone may have been packing or resetting the repository.
-        let part = attempt().or_else(|_| attempt());
-        (
-            part.unwrap_or_else(|error| Part {
-                gaps: vec![format!("{name}: {error:#}")],
-                ..Part::default()
-            }),
-            record,
-        )
+        // It is tried twice, since someone may have been packing or resetting the repository.
+        let part = attempt().or_else(|_| attempt()).unwrap_or_else(|error| Part {
+            gaps: vec![format!("{name}: {error:#}")],
+            ..Part::default()
+        });
+        (part, record)
     }
 
     /// Writes the `git` folder, and lists the objects that it needs from the source.
-    pub(crate) fn describe(
+    pub(crate) fn write_git_folder(
         &self,
         name: &str,
         record: &Record,
@@ -273,11 +275,9 @@ impl Store {
             vec![("format".to_owned(), Some(("100644".to_owned(), self.git.write_blob(FORMAT)?)))];
         for (name, part) in parts {
             for (folder, tree) in [("git", &part.git), ("files", &part.files)] {
-                edits.extend(
-                    tree.iter().map(|tree| {
-                        (format!("{name}/{folder}"), Some((TREE.into(), tree.clone())))
-                    }),
-                );
+                if let Some(tree) = tree {
+                    edits.push((format!("{name}/{folder}"), Some((TREE.into(), tree.clone()))));
+                }
             }
         }
         let tree = self.git.edit_tree(None, &edits)?;
@@ -285,7 +285,8 @@ impl Store {
         if let Some(last) = last.as_ref().filter(|last| last.tree == tree) {
             return Ok(Taken { id: last.id.clone(), new: false, gaps });
         }
-        // Written by hand, since a repository may have more refs than a command line has room for.
+        // The commit's text is built here, since a repository may have more refs than fit on a
+        // command line.
         let commit = |tree: &str, parents: BTreeSet<&Oid>, time: i64, message: &str| {
             let parents = objects::lines(parents.iter().map(|id| format!("parent {id}")));
             let who = format!("Relay <relay@localhost> {time} +0000");

@@ -17,8 +17,8 @@ const CACHES: &[&str] = &[
     ".terraform", ".direnv", ".ccls-cache", ".phpunit.cache", ".phpunit.result.cache", ".DS_Store",
 ];
 
-/// Names that source code has too, each with the files beside it of which one shows that a tool
-/// made it.
+/// Folder names that source code may use too. Such a folder is a cache only if one of the listed
+/// files is beside it.
 const CACHES_BESIDE: [(&str, &[&str]); 6] = [
     ("target", &["Cargo.toml", "pom.xml", "build.sbt", "project.clj"]),
     ("_build", &["mix.exs", "rebar.config", "dune-project", "conf.py"]),
@@ -28,23 +28,24 @@ const CACHES_BESIDE: [(&str, &[&str]); 6] = [
     ("vendor", &["composer.json"]),
 ];
 
-/// Files by which a folder of any name says that it is a cache, or a Python environment.
+/// Files that mark a folder of any name as a cache or a Python environment.
 const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// `tree` without the caches that none of the `starts` has, and the paths of those caches.
+/// Removes from `tree` the caches that are in none of the commits `starts`. Returns the new tree
+/// and the removed paths.
 pub(crate) fn leave_out(clone: &Git, tree: &str, starts: &[Oid]) -> Result<(Oid, Vec<String>)> {
     let Some(base) = starts.first() else { return Ok((tree.into(), Vec::new())) };
-    let mut answers: HashMap<String, bool> = HashMap::new();
+    let mut is_new_cache: HashMap<String, bool> = HashMap::new();
     let mut caches = BTreeSet::new();
     for added in clone.differences(base, tree)?.iter().filter(|change| change.old.is_none()) {
         for path in folders_and_file(added.path()) {
-            if !answers.contains_key(path) {
+            if !is_new_cache.contains_key(path) {
                 let is_file = path == added.path();
                 let is_cache =
                     has_cache_name(path) || !is_file && is_made_by_a_tool(clone, tree, path)?;
-                answers.insert(path.into(), is_cache && !is_in_any(clone, starts, path)?);
+                is_new_cache.insert(path.into(), is_cache && !is_in_any(clone, starts, path)?);
             }
-            if answers[path] {
+            if is_new_cache[path] {
                 caches.insert(path.to_owned());
                 break;
             }
@@ -57,7 +58,7 @@ pub(crate) fn leave_out(clone: &Git, tree: &str, starts: &[Oid]) -> Result<(Oid,
     Ok((clone.edit_tree(Some(tree), &removals)?, caches.into_iter().collect()))
 }
 
-/// `a`, `a/b` and `a/b/c` for the last of them.
+/// For `a/b/c`, yields `a`, `a/b` and `a/b/c`.
 fn folders_and_file(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }

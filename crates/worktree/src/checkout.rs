@@ -1,5 +1,5 @@
-//! Makes a worktree ready for its next user: the check-out, a merge, and the note of what `setup`
-//! did.
+//! Prepares a worktree for its next user: checks out a commit, merges another, and records what
+//! `setup` did.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +11,7 @@ use relay_git::{LFS_SETTINGS, LargeFile, LfsTransfer, Limit};
 use relay_snapshot::files;
 use relay_snapshot::{disk, objects};
 
-use crate::history::OURS;
+use crate::history::CONFIG_BACKUP;
 use crate::submodules::Origin;
 use crate::worktree::WorktreeRecord;
 use crate::{Worktree, copies, sweep};
@@ -23,26 +23,26 @@ pub struct Extras<'a> {
     pub checkout: &'a Path,
     /// Ignored files or folders to copy from it. A missing one is skipped.
     pub copy: &'a [String],
-    /// What relative submodule addresses start from.
+    /// The address against which relative submodule addresses are resolved.
     pub remote_url: &'a str,
     /// Bounds each fetch of a submodule or of large files.
     pub limit: Limit<'a>,
 }
 
 impl Worktree {
-    /// Leaves a fresh repository on `branch` at `commit`, with nothing of the last user's but
-    /// ignored caches. Work that is still claimed is saved first, and the claim ends.
+    /// Makes the worktree a fresh repository on `branch` at `commit`. Of the last user's files,
+    /// only ignored caches stay. Work that is still claimed is saved first, and the claim ends.
     pub fn check_out(&mut self, commit: &str, branch: &str, extras: &Extras) -> Result<()> {
         let copied =
-            extras.copy.iter().map(|path| copies::normal(path)).collect::<Result<Vec<_>>>()?;
-        let commit = self.known(commit)?;
+            extras.copy.iter().map(|path| copies::normalize(path)).collect::<Result<Vec<_>>>()?;
+        let commit = self.resolve_commit(commit)?;
         ensure!(
             relay_git::is_ref_name(&format!("refs/heads/{branch}")),
             "{branch:?} cannot name a branch"
         );
-        self.settle()?;
+        self.save_and_unclaim()?;
         if self.state.base.is_none() {
-            self.set_aside()?;
+            self.discard_unfinished_checkout()?;
         }
         let caches = self.state.caches.clone();
         let checkout = std::path::absolute(extras.checkout)?;
@@ -59,8 +59,8 @@ impl Worktree {
         self.write_state()?;
         let large_files = self.download_large_files(&commit, extras.limit)?;
         self.remove_pointers(&large_files)?;
-        let items = self.place("", &commit, Some(branch))?;
-        self.place_submodules("", &items, &Origin::top(&self.state), extras.limit)?;
+        let items = self.check_out_repository("", &commit, Some(branch))?;
+        self.check_out_submodules("", &items, &Origin::top(&self.state), extras.limit)?;
         self.copy_in()?;
         self.state.base = Some(commit);
         self.write_state()
@@ -70,7 +70,7 @@ impl Worktree {
     /// returned.
     pub fn merge(&mut self, commit: &str) -> Result<Vec<String>> {
         let git = self.git();
-        let commit = self.known(commit)?;
+        let commit = self.resolve_commit(commit)?;
         let base = self.base()?;
         self.download_large_files(
             &commit,
@@ -105,8 +105,8 @@ impl Worktree {
         self.state.merging = (!conflicts.is_empty()).then_some(commit);
         self.state.start.get_or_insert(base);
         self.state.base = Some(head);
-        self.follow_submodules()?;
-        // If `setup` has run already, what it did stays its own.
+        self.update_submodules()?;
+        // If `setup` has run already, its changes must still not count as the agent's.
         let merged = self.capture("")?.tree;
         self.state.start = Some(self.without_setup(&merged)?);
         self.state.set_up = Some(merged);
@@ -133,13 +133,11 @@ impl Worktree {
                         .collect(),
                 )
             };
-            let (ignored, others): (Vec<_>, Vec<_>) = (folders(&["--ignored"])?, folders(&[])?);
-            caches.extend(
-                index
-                    .folders_with_ignored_content(&ignored)?
-                    .iter()
-                    .map(|path| crate::worktree::join(at, path)),
-            );
+            let ignored: Vec<_> = folders(&["--ignored"])?;
+            let others: Vec<_> = folders(&[])?;
+            for folder in index.folders_with_ignored_content(&ignored)? {
+                caches.push(crate::worktree::join(at, &folder));
+            }
             if at.is_empty() {
                 unignored.extend(others.into_iter().filter(|path| sweep::is_cache(path)));
             }
@@ -157,8 +155,8 @@ impl Worktree {
         self.write_state()
     }
 
-    /// The same where there is no `setup`. Git may still see a file as changed, by its line ends or
-    /// a filter.
+    /// Call this instead of [`Self::after_setup`] if there is no `setup`. Git may still see a file
+    /// as changed, because of its line ends or a filter.
     pub fn without_a_setup(&mut self) -> Result<()> {
         let is_plain = self.state.submodules.is_empty()
             && self.state.caches.is_empty()
@@ -183,8 +181,8 @@ impl Worktree {
         .download(commit)
     }
 
-    /// Git takes a pointer that an earlier check-out left in a large file's place for that file,
-    /// and would keep it.
+    /// Removes the pointer files that an earlier check-out left in place of large files. Git would
+    /// see them as up to date, and keep them.
     fn remove_pointers(&self, large_files: &[LargeFile]) -> Result<()> {
         for file in large_files {
             let path = self.path.join(&file.path);
@@ -205,7 +203,7 @@ impl Worktree {
 
     /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its
     /// submodules' folders alone. Returns what the commit holds.
-    pub(crate) fn place(
+    pub(crate) fn check_out_repository(
         &self,
         at: &str,
         commit: &str,
@@ -219,8 +217,8 @@ impl Worktree {
         let wanted = files::list_commit_with_folders(&self.clone, commit)?;
         let inside =
             |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
-        let (spared, changed) =
-            sweep::sweep(&root, &wanted, &self.state.caches.iter().filter_map(inside).collect())?;
+        let caches = self.state.caches.iter().filter_map(inside).collect();
+        let (spared, changed) = sweep::sweep(&root, &wanted, &caches)?;
         let fill = || {
             let index = self.index(at)?;
             // Without this, a file that was only touched would be written again.
@@ -233,6 +231,7 @@ impl Worktree {
             }
             index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
         };
+        // If the kept index is damaged, the second try starts without it.
         let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;
         let ignored = index.folders_with_ignored_content(&spared)?;
         for folder in spared {
@@ -246,7 +245,8 @@ impl Worktree {
         self.init(&root, commit, branch)?;
         let index = root.join(".git/index");
         fs::copy(self.kept_index(at), &index).with_context(|| disk::unwritable(&index))?;
-        // By this time git spots a file that changed in the same second as the check-out.
+        // Git uses the index's modification time to detect files that changed in the same second as
+        // the check-out, so that time is kept.
         let written = fs::metadata(self.kept_index(at))?.modified()?;
         fs::File::options().write(true).open(index)?.set_modified(written)?;
         Ok(wanted)
@@ -281,7 +281,7 @@ impl Worktree {
         // Git LFS finds the clone's content beside the objects that this repository borrows.
         config.extend(LFS_SETTINGS.bytes());
         disk::write(&dir.join("config"), &config)?;
-        disk::write(&dir.join(OURS), &config)?;
+        disk::write(&dir.join(CONFIG_BACKUP), &config)?;
         let Some(branch) = branch else {
             return disk::write(&dir.join("HEAD"), format!("{commit}\n").as_bytes());
         };
@@ -290,7 +290,8 @@ impl Worktree {
     }
 
     pub(crate) fn copy_in(&self) -> Result<()> {
-        // First, so that a backup taken meanwhile does not see them.
+        // The files are ignored before they are copied, so that a backup taken meanwhile leaves
+        // them out.
         self.write_ignore()?;
         self.state
             .copied
@@ -312,7 +313,7 @@ impl Worktree {
         disk::write(&self.path.join(".git/info/exclude"), &patterns)
     }
 
-    fn known(&self, commit: &str) -> Result<String> {
+    fn resolve_commit(&self, commit: &str) -> Result<String> {
         self.clone
             .commit_id(commit)?
             .with_context(|| format!("Relay's clone has no commit {commit}"))

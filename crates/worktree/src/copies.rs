@@ -11,8 +11,8 @@ use relay_snapshot::disk;
 
 use crate::sweep;
 
-/// A path from the settings as git would print it.
-pub(crate) fn normal(path: &str) -> Result<String> {
+/// Checks a path from the settings, and returns it in the form that git prints.
+pub(crate) fn normalize(path: &str) -> Result<String> {
     let mut names = Vec::new();
     for component in Path::new(path).components() {
         match component {
@@ -56,15 +56,16 @@ pub fn copy_in(checkout: &Path, worktree: &Path, path: &str) -> Result<()> {
     })
 }
 
-/// The path and content of each file that `copy` names, itself or by its folder, for a search for
-/// credentials. Large files and dependency folders are passed over, and so is what cannot be read,
-/// which cannot be copied either.
+/// The path and content of each file that `copy` names, directly or through a folder. They are
+/// searched for credentials. Large files and dependency folders are skipped. So are unreadable
+/// files, which cannot be copied either.
 pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
     const LARGEST_FILE: u64 = 1 << 20;
     const MOST_FILES: usize = 5000;
     let mut files = Vec::new();
     // Breadth first, so that one large folder cannot crowd out a file that is named itself.
-    let mut waiting: VecDeque<String> = copy.iter().filter_map(|path| normal(path).ok()).collect();
+    let mut waiting: VecDeque<String> =
+        copy.iter().filter_map(|path| normalize(path).ok()).collect();
     let named = waiting.clone();
     while let Some(path) = waiting.pop_front().filter(|_| files.len() < MOST_FILES) {
         let on_disk = checkout.join(&path);
@@ -72,18 +73,16 @@ pub fn read_copies(checkout: &Path, copy: &[String]) -> Vec<(String, Vec<u8>)> {
         let is_entered =
             !sweep::is_cache(&path) && (named.contains(&path) || !on_disk.is_symlink());
         if metadata.is_file() && metadata.len() <= LARGEST_FILE {
-            files.extend(fs::read(on_disk).ok().map(|bytes| (path, bytes)));
+            if let Ok(bytes) = fs::read(on_disk) {
+                files.push((path, bytes));
+            }
         } else if metadata.is_dir() && is_entered {
-            let names = fs::read_dir(on_disk)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.file_name());
-            waiting.extend(
-                names
-                    .filter(|name| name != ".git")
-                    .map(|name| format!("{path}/{}", name.display())),
-            );
+            for entry in fs::read_dir(on_disk).into_iter().flatten().flatten() {
+                let name = entry.file_name();
+                if name != ".git" {
+                    waiting.push_back(format!("{path}/{}", name.display()));
+                }
+            }
         }
     }
     files
@@ -104,8 +103,8 @@ pub(crate) fn patterns<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let source = fs::symlink_metadata(from)?;
-    let taken = fs::symlink_metadata(to).is_ok();
-    if source.is_dir() && (!taken || disk::is_folder(to)) {
+    let exists = fs::symlink_metadata(to).is_ok();
+    if source.is_dir() && (!exists || disk::is_folder(to)) {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
             let name = entry?.file_name();
@@ -114,9 +113,9 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
                 copy(&from.join(&name), &to.join(&name))?;
             }
         }
-    } else if source.is_symlink() && !taken {
+    } else if source.is_symlink() && !exists {
         symlink(fs::read_link(from)?, to)?;
-    } else if source.is_file() && !taken {
+    } else if source.is_file() && !exists {
         fs::copy(from, to)?;
     }
     Ok(())

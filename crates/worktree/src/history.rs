@@ -11,11 +11,12 @@ use relay_snapshot::{disk, objects};
 
 use crate::worktree::repository;
 
-/// A copy of the config in each `.git` that Relay made. It also tells that one from a replacement.
-pub(crate) const OURS: &str = "relay-config";
+/// A copy of the config in each `.git` that Relay made. If it is missing, the agent has replaced
+/// that `.git`.
+pub(crate) const CONFIG_BACKUP: &str = "relay-config";
 
 /// Files that name commits which no ref may reach.
-const TRACES: [&str; 7] = [
+const FILES_WITH_COMMIT_IDS: [&str; 7] = [
     "logs/refs/stash",
     "logs/HEAD",
     "MERGE_AUTOSTASH",
@@ -33,9 +34,9 @@ pub(crate) struct AgentRepository {
     /// Branches, tags, the stash, and where HEAD has been.
     pub others: Vec<Oid>,
     pub index: Vec<Item>,
-    /// Whether the index descends from the one that Relay made, so that a path missing from it was
-    /// taken out.
-    pub ours: bool,
+    /// Whether the index started as the one that Relay made. If so, a path that it lacks was
+    /// removed on purpose.
+    pub has_relays_index: bool,
     objects: PathBuf,
 }
 
@@ -65,21 +66,23 @@ impl AgentRepository {
         let ids = |name: &str| objects::ids_in(&fs::read(dir.join(name)).unwrap_or_default());
         // Unlike for-each-ref, this goes on past a ref whose object is missing.
         let mut others = objects::ids_in(&git.attempt(&["rev-parse", "--all"], &[])?.stdout);
-        others.extend(TRACES.iter().flat_map(|name| ids(name)));
+        others.extend(FILES_WITH_COMMIT_IDS.iter().flat_map(|name| ids(name)));
         let index = files::items(&git, &["ls-files", "--stage", "-z"]).ok();
         Ok(Self {
             head: git.head().ok().flatten(),
             merging: ids("MERGE_HEAD"),
             others,
-            ours: index.is_some() && dir.join(OURS).exists() && dir.join("index").exists(),
+            has_relays_index: index.is_some()
+                && dir.join(CONFIG_BACKUP).exists()
+                && dir.join("index").exists(),
             index: index.unwrap_or_default(),
             objects: dir.join("objects"),
         })
     }
 
-    /// Copies these commits into the clone, which has `known` whole. Returns them in order, less
-    /// any that are broken.
-    pub fn rescue(&self, clone: &Git, wanted: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
+    /// Copies the `wanted` commits into the clone, which already has all that `known` reach.
+    /// Returns them in order, without any that are broken.
+    pub fn copy_commits(&self, clone: &Git, wanted: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
@@ -108,7 +111,7 @@ fn repair(dir: &Path) {
     let rewrite = |name: &str, text: &[u8]| {
         disk::remove(&dir.join(name)).and_then(|()| disk::write(&dir.join(name), text))
     };
-    let _ = rewrite("config", &fs::read(dir.join(OURS)).unwrap_or_default());
+    let _ = rewrite("config", &fs::read(dir.join(CONFIG_BACKUP)).unwrap_or_default());
     let head = fs::read(dir.join("HEAD")).unwrap_or_default();
     if !head.starts_with(b"ref: refs/") && objects::ids_in(&head).is_empty() {
         let _ = rewrite("HEAD", b"ref: refs/heads/unknown\n");

@@ -19,7 +19,7 @@ pub struct Pool {
     clone: Git,
 }
 
-/// A worktree as an onlooker sees it.
+/// What can be seen of a worktree without locking it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listed {
     pub name: String,
@@ -41,7 +41,7 @@ impl Pool {
         loop {
             number += 1;
             let Some(mut worktree) = self.open(number)? else { continue };
-            match worktree.settle() {
+            match worktree.save_and_unclaim() {
                 Ok(_) => return Ok(worktree),
                 Err(error) => tracing::warn!("{error:#}"),
             }
@@ -53,11 +53,11 @@ impl Pool {
         let mut saved = 0;
         let mut failures = Vec::new();
         for number in
-            self.numbers()?.into_iter().filter(|&number| self.slot(number).join(CLAIM).exists())
+            self.numbers()?.into_iter().filter(|&number| self.folder(number).join(CLAIM).exists())
         {
             match self
                 .open(number)
-                .and_then(|free| free.map_or(Ok(false), |mut worktree| worktree.settle()))
+                .and_then(|free| free.map_or(Ok(false), |mut worktree| worktree.save_and_unclaim()))
             {
                 Ok(settled) => saved += usize::from(settled),
                 Err(error) => failures.push(format!("{error:#}")),
@@ -70,9 +70,9 @@ impl Pool {
     pub fn list(&self) -> Vec<Listed> {
         let describe = |number: u32| Listed {
             name: number.to_string(),
-            path: self.slot(number).join(WORK),
-            in_use: Lock::is_held(self.slot(number).with_extension("lock")),
-            claim: read_json(&self.slot(number).join(CLAIM)).ok().flatten(),
+            path: self.folder(number).join(WORK),
+            in_use: Lock::is_held(self.folder(number).with_extension("lock")),
+            claim: read_json(&self.folder(number).join(CLAIM)).ok().flatten(),
         };
         self.numbers().unwrap_or_default().into_iter().map(describe).collect()
     }
@@ -89,7 +89,7 @@ impl Pool {
             if let Some(worktree) = self.open(number)?
                 && !worktree.is_claimed()?
             {
-                disk::remove(&self.slot(number))?;
+                disk::remove(&self.folder(number))?;
                 removed += 1;
             }
         }
@@ -97,12 +97,12 @@ impl Pool {
     }
 
     fn open(&self, number: u32) -> Result<Option<Worktree>> {
-        let lock = Lock::try_take(self.slot(number).with_extension("lock"))?;
-        lock.map(|lock| Worktree::open(number.to_string(), self.slot(number), &self.clone, lock))
+        let lock = Lock::try_take(self.folder(number).with_extension("lock"))?;
+        lock.map(|lock| Worktree::open(number.to_string(), self.folder(number), &self.clone, lock))
             .transpose()
     }
 
-    fn slot(&self, number: u32) -> PathBuf {
+    fn folder(&self, number: u32) -> PathBuf {
         self.dir.join(number.to_string())
     }
 

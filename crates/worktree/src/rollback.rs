@@ -1,4 +1,4 @@
-//! Takes back what a command, such as a test or a hook, did to a worktree's files.
+//! Undoes what a command, such as a test or a hook, did to a worktree's files.
 
 use anyhow::Result;
 use relay_git::{Change, Edit};
@@ -20,9 +20,8 @@ impl Worktree {
                 .as_ref()
                 .map_or_else(|| (change.path().to_owned(), None), |entry| entry.edit())
         };
-        let wanted = self
-            .clone
-            .edit_tree(Some(&before), &changes.iter().map(as_edit).collect::<Vec<_>>())?;
+        let kept: Vec<Edit> = changes.iter().map(as_edit).collect();
+        let wanted = self.clone.edit_tree(Some(&before), &kept)?;
         if wanted != now {
             let index = self.index("")?;
             index.git.run(&["read-tree", "--reset", "-u", &wanted])?;

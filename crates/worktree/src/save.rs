@@ -14,7 +14,7 @@ use crate::worktree::join;
 use crate::{Claim, Worktree, caches, copies, submodules};
 
 /// Git holds a ref's lock for an instant, so one that outlasts this was left by a killed process.
-const REF_LOCK: Duration = Duration::from_millis(500);
+const REF_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Work that is safe in the clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,19 +29,20 @@ pub struct Saved {
 /// One repository's files, already in the clone.
 pub(crate) struct Files {
     pub tree: Oid,
-    left: AgentRepository,
+    repository: AgentRepository,
     /// The submodules that have files, with the commit that each started from.
     submodules: Vec<(String, Option<Oid>)>,
 }
 
 impl Worktree {
-    /// Saves the files as they are at the claim's reference. The claim stays.
+    /// Commits the files as they are, and points the claim's reference at that commit. The claim
+    /// stays.
     pub fn save(&self) -> Result<Saved> {
         self.save_and_list_caches().map(|(saved, _)| saved)
     }
 
-    /// The same, and also returns the caches that were left out although the project does not
-    /// ignore them.
+    /// Like [`Self::save`], but also returns the caches that were left out although the project
+    /// does not ignore them.
     pub fn save_and_list_caches(&self) -> Result<(Saved, Vec<String>)> {
         let saved = self.read_claim().and_then(|claim| self.save_at(&claim));
         saved.with_context(|| {
@@ -54,14 +55,20 @@ impl Worktree {
         let base = self.base()?;
         let files = self.capture("")?;
         let tree = self.without_setup(&files.tree)?;
-        let left = &files.left;
+        let repository = &files.repository;
         let known = [&base].into_iter().chain(&self.state.merging).cloned().collect::<Vec<_>>();
         let (tree, left_out) = caches::leave_out(&self.clone, &tree, &known)?;
-        let wanted: Vec<Oid> =
-            left.head.iter().chain(&left.merging).chain(&left.others).cloned().collect();
-        let mut parents = left.rescue(&self.clone, &wanted, &known)?;
-        // Without its `.git`, nothing says that a merge was given up, and the files do hold it.
-        parents.extend(known.iter().take(if left.ours { 1 } else { 2 }).cloned());
+        let wanted: Vec<Oid> = repository
+            .head
+            .iter()
+            .chain(&repository.merging)
+            .chain(&repository.others)
+            .cloned()
+            .collect();
+        let mut parents = repository.copy_commits(&self.clone, &wanted, &known)?;
+        // If the agent removed its `.git`, the files still hold the unfinished merge. So the commit
+        // that was being merged stays a parent.
+        parents.extend(known.iter().take(if repository.has_relays_index { 1 } else { 2 }).cloned());
         let mut edited_submodules = Vec::new();
         parents.extend(self.save_submodules(&files, &mut edited_submodules)?);
         let before = self.clone.commit_id(&claim.reference)?;
@@ -78,7 +85,7 @@ impl Worktree {
     pub(crate) fn capture(&self, at: &str) -> Result<Files> {
         let root = self.root(at);
         disk::grant(&root, 0o500)?;
-        let left = AgentRepository::read(&root)?;
+        let repository = AgentRepository::read(&root)?;
         let start =
             if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
         let start = start.map(|start| files::list_commit(&self.clone, start)).transpose()?;
@@ -89,7 +96,11 @@ impl Worktree {
                 if at.is_empty() { path.to_vec() } else { [at.as_bytes(), b"/", path].concat() };
             self.is_copied(&whole) && !original.contains(path)
         };
-        let tracked: Vec<&Item> = start.iter().filter(|_| !left.ours).chain(&left.index).collect();
+        let tracked: Vec<&Item> = start
+            .iter()
+            .filter(|_| !repository.has_relays_index)
+            .chain(&repository.index)
+            .collect();
         let mut rules = Rules {
             tracked: tracked.iter().map(|item| item.path.clone()).collect(),
             ..Rules::default()
@@ -111,19 +122,16 @@ impl Worktree {
             captured.unreadable.join(", ")
         );
         if !self.state.copied.is_empty() {
-            // Taken out afterwards, since the project's own ignore files can overrule any rule of
-            // ours.
+            // Copied files are removed from the index afterwards, since the project's own ignore
+            // files can overrule Relay's rules.
             let all = index.git.feed(&["ls-files", "-z"], &[])?.stdout;
-            index.forget(
-                &files::records(&all)
-                    .filter(|path| is_copy(path))
-                    .map(Vec::from)
-                    .collect::<Vec<_>>(),
-            )?;
+            let copies: Vec<_> =
+                files::records(&all).filter(|path| is_copy(path)).map(Vec::from).collect();
+            index.forget(&copies)?;
             captured.tree = index.git.run(&["write-tree"])?;
         }
         index.keep(&self.kept_index(at))?;
-        Ok(Files { tree: captured.tree, left, submodules })
+        Ok(Files { tree: captured.tree, repository, submodules })
     }
 
     /// Tells real submodules from repositories that the agent happened to add, and notes the commit
@@ -148,15 +156,14 @@ impl Worktree {
                 continue;
             }
             disk::grant(&root, 0o500)?;
-            let placed = self.state.submodules.get(&path);
-            // One that nobody moved follows the index, which a merge or a rebase may have changed.
+            let checked_out = self.state.submodules.get(&path);
+            // If the submodule's HEAD has not moved, the commit in the index counts. A merge or a
+            // rebase may have changed that one.
             let head = crate::worktree::repository(&root).commit_id("HEAD").ok().flatten();
-            links.insert(
-                link.path.clone(),
-                head.filter(|head| Some(head) != placed).unwrap_or(link.id.clone()),
-            );
+            let moved_head = head.filter(|head| Some(head) != checked_out);
+            links.insert(link.path.clone(), moved_head.unwrap_or(link.id.clone()));
             if fs::read_dir(&root)?.next().is_some() {
-                found.insert(path, placed.cloned());
+                found.insert(path, checked_out.cloned());
             }
         }
         Ok(found.into_iter().collect())
@@ -165,31 +172,31 @@ impl Worktree {
     /// Makes a commit of each submodule that holds something which its remote does not.
     fn save_submodules(&self, outer: &Files, edited: &mut Vec<String>) -> Result<Vec<Oid>> {
         let mut commits = Vec::new();
-        for (path, placed) in &outer.submodules {
+        for (path, checked_out) in &outer.submodules {
             let files = self.capture(path)?;
             commits.extend(self.save_submodules(&files, edited)?);
-            let left = &files.left;
-            let known = placed.as_slice();
+            let repository = &files.repository;
+            let known = checked_out.as_slice();
             let git = crate::worktree::repository(&self.root(path));
             let args = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags"];
-            let args: Vec<&str> = args.into_iter().chain(placed.as_deref()).collect();
+            let args: Vec<&str> = args.into_iter().chain(checked_out.as_deref()).collect();
             let committed =
-                left.head.is_some() && git.run(&args).map_or(true, |found| !found.is_empty());
-            let clean = match &left.head {
+                repository.head.is_some() && git.run(&args).map_or(true, |found| !found.is_empty());
+            let clean = match &repository.head {
                 Some(_) => git.tree_id("HEAD").ok(),
-                None => placed.as_ref().map(|placed| self.clone.tree_id(placed)).transpose()?,
+                None => checked_out
+                    .as_ref()
+                    .map(|checked_out| self.clone.tree_id(checked_out))
+                    .transpose()?,
             };
-            if committed
-                || ![clean.as_ref(), self.state.submodules_set_up.get(path)]
-                    .contains(&Some(&files.tree))
-            {
-                let wanted: Vec<Oid> = left.head.iter().chain(&left.others).cloned().collect();
-                let parents = left.rescue(&self.clone, &wanted, known)?;
-                commits.push(self.commit(
-                    &files.tree,
-                    &parents,
-                    &format!("Edits inside the submodule {path}"),
-                )?);
+            let after_setup = self.state.submodules_set_up.get(path);
+            let is_edited = clean.as_ref() != Some(&files.tree) && after_setup != Some(&files.tree);
+            if committed || is_edited {
+                let wanted: Vec<Oid> =
+                    repository.head.iter().chain(&repository.others).cloned().collect();
+                let parents = repository.copy_commits(&self.clone, &wanted, known)?;
+                let message = format!("Edits inside the submodule {path}");
+                commits.push(self.commit(&files.tree, &parents, &message)?);
                 edited.push(path.clone());
             }
         }
@@ -204,17 +211,19 @@ impl Worktree {
         if undo.is_empty() {
             return Ok(tree.into());
         }
-        // A file and a folder of one name cannot both stay, and the agent's must.
-        let agents: BTreeSet<Vec<u8>> =
+        // A file and a folder cannot have the same name. In such a clash, the agent's change wins.
+        let changed_by_agent: BTreeSet<Vec<u8>> =
             self.differences(set_up, tree)?.into_iter().map(|item| item.path).collect();
         undo.retain(|item| {
             let path = &item.path;
             let folder = [&item.path, &b"/"[..]].concat();
-            let above =
-                (0..path.len()).any(|end| path[end] == b'/' && agents.contains(&path[..end]));
-            let under =
-                agents.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder));
-            !agents.contains(path) && !above && !under
+            let above = (0..path.len())
+                .any(|end| path[end] == b'/' && changed_by_agent.contains(&path[..end]));
+            let under = changed_by_agent
+                .range(folder.clone()..)
+                .next()
+                .is_some_and(|next| next.starts_with(&folder));
+            !changed_by_agent.contains(path) && !above && !under
         });
         let index = self.index("")?;
         index.git.run(&["read-tree", tree])?;
@@ -237,7 +246,8 @@ impl Worktree {
         Ok(records.chunks_exact(2).filter_map(parse).collect())
     }
 
-    /// Commits with the first parent first, and of the others only those that no other one reaches.
+    /// Makes a commit. The first parent is always kept; another is dropped if it is an ancestor of
+    /// a parent.
     fn commit(&self, tree: &str, parents: &[Oid], message: &str) -> Result<Oid> {
         let all: BTreeSet<&str> = parents.iter().map(Oid::as_str).collect();
         let mut kept: Vec<&str> = parents.iter().take(1).map(Oid::as_str).collect();
@@ -254,9 +264,9 @@ impl Worktree {
         self.clone.as_relay().commit(tree, &kept, message)
     }
 
-    /// Moves the ref only from the value that the new commit keeps reachable.
+    /// Moves the ref only if it is still at `from`, so that no earlier save becomes unreachable.
     fn move_ref(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
-        let wait = format!("core.filesRefLockTimeout={}", REF_LOCK.as_millis());
+        let wait = format!("core.filesRefLockTimeout={}", REF_LOCK_TIMEOUT.as_millis());
         let update = || {
             self.clone
                 .run(&["-c", &wait, "update-ref", name, to, from.unwrap_or_default()])

@@ -79,9 +79,9 @@ pub(crate) fn declared(clone: &Git, root: &Path) -> Vec<Declared> {
 }
 
 impl Worktree {
-    /// Brings the submodules to what the worktree's index says after a merge; our side, where it
-    /// conflicts.
-    pub(crate) fn follow_submodules(&mut self) -> Result<()> {
+    /// After a merge, checks out each submodule at the commit that the index names. In a conflict,
+    /// our side is used.
+    pub(crate) fn update_submodules(&mut self) -> Result<()> {
         let mut items = files::items(&self.git(), &["ls-files", "--stage", "-z"])?;
         items.retain(|item| matches!(item.stage, 0 | 2));
         // Git leaves the folder of a submodule that a merge removed.
@@ -95,12 +95,12 @@ impl Worktree {
             }
         }
         let limit = Limit { timeout: self.state.timeout, cancel: &|| false };
-        self.place_submodules("", &items, &Origin::top(&self.state), limit)?;
+        self.check_out_submodules("", &items, &Origin::top(&self.state), limit)?;
         self.copy_in()
     }
 
     /// Checks out the submodules among `items`, which are in the folder `at`.
-    pub(crate) fn place_submodules(
+    pub(crate) fn check_out_submodules(
         &mut self,
         at: &str,
         items: &[Item],
@@ -121,14 +121,14 @@ impl Worktree {
             };
             let origin = origin.resolve(&section.url);
             self.fetch(&path, &link.id, &origin, limit)?;
-            let inner = self.place(&path, &link.id, None)?;
+            let inner = self.check_out_repository(&path, &link.id, None)?;
             self.state.submodules.insert(path.clone(), link.id.clone());
-            self.place_submodules(&path, &inner, &origin, limit)?;
+            self.check_out_submodules(&path, &inner, &origin, limit)?;
         }
         Ok(())
     }
 
-    /// Gets a submodule's commit into the clone, where a ref says that it arrived whole.
+    /// Fetches a submodule's commit into the clone. A ref marks it once it has arrived completely.
     fn fetch(&self, path: &str, commit: &str, origin: &Origin, limit: Limit) -> Result<()> {
         let reference = format!("refs/submodules/{commit}");
         let arrived = || anyhow::Ok(self.clone.commit_id(&reference)?.is_some());

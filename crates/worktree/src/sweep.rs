@@ -38,12 +38,13 @@ pub(crate) fn is_cache(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| CACHES.contains(&name))
 }
 
-/// Removes all in `root` that `wanted` does not list, except caches, which it returns. `made` names
-/// more of those. Also returns when a file that stays was last touched, in seconds and nanoseconds.
+/// Removes everything in `root` that `wanted` does not list, except caches: folders with a
+/// well-known name, and the `known_caches`. Returns the caches that it kept, and the latest change
+/// time of a kept file, in seconds and nanoseconds.
 pub(crate) fn sweep(
     root: &Path,
     wanted: &[Item],
-    made: &BTreeSet<String>,
+    known_caches: &BTreeSet<String>,
 ) -> Result<(Vec<String>, (i64, i64))> {
     let wanted: HashMap<&[u8], &str> =
         wanted.iter().map(|item| (item.path.as_slice(), item.mode.as_str())).collect();
@@ -68,11 +69,13 @@ pub(crate) fn sweep(
                 {
                     changed = changed.max((found.ctime(), found.ctime_nsec()));
                 }
-                (None, true) if is_cache(&text) || made.contains(&text) => {
+                (None, true) if is_cache(&text) || known_caches.contains(&text) => {
                     disk::grant(&entry.path(), 0o700)?;
                     spared.push(text);
                 }
-                (None, true) if made.iter().any(|cache| Path::new(cache).starts_with(&text)) => {
+                (None, true)
+                    if known_caches.iter().any(|cache| Path::new(cache).starts_with(&text)) =>
+                {
                     folders.push([&path, &b"/"[..]].concat());
                 }
                 _ => disk::remove(&entry.path())?,

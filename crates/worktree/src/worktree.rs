@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const CLAIM: &str = "claim.json";
 pub(crate) const WORK: &str = "work";
 const STATE: &str = "state.json";
-/// Written when a holder is done with the files, for its time.
+/// This file is written when a worktree is released. Only its modification time is used.
 const RELEASED: &str = "released";
 
 /// Where a worktree's files are to be saved.
@@ -32,7 +32,7 @@ pub struct Claim {
 #[derive(Debug)]
 pub struct Worktree {
     name: String,
-    slot: PathBuf,
+    folder: PathBuf,
     pub(crate) path: PathBuf,
     pub(crate) clone: Git,
     pub(crate) state: WorktreeRecord,
@@ -69,16 +69,16 @@ pub(crate) struct WorktreeRecord {
 }
 
 impl Worktree {
-    pub(crate) fn open(name: String, slot: PathBuf, clone: &Git, lock: Lock) -> Result<Self> {
-        fs::create_dir_all(&slot).with_context(|| disk::unwritable(&slot))?;
+    pub(crate) fn open(name: String, folder: PathBuf, clone: &Git, lock: Lock) -> Result<Self> {
+        fs::create_dir_all(&folder).with_context(|| disk::unwritable(&folder))?;
         // A git that outlived its parent may still be writing here; the next holder will finish the
         // job.
-        let _ = disk::remove(&slot.join("tmp"));
-        let state = read_json(&slot.join(STATE)).ok().flatten().unwrap_or_default();
+        let _ = disk::remove(&folder.join("tmp"));
+        let state = read_json(&folder.join(STATE)).ok().flatten().unwrap_or_default();
         Ok(Self {
             name,
-            path: slot.join(WORK),
-            slot,
+            path: folder.join(WORK),
+            folder,
             clone: objects::careful(clone),
             state,
             _lock: lock,
@@ -99,8 +99,8 @@ impl Worktree {
         repository(&self.path)
     }
 
-    /// From now on the files are work, which is saved before the worktree is used again, even after
-    /// a crash.
+    /// Marks the files as work that must be saved before the worktree is used again, even after a
+    /// crash.
     pub fn claim(&mut self, claim: &Claim) -> Result<()> {
         let name = &claim.reference;
         ensure!(
@@ -108,30 +108,33 @@ impl Worktree {
             "cannot save work at {name:?}, which is not the full name of a ref"
         );
         self.base()?;
-        disk::replace(&self.slot.join(CLAIM), &serde_json::to_vec(claim)?)
+        disk::replace(&self.folder.join(CLAIM), &serde_json::to_vec(claim)?)
     }
 
     /// Drops the claim without saving, and frees the worktree.
     pub fn release(self) -> Result<()> {
         self.drop_claim()?;
-        // On a full disk, the next holder takes it for touched.
-        let _ = disk::write(&self.slot.join(RELEASED), b"\n");
+        // If this write fails, the worktree counts as touched, which is the safe answer.
+        let _ = disk::write(&self.folder.join(RELEASED), b"\n");
         Ok(())
     }
 
     /// Whether it may hold something that was never saved: it has changed since its last holder
     /// released it.
     pub fn is_touched(&self) -> bool {
-        let released = fs::metadata(self.slot.join(RELEASED)).and_then(|file| file.modified());
+        let released = fs::metadata(self.folder.join(RELEASED)).and_then(|file| file.modified());
         let caches = self.state.caches.iter().chain(&self.state.unignored);
-        let glance = || View::of_worktree(&self.path, caches).glance();
-        self.path.exists()
-            && !released
-                .is_ok_and(|released| glance().is_some_and(|glance| glance.changed <= released))
+        if !self.path.exists() {
+            return false;
+        }
+        let Ok(released) = released else { return true };
+        View::of_worktree(&self.path, caches)
+            .glance()
+            .is_none_or(|glance| glance.changed > released)
     }
 
     /// Saves claimed work and drops the claim. Returns whether there was any.
-    pub(crate) fn settle(&mut self) -> Result<bool> {
+    pub(crate) fn save_and_unclaim(&mut self) -> Result<bool> {
         if !self.is_claimed()? {
             return Ok(false);
         }
@@ -140,19 +143,20 @@ impl Worktree {
         if disk::is_folder(&self.path)
             && let Err(error) = self.save()
         {
-            return if self.has_damaged_records() {
-                self.set_all_aside().map(|()| false)
-            } else {
-                Err(error)
-            };
+            if !self.has_damaged_records() {
+                return Err(error);
+            }
+            self.quarantine()?;
+            return Ok(false);
         }
         self.drop_claim().map(|()| true)
     }
 
-    /// Whether what says where the files belong, or what they started from, can no longer be read.
+    /// Whether the claim is unreadable, or the commit that the work started from is unknown or
+    /// incomplete.
     fn has_damaged_records(&self) -> bool {
         let is_claim_damaged =
-            disk::read(&self.slot.join(CLAIM)).is_ok() && self.read_claim().is_err();
+            disk::read(&self.folder.join(CLAIM)).is_ok() && self.read_claim().is_err();
         let is_whole =
             |base: &Oid| objects::reach(&self.clone, std::slice::from_ref(base), &[]).is_ok();
         is_claim_damaged || !self.state.base.as_ref().is_some_and(is_whole)
@@ -160,15 +164,15 @@ impl Worktree {
 
     /// Moves the worktree and its records to the folder `damaged` beside the pool, and starts
     /// afresh in their place.
-    fn set_all_aside(&mut self) -> Result<()> {
-        let pool = self.slot.parent().unwrap_or(&self.slot);
-        let bin = pool.with_file_name("damaged");
-        let moved = fs::create_dir_all(&bin).and_then(|()| {
-            let place = tempfile::Builder::new().prefix("worktree-").tempdir_in(&bin)?.keep();
-            fs::rename(&self.slot, &place)?;
-            fs::create_dir(&self.slot).map(|()| place)
+    fn quarantine(&mut self) -> Result<()> {
+        let pool = self.folder.parent().unwrap_or(&self.folder);
+        let trash = pool.with_file_name("damaged");
+        let moved = fs::create_dir_all(&trash).and_then(|()| {
+            let place = tempfile::Builder::new().prefix("worktree-").tempdir_in(&trash)?.keep();
+            fs::rename(&self.folder, &place)?;
+            fs::create_dir(&self.folder).map(|()| place)
         });
-        let place = moved.with_context(|| disk::unwritable(&bin))?;
+        let place = moved.with_context(|| disk::unwritable(&trash))?;
         tracing::warn!(
             "the records of a worktree are damaged; its unsaved files are kept in {}",
             place.display()
@@ -178,11 +182,11 @@ impl Worktree {
     }
 
     pub(crate) fn is_claimed(&self) -> Result<bool> {
-        Ok(disk::read(&self.slot.join(CLAIM))?.is_some())
+        Ok(disk::read(&self.folder.join(CLAIM))?.is_some())
     }
 
     pub(crate) fn read_claim(&self) -> Result<Claim> {
-        read_json(&self.slot.join(CLAIM))?.context("the worktree has no claim")
+        read_json(&self.folder.join(CLAIM))?.context("the worktree has no claim")
     }
 
     pub(crate) fn base(&self) -> Result<Oid> {
@@ -193,7 +197,7 @@ impl Worktree {
     }
 
     pub(crate) fn write_state(&self) -> Result<()> {
-        disk::replace(&self.slot.join(STATE), &serde_json::to_vec(&self.state)?)
+        disk::replace(&self.folder.join(STATE), &serde_json::to_vec(&self.state)?)
     }
 
     /// The folder of the submodule `at`; the empty path is the worktree itself.
@@ -206,35 +210,35 @@ impl Worktree {
         Index::open(
             self.clone.dir(),
             &self.root(at),
-            &self.slot.join("tmp"),
+            &self.folder.join("tmp"),
             Some(&self.kept_index(at)),
         )
     }
 
     pub(crate) fn kept_index(&self, at: &str) -> PathBuf {
-        self.slot.join("indexes").join(at).join(".index")
+        self.folder.join("indexes").join(at).join(".index")
     }
 
-    /// Gets rid of a check-out that never finished. Its git may have outlived a killed parent and
-    /// still be writing files; once the folder has another name, those cannot land in the next
+    /// Discards a check-out that never finished. Its git process may have outlived Relay and still
+    /// be writing files. The folder is renamed first, so that those files cannot end up in the next
     /// check-out.
-    pub(crate) fn set_aside(&self) -> Result<()> {
+    pub(crate) fn discard_unfinished_checkout(&self) -> Result<()> {
         if disk::is_folder(&self.path) {
-            let scratch = self.slot.join("tmp");
-            let bin = fs::create_dir_all(&scratch).and_then(|()| tempfile::tempdir_in(&scratch));
-            let moved = bin.and_then(|bin| {
+            let scratch = self.folder.join("tmp");
+            let trash = fs::create_dir_all(&scratch).and_then(|()| tempfile::tempdir_in(&scratch));
+            let moved = trash.and_then(|trash| {
                 disk::grant(&self.path, 0o700)?;
-                fs::rename(&self.path, bin.path().join(WORK))
+                fs::rename(&self.path, trash.path().join(WORK))
             });
-            moved.with_context(|| disk::unwritable(&self.slot))?;
+            moved.with_context(|| disk::unwritable(&self.folder))?;
         }
         Ok(())
     }
 
     fn drop_claim(&self) -> Result<()> {
-        disk::remove(&self.slot.join(CLAIM))?;
+        disk::remove(&self.folder.join(CLAIM))?;
         // A claim that came back after a power cut would save the next user's files as this work.
-        Ok(fs::File::open(&self.slot)?.sync_all()?)
+        Ok(fs::File::open(&self.folder)?.sync_all()?)
     }
 }
 

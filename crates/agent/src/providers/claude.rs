@@ -88,20 +88,19 @@ impl Adapter for Claude {
                 ]);
             }
         }
-        // Joined by `=`, so that a model named in a brief cannot pass for an option.
+        // The value is joined by `=`, so that a model name from a brief cannot be read as an
+        // option.
         args.extend(request.model.as_ref().map(|model| format!("--model={model}")));
-        args.extend(
-            request
-                .max_usd
-                .filter(|usd| usd.is_finite())
-                .map(|usd| format!("--max-budget-usd={usd}")),
-        );
+        if let Some(usd) = request.max_usd.filter(|usd| usd.is_finite()) {
+            args.push(format!("--max-budget-usd={usd}"));
+        }
         args.extend(request.max_turns.map(|turns| format!("--max-turns={turns}")));
         let guard = request.hook().map(|hook| guard_settings(&hook));
         if request.inquiry.is_some() {
             let mut settings = connection_settings(request);
             settings.extend(guard.iter().filter_map(Value::as_object).flat_map(Map::clone));
-            // They may hold keys, and any user can read a command line.
+            // The settings go into a file, since they may hold keys and any user can read a command
+            // line.
             let file = scratch.join("settings.json");
             let mut private =
                 fs::File::options().write(true).create_new(true).mode(0o600).open(&file)?;
@@ -112,7 +111,7 @@ impl Adapter for Claude {
         }
 
         let mut spec = request.cli(args);
-        // On SIGINT it prints its cost; on SIGTERM it does not.
+        // Claude Code prints its cost on SIGINT, but not on SIGTERM.
         spec.first_signal = Signal::Interrupt;
         // A background task would keep it alive after its result.
         spec.env.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()));
@@ -166,8 +165,8 @@ fn billing(is_set: impl Fn(&str) -> bool) -> String {
     }
 }
 
-/// Empty if the user's settings are missing or are not JSON, when Claude Code goes without them
-/// too.
+/// The user's [`CONNECTION`] settings. Empty if their file is missing or is not JSON, in which case
+/// Claude Code ignores it too.
 fn connection_settings(request: &Request) -> Map<String, Value> {
     let variable = |name: &str| {
         let added =

@@ -32,7 +32,8 @@ impl Adapter for Codex {
     }
 
     fn spec(&self, request: &Request, scratch: &Path) -> io::Result<Spec> {
-        // With no network it would otherwise try for ever. A login shell would reset PATH.
+        // Without these options, Codex retries forever when there is no network, and its login
+        // shell resets PATH.
         let fixed = [
             "exec",
             "--json",

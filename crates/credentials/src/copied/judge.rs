@@ -1,4 +1,4 @@
-//! Tells a credential from an ordinary value, by its name and by its looks.
+//! Tells a credential from an ordinary value, by its name and by its form.
 
 /// Words that make a value a secret when they end its name. They may be joined to another word, as
 /// in `PGPASSWORD`.
@@ -138,7 +138,7 @@ pub(super) fn looks_random(value: &str) -> bool {
     changes >= 4 && (changes * 5 >= value.len() || is_long_hex)
 }
 
-/// Whether it is a well-known default, a gap to fill in, or a reference to another value.
+/// Whether it is a well-known default, a blank to fill in, or a reference to another value.
 pub(super) fn is_placeholder(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_variable = value
@@ -147,10 +147,10 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     let is_reference = ["${", "$(", "{{", "<%", "process.env", "os.environ", "env("]
         .iter()
         .any(|it| lower.contains(it));
-    let is_gap = value.starts_with('<') && value.ends_with('>');
+    let is_blank_to_fill = value.starts_with('<') && value.ends_with('>');
     is_variable
         || is_reference
-        || is_gap
+        || is_blank_to_fill
         || DEFAULTS.contains(&lower.as_str())
         || PLACEHOLDER_PARTS.iter().any(|part| lower.contains(part))
 }

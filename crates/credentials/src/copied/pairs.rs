@@ -1,8 +1,8 @@
 //! Reads names and values from a file whose format is not known.
 //!
-//! No parser of one format will do: a value may hold another format, such as a connection string in
-//! JSON, and a file with a mistake in it still holds its secrets. Where a value's end is in doubt,
-//! each reading is given.
+//! A parser for one format is not enough. A value may hold another format, such as a connection
+//! string in JSON, and a malformed file still holds its secrets. If it is unclear where a value
+//! ends, every possible value is returned.
 
 use std::sync::LazyLock;
 
@@ -48,11 +48,11 @@ pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
     for found in NAME.captures_iter(text) {
         let before = &text[..found.get_match().start()];
         let rest = &text[found.get_match().end()..];
-        // The colons of an address separate no names from values.
+        // A colon in a URL does not separate a name from a value.
         if before.ends_with("://") || rest.starts_with("//") && found[0].ends_with(':') {
             continue;
         }
-        for value in readings(&rest[..rest.floor_char_boundary(LONGEST_VALUE)]) {
+        for value in possible_values(&rest[..rest.floor_char_boundary(LONGEST_VALUE)]) {
             add(&found[1], &value);
         }
     }
@@ -73,7 +73,7 @@ pub(super) fn pairs(file_name: &str, text: &str) -> Vec<Pair> {
 }
 
 /// What the value at the start of `text` may be.
-fn readings(text: &str) -> Vec<String> {
+fn possible_values(text: &str) -> Vec<String> {
     let text = text.strip_prefix('\\').filter(|rest| rest.starts_with('"')).unwrap_or(text);
     if let Some(quote) = text.chars().next().filter(|first| "\"'`".contains(*first)) {
         return quoted(text.trim_start_matches(quote), quote)
@@ -99,8 +99,8 @@ fn readings(text: &str) -> Vec<String> {
     }
 }
 
-/// Whether the line is a remark such as `# Token: create one in the dashboard`, and no setting that
-/// is turned off.
+/// Whether the line is a comment in prose, such as `# Token: create one in the dashboard`, rather
+/// than a setting that is commented out.
 fn is_prose_comment(line: &str) -> bool {
     let is_comment = ["#", ";", "// "].iter().any(|mark| line.trim_start().starts_with(mark));
     is_comment && !line.contains('=') && line.split_whitespace().count() > 3

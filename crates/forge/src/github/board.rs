@@ -27,7 +27,7 @@ const MOVE: &str = "mutation($project: ID!, $item: ID!, $field: ID!, $option: St
 }";
 const COMMENT: &str = "mutation($id: ID!, $body: String!) { addComment(input: {subjectId: $id, body: $body}) { clientMutationId } }";
 const REWRITE: &str = "mutation($id: ID!, $body: String!) { updateProjectV2DraftIssue(input: {draftIssueId: $id, body: $body}) { clientMutationId } }";
-const SCOPE: &str = "the token needs the `project` scope: run `gh auth refresh -s project`, or use a classic token that has it";
+const SCOPE_HINT: &str = "the token needs the `project` scope: run `gh auth refresh -s project`, or use a classic token that has it";
 const MAX_PAGES: usize = 500;
 
 /// A project, with all its cards in their order.
@@ -78,7 +78,7 @@ impl Forge {
         let name = format!("{}/{}", wanted.owner, wanted.number);
         for _ in 0..MAX_PAGES {
             let variables = json!({"owner": wanted.owner, "number": wanted.number, "field": wanted.field, "after": after});
-            let hint = format!("hint: check `board.project` and `board.field`; {SCOPE}");
+            let hint = format!("hint: check `board.project` and `board.field`; {SCOPE_HINT}");
             let data = self
                 .graphql(READ, &variables)?
                 .map_err(|why| anyhow!("the project {name} cannot be read: {why}\n{hint}"))?;
@@ -142,8 +142,8 @@ impl Forge {
         }
     }
 
-    /// Moves a card. A remark goes first: as a comment, or, since a draft has none, at the end of
-    /// its text.
+    /// Moves a card, after adding the `remark` as a comment. A draft has no comments, so there the
+    /// remark is appended to its text.
     pub fn move_card(
         &self,
         board: &Board,
@@ -152,16 +152,15 @@ impl Forge {
         remark: Option<&str>,
     ) -> Result<()> {
         let change = |query: &str, variables: Value| {
-            self.graphql(query, &variables)?
-                .map(drop)
-                .map_err(|why| anyhow!("a card cannot be moved to {column}: {why}\nhint: {SCOPE}"))
+            self.graphql(query, &variables)?.map(drop).map_err(|why| {
+                anyhow!("a card cannot be moved to {column}: {why}\nhint: {SCOPE_HINT}")
+            })
         };
         match remark {
             Some(remark) if card.kind == CardKind::Draft => {
-                change(
-                    REWRITE,
-                    json!({"id": card.content, "body": format!("{}\n\n{remark}", card.body.trim_end_matches(remark).trim_end())}),
-                )?;
+                let text = card.body.trim_end_matches(remark).trim_end();
+                let body = format!("{text}\n\n{remark}");
+                change(REWRITE, json!({"id": card.content, "body": body}))?;
             }
             // A locked issue takes no comment, which is no reason to leave its card where it is.
             Some(remark) => {

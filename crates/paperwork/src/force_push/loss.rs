@@ -10,9 +10,9 @@ use crate::{BRIEF_TRAILER, CHANGE_TRAILER, REVERT_TRAILER, product};
 /// The trailers by which a landing or a revert of Relay's is known, whoever merged it.
 const TRAILERS: [&str; 3] = [CHANGE_TRAILER, REVERT_TRAILER, BRIEF_TRAILER];
 /// The most briefs or landings that a message names.
-const NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
-/// What of Relay's a branch had before it was rewritten, and has no longer.
+/// The paperwork and landings that a branch lost when it was rewritten.
 pub(super) struct Loss {
     pub rewrite: Rewrite,
     /// The last commit that the branch had both before and after, or else the empty tree.
@@ -47,14 +47,14 @@ impl Loss {
             let now = tip.clone().map_or_else(|| git.empty_tree(), Ok)?;
             loss.paperwork = lost_paperwork(git, &loss.fork, &loss.rewrite.old_tip, &now)?;
         }
-        // To delete the integration branch is the way to start it afresh, and what the base holds
-        // is not lost.
+        // Deleting the integration branch is the normal way to restart it, so that loses no
+        // landing. Nor is a landing lost if the base still has it.
         if let Some(tip) = tip {
-            let mut keepers = vec![tip];
-            keepers.extend(
-                project.clone.tip(&project.base)?.filter(|_| loss.rewrite.branch != project.base),
-            );
-            loss.landings = lost_landings(git, &loss.rewrite.old_tip, &keepers)?;
+            let mut current_tips = vec![tip];
+            if loss.rewrite.branch != project.base {
+                current_tips.extend(project.clone.tip(&project.base)?);
+            }
+            loss.landings = lost_landings(git, &loss.rewrite.old_tip, &current_tips)?;
         }
         Ok(loss)
     }
@@ -76,9 +76,9 @@ impl Loss {
 }
 
 fn list(start: &str, names: &[String]) -> Option<String> {
-    let named = names.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
-    let more = if names.len() > NAMED {
-        format!(" and {} more", names.len() - NAMED)
+    let named = names.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ");
+    let more = if names.len() > MAX_NAMED {
+        format!(" and {} more", names.len() - MAX_NAMED)
     } else {
         String::new()
     };
@@ -109,23 +109,25 @@ fn lost_paperwork(git: &Git, fork: &str, old: &str, now: &str) -> Result<Vec<Str
     Ok(names)
 }
 
-/// Relay's commits in the history of `old` whose change none of the `keepers` has, by trailer or by
-/// content.
-fn lost_landings(git: &Git, old: &str, keepers: &[Oid]) -> Result<Vec<Commit>> {
+/// Relay's commits in the history of `old` whose change none of the `current_tips` has, by trailer
+/// or by content.
+fn lost_landings(git: &Git, old: &str, current_tips: &[Oid]) -> Result<Vec<Commit>> {
     let greps = TRAILERS.map(|name| format!("--grep=^{name}: "));
     let relays_commits = |revisions: &[&str]| {
         let flags =
             ["--reverse", "--first-parent"].into_iter().chain(greps.iter().map(String::as_str));
         git.log(&flags.chain(revisions.iter().copied()).collect::<Vec<_>>())
     };
-    let keepers: Vec<&str> = keepers.iter().map(Oid::as_str).collect();
-    let kept: Vec<_> =
-        relays_commits(&[&keepers[..], &["--not", old]].concat())?.iter().map(marks).collect();
+    let current_tips: Vec<&str> = current_tips.iter().map(Oid::as_str).collect();
+    let kept: Vec<_> = relays_commits(&[&current_tips[..], &["--not", old]].concat())?
+        .iter()
+        .map(identifying_trailers)
+        .collect();
     let mut lost = Vec::new();
-    for commit in relays_commits(&[&[old, "--not"], &keepers[..]].concat())? {
-        let mut is_lost = !kept.contains(&marks(&commit));
-        for keeper in &keepers {
-            is_lost = is_lost && lacks_change(git, keeper, old, &commit)?;
+    for commit in relays_commits(&[&[old, "--not"], &current_tips[..]].concat())? {
+        let mut is_lost = !kept.contains(&identifying_trailers(&commit));
+        for current_tip in &current_tips {
+            is_lost = is_lost && lacks_change(git, current_tip, old, &commit)?;
         }
         if is_lost {
             lost.push(commit);
@@ -135,13 +137,13 @@ fn lost_landings(git: &Git, old: &str, keepers: &[Oid]) -> Result<Vec<Commit>> {
 }
 
 /// The trailers that tell one of Relay's commits from every other. A rebase keeps them.
-fn marks(commit: &Commit) -> Vec<String> {
+fn identifying_trailers(commit: &Commit) -> Vec<String> {
     let names = TRAILERS.into_iter().chain([crate::BASE_TRAILER]);
     names.flat_map(|name| commit.trailers(name)).map(str::to_owned).collect()
 }
 
-/// Whether `tip` lacks what `commit` changed. It does not if it has those files as `old` last had
-/// them, as after a squash.
+/// Whether `tip` lacks what `commit` changed. If `tip` has the same version of those files as
+/// `old`, as after a squash, nothing is lacking.
 fn lacks_change(git: &Git, tip: &str, old: &str, commit: &Commit) -> Result<bool> {
     let Some(parent) = commit.parents.first() else { return Ok(false) };
     let before = product(git, parent)?;

@@ -53,11 +53,8 @@ fn replay_landings(
     let mut tip = start.clone();
     for landing in &loss.landings {
         let before = product(git, &landing.parents[0])?;
-        let tree = match git.merge_trees(
-            &before,
-            &product(git, &tip)?,
-            &product(git, &landing.id)?,
-        )? {
+        let after = product(git, &landing.id)?;
+        let tree = match git.merge_trees(&before, &product(git, &tip)?, &after)? {
             Merge::Clean(tree) => tree,
             Merge::Conflict { paths, .. } => bail!(
                 "\"{}\" now conflicts with {branch} in {}, so it is not brought back\n\
@@ -67,11 +64,8 @@ fn replay_landings(
                 landing.id
             ),
         };
-        let commit = git.commit(
-            &graft(git, &tree, &tip)?,
-            &[&tip],
-            &with_new_ids(&landing.message, replayed),
-        )?;
+        let message = with_new_ids(&landing.message, replayed);
+        let commit = git.commit(&graft(git, &tree, &tip)?, &[&tip], &message)?;
         tip = project.signed(&commit, cancel)?;
         replayed.push(Replayed { old: landing.id.clone(), new: tip.clone() });
     }
@@ -146,8 +140,8 @@ fn with_new_ids(text: &str, replayed: &[Replayed]) -> String {
         .fold(text.into(), |text: String, landing| text.replace(&landing.old, &landing.new))
 }
 
-/// Gives the checkout the old tip, and says so if it holds work by others that the branch has lost
-/// too.
+/// Copies the old tip into the checkout. Returns a note if the branch also lost other people's
+/// commits.
 fn note_on_other_commits(project: &Project, loss: &Loss) -> Result<Option<String>> {
     let git = project.git();
     let old_tip = &loss.rewrite.old_tip;

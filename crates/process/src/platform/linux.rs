@@ -82,8 +82,8 @@ pub fn hardware_id() -> String {
 
 /// The environment that the process was started with, as NUL-separated entries.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
-    // It reads as empty in the middle of an exec, so an empty answer has to be borne out by the
-    // process's layout.
+    // The file reads as empty in the middle of an exec. So an empty result counts only if the
+    // process's memory layout confirms it.
     for _ in 0..200 {
         let entries = read_at_once(&format!("/proc/{pid}/environ"))?;
         if !entries.is_empty() {
@@ -103,16 +103,16 @@ pub fn environment(pid: u32) -> Option<Vec<u8>> {
 /// Reads a file with one system call. An exec between two calls would cut an environment short
 /// without a sign.
 fn read_at_once(path: &str) -> Option<Vec<u8>> {
-    let mut room = 16 * 1024;
+    let mut capacity = 16 * 1024;
     loop {
         let mut file = fs::File::open(path).ok()?;
-        let mut bytes = vec![0; room];
+        let mut bytes = vec![0; capacity];
         let length = file.read(&mut bytes).ok()?;
-        if length < room {
+        if length < capacity {
             bytes.truncate(length);
             return Some(bytes);
         }
-        room *= 8;
+        capacity *= 8;
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Process {
     pub group: u32,
     /// The start of the program's file name.
     pub name: String,
-    /// In the system's own unit; only compared with another process's.
+    /// The start time, in the system's own unit. It is only compared with other start times.
     pub started: u64,
     pub has_terminal: bool,
     pub zombie: bool,
@@ -80,8 +80,8 @@ pub(crate) enum LockCall {
     Release,
 }
 
-/// Acts on the lock of the first `length` bytes (0: all). `Ask` returns the length of the lock in
-/// the way.
+/// Acts on the lock of the first `length` bytes, where 0 means the whole file. `Ask` returns the
+/// length of a lock that someone else holds.
 pub(crate) fn lock_range(file: &File, call: LockCall, length: u32) -> io::Result<Option<u32>> {
     // SAFETY: all zeros is a valid `flock`, and means "from the start of the file".
     let mut range: libc::flock = unsafe { std::mem::zeroed() };
