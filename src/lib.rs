@@ -71,9 +71,14 @@ fn dispatch(cli: Cli) -> Exit {
         }
         Command::Logs { what, follow, raw } => {
             let signals = Signals::catch()?;
-            relay_status::logs(&open()?, what.as_deref(), follow, raw, &mut io::stdout(), &|| {
-                signals.ending()
-            })?;
+            let options = relay_status::LogOptions { follow, raw };
+            relay_status::write_logs(
+                &open()?,
+                what.as_deref(),
+                options,
+                &mut io::stdout(),
+                &|| signals.ending(),
+            )?;
             Ok(0)
         }
         Command::Retry { brief } => decisions::retry(&open()?, &brief),

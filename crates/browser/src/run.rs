@@ -104,7 +104,8 @@ fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
 ///
 /// Only a wait that can change the verdict is sat out in full: until the check has failed once on
 /// the candidate, which fails the change, or once on the control, which proves the check.
-fn hurry_from(side: Side, regression: bool, earlier: &[Visit]) -> usize {
+fn hurry_from(side: Side, check: Option<&Check>, earlier: &[Visit]) -> usize {
+    let regression = check.is_some_and(|check| check.regression);
     let stops = |side| {
         earlier
             .iter()
@@ -179,7 +180,7 @@ impl<'a> Browser<'a> {
                         sign_in,
                         steps: subject.check.map_or(&[], |check| &check.steps),
                         patience: self.settings.patience,
-                        hurry_from: hurry_from(*side, regression, &visits),
+                        hurry_from: hurry_from(*side, subject.check, &visits),
                         counterpart,
                         screenshot: &plan.evidence.join(file),
                     };

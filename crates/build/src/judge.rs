@@ -1,7 +1,7 @@
 //! Judges an attempt by what happened, never by the agent's prose. No I/O.
 
 use relay_agent::Ending;
-use relay_protocol::{Report, Verification, one_line};
+use relay_protocol::{BlockCause, Report, Verification, one_line};
 
 use crate::BuildOutcome;
 
@@ -42,7 +42,7 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
         unavailable => return Some(BuildOutcome::Unavailable(unavailable.clone())),
     };
     if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
-        return Some(BuildOutcome::Blocked(format!("the agent asks: {question}")));
+        return Some(BuildOutcome::Blocked(BlockCause::Question(question).to_string()));
     }
     if !left.edited_submodules.is_empty() {
         let names = left.edited_submodules.join(", ");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use relay_forge::{CheckState, Forge, Merging, Pull, PullState, Queue, retry_merge};
 use relay_git::{Commit, short};
 use relay_paperwork::{CHANGE_TRAILER, Intent};
-use relay_project::{Alarm, Cancel, Project, Push};
+use relay_project::{Alarm, Cancel, Push};
 use relay_protocol::Slot;
 use relay_role::PassContext;
 
@@ -17,12 +17,8 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 /// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the
 /// reviewer's.
-pub(crate) fn vouches(project: &Project, slot: &Slot, merge: &Commit) -> Result<bool> {
-    let asked = project
-        .forge
-        .as_ref()
-        .zip(slot.pr)
-        .filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
+pub(crate) fn vouches(forge: Option<&Forge>, slot: &Slot, merge: &Commit) -> Result<bool> {
+    let asked = forge.zip(slot.pr).filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
     let intent = pull
         .filter(|pull| pull.state == PullState::Merged(merge.id.clone()))

@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_paperwork::{Revision, alert_on_halts, awaits_recovery, update};
 use relay_project::{Cancel, Project};
-use relay_protocol::{BriefId, Canary, Halt, Slot, Turn, one_line, section};
+use relay_protocol::{BriefId, Canary, Halt, HaltKind, Slot, Turn, one_line, section};
 use relay_role::PassContext;
 
 use crate::undone::undone_by;
@@ -39,14 +39,13 @@ pub(crate) fn record(
         Canary::Healthy => (Canary::Healthy, "healthy", None),
         Canary::Skipped(why) => (Canary::Skipped(why.clone()), "skipped", None),
         Canary::Reverted(commit) => {
-            (Canary::Reverted(commit.clone()), "reverted", Some("reverted"))
+            (Canary::Reverted(commit.clone()), "reverted", Some(HaltKind::Reverted))
         }
         Canary::Unknown(why) => {
-            (Canary::Unknown(project.redact(why)), "unknown", Some("unverified"))
+            (Canary::Unknown(project.redact(why)), "unknown", Some(HaltKind::Unverified))
         }
     };
-    let halt =
-        halt.map(|kind| Halt { role: "canary".into(), cause: format!("{kind}: #{id} {summary}") });
+    let halt = halt.map(|kind| Halt::new("canary", kind, &format!("#{id} {summary}")));
     let wrote = update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
         // A lost race may have brought a person's revert, which the next pass records in place of

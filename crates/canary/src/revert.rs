@@ -39,7 +39,11 @@ pub(crate) fn revert(
     cancel: Cancel,
 ) -> Result<Revert> {
     let project = context.project;
-    let proof = if pull::vouches(project, slot, merge)? { Proof::Forge } else { Proof::Trailer };
+    let proof = if pull::vouches(project.forge.as_ref(), slot, merge)? {
+        Proof::Forge
+    } else {
+        Proof::Trailer
+    };
     for _ in 0..TRIES {
         let tip = project.base_tip()?;
         let commit = match prepare(project.git(), &Messages::of(project), &tip, slot, merge, proof)?

@@ -8,12 +8,14 @@
 
 mod agent;
 mod budget;
+mod compat;
 mod error;
 mod field;
 mod nomad;
 mod overlay;
 mod probes;
 mod read;
+mod retry;
 mod review;
 mod routine;
 mod rules;
@@ -32,14 +34,13 @@ pub use error::Error;
 pub use nomad::{Nomad, Runner};
 pub use overlay::{excerpt, overlay};
 pub use probes::{Probe, Revision, UrlProbe};
+pub use retry::{Retry, RetryFrom, backoff};
 pub use review::{Preview, Review, Scheme};
 pub use routine::{Board, Memory, Routine, Rule, Stages};
 pub use rules::{CountedChecks, Hooks, MessageStyle, Messages, RepositoryRules, Sign};
 pub use secrets::References;
 pub use services::{Ci, Deploys, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
-pub use settings::{
-    Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Retry, RetryFrom, Scope, Watchdog,
-};
+pub use settings::{Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Scope, Watchdog};
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;
 

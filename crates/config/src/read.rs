@@ -83,7 +83,7 @@ fn read(top: &Section) -> Result<Config> {
         test_timeout: top.or("test_timeout", Field::duration, usual.test_timeout)?,
         copy: top.list("copy", Field::inner_path)?,
         keep_logs: top.or("keep_logs", Field::duration, usual.keep_logs)?,
-        retry: top.or("retry", retry, usual.retry)?,
+        retry: top.or("retry", crate::retry::read, usual.retry)?,
         scope: top.or("scope", scope, usual.scope)?,
         review: top.or("review", |field| review::read(field, &agent), usual.review)?,
         agent,
@@ -121,33 +121,6 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
         .and_then(|(key, _)| top.field(key));
     let hint = "add `host: forge`, `host: {netlify: SITE_ID}` or `host: {vercel: PROJECT_ID}`";
     asking.map_or(Ok(()), |field| Err(field.error("asks the host, but `host` is not set", hint)))
-}
-
-fn retry(field: &Field) -> Result<Retry> {
-    let section = field.section(&[
-        "attempts",
-        "delay",
-        "from",
-        "halt_after",
-        "conflicts",
-        "model",
-        "agent_failures",
-    ])?;
-    let usual = Retry::default();
-    let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
-    Ok(Retry {
-        attempts: section.or("attempts", Field::count, usual.attempts)?,
-        delay: section.or("delay", Field::delay, usual.delay)?,
-        model: section.get("model", Field::argument)?,
-        agent_failures: section.or("agent_failures", Field::flag, usual.agent_failures)?,
-        from: section.or("from", |field| field.choice(&from), usual.from)?,
-        halt_after: section.or("halt_after", |field| field.count_or("never"), usual.halt_after)?,
-        conflicts: section.or(
-            "conflicts",
-            |field| field.count_or("0").map(Option::unwrap_or_default),
-            usual.conflicts,
-        )?,
-    })
 }
 
 fn scope(field: &Field) -> Result<Scope> {

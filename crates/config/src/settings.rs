@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Agent, Budget, Ci, Forge, Host, Probe, References, Review, Revision, Sink};
+use crate::{Agent, Budget, Ci, Forge, Host, Probe, References, Retry, Review, Revision, Sink};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -62,15 +62,16 @@ pub struct Config {
 }
 
 impl Config {
-    /// The longest that a review waits for others: CI and a merge queue, a preview, and two runs of
-    /// its agent.
-    pub fn review_waits(&self, on_forge: bool) -> Duration {
-        let ci = on_forge.then_some(2 * self.ci.timeout);
+    /// The longest that a review waits for a preview and for two runs of its agent.
+    pub fn review_waits_without_forge(&self) -> Duration {
         let preview = self.review.preview.as_ref().map(|_| self.review.preview_timeout);
-        [ci, preview, self.review.agent.as_ref().map(|agent| 2 * agent.timeout)]
-            .into_iter()
-            .flatten()
-            .sum()
+        let agent = self.review.agent.as_ref().map(|agent| 2 * agent.timeout);
+        preview.unwrap_or_default() + agent.unwrap_or_default()
+    }
+
+    /// The same on a forge, where it also waits for CI and for a merge queue.
+    pub fn review_waits_on_forge(&self) -> Duration {
+        self.review_waits_without_forge() + 2 * self.ci.timeout
     }
 
     /// What becomes of a held change: as set, or else as `deliver` implies.
@@ -148,43 +149,6 @@ pub enum NoChange {
     #[default]
     Fail,
     Done,
-}
-
-/// What follows a failed attempt.
-#[derive(Clone, Debug)]
-pub struct Retry {
-    pub attempts: u32,
-    pub delay: Duration,
-    pub from: RetryFrom,
-    /// `None`: failing briefs never halt the rest.
-    pub halt_after: Option<u32>,
-    pub conflicts: u32,
-    /// The model of every attempt but the first.
-    pub model: Option<String>,
-    /// Whether an attempt in which the agent itself failed is followed by another.
-    pub agent_failures: bool,
-}
-
-impl Default for Retry {
-    fn default() -> Self {
-        Self {
-            attempts: 3,
-            delay: Duration::from_secs(30),
-            from: RetryFrom::Branch,
-            halt_after: Some(3),
-            conflicts: 5,
-            model: None,
-            agent_failures: true,
-        }
-    }
-}
-
-/// Whether the next attempt has the work of the last.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum RetryFrom {
-    #[default]
-    Branch,
-    Fresh,
 }
 
 /// Globs, from the top of the checkout, of what a change may and may not touch without a hold.

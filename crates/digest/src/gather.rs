@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use relay_home::Home;
 use relay_paperwork::{Finished, Papers};
 use relay_project::Project;
 use relay_protocol::{Brief, BriefId, Halt, Reason, Status, one_line, section};
@@ -76,7 +77,7 @@ impl Digest {
                 brief: id.clone(),
                 usd: brief.ledger.spent.map(|spent| spent.usd),
                 screenshots: if matches!(kind, "shipped" | "reverted" | "held" | "merge") {
-                    screenshots(project, brief)
+                    screenshots(&project.home, brief)
                 } else {
                     Vec::new()
                 },
@@ -138,10 +139,10 @@ impl Digest {
 }
 
 /// From its last review: the checks' views come first, and of each the phone's.
-fn screenshots(project: &Project, brief: &Brief) -> Vec<Shots> {
+fn screenshots(home: &Home, brief: &Brief) -> Vec<Shots> {
     let files =
         |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let reviews = brief.id.iter().flat_map(|id| files(project.home.evidence(&id.key())));
+    let reviews = brief.id.iter().flat_map(|id| files(home.evidence(&id.key())));
     let newest = reviews.max_by_key(|dir| dir.metadata().and_then(|dir| dir.modified()).ok());
     let pair = |candidate: PathBuf| {
         let name = candidate.file_name()?.to_str()?.strip_suffix("-candidate.png")?.to_owned();

@@ -10,14 +10,13 @@ mod recover;
 use anyhow::Result;
 use relay_process::Lock;
 use relay_project::{Cancel, Project, RewriteStage};
-use relay_protocol::{Halt, Slot};
+use relay_protocol::{Halt, HaltKind, Slot};
 
 use self::loss::Loss;
 pub use self::recover::recover;
 use crate::{Revision, update};
 
 const ROLE: &str = "reviewer";
-const KIND: &str = "force push";
 
 /// Whether a force push has halted Relay. The paperwork may then be an old version, on which no
 /// role may act.
@@ -26,7 +25,7 @@ pub fn awaits_recovery(slot: &Slot) -> bool {
 }
 
 fn is_for_force_push(halt: &Halt) -> bool {
-    halt.role == ROLE && halt.cause.starts_with(KIND)
+    halt.is(ROLE, HaltKind::ForcePush)
 }
 
 /// Adds a halt for losses that are not reported yet, so that Relay halts from the fetch that showed
@@ -36,10 +35,10 @@ pub(crate) fn add_unreported_halt(project: &Project, slot: &mut Slot) -> Result<
     if !losses.is_empty() && !awaits_recovery(slot) {
         let what: Vec<String> = losses.iter().map(Loss::describe).collect();
         let cause = format!(
-            "{KIND}: {}. `relay recover` brings that back; `relay resume` goes on without it.",
+            "{}. `relay recover` brings that back; `relay resume` goes on without it.",
             what.join(", and ")
         );
-        slot.halts.push(Halt { role: ROLE.into(), cause: project.redact(&cause) });
+        slot.halts.push(Halt::new(ROLE, HaltKind::ForcePush, &project.redact(&cause)));
     }
     Ok(())
 }

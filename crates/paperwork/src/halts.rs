@@ -2,29 +2,34 @@
 
 use anyhow::Result;
 use relay_project::{Alarm, Cancel, Project};
-use relay_protocol::Halt;
+use relay_protocol::{Halt, HaltKind};
 
 use crate::{Papers, Revision, update};
 
-/// Adds a `Halt:` line, unless the role has one whose cause starts with `kind`.
-pub fn halt(project: &Project, role: &str, kind: &str, cause: &str, cancel: Cancel) -> Result<()> {
+/// Adds a `Halt:` line, unless the role already has one of this kind.
+pub fn add_halt(
+    project: &Project,
+    role: &str,
+    kind: HaltKind,
+    cause: &str,
+    cancel: Cancel,
+) -> Result<()> {
     update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
-        if slot.halts.iter().any(|halt| halt.role == role && halt.cause.starts_with(kind)) {
+        if slot.halts.iter().any(|halt| halt.is(role, kind)) {
             return Ok(None);
         }
-        slot.halts
-            .push(Halt { role: role.into(), cause: project.redact(&format!("{kind}: {cause}")) });
+        slot.halts.push(Halt::new(role, kind, &project.redact(cause)));
         Ok(Some(Revision::new(format!("{role} halts: {kind}")).slot(&slot)))
     })?;
     alert_on_halts(project)
 }
 
-/// Removes the role's `Halt:` lines whose cause starts with `kind`.
-pub fn lift(project: &Project, role: &str, kind: &str, cancel: Cancel) -> Result<()> {
+/// Removes the role's `Halt:` lines of this kind.
+pub fn lift_halt(project: &Project, role: &str, kind: HaltKind, cancel: Cancel) -> Result<()> {
     update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
-        slot.halts.retain(|halt| halt.role != role || !halt.cause.starts_with(kind));
+        slot.halts.retain(|halt| !halt.is(role, kind));
         Ok((slot != papers.slot)
             .then(|| Revision::new(format!("{role} lifts its halt: {kind}")).slot(&slot)))
     })?;
@@ -35,14 +40,11 @@ pub fn lift(project: &Project, role: &str, kind: &str, cancel: Cancel) -> Result
 /// once.
 pub fn alert_on_halts(project: &Project) -> Result<()> {
     let alarm = |halt: &Halt| {
-        let kind: String =
-            halt.cause.split(':').next().unwrap_or_default().chars().take(80).collect();
         let text = format!(
             "Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.",
             halt.role, halt.cause
         );
-        // The key is only the kind, so that two roles which halt for a low disk raise one alert.
-        Alarm::urgent(kind, text)
+        Alarm::urgent(halt.alert_key(), text)
     };
     let halts = Papers::read(project)?.slot.halts;
     // Watch raised the alert for a red target when it found it, which was before it halted.

@@ -21,7 +21,7 @@ mod write;
 pub use crate::compat::*;
 pub use archive::{Archive, Finished};
 pub use force_push::{awaits_recovery, recover, report_force_pushes};
-pub use halts::{alert_on_halts, halt, lift};
+pub use halts::{add_halt, alert_on_halts, lift_halt};
 pub use landing::{
     BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER,
 };

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use relay_config::Hooks;
+use relay_git::Git;
 use relay_project::Project;
 
 use self::scripts::{ReadFile, Scripts};
@@ -62,7 +63,11 @@ pub(crate) fn holds(project: &Project, candidate: &Candidate) -> Result<Vec<Stri
     let read_target = |path: &str| texts::file(git, &candidate.before, path);
     let mut holds = agent_holds(&touched, &read_target)?;
     if project.config.rules.hooks == Hooks::Run {
-        holds.extend(git_hook_holds(&touched, hooks_path(project)?.as_deref(), &read_target)?);
+        holds.extend(git_hook_holds(
+            &touched,
+            hooks_path(&project.checkout)?.as_deref(),
+            &read_target,
+        )?);
     }
     for path in
         touched.into_iter().filter(|path| split_path(path).1.eq_ignore_ascii_case(".gitattributes"))
@@ -120,13 +125,12 @@ fn git_hook_holds(
     Ok(touched.iter().filter_map(hold).collect())
 }
 
-fn hooks_path(project: &Project) -> Result<Option<String>> {
+fn hooks_path(checkout: &Path) -> Result<Option<String>> {
     let Some(setting) =
-        project.owners_git().ask(&["config", "--type=path", "--get", "core.hooksPath"])?
+        Git::at(checkout).ask(&["config", "--type=path", "--get", "core.hooksPath"])?
     else {
         return Ok(None);
     };
-    let relative =
-        Path::new(&setting).strip_prefix(&project.checkout).unwrap_or(Path::new(&setting));
+    let relative = Path::new(&setting).strip_prefix(checkout).unwrap_or(Path::new(&setting));
     Ok(shell::join("", &relative.to_string_lossy()).filter(|folder| !folder.is_empty()))
 }

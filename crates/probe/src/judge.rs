@@ -29,9 +29,7 @@ pub struct Finding {
 /// One finding for each assertion, the status first, in the same order for any answer.
 pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let mut find = |assertion, holds: bool, failure| {
-        findings.push(Finding { assertion, failure: (!holds).then_some(failure) });
-    };
+    let mut find = |assertion, failure| findings.push(Finding { assertion, failure });
     let Answer { status, body, size, cut, took } = answer;
 
     let (wanted, holds) = match &probe.status[..] {
@@ -40,31 +38,28 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
             (any.iter().map(u16::to_string).collect::<Vec<_>>().join(" or "), any.contains(status))
         }
     };
-    find(format!("status {wanted}"), holds, format!("status {status}, not {wanted}"));
+    find(format!("status {wanted}"), (!holds).then(|| format!("status {status}, not {wanted}")));
     for text in &probe.contains {
         find(
             format!("contains {text:?}"),
-            body.contains(text),
-            format!("does not contain {text:?}"),
+            (!body.contains(text)).then(|| format!("does not contain {text:?}")),
         );
     }
     for text in &probe.absent {
         let found = body.contains(text);
         let failure = if found { "contains" } else { "is too large to rule out" };
-        find(format!("absent {text:?}"), !found && !cut, format!("{failure} {text:?}"));
+        find(format!("absent {text:?}"), (found || *cut).then(|| format!("{failure} {text:?}")));
     }
     for regex in &probe.matches {
         find(
             format!("matches /{regex}/"),
-            regex.is_match(body),
-            format!("does not match /{regex}/"),
+            (!regex.is_match(body)).then(|| format!("does not match /{regex}/")),
         );
     }
     if let Some(least) = probe.min_size {
         find(
             format!("min_size {least}"),
-            *size >= least,
-            format!("{size} bytes, fewer than {least}"),
+            (*size < least).then(|| format!("{size} bytes, fewer than {least}")),
         );
     }
     let json = (!probe.json.is_empty() && !cut).then(|| parse_json(body)).flatten();
@@ -75,19 +70,15 @@ pub fn judge(probe: &UrlProbe, answer: &Answer) -> Vec<Finding> {
             (_, None) => format!("has no {path}"),
             (_, Some(value)) => format!("{path} is {:.200}, not {wanted}", value.to_string()),
         };
-        find(
-            format!("json {path}: {wanted}"),
-            value.is_some_and(|value| equals(value, wanted)),
-            failure,
-        );
+        let holds = value.is_some_and(|value| equals(value, wanted));
+        find(format!("json {path}: {wanted}"), (!holds).then_some(failure));
     }
     if let Some(most) = probe.max_time {
         let most_ms = most.as_millis();
         let took_ms = took.as_millis();
         find(
             format!("max_time {most_ms}ms"),
-            *took <= most,
-            format!("took {took_ms} ms, more than {most_ms}"),
+            (*took > most).then(|| format!("took {took_ms} ms, more than {most_ms}")),
         );
     }
     findings

@@ -32,7 +32,7 @@ pub use brief::{Brief, MAX_BRIEF, MAX_BRIEF_FILE};
 pub use copy::{is_next_steps_copy, next_steps_copy};
 pub use id::BriefId;
 pub use ledger::{Ledger, Source, Spent, Verified};
-pub use lifecycle::{Limits, Phase, QueueState, Reason, Rebuild, Wait};
+pub use lifecycle::{BlockCause, Limits, Phase, QueueState, Reason, Rebuild, Wait};
 pub use owns::owns_overlap;
 pub use paths::{
     COWORK_STATUS, DONE, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork, natural_order,
@@ -42,7 +42,7 @@ pub use relay_checks::plain_spaces;
 pub use relay_config::Deliver;
 pub use report::{Report, has_evidence};
 pub use sections::{MAX_SECTION, Sections, section};
-pub use slot::{Halt, Slot, Turn, deliver_name};
+pub use slot::{Halt, HaltKind, Slot, Turn, deliver_name};
 pub use status::Status;
 pub use text::{fence, one_line, slug};
 pub use verdict::{Canary, FailKind, Review, Verification};

@@ -48,11 +48,9 @@ impl Report {
                         MAX_VALUE,
                     )));
                 }
-                "question" | "blocked"
-                    if question.is_none() && !is_no_question(label.value, true) =>
-                {
-                    question = Some(value(&page, at, label.value))
-                        .filter(|text| !is_no_question(text, false));
+                "question" | "blocked" if question.is_none() && may_start_question(label.value) => {
+                    question =
+                        Some(value(&page, at, label.value)).filter(|text| !is_no_question(text));
                 }
                 _ => {}
             }
@@ -124,11 +122,14 @@ fn is_report_name(key: &str) -> bool {
         || crate::slot::is_header_name(key)
 }
 
-/// Whether the text asks nothing. The label's own line may be empty, with the question below it.
-fn is_no_question(text: &str, first_line: bool) -> bool {
-    if text.is_empty() {
-        return !first_line;
-    }
+/// Whether a question may start with this value of a label. After an empty value, the question may
+/// be on the lines below.
+fn may_start_question(value: &str) -> bool {
+    value.is_empty() || !is_no_question(value)
+}
+
+/// Whether the text asks nothing.
+fn is_no_question(text: &str) -> bool {
     let text = unwrapped(text);
     // "None — all went well" asks nothing; "No key for the API" and "No: which one?" do.
     let opening =

@@ -1,5 +1,6 @@
 //! `COWORK-STATUS.md`: the one verdict, and whose turn it is.
 
+mod halt;
 mod read;
 mod spending;
 
@@ -9,6 +10,7 @@ use crate::id::write_name;
 use crate::text::{MAX_VALUE, one_line, printable, write_time};
 use crate::{BriefId, Canary, Deliver, Review, Sections, Verification};
 
+pub use halt::{Halt, HaltKind};
 pub(crate) use read::{is_halt, is_header_name};
 
 /// The change that holds the slot, what each role has said of it, and the halts.
@@ -43,14 +45,6 @@ pub struct Slot {
     /// When the next change to the file is due.
     pub due: Option<DateTime<Utc>>,
     pub sections: Sections,
-}
-
-/// A reason why nothing may start or merge.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Halt {
-    /// One word; `owner` for a line that names no role.
-    pub role: String,
-    pub cause: String,
 }
 
 /// The role that must act next on the slot.
@@ -134,27 +128,5 @@ impl Slot {
             Some(Review::Pass) if self.deliver == Some(Deliver::Pr) => Turn::Watch,
             Some(Review::Pass) => Turn::Reviewer,
         }
-    }
-}
-
-impl Halt {
-    /// How the cause starts when `test` fails on the target.
-    pub const RED_TARGET: &str = "the tests are red";
-
-    /// Whether it is watch's halt for a red target. Watch lifts that one itself, and has raised its
-    /// alert before.
-    pub fn is_for_red_target(&self) -> bool {
-        self.role == "watch" && self.cause.starts_with(Self::RED_TARGET)
-    }
-}
-
-impl std::fmt::Display for Halt {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let line = format!(
-            "{} — {}",
-            one_line(&self.role, 40).replace(' ', "-"),
-            one_line(&self.cause, MAX_VALUE)
-        );
-        f.pad(line.trim())
     }
 }

@@ -3,15 +3,16 @@
 use anyhow::Result;
 use relay_config::Deliver;
 use relay_git::{Git, Merge, Oid, short};
-use relay_paperwork::{FLAG_TRAILER, Messages, Papers, graft, halt, lift, product};
+use relay_paperwork::{FLAG_TRAILER, Messages, Papers, add_halt, graft, lift_halt, product};
 use relay_project::{Alarm, Cancel, Project, Push, RewriteStage};
+use relay_protocol::HaltKind;
 use relay_role::{NextWake, PassContext};
 
-use crate::limits::{ROLE, is_own};
+use crate::limits::ROLE;
 use crate::rollup::{ROLLED_UP_TRAILER, rolled_up};
 use crate::{NoResult, ReviewResult, land};
 
-const CONFLICT: &str = "integration conflict";
+const CONFLICT: HaltKind = HaltKind::BaseConflict;
 /// On a merge of the base that follows a force push: the commit that the base no longer has.
 const REMOVED_TRAILER: &str = "Relay-Removed";
 
@@ -40,7 +41,7 @@ impl IntegrationSync {
         let project = context.project;
         let cancel = || context.interrupted();
         let halts = Papers::read(project)?.slot.halts;
-        if project.switch().is_some() || !halts.iter().all(|halt| is_own(halt, CONFLICT)) {
+        if project.switch().is_some() || !halts.iter().all(|halt| halt.is(ROLE, CONFLICT)) {
             return Ok(());
         }
         let base = &project.base;
@@ -78,8 +79,8 @@ impl IntegrationSync {
             )),
         };
         match cause {
-            Some(cause) => halt(project, ROLE, CONFLICT, &cause, &cancel)?,
-            None if !halts.is_empty() => lift(project, ROLE, CONFLICT, &cancel)?,
+            Some(cause) => add_halt(project, ROLE, CONFLICT, &cause, &cancel)?,
+            None if !halts.is_empty() => lift_halt(project, ROLE, CONFLICT, &cancel)?,
             None => {}
         }
         Ok(())

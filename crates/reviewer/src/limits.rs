@@ -3,20 +3,15 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_config::{Budget, Deliver};
-use relay_paperwork::{BRIEF_TRAILER, Papers, halt, landings_since, lift};
+use relay_paperwork::{BRIEF_TRAILER, Papers, add_halt, landings_since, lift_halt};
 use relay_project::Project;
-use relay_protocol::Halt;
+use relay_protocol::HaltKind;
 use relay_role::{NextWake, PassContext, local_time};
 
 use crate::{NoResult, ReviewResult};
 
 pub(crate) const ROLE: &str = "reviewer";
-const BUDGET: &str = "deploy budget";
-
-/// Whether the line is one of the reviewer's own, of this kind.
-pub(crate) fn is_own(halt: &Halt, kind: &str) -> bool {
-    halt.role == ROLE && halt.cause.starts_with(kind)
-}
+const BUDGET: HaltKind = HaltKind::DeployBudget;
 
 pub(crate) fn require_no_halt(project: &Project, papers: &Papers) -> ReviewResult<()> {
     papers.halted(project).map_or(Ok(()), |cause| Err(NoResult::NextWake(NextWake::Halted(cause))))
@@ -35,16 +30,16 @@ pub(crate) fn require_budget(context: &PassContext) -> ReviewResult<()> {
     let cause = format!(
         "the cap of {cap} a day is reached. Relay goes on at {next}, or once you raise `budget.deploys_per_day`."
     );
-    halt(project, ROLE, BUDGET, &cause, &|| context.interrupted())?;
+    add_halt(project, ROLE, BUDGET, &cause, &|| context.interrupted())?;
     Err(NoResult::NextWake(NextWake::Halted(format!("{BUDGET}: {cause}"))))
 }
 
 /// Lifts that halt once a new day has begun, or the cap has been raised.
 pub(crate) fn lift_spent_budget(context: &PassContext) -> Result<()> {
     let project = context.project;
-    let halted = Papers::read(project)?.slot.halts.iter().any(|halt| is_own(halt, BUDGET));
+    let halted = Papers::read(project)?.slot.halts.iter().any(|halt| halt.is(ROLE, BUDGET));
     if halted && project.switch().is_none() && spent(project)?.is_none() {
-        lift(project, ROLE, BUDGET, &|| context.interrupted())?;
+        lift_halt(project, ROLE, BUDGET, &|| context.interrupted())?;
     }
     Ok(())
 }

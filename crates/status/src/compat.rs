@@ -3,3 +3,15 @@
 
 #[deprecated(note = "renamed to `OverallState`")]
 pub type State = crate::OverallState;
+
+#[deprecated(note = "use `write_logs`")]
+pub fn logs(
+    project: &relay_project::Project,
+    what: Option<&str>,
+    follow: bool,
+    raw: bool,
+    out: &mut dyn std::io::Write,
+    cancel: &dyn Fn() -> bool,
+) -> anyhow::Result<()> {
+    crate::write_logs(project, what, crate::LogOptions { follow, raw }, out, cancel)
+}

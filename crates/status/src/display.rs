@@ -3,11 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use relay_alerts::Level;
+use relay_protocol::Spent;
 use relay_role::local_time;
 
 use crate::overview::RoleRow;
 use crate::rows::{BriefRow, DoneRow};
-use crate::words::{BOLD, RED, YELLOW, dollars, fit, paint, since, table, wants_colour};
+use crate::words::{BOLD, RED, YELLOW, cost, dollars, fit, paint, since, table};
 use crate::{OverallState, Overview};
 
 const TITLE_WIDTH: usize = 36;
@@ -20,7 +21,7 @@ impl Display for Overview {
             OverallState::Halted | OverallState::Stopped | OverallState::NotRunning => YELLOW,
             OverallState::Working | OverallState::Idle | OverallState::Waiting => BOLD,
         };
-        f.write_str(&paint(&self.headline, style, wants_colour()))?;
+        f.write_str(&paint(&self.headline, style))?;
         if let Some(error) = &self.remote.error {
             let knowledge = match self.remote.fetched {
                 Some(time) => format!("the paperwork shown is {} old", since(time, self.time)),
@@ -75,7 +76,7 @@ impl Overview {
             row.id.as_ref().map(|id| format!("#{id}")).unwrap_or_default(),
             fit(&row.title, TITLE_WIDTH),
             row.ended.map(|time| format!("{} ago", since(time, self.time))).unwrap_or_default(),
-            if row.usd > 0.0 { dollars(row.usd, row.estimated) } else { String::new() },
+            cost(Spent { usd: row.usd, estimated: row.estimated, ..Spent::default() }),
             if row.attention { format!("LOOK: {}", row.reason) } else { row.reason.clone() },
         ]
     }
@@ -117,12 +118,9 @@ impl Overview {
             None if self.briefs.is_none() => "not known".into(),
             None => "free".into(),
         };
-        let limit = self
-            .spend
-            .limit
-            .map(|limit| format!(" of {}", dollars(limit, false)))
-            .unwrap_or_default();
-        let known = format!("{}{limit}", dollars(self.spend.usd, false));
+        let limit =
+            self.spend.limit.map(|limit| format!(" of {}", dollars(limit))).unwrap_or_default();
+        let known = format!("{}{limit}", dollars(self.spend.usd));
         let spent = match self.spend.complete {
             true => known,
             false if self.spend.usd > 0.0 => format!("unknown, at least {known}"),

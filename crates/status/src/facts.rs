@@ -12,8 +12,6 @@ use relay_role::is_too_far_ahead;
 
 use crate::rows::DoneRow;
 
-/// The longest delay before a retry, as a multiple of `retry.delay`.
-const LONGEST_BACKOFF: u32 = 32;
 /// With fewer bytes free than this, a late heartbeat is more likely one that could not be written.
 const FULL_DISK: u64 = 1_000_000;
 
@@ -96,9 +94,9 @@ impl Queue {
         let now = Utc::now();
         let mut done = Vec::new();
         for file in filed.into_iter().rev() {
-            if DoneRow::is_shown(done.len(), file.doubtful, file.ended, now)
-                && file.id.as_ref().is_none_or(|id| papers.is_done(id))
-            {
+            let needs_a_look = file.doubtful && DoneRow::is_of_last_week(file.ended, now);
+            let is_shown = done.len() < DoneRow::ALWAYS_SHOWN || needs_a_look;
+            if is_shown && file.id.as_ref().is_none_or(|id| papers.is_done(id)) {
                 done.extend(papers.done.read(file)?.cloned());
             }
         }
@@ -141,7 +139,7 @@ impl Facts {
         let machine = own_name(queue.as_ref().ok().and_then(|queue| queue.slot.runner.as_deref()));
         for item in queue.iter_mut().flat_map(|queue| &mut queue.items) {
             // Watch does not wait for such a time either.
-            let longest = project.config.retry.delay.saturating_mul(LONGEST_BACKOFF);
+            let longest = project.config.retry.longest_delay();
             item.brief.ledger.retry_at.take_if(|time| is_too_far_ahead(*time, now, longest));
         }
         let is_disk_full =

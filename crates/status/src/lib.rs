@@ -26,7 +26,7 @@ use relay_project::Project;
 
 pub use crate::compat::*;
 pub use crate::facts::{Build, Facts, Queue, ROLES, all_roles};
-pub use crate::logs::logs;
+pub use crate::logs::{LogOptions, write_logs};
 pub use crate::overview::{OverallState, Overview};
 pub use crate::screen::Screen;
 pub use crate::stage::Stage;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use relay_home::Home;
 use relay_project::Project;
 use relay_protocol::BriefId;
 
@@ -23,28 +24,35 @@ enum Subject {
     BuildsFrom(Option<PathBuf>),
 }
 
-/// Writes the logs of a brief or a role, or with `None` of the newest build. With `follow`, goes on
-/// until `cancel`.
-///
-/// `raw` leaves an agent's events as the JSON that they are. A reader that has gone away is no
-/// error.
-pub fn logs(
+/// How logs are shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogOptions {
+    /// Keep showing new lines until cancelled.
+    pub follow: bool,
+    /// Show an agent's events as JSON, as they were logged.
+    pub raw: bool,
+}
+
+/// Writes the logs of the brief or role that `what` names, or else those of the newest build. A
+/// closed pipe is not an error.
+pub fn write_logs(
     project: &Project,
     what: Option<&str>,
-    follow: bool,
-    raw: bool,
+    options: LogOptions,
     out: &mut dyn Write,
     cancel: &dyn Fn() -> bool,
 ) -> Result<()> {
+    let LogOptions { follow, raw } = options;
+    let home = &project.home;
     let subject = Subject::named(project, what)?;
-    if !follow && subject.files(project).is_empty() {
-        bail!("{}", subject.nothing_yet(project));
+    if !follow && subject.files(home).is_empty() {
+        bail!("{}", subject.nothing_yet(home));
     }
     let titled = !raw && !matches!(subject, Subject::Role(_));
     let mut reader =
         Reader { project, follow, raw, titled, out, cancel, offsets: BTreeMap::new(), last: None };
     loop {
-        for file in subject.files(project) {
+        for file in subject.files(home) {
             match reader.catch_up(&file) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
                 // Pruned since it was listed.
@@ -61,8 +69,9 @@ pub fn logs(
 
 impl Subject {
     fn named(project: &Project, what: Option<&str>) -> Result<Self> {
+        let home = &project.home;
         let Some(what) = what.map(str::trim) else {
-            return Ok(Self::BuildsFrom(builds(project).pop()));
+            return Ok(Self::BuildsFrom(builds(home).pop()));
         };
         let role = crate::all_roles()
             .find(|role| role.eq_ignore_ascii_case(what.trim_start_matches("relay-")));
@@ -70,26 +79,26 @@ impl Subject {
             format!(
                 "\"{}\" is neither a brief nor a role\nhint: {}",
                 safe_line(project, what),
-                choices(project)
+                choices(home)
             )
         })
     }
 
     /// Oldest first.
-    fn files(&self, project: &Project) -> Vec<PathBuf> {
+    fn files(&self, home: &Home) -> Vec<PathBuf> {
         match self {
             Self::Role(role) => {
-                Vec::from_iter(Some(project.home.role_log(role)).filter(|file| file.exists()))
+                Vec::from_iter(Some(home.role_log(role)).filter(|file| file.exists()))
             }
-            Self::Brief(id) => listing(&project.home.brief_logs(&id.key())),
-            Self::BuildsFrom(first) => builds(project)
+            Self::Brief(id) => listing(&home.brief_logs(&id.key())),
+            Self::BuildsFrom(first) => builds(home)
                 .into_iter()
                 .filter(|file| first.as_ref().is_none_or(|first| age(file) >= age(first)))
                 .collect(),
         }
     }
 
-    fn nothing_yet(&self, project: &Project) -> String {
+    fn nothing_yet(&self, home: &Home) -> String {
         match self {
             Self::Role(role) => {
                 format!(
@@ -97,7 +106,7 @@ impl Subject {
                 )
             }
             Self::Brief(id) => {
-                format!("#{id} has no log on this machine\nhint: {}", choices(project))
+                format!("#{id} has no log on this machine\nhint: {}", choices(home))
             }
             Self::BuildsFrom(_) => {
                 "nothing has been built on this machine\nhint: `relay run` starts the queue".into()
@@ -106,9 +115,9 @@ impl Subject {
     }
 }
 
-fn choices(project: &Project) -> String {
+fn choices(home: &Home) -> String {
     let mut keys: Vec<String> = Vec::new();
-    for key in builds(project).iter().rev().map(|file| brief_of(file)) {
+    for key in builds(home).iter().rev().map(|file| brief_of(file)) {
         if keys.len() < 10 && !keys.contains(&key) {
             keys.push(key);
         }
@@ -125,8 +134,8 @@ fn listing(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The log of every attempt at any brief, oldest first.
-fn builds(project: &Project) -> Vec<PathBuf> {
-    let all = listing(&project.home.brief_logs("")).into_iter().flat_map(|folder| listing(&folder));
+fn builds(home: &Home) -> Vec<PathBuf> {
+    let all = listing(&home.brief_logs("")).into_iter().flat_map(|folder| listing(&folder));
     let mut builds: Vec<_> = all.filter(|file| name(file).contains("-attempt-")).collect();
     builds.sort_by_cached_key(|file| age(file));
     builds

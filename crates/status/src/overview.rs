@@ -2,7 +2,8 @@
 //! add to it.
 
 use chrono::{DateTime, Utc};
-use relay_alerts::Open;
+use relay_alerts::{Alerts, Open};
+use relay_config::Config;
 use relay_home::Liveness;
 use relay_project::Project;
 use relay_protocol::Problem;
@@ -165,18 +166,18 @@ impl Overview {
             outbox: Outbox { sinks: config.alerts.len(), depth: project.alerts.depth() },
             last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
             home: project.home.root().display().to_string(),
-            warnings: warnings(project).iter().map(|text| clean(text)).collect(),
+            warnings: warnings(config, &project.alerts).iter().map(|text| clean(text)).collect(),
         }
     }
 }
 
-fn warnings(project: &Project) -> Vec<String> {
-    if project.config.alerts.is_empty() {
+fn warnings(config: &Config, alerts: &Alerts) -> Vec<String> {
+    if config.alerts.is_empty() {
         return vec![
             "no alert sink is set, so nothing can wake you; add `alerts` to relay.yaml".into(),
         ];
     }
-    let failing = project.alerts.failing_sinks().into_iter();
+    let failing = alerts.failing_sinks().into_iter();
     failing.map(|(sink, why)| format!("alerts do not reach {sink}: {why}")).collect()
 }
 

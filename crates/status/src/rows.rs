@@ -2,11 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{Brief, BriefId, Reason, Status};
+use relay_protocol::{Brief, BriefId, Reason, Spent, Status};
 use relay_role::local_time;
 use serde::Serialize;
 
-use crate::words::{dollars, fit, since};
+use crate::words::{cost, fit, since};
 use crate::{Facts, Queue, Stage};
 
 /// Makes other people's text fit to show.
@@ -96,7 +96,7 @@ impl BriefRow {
             self.stage.into(),
             self.attempt.map(|attempt| format!("attempt {attempt}")).unwrap_or_default(),
             self.since.map(|time| since(time, now)).unwrap_or_default(),
-            if self.usd > 0.0 { dollars(self.usd, self.estimated) } else { String::new() },
+            cost(Spent { usd: self.usd, estimated: self.estimated, ..Spent::default() }),
         ]
     }
 }
@@ -169,6 +169,9 @@ pub(crate) fn numbers<'a>(ids: impl IntoIterator<Item = &'a BriefId>) -> String 
 }
 
 impl DoneRow {
+    /// How many of the newest finished briefs are always shown.
+    pub(crate) const ALWAYS_SHOWN: usize = 5;
+
     /// Newest first: the last few, and any of the last week that deserve a look.
     pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, clean: Clean) -> Vec<Self> {
         let unfiled = queue
@@ -179,22 +182,14 @@ impl DoneRow {
         let mut rows: Vec<Self> =
             queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
         rows.sort_by_key(|row| row.ended);
-        let wanted = rows
-            .into_iter()
-            .rev()
-            .enumerate()
-            .filter(|(at, row)| Self::is_shown(*at, row.attention, row.ended, now));
+        let wanted = rows.into_iter().rev().enumerate().filter(|(at, row)| {
+            *at < Self::ALWAYS_SHOWN || row.attention && Self::is_of_last_week(row.ended, now)
+        });
         wanted.map(|(_, row)| row).collect()
     }
 
-    /// `newer` is how many have ended since.
-    pub(crate) fn is_shown(
-        newer: usize,
-        doubtful: bool,
-        ended: Option<DateTime<Utc>>,
-        now: DateTime<Utc>,
-    ) -> bool {
-        newer < 5 || doubtful && ended.is_some_and(|ended| (now - ended).num_days() < 7)
+    pub(crate) fn is_of_last_week(ended: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
+        ended.is_some_and(|ended| (now - ended).num_days() < 7)
     }
 
     fn of(brief: &Brief, clean: Clean) -> Self {

@@ -9,7 +9,7 @@ use relay_project::Project;
 use unicode_width::UnicodeWidthStr;
 
 use crate::rows::BriefRow;
-use crate::words::{BOLD, YELLOW, fit, is_live, paint, safe_line, table, wants_colour};
+use crate::words::{BOLD, YELLOW, fit, is_live, paint, safe_line, table};
 use crate::{Facts, Queue};
 
 const MOST_LINES: usize = 12;
@@ -128,7 +128,7 @@ impl Area {
         for line in &lines {
             let (number, rest) = line.split_at(line.find(' ').unwrap_or(line.len()));
             let style = if number.starts_with('#') { BOLD } else { YELLOW };
-            text += &format!("{}{rest}\n", paint(number, style, wants_colour()));
+            text += &format!("{}{rest}\n", paint(number, style));
         }
         self.lines = lines;
         let mut out = io::stdout().lock();

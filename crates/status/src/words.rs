@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use relay_project::Project;
-use relay_protocol::one_line;
+use relay_protocol::{Spent, one_line};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const BOLD: &str = "1";
@@ -26,8 +26,14 @@ pub(crate) fn since(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
     span((now - time).to_std().unwrap_or_default())
 }
 
-pub(crate) fn dollars(usd: f64, estimated: bool) -> String {
-    format!("{}${usd:.2}", if estimated { "~" } else { "" })
+pub(crate) fn dollars(usd: f64) -> String {
+    format!("${usd:.2}")
+}
+
+/// A cost for a table's cell: empty for none, and with `~` for an estimate.
+pub(crate) fn cost(spent: Spent) -> String {
+    let mark = if spent.estimated { "~" } else { "" };
+    if spent.usd > 0.0 { format!("{mark}{}", dollars(spent.usd)) } else { String::new() }
 }
 
 /// The text with no secret and nothing that a terminal would obey. An escape may split a secret, so
@@ -73,10 +79,11 @@ pub(crate) fn is_live() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-pub(crate) fn wants_colour() -> bool {
+fn wants_colour() -> bool {
     is_live() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-pub(crate) fn paint(text: &str, style: &str, colour: bool) -> String {
-    if colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
+/// The text in this style, if standard output takes colour.
+pub(crate) fn paint(text: &str, style: &str) -> String {
+    if wants_colour() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
 }

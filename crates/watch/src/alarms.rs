@@ -23,7 +23,7 @@ pub(crate) fn set_alarms(project: &Project, world: &World, plan: &PassPlan) -> R
     project.set_alarms("unreadable", &unreadable(world))?;
     project.set_alarms("target", red_target(world).as_slice())?;
     relay_build::alert_on_spending(project, world.spending_fault.as_deref())?;
-    project.set_alarms("brief", &briefs(project, plan))?;
+    project.set_alarms("brief", &briefs(project.settings_flag().as_deref(), plan))?;
     let out = plan.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
     let out = out.map(|(name, pause)| {
         Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending))
@@ -56,11 +56,10 @@ fn red_target(world: &World) -> Option<Alarm> {
     ))
 }
 
-fn briefs(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
-    // The briefs of a batch are not those of relay.yaml.
-    let flag = project
-        .settings_flag()
-        .map(|flag| format!(" {}", relay_process::shell_quote(&flag)))
+/// `settings_flag` is the flag that commands need to find the briefs of a batch.
+fn briefs(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
+    let flag = settings_flag
+        .map(|flag| format!(" {}", relay_process::shell_quote(flag)))
         .unwrap_or_default();
     let mut alarms = Vec::new();
     for item in &plan.items {

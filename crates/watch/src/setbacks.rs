@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use relay_agent::{Ending, Provider};
-use relay_config::Config;
+use relay_config::{Config, backoff};
 use relay_home::Home;
 use serde::{Deserialize, Serialize};
 
@@ -103,9 +103,4 @@ impl Setbacks {
 pub fn forget_setbacks(home: &Home) -> Result<()> {
     relay_build::TargetTests::forget_trials(home)?;
     relay_home::remove_file(&home.path(FILE))
-}
-
-/// The delay after the `count`th setback in a row: it doubles, up to 32 times the first.
-pub(crate) fn backoff(first: Duration, count: u32) -> Duration {
-    first.saturating_mul(1 << count.saturating_sub(1).min(5))
 }

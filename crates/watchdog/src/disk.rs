@@ -4,19 +4,20 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use relay_paperwork::{Papers, halt, lift};
+use relay_paperwork::{Papers, add_halt, lift_halt};
 use relay_project::{Alarm, Cancel, Project};
+use relay_protocol::HaltKind;
 use relay_role::PassContext;
 
-const KIND: &str = "low disk";
+const KIND: HaltKind = HaltKind::LowDisk;
 /// The alert for a low disk when its `Halt:` line cannot be committed. That line has an alert of
 /// its own.
 const UNCOMMITTED: &str = "disk:low";
 
-/// Whether the disk counts as low. It must gain a tenth over the floor to recover, or each log line
-/// could flip it.
-pub(crate) fn is_low(free: u64, floor: u64, was_low: bool) -> bool {
-    free < floor.saturating_add(if was_low { floor / 10 } else { 0 })
+/// How many bytes must be free before a low disk counts as recovered. It is a tenth more than
+/// `min_free`, so that one log line cannot switch the halt on and off.
+pub(crate) fn recovery_floor(min_free: u64) -> u64 {
+    min_free.saturating_add(min_free / 10)
 }
 
 /// The free bytes of the place that has fewest, and that place.
@@ -28,8 +29,9 @@ fn fullest(project: &Project) -> Result<(u64, &Path)> {
 /// Lifts the halt for low disk if there is room again. A run that left this to its watchdog could
 /// end first.
 pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
-    let low = is_low(fullest(project)?.0, project.config.watchdog.min_free, true);
-    if low { Ok(()) } else { lift(project, "watchdog", KIND, cancel) }
+    let (free, _) = fullest(project)?;
+    let low = free < recovery_floor(project.config.watchdog.min_free);
+    if low { Ok(()) } else { lift_halt(project, "watchdog", KIND, cancel) }
 }
 
 /// Says whether the disk is low.
@@ -38,30 +40,28 @@ pub(crate) fn guard(context: &PassContext) -> Result<bool> {
     let floor = context.project.config.watchdog.min_free;
     let (free, place) = fullest(project)?;
     let halts = Papers::read(project).map(|papers| papers.slot.halts).unwrap_or_default();
-    let halted = halts.iter().any(|halt| halt.role == "watchdog" && halt.cause.starts_with(KIND));
-    let low = is_low(
-        free,
-        floor,
-        halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED),
-    );
+    let halted = halts.iter().any(|halt| halt.is("watchdog", KIND));
+    let was_low = halted || project.alerts.open().iter().any(|open| open.cause == UNCOMMITTED);
+    let needed = if was_low { recovery_floor(floor) } else { floor };
+    let low = free < needed;
     let started = Instant::now();
     let cancel =
         || context.ending() || started.elapsed() > crate::remote::patience(&project.config);
     if !low {
         // A lift that fails, as under `.stop`, leaves the halt's alert open, and the next pass
         // tries again.
-        if halted && lift(project, "watchdog", KIND, &cancel).is_ok() {
+        if halted && lift_halt(project, "watchdog", KIND, &cancel).is_ok() {
             context.record_event("resumed", None, "the disk has room again");
         }
         project.set_alarms("disk", &[])?;
-    } else if !halts.iter().any(|halt| halt.cause.starts_with(KIND)) {
+    } else if !halts.iter().any(|halt| halt.kind() == Some(KIND)) {
         let cause = format!(
             "{} MB free for {}, and watchdog.min_free is {} MB. Free some space, and Relay carries on by itself.",
             free / 1_000_000,
             place.display(),
             floor / 1_000_000
         );
-        if halt(project, "watchdog", KIND, &cause, &cancel).is_ok() {
+        if add_halt(project, "watchdog", KIND, &cause, &cancel).is_ok() {
             context.record_event("halted", None, &format!("{KIND}: {cause}"));
             project.alerts.forget(UNCOMMITTED)?;
         } else {

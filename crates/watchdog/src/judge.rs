@@ -154,7 +154,8 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
         Production::Unasked => None,
         Production::Healthy => Some(Vec::new()),
         Production::Failing(failures) => {
-            let symptom = sick_production(seen, failures, patience, told_by_canary);
+            let mut symptom = sick_production(seen, failures, patience);
+            symptom.explained = told_by_canary;
             lasted(&symptom).then(|| vec![symptom.alarm])
         }
     };
@@ -362,12 +363,7 @@ fn outbox(seen: &Observations, patience: Duration) -> Option<Symptom> {
     })
 }
 
-fn sick_production(
-    seen: &Observations,
-    failures: &[String],
-    patience: Duration,
-    explained: bool,
-) -> Symptom {
+fn sick_production(seen: &Observations, failures: &[String], patience: Duration) -> Symptom {
     // With the remote gone too, the likelier cause is this machine's network, which is slow to
     // return after sleep.
     let (patience, doubt) = match seen.remote {
@@ -378,5 +374,5 @@ fn sick_production(
         "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to fix it.{doubt}",
         failures.join("; ")
     );
-    Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained }
+    Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained: false }
 }

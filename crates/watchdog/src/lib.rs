@@ -23,6 +23,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Utc;
+use relay_config::Config;
+use relay_home::Home;
 use relay_paperwork::alert_on_halts;
 use relay_process::{Lock, awake_clock, boot_id};
 use relay_project::{Alarm, Project};
@@ -64,22 +66,24 @@ impl Role for Watchdog {
         let well = well?;
         // A full disk has its own alert.
         saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
-        Ok(NextWake::Until(Utc::now() + pause(project, memory), "waiting for the next look".into()))
+        Ok(NextWake::Until(
+            Utc::now() + pause(&project.config, memory),
+            "waiting for the next look".into(),
+        ))
     }
 }
 
 /// The time until the next look, which comes early if the remote's silence would become an alarm
 /// before it.
-fn pause(project: &Project, memory: &Memory) -> Duration {
-    let every = project.config.watchdog.every;
-    let alarm_at =
-        memory.remote_silent_since.map(|since| since + remote::silence_limit(&project.config));
+fn pause(config: &Config, memory: &Memory) -> Duration {
+    let every = config.watchdog.every;
+    let alarm_at = memory.remote_silent_since.map(|since| since + remote::silence_limit(config));
     alarm_at.and_then(|time| time.checked_sub(awake_clock())).map_or(every, |left| left.min(every))
 }
 
 /// The outside service that each role is in a call to, for those that are.
-fn calls(project: &Project) -> BTreeMap<&'static str, String> {
-    let call = |role| Some((role, std::fs::read_to_string(project.home.call_note(role)).ok()?));
+fn calls(home: &Home) -> BTreeMap<&'static str, String> {
+    let call = |role| Some((role, std::fs::read_to_string(home.call_note(role)).ok()?));
     all_roles().filter_map(call).collect()
 }
 
@@ -103,7 +107,7 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
         awake: awake_clock(),
         boot: boot_id(),
         remote,
-        calls: calls(project),
+        calls: calls(&project.home),
         low_disk: disk.as_ref().is_ok_and(|low| *low),
         production,
         last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
@@ -118,7 +122,10 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
         .map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
     let news = memory.errors.report(project, &seen.facts);
     let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
-    ping::ping(context, well, &mut memory.ping_failing)?;
+    // With no ping set, the call only clears the alert of an earlier one.
+    if well || project.config.watchdog.ping.is_none() {
+        ping::ping(context, &mut memory.ping_failing)?;
+    }
     Ok(well)
 }
 

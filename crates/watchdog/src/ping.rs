@@ -9,17 +9,12 @@ use relay_role::PassContext;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Pings if all is well. A service that was never reached raises no alarm, so pings that keep
-/// failing are an alert.
-pub(crate) fn ping(
-    context: &PassContext,
-    well: bool,
-    failing: &mut Option<Duration>,
-) -> Result<()> {
+/// Sends the ping, if one is set. A service that was never reached cannot notice silence, so pings
+/// that keep failing raise an alert.
+pub(crate) fn ping(context: &PassContext, failing: &mut Option<Duration>) -> Result<()> {
     let project = context.project;
     let settings = &context.project.config.watchdog;
     let sent = match &settings.ping {
-        Some(_) if !well => return Ok(()),
         Some(url) => {
             context.allow(2 * TIMEOUT);
             send(url)

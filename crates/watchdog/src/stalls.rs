@@ -83,7 +83,11 @@ fn slot(
         stalls.push(stall(seen, role, what, mark("due"), patience));
     }
     if let Some(next) = waiting {
-        let longest = longest_turn(config) + config.review_waits(slot.pr.is_some());
+        let waits = match slot.pr {
+            Some(_) => config.review_waits_on_forge(),
+            None => config.review_waits_without_forge(),
+        };
+        let longest = longest_turn(config) + waits;
         let what = format!(
             "#{next} has passed, and has waited over {} for the slot, which #{id} holds",
             span(longest)

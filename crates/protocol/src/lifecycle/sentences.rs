@@ -4,17 +4,8 @@
 //! by their exact form, and takes anything else for the owner's words. Add nothing here for a new
 //! reason: it is stored from the start.
 
-use super::{Reason, Rebuild};
+use super::{BlockCause, Reason, Rebuild};
 use crate::Status;
-
-const QUESTION: &str = "the agent asks: ";
-
-impl Reason {
-    /// The reason for a build that ended as blocked. A build's result file has only the sentence.
-    pub fn of_blocked_build(sentence: &str) -> Self {
-        if sentence.starts_with(QUESTION) { Self::Question } else { Self::Obstacle }
-    }
-}
 
 pub(super) fn reason(status: &Status) -> Option<Reason> {
     let text = status.reason();
@@ -22,7 +13,9 @@ pub(super) fn reason(status: &Status) -> Option<Reason> {
     Some(match status {
         Status::Waiting(_) if is_delivery(text) => Reason::Delivered,
         Status::Waiting(_) if has_form("held: ", "; `relay approve ") => Reason::Held,
-        Status::Blocked(_) if text.starts_with(QUESTION) => Reason::Question,
+        Status::Blocked(_) if matches!(BlockCause::read(text), BlockCause::Question(_)) => {
+            Reason::Question
+        }
         Status::Blocked(_) if counts_failed_attempts(text) => Reason::Exhausted,
         Status::Blocked(_) if text.starts_with("reverted: it broke production") => Reason::Reverted,
         Status::Blocked(_) if is_conflict(text) => Reason::Conflict,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{QueueState, Slot, Status, Verification, one_line, section};
+use relay_protocol::{BriefId, QueueState, Slot, Status, Verification, one_line, section};
 use relay_role::NextWake;
 
 use crate::plan::PassPlan;
@@ -35,7 +35,7 @@ pub(crate) fn slot_for(world: &World, old: &Slot, item: &Item) -> Slot {
 pub(crate) fn ended(
     world: &World,
     plan: &mut PassPlan,
-    at: usize,
+    id: &BriefId,
     verification: Verification,
     report: &str,
 ) {
@@ -46,7 +46,7 @@ pub(crate) fn ended(
     let mut slot = Slot {
         verification: Some(verification),
         outcome,
-        ..slot_for(world, &plan.slot, &plan.items[at])
+        ..slot_for(world, &plan.slot, plan.item(id))
     };
     slot.sections.set(section::NOW, "…");
     slot.sections.set(section::REPORT, report);
@@ -104,9 +104,8 @@ fn now(world: &World, plan: &PassPlan) -> String {
     let open = plan.items.iter().any(|item| item.brief.status == Status::Open);
     let pending =
         plan.slot.brief.as_ref().filter(|_| plan.slot.verification == Some(Verification::Pending));
-    let pending = pending
-        .and_then(|id| plan.position(id))
-        .filter(|&at| plan.items[at].brief.status == Status::Open);
+    let pending =
+        pending.and_then(|id| plan.find(id)).filter(|item| item.brief.status == Status::Open);
     match (plan.setbacks.pause.as_ref().filter(|_| open), pending) {
         _ if !plan.slot.halts.is_empty() => {
             "Relay has halted. Run `relay resume`, or delete each Halt line above.".into()
@@ -115,7 +114,7 @@ fn now(world: &World, plan: &PassPlan) -> String {
         _ if open && world.config.budget.closed_until(world.now).is_some() => {
             "Relay waits for its working window.".into()
         }
-        (_, Some(at)) => format!("Brief {} is being built.", plan.items[at].id),
+        (_, Some(item)) => format!("Brief {} is being built.", item.id),
         _ if open => "Nothing is being built just now; the queue below says why.".into(),
         _ => "Nothing is left to build.".into(),
     }
@@ -150,6 +149,11 @@ fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     // the target.
     let runs = config.rules.test_reruns.min(100) * 2 + 1;
     let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
+    let review_waits = if world.has_forge {
+        config.review_waits_on_forge()
+    } else {
+        config.review_waits_without_forge()
+    };
     match &plan.next_wake {
         _ if plan.slot_is_taken()
             && plan.slot.commit == world.slot.commit
@@ -157,9 +161,9 @@ fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
         {
             world.slot.due
         }
-        _ if plan.slot_is_taken() => Some(
-            world.now + checks + config.review.serve_timeout + config.review_waits(world.has_forge),
-        ),
+        _ if plan.slot_is_taken() => {
+            Some(world.now + checks + config.review.serve_timeout + review_waits)
+        }
         NextWake::Busy(..) => Some(world.now + config.agent.timeout + checks),
         NextWake::Until(time, _) => Some(*time + config.agent.timeout + checks),
         _ => None,

@@ -2,7 +2,7 @@
 
 use relay_config::Config;
 use relay_intake::Item;
-use relay_protocol::{Ledger, Reason, Rebuild, Status};
+use relay_protocol::{BriefId, Ledger, Reason, Rebuild, Status};
 
 use super::slot::{Landing, finish};
 use crate::plan::PassPlan;
@@ -23,23 +23,21 @@ pub(crate) fn owns_branch(config: &Config, item: &Item) -> bool {
 }
 
 pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
-    for at in 0..plan.items.len() {
-        let item = &mut plan.items[at];
-        let id = item.id.clone();
-        let foreign = item.brief.ledger.branch.is_some() && !owns_branch(&world.config, item);
-        if item.brief.status == Status::Open
-            && foreign
-            && !(world.has_forge && item.brief.target_pr.is_some())
-        {
-            item.brief.ledger =
-                Ledger { source: item.brief.ledger.source.take(), ..Ledger::default() };
+    for id in &plan.ids() {
+        let item = plan.item(id);
+        let has_foreign_branch =
+            item.brief.ledger.branch.is_some() && !owns_branch(&world.config, item);
+        let is_target_pr = world.has_forge && item.brief.target_pr.is_some();
+        if item.brief.status == Status::Open && has_foreign_branch && !is_target_pr {
+            let ledger = &mut plan.brief_mut(id).ledger;
+            *ledger = Ledger { source: ledger.source.take(), ..Ledger::default() };
         }
-        if plan.holds_slot(&id) {
+        if plan.holds_slot(id) {
             continue;
         }
-        let brief = &mut plan.items[at].brief;
+        let brief = plan.brief_mut(id);
         let is_edited = brief.is_edited_since_pass();
-        if let Some(commit) = world.landed.get(&id) {
+        if let Some(commit) = world.landed.get(id) {
             brief.ledger.merged = Some(commit.clone());
             let into = world.pull_of(brief).map_or(&world.target, |pull| &pull.base);
             let landing = Landing {
@@ -47,26 +45,26 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
                 sentence: format!("merged into {into} by a person"),
                 is_outdated: is_edited || brief.rebuild() == Some(Rebuild::Edited),
             };
-            finish(world, plan, at, &landing);
+            finish(world, plan, id, &landing);
         } else if brief.is_reopened() {
-            reopen(world, plan, at);
+            reopen(world, plan, id);
         } else if brief.status == Status::Open && is_edited {
-            plan.rebuild(at, "it was edited", Rebuild::Edited);
+            plan.rebuild(id, "it was edited", Rebuild::Edited);
         }
     }
 }
 
 /// Setting a brief back to OPEN gives it fresh attempts. After `relay approve` it keeps the commit
 /// that passed instead.
-fn reopen(world: &World, plan: &mut PassPlan, at: usize) {
-    let item = &mut plan.items[at];
-    item.brief.resume();
-    plan.setbacks.deaths.remove(&item.id.key());
-    if item.brief.is_approved() && !item.brief.is_edited_since_pass() {
-        return plan.add_event("approved", at, "is approved");
+fn reopen(world: &World, plan: &mut PassPlan, id: &BriefId) {
+    plan.setbacks.deaths.remove(&id.key());
+    let brief = plan.brief_mut(id);
+    brief.resume();
+    if brief.is_approved() && !brief.is_edited_since_pass() {
+        return plan.add_event("approved", id, "is approved");
     }
-    item.brief.reset_attempts();
-    let ledger = &mut item.brief.ledger;
+    brief.reset_attempts();
+    let ledger = &mut brief.ledger;
     if ledger
         .spent
         .zip(world.config.budget.usd_per_brief)
@@ -75,10 +73,10 @@ fn reopen(world: &World, plan: &mut PassPlan, at: usize) {
         ledger.spent = None;
     }
     if let Some(merged) = ledger.merged.take() {
-        if world.reverted.contains(&item.id) {
+        if world.reverted.contains(id) {
             ledger.reverted = Some(merged);
         }
-        plan.new_branch(world, at);
+        plan.new_branch(world, id);
     }
-    plan.add_event("reopened", at, "is open again, with fresh attempts");
+    plan.add_event("reopened", id, "is open again, with fresh attempts");
 }

@@ -2,15 +2,14 @@
 
 use relay_forge::{Pull, PullState};
 use relay_intake::Item;
-use relay_protocol::{Reason, Rebuild, Status};
+use relay_protocol::{BriefId, Reason, Rebuild, Status};
 
 use crate::plan::PassPlan;
 use crate::world::World;
 
 pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
-    for at in 0..plan.items.len() {
-        let id = &plan.items[at].id;
-        let brief = &plan.items[at].brief;
+    for id in &plan.ids() {
+        let brief = plan.brief(id);
         if plan.holds_slot(id)
             || world.landed.contains_key(id)
             || !matches!(brief.status, Status::Open | Status::Waiting(_))
@@ -22,16 +21,16 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
             && let Some(pull) = world.pulls.get(&number)
         {
             if is_target_pr {
-                follow_target_pr(world, plan, at, number, pull.as_ref());
+                follow_target_pr(world, plan, id, number, pull.as_ref());
             } else {
-                follow_own(world, plan, at, pull.as_ref());
+                follow_own(world, plan, id, pull.as_ref());
             }
         }
-        if let Some((why, rebuild)) = needed_rebuild(world, &plan.items[at]) {
-            let brief = &mut plan.items[at].brief;
+        if let Some((why, rebuild)) = needed_rebuild(world, plan.item(id)) {
+            let brief = plan.brief_mut(id);
             brief.resume();
             brief.ledger.conflicts = 0;
-            plan.rebuild(at, why, rebuild);
+            plan.rebuild(id, why, rebuild);
         }
     }
 }
@@ -58,9 +57,8 @@ fn needed_rebuild(world: &World, Item { id, brief, .. }: &Item) -> Option<(&'sta
 }
 
 /// A pull request that Relay opened.
-fn follow_own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>) {
-    let id = plan.items[at].id.clone();
-    let brief = &mut plan.items[at].brief;
+fn follow_own(world: &World, plan: &mut PassPlan, id: &BriefId, pull: Option<&Pull>) {
+    let brief = plan.brief_mut(id);
     let reopened = brief.is_reopened();
     match pull.filter(|pull| Some(&pull.branch) == brief.ledger.branch.as_ref()) {
         Some(pull) if pull.state == PullState::Closed && !reopened => {
@@ -69,7 +67,7 @@ fn follow_own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>
                 "a person closed its pull request, #{}; `relay retry {id}` opens another",
                 pull.number
             );
-            plan.end(at, Reason::Obstacle, &sentence, world.now);
+            plan.end(id, Reason::Obstacle, &sentence, world.now);
         }
         Some(pull) if pull.state != PullState::Closed => {}
         _ => brief.ledger.pr = None,
@@ -81,7 +79,7 @@ fn follow_own(world: &World, plan: &mut PassPlan, at: usize, pull: Option<&Pull>
 fn follow_target_pr(
     world: &World,
     plan: &mut PassPlan,
-    at: usize,
+    id: &BriefId,
     number: u64,
     pull: Option<&Pull>,
 ) {
@@ -99,7 +97,7 @@ fn follow_target_pr(
         }
         Some(pull) if !world.branches.contains_key(&pull.base) => "is for a branch that is gone",
         Some(pull) => {
-            let brief = &mut plan.items[at].brief;
+            let brief = plan.brief_mut(id);
             if brief.ledger.branch.as_ref() != Some(&pull.branch) {
                 brief.forget_pass();
             }
@@ -108,6 +106,6 @@ fn follow_target_pr(
             return;
         }
     };
-    plan.items[at].brief.ledger.verified = None;
-    plan.end(at, Reason::Obstacle, &format!("Target-PR #{number} {why}"), world.now);
+    plan.brief_mut(id).ledger.verified = None;
+    plan.end(id, Reason::Obstacle, &format!("Target-PR #{number} {why}"), world.now);
 }

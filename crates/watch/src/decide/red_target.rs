@@ -2,7 +2,7 @@
 
 use relay_build::{TargetHealth, may_start_on_red_target};
 use relay_intake::Item;
-use relay_protocol::{Halt, Status};
+use relay_protocol::{HaltKind, Status};
 
 use crate::plan::PassPlan;
 use crate::world::{Obstacle, World};
@@ -43,9 +43,9 @@ pub(super) fn halt_if_stuck(world: &World, plan: &mut PassPlan) {
         && !plan.slot_is_taken()
         && !plan.items.iter().any(can_move);
     if is_stuck {
-        plan.halt(format!("{}: {}", Halt::RED_TARGET, advice(world)));
+        plan.halt(HaltKind::RedTarget, &advice(world));
     } else {
-        plan.slot.halts.retain(|halt| !halt.is_for_red_target());
+        plan.lift_halt(HaltKind::RedTarget);
     }
 }
 

@@ -2,11 +2,15 @@
 
 use relay_agent::{Ending, Usage};
 use relay_build::{BuildOutcome, Order, Outcome, Refresh, Trial};
+use relay_config::backoff;
 use relay_intake::Item;
-use relay_protocol::{Brief, Reason, Rebuild, Spent, Status, Verification, Verified, section};
+use relay_protocol::{
+    BlockCause, Brief, BriefId, HaltKind, Reason, Rebuild, Spent, Status, Verification, Verified,
+    section,
+};
 
 use crate::plan::PassPlan;
-use crate::setbacks::{BLOCK_AFTER, Death, MIN_WAIT, Pause, UNKNOWN_RESET, backoff};
+use crate::setbacks::{BLOCK_AFTER, Death, MIN_WAIT, Pause, UNKNOWN_RESET};
 use crate::world::{Build, BuildState, World};
 
 /// Why a build came to no judgement.
@@ -37,8 +41,8 @@ fn is_open_on_branch(brief: &Brief, order: &Order) -> bool {
 pub(crate) fn record(world: &World, plan: &mut PassPlan) {
     for build in &world.builds {
         let order = &build.order;
-        let at = plan.position(&order.id);
-        let is_wanted = at.is_some_and(|at| awaits_result(&plan.items[at], order));
+        let id = &order.id;
+        let is_wanted = plan.find(id).is_some_and(|item| awaits_result(item, order));
         let usage = match &build.state {
             BuildState::Running => {
                 if !is_wanted {
@@ -49,8 +53,10 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
             BuildState::Ended(outcome) => outcome.usage,
             BuildState::Died(usage) => *usage,
         };
-        let Some(at) = at else { continue };
-        let brief = &mut plan.items[at].brief;
+        if plan.find(id).is_none() {
+            continue;
+        }
+        let brief = plan.brief_mut(id);
         if is_recorded(brief, order) {
             continue;
         }
@@ -63,17 +69,17 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
         }
         if is_wanted {
             match &build.state {
-                BuildState::Ended(outcome) => judged(world, plan, at, build, outcome),
+                BuildState::Ended(outcome) => judged(world, plan, id, build, outcome),
                 // Under a switch, Relay itself has ended the build.
                 _ if world.switch.is_some() => {}
-                _ => lost(world, plan, at, LostBuild::Killed),
+                _ => lost(world, plan, id, LostBuild::Killed),
             }
         } else if is_open_on_branch(&before, order) {
-            plan.rebuild(at, "it was edited", Rebuild::Edited);
+            plan.rebuild(id, "it was edited", Rebuild::Edited);
         }
         // The serial keeps a crash from counting this twice. With nothing to count, no commit is
         // spent on it.
-        let brief = &mut plan.items[at].brief;
+        let brief = plan.brief_mut(id);
         if *brief != before {
             brief.ledger.build = Some(order.serial.clone());
         }
@@ -88,13 +94,13 @@ fn add_cost(brief: &mut Brief, usage: Usage) {
     }
 }
 
-fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome: &Outcome) {
+fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outcome: &Outcome) {
     let Build { order, observations, .. } = build;
     if let Some(note) = &observations.flaky {
-        plan.items[at].brief.record.set(section::FLAKY, note);
+        plan.brief_mut(id).record.set(section::FLAKY, note);
         plan.add_event(
             "flaky",
-            at,
+            id,
             "has a flaky test, which passed when it was run again alone; no attempt is spent",
         );
     }
@@ -102,21 +108,21 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
         BuildOutcome::Interrupted if matches!(observations.target, Some(Trial::Red(_))) => {
             return plan.add_event(
                 "paused",
-                at,
+                id,
                 format!("waits, with no attempt spent: `test` is red on {}", world.target),
             );
         }
         BuildOutcome::Interrupted => {
             return plan.add_event(
                 "interrupted",
-                at,
+                id,
                 "was stopped; its work is saved, and no attempt is spent",
             );
         }
-        BuildOutcome::Broken(cause) => return lost(world, plan, at, LostBuild::Broken(cause)),
-        BuildOutcome::Unavailable(ending) => return pause(world, plan, at, order, ending),
+        BuildOutcome::Broken(cause) => return lost(world, plan, id, LostBuild::Broken(cause)),
+        BuildOutcome::Unavailable(ending) => return pause(world, plan, id, order, ending),
         BuildOutcome::Passed(commit) => {
-            let brief = &mut plan.items[at].brief;
+            let brief = plan.brief_mut(id);
             // CI is waited for from the push.
             let passed = if world.has_forge { world.now } else { outcome.ended };
             brief.pass(Verified {
@@ -136,23 +142,23 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
             }
             plan.add_event(
                 "passed",
-                at,
+                id,
                 format!("passed attempt {}, as {}", order.attempt, relay_git::short(commit)),
             );
             None
         }
         BuildOutcome::Unchanged => {
             plan.slot.exhausted = 0;
-            plan.end(at, Reason::Unchanged, "it needed no change", world.now);
+            plan.end(id, Reason::Unchanged, "it needed no change", world.now);
             Some(Verification::Pass)
         }
         BuildOutcome::Failed { reason, .. } => {
-            plan.fail(world, at, reason, &outcome.report);
+            plan.fail(world, id, reason, &outcome.report);
             Some(Verification::Fail(reason.clone()))
         }
         BuildOutcome::Blocked(reason) => {
-            plan.items[at].brief.set_feedback(&format!("The last attempt stopped, since {reason}"));
-            plan.end(at, Reason::of_blocked_build(reason), reason, world.now);
+            plan.brief_mut(id).set_feedback(&format!("The last attempt stopped, since {reason}"));
+            plan.end(id, BlockCause::read(reason).reason(), reason, world.now);
             Some(Verification::Fail(reason.clone()))
         }
     };
@@ -166,36 +172,36 @@ fn judged(world: &World, plan: &mut PassPlan, at: usize, build: &Build, outcome:
     // What a failed attempt reported is in the feedback already.
     let report =
         if matches!(outcome.verdict, BuildOutcome::Failed { .. }) { "" } else { &outcome.report };
-    plan.items[at].brief.record.set(section::REPORT, report);
+    plan.brief_mut(id).record.set(section::REPORT, report);
     if let Some(verification) = verification {
-        super::display::ended(world, plan, at, verification, &outcome.report);
+        super::display::ended(world, plan, id, verification, &outcome.report);
     }
 }
 
 /// Has the brief start again after a delay, with no attempt spent, unless that keeps happening.
-fn lost(world: &World, plan: &mut PassPlan, at: usize, loss: LostBuild) {
+fn lost(world: &World, plan: &mut PassPlan, id: &BriefId, loss: LostBuild) {
     let cause = match loss {
         LostBuild::Killed => "its build died with no result",
         LostBuild::Broken(cause) => cause,
     };
-    let key = plan.items[at].id.key();
+    let key = id.key();
     let count = plan.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
     if count >= BLOCK_AFTER {
         plan.setbacks.deaths.remove(&key);
         let sentence = format!("{count} builds in a row came to nothing: {cause}");
-        return plan.end(at, Reason::Obstacle, &sentence, world.now);
+        return plan.end(id, Reason::Obstacle, &sentence, world.now);
     }
-    let delay = backoff(world.config.retry.delay, count);
+    let delay = world.config.retry.delay_after(count);
     let delay =
         if matches!(loss, LostBuild::Killed) && count == 1 { delay.min(MIN_WAIT) } else { delay };
     plan.setbacks
         .deaths
         .insert(key, Death { count, until: world.now + delay, cause: cause.into() });
-    plan.add_event("died", at, format!("will start again, with no attempt spent: {cause}"));
+    plan.add_event("died", id, format!("will start again, with no attempt spent: {cause}"));
 }
 
 /// The agent cannot work. Another provider takes over if there is one; otherwise all builds wait.
-fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &Ending) {
+fn pause(world: &World, plan: &mut PassPlan, id: &BriefId, order: &Order, ending: &Ending) {
     let agent = &world.config.agent;
     let provider = agent.resolve(order.model.as_deref()).0;
     let listed = order.model.as_ref().is_some_and(|model| agent.models.contains(model));
@@ -204,7 +210,7 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
         .into_iter()
         .find(|other| listed && *other != provider && !plan.setbacks.is_aside(*other, world.now));
     if let (Ending::NoCredit(message), None) = (ending, stand_in) {
-        return plan.halt(format!("the agent has no credit: {message}"));
+        return plan.halt(HaltKind::NoCredit, message);
     }
     let same =
         |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
@@ -231,7 +237,7 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
         plan.setbacks.aside.insert(provider.to_string(), Pause { until, ..pause });
         return plan.add_event(
             "failover",
-            at,
+            id,
             format!("goes to {other}, with no attempt spent: {ending}"),
         );
     }
@@ -250,6 +256,6 @@ fn pause(world: &World, plan: &mut PassPlan, at: usize, order: &Order, ending: &
         plan.setbacks.pause = Some(pause);
     }
     if count == 1 {
-        plan.add_event("paused", at, format!("waits, with no attempt spent: {ending}"));
+        plan.add_event("paused", id, format!("waits, with no attempt spent: {ending}"));
     }
 }

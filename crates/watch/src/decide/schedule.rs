@@ -2,16 +2,12 @@
 
 use chrono::{DateTime, Utc};
 use relay_intake::Item;
-use relay_protocol::{Brief, Limits, Reason, Wait};
+use relay_protocol::{Brief, BriefId, HaltKind, Limits, Reason, Wait};
 use relay_role::NextWake;
 
 use crate::plan::PassPlan;
-use crate::setbacks::{Setbacks, backoff};
+use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, World};
-
-/// The halts that watch lifts by itself, once their cause has passed.
-const DAILY_BUDGET: &str = "daily budget";
-const LOW_DISK: &str = "low disk";
 
 /// The model for the next attempt. Each failed attempt moves one step along `agent.models`, unless
 /// the brief names a model that is not listed. Models whose provider cannot work are skipped.
@@ -59,26 +55,26 @@ pub(crate) fn start(world: &World, plan: &mut PassPlan) {
 fn start_briefs(world: &World, plan: &mut PassPlan) -> Vec<NextWake> {
     let mut queue = plan.queue_state(world);
     let mut waits = Vec::new();
-    for at in 0..plan.items.len() {
-        let item = &plan.items[at];
+    for id in &plan.ids() {
+        let item = plan.item(id);
         let answer = queue.may_start(&item.id, &item.brief, limits(world, plan, item));
         if matches!(answer, Err(Wait::NotQueued(_) | Wait::Blockers(_) | Wait::Overlaps(_))) {
             continue;
         }
-        let id = item.id.clone();
-        if item.brief.needs_agent() && block_if_unbuildable(world, plan, at) {
-            queue.release(&id);
+
+        if item.brief.needs_agent() && block_if_unbuildable(world, plan, id) {
+            queue.release(id);
         } else if answer == Err(Wait::OutOfMoney) {
             halt_for_budget(world, plan);
         } else if let Some(Obstacle::LowDisk(cause)) = &world.obstacle {
-            plan.halt(format!("{LOW_DISK}: {cause}"));
-        } else if let Some(wait) = shared_wait(world, plan, &plan.items[at]) {
+            plan.halt(HaltKind::LowDisk, cause);
+        } else if let Some(wait) = shared_wait(world, plan, plan.item(id)) {
             waits.push(wait);
         } else if let Err(Wait::Retry(time)) = answer {
             waits.push(NextWake::Until(time, format!("#{id} waits to be tried again")));
         } else if answer.is_ok() {
-            begin(world, plan, at);
-            queue.start(&id, &plan.items[at].brief);
+            begin(world, plan, id);
+            queue.start(id, plan.brief(id));
         }
     }
     waits
@@ -86,7 +82,7 @@ fn start_briefs(world: &World, plan: &mut PassPlan) -> Vec<NextWake> {
 
 fn limits(world: &World, plan: &PassPlan, item: &Item) -> Limits {
     // A wait that is longer than any that Relay sets comes from a clock that was put back.
-    let longest = backoff(world.config.retry.delay, u32::MAX);
+    let longest = world.config.retry.longest_delay();
     let is_possible =
         |time: &DateTime<Utc>| !relay_role::is_too_far_ahead(*time, world.now, longest);
     let after_death = plan.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
@@ -109,47 +105,46 @@ fn halt_for_budget(world: &World, plan: &mut PassPlan) {
     let is_idle = world.running_count() == 0 && !plan.slot_is_taken();
     if is_idle && let Some(cap) = spent_budget(world) {
         let spent = world.spent_today;
-        plan.halt(format!(
-            "{DAILY_BUDGET}: ${spent:.2} of ${cap:.2} is spent; work resumes on the next budget day"
-        ));
+        plan.halt(
+            HaltKind::DailyBudget,
+            &format!("${spent:.2} of ${cap:.2} is spent; work resumes on the next budget day"),
+        );
     }
 }
 
+/// Lifts the halts whose cause has gone away.
 fn lift_passed_halts(world: &World, plan: &mut PassPlan) {
-    let mut lift = |kind: &str| {
-        plan.slot.halts.retain(|halt| halt.role != "watch" || !halt.cause.starts_with(kind));
-    };
     if spent_budget(world).is_none() {
-        lift(DAILY_BUDGET);
+        plan.lift_halt(HaltKind::DailyBudget);
     }
     if !matches!(world.obstacle, Some(Obstacle::LowDisk(_))) {
-        lift(LOW_DISK);
+        plan.lift_halt(HaltKind::LowDisk);
     }
 }
 
 /// Blocks a brief that may not be built at all, and says whether it did.
-fn block_if_unbuildable(world: &World, plan: &mut PassPlan, at: usize) -> bool {
-    let item = &plan.items[at];
+fn block_if_unbuildable(world: &World, plan: &mut PassPlan, id: &BriefId) -> bool {
+    let item = plan.item(id);
     let config = &world.config;
     let spent = item.brief.ledger.spent.unwrap_or_default().usd;
-    let id = &item.id;
+
     if let Some(cap) = config.budget.usd_per_brief.filter(|cap| spent >= *cap) {
         let sentence = format!(
             "over budget: ${spent:.2} spent of budget.usd_per_brief, ${cap:.2}; \
              `relay retry {id}` grants that again"
         );
-        plan.end(at, Reason::OverBudget, &sentence, world.now);
+        plan.end(id, Reason::OverBudget, &sentence, world.now);
     } else if let Some(fault) = world.roster.fault(&item.brief) {
         let sentence =
             format!("its specialist cannot be read: {fault}; then run `relay retry {id}`");
-        plan.end(at, Reason::Obstacle, &sentence, world.now);
+        plan.end(id, Reason::Obstacle, &sentence, world.now);
     } else if let Some(number) = item.brief.target_pr.filter(|_| !world.has_forge) {
         let sentence = format!(
             "Target-PR #{number} needs a forge, and this repository has none; remove that line"
         );
-        plan.end(at, Reason::Obstacle, &sentence, world.now);
+        plan.end(id, Reason::Obstacle, &sentence, world.now);
     } else if item.brief.ledger.attempts >= config.retry.attempts {
-        plan.exhaust(world, at, "retry.attempts allows no more");
+        plan.exhaust(world, id, "retry.attempts allows no more");
     } else {
         return false;
     }
@@ -192,11 +187,11 @@ fn shared_wait(world: &World, plan: &PassPlan, item: &Item) -> Option<NextWake> 
     None
 }
 
-fn begin(world: &World, plan: &mut PassPlan, at: usize) {
-    if plan.items[at].brief.ledger.branch.is_none() {
-        plan.new_branch(world, at);
+fn begin(world: &World, plan: &mut PassPlan, id: &BriefId) {
+    if plan.brief(id).ledger.branch.is_none() {
+        plan.new_branch(world, id);
     }
-    let brief = &plan.items[at].brief;
+    let brief = plan.brief(id);
     let on = model(world, &plan.setbacks, brief)
         .map(|model| format!(", on {model}"))
         .unwrap_or_default();
@@ -214,9 +209,9 @@ fn begin(world: &World, plan: &mut PassPlan, at: usize) {
         .as_ref()
         .is_none_or(|pause| !pause.needs_a_person() || pause.pid != world.pid)
     {
-        plan.add_event("started", at, text);
+        plan.add_event("started", id, text);
     }
-    plan.starts.push(plan.items[at].id.clone());
+    plan.starts.push(id.clone());
 }
 
 fn next_wake(world: &World, plan: &PassPlan, waits: Vec<NextWake>) -> NextWake {

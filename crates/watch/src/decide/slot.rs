@@ -1,10 +1,19 @@
 //! Frees the slot when its verdict is in, and fills it with the brief that passed first.
+//!
+//! A doubt about a change takes this path:
+//!
+//! 1. With `on_hold: flag`, the reviewer lands the change, and the brief ends DONE and flagged.
+//!    With `on_hold: wait`, it writes `Review: HOLD`.
+//! 2. `conclude` makes the brief WAITING, with `Reason::Held`. The slot is free for the next brief.
+//! 3. `relay approve` calls `Brief::approve`, which opens the brief and notes the approved commit.
+//! 4. `fill` gives that commit the slot before any other, with no new build. It is reviewed again,
+//!    and the gate now reports its holds only as warnings.
 
 use relay_config::Deliver;
 use relay_intake::Item;
 use relay_protocol::{
-    Brief, Canary, FailKind, Reason, Rebuild, Review, Slot, Status, Turn, Verification, one_line,
-    section,
+    Brief, BriefId, Canary, FailKind, Reason, Rebuild, Review, Slot, Status, Turn, Verification,
+    one_line, section,
 };
 
 use crate::plan::PassPlan;
@@ -33,11 +42,11 @@ fn is_approved(item: &Item) -> bool {
 
 /// Frees the slot if its verdict is in, or if its change must leave early.
 pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
-    let at = plan.slot.brief.as_ref().and_then(|id| plan.position(id));
-    let outcome = match (plan.slot.turn(), at) {
-        (Turn::Watch, Some(at)) => {
+    let id = plan.slot.brief.as_ref().and_then(|id| plan.find(id)).map(|item| item.id.clone());
+    let outcome = match (plan.slot.turn(), &id) {
+        (Turn::Watch, Some(id)) => {
             let before = plan.events.len();
-            conclude(world, plan, at);
+            conclude(world, plan, id);
             plan.events
                 .get(before)
                 .map_or_else(|| "it has left the slot".into(), |event| format!("it {}", event.text))
@@ -49,17 +58,17 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
         },
     };
     plan.slot.outcome = Some(one_line(&outcome, 600));
-    let Some(at) = at else { return };
-    let brief = &plan.items[at].brief;
+    let Some(id) = &id else { return };
+    let brief = plan.brief(id);
     if brief.status == Status::Open && brief.is_edited_since_pass() {
-        plan.rebuild(at, "it was edited", Rebuild::Edited);
+        plan.rebuild(id, "it was edited", Rebuild::Edited);
     }
 }
 
 /// Gives the brief in the slot what its verdict means.
-fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
+fn conclude(world: &World, plan: &mut PassPlan, id: &BriefId) {
     let slot = plan.slot.clone();
-    let Item { id, brief, .. } = &mut plan.items[at];
+    let brief = plan.brief_mut(id);
     copy_findings(&slot, brief);
     let is_edited = slot.edition.as_ref().is_some_and(|edition| *edition != brief.edition());
     let flags = slot.flagged.as_ref().map(|holds| format!("flagged: {holds}"));
@@ -73,7 +82,7 @@ fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
             let sentence = format!(
                 "reverted: it broke production; fix the brief, then run `relay retry {id}`"
             );
-            plan.end(at, Reason::Reverted, &sentence, world.now);
+            plan.end(id, Reason::Reverted, &sentence, world.now);
         }
         (Some(canary), _) => {
             let (reason, sentence) = match (canary, flags) {
@@ -81,19 +90,19 @@ fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
                 (_, Some(flags)) => (Reason::Flagged, flags),
                 (_, None) => (Reason::Landed, String::new()),
             };
-            finish(world, plan, at, &Landing { reason, sentence, is_outdated: is_edited });
+            finish(world, plan, id, &Landing { reason, sentence, is_outdated: is_edited });
         }
         // A person has changed the status meanwhile, and that stands.
         _ if brief.status != Status::Open => brief.ledger.verified = None,
-        _ if is_edited => plan.rebuild(at, "it was edited", Rebuild::Edited),
+        _ if is_edited => plan.rebuild(id, "it was edited", Rebuild::Edited),
         (_, Some(Review::Fail(why))) => {
             let findings = slot.sections.get(section::REVIEW).unwrap_or_default();
-            refused(world, plan, at, why, findings);
+            refused(world, plan, id, why, findings);
         }
         (_, Some(Review::Hold(why))) => {
             let sentence =
                 format!("held: {}; `relay approve {id}` lets it through", one_line(why, 500));
-            plan.end(at, Reason::Held, &sentence, world.now);
+            plan.end(id, Reason::Held, &sentence, world.now);
         }
         _ => {
             plan.slot.exhausted = 0;
@@ -103,7 +112,7 @@ fn conclude(world: &World, plan: &mut PassPlan, at: usize) {
             };
             let flags = flags.map(|flags| format!("; {flags}")).unwrap_or_default();
             let sentence = format!("reviewed, and ready for you to merge {change}{flags}");
-            plan.end(at, Reason::Delivered, &sentence, world.now);
+            plan.end(id, Reason::Delivered, &sentence, world.now);
         }
     }
 }
@@ -121,14 +130,14 @@ fn copy_findings(slot: &Slot, brief: &mut Brief) {
 }
 
 /// Acts on a review's FAIL. Only a fault in the change itself spends an attempt.
-fn refused(world: &World, plan: &mut PassPlan, at: usize, why: &str, findings: &str) {
-    let brief = &mut plan.items[at].brief;
+fn refused(world: &World, plan: &mut PassPlan, id: &BriefId, why: &str, findings: &str) {
+    let brief = plan.brief_mut(id);
     let allowed_conflicts = world.config.retry.conflicts;
     match (&world.refusal, FailKind::of(why)) {
-        (None, FailKind::Change) => plan.fail(world, at, &format!("the review: {why}"), findings),
+        (None, FailKind::Change) => plan.fail(world, id, &format!("the review: {why}"), findings),
         (None, FailKind::Outside) => {
             brief.send_back(&format!("The work passed, and was stopped by a cause {why}"));
-            plan.end(at, Reason::Obstacle, why, world.now);
+            plan.end(id, Reason::Obstacle, why, world.now);
         }
         (None, FailKind::Behind) => {
             let approved = brief.ledger.approved.clone();
@@ -139,17 +148,17 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, why: &str, findings: &
                     "it is {why}, and the target keeps moving; if the paperwork is on it, set \
                      `paperwork`"
                 );
-                return plan.end(at, Reason::Obstacle, &sentence, world.now);
+                return plan.end(id, Reason::Obstacle, &sentence, world.now);
             }
-            plan.rebuild(at, &format!("it is {why}"), Rebuild::Behind);
+            plan.rebuild(id, &format!("it is {why}"), Rebuild::Behind);
             // Merging the target in adds nothing new, so the approval carries over.
-            plan.items[at].brief.ledger.approved = approved;
+            plan.brief_mut(id).ledger.approved = approved;
         }
         (Some(Refusal::BranchMoved), _) => {
             let feedback = "The branch was changed by someone else after it had passed. Check that \
                             the brief is still met.";
             plan.send_back(
-                at,
+                id,
                 "its branch changed after the verdict, and needs a new one",
                 feedback,
             );
@@ -162,10 +171,10 @@ fn refused(world: &World, plan: &mut PassPlan, at: usize, why: &str, findings: &
                 let sentence = format!(
                     "{what}, and `retry.conflicts` allows no more; give it `Owns` and retry"
                 );
-                return plan.end(at, Reason::Conflict, &sentence, world.now);
+                return plan.end(id, Reason::Conflict, &sentence, world.now);
             }
             let feedback = format!("The work passed, but {what}. Leave no conflict marker.");
-            plan.send_back(at, &what, &feedback);
+            plan.send_back(id, &what, &feedback);
         }
     }
 }
@@ -179,26 +188,27 @@ pub(super) struct Landing {
 }
 
 /// The brief's change has landed for good. It is DONE, unless it was edited meanwhile.
-pub(super) fn finish(world: &World, plan: &mut PassPlan, at: usize, landing: &Landing) {
+pub(super) fn finish(world: &World, plan: &mut PassPlan, id: &BriefId, landing: &Landing) {
     plan.slot.exhausted = 0;
-    let brief = &mut plan.items[at].brief;
+    let brief = plan.brief(id);
     // The branch of a `Target-PR` is not Relay's to delete.
     if brief.target_pr.is_none()
         && let (Some(branch), Some(verified)) = (&brief.ledger.branch, &brief.ledger.verified)
     {
         plan.landed_branches.push((branch.clone(), verified.commit.clone()));
     }
+    let brief = plan.brief_mut(id);
     brief.forget_pass();
     brief.set_feedback("");
     brief.ledger.reverted = None;
     if !landing.is_outdated || matches!(brief.status, Status::Done(_)) {
-        return plan.end(at, landing.reason, &landing.sentence, world.now);
+        return plan.end(id, landing.reason, &landing.sentence, world.now);
     }
     brief.resume();
     brief.ledger.merged = None;
     brief.ledger.attempts = 0;
-    plan.new_branch(world, at);
-    plan.rebuild(at, "it has landed, but was edited meanwhile", Rebuild::Edited);
+    plan.new_branch(world, id);
+    plan.rebuild(id, "it has landed, but was edited meanwhile", Rebuild::Edited);
 }
 
 /// Gives a free slot to the next change: an approved one, one that has just caught up with the

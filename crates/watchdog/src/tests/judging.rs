@@ -11,7 +11,7 @@ use relay_project::{Alarm, Switch};
 use relay_protocol::{Brief, BriefId, Halt, Slot, Status, Verified};
 use relay_status::{Build, Facts, Queue, ROLES};
 
-use crate::disk::is_low;
+use crate::disk::recovery_floor;
 use crate::errors::kind_of;
 use crate::judge::{Assessment, History, Observations, judge};
 use crate::production::Production;
@@ -395,11 +395,8 @@ fn an_open_alert_lasts_as_long_as_its_cause() {
 
 #[test]
 fn a_low_disk_needs_a_margin_to_recover() {
-    let cases = [(999, false), (1000, false), (1099, true), (1100, true)];
-    assert_eq!(
-        cases.map(|(free, was_low)| is_low(free, 1000, was_low)),
-        [true, false, true, false]
-    );
+    assert_eq!(recovery_floor(1000), 1100);
+    assert_eq!(recovery_floor(u64::MAX), u64::MAX);
 }
 
 #[test]
