@@ -53,7 +53,7 @@ impl Driver {
         let marker =
             marker.child(&scratch.path().file_name().unwrap_or_default().to_string_lossy());
         let mut spec = Spec::program(program, ["--port=0"], scratch.path(), &marker, Duration::MAX);
-        // The second keeps crash reports out of the owner's own browser profile.
+        // `XDG_CONFIG_HOME` keeps crash reports out of the owner's own browser profile.
         spec.env =
             ["TMPDIR", "XDG_CONFIG_HOME"].map(|name| (name.into(), scratch.path().into())).into();
         spec.end_with_parent = true;

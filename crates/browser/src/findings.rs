@@ -118,12 +118,12 @@ enum Origin {
 impl Findings {
     /// What counts against the change, one line each.
     pub fn failures(&self) -> Vec<String> {
-        self.complaints(Origin::Change)
+        self.problems(Origin::Change)
     }
 
     /// What is wrong with the candidate and with the control too.
     pub fn inherited(&self) -> Vec<String> {
-        self.complaints(Origin::Control)
+        self.problems(Origin::Control)
     }
 
     /// The checks that pass without showing that the change is the reason.
@@ -222,7 +222,7 @@ impl Findings {
 
     /// The candidate's complaints that the control shares, or those that it does not. Viewports
     /// share a line.
-    fn complaints(&self, origin: Origin) -> Vec<String> {
+    fn problems(&self, origin: Origin) -> Vec<String> {
         let inherited = origin == Origin::Control;
         let mut found = Vec::new();
         for visit in self.on(Side::Candidate) {
@@ -241,16 +241,16 @@ impl Findings {
                 visit.faults.iter().filter(|fault| self.control_has(visit, fault) == inherited);
             found.extend(faults.map(|fault| ((page.clone(), fault.text.clone()), visit.viewport)));
         }
-        let line = |complaint: &(String, String)| {
+        let line = |problem: &(String, String)| {
             let viewports =
-                found.iter().filter(|(other, _)| other == complaint).map(|(_, viewport)| *viewport);
-            one_line(&format!("{} on {}: {}", complaint.0, names(viewports), complaint.1), 600)
+                found.iter().filter(|(other, _)| other == problem).map(|(_, viewport)| *viewport);
+            one_line(&format!("{} on {}: {}", problem.0, names(viewports), problem.1), 600)
         };
-        distinct(found.iter().map(|(complaint, _)| complaint)).into_iter().map(line).collect()
+        distinct(found.iter().map(|(problem, _)| problem)).into_iter().map(line).collect()
     }
 
-    /// A check must pass whatever the control does, and two silent servers are not a page that was
-    /// examined.
+    /// Whether the control stops in the same way, which excuses the candidate. This never excuses a
+    /// failed check or a server that gave no answer.
     fn control_stops(&self, visit: &Visit, stop: &Stop) -> bool {
         let same =
             |control: &Visit| control.page == visit.page && control.stopped.as_ref() == Some(stop);
@@ -267,7 +267,8 @@ impl Findings {
                 (&control.page, control.viewport, control.dark)
                     == (&visit.page, visit.viewport, visit.dark)
             }
-            // A new page takes over the errors of the scripts that the whole site loads.
+            // A new page is not blamed for errors that other pages of the control have too, since
+            // those come from shared scripts.
             None => control.page == visit.page || is_new_page,
         };
         let mut known =

@@ -21,7 +21,7 @@ pub struct Entry {
 
 /// Where a script error happened. A change moves lines and renames bundles without making an old
 /// error new.
-static PLACE: LazyLock<Regex> =
+static ERROR_LOCATION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\S+ (\d+(:\d+)?|-) ").expect("a valid pattern"));
 /// What differs between two runs of one fault: queries, positions in a stack, ports, times and
 /// hashes.
@@ -44,7 +44,7 @@ pub fn fault(entry: &Entry, origin: &str) -> Option<Fault> {
         None => {
             let kind = if entry.source == "network" { "failed to load" } else { "script error:" };
             (
-                NOISE.replace_all(&PLACE.replace(&message, ""), "").into_owned(),
+                NOISE.replace_all(&ERROR_LOCATION.replace(&message, ""), "").into_owned(),
                 format!("{kind} {message}"),
             )
         }

@@ -57,13 +57,13 @@ impl Session<'_> {
         }
     }
 
-    /// The state of the page, believed only once the browser has shown that it draws it.
-    pub fn pulse(&self) -> Result<PageState, DriverError> {
+    /// The state of the page. It waits until the page is visible and is being drawn.
+    pub fn page_state(&self) -> Result<PageState, DriverError> {
         let start = Instant::now();
         loop {
-            let pulse: PageState = self.ask(&STATE, "pulse", Value::Null)?;
-            if pulse.seeing {
-                return Ok(pulse);
+            let page_state: PageState = self.ask(&STATE, "pulse", Value::Null)?;
+            if page_state.seeing {
+                return Ok(page_state);
             }
             if start.elapsed() > self.limit {
                 return Err(DriverError::Stuck(

@@ -65,7 +65,7 @@ fn start<'a>(
         return Err(Unavailable::Cancelled);
     }
     let session = Session::start(settings, marker, stop)?;
-    session.pulse().map_err(DriverError::blame_browser)?;
+    session.page_state().map_err(DriverError::into_unavailable)?;
     Ok(session)
 }
 
@@ -100,11 +100,11 @@ fn subjects(plan: &Plan) -> Result<Vec<Subject<'_>>, Unavailable> {
     Ok(subjects)
 }
 
-/// The first step that need not be waited for, given the subject's `earlier` visits.
+/// The first step from which expectations get only a short wait, given the `earlier` visits.
 ///
-/// Only a wait that can change the verdict is sat out in full: until the check has failed once on
-/// the candidate, which fails the change, or once on the control, which proves the check.
-fn hurry_from(side: Side, check: Option<&Check>, earlier: &[Visit]) -> usize {
+/// The full wait is used only while it can change the verdict. One failure on the candidate already
+/// fails the change, and one failure on the control already proves the check.
+fn short_wait_from(side: Side, check: Option<&Check>, earlier: &[Visit]) -> usize {
     let regression = check.is_some_and(|check| check.regression);
     let stops = |side| {
         earlier
@@ -117,8 +117,8 @@ fn hurry_from(side: Side, check: Option<&Check>, earlier: &[Visit]) -> usize {
             stops(side).filter_map(|stop| Some(stop.step.as_ref()?.0)).min().unwrap_or(usize::MAX)
         }
         Side::Control if stops(Side::Candidate).next().is_some() => 0,
-        // A regression check is expected to pass there, and must get far enough to meet the faults
-        // that it inherits.
+        // A regression check should pass on the control. It keeps the full wait, so that it finds
+        // the faults that the control already has.
         Side::Control
             if !regression && stops(side).any(|stop| stop.cause != Cause::Unreachable) =>
         {
@@ -171,7 +171,7 @@ impl<'a> Browser<'a> {
                     let slug = slug(name.as_ref().unwrap_or(&subject.page));
                     let scheme = if dark { "-dark" } else { "" };
                     let file = format!("{number:02}-{slug}-{viewport}{scheme}-{side}.png");
-                    let counterpart = visits
+                    let candidate_visit = visits
                         .iter()
                         .zip(times.iter().copied())
                         .find(|(visit, _)| (visit.viewport, visit.dark) == (viewport, dark));
@@ -180,8 +180,8 @@ impl<'a> Browser<'a> {
                         sign_in,
                         steps: subject.check.map_or(&[], |check| &check.steps),
                         patience: self.settings.patience,
-                        hurry_from: hurry_from(*side, subject.check, &visits),
-                        counterpart,
+                        short_wait_from: short_wait_from(*side, subject.check, &visits),
+                        candidate_visit,
                         screenshot: &plan.evidence.join(file),
                     };
                     let side = *side;
@@ -257,7 +257,7 @@ impl<'a> Browser<'a> {
             }
         }
         let session = start(self.settings, self.marker, self.stop)?;
-        session.emulate(viewport).map_err(DriverError::blame_browser)?;
+        session.emulate(viewport).map_err(DriverError::into_unavailable)?;
         Ok(session)
     }
 }

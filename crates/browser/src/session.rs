@@ -18,7 +18,7 @@ use crate::{Settings, Unavailable, one_line};
 
 /// How often a wait looks at whether it was cancelled.
 pub const TICK: Duration = Duration::from_millis(25);
-/// The time for the browser's own business, such as starting, which no page can slow down.
+/// The limit for steps that no page can slow down, such as starting the browser.
 pub const START_LIMIT: Duration = Duration::from_secs(60);
 
 const FLAGS: [&str; 11] = [
@@ -49,8 +49,8 @@ pub enum DriverError {
 }
 
 impl DriverError {
-    /// For trouble met when no page under review was open.
-    pub fn blame_browser(self) -> Unavailable {
+    /// Turns the error into `Unavailable`. Use it when no page under review was open.
+    pub fn into_unavailable(self) -> Unavailable {
         match self {
             Self::Unavailable(unavailable) => unavailable,
             Self::Stuck(cause) | Self::Dialog(cause) | Self::Refused(cause) => Unavailable::new(
@@ -185,8 +185,9 @@ impl<'a> Session<'a> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        // A driver of our own takes its browser with it. Someone else's is asked to close the
-        // session, which it does only after the command in hand, so that goes on in the background.
+        // Relay's own driver ends its browser when it is dropped. An external driver must be asked
+        // to close the session. It does so only after its current command, so the request runs in
+        // the background.
         let (None, Some(runtime)) = (&self.driver, self.runtime.take()) else { return };
         let client = self.client.clone();
         let (closed, done) = mpsc::channel();

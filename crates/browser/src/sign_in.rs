@@ -13,8 +13,8 @@ use crate::Unavailable;
 use crate::session::{DriverError, Session};
 
 const MAX_FILE: u64 = 5_000_000;
-/// How much of a value must show for the rest to be looked for. A shorter one is no secret.
-const RECOGNISED: usize = 8;
+/// A value is recognised by this many leading bytes. A shorter value is not treated as a secret.
+const MIN_SECRET_PREFIX: usize = 8;
 const FIX: &str = "sign in and save it again, as docs/browser-checks.md shows";
 
 /// What a visitor arrives with. It is given to the site under review, whichever site it was saved
@@ -82,7 +82,7 @@ impl SignIn {
                 "holds no cookie and no storage"
             }));
         }
-        match read.strangers() {
+        match read.unrelated_sites() {
             Some((one, other)) => Err(bad(&format!(
                 "is for both {one} and {other}, and may hold only your own site's"
             ))),
@@ -92,7 +92,7 @@ impl SignIn {
 
     /// Two unrelated sites. Another site's cookies, such as a login provider's, must not be handed
     /// to this one.
-    fn strangers(&self) -> Option<(&str, &str)> {
+    fn unrelated_sites(&self) -> Option<(&str, &str)> {
         let domains = self.cookies.iter().filter_map(|cookie| cookie.domain.as_deref());
         let hosts = self.origins.iter().filter_map(|origin| origin.origin.as_ref()?.host_str());
         let sites: Vec<&str> =
@@ -139,7 +139,7 @@ impl SignIn {
         let items: Vec<[&str; 2]> =
             self.items().map(|item| [item.name.as_str(), &item.value]).collect();
         if !items.is_empty() {
-            // Once, so that a check can sign out.
+            // The storage is set only once, so that a check can sign out.
             let source = format!(
                 "if (location.origin === {} && !sessionStorage.relaySignedIn) {{ sessionStorage.relaySignedIn = 1; \
                  for (const [name, value] of {}) localStorage.setItem(name, value); }}",
@@ -151,8 +151,8 @@ impl SignIn {
         Ok(())
     }
 
-    /// Takes out of a page's words each value, each long word of one, and what a cut has left of
-    /// either.
+    /// Hides each cookie and storage value in `text`. Long words within a value, and values that
+    /// were cut short, are hidden too.
     pub(crate) fn hide(&self, text: &mut String) {
         let values = self
             .cookies
@@ -163,12 +163,12 @@ impl SignIn {
             let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.%+/=".contains(c));
             [value.as_str()]
                 .into_iter()
-                .chain(words.filter(|word| word.len() >= 2 * RECOGNISED))
+                .chain(words.filter(|word| word.len() >= 2 * MIN_SECRET_PREFIX))
                 .map(Into::into)
                 .collect()
         };
-        for secret in values.flat_map(words).filter(|secret| secret.len() >= RECOGNISED) {
-            let start = &secret[..secret.ceil_char_boundary(RECOGNISED)];
+        for secret in values.flat_map(words).filter(|secret| secret.len() >= MIN_SECRET_PREFIX) {
+            let start = &secret[..secret.ceil_char_boundary(MIN_SECRET_PREFIX)];
             let mut from = 0;
             while let Some(at) = text[from..].find(start).map(|at| from + at) {
                 let same = text[at..]

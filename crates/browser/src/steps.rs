@@ -1,4 +1,4 @@
-//! Carries out one step of a check, with the input that a visitor's hand would give.
+//! Carries out one step of a check, with real pointer and keyboard input.
 
 use std::time::{Duration, Instant};
 
@@ -85,8 +85,7 @@ impl StepRunner<'_> {
         }
     }
 
-    /// Looks until the answer is yes. A no stands only if the look began after the patience had run
-    /// out.
+    /// Polls until the answer is yes. A no is final only if that poll began after the time limit.
     fn poll(&self, look: impl Fn() -> Result<Answer, DriverError>) -> Result<Answer, DriverError> {
         let start = Instant::now();
         loop {
@@ -108,7 +107,7 @@ impl StepRunner<'_> {
         self.session.ask::<()>(&STATE, "scroll", input).map(|()| Answer::done())
     }
 
-    /// The driver calls any tap a success, so the page is asked first what lies there, and
+    /// The driver reports every tap as a success. So ask the page first what is at that point, and
     /// afterwards what was hit.
     fn tap(&self, selector: &str) -> Result<Answer, DriverError> {
         let aim = self.expect("aim", json!({"selector": selector}))?;

@@ -27,10 +27,10 @@ pub struct VisitPlan<'a> {
     pub patience: Duration,
     /// From this step on (counted from 1) the verdict is already known, so there is little reason
     /// to wait.
-    pub hurry_from: usize,
+    pub short_wait_from: usize,
     /// The candidate's visit and how long its page was open. The control gets as long to show the
     /// same errors.
-    pub counterpart: Option<(&'a Visit, Duration)>,
+    pub candidate_visit: Option<(&'a Visit, Duration)>,
     pub screenshot: &'a Path,
 }
 
@@ -39,9 +39,9 @@ pub struct Visitor<'a> {
     session: &'a Session<'a>,
     plan: &'a VisitPlan<'a>,
     requests: Requests,
-    /// The page never came to rest, so waiting for that again would be in vain.
-    restless: bool,
-    /// The step in hand.
+    /// The page did not settle before, so later waits for that are short.
+    never_settled: bool,
+    /// The current step.
     step: Option<(usize, String)>,
     pub visit: Visit,
 }
@@ -56,7 +56,14 @@ struct Overflow {
 
 impl<'a> Visitor<'a> {
     pub fn new(session: &'a Session<'a>, plan: &'a VisitPlan<'a>, visit: Visit) -> Self {
-        Self { session, plan, requests: Requests::default(), restless: false, step: None, visit }
+        Self {
+            session,
+            plan,
+            requests: Requests::default(),
+            never_settled: false,
+            step: None,
+            visit,
+        }
     }
 
     pub fn run(&mut self) -> Result<(), DriverError> {
@@ -76,7 +83,7 @@ impl<'a> Visitor<'a> {
         }
         if self.examine()? {
             self.follow_steps()?;
-            self.linger(start)?;
+            self.wait_for_late_errors(start)?;
         }
         let png = self.session.screenshot()?;
         let path = self.plan.screenshot;
@@ -93,21 +100,22 @@ impl<'a> Visitor<'a> {
     }
 
     fn follow_steps(&mut self) -> Result<(), DriverError> {
-        let VisitPlan { base, patience, hurry_from, .. } = *self.plan;
+        let VisitPlan { base, patience, short_wait_from, .. } = *self.plan;
         let touch = self.visit.viewport.touch();
         let mut runner = StepRunner { session: self.session, base, touch, patience, seek: true };
         for (number, step) in (1..).zip(self.plan.steps) {
             self.step = Some((number, one_line(&step.to_string(), 150)));
-            runner.patience = if number < hurry_from { patience } else { patience / 10 };
+            runner.patience = if number < short_wait_from { patience } else { patience / 10 };
             let answer = runner.perform(step)?;
             if !answer.ok {
                 // A page that has stopped drawing fails steps that it would pass.
-                self.session.pulse()?;
+                self.session.page_state()?;
                 self.stop(Cause::Step, answer.seen);
                 break;
             }
             runner.seek &= !steps::acts(step);
-            // The last look is for what came late, while an expectation waited.
+            // Examine the page after each action. Do so after the last step too, for faults that
+            // appeared while it waited.
             if (steps::acts(step) || number == self.plan.steps.len()) && !self.examine()? {
                 break;
             }
@@ -118,10 +126,10 @@ impl<'a> Visitor<'a> {
     /// Lets the page come to rest, then records its faults. False if there is no page to go on
     /// with.
     fn examine(&mut self) -> Result<bool, DriverError> {
-        let pulse = self.settle()?;
+        let page_state = self.settle()?;
         let base = self.plan.base;
         let loading = self.step.is_none();
-        let here = match Url::parse(&pulse.address) {
+        let here = match Url::parse(&page_state.address) {
             Ok(here) if here.scheme() != "chrome-error" => here,
             _ => self.session.wait(self.session.client.current_url())?,
         };
@@ -131,9 +139,9 @@ impl<'a> Visitor<'a> {
             return self.session.log("browser").map(|_| true);
         } else if here.origin() != base.origin() {
             self.stop(Cause::Status, format!("it leads off the served site, to {shown}"));
-        } else if pulse.status >= 400 {
-            self.stop(Cause::Status, format!("{shown} answers with status {}", pulse.status));
-        } else if pulse.address.starts_with("chrome-error:") {
+        } else if page_state.status >= 400 {
+            self.stop(Cause::Status, format!("{shown} answers with status {}", page_state.status));
+        } else if page_state.address.starts_with("chrome-error:") {
             self.stop(Cause::Unreachable, format!("the server gave no answer for {shown}"));
         } else {
             self.measure()?;
@@ -146,17 +154,18 @@ impl<'a> Visitor<'a> {
 
     fn settle(&mut self) -> Result<PageState, DriverError> {
         let start = Instant::now();
-        let limit = if self.restless { self.plan.patience / 10 } else { self.plan.patience };
+        let limit = if self.never_settled { self.plan.patience / 10 } else { self.plan.patience };
         loop {
-            // Quiet on both sides of a pulse, since one request's answer often starts the next.
+            // No request may be open before or after the state is read, since one request's answer
+            // often starts the next.
             let quiet = self.read_network()?;
-            let pulse = self.session.pulse()?;
-            if self.read_network()? && quiet && pulse.still {
-                return Ok(pulse);
+            let page_state = self.session.page_state()?;
+            if self.read_network()? && quiet && page_state.still {
+                return Ok(page_state);
             }
             if start.elapsed() > limit {
-                self.restless = true;
-                return Ok(pulse);
+                self.never_settled = true;
+                return Ok(page_state);
             }
         }
     }
@@ -213,11 +222,11 @@ impl<'a> Visitor<'a> {
         }
     }
 
-    /// Reads the last errors, and waits for those that the candidate had, which a timer may yet
-    /// throw here too.
-    fn linger(&mut self, start: Instant) -> Result<(), DriverError> {
+    /// Reads the last errors. On the control, it also waits for the errors that the candidate had,
+    /// since a timer may throw them later.
+    fn wait_for_late_errors(&mut self, start: Instant) -> Result<(), DriverError> {
         self.read_console()?;
-        let Some((other, open_for)) = self.plan.counterpart else { return Ok(()) };
+        let Some((other, open_for)) = self.plan.candidate_visit else { return Ok(()) };
         let awaited = |seen: &[Fault]| {
             let mut errors = other.faults.iter().filter(|fault| fault.width.is_none());
             errors.any(|error| seen.iter().all(|fault| fault.identity != error.identity))

@@ -7,14 +7,14 @@ use relay_config::Canary as Settings;
 /// With no `revision` and no `settle`, a deploy is given at most this long.
 const LONGEST_SETTLE: Duration = Duration::from_mins(2);
 /// With no `revision`, the watch is this many times as long.
-const BLIND_FACTOR: u32 = 3;
+const NO_REVISION_FACTOR: u32 = 3;
 
 /// Which build production says that it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LiveBuild {
     /// No `revision` is set, or it names no commit of this repository.
     Unreadable,
-    /// One without the merge.
+    /// A build without the merge.
     Old,
     /// The merge, with at most paperwork on top.
     Ours,
@@ -22,7 +22,7 @@ pub(crate) enum LiveBuild {
     Later,
 }
 
-/// One round.
+/// What one round of probes found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Observation {
     pub live: LiveBuild,
@@ -58,7 +58,7 @@ pub(crate) struct MergeJudge<'a> {
     /// Since when the probes have failed on a build that may be ours.
     down_since: Option<Duration>,
     /// Bad rounds in a row on the merge.
-    streak: u32,
+    failures_in_a_row: u32,
     /// The last build that could be read.
     last_read: LiveBuild,
     previous: Duration,
@@ -80,7 +80,7 @@ impl<'a> MergeJudge<'a> {
             before,
             arrived: None,
             down_since: None,
-            streak: 0,
+            failures_in_a_row: 0,
             last_read: LiveBuild::Unreadable,
             previous: Duration::ZERO,
             offline_for: Duration::ZERO,
@@ -100,7 +100,7 @@ impl<'a> MergeJudge<'a> {
         if seen.offline {
             self.offline_for += gap;
             self.down_since = None;
-            self.streak = 0;
+            self.failures_in_a_row = 0;
             return None;
         }
         let now = elapsed.saturating_sub(self.offline_for);
@@ -123,15 +123,15 @@ impl<'a> MergeJudge<'a> {
         let arrived = *self.arrived.get_or_insert(now);
         self.rounds += 1;
         if seen.passed {
-            self.streak = 0;
-            let factor = if self.settings.revision.is_some() { 1 } else { BLIND_FACTOR };
+            self.failures_in_a_row = 0;
+            let factor = if self.settings.revision.is_some() { 1 } else { NO_REVISION_FACTOR };
             return (now - arrived >= self.settings.watch_for.saturating_mul(factor))
                 .then_some(Judgement::Healthy);
         }
         self.bad_rounds += 1;
-        self.streak += 1;
-        let what = || format!("the probes failed {} in a row", rounds(self.streak));
-        (self.streak >= self.settings.failures).then(|| self.blame(what()))
+        self.failures_in_a_row += 1;
+        let what = || format!("the probes failed {} in a row", rounds(self.failures_in_a_row));
+        (self.failures_in_a_row >= self.settings.failures).then(|| self.blame(what()))
     }
 
     fn wait(&self, now: Duration) -> Option<Judgement> {

@@ -64,8 +64,8 @@ impl Role for Canary {
             relay_protocol::Canary::Reverted(_) | relay_protocol::Canary::Unknown(_)
         );
         if recorded.is_err() && bad && !cancel() {
-            // A remote that refuses a revert may refuse the `Halt:` line too, and with it would go
-            // the alert.
+            // A remote that refuses a revert may also refuse the `Halt:` line. That line would have
+            // raised the alert, so raise one here.
             project.set_alarms(
                 "canary",
                 &[Alarm::urgent("unfinished", format!("#{id} {}", finding.summary))],
@@ -106,7 +106,7 @@ fn judge(
         return skipped("no probes are set");
     }
     context.doing(&format!("#{id}: waiting for the deploy"));
-    MergeWatch { context, id, slot, merge: &merge, cancel }.keep()
+    MergeWatch { context, id, slot, merge: &merge, cancel }.run()
 }
 
 fn commit_on(project: &Project, branch: &str, id: &str) -> Result<Option<Commit>> {

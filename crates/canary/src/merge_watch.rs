@@ -1,4 +1,4 @@
-//! Stays with one merge until there is a verdict.
+//! Watches production after one merge, until there is a verdict.
 
 use std::time::Duration;
 
@@ -13,12 +13,13 @@ use relay_role::PassContext;
 use crate::judgement::{Before, Judgement, LiveBuild, MergeJudge, rounds, settle};
 use crate::observe::{Observer, ProbeReport};
 use crate::record::{Finding, still_waits};
-use crate::revert::{Revert, by_hand, revert};
+use crate::revert::{Revert, manual_revert_command, revert};
 use crate::undone::undone_by;
 
 /// The longest wait between two tries of a revert that the remote does not take.
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-const BLIND: &str = "Relay could not prove which build it saw, since `canary.revision` is not set.";
+const NO_REVISION_NOTE: &str =
+    "Relay could not prove which build it saw, since `canary.revision` is not set.";
 
 /// The canary's work on one merge. Where a method gives `None`, it was stopped or the slot has
 /// moved on.
@@ -36,27 +37,27 @@ enum WatchEnd {
     /// The merge is to blame, and must be reverted.
     Broken {
         why: String,
-        look: ProbeReport,
+        report: ProbeReport,
     },
 }
 
 impl MergeWatch<'_> {
     /// Watches until there is a verdict. While a revert cannot be pushed, production is judged
     /// afresh before each further try, since someone may have fixed it meanwhile.
-    pub fn keep(&self) -> Result<Option<Finding>> {
+    pub fn run(&self) -> Result<Option<Finding>> {
         let mut delay = Duration::from_secs(1);
         loop {
-            let (why, look) = match self.watch()? {
+            let (why, report) = match self.watch()? {
                 WatchEnd::Ended(finding) => return Ok(finding),
-                WatchEnd::Broken { why, look } => (why, look),
+                WatchEnd::Broken { why, report } => (why, report),
             };
             let obstacle = match self.try_revert() {
                 Ok(Some(Revert::By(commit))) => {
                     let what = format!("broke production ({why}) and was reverted");
-                    return self.after_revert(&commit, &what, self.shown(&look));
+                    return self.after_revert(&commit, &what, self.details_of(&report));
                 }
                 Ok(Some(Revert::Impossible(obstacle))) => {
-                    return Ok(Some(self.unknown(&format!("{why}, but {obstacle}"), &look)));
+                    return Ok(Some(self.unknown(&format!("{why}, but {obstacle}"), &report)));
                 }
                 Ok(None) => return Ok(None),
                 Err(_) if (self.cancel)() => return Ok(None),
@@ -89,12 +90,12 @@ impl MergeWatch<'_> {
                     .after_revert(&revert, "was found already reverted", String::new())
                     .map(WatchEnd::Ended);
             }
-            let Some(look) = observer.look()? else { return Ok(WatchEnd::Ended(None)) };
+            let Some(report) = observer.look()? else { return Ok(WatchEnd::Ended(None)) };
             let elapsed = awake_clock().saturating_sub(started);
             let bad_before = judge.bad_rounds;
-            let judgement = judge.step(look.seen, elapsed);
+            let judgement = judge.step(report.seen, elapsed);
             if judge.bad_rounds > bad_before {
-                last_bad = Some(look.clone());
+                last_bad = Some(report.clone());
             }
             if matches!(judgement, Some(Judgement::Healthy | Judgement::Unknown(_))) {
                 // A person may have reverted it during the last round. Recording the verdict looks
@@ -105,19 +106,19 @@ impl MergeWatch<'_> {
                 Some(Judgement::Healthy) => {
                     return Ok(WatchEnd::Ended(Some(self.healthy(
                         &judge,
-                        &look,
+                        &report,
                         last_bad.as_ref(),
                     ))));
                 }
                 Some(Judgement::Unknown(why)) => {
                     return Ok(WatchEnd::Ended(Some(
-                        self.unknown(&with_failure(&why, &look), &look),
+                        self.unknown(&with_failure(&why, &report), &report),
                     )));
                 }
                 Some(Judgement::Broken(why)) => {
-                    return Ok(WatchEnd::Broken { why: with_failure(&why, &look), look });
+                    return Ok(WatchEnd::Broken { why: with_failure(&why, &report), report });
                 }
-                None if look.seen.offline => self.doing("waiting for this machine's network"),
+                None if report.seen.offline => self.doing("waiting for this machine's network"),
                 None if judge.has_arrived() => self.doing("watching production"),
                 None => self.doing("waiting for the deploy"),
             }
@@ -130,13 +131,13 @@ impl MergeWatch<'_> {
     fn healthy(
         &self,
         judge: &MergeJudge,
-        look: &ProbeReport,
+        report: &ProbeReport,
         last_bad: Option<&ProbeReport>,
     ) -> Finding {
         let settings = &self.context.project.config.canary;
         let mut summary =
             format!("is healthy in production after {} of probes", rounds(judge.rounds));
-        let mut details = self.shown(look);
+        let mut details = self.details_of(report);
         if let Some(bad) = last_bad {
             summary += &format!(
                 ", of which {} failed, never {} in a row",
@@ -153,12 +154,12 @@ impl MergeWatch<'_> {
         Finding { verdict: Canary::Healthy, summary: summary + ".", details }
     }
 
-    fn unknown(&self, why: &str, look: &ProbeReport) -> Finding {
-        let command = by_hand(self.context.project, self.merge);
+    fn unknown(&self, why: &str, report: &ProbeReport) -> Finding {
+        let command = manual_revert_command(self.context.project, self.merge);
         let summary = format!(
             "was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`"
         );
-        Finding { verdict: Canary::Unknown(why.into()), summary, details: self.shown(look) }
+        Finding { verdict: Canary::Unknown(why.into()), summary, details: self.details_of(report) }
     }
 
     fn try_revert(&self) -> Result<Option<Revert>> {
@@ -175,7 +176,7 @@ impl MergeWatch<'_> {
             "#{} broke production ({why}), and Relay has not managed to revert it: {obstacle}\n\
              It keeps trying. To revert it yourself: `{}`",
             self.id,
-            by_hand(project, self.merge)
+            manual_revert_command(project, self.merge)
         );
         tracing::warn!("{text}");
         project.set_alarms("canary", &[Alarm::urgent("unfinished", text)])
@@ -191,21 +192,21 @@ impl MergeWatch<'_> {
         let limit = settings
             .deploy_timeout
             .max(settings.revision.as_ref().map_or(settle(settings), |_| Duration::ZERO));
-        let (outcome, look) = loop {
-            let Some(look) = observer.look()? else { return Ok(None) };
+        let (outcome, report) = loop {
+            let Some(report) = observer.look()? else { return Ok(None) };
             let live = settings.revision.is_none()
-                || matches!(look.seen.live, LiveBuild::Ours | LiveBuild::Later);
+                || matches!(report.seen.live, LiveBuild::Ours | LiveBuild::Later);
             let late = awake_clock().saturating_sub(started) >= limit;
-            match (look.seen.passed, live) {
+            match (report.seen.passed, live) {
                 _ if settings.probes.is_empty() => {
-                    break ("There are no probes to show whether it recovered", look);
+                    break ("There are no probes to show whether it recovered", report);
                 }
-                (true, true) => break ("Production has recovered", look),
+                (true, true) => break ("Production has recovered", report),
                 (true, false) if late => {
-                    break ("The probes pass, but the revert was not seen live", look);
+                    break ("The probes pass, but the revert was not seen live", report);
                 }
                 (false, _) if late => {
-                    break ("Production has NOT recovered, so look at it now", look);
+                    break ("Production has NOT recovered, so look at it now", report);
                 }
                 _ if !self.pause() => return Ok(None),
                 _ => {}
@@ -215,8 +216,9 @@ impl MergeWatch<'_> {
         let by = short(revert);
         let summary =
             format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
-        let details =
-            format!("{before}\n\nAfter the revert:\n\n{}", self.shown(&look)).trim().to_owned();
+        let details = format!("{before}\n\nAfter the revert:\n\n{}", self.details_of(&report))
+            .trim()
+            .to_owned();
         Ok(Some(Finding { verdict: Canary::Reverted(revert.into()), summary, details }))
     }
 
@@ -233,18 +235,17 @@ impl MergeWatch<'_> {
         let project = self.context.project;
         let started = awake_clock();
         let patience = project.config.canary.interval.max(Duration::from_secs(10));
-        // A remote that is away must not keep the canary from its probes, and the other roles
-        // report it.
+        // An unreachable remote must not delay the probes. The other roles report it.
         let _ =
             project.fetch(&|| (self.cancel)() || awake_clock().saturating_sub(started) > patience);
     }
 
-    fn shown(&self, look: &ProbeReport) -> String {
+    fn details_of(&self, report: &ProbeReport) -> String {
         let revision = match self.context.project.config.canary.revision {
-            Some(_) => format!("Live revision: {}", one_line(&look.revision, 400)),
-            None => BLIND.into(),
+            Some(_) => format!("Live revision: {}", one_line(&report.revision, 400)),
+            None => NO_REVISION_NOTE.into(),
         };
-        format!("{revision}\n\n{}", fence(&look.round.lines().join("\n")))
+        format!("{revision}\n\n{}", fence(&report.round.lines().join("\n")))
     }
 
     fn doing(&self, what: &str) {
@@ -252,8 +253,8 @@ impl MergeWatch<'_> {
     }
 }
 
-fn with_failure(why: &str, look: &ProbeReport) -> String {
-    match look.round.failures().first() {
+fn with_failure(why: &str, report: &ProbeReport) -> String {
+    match report.round.failures().first() {
         Some(failure) => format!("{why}; {failure}"),
         None => why.into(),
     }

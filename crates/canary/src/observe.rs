@@ -25,8 +25,8 @@ pub(crate) struct Observer<'a> {
     commit: &'a str,
     place: Place,
     cancel: Cancel<'a>,
-    /// Ids that a fetch did not explain, and that are not worth another.
-    strangers: HashSet<String>,
+    /// Ids that were still unknown after a fetch. They cause no further fetch.
+    unknown_ids: HashSet<String>,
 }
 
 impl<'a> Observer<'a> {
@@ -34,17 +34,16 @@ impl<'a> Observer<'a> {
         let dir = project.checkout.clone();
         let env = project.config.command_env();
         let place = Place { dir, marker: project.marker("canary"), env };
-        Self { project, commit, place, cancel, strangers: HashSet::new() }
+        Self { project, commit, place, cancel, unknown_ids: HashSet::new() }
     }
 
-    /// `None` if it was cut short, and so says nothing.
+    /// Runs one round of probes. Returns `None` if it was cancelled.
     pub fn look(&mut self) -> Result<Option<ProbeReport>> {
         let (mut live, mut revision) = self.live()?;
         let round =
             relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
         if !round.ok() && live == LiveBuild::Ours {
-            // Another deploy may have arrived during the round, and the failure would be that
-            // one's.
+            // Another deploy may have gone live during the round and caused the failure.
             let after = self.live()?;
             if after.0 != LiveBuild::Unreadable {
                 (live, revision) = after;
@@ -74,7 +73,9 @@ impl<'a> Observer<'a> {
             Err(error) => return Ok((LiveBuild::Unreadable, format!("{error:#}"))),
         };
         Ok(match self.first_commit(&ids)? {
-            Some(live) => (place_of(self.project.git(), self.commit, &live)?, short(&live).into()),
+            Some(live) => {
+                (classify_live(self.project.git(), self.commit, &live)?, short(&live).into())
+            }
             None => {
                 (LiveBuild::Unreadable, format!("no commit of this repository: {}", ids.join(", ")))
             }
@@ -87,11 +88,11 @@ impl<'a> Observer<'a> {
         for id in ids {
             let mut commit = git.commit_id(id)?;
             if commit.is_none()
-                && !self.strangers.contains(id)
+                && !self.unknown_ids.contains(id)
                 && *fetched.get_or_insert_with(|| self.project.fetch(self.cancel).is_ok())
             {
                 commit = git.commit_id(id)?;
-                self.strangers.insert(id.clone());
+                self.unknown_ids.insert(id.clone());
             }
             if commit.is_some() {
                 return Ok(commit);
@@ -102,7 +103,7 @@ impl<'a> Observer<'a> {
 }
 
 /// Where the commit `live` stands in relation to `commit`.
-pub(crate) fn place_of(git: &Git, commit: &str, live: &str) -> Result<LiveBuild> {
+pub(crate) fn classify_live(git: &Git, commit: &str, live: &str) -> Result<LiveBuild> {
     Ok(if !git.is_ancestor(commit, live)? {
         LiveBuild::Old
     } else if product(git, commit)? == product(git, live)? {

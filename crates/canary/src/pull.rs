@@ -13,11 +13,11 @@ use relay_role::PassContext;
 use crate::revert::Revert;
 
 /// How long a forge may keep saying "later".
-const PATIENCE: Duration = Duration::from_mins(1);
+const MERGE_RETRY_LIMIT: Duration = Duration::from_mins(1);
 
 /// Whether the forge shows that a merge with no trailer, such as a merge queue makes, is the
 /// reviewer's.
-pub(crate) fn vouches(forge: Option<&Forge>, slot: &Slot, merge: &Commit) -> Result<bool> {
+pub(crate) fn forge_confirms(forge: Option<&Forge>, slot: &Slot, merge: &Commit) -> Result<bool> {
     let asked = forge.zip(slot.pr).filter(|_| merge.trailers(CHANGE_TRAILER).next().is_none());
     let pull = asked.map(|(forge, number)| forge.pull(number)).transpose()?.flatten();
     let intent = pull
@@ -87,7 +87,7 @@ pub(crate) fn revert(
     })
 }
 
-/// Asks for the merge until it happens, for as long as checks that may be the obstacle are running.
+/// Asks the forge to merge the revert, and keeps asking while required checks are still running.
 fn merge_revert(
     context: &PassContext,
     forge: &Forge,
@@ -126,7 +126,7 @@ fn merge_revert(
         ensure!(pause(), "stopped");
         Ok(())
     };
-    match retry_merge(PATIENCE, ask, pause_or_stop)? {
+    match retry_merge(MERGE_RETRY_LIMIT, ask, pause_or_stop)? {
         Merging::Merged(commit) => Ok(Ok(commit)),
         Merging::Queued => {
             let ended = forge.follow_queue(pull, settings.ci.timeout, &pause)?;

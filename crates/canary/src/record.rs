@@ -48,8 +48,8 @@ pub(crate) fn record(
     let halt = halt.map(|kind| Halt::new("canary", kind, &format!("#{id} {summary}")));
     let wrote = update(project, cancel, |papers| {
         let mut slot = papers.slot.clone();
-        // A lost race may have brought a person's revert, which the next pass records in place of
-        // this verdict.
+        // A person may have reverted the merge meanwhile. The next pass then records that instead
+        // of this verdict.
         if !matches!(verdict, Canary::Reverted(_)) && is_reverted(project, judged)? {
             return Ok(None);
         }
@@ -65,7 +65,7 @@ pub(crate) fn record(
         } else if !matches!(verdict, Canary::Reverted(_))
             || slot.halts.iter().any(|old| Some(old) == halt.as_ref())
         {
-            // Whatever has become of the slot, the owner must hear of a revert; of nothing else.
+            // The slot has moved on. Only a revert is still recorded then, and only once.
             return Ok(None);
         }
         slot.halts.extend(halt.clone());

@@ -39,7 +39,7 @@ pub(crate) fn revert(
     cancel: Cancel,
 ) -> Result<Revert> {
     let project = context.project;
-    let proof = if pull::vouches(project.forge.as_ref(), slot, merge)? {
+    let proof = if pull::forge_confirms(project.forge.as_ref(), slot, merge)? {
         Proof::Forge
     } else {
         Proof::Trailer
@@ -74,7 +74,7 @@ pub(crate) fn revert(
 }
 
 /// The commands with which the owner reverts `merge`.
-pub(crate) fn by_hand(project: &Project, merge: &Commit) -> String {
+pub(crate) fn manual_revert_command(project: &Project, merge: &Commit) -> String {
     let base = relay_process::shell_quote(&project.base);
     let revert = format!(
         "git revert --no-edit {}{}",

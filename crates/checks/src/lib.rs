@@ -64,7 +64,7 @@ impl Viewport {
         }
     }
 
-    /// Whether it is worked with a finger rather than a mouse.
+    /// Whether it has a touch screen rather than a mouse.
     pub fn touch(self) -> bool {
         self != Self::Desktop
     }

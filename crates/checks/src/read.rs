@@ -194,7 +194,8 @@ fn press(node: &Node) -> Result<Step, Problem> {
     let code = |word: &str| {
         let word = word.trim();
         if let [letter] = word.chars().collect::<Vec<_>>()[..] {
-            // Control+K is how people write the shortcut that has no Shift in it.
+            // People write `Control+K` for the shortcut without Shift, so the letter is put in
+            // lower case.
             return Ok(if name.len() > 1 { letter.to_ascii_lowercase() } else { letter });
         }
         let spelling = word.to_lowercase().replace(' ', "");

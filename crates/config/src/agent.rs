@@ -106,8 +106,9 @@ pub(crate) fn read(field: &Field) -> Result<Agent> {
         "timeout",
         "silence",
     ])?;
-    let usual = Agent::default();
-    let provider = section.or("provider", |field| field.choice(&Provider::ALL), usual.provider)?;
+    let defaults = Agent::default();
+    let provider =
+        section.or("provider", |field| field.choice(&Provider::ALL), defaults.provider)?;
     let command = section.or("command", Field::optional_shell, None)?;
     if provider == Provider::Command && command.is_none() {
         let field = section.field("provider").unwrap_or(field);
@@ -116,17 +117,17 @@ pub(crate) fn read(field: &Field) -> Result<Agent> {
             "add `command: ./my-agent.sh` beside it",
         ));
     }
-    let usual_models = if provider == Provider::Claude { usual.models } else { Vec::new() };
+    let default_models = if provider == Provider::Claude { defaults.models } else { Vec::new() };
     let levels: Vec<_> =
         THINKING.into_iter().map(|level| (level, Some(level))).chain([("default", None)]).collect();
     let agent = Agent {
         provider,
         command,
-        models: section.or("models", |field| field.list(Field::argument), usual_models)?,
+        models: section.or("models", |field| field.list(Field::argument), default_models)?,
         thinking: section.list("thinking", |field| field.choice(&levels))?,
         max_turns: section.get("max_turns", Field::count)?,
-        timeout: section.or("timeout", Field::duration, usual.timeout)?,
-        silence: section.or("silence", Field::duration, usual.silence)?,
+        timeout: section.or("timeout", Field::duration, defaults.timeout)?,
+        silence: section.or("silence", Field::duration, defaults.silence)?,
     };
     for (key, only) in [("thinking", Provider::Pi), ("max_turns", Provider::Claude)] {
         if let Some(field) = section.field(key).filter(|_| !agent.providers().contains(&only)) {

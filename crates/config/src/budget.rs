@@ -109,8 +109,8 @@ fn first_reached(zone: &impl TimeZone, mut wall: NaiveDateTime) -> DateTime<Utc>
             .into_iter()
             .flatten()
             .map(|time| time.to_utc());
-        // At the very edge of a change, the machine's zone offers an instant at which the clock
-        // shows another time.
+        // At the moment of a daylight saving change, the machine's zone may return an instant whose
+        // wall time differs. Skip that one.
         let shown = |time: &DateTime<Utc>| {
             time.naive_utc() + zone.offset_from_utc_datetime(&time.naive_utc()).fix()
         };

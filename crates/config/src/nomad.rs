@@ -63,7 +63,7 @@ pub(crate) fn read(field: &Field) -> Result<Nomad> {
         "save_every",
     ];
     let section = field.section(&keys)?;
-    let usual = Nomad::default();
+    let defaults = Nomad::default();
     let memory = |field: &Field| match field.size()? {
         bytes @ 100_000_000.. => Ok(bytes),
         _ => Err(field.bad("a size of at least 100MB, with its unit", "write one such as 4GB")),
@@ -73,10 +73,10 @@ pub(crate) fn read(field: &Field) -> Result<Nomad> {
         namespace: section.get("namespace", Field::argument)?,
         datacenters: section.list("datacenters", Field::argument)?,
         node_pool: section.get("node_pool", Field::argument)?,
-        cpu: section.or("cpu", Field::count, usual.cpu)?,
-        memory: section.or("memory", memory, usual.memory)?,
+        cpu: section.or("cpu", Field::count, defaults.cpu)?,
+        memory: section.or("memory", memory, defaults.memory)?,
         user: section.get("user", Field::argument)?,
-        program: section.or("program", Field::argument, usual.program)?,
-        save_every: section.or("save_every", Field::duration, usual.save_every)?,
+        program: section.or("program", Field::argument, defaults.program)?,
+        save_every: section.or("save_every", Field::duration, defaults.save_every)?,
     })
 }

@@ -1,4 +1,4 @@
-//! What right looks like in production, and where the live commit's id can be read.
+//! The probes of a healthy production site, and where to read the live commit's id.
 
 use std::time::Duration;
 
@@ -122,7 +122,7 @@ pub(crate) fn read_revision(field: &Field) -> Result<Revision> {
     Ok(Revision::Url { url, headers: section.or("headers", headers, Vec::new())? })
 }
 
-/// The section's command; or none, and then it has a `url`.
+/// The section's command. `None` means that it has a `url` instead.
 fn command_alone(field: &Field, section: &Section) -> Result<Option<String>> {
     match (section.field("url"), section.field("command")) {
         (Some(_), None) => Ok(None),

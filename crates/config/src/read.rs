@@ -34,65 +34,67 @@ impl Config {
         check_branches(&config, &top)?;
         check_host(&config, &top)?;
         let mut references = context.references.take();
-        references.note_usual(variables);
+        references.note_implicit(variables);
         Ok(Self { references, ..config })
     }
 }
 
 fn read(top: &Section) -> Result<Config> {
-    let usual = Config::default();
+    let defaults = Config::default();
     let deliver =
         [("integrate", Deliver::Integrate), ("merge", Deliver::Merge), ("pr", Deliver::Pr)];
     let no_change = [("fail", NoChange::Fail), ("done", NoChange::Done)];
-    let agent = top.or("agent", agent::read, usual.agent)?;
+    let agent = top.or("agent", agent::read, defaults.agent)?;
     Ok(Config {
         base: top.get("base", Field::branch)?,
         remote: top.get("remote", Field::remote)?,
-        deliver: top.or("deliver", |field| field.choice(&deliver), usual.deliver)?,
+        deliver: top.or("deliver", |field| field.choice(&deliver), defaults.deliver)?,
         on_hold: top.get("on_hold", |field| {
             field.choice(&[("flag", OnHold::Flag), ("wait", OnHold::Wait)])
         })?,
         integration_branch: top.or(
             "integration_branch",
             Field::branch,
-            usual.integration_branch,
+            defaults.integration_branch,
         )?,
         paperwork: top.get("paperwork", Field::branch)?,
-        branch_prefix: top.or("branch_prefix", Field::branch_prefix, usual.branch_prefix)?,
-        forge: top.or("forge", services::forge, usual.forge)?,
-        pull_requests: top.or("pull_requests", Field::flag, usual.pull_requests)?,
-        digest: top.or("digest", digest, usual.digest)?,
+        branch_prefix: top.or("branch_prefix", Field::branch_prefix, defaults.branch_prefix)?,
+        forge: top.or("forge", services::forge, defaults.forge)?,
+        pull_requests: top.or("pull_requests", Field::flag, defaults.pull_requests)?,
+        digest: top.or("digest", digest, defaults.digest)?,
         routine: crate::routine::read(top)?,
         rules: crate::rules::read(top)?,
-        ci: top.or("ci", services::ci, usual.ci)?,
+        ci: top.or("ci", services::ci, defaults.ci)?,
         host: top.get("host", services::host)?,
-        parallel: top.get("parallel", Field::count)?.map_or(usual.parallel, |count| count as usize),
-        runner: top.or("runner", crate::nomad::runner, usual.runner)?,
-        nomad: top.or("nomad", crate::nomad::read, usual.nomad)?,
-        poll: top.or("poll", Field::duration, usual.poll)?,
-        no_change: top.or("no_change", |field| field.choice(&no_change), usual.no_change)?,
-        drops: top.or("drops", Field::flag, usual.drops)?,
+        parallel: top
+            .get("parallel", Field::count)?
+            .map_or(defaults.parallel, |count| count as usize),
+        runner: top.or("runner", crate::nomad::runner, defaults.runner)?,
+        nomad: top.or("nomad", crate::nomad::read, defaults.nomad)?,
+        poll: top.or("poll", Field::duration, defaults.poll)?,
+        no_change: top.or("no_change", |field| field.choice(&no_change), defaults.no_change)?,
+        drops: top.or("drops", Field::flag, defaults.drops)?,
         needs_evidence: top.or(
             "evidence",
             |field| field.choice(&[("required", true), ("optional", false)]),
-            usual.needs_evidence,
+            defaults.needs_evidence,
         )?,
         setup: top.or("setup", Field::optional_shell, None)?,
-        setup_timeout: top.or("setup_timeout", Field::duration, usual.setup_timeout)?,
+        setup_timeout: top.or("setup_timeout", Field::duration, defaults.setup_timeout)?,
         test: top.or("test", Field::optional_shell, None)?,
-        test_timeout: top.or("test_timeout", Field::duration, usual.test_timeout)?,
+        test_timeout: top.or("test_timeout", Field::duration, defaults.test_timeout)?,
         copy: top.list("copy", Field::inner_path)?,
-        keep_logs: top.or("keep_logs", Field::duration, usual.keep_logs)?,
-        retry: top.or("retry", crate::retry::read, usual.retry)?,
-        scope: top.or("scope", scope, usual.scope)?,
-        review: top.or("review", |field| review::read(field, &agent), usual.review)?,
+        keep_logs: top.or("keep_logs", Field::duration, defaults.keep_logs)?,
+        retry: top.or("retry", crate::retry::read, defaults.retry)?,
+        scope: top.or("scope", scope, defaults.scope)?,
+        review: top.or("review", |field| review::read(field, &agent), defaults.review)?,
         agent,
-        canary: top.or("canary", canary, usual.canary)?,
+        canary: top.or("canary", canary, defaults.canary)?,
         budget: top.or("budget", budget::read, Budget::default())?,
-        watchdog: top.or("watchdog", watchdog, usual.watchdog)?,
-        backup: top.or("backup", backup, usual.backup)?,
+        watchdog: top.or("watchdog", watchdog, defaults.watchdog)?,
+        backup: top.or("backup", backup, defaults.backup)?,
         alerts: top.list("alerts", sinks::read)?,
-        references: usual.references,
+        references: defaults.references,
     })
 }
 
@@ -144,7 +146,7 @@ fn canary(field: &Field) -> Result<Canary> {
         "settle",
     ];
     let section = field.section(&keys)?;
-    let usual = Canary::default();
+    let defaults = Canary::default();
     let probes = section.list("probes", probes::read)?;
     let revision = section.get("revision", probes::read_revision)?;
     if let Some(field) = section.field("revision").filter(|_| probes.is_empty()) {
@@ -154,23 +156,23 @@ fn canary(field: &Field) -> Result<Canary> {
     Ok(Canary {
         probes,
         revision,
-        deploy_timeout: section.or("deploy_timeout", Field::duration, usual.deploy_timeout)?,
-        down_for: section.or("down_for", Field::duration, usual.down_for)?,
-        interval: section.or("interval", Field::duration, usual.interval)?,
-        failures: section.or("failures", Field::count, usual.failures)?,
-        watch_for: section.or("watch_for", Field::delay, usual.watch_for)?,
+        deploy_timeout: section.or("deploy_timeout", Field::duration, defaults.deploy_timeout)?,
+        down_for: section.or("down_for", Field::duration, defaults.down_for)?,
+        interval: section.or("interval", Field::duration, defaults.interval)?,
+        failures: section.or("failures", Field::count, defaults.failures)?,
+        watch_for: section.or("watch_for", Field::delay, defaults.watch_for)?,
         settle: section.get("settle", Field::delay)?,
     })
 }
 
 fn watchdog(field: &Field) -> Result<Watchdog> {
     let section = field.section(&["silent_after", "ping", "every", "min_free"])?;
-    let usual = Watchdog::default();
+    let defaults = Watchdog::default();
     Ok(Watchdog {
-        silent_after: section.or("silent_after", Field::duration, usual.silent_after)?,
+        silent_after: section.or("silent_after", Field::duration, defaults.silent_after)?,
         ping: section.get("ping", |field| field.private().url())?,
-        every: section.or("every", Field::duration, usual.every)?,
-        min_free: section.or("min_free", min_free, usual.min_free)?,
+        every: section.or("every", Field::duration, defaults.every)?,
+        min_free: section.or("min_free", min_free, defaults.min_free)?,
     })
 }
 
@@ -185,11 +187,11 @@ fn min_free(field: &Field) -> Result<u64> {
 
 fn backup(field: &Field) -> Result<Backup> {
     let section = field.section(&["dir", "every", "keep", "mirror"])?;
-    let usual = Backup::default();
+    let defaults = Backup::default();
     Ok(Backup {
         dir: section.get("dir", Field::path)?,
-        every: section.or("every", Field::duration, usual.every)?,
-        keep: section.or("keep", Field::duration, usual.keep)?,
+        every: section.or("every", Field::duration, defaults.every)?,
+        keep: section.or("keep", Field::duration, defaults.keep)?,
         mirror: section.get("mirror", |field| field.private().argument())?,
     })
 }

@@ -72,19 +72,23 @@ pub(crate) fn read(field: &Field) -> Result<Retry> {
         "model",
         "agent_failures",
     ])?;
-    let usual = Retry::default();
+    let defaults = Retry::default();
     let from = [("branch", RetryFrom::Branch), ("fresh", RetryFrom::Fresh)];
     Ok(Retry {
-        attempts: section.or("attempts", Field::count, usual.attempts)?,
-        delay: section.or("delay", Field::delay, usual.delay)?,
+        attempts: section.or("attempts", Field::count, defaults.attempts)?,
+        delay: section.or("delay", Field::delay, defaults.delay)?,
         model: section.get("model", Field::argument)?,
-        agent_failures: section.or("agent_failures", Field::flag, usual.agent_failures)?,
-        from: section.or("from", |field| field.choice(&from), usual.from)?,
-        halt_after: section.or("halt_after", |field| field.count_or("never"), usual.halt_after)?,
+        agent_failures: section.or("agent_failures", Field::flag, defaults.agent_failures)?,
+        from: section.or("from", |field| field.choice(&from), defaults.from)?,
+        halt_after: section.or(
+            "halt_after",
+            |field| field.count_or("never"),
+            defaults.halt_after,
+        )?,
         conflicts: section.or(
             "conflicts",
             |field| field.count_or("0").map(Option::unwrap_or_default),
-            usual.conflicts,
+            defaults.conflicts,
         )?,
     })
 }

@@ -8,7 +8,7 @@ use crate::field::Field;
 use crate::{Agent, Provider};
 
 /// The names that an address pattern may hold.
-const PLACES: [&str; 4] = ["{pr}", "{branch}", "{commit}", "{short}"];
+const PLACEHOLDERS: [&str; 4] = ["{pr}", "{branch}", "{commit}", "{short}"];
 
 /// The review in a browser, and by a second agent.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
         "serve", "preview", "preview_timeout", "production", "pages", "schemes", "storage", "stamp", "agent",
         "webdriver", "browser", "driver", "patience", "serve_timeout",
     ])?;
-    let usual = Review::default();
+    let defaults = Review::default();
     let mut schemes = section.list("schemes", |field| {
         field.choice(&[("light", Scheme::Light), ("dark", Scheme::Dark)])
     })?;
@@ -90,18 +90,22 @@ pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
     Ok(Review {
         serve: section.or("serve", Field::optional_shell, None)?,
         preview: section.get("preview", preview)?,
-        preview_timeout: section.or("preview_timeout", Field::duration, usual.preview_timeout)?,
+        preview_timeout: section.or(
+            "preview_timeout",
+            Field::duration,
+            defaults.preview_timeout,
+        )?,
         production: section.get("production", Field::url)?,
-        pages: section.or("pages", |field| field.list(page), usual.pages)?,
-        schemes: if schemes.is_empty() { usual.schemes } else { schemes },
+        pages: section.or("pages", |field| field.list(page), defaults.pages)?,
+        schemes: if schemes.is_empty() { defaults.schemes } else { schemes },
         storage: section.get("storage", Field::path)?,
         stamp: section.list("stamp", Field::inner_path)?,
         agent: section.or("agent", |field| agent(field, executor), None)?,
         webdriver: section.get("webdriver", Field::url)?,
         browser: section.get("browser", Field::path)?,
         driver: section.get("driver", Field::path)?,
-        patience: section.or("patience", Field::duration, usual.patience)?,
-        serve_timeout: section.or("serve_timeout", Field::duration, usual.serve_timeout)?,
+        patience: section.or("patience", Field::duration, defaults.patience)?,
+        serve_timeout: section.or("serve_timeout", Field::duration, defaults.serve_timeout)?,
     })
 }
 
@@ -121,12 +125,12 @@ fn preview(field: &Field) -> Result<Preview> {
     if text.eq_ignore_ascii_case("host") {
         return Ok(Preview::Host);
     }
-    let sample = PLACES.iter().fold(text.clone(), |text, place| text.replace(place, "1"));
+    let sample = PLACEHOLDERS.iter().fold(text.clone(), |text, place| text.replace(place, "1"));
     let is_address = url::Url::parse(&sample).is_ok_and(|url| url.scheme().starts_with("http"));
     if sample == text || sample.contains('{') || !is_address {
         let hint = format!(
             "write `host`, or an address in quotes that holds one of {}",
-            PLACES.join(", ")
+            PLACEHOLDERS.join(", ")
         );
         return Err(field.bad("a way to find a preview", hint));
     }
@@ -147,8 +151,9 @@ fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
     }
     let section = field.section(&["model", "command", "timeout"])?;
     if let Some(command) = section.get("command", Field::shell)? {
-        (agent.provider, agent.command, agent.models) =
-            (Provider::Command, Some(command), Vec::new());
+        agent.provider = Provider::Command;
+        agent.command = Some(command);
+        agent.models = Vec::new();
     }
     agent.models = section.or("model", |field| Ok(vec![field.argument()?]), agent.models)?;
     agent.timeout = section.or("timeout", Field::duration, agent.timeout)?;

@@ -28,7 +28,7 @@ pub struct Board {
     pub in_progress: String,
     pub done: String,
     pub blocked: String,
-    /// Those whose cards are taken although they cannot write to the repository.
+    /// Authors whose cards are accepted although they cannot write to the repository.
     pub authors: Vec<String>,
     pub bug_labels: Vec<String>,
 }
@@ -43,7 +43,7 @@ pub struct Stages {
     pub per_night: u32,
 }
 
-/// What leads a brief to a specialist.
+/// A rule that assigns briefs to a specialist.
 #[derive(Clone, Debug, Default)]
 pub struct Rule {
     pub name: String,
@@ -53,7 +53,7 @@ pub struct Rule {
     pub words: Vec<String>,
 }
 
-/// The vault.
+/// The folder of notes that agents keep between nights, called the vault.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     pub vault: PathBuf,
@@ -117,7 +117,7 @@ fn board(field: &Field) -> Result<Board> {
     let owner = parts.next();
     let number = parts.next().and_then(|number| number.parse().ok());
     let (owner, number) = owner.zip(number).ok_or_else(|| project.bad("a project", hint))?;
-    let name = |key: &str, usual: &str| section.or(key, Field::text, usual.into());
+    let name = |key: &str, defaults: &str| section.or(key, Field::text, defaults.into());
     let board = Board {
         owner: owner.into(),
         number,

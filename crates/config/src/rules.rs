@@ -83,22 +83,22 @@ pub enum MessageStyle {
 }
 
 pub(crate) fn read(top: &Section) -> Result<RepositoryRules> {
-    let usual = RepositoryRules::default();
+    let defaults = RepositoryRules::default();
     let sign = [("auto", Sign::Auto), ("always", Sign::Always), ("never", Sign::Never)];
     let hooks = [("run", Hooks::Run), ("skip", Hooks::Skip)];
     let counted = [("all", CountedChecks::All), ("required", CountedChecks::Required)];
     let reruns = |field: &Field| field.count_or("0").map(Option::unwrap_or_default);
     let mut rules = RepositoryRules {
-        sign: top.or("sign", |field| field.choice(&sign), usual.sign)?,
-        hooks: top.or("hooks", |field| field.choice(&hooks), usual.hooks)?,
-        messages: top.or("messages", messages, usual.messages)?,
-        test_reruns: top.or("test_reruns", reruns, usual.test_reruns)?,
-        ..usual
+        sign: top.or("sign", |field| field.choice(&sign), defaults.sign)?,
+        hooks: top.or("hooks", |field| field.choice(&hooks), defaults.hooks)?,
+        messages: top.or("messages", messages, defaults.messages)?,
+        test_reruns: top.or("test_reruns", reruns, defaults.test_reruns)?,
+        ..defaults
     };
     if let Some(ci) = top.get("ci", |field| field.section(crate::services::CI_KEYS))? {
         rules.ignored_checks = ci.list("ignore", name_glob)?;
         rules.counted_checks =
-            ci.or("only", |field| field.choice(&counted), usual.counted_checks)?;
+            ci.or("only", |field| field.choice(&counted), defaults.counted_checks)?;
     }
     Ok(rules)
 }

@@ -8,8 +8,9 @@ use crate::{Channel, Config, Probe, Revision, Variables};
 
 const SECRET_WORDS: [&str; 10] =
     ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL", "HOOK", "COOKIE", "PRIVATE", "DSN"];
-/// A sink's command may well name these, and no agent can work without them.
-const ORDINARY: [&str; 9] =
+/// These are never withheld from agents, even if a sink's command names them. No agent works
+/// without them.
+const NEVER_PRIVATE: [&str; 9] =
     ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
 /// How the names of the variables begin that the agents' CLIs read.
 const FOR_AGENTS: [&str; 7] =
@@ -29,8 +30,8 @@ const FOR_NETWORK: [&str; 10] = [
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
 ];
-/// Hiding a shorter value wherever it occurs, on a guess, would garble ordinary text.
-const SHORTEST_GUESS: usize = 6;
+/// A shorter value is not redacted, since that would garble ordinary text.
+const MIN_SECRET_LENGTH: usize = 6;
 
 /// What the settings took from [`Variables`]; [`Config`]'s methods give it out.
 #[derive(Clone, Default)]
@@ -50,8 +51,8 @@ pub(crate) enum Visibility {
 }
 
 impl References {
-    /// Notes the variables that count with no setting naming them.
-    pub(crate) fn note_usual(&mut self, variables: &Variables) {
+    /// Notes the variables that Relay uses although no setting names them.
+    pub(crate) fn note_implicit(&mut self, variables: &Variables) {
         let is_for_agent = |name: &&str| {
             FOR_AGENTS.iter().any(|start| name.starts_with(start))
                 || Variables::is_for_connecting(name)
@@ -72,12 +73,12 @@ impl References {
 
     pub(crate) fn note(&mut self, name: &str, value: &str, visibility: Visibility) {
         // A folder that a sink writes to is no credential, and the agent's own script may need it.
-        let path = value.starts_with('/') && !sounds_secret(name);
-        let private = visibility == Visibility::Private && !ORDINARY.contains(&name) && !path;
+        let path = value.starts_with('/') && !is_secret_name(name);
+        let private = visibility == Visibility::Private && !NEVER_PRIVATE.contains(&name) && !path;
         if private {
             self.private_names.insert(name.to_owned());
         }
-        if (private || sounds_secret(name)) && value.len() >= SHORTEST_GUESS {
+        if (private || is_secret_name(name)) && value.len() >= MIN_SECRET_LENGTH {
             self.secret_values.insert(value.to_owned());
         }
         self.secret_values.extend(password_in(value));
@@ -168,7 +169,7 @@ impl Config {
         let is_sent = |(name, value): &(&str, &str)| {
             let for_agent =
                 FOR_AGENTS.iter().any(|start| name.starts_with(start)) && !value.starts_with('/');
-            let is_kept_here = ORDINARY.contains(name)
+            let is_kept_here = NEVER_PRIVATE.contains(name)
                 || withheld.iter().any(|own| own == name)
                 || *name == "SSH_AUTH_SOCK";
             (for_agent || named.contains(name)) && !is_kept_here && name.chars().all(in_name)
@@ -203,7 +204,7 @@ impl Config {
             secrets.extend(password_in(url));
             let hidden = headers
                 .iter()
-                .filter(|(name, value)| sounds_secret(name) && value.len() >= SHORTEST_GUESS);
+                .filter(|(name, value)| is_secret_name(name) && value.len() >= MIN_SECRET_LENGTH);
             secrets.extend(hidden.map(|(_, value)| value.clone()));
         }
         secrets.extend(
@@ -219,7 +220,7 @@ impl Config {
     }
 }
 
-fn sounds_secret(name: &str) -> bool {
+fn is_secret_name(name: &str) -> bool {
     let name = name.to_uppercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }

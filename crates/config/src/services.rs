@@ -77,7 +77,7 @@ pub enum OnTimeout {
     Block,
 }
 
-/// Who is asked about deploys.
+/// The service that is asked about deploys.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Host {
     /// The forge's own deployments and statuses.
@@ -117,24 +117,28 @@ pub(crate) fn forge(field: &Field) -> Result<Forge> {
     Ok(Forge { kind, api: section.get("api", Field::url)?, repo: section.get("repo", repo)? })
 }
 
-/// The last two are read with the repository's rules.
+/// The keys of `ci`. `ignore` and `only` are read in `rules.rs`.
 pub(crate) const CI_KEYS: &[&str] =
     &["when_absent", "on_timeout", "appear", "timeout", "checks", "deploys", "ignore", "only"];
 
 pub(crate) fn ci(field: &Field) -> Result<Ci> {
     let section = field.section(CI_KEYS)?;
-    let usual = Ci::default();
+    let defaults = Ci::default();
     let absent = [("test", WhenAbsent::Test), ("hold", WhenAbsent::Hold)];
     let late =
         [("hold", OnTimeout::Hold), ("proceed", OnTimeout::Proceed), ("block", OnTimeout::Block)];
     let deploys = [("veto", Deploys::Veto), ("check", Deploys::Check), ("ignore", Deploys::Ignore)];
     Ok(Ci {
-        when_absent: section.or("when_absent", |field| field.choice(&absent), usual.when_absent)?,
-        on_timeout: section.or("on_timeout", |field| field.choice(&late), usual.on_timeout)?,
-        checks: section.or("checks", Field::flag, usual.checks)?,
-        deploys: section.or("deploys", |field| field.choice(&deploys), usual.deploys)?,
-        appear: section.or("appear", Field::delay, usual.appear)?,
-        timeout: section.or("timeout", Field::duration, usual.timeout)?,
+        when_absent: section.or(
+            "when_absent",
+            |field| field.choice(&absent),
+            defaults.when_absent,
+        )?,
+        on_timeout: section.or("on_timeout", |field| field.choice(&late), defaults.on_timeout)?,
+        checks: section.or("checks", Field::flag, defaults.checks)?,
+        deploys: section.or("deploys", |field| field.choice(&deploys), defaults.deploys)?,
+        appear: section.or("appear", Field::delay, defaults.appear)?,
+        timeout: section.or("timeout", Field::duration, defaults.timeout)?,
     })
 }
 

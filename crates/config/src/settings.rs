@@ -189,7 +189,7 @@ impl Default for Canary {
     }
 }
 
-/// How silence is noticed.
+/// How the watchdog notices that Relay has stalled.
 #[derive(Clone, Debug)]
 pub struct Watchdog {
     pub silent_after: Duration,
@@ -210,7 +210,7 @@ impl Default for Watchdog {
     }
 }
 
-/// Snapshots.
+/// How snapshots are taken and kept.
 #[derive(Clone, Debug)]
 pub struct Backup {
     pub dir: Option<PathBuf>,

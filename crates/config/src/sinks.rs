@@ -130,8 +130,8 @@ fn email(field: &Field) -> Result<Email> {
         u16::try_from(field.count()?).map_err(|_| field.bad("a port", "write one such as 587"))
     })?;
     let modes = [("starttls", Tls::Starttls), ("implicit", Tls::Implicit), ("none", Tls::None)];
-    let usual_tls = if port == Some(465) { Tls::Implicit } else { Tls::Starttls };
-    let tls = section.or("tls", |field| field.choice(&modes), usual_tls)?;
+    let default_tls = if port == Some(465) { Tls::Implicit } else { Tls::Starttls };
+    let tls = section.or("tls", |field| field.choice(&modes), default_tls)?;
     let user = section.get("user", Field::text)?;
     let password = section.get("password", Field::text)?;
     if user.is_some() != password.is_some() {

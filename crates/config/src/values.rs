@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::field::Field;
 
-/// Longer than anyone means, and short enough to add to any clock.
+/// The longest duration that is accepted. It is short enough to add to any clock without overflow.
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
 
 impl Field<'_> {

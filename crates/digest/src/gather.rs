@@ -1,4 +1,4 @@
-//! A repository's part, from its paperwork and its home.
+//! Fills the digest from one repository's paperwork and home.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,11 +11,11 @@ use relay_protocol::{Brief, BriefId, Halt, Reason, Status, one_line, section};
 
 use crate::{Digest, Item, Moment, Shots};
 
-/// The most views of one brief.
-const VIEWS: usize = 3;
+/// The most screenshots that are shown for one brief.
+const MAX_SCREENSHOTS: usize = 3;
 
 impl Digest {
-    /// Goes by the last fetch.
+    /// Adds a repository, as of its last fetch.
     pub fn add_project(&mut self, project: &Project) -> Result<()> {
         let source =
             project.checkout.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -39,10 +39,14 @@ impl Digest {
             papers.queue.iter().any(|filed| filed.path == file && filed.brief.is_err())
         };
         let is_in_paperwork = |cause: &str| {
-            cause.starts_with("halt:")
-                || cause == "target:red" && papers.slot.halts.iter().any(Halt::is_for_red_target)
-                || cause.starts_with("brief:") && !cause.ends_with(" builds")
-                || cause.strip_prefix("unreadable:").is_some_and(unreadable)
+            let has_red_target_halt = papers.slot.halts.iter().any(Halt::is_for_red_target);
+            match cause.split_once(':') {
+                Some(("halt", _)) => true,
+                Some(("target", "red")) => has_red_target_halt,
+                Some(("brief", key)) => !key.ends_with(" builds"),
+                Some(("unreadable", file)) => unreadable(file),
+                _ => false,
+            }
         };
         self.needs_you.extend(
             project
@@ -61,13 +65,16 @@ impl Digest {
         let reverted = events.iter().filter(|event| event.kind == "reverted");
         let reverted: Vec<_> =
             reverted.filter_map(|event| BriefId::parse(event.brief.as_ref()?)).collect();
-        let is_news = |file: &Finished| {
+        let is_relevant = |file: &Finished| {
             file.ended >= Some(self.since)
                 || file.reopened
                 || file.id.as_ref().is_some_and(|id| reverted.contains(id))
         };
-        let briefs: Vec<_> =
-            papers.briefs().chain(papers.done.briefs(is_news)?).map(|(_, brief)| brief).collect();
+        let briefs: Vec<_> = papers
+            .briefs()
+            .chain(papers.done.briefs(is_relevant)?)
+            .map(|(_, brief)| brief)
+            .collect();
         for brief in &briefs {
             let id = brief.id.as_ref().map(ToString::to_string);
             let reason = brief.reason();
@@ -138,7 +145,8 @@ impl Digest {
     }
 }
 
-/// From its last review: the checks' views come first, and of each the phone's.
+/// The screenshots of the brief's last review. Those of checks come first, and within each check
+/// the phone's.
 fn screenshots(home: &Home, brief: &Brief) -> Vec<Shots> {
     let files =
         |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -158,7 +166,7 @@ fn screenshots(home: &Home, brief: &Brief) -> Vec<Shots> {
             shots.name.clone(),
         )
     });
-    shots.truncate(VIEWS);
+    shots.truncate(MAX_SCREENSHOTS);
     for shots in &mut shots {
         shots.name = shots.name.split_once('-').map_or("", |(_, name)| name).replace('-', " ");
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{Digest, Item, Moment};
 
-/// What one transcript says of the span.
+/// What one transcript shows for the time that the digest covers.
 #[derive(Default)]
 struct Session {
     vendor: &'static str,
@@ -69,8 +69,9 @@ impl Digest {
             }
         }
         let Session { vendor, folder, asked, said, last, usage } = session;
-        if let Some(time) =
-            last.filter(|_| !own.iter().any(|home| Path::new(&folder).starts_with(home)))
+        let is_relays_own = own.iter().any(|home| Path::new(&folder).starts_with(home));
+        if let Some(time) = last
+            && !is_relays_own
         {
             let source = format!("{vendor} in {}", name_of(&folder));
             let usd = usage.values().fold(0.0, |sum, usage| sum + usage.usd);
@@ -84,11 +85,9 @@ impl Digest {
                 usd: Some(usd),
                 ..Item::default()
             };
-            self.needs_you.extend(ending.ends_with(['?', '？']).then(|| Item {
-                kind: "question",
-                usd: None,
-                ..item.clone()
-            }));
+            if ending.ends_with(['?', '？']) {
+                self.needs_you.push(Item { kind: "question", usd: None, ..item.clone() });
+            }
             self.timeline.push(Moment {
                 time,
                 source: source.clone(),
@@ -120,7 +119,7 @@ impl Digest {
             detail,
             ..Item::default()
         };
-        // A later run settles an earlier one's halt, and a merge its pull request.
+        // A later run replaces an earlier run's halt, and a merge replaces its open pull request.
         let settled: &[&str] = match event.kind.as_str() {
             "batch.start" | "halt" => &["halt", "question"],
             "pr.automerge" | "pr.opened" => &["merge"],
@@ -176,7 +175,8 @@ impl Session {
         if self.folder.is_empty() {
             self.folder = text(folder);
         }
-        // Both put what they tell the model of its surroundings into messages of the user's.
+        // Both tools send their own context as user messages. Skip those to find what the person
+        // asked.
         if role == "user"
             && self.asked.is_empty()
             && !said.starts_with('<')
@@ -207,7 +207,7 @@ fn name_of(path: &str) -> String {
     one_line(path.trim_end_matches('/').rsplit('/').next().unwrap_or_default(), 60)
 }
 
-/// Links are not followed.
+/// The `.jsonl` files below `dir` that changed since `since`. Links are not followed.
 fn recent_files(dir: &Path, since: DateTime<Utc>) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {

@@ -23,7 +23,7 @@ pub struct Digest {
     pub until: DateTime<Utc>,
     /// The repositories and other sources that it covers.
     pub sources: Vec<String>,
-    /// An agent's words.
+    /// A summary that an agent wrote.
     pub summary: Option<String>,
     pub needs_you: Vec<Item>,
     pub shipped: Vec<Item>,
@@ -71,7 +71,7 @@ pub struct Moment {
 }
 
 impl Digest {
-    /// An empty one, from then until now.
+    /// An empty digest for the time from `since` until now.
     pub fn new(since: DateTime<Utc>) -> Self {
         Self { since, until: Utc::now(), ..Self::default() }
     }

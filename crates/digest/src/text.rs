@@ -48,7 +48,7 @@ impl Digest {
             .map(|(heading, items)| (heading, &items[..]))
     }
 
-    /// An item's title, with what tells it from others.
+    /// An item's title, after its brief's number and, if there are several sources, its source.
     pub(crate) fn name(&self, item: &Item) -> String {
         let source =
             if self.sources.len() > 1 { format!("{}: ", item.source) } else { String::new() };
@@ -63,7 +63,7 @@ impl Digest {
         self.lines(["", "", "  ", "\n      "], |text| text.into())
     }
 
-    /// No text of an agent's or a brief's is markup in it.
+    /// The digest as markdown. Text from agents and briefs is escaped.
     pub fn markdown(&self) -> String {
         let escape =
             |c: char| if "\\`*_[]<>&~|!@".contains(c) { format!("\\{c}") } else { c.into() };

@@ -69,7 +69,7 @@ pub(crate) fn ask_ci(
     };
     let required = required_on(project.target())?;
     let mut important = required.clone();
-    // The integration branch has no protection, and its work is meant for the base.
+    // The integration branch has no required checks of its own, so those of the base count too.
     if project.config.rules.counted_checks == CountedChecks::Required
         && project.target() != project.base
     {

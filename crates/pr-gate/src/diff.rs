@@ -49,7 +49,7 @@ pub(crate) fn finding(path: &str, cause: impl AsRef<str>) -> String {
         .replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
-/// The lines that say something, trimmed.
+/// The lines that are not blank, trimmed.
 pub(crate) fn lines(text: &str) -> Vec<&str> {
     text.trim_start_matches('\u{feff}')
         .lines()

@@ -1,5 +1,5 @@
-//! Holds for the files that the target's own settings put in charge of something: the scripts of
-//! the agent's hooks, git hooks, and the attributes that choose filters and merge drivers.
+//! Holds a change that edits a file which the target's settings run or obey: a script of the
+//! agent's hooks, a git hook, or the attributes that choose filters and merge drivers.
 
 mod attributes;
 mod scripts;

@@ -22,8 +22,8 @@ pub(crate) fn branch(
         return Ok(Branch { head: head.into(), paperwork: Vec::new(), trial: Trial::Unrelated });
     };
     let mut paperwork = paperwork_since(git, &fork, head)?;
-    // A branch made from the base has newer paperwork than the integration branch, through no work
-    // of its own.
+    // A branch made from the base has newer paperwork than the integration branch. Count only what
+    // the branch changed itself.
     if let Some(fork) = git.merge_base(base, head)? {
         let own = paperwork_since(git, &fork, head)?;
         paperwork.retain(|path| own.contains(path));
@@ -65,7 +65,7 @@ fn paperwork_since(git: &Git, fork: &str, head: &str) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Looks at what would really land, which a merge can make differ from what the branch shows.
+/// Inspects the merged tree, which can differ from what the branch alone shows.
 fn inspect(stamps: Stamps, config: &Config, candidate: Candidate) -> Result<Trial> {
     let git = stamps.git;
     let (changes, unread) =
@@ -80,7 +80,9 @@ fn inspect(stamps: Stamps, config: &Config, candidate: Candidate) -> Result<Tria
     let mut holds = scope_holds(&changes, config);
     holds.extend(weakenings(&changes, config.test.as_deref(), &read_target));
     // A file that could not be read must not pass for one that is not there.
-    failure.take().map_or(Ok(()), Err)?;
+    if let Some(error) = failure.take() {
+        return Err(error);
+    }
     holds.extend(unread.iter().map(|path| format!("{path} is too much text for the gate to read")));
     Ok(Trial::Clean { markers: conflict_markers(&changes), holds, candidate })
 }

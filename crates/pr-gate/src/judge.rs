@@ -41,11 +41,11 @@ pub(crate) struct Facts<'a> {
 
 pub(crate) fn judge(facts: &Facts) -> Answer {
     let slot = facts.slot;
-    let ForgeFindings { stop, holds: more, objections, mut warnings, green, shown: ci } =
+    let ForgeFindings { stop, holds: forge_holds, objections, mut warnings, green, shown: ci } =
         facts.forge.clone();
     let name = slot.branch.clone().unwrap_or_default();
     let (candidate, holds) = match (admit(facts).map_err(GateDecision::Refuse), stop) {
-        (Ok((candidate, holds)), None) => (candidate, [holds, &more].concat()),
+        (Ok((candidate, holds)), None) => (candidate, [holds, &forge_holds].concat()),
         (Err(verdict), _) | (_, Some(verdict)) => {
             return Answer { verdict, warnings, subject: name, candidate: None, green, ci };
         }
@@ -59,14 +59,14 @@ pub(crate) fn judge(facts: &Facts) -> Answer {
         ));
     }
     // An approval belongs to one commit, so one that names no commit does not count.
-    let mut standing = objections;
+    let mut open_holds = objections;
     if slot.approved && slot.commit.is_some() {
         warnings.extend(holds.iter().map(|hold| format!("approved in spite of: {hold}")));
     } else {
-        standing.extend(holds);
+        open_holds.extend(holds);
     }
     let verdict =
-        if standing.is_empty() { GateDecision::Pass } else { GateDecision::Hold(standing) };
+        if open_holds.is_empty() { GateDecision::Pass } else { GateDecision::Hold(open_holds) };
     Answer { verdict, warnings, subject, candidate: Some(candidate.clone()), green, ci }
 }
 
@@ -81,7 +81,7 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
         }
         None => return Err("COWORK-STATUS.md has no line `Verification: PASS`".into()),
     }
-    if let Some(asked) = facts.asked.filter(|asked| !names(slot, asked)) {
+    if let Some(asked) = facts.asked.filter(|asked| !is_about(slot, asked)) {
         let about: Vec<String> =
             slot.branch.iter().cloned().chain(slot.pr.map(|pr| format!("#{pr}"))).collect();
         let about = if about.is_empty() { "no named change".into() } else { about.join(", ") };
@@ -104,9 +104,12 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
             "the verdict is for commit {old}, but {name} is at {new}; a new commit needs a new verdict"
         ));
     }
-    let ours = [section::NOW, section::REVIEW, section::CANARY, section::QUEUE];
+    let relays_sections = [section::NOW, section::REVIEW, section::CANARY, section::QUEUE];
     if facts.needs_evidence
-        && !slot.sections.iter().any(|(name, text)| !ours.contains(&name) && has_evidence(text))
+        && !slot
+            .sections
+            .iter()
+            .any(|(name, text)| !relays_sections.contains(&name) && has_evidence(text))
     {
         return Err(
             "the report pastes no evidence; put the output of the checks in a code block".into()
@@ -136,7 +139,7 @@ pub(crate) fn admit<'a>(facts: &'a Facts) -> Result<(&'a Candidate, &'a [String]
 }
 
 /// Whether the slot is about this branch, or this `#N` or `N`.
-fn names(slot: &Slot, asked: &str) -> bool {
+fn is_about(slot: &Slot, asked: &str) -> bool {
     let asked = asked.trim();
     let number = asked.strip_prefix('#').unwrap_or(asked).parse::<u64>().ok();
     slot.branch.as_deref() == Some(asked.strip_prefix("refs/heads/").unwrap_or(asked))

@@ -72,11 +72,11 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
 
 /// What CI alone says of the commit `head`, which is for the target and was pushed `waited` ago.
 pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<GateDecision> {
-    let word = consult::ask_ci(project, head, &project.target_tip()?, waited)?;
-    let doubts = [word.holds, word.warnings].concat();
-    Ok(word.stop.unwrap_or(if doubts.is_empty() {
-        GateDecision::Pass
-    } else {
-        GateDecision::Hold(doubts)
-    }))
+    let findings = consult::ask_ci(project, head, &project.target_tip()?, waited)?;
+    let doubts = [findings.holds, findings.warnings].concat();
+    Ok(match findings.stop {
+        Some(decision) => decision,
+        None if doubts.is_empty() => GateDecision::Pass,
+        None => GateDecision::Hold(doubts),
+    })
 }

@@ -114,7 +114,7 @@ impl Pattern {
         if glob.ends_with('/') || !crate::diff::split_path(name).1.contains(['*', '?']) {
             globs.push(format!("{name}/**"));
         }
-        // A route such as `app/[id]` is a name before it is a pattern.
+        // Brackets may be part of a name, as in the route `app/[id]`, so match them literally too.
         if name.contains('[') {
             let literal = name.replace('[', "\\[").replace(']', "\\]");
             globs.extend([format!("{literal}/**"), literal]);

@@ -11,7 +11,7 @@ use crate::FileChange;
 pub(crate) const MAX_FILE: usize = 8_000_000;
 const MAX_CHANGE: usize = 128_000_000;
 /// Git looks this far for the NUL that marks a binary file.
-const SNIFFED: usize = 8000;
+const BINARY_CHECK_BYTES: usize = 8000;
 
 /// The files that differ between two trees, and the paths of the text files among them that were
 /// too large to read.
@@ -87,7 +87,7 @@ fn is_binary(git: &Git, id: &str) -> Result<bool> {
 }
 
 fn text(bytes: Vec<u8>) -> String {
-    if bytes.iter().take(SNIFFED).any(|byte| *byte == 0) {
+    if bytes.iter().take(BINARY_CHECK_BYTES).any(|byte| *byte == 0) {
         String::new()
     } else {
         String::from_utf8_lossy(&bytes).into()

@@ -1,5 +1,4 @@
-//! The I/O behind a probe: a request past every cache, a command, and waiting on them without going
-//! deaf.
+//! The I/O of a probe: HTTP requests that bypass caches, and commands. Every wait can be cancelled.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -82,13 +81,13 @@ pub(crate) fn fetch(probe: &UrlProbe, redirects: Redirects) -> Result<Answer> {
 }
 
 /// An address without the parts that may hold a secret.
-pub(crate) fn shown(url: &str) -> String {
+pub(crate) fn display_url(url: &str) -> String {
     Url::parse(url)
         .map_or_else(|_| "a probe".into(), |url| url.origin().ascii_serialization() + url.path())
 }
 
-/// The last thing that a command said, to follow the word on how it ended.
-pub(crate) fn last_words(tail: &str) -> String {
+/// The last line of a command's output, after a colon, for the end of an error message.
+pub(crate) fn last_line(tail: &str) -> String {
     let line = tail.lines().map(str::trim).rfind(|line| !line.is_empty());
     line.map(|line| format!(": {}", line.chars().take(1000).collect::<String>()))
         .unwrap_or_default()

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use relay_config::{Probe, UrlProbe};
 use relay_http::{Redirects, Url};
 
-use crate::ask::{fetch, shown};
+use crate::ask::{display_url, fetch};
 use crate::{Finding, judge};
 
 /// Names each assertion that holds on the site served at `control_base` and not on that at
@@ -20,14 +20,14 @@ pub fn outdated_markers(
     let mut outdated = Vec::new();
     for probe in probes {
         let Probe::Url(probe) = probe else { continue };
-        let name = shown(&probe.url);
+        let name = display_url(&probe.url);
         let on = |base, site| {
             findings(probe, base)
                 .with_context(|| format!("cannot try the probe of {name} on {site}"))
         };
         let control = on(control_base, "the target without the change")?;
-        // What the served site does not have at all, such as an API, answers with a page that
-        // proves nothing.
+        // Skip an address that the local site does not serve, such as an API. Its error page proves
+        // nothing.
         if control.first().is_some_and(|status| status.failure.is_some()) {
             continue;
         }

@@ -11,11 +11,11 @@ use relay_config::{Probe, Revision, UrlProbe};
 use relay_host::Host;
 use relay_process::Stream;
 
-use crate::ask::{Pending, Place, last_words, shown};
+use crate::ask::{Pending, Place, display_url, last_line};
 
 /// A host's CLI takes longer to answer than a page does.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
-/// The caller asks git about each.
+/// The most ids that are returned, since the caller asks git about each one.
 const MAX_IDS: usize = 20;
 
 /// An id that stands alone, or follows the `-g` of `git describe`.
@@ -31,7 +31,7 @@ pub fn revision(
     cancel: &dyn Fn() -> bool,
 ) -> Result<Vec<String>> {
     let (name, body) = match source {
-        Revision::Url { url, headers } => (shown(url), fetch(url, headers, cancel)),
+        Revision::Url { url, headers } => (display_url(url), fetch(url, headers, cancel)),
         Revision::Command(command) => (format!("`{command}`"), output(command, place, cancel)),
         Revision::Host => {
             ("the host".into(), host.context("`host` is not set").and_then(Host::live))
@@ -95,6 +95,6 @@ fn output(command: &str, place: &Place, cancel: &dyn Fn() -> bool) -> Result<Str
             ControlFlow::Continue(())
         },
     )?;
-    ensure!(finished.ok(), "it {}{}", finished.end, last_words(&finished.tail));
+    ensure!(finished.ok(), "it {}{}", finished.end, last_line(&finished.tail));
     Ok(output)
 }

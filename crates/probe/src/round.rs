@@ -6,7 +6,7 @@ use std::thread;
 use anyhow::Result;
 use relay_config::Probe;
 
-use crate::ask::{Pending, Place, TICK, last_words, shown};
+use crate::ask::{Pending, Place, TICK, display_url, last_line};
 use crate::judge;
 
 /// What one probe found.
@@ -86,7 +86,7 @@ pub fn round(probes: &[Probe], place: &Place, cancel: &dyn Fn() -> bool) -> Roun
 
 fn name(probe: &Probe) -> String {
     match probe {
-        Probe::Url(probe) => shown(&probe.url),
+        Probe::Url(probe) => display_url(&probe.url),
         Probe::Command { command, .. } => command.clone(),
     }
 }
@@ -105,7 +105,7 @@ fn run(probe: &Probe, place: &Place, cancel: &dyn Fn() -> bool) -> Result<(Strin
         Probe::Command { command, timeout } => {
             let finished = relay_process::run(&place.spec(command, *timeout), cancel)?;
             let failure =
-                (!finished.ok()).then(|| format!("{}{}", finished.end, last_words(&finished.tail)));
+                (!finished.ok()).then(|| format!("{}{}", finished.end, last_line(&finished.tail)));
             Ok((finished.end.to_string(), failure.into_iter().collect()))
         }
     }

@@ -13,44 +13,44 @@ pub enum BlockerFault {
     Circular(Vec<BriefId>),
 }
 
-/// At most one fault for each open brief. One that only waits for a faulty brief has none of its
-/// own.
+/// Finds at most one fault for each open brief. A brief that only waits for a faulty one has no
+/// fault of its own.
 pub fn blocker_faults(
     open: &[(BriefId, Vec<BriefId>)],
     done: &[BriefId],
 ) -> Vec<(BriefId, BlockerFault)> {
     let done: HashSet<&BriefId> = done.iter().collect();
-    let places: HashMap<&BriefId, usize> =
+    let positions: HashMap<&BriefId, usize> =
         open.iter().enumerate().map(|(at, (id, _))| (id, at)).collect();
     let waits: Vec<Vec<usize>> = open
         .iter()
-        .map(|(_, blockers)| blockers.iter().filter_map(|id| places.get(id).copied()).collect())
+        .map(|(_, blockers)| blockers.iter().filter_map(|id| positions.get(id).copied()).collect())
         .collect();
     let fault = |(at, (id, blockers)): (usize, &(BriefId, Vec<BriefId>))| {
-        let fault = match blockers.iter().find(|id| !places.contains_key(id) && !done.contains(id))
-        {
-            Some(unknown) => BlockerFault::Unknown(unknown.clone()),
-            None => BlockerFault::Circular(
-                circle(at, &waits)?.into_iter().map(|at| open[at].0.clone()).collect(),
-            ),
-        };
+        let fault =
+            match blockers.iter().find(|id| !positions.contains_key(id) && !done.contains(id)) {
+                Some(unknown) => BlockerFault::Unknown(unknown.clone()),
+                None => BlockerFault::Circular(
+                    cycle(at, &waits)?.into_iter().map(|at| open[at].0.clone()).collect(),
+                ),
+            };
         Some((id.clone(), fault))
     };
     open.iter().enumerate().filter_map(fault).collect()
 }
 
 /// The shortest way from `start` back to itself.
-fn circle(start: usize, waits: &[Vec<usize>]) -> Option<Vec<usize>> {
+fn cycle(start: usize, waits: &[Vec<usize>]) -> Option<Vec<usize>> {
     waits[start].first()?;
     let mut reached_from = vec![None; waits.len()];
     let mut queue = VecDeque::from([start]);
     while let Some(at) = queue.pop_front() {
         for &next in &waits[at] {
             if next == start {
-                let mut way: Vec<usize> =
+                let mut path: Vec<usize> =
                     std::iter::successors(Some(at), |at| reached_from[*at]).collect();
-                way.reverse();
-                return Some(way);
+                path.reverse();
+                return Some(path);
             }
             if reached_from[next].is_none() {
                 reached_from[next] = Some(at);

@@ -41,15 +41,15 @@ pub struct Brief {
     pub(crate) reasons: StoredReasons,
     /// The file without `Status`, `Brief`, the ledger and the record.
     words: String,
-    places: Places,
+    line_numbers: HeaderLineNumbers,
 }
 
-/// The key and line of each header line. They are no part of what a brief says, so any two are
-/// equal.
+/// The line number of each header line, by key. Line numbers do not change what a brief says, so
+/// any two values compare as equal.
 #[derive(Clone, Debug, Default)]
-struct Places(BTreeMap<String, usize>);
+struct HeaderLineNumbers(BTreeMap<String, usize>);
 
-impl PartialEq for Places {
+impl PartialEq for HeaderLineNumbers {
     fn eq(&self, _: &Self) -> bool {
         true
     }
@@ -82,7 +82,7 @@ impl Brief {
 
     /// A short digest of the title and the owner's words, which nothing that Relay writes changes.
     pub fn edition(&self) -> String {
-        // Editors strip the ends of lines unasked, and that is no reason to build again.
+        // Editors strip trailing spaces by themselves, and that is no reason to build again.
         let lines: Vec<&str> = self.words.lines().map(str::trim_end).collect();
         digest(&format!("{}\n{}", one_line(&self.title, usize::MAX), lines.join("\n")))
     }
@@ -95,7 +95,7 @@ impl Brief {
 
     /// The line, in the file that was parsed, of the first header line with this name.
     pub fn line_of(&self, name: &str) -> Option<usize> {
-        self.places.0.get(&key(name)).copied()
+        self.line_numbers.0.get(&key(name)).copied()
     }
 
     fn with_lines(&self, ledger: &str) -> String {

@@ -21,15 +21,15 @@ const MAX_KEY: usize = 80;
 pub struct BriefId(String);
 
 impl BriefId {
-    /// Reads an identity, with or without its `#`. The template's `N` is none.
+    /// Reads an identity, with or without its `#`. The template's placeholder `N` gives `None`.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let word = text.strip_prefix('#').unwrap_or(text);
-        let set_alarms = word.starts_with(char::is_alphanumeric)
+        let is_valid = word.starts_with(char::is_alphanumeric)
             && word.chars().all(is_id_char)
             && !word.ends_with(['.', '-'])
             && word.chars().count() <= MAX_ID;
-        (set_alarms && !word.eq_ignore_ascii_case("n")).then(|| Self(word.to_owned()))
+        (is_valid && !word.eq_ignore_ascii_case("n")).then(|| Self(word.to_owned()))
     }
 
     pub fn from_number(number: u64) -> Self {
@@ -41,7 +41,7 @@ impl BriefId {
         self.0.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
-    /// A name for files and git refs, which only equal identities share.
+    /// A name for files and git refs. Two identities have the same key only if they are equal.
     pub fn key(&self) -> String {
         let spell = |byte: u8| match byte {
             b'a'..=b'z' | b'0'..=b'9' | b'-' => char::from(byte).to_string(),

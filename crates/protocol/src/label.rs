@@ -74,7 +74,7 @@ pub(crate) fn uncommented(value: &str) -> &str {
     value.split("<!--").next().unwrap_or_default().trim()
 }
 
-/// What follows the one dash, colon or comma that sets a reason off.
+/// The text after one leading dash, colon or comma.
 pub(crate) fn after_separator(text: &str) -> &str {
     let text = text.trim();
     text.strip_prefix([':', ',', ';', '.'])

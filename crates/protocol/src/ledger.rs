@@ -1,5 +1,5 @@
-//! The header lines in which Relay keeps count of a brief. Each has one exact form; any other is a
-//! person's own line.
+//! The header lines in which Relay records its work on a brief. Each has one exact form, and a line
+//! in any other form is the owner's.
 
 use std::ops::{Add, AddAssign};
 
@@ -103,7 +103,8 @@ impl Ledger {
             ("Build", self.build.clone()),
             ("Spent", self.spent.map(Spent::write)),
         ];
-        // A value out of form would come back as the owner's words, and change the brief's edition.
+        // A malformed value is left out. It would be read back as the owner's words, and so change
+        // the brief's edition.
         let line = |(name, value): (&str, Option<String>)| {
             let value =
                 value.filter(|value| Self::default().take(&crate::label::key(name), value))?;

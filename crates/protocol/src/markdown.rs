@@ -18,7 +18,7 @@ pub(crate) struct Code {
 pub(crate) struct Page<'a> {
     pub lines: Vec<&'a str>,
     pub code: Vec<Code>,
-    inert: Vec<bool>,
+    is_code_or_comment: Vec<bool>,
 }
 
 /// A checkbox, with its wrapped lines joined.
@@ -38,7 +38,8 @@ impl<'a> Page<'a> {
         let span = |bytes: Range<usize>| {
             line_at(bytes.start)..line_at(bytes.start + text[bytes].trim_end().len()) + 1
         };
-        let mut page = Self { inert: vec![false; lines.len()], lines, code: Vec::new() };
+        let mut page =
+            Self { is_code_or_comment: vec![false; lines.len()], lines, code: Vec::new() };
         let mut open = None;
         for (event, bytes) in Parser::new(text).into_offset_iter() {
             match event {
@@ -47,7 +48,7 @@ impl<'a> Page<'a> {
                         CodeBlockKind::Fenced(info) => info.to_lowercase(),
                         CodeBlockKind::Indented => String::new(),
                     };
-                    page.inert[span(bytes.clone())].fill(true);
+                    page.is_code_or_comment[span(bytes.clone())].fill(true);
                     open = Some(Code { lines: span(bytes), info, text: String::new() });
                 }
                 Event::Text(piece) => open.iter_mut().for_each(|code| code.text.push_str(&piece)),
@@ -55,7 +56,7 @@ impl<'a> Page<'a> {
                 Event::Start(Tag::HtmlBlock)
                     if text[bytes.clone()].trim_start().starts_with("<!--") =>
                 {
-                    page.inert[span(bytes)].fill(true);
+                    page.is_code_or_comment[span(bytes)].fill(true);
                 }
                 _ => {}
             }
@@ -63,22 +64,22 @@ impl<'a> Page<'a> {
         page
     }
 
-    /// A line that the writer says: not code, a comment or a quotation.
-    pub fn said(&self, at: usize) -> Option<&'a str> {
+    /// The line at `at`, unless it is code, a comment or a quotation.
+    pub fn statement(&self, at: usize) -> Option<&'a str> {
         self.lines
             .get(at)
             .copied()
-            .filter(|line| !self.inert[at] && !line.trim_start().starts_with('>'))
+            .filter(|line| !self.is_code_or_comment[at] && !line.trim_start().starts_with('>'))
     }
 
-    /// The lines after `at` that carry its sentence on.
+    /// The lines after `at` that continue its sentence.
     pub fn wrapped(&self, at: usize) -> impl Iterator<Item = &'a str> {
-        (at + 1..).map_while(|next| self.said(next).filter(|line| is_prose(line)))
+        (at + 1..).map_while(|next| self.statement(next).filter(|line| is_prose(line)))
     }
 
     pub fn boxes(&self, lines: Range<usize>) -> Vec<Item> {
         let item = |at: usize| {
-            let (ticked, first) = checkbox(self.said(at)?)?;
+            let (ticked, first) = checkbox(self.statement(at)?)?;
             let text = self.wrapped(at).fold(first.to_owned(), |text, line| text + " " + line);
             Some(Item { ticked, text: one_line(&text, usize::MAX) })
         };
@@ -141,7 +142,7 @@ pub(crate) fn fence_marks(line: &str) -> Option<&str> {
     (marks.len() >= 3 && (mark == '~' || !info.contains('`'))).then_some(marks)
 }
 
-/// Whether a line is plain words, which could carry on the line above it.
+/// Whether a line is plain text, which could continue the line above it.
 pub(crate) fn is_prose(line: &str) -> bool {
     let line = line.trim();
     let marked = heading(line).is_some()

@@ -5,24 +5,25 @@ const MAX_ALTERNATIVES: usize = 64;
 
 /// Whether any path could match a glob of each list. When in doubt, it could.
 pub fn owns_overlap(a: &[String], b: &[String]) -> bool {
-    let shapes = |globs: &[String]| globs.iter().flat_map(|glob| shapes(glob)).collect::<Vec<_>>();
-    let a = shapes(a);
-    let b = shapes(b);
-    a.iter().any(|a| b.iter().any(|b| meet(a, b)))
+    let simple_patterns =
+        |globs: &[String]| globs.iter().flat_map(|glob| simple_patterns(glob)).collect::<Vec<_>>();
+    let a = simple_patterns(a);
+    let b = simple_patterns(b);
+    a.iter().any(|a| b.iter().any(|b| can_both_match(a, b)))
 }
 
 /// Patterns of characters, `?` and `*` that together match all that the glob does. Their `*`
 /// crosses folders.
-fn shapes(glob: &str) -> Vec<Vec<char>> {
+fn simple_patterns(glob: &str) -> Vec<Vec<char>> {
     // A Mac's disk ignores letter case.
     let glob = glob.trim().to_lowercase().replace('\\', "");
     if glob.is_empty() {
         return Vec::new();
     }
-    let mut shapes = Vec::new();
+    let mut simple_patterns = Vec::new();
     for glob in alternatives(glob) {
         let path = glob.trim_start_matches("./").trim_matches('/').replace("**/", "*");
-        // Brackets are a class of characters, or really in the name, as in `app/[id]`.
+        // Brackets may be a character class, or part of the name as in `app/[id]`. `*` covers both.
         let path = match (path.find('['), path.rfind(']')) {
             (Some(open), Some(close)) if open < close => {
                 format!("{}*{}", &path[..open], &path[close + 1..])
@@ -32,11 +33,11 @@ fn shapes(glob: &str) -> Vec<Vec<char>> {
         };
         let name = glob.rsplit('/').next().unwrap_or_default();
         if !(name.contains('*') && name.contains('.')) {
-            shapes.push(format!("{path}/*").chars().collect());
+            simple_patterns.push(format!("{path}/*").chars().collect());
         }
-        shapes.push(path.chars().collect());
+        simple_patterns.push(path.chars().collect());
     }
-    shapes
+    simple_patterns
 }
 
 /// The globs that `{a,b}` stands for.
@@ -60,7 +61,7 @@ fn alternatives(glob: String) -> Vec<String> {
 
 /// Whether some text matches both: `reached[i][j]` says that one matches the first `i` of `a` and
 /// `j` of `b`.
-fn meet(a: &[char], b: &[char]) -> bool {
+fn can_both_match(a: &[char], b: &[char]) -> bool {
     let mut reached = vec![vec![false; b.len() + 2]; a.len() + 2];
     reached[0][0] = true;
     for i in 0..=a.len() {
@@ -68,7 +69,8 @@ fn meet(a: &[char], b: &[char]) -> bool {
             match (a.get(i), b.get(j)) {
                 _ if !reached[i][j] => {}
                 (Some('*'), _) | (_, Some('*')) => {
-                    (reached[i + 1][j], reached[i][j + 1]) = (true, true)
+                    reached[i + 1][j] = true;
+                    reached[i][j + 1] = true;
                 }
                 (Some(x), Some(y)) if x == y || *x == '?' || *y == '?' => {
                     reached[i + 1][j + 1] = true

@@ -19,8 +19,8 @@ pub const STOP: &str = ".stop";
 /// file.
 pub fn is_brief_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    // Emacs's `#x.md#` and the `x.md~` of many editors fail on their ending, so `#62 fix.md` can be
-    // a brief.
+    // Editors' `#x.md#` and `x.md~` do not end in `.md`. A leading `#` is therefore allowed, as in
+    // `#62 fix.md`.
     let Some(stem) = name.strip_suffix(".md") else { return false };
     let readme = stem.split('.').next() == Some("readme");
     !(readme || name.starts_with('.') || name.starts_with("~$") || name.contains('/'))
@@ -37,7 +37,7 @@ pub fn is_paperwork(path: &str) -> bool {
 /// Orders names as people do: `2-x` before `10-x`, in any letter case. Only equal names compare
 /// equal.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    // What both start with decides nothing, up to the start of a number or a character.
+    // Skip the common prefix, but never into the middle of a number or a character.
     let shared = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
     let start = a.as_bytes()[..shared]
         .iter()

@@ -13,7 +13,7 @@ pub struct Report {
     pub verdict: Option<Verification>,
     /// The text of a `Question:` or `Blocked:` line.
     pub question: Option<String>,
-    /// It pastes some output.
+    /// Whether the report pastes some output.
     pub evidence: bool,
     boxes: Vec<Item>,
 }
@@ -26,12 +26,12 @@ impl Report {
         let mut verdicts = Vec::new();
         let mut question = None;
         for at in 0..page.lines.len() {
-            let Some(line) = page.said(at) else { continue };
+            let Some(line) = page.statement(at) else { continue };
             if key(line) == "verification" {
-                // It may be only a heading over the evidence, so just a verdict in capitals counts
-                // below it.
+                // This line may be only a heading above the evidence, so the next line counts as a
+                // verdict only if it is in capitals.
                 let below = (at + 1..)
-                    .map_while(|next| page.said(next))
+                    .map_while(|next| page.statement(next))
                     .find(|line| !line.trim().is_empty());
                 let below = below.filter(|line| line.contains("PASS") || line.contains("FAIL"));
                 verdicts.extend(below.and_then(Verification::read).map(Some));
@@ -93,12 +93,14 @@ fn pastes_output(page: &Page) -> bool {
 /// under it.
 fn value(page: &Page, at: usize, first: &str) -> String {
     let lines: Vec<&str> = if first.is_empty() {
-        let below =
-            (at + 1..).map_while(|next| page.said(next)).skip_while(|line| line.trim().is_empty());
+        let below = (at + 1..)
+            .map_while(|next| page.statement(next))
+            .skip_while(|line| line.trim().is_empty());
         let below: Vec<&str> =
             below.take_while(|line| !line.trim().is_empty() && heading(line).is_none()).collect();
-        // After a gap, plain statements are the report going on under a label that was left empty.
-        let adjacent = page.said(at + 1).is_some_and(|line| !line.trim().is_empty());
+        // After a blank line, text with no question mark is the rest of the report, and the label
+        // was left empty.
+        let adjacent = page.statement(at + 1).is_some_and(|line| !line.trim().is_empty());
         let headed = heading(page.lines[at]).is_some();
         if adjacent || headed || below.iter().any(|line| line.contains('?')) {
             below

@@ -1,4 +1,5 @@
-//! Named texts under a header, written so that no text can pass for anything but text.
+//! The named sections below a header. Their text is quoted, so that it cannot be mistaken for a
+//! header line or a heading.
 
 use crate::label::{Label, key};
 use crate::markdown::{Page, bullet, fence_marks, heading, is_prose};

@@ -31,7 +31,7 @@ pub struct Slot {
     pub flagged: Option<String>,
     /// A person lifted the holds of this commit.
     pub approved: bool,
-    /// It was let through to fix production.
+    /// The change was allowed to land in order to fix production.
     pub mends: bool,
     /// The edition of the brief that was built.
     pub edition: Option<String>,
@@ -104,8 +104,8 @@ impl Slot {
         };
         let lines: Vec<String> =
             change.into_iter().chain(halts).chain(bookkeeping).filter_map(line).collect();
-        // Markdown would run adjacent lines into one paragraph, and its other line breaks put marks
-        // after the value.
+        // Blank lines separate the header lines. Markdown would join adjacent lines, and its other
+        // line breaks would add characters to the value.
         lines.join("\n") + &self.sections.render()
     }
 

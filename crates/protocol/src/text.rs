@@ -21,8 +21,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
     format!("{}…", line.chars().take(room).collect::<String>().trim_end())
 }
 
-/// Marks that take no room or turn the direction of writing, with which a line could look like
-/// another.
+/// Zero-width and text-direction marks, which could make a line look like a different one.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }

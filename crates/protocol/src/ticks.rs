@@ -6,21 +6,21 @@ use std::collections::BTreeSet;
 use crate::markdown::Item;
 
 /// The share of words that must be common to a box and its copy.
-const ENOUGH: f64 = 0.6;
-const FILLERS: [&str; 19] = [
+const MIN_SHARED_WORDS: f64 = 0.6;
+const STOP_WORDS: [&str; 19] = [
     "a", "an", "the", "is", "are", "was", "be", "of", "to", "in", "on", "at", "and", "with", "for",
     "it", "that", "has", "still",
 ];
 
-/// Each item speaks for the one box that it is most like, so ticking a box twice never ticks its
-/// neighbour.
+/// The boxes of `signal` that `items` leave unticked. Each item counts only for the box that it is
+/// most like, so ticking one box twice never ticks a similar one.
 pub(crate) fn unticked(signal: &[String], items: &[Item]) -> Vec<String> {
     let boxes: Vec<Wording> = signal.iter().map(|text| Wording::of(text)).collect();
     let mut ticked = vec![false; boxes.len()];
     let mut denied = vec![false; boxes.len()];
     for item in items {
         let wording = Wording::of(&item.text);
-        let scores: Vec<f64> = boxes.iter().map(|wanted| wanted.likeness(&wording)).collect();
+        let scores: Vec<f64> = boxes.iter().map(|wanted| wanted.similarity(&wording)).collect();
         let best = scores.iter().copied().fold(0.0, f64::max);
         let marks = if item.ticked { &mut ticked } else { &mut denied };
         if let Some(at) =
@@ -49,9 +49,9 @@ impl Wording {
     }
 
     /// Zero unless `copy` could be a copy of this box; else higher the closer it is.
-    fn likeness(&self, copy: &Self) -> f64 {
+    fn similarity(&self, copy: &Self) -> f64 {
         let covered = share(&self.all, &copy.all);
-        let shortened = share(&copy.lead, &self.all) >= ENOUGH
+        let shortened = share(&copy.lead, &self.all) >= MIN_SHARED_WORDS
             && self.all.intersection(&copy.lead).count() >= 2;
         let same_lead = !self.lead.is_empty() && self.lead == copy.lead;
         // "… at 1440px" is another box than "… at 768px", however alike the rest.
@@ -68,7 +68,7 @@ impl Wording {
             && !given.is_empty()
             && wanted.is_disjoint(&copy.all)
             && copy.lead.len() <= self.all.len();
-        if (covered >= ENOUGH || shortened || same_lead) && !renumbered {
+        if (covered >= MIN_SHARED_WORDS || shortened || same_lead) && !renumbered {
             covered + share(&copy.lead, &self.all) + share(&copy.all, &self.all) / 2.0
         } else {
             0.0
@@ -86,7 +86,7 @@ fn stems(text: &str) -> BTreeSet<String> {
     let text = text.to_lowercase();
     let words = text
         .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty() && !FILLERS.contains(word));
+        .filter(|word| !word.is_empty() && !STOP_WORDS.contains(word));
     let stems: BTreeSet<String> = words.flat_map(pieces).collect();
     if stems.is_empty() { BTreeSet::from([text.trim().to_owned()]) } else { stems }
 }

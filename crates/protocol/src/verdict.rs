@@ -107,7 +107,7 @@ impl Canary {
 
 /// The first word and the rest, unless the value is still a template's list of choices.
 fn chosen(value: &str) -> Option<(String, &str)> {
-    // A cross may adorn a bad verdict, but it contradicts a good one.
+    // A cross mark is accepted before FAIL. Before any other word it is a contradiction.
     let uncrossed = value.trim_start_matches(['❌', '✗', '✘']);
     let (word, rest) = first_word(uncrossed);
     if uncrossed != value && !word.starts_with("FAIL") {
@@ -117,7 +117,7 @@ fn chosen(value: &str) -> Option<(String, &str)> {
         .then_some((word, rest))
 }
 
-/// Whether what follows a good verdict leaves it standing: nothing, a tick, or a remark with no
+/// Whether the text after a good verdict is harmless: nothing, a tick, or a remark with no
 /// reservation.
 fn is_plain_remark(rest: &str) -> bool {
     let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ".!✅✓✔\u{fe0f}".contains(c));
@@ -125,7 +125,7 @@ fn is_plain_remark(rest: &str) -> bool {
     rest.is_empty() || set_off && !has_reservation(rest)
 }
 
-/// Whether words after a good verdict take some of it back.
+/// Whether the text after a good verdict weakens it, as "except" does.
 pub(crate) fn has_reservation(text: &str) -> bool {
     const WORDS: [&str; 9] = [
         "except",

@@ -1,4 +1,4 @@
-//! What the roles have left to be read, as plain values.
+//! Reads the roles' heartbeats, the builds and the paperwork into plain values.
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -18,12 +18,12 @@ const FULL_DISK: u64 = 1_000_000;
 /// The roles that have a heartbeat and a log.
 pub const ROLES: [&str; 5] = ["watch", "reviewer", "canary", "watchdog", "backup"];
 
-/// Those, and the one that runs only where its settings ask for it.
+/// [`ROLES`] and the routine, which runs only where the settings turn it on.
 pub fn all_roles() -> impl Iterator<Item = &'static str> {
     ROLES.into_iter().chain(["routine"])
 }
 
-/// One moment of a Relay.
+/// The state of Relay at one moment.
 #[derive(Clone, Debug)]
 pub struct Facts {
     pub now: DateTime<Utc>,
@@ -62,7 +62,7 @@ pub struct Queue {
     pub dropped: Vec<BriefId>,
     pub drafts: Vec<String>,
     pub problems: Vec<Problem>,
-    /// Of `queue/done/`, the last few, and any of the last week that deserve a look.
+    /// The last few briefs of `queue/done/`, and any of the last week that landed with a doubt.
     pub done: Vec<Brief>,
     /// The blockers that are finished.
     pub done_ids: Vec<BriefId>,
@@ -73,7 +73,8 @@ impl Queue {
     pub(crate) fn read(project: &Project) -> Result<Self> {
         let papers = Papers::read(project)?;
         let mut intake = relay_intake::look(project, &papers)?;
-        // A file saved a moment ago is in no list yet, and the queue would pass for empty.
+        // A file that was saved a moment ago is not listed yet, so the queue could wrongly look
+        // empty.
         if let Some(wait) = intake.unsettled {
             std::thread::sleep(wait.min(std::time::Duration::from_secs(2)));
             intake = relay_intake::look(project, &papers)?;
@@ -128,17 +129,17 @@ impl Facts {
     /// Reads everything, and asks no remote.
     pub fn gather(project: &Project) -> Self {
         let queue = Queue::read(project).map_err(|error| project.redact(&format!("{error:#}")));
-        Self { alerts: project.alerts.open(), ..Self::around(project, queue) }
+        Self { alerts: project.alerts.open(), ..Self::with_queue(project, queue) }
     }
 
-    /// What can be read with no git, around a queue that was read before.
-    pub(crate) fn around(project: &Project, mut queue: Result<Queue, String>) -> Self {
+    /// Adds the facts that need no git to a queue that was read earlier.
+    pub(crate) fn with_queue(project: &Project, mut queue: Result<Queue, String>) -> Self {
         let home = &project.home;
         let budget = &project.config.budget;
         let now = Utc::now();
         let machine = own_name(queue.as_ref().ok().and_then(|queue| queue.slot.runner.as_deref()));
         for item in queue.iter_mut().flat_map(|queue| &mut queue.items) {
-            // Watch does not wait for such a time either.
+            // Ignore a retry time that is impossibly far ahead, as watch does.
             let longest = project.config.retry.longest_delay();
             item.brief.ledger.retry_at.take_if(|time| is_too_far_ahead(*time, now, longest));
         }
@@ -193,8 +194,8 @@ impl Facts {
     /// The role's heartbeat, if it says that the role is waiting for something.
     pub fn stated_wait(&self, role: &str) -> Option<&Heartbeat> {
         match self.role(role) {
-            // A process that stayed and has left waits for nothing; a timer's pass speaks for the
-            // next.
+            // A `--follow` process that has exited waits for nothing. For a role that a timer runs,
+            // the last pass says what the next one will wait for.
             Liveness::Left(beat) if beat.follow => None,
             Liveness::Running(beat) | Liveness::Left(beat) => {
                 (beat.stuck || beat.until.is_some_and(|until| until > self.now)).then_some(beat)
@@ -203,7 +204,7 @@ impl Facts {
         }
     }
 
-    /// What a running role says of this brief, after its number.
+    /// What a running role's heartbeat says that it is doing with this brief.
     pub fn says_of(&self, role: &str, id: &BriefId) -> Option<&str> {
         let Liveness::Running(beat) = self.role(role) else { return None };
         let (word, rest) = beat.doing.split_once(' ').unwrap_or((&beat.doing, ""));

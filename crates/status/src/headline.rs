@@ -1,5 +1,5 @@
-//! The one line that says how things are. The worst news wins, and idle is what is left when there
-//! is none.
+//! The first line of `relay status`. It shows the most serious state that applies, and "Idle" if
+//! none does.
 
 use relay_alerts::Level;
 use relay_home::Liveness;
@@ -19,7 +19,7 @@ pub(crate) struct Headline {
     pub next: Option<String>,
 }
 
-fn say(state: OverallState, why: impl Into<String>, next: Option<&str>) -> Headline {
+fn new_headline(state: OverallState, why: impl Into<String>, next: Option<&str>) -> Headline {
     Headline { state, why: why.into(), next: next.map(Into::into) }
 }
 
@@ -29,16 +29,20 @@ pub(crate) fn headline(facts: &Facts) -> Headline {
         let state =
             if switch == Switch::Stop { OverallState::Stopped } else { OverallState::Halted };
         let also = broken.map(|broken| format!("; also, {}", broken.why)).unwrap_or_default();
-        return say(state, format!("{} is set{also}", switch.file()), Some("relay resume"));
+        return new_headline(
+            state,
+            format!("{} is set{also}", switch.file()),
+            Some("relay resume"),
+        );
     }
     match (broken, &facts.queue) {
         (Some(broken), _) => broken,
         (None, Err(error)) => {
-            say(OverallState::Unknown, format!("the queue cannot be read: {error}"), None)
+            new_headline(OverallState::Unknown, format!("the queue cannot be read: {error}"), None)
         }
         (None, Ok(queue)) if !queue.slot.halts.is_empty() => {
             let causes: Vec<String> = queue.slot.halts.iter().map(ToString::to_string).collect();
-            say(OverallState::Halted, causes.join("; "), Some("relay resume"))
+            new_headline(OverallState::Halted, causes.join("; "), Some("relay resume"))
         }
         (None, Ok(queue)) => unattended(facts, queue)
             .or_else(|| working(facts, queue))
@@ -57,14 +61,14 @@ fn broken(facts: &Facts) -> Option<Headline> {
         ))
     };
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Dead(_))) {
-        return Some(say(
+        return Some(new_headline(
             OverallState::Dead,
             format!("{roles} died, last seen {time} ago"),
             Some("relay run"),
         ));
     }
     if let Some((roles, time)) = named(|liveness| matches!(liveness, Liveness::Frozen(_))) {
-        return Some(say(
+        return Some(new_headline(
             OverallState::Frozen,
             format!("{roles} gave no sign for {time}"),
             Some("relay run --take-over"),
@@ -77,7 +81,7 @@ fn broken(facts: &Facts) -> Option<Headline> {
                 build.key,
                 since(beat.at, facts.now)
             );
-            Some(say(OverallState::Frozen, why, Some(&format!("kill -9 {}", beat.pid))))
+            Some(new_headline(OverallState::Frozen, why, Some(&format!("kill -9 {}", beat.pid))))
         }
         _ => None,
     })
@@ -110,26 +114,28 @@ fn unattended(facts: &Facts, queue: &Queue) -> Option<Headline> {
     if let Some(runner) = queue.slot.runner.as_ref().filter(|runner| **runner != facts.machine) {
         why += &format!("; the paperwork was last run on {runner}");
     }
-    Some(say(OverallState::NotRunning, why, Some("relay run")))
+    Some(new_headline(OverallState::NotRunning, why, Some("relay run")))
 }
 
 fn working(facts: &Facts, queue: &Queue) -> Option<Headline> {
     let stages = facts.stages();
     let building: Vec<_> =
         stages.iter().filter(|(_, stage)| *stage == Stage::Building).map(|row| &row.0.id).collect();
-    let mut work =
-        Vec::from_iter((!building.is_empty()).then(|| format!("building {}", numbers(building))));
+    let mut work = Vec::new();
+    if !building.is_empty() {
+        work.push(format!("building {}", numbers(building)));
+    }
     if let Some((id, role)) = queue.turn()
         && facts.says_of(role, id).is_some()
         && facts.stated_wait(role).is_none()
     {
         work.push(format!("#{id} is with {role}"));
     }
-    (!work.is_empty()).then(|| say(OverallState::Working, work.join("; "), None))
+    (!work.is_empty()).then(|| new_headline(OverallState::Working, work.join("; "), None))
 }
 
 fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
-    let wait = |why: String| Some(say(OverallState::Waiting, why, None));
+    let wait = |why: String| Some(new_headline(OverallState::Waiting, why, None));
     let stages = facts.stages();
     let turn = queue
         .turn()
@@ -150,14 +156,10 @@ fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
         return wait(format!("{} cannot be taken as it is", problem.file));
     }
     let with = |wanted: fn(&Status) -> bool| {
-        Some(
-            stages
-                .iter()
-                .filter(|row| wanted(&row.0.brief.status))
-                .map(|row| &row.0.id)
-                .collect::<Vec<_>>(),
-        )
-        .filter(|ids| !ids.is_empty())
+        let items = stages.iter().map(|(item, _)| item);
+        let ids: Vec<_> =
+            items.filter(|item| wanted(&item.brief.status)).map(|item| &item.id).collect();
+        (!ids.is_empty()).then_some(ids)
     };
     if let Some(ids) = with(|status| matches!(status, Status::Blocked(_) | Status::Waiting(_))) {
         return wait(format!("for you, on {}", numbers(ids)));
@@ -184,7 +186,7 @@ fn idle(facts: &Facts) -> Headline {
         }
         _ => ", and Relay is not running".into(),
     };
-    say(
+    new_headline(
         OverallState::Idle,
         format!("nothing is queued{watched}"),
         Some("relay add \"what to build\""),

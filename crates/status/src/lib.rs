@@ -38,7 +38,8 @@ const FETCH_LIMIT: Duration = Duration::from_secs(5);
 /// Asks the remote, and describes everything. A remote that does not answer is part of the answer.
 pub fn status(project: &Project) -> Result<Overview> {
     let unreachable = std::thread::scope(|scope| {
-        // Most briefs will be as they were, and a long queue is read while the remote thinks.
+        // Read the queue while the fetch runs. Most briefs will not have changed, so this saves
+        // time on a long queue.
         scope.spawn(|| relay_paperwork::Papers::read_ahead(project));
         fetch_within(project, Duration::ZERO, FETCH_LIMIT, &|| false)
     });

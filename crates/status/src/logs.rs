@@ -55,7 +55,7 @@ pub fn write_logs(
         for file in subject.files(home) {
             match reader.catch_up(&file) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-                // Pruned since it was listed.
+                // The file was pruned after it was listed.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 shown => shown.with_context(|| format!("cannot show {}", file.display()))?,
             }
@@ -93,7 +93,9 @@ impl Subject {
             Self::Brief(id) => listing(&home.brief_logs(&id.key())),
             Self::BuildsFrom(first) => builds(home)
                 .into_iter()
-                .filter(|file| first.as_ref().is_none_or(|first| age(file) >= age(first)))
+                .filter(|file| {
+                    first.as_ref().is_none_or(|first| start_order(file) >= start_order(first))
+                })
                 .collect(),
         }
     }
@@ -137,12 +139,12 @@ fn listing(folder: &Path) -> Vec<PathBuf> {
 fn builds(home: &Home) -> Vec<PathBuf> {
     let all = listing(&home.brief_logs("")).into_iter().flat_map(|folder| listing(&folder));
     let mut builds: Vec<_> = all.filter(|file| name(file).contains("-attempt-")).collect();
-    builds.sort_by_cached_key(|file| age(file));
+    builds.sort_by_cached_key(|file| start_order(file));
     builds
 }
 
 /// Names start with the time; the brief only breaks a tie.
-fn age(file: &Path) -> (String, String) {
+fn start_order(file: &Path) -> (String, String) {
     (name(file), brief_of(file))
 }
 
@@ -174,7 +176,8 @@ impl Reader<'_> {
             self.offsets.get(path).copied().filter(|offset| *offset <= length).unwrap_or(0);
         file.seek(SeekFrom::Start(offset))?;
         let mut line = Vec::new();
-        // Half a line could be half a secret, so a follower waits for the rest.
+        // When following, wait for the whole line. Part of a secret would not be recognised and
+        // redacted.
         while file.read_until(b'\n', &mut line)? > 0
             && (line.ends_with(b"\n") || !self.follow)
             && !(self.cancel)()
@@ -188,7 +191,8 @@ impl Reader<'_> {
     }
 
     fn show(&mut self, path: &Path, line: &str) -> io::Result<()> {
-        // Secrets go first: rendering shortens lines, and half of one would not be recognised.
+        // Redact first. Rendering shortens lines, and a secret that was cut would not be
+        // recognised.
         let line = self.project.redact(line);
         let Some(text) = (if self.raw { Some(line) } else { relay_agent::render_log_line(&line) })
         else {

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::facts::spent_on;
 use crate::headline::headline;
-use crate::rows::{BriefRow, Clean, DoneRow};
+use crate::rows::{BriefRow, DoneRow, Sanitise};
 use crate::words::safe_line;
 use crate::{Facts, Queue};
 
@@ -112,45 +112,45 @@ pub struct Outbox {
 
 impl Overview {
     pub(crate) fn of(project: &Project, facts: &Facts, unreachable: Option<&str>) -> Self {
-        let clean: Clean = &|text| safe_line(project, text);
+        let sanitise: Sanitise = &|text| safe_line(project, text);
         let config = &project.config;
         let now = facts.now;
         let nothing = Queue::default();
         let queue = facts.queue.as_ref().unwrap_or(&nothing);
         let headline = headline(facts);
         let day = config.budget.day_start(now);
-        let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, clean));
+        let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, sanitise));
         let for_a_brief = briefs.iter().flatten().find_map(|row| row.next.clone());
         let problem = |problem: &Problem| {
             let [file, cause, hint] =
-                [&problem.file, &problem.cause, &problem.hint].map(|text| clean(text));
+                [&problem.file, &problem.cause, &problem.hint].map(|text| sanitise(text));
             Problem { file, line: problem.line, cause, hint }
         };
         Self {
             version: 1,
             time: now,
             state: headline.state,
-            headline: format!("{}: {}", headline.state.label(), clean(&headline.why)),
+            headline: format!("{}: {}", headline.state.label(), sanitise(&headline.why)),
             next: headline.next.or(for_a_brief),
             remote: Remote {
                 answered: unreachable.is_none(),
-                error: unreachable.map(clean),
+                error: unreachable.map(sanitise),
                 fetched: project
                     .clone
                     .age()
                     .and_then(|age| now.checked_sub_signed(chrono::TimeDelta::from_std(age).ok()?)),
             },
             switch: facts.switch.map(|switch| switch.file()),
-            halts: queue.slot.halts.iter().map(|halt| clean(&halt.to_string())).collect(),
-            slot: SlotRow::of(queue, clean),
+            halts: queue.slot.halts.iter().map(|halt| sanitise(&halt.to_string())).collect(),
+            slot: SlotRow::of(queue, sanitise),
             briefs,
-            drafts: queue.drafts.iter().map(|path| clean(path)).collect(),
+            drafts: queue.drafts.iter().map(|path| sanitise(path)).collect(),
             problems: queue.problems.iter().map(problem).collect(),
-            done: DoneRow::recent(queue, now, clean),
+            done: DoneRow::recent(queue, now, sanitise),
             roles: facts
                 .roles
                 .iter()
-                .map(|(name, liveness)| RoleRow::of(name, liveness, clean))
+                .map(|(name, liveness)| RoleRow::of(name, liveness, sanitise))
                 .collect(),
             spend: Spend {
                 usd: spent_on(&project.home, &facts.queue, day),
@@ -161,12 +161,12 @@ impl Overview {
             alerts: facts
                 .alerts
                 .iter()
-                .map(|open| Open { text: clean(&open.text), ..open.clone() })
+                .map(|open| Open { text: sanitise(&open.text), ..open.clone() })
                 .collect(),
             outbox: Outbox { sinks: config.alerts.len(), depth: project.alerts.depth() },
             last_backup: relay_snapshot::Store::new(&project.backup_dir()).last_checked(),
             home: project.home.root().display().to_string(),
-            warnings: warnings(config, &project.alerts).iter().map(|text| clean(text)).collect(),
+            warnings: warnings(config, &project.alerts).iter().map(|text| sanitise(text)).collect(),
         }
     }
 }
@@ -198,25 +198,25 @@ impl OverallState {
 }
 
 impl SlotRow {
-    fn of(queue: &Queue, clean: Clean) -> Option<Self> {
+    fn of(queue: &Queue, sanitise: Sanitise) -> Option<Self> {
         let (id, turn) = queue.turn()?;
         let slot = &queue.slot;
         Some(Self {
             brief: id.to_string(),
-            title: clean(&slot.title),
+            title: sanitise(&slot.title),
             turn,
-            branch: slot.branch.as_deref().map(clean),
+            branch: slot.branch.as_deref().map(sanitise),
             commit: slot.commit.clone(),
-            review: slot.review.as_ref().map(|review| clean(&review.to_string())),
+            review: slot.review.as_ref().map(|review| sanitise(&review.to_string())),
             merged: slot.merged.clone(),
-            canary: slot.canary.as_ref().map(|canary| clean(&canary.to_string())),
+            canary: slot.canary.as_ref().map(|canary| sanitise(&canary.to_string())),
             due: slot.due,
         })
     }
 }
 
 impl RoleRow {
-    fn of(name: &'static str, liveness: &Liveness, clean: Clean) -> Self {
+    fn of(name: &'static str, liveness: &Liveness, sanitise: Sanitise) -> Self {
         let beat = liveness.heartbeat();
         Self {
             name,
@@ -227,7 +227,7 @@ impl RoleRow {
                 Liveness::Dead(_) => "dead",
                 Liveness::Left(_) => "left",
             },
-            doing: beat.map(|beat| clean(&beat.doing)),
+            doing: beat.map(|beat| sanitise(&beat.doing)),
             stuck: beat.is_some_and(|beat| beat.stuck),
             follow: beat.is_some_and(|beat| beat.follow),
             pid: beat.map(|beat| beat.pid),

@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::words::{cost, fit, since};
 use crate::{Facts, Queue, Stage};
 
-/// Makes other people's text fit to show.
-pub(crate) type Clean<'a> = &'a dyn Fn(&str) -> String;
+/// Removes secrets and control characters from text that Relay did not write.
+pub(crate) type Sanitise<'a> = &'a dyn Fn(&str) -> String;
 
 /// An unfinished brief.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -46,16 +46,16 @@ pub struct DoneRow {
 
 impl BriefRow {
     /// Every brief of the queue that is not DONE.
-    pub(crate) fn all(facts: &Facts, clean: Clean) -> Vec<Self> {
+    pub(crate) fn all(facts: &Facts, sanitise: Sanitise) -> Vec<Self> {
         let Ok(queue) = &facts.queue else { return Vec::new() };
         let unfinished = facts
             .stages()
             .into_iter()
             .filter(|(item, _)| !matches!(item.brief.status, Status::Done(_)));
-        unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, clean)).collect()
+        unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, sanitise)).collect()
     }
 
-    fn of(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage, clean: Clean) -> Self {
+    fn of(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage, sanitise: Sanitise) -> Self {
         let brief = &item.brief;
         let ledger = &item.brief.ledger;
         let progress = facts.build(&item.id).and_then(|build| build.progress.as_ref());
@@ -69,17 +69,17 @@ impl BriefRow {
         };
         Self {
             id: item.id.to_string(),
-            title: clean(&brief.title),
-            path: clean(&item.path),
+            title: sanitise(&brief.title),
+            path: sanitise(&item.path),
             status: brief.status.word(),
             stage: word,
-            detail: clean(&detail),
+            detail: sanitise(&detail),
             attempt: progress.map(|progress| progress.attempt).or(attempt),
-            model: progress.and_then(|progress| progress.model.as_deref()).map(clean),
+            model: progress.and_then(|progress| progress.model.as_deref()).map(sanitise),
             since: progress.map(|progress| progress.started).or(since),
             usd: spent.usd + progress.map_or(0.0, |progress| progress.usd),
             estimated: spent.estimated || progress.is_some_and(|progress| progress.estimated),
-            branch: ledger.branch.as_deref().map(clean),
+            branch: ledger.branch.as_deref().map(sanitise),
             next: match word {
                 "blocked" => Some(format!("relay retry {}", item.id)),
                 "held" => Some(format!("relay approve {}", item.id)),
@@ -103,17 +103,16 @@ impl BriefRow {
 
 /// The stage's word in the JSON, and a phrase for a person.
 fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'static str, String) {
-    let unless_held_up =
-        |role: &str, usual: &str| match (facts.closed_until, facts.stated_wait(role)) {
-            _ if facts.is_halted() => "waits for the halt to be lifted".into(),
-            (Some(time), _) => format!("waits for the working window, at {}", local_time(time)),
-            (_, Some(beat)) => beat.doing.clone(),
-            _ => usual.to_owned(),
-        };
+    let wait_or = |role: &str, usual: &str| match (facts.closed_until, facts.stated_wait(role)) {
+        _ if facts.is_halted() => "waits for the halt to be lifted".into(),
+        (Some(time), _) => format!("waits for the working window, at {}", local_time(time)),
+        (_, Some(beat)) => beat.doing.clone(),
+        _ => usual.to_owned(),
+    };
     match stage {
         Stage::Parked => parked(&item.brief),
         Stage::Dropped => ("dropped", "waits for watch to take it in".into()),
-        Stage::Ready => ("queued", unless_held_up("watch", "waits for watch to start it")),
+        Stage::Ready => ("queued", wait_or("watch", "waits for watch to start it")),
         Stage::OutOfMoney => ("queued", "waits for the next budget day".into()),
         Stage::Queued => ("queued", "waits for its turn".into()),
         Stage::Blockers(ids) => ("queued", format!("waits for {}", numbers(ids))),
@@ -130,12 +129,12 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
         },
         Stage::Frozen => ("frozen", "its build lives, but has missed its deadline".into()),
         Stage::Died => {
-            ("died", unless_held_up("watch", "its build left no result; watch starts it again"))
+            ("died", wait_or("watch", "its build left no result; watch starts it again"))
         }
         Stage::Built => ("built", "waits for watch to record the result".into()),
         Stage::Passed => match queue.turn() {
             Some((holder, _)) => ("passed", format!("waits for the slot, which #{holder} holds")),
-            None => ("passed", unless_held_up("watch", "waits for the slot")),
+            None => ("passed", wait_or("watch", "waits for the slot")),
         },
         Stage::Slot(role) => {
             let word = match *role {
@@ -144,7 +143,7 @@ fn describe(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage) -> (&'stat
                 _ => "filing",
             };
             let said = facts.says_of(role, &item.id).map(str::to_owned);
-            (word, said.unwrap_or_else(|| unless_held_up(role, &format!("waits for {role}"))))
+            (word, said.unwrap_or_else(|| wait_or(role, &format!("waits for {role}"))))
         }
     }
 }
@@ -173,14 +172,14 @@ impl DoneRow {
     pub(crate) const ALWAYS_SHOWN: usize = 5;
 
     /// Newest first: the last few, and any of the last week that deserve a look.
-    pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, clean: Clean) -> Vec<Self> {
+    pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, sanitise: Sanitise) -> Vec<Self> {
         let unfiled = queue
             .items
             .iter()
             .map(|item| &item.brief)
             .filter(|brief| matches!(brief.status, Status::Done(_)));
         let mut rows: Vec<Self> =
-            queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, clean)).collect();
+            queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, sanitise)).collect();
         rows.sort_by_key(|row| row.ended);
         let wanted = rows.into_iter().rev().enumerate().filter(|(at, row)| {
             *at < Self::ALWAYS_SHOWN || row.attention && Self::is_of_last_week(row.ended, now)
@@ -192,13 +191,13 @@ impl DoneRow {
         ended.is_some_and(|ended| (now - ended).num_days() < 7)
     }
 
-    fn of(brief: &Brief, clean: Clean) -> Self {
+    fn of(brief: &Brief, sanitise: Sanitise) -> Self {
         let reason = brief.status.reason();
         let spent = brief.ledger.spent.unwrap_or_default();
         Self {
             id: brief.id.as_ref().map(ToString::to_string),
-            title: clean(&brief.title),
-            reason: clean(reason),
+            title: sanitise(&brief.title),
+            reason: sanitise(reason),
             attention: brief.reason().is_some_and(Reason::is_doubtful),
             ended: brief.ledger.ended,
             usd: spent.usd,

@@ -21,8 +21,8 @@ const READ_AT_LEAST: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug)]
 pub struct Screen {
     area: Arc<Mutex<Area>>,
-    /// Apart from the area, so that no log line waits for git.
-    reading: Arc<Mutex<Option<Reading>>>,
+    /// It has a lock of its own, so that no log line waits for git.
+    reading: Arc<Mutex<Option<CachedQueue>>>,
 }
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ struct Area {
 }
 
 #[derive(Debug)]
-struct Reading {
+struct CachedQueue {
     tip: Option<Vec<u8>>,
     at: Instant,
     queue: Result<Queue, String>,
@@ -66,10 +66,11 @@ impl Screen {
         if !locked(&self.area).live {
             return;
         }
-        let facts = Facts::around(project, self.queue(project));
+        let facts = Facts::with_queue(project, self.queue(project));
         let (columns, rows) = size();
         let briefs = BriefRow::all(&facts, &|text| safe_line(project, text));
-        // A full line leaves the cursor where terminals disagree about it.
+        // Leave the last column empty, since terminals differ on where the cursor is after a full
+        // line.
         let lines = live_lines(
             briefs,
             facts.now,
@@ -95,9 +96,11 @@ impl Screen {
                 .ok();
         let mut reading = locked(&self.reading);
         reading.take_if(|last| {
-            last.tip != tip || last.at.elapsed() > READ_AT_LEAST || last.predates_fetch(project)
+            last.tip != tip
+                || last.at.elapsed() > READ_AT_LEAST
+                || last.failed_before_last_fetch(project)
         });
-        let read = || Reading {
+        let read = || CachedQueue {
             tip,
             at: Instant::now(),
             queue: Queue::pushed(project).map_err(|error| error.to_string()),
@@ -106,8 +109,8 @@ impl Screen {
     }
 }
 
-impl Reading {
-    fn predates_fetch(&self, project: &Project) -> bool {
+impl CachedQueue {
+    fn failed_before_last_fetch(&self, project: &Project) -> bool {
         self.queue.is_err() && project.clone.age().is_some_and(|age| age < self.at.elapsed())
     }
 }
@@ -132,7 +135,7 @@ impl Area {
         }
         self.lines = lines;
         let mut out = io::stdout().lock();
-        // The night goes on when whoever was reading has left.
+        // A closed standard output must not stop the run.
         let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
     }
 }
@@ -150,7 +153,9 @@ pub(crate) fn live_lines(
     let cells =
         |row: &BriefRow| [row.cells(now, (columns / 5).min(36)), vec![row.detail.clone()]].concat();
     let mut lines = table(&briefs.iter().map(cells).collect::<Vec<_>>());
-    lines.extend((hidden > 0).then(|| format!("+{hidden} more")));
+    if hidden > 0 {
+        lines.push(format!("+{hidden} more"));
+    }
     lines.iter().map(|line| fit(line, columns)).collect()
 }
 

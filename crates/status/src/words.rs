@@ -1,4 +1,4 @@
-//! Times, sums and other people's text, as a terminal should get them.
+//! Formats times, costs, tables and untrusted text for a terminal.
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -36,8 +36,8 @@ pub(crate) fn cost(spent: Spent) -> String {
     if spent.usd > 0.0 { format!("{mark}{}", dollars(spent.usd)) } else { String::new() }
 }
 
-/// The text with no secret and nothing that a terminal would obey. An escape may split a secret, so
-/// it looks twice.
+/// The text without secrets and terminal control codes. It is redacted twice, since a control code
+/// may split a secret.
 pub(crate) fn safe(project: &Project, text: &str) -> String {
     let plain = relay_process::plain_text(&project.redact(text));
     project.redact(&plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""))

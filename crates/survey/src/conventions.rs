@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Folder;
 
-/// Fewer commits than this show no habit.
+/// With fewer commits than this, no convention is guessed from the history.
 const FEWEST_COMMITS: usize = 3;
 /// How the names of commitlint's settings begin.
 const COMMITLINT: [&str; 2] = ["commitlint.config.", ".commitlintrc"];

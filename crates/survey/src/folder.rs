@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Paths given to it run from its top.
+/// The surveyed folder. Its methods take paths relative to it.
 pub struct Folder<'a>(pub &'a Path);
 
 impl Folder<'_> {

@@ -114,8 +114,8 @@ fn test(scripts: &Value, manager: &str, notes: &mut Vec<String>) -> Option<Strin
         )
     };
     let is_angular = |text: &str| text.starts_with("ng test") && !text.contains("watch");
-    let stays = |text: &str| text.split_whitespace().any(is_watch) || is_angular(text);
-    if let Some((name, _)) = real.iter().find(|(_, text)| !stays(text)) {
+    let never_ends = |text: &str| text.split_whitespace().any(is_watch) || is_angular(text);
+    if let Some((name, _)) = real.iter().find(|(_, text)| !never_ends(text)) {
         return Some(run(manager, name));
     }
     let (name, text) = real.first()?;

@@ -13,8 +13,8 @@ pub fn commands(folder: &Folder) -> Vec<Commands> {
     [cargo, go, Some(python(folder)), ruby(folder)].into_iter().flatten().collect()
 }
 
-/// A recipe or script for the tests. It knows more than a toolchain's usual command, so it comes
-/// first.
+/// The project's own recipe or script for its tests. It is preferred to a toolchain's usual
+/// command.
 pub fn own_test(folder: &Folder) -> Option<String> {
     let has_recipe = |files: [&str; 3]| {
         let defines = |line: &str| {
@@ -115,7 +115,7 @@ fn python(folder: &Folder) -> Commands {
     } else if wanted.is_empty() {
         (None, "python3")
     } else {
-        // The environment ignores itself, so that it is never committed.
+        // The virtual environment gets its own `.gitignore`, so that it is never committed.
         let make = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
         (
             Some(format!("{make} && .venv/bin/pip install -q {}", wanted.join(" "))),

@@ -11,7 +11,7 @@ use crate::builds;
 use crate::plan::PassPlan;
 use crate::world::{BuildState, World};
 
-/// False if the paperwork moved meanwhile, and nothing was written.
+/// Commits the plan. Returns false, with nothing written, if the paperwork changed meanwhile.
 pub(crate) fn commit(
     context: &PassContext,
     papers: &Papers,
@@ -36,8 +36,8 @@ fn revision(
     revision.files.extend(world.intake.vacated.iter().map(|path| (path.clone(), None)));
     let by_path: HashMap<_, _> = papers.briefs().collect();
     for item in &plan.items {
-        // One that a person calls DONE stays until the slot lets go of it: the canary may yet
-        // revert it.
+        // A brief that a person set to DONE is not filed while it holds the slot, since the canary
+        // may still revert it.
         if matches!(item.brief.status, Status::Done(_)) && !plan.holds_slot(&item.id) {
             revision = revision.file_away(papers, &item.path, &item.brief);
         } else if by_path.get(item.path.as_str()) != Some(&&item.brief) {
@@ -48,14 +48,16 @@ fn revision(
     let taken_over =
         context.take_over && papers.slot.runner.is_some() && papers.slot.runner != slot.runner;
     // No commit is made only to reword the slot under a switch, or before the first brief.
-    let quiet = world.switch.is_some() || papers.slot == Slot::default() && plan.items.is_empty();
+    let is_unused = papers.slot == Slot::default() && plan.items.is_empty();
+    let header_only = world.switch.is_some() || is_unused;
     // While work is under way, the day's total goes with the commits that the work makes anyway.
-    let is_idle = !quiet && !plan.next_wake.is_moving() && !plan.slot_is_taken();
+    let is_idle = !header_only && !plan.next_wake.is_moving() && !plan.slot_is_taken();
     let has_spent_more = slot.spent_on(world.day()) > papers.slot.spent_on(world.day());
-    let compared = if quiet { Compared::Header } else { Compared::HeaderAndSections };
-    let news =
-        news_in(&slot, compared) != news_in(&papers.slot, compared) || is_idle && has_spent_more;
-    if revision.files.is_empty() && !news && !taken_over {
+    let compared = if header_only { Compared::Header } else { Compared::HeaderAndSections };
+    let text_has_changed =
+        significant_text(&slot, compared) != significant_text(&papers.slot, compared);
+    let slot_has_changed = text_has_changed || (is_idle && has_spent_more);
+    if revision.files.is_empty() && !slot_has_changed && !taken_over {
         return None;
     }
     let shown = plan.items.iter().find(|item| Some(&item.id) == slot.brief.as_ref());
@@ -65,15 +67,15 @@ fn revision(
     Some(revision.slot(&slot))
 }
 
-/// How much of the slot is worth a commit when it changes.
+/// Which parts of the slot cause a commit when they change.
 #[derive(Clone, Copy)]
 enum Compared {
     Header,
     HeaderAndSections,
 }
 
-/// The slot's text, without the parts whose change is worth no commit.
-fn news_in(slot: &Slot, compared: Compared) -> String {
+/// The slot's text without the parts that may change without causing a commit.
+fn significant_text(slot: &Slot, compared: Compared) -> String {
     let mut sections = match compared {
         Compared::Header => relay_protocol::Sections::default(),
         Compared::HeaderAndSections => slot.sections.clone(),

@@ -20,20 +20,20 @@ pub(crate) fn set_alarms(project: &Project, world: &World, plan: &PassPlan) -> R
     if world.switch.is_some() {
         return Ok(());
     }
-    project.set_alarms("unreadable", &unreadable(world))?;
-    project.set_alarms("target", red_target(world).as_slice())?;
+    project.set_alarms("unreadable", &unreadable_alarms(world))?;
+    project.set_alarms("target", red_target_alarm(world).as_slice())?;
     relay_build::alert_on_spending(project, world.spending_fault.as_deref())?;
-    project.set_alarms("brief", &briefs(project.settings_flag().as_deref(), plan))?;
-    let out = plan.setbacks.aside.iter().filter(|(_, pause)| pause.needs_a_person());
-    let out = out.map(|(name, pause)| {
+    project.set_alarms("brief", &brief_alarms(project.settings_flag().as_deref(), plan))?;
+    let replaced = plan.setbacks.unavailable.iter().filter(|(_, pause)| pause.needs_a_person());
+    let replaced = replaced.map(|(name, pause)| {
         Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending))
     });
-    project.set_alarms("provider", &out.collect::<Vec<_>>())?;
-    project.set_alarms("agent", agent(world, plan).as_slice())
+    project.set_alarms("provider", &replaced.collect::<Vec<_>>())?;
+    project.set_alarms("agent", agent_alarm(world, plan).as_slice())
 }
 
 /// One alarm for each cause, however many files it keeps out of the queue.
-fn unreadable(world: &World) -> Vec<Alarm> {
+fn unreadable_alarms(world: &World) -> Vec<Alarm> {
     let causes = world
         .intake
         .problems
@@ -42,8 +42,8 @@ fn unreadable(world: &World) -> Vec<Alarm> {
     causes.map(|problem| Alarm::normal(&problem.file, problem.to_string())).collect()
 }
 
-/// It stays open until the target is known to be green.
-fn red_target(world: &World) -> Option<Alarm> {
+/// The alarm for failing tests on the target. It stays open until they are known to pass.
+fn red_target_alarm(world: &World) -> Option<Alarm> {
     const SHOWN_LINES: usize = 15;
     let (TargetHealth::Red(failure) | TargetHealth::WasRed(failure)) = &world.target_health else {
         return None;
@@ -57,7 +57,7 @@ fn red_target(world: &World) -> Option<Alarm> {
 }
 
 /// `settings_flag` is the flag that commands need to find the briefs of a batch.
-fn briefs(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
+fn brief_alarms(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
     let flag = settings_flag
         .map(|flag| format!(" {}", relay_process::shell_quote(flag)))
         .unwrap_or_default();
@@ -66,17 +66,18 @@ fn briefs(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
         let id = &item.id;
         let brief = &item.brief;
         let name = format!("#{id} ({})", relay_protocol::one_line(&brief.title, 80));
-        let death = plan.setbacks.deaths.get(&id.key()).filter(|death| death.count >= ALERT_AFTER);
-        let text = match (&brief.status, death) {
-            (Status::Open, Some(death)) => {
+        let lost =
+            plan.setbacks.lost_builds.get(&id.key()).filter(|lost| lost.count >= ALERT_AFTER);
+        let text = match (&brief.status, lost) {
+            (Status::Open, Some(lost)) => {
                 let text = format!(
                     "Builds of {name} keep coming to nothing: {}\nSee `relay{flag} logs {id}`.",
-                    death.cause
+                    lost.cause
                 );
                 alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
                 continue;
             }
-            // A status that a person set is no news to them.
+            // A status that a person set needs no alert.
             _ if brief.ledger.ended.is_none() => continue,
             // A delivery is a success, and a revert has the alert of its halt.
             _ if matches!(brief.reason(), Some(Reason::Delivered | Reason::Reverted)) => continue,
@@ -93,7 +94,7 @@ fn briefs(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
     alarms
 }
 
-fn agent(world: &World, plan: &PassPlan) -> Option<Alarm> {
+fn agent_alarm(world: &World, plan: &PassPlan) -> Option<Alarm> {
     let pause = plan
         .setbacks
         .pause

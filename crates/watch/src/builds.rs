@@ -19,7 +19,7 @@ use crate::setbacks::Setbacks;
 use crate::world::{Build, BuildState, World};
 
 /// How long a build has to save its work after it is told to end, before it is ended from outside.
-const SAVING: Duration = Duration::from_secs(20);
+const TIME_TO_SAVE: Duration = Duration::from_secs(20);
 
 /// Ends the builds that are frozen, and adopts the jobs on a cluster that no process follows.
 pub(crate) fn supervise(project: &Project) -> Result<()> {
@@ -59,8 +59,8 @@ fn usage_so_far(dir: &BuildDir) -> Usage {
     Usage { usd: progress.usd, estimated: progress.usd > 0.0, ..Usage::default() }
 }
 
-/// Saves the work of the builds that died, and removes the folders that no longer say what they
-/// were for. A running build always keeps its folder.
+/// Saves the work of the builds that died, and removes the folders whose order file cannot be read.
+/// A running build always keeps its folder.
 pub(crate) fn clear_up(project: &Project, world: &World) -> Result<()> {
     for dir in project.home.builds() {
         match world.builds.iter().find(|build| build.order.id.key() == dir.key) {
@@ -146,11 +146,11 @@ pub fn end_builds(project: &Project) {
             scope.spawn(|| rescue(project, dir));
         }
         let started = Instant::now();
-        while running.iter().any(|dir| dir.is_running()) && started.elapsed() < SAVING {
+        while running.iter().any(|dir| dir.is_running()) && started.elapsed() < TIME_TO_SAVE {
             thread::sleep(Duration::from_millis(10));
         }
     });
-    // Also those whose records were lost with the home.
+    // This also ends builds whose records were lost with the home.
     if project.marker("build").sweep(GRACE) > 0
         && let Err(error) = project.build_pool().rescue()
     {

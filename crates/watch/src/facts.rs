@@ -23,7 +23,7 @@ use crate::pulls::PullCache;
 use crate::setbacks::Setbacks;
 use crate::world::{Obstacle, Refusal, World};
 
-/// For each commit of a brief, the target's product in which it was last looked for in vain.
+/// For each commit of a brief, the target's product at the last search that did not find it landed.
 #[derive(Debug, Default)]
 pub(crate) struct LandingCache(HashMap<Oid, Oid>);
 
@@ -111,7 +111,7 @@ fn lock_slot_if_leaving(context: &PassContext, world: &mut World) -> Result<Opti
     Ok(lock)
 }
 
-/// The part of the world that can be seen without touching anything.
+/// Reads the part of the world that needs no change to any build, branch or pull request.
 pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
     let switch = project.switch();
     let now = Utc::now().trunc_subsecs(3);
@@ -130,7 +130,7 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         roster: relay_build::Roster::read(project, intake.items.iter().map(|item| &item.brief))?,
         done: papers.done_blockers(intake.items.iter().map(|item| &item.brief)),
         intake,
-        setbacks: Setbacks::read(&project.home).without_stretched_pauses(&project.config, now),
+        setbacks: Setbacks::read(&project.home).without_impossible_pauses(&project.config, now),
         target: project.target().into(),
         branches: project.clone.branches()?,
         reserved: vec![
@@ -186,7 +186,7 @@ impl LandingCache {
                 continue;
             }
             // A branch that a person has emptied, or reset to the target, has not landed.
-            let built = || -> Result<bool> {
+            let holds_built_work = || -> Result<bool> {
                 let Some(verified) = verified else {
                     return Ok(git
                         .log(&["-1", commit])?
@@ -195,7 +195,7 @@ impl LandingCache {
                 };
                 Ok(git.commit_id(verified)?.is_some() && git.is_ancestor(verified, commit)?)
             };
-            let landing = if Some(commit) == verified || built()? {
+            let landing = if Some(commit) == verified || holds_built_work()? {
                 find_landing(git, target, &item.id, commit)?
             } else {
                 None
@@ -243,12 +243,12 @@ fn refusal(project: &Project, papers: &Papers, world: &World) -> Result<Option<R
     else {
         return Ok(Some(Refusal::BranchMoved));
     };
-    let aim = slot
+    let pull_base = slot
         .brief
         .as_ref()
         .and_then(|id| papers.find(id))
         .and_then(|(_, brief)| world.pull_base_tip(brief));
-    let target = aim.cloned().map_or_else(|| project.target_tip(), Ok)?;
+    let target = pull_base.cloned().map_or_else(|| project.target_tip(), Ok)?;
     if relay_paperwork::fork_point(project.git(), &target, &tip)?.is_none() {
         return Ok(None);
     }

@@ -25,7 +25,7 @@ struct CachedPull {
 }
 
 impl PullCache {
-    /// By number. `None` stands for one that does not exist.
+    /// Returns the briefs' pull requests by number. `None` stands for one that does not exist.
     pub fn look(
         &mut self,
         context: &PassContext,

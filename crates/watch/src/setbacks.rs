@@ -19,7 +19,7 @@ pub(crate) const ALERT_AFTER: u32 = 3;
 pub(crate) const BLOCK_AFTER: u32 = 10;
 /// How long to wait after a usage limit that names no reset.
 pub(crate) const UNKNOWN_RESET: Duration = Duration::from_mins(15);
-/// The least first wait for the agent, so that no setting has Relay hammer a service that is down.
+/// The shortest wait for the agent, so that no setting makes Relay flood a service that is down.
 pub(crate) const MIN_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,10 +27,11 @@ pub(crate) struct Setbacks {
     /// Set from the time that the agent was last unavailable until it next works.
     pub pause: Option<Pause>,
     /// Providers that cannot work, by name, while another of `agent.models` stands in.
-    #[serde(default)]
-    pub aside: BTreeMap<String, Pause>,
-    /// By the key of the brief.
-    pub deaths: BTreeMap<String, Death>,
+    #[serde(default, rename = "aside")]
+    pub unavailable: BTreeMap<String, Pause>,
+    /// The lost builds of each brief, by the brief's key.
+    #[serde(rename = "deaths")]
+    pub lost_builds: BTreeMap<String, LostBuilds>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,9 +44,9 @@ pub(crate) struct Pause {
     pub pid: u32,
 }
 
-/// Builds in a row that came to no judgement.
+/// Builds in a row that neither passed nor failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Death {
+pub(crate) struct LostBuilds {
     pub count: u32,
     pub until: DateTime<Utc>,
     pub cause: String,
@@ -71,16 +72,16 @@ impl Pause {
 }
 
 impl Setbacks {
-    pub fn is_aside(&self, provider: Provider, now: DateTime<Utc>) -> bool {
-        self.aside.get(&provider.to_string()).is_some_and(|pause| pause.until > now)
+    pub fn is_unavailable(&self, provider: Provider, now: DateTime<Utc>) -> bool {
+        self.unavailable.get(&provider.to_string()).is_some_and(|pause| pause.until > now)
     }
 
-    /// Ends each pause that lies further ahead than it could have been set, since the clock was put
-    /// back. A usage limit's reset is a time of the calendar, and stands.
-    pub fn without_stretched_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
+    /// Ends each pause that is longer than any that Relay sets, which means that the clock was put
+    /// back. A usage limit's reset time comes from the provider, and is kept.
+    pub fn without_impossible_pauses(mut self, config: &Config, now: DateTime<Utc>) -> Self {
         let longest_retry = backoff(config.retry.delay.max(MIN_WAIT), u32::MAX);
         let longest = longest_retry.max(backoff(config.poll, 3)).max(UNKNOWN_RESET);
-        for pause in self.pause.iter_mut().chain(self.aside.values_mut()) {
+        for pause in self.pause.iter_mut().chain(self.unavailable.values_mut()) {
             let is_by_calendar =
                 matches!(pause.ending, Ending::UsageLimit { resets_at: Some(_), .. });
             if !is_by_calendar && relay_role::is_too_far_ahead(pause.until, now, longest) {
@@ -99,7 +100,7 @@ impl Setbacks {
     }
 }
 
-/// Has the next pass try again at once whatever was being waited for.
+/// Forgets every wait, so that the next pass tries again at once.
 pub fn forget_setbacks(home: &Home) -> Result<()> {
     relay_build::TargetTests::forget_trials(home)?;
     relay_home::remove_file(&home.path(FILE))

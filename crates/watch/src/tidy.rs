@@ -12,9 +12,10 @@ use crate::plan::PassPlan;
 
 /// How often old files are looked for.
 const SWEEP_EVERY: Duration = Duration::from_hours(6);
-/// How far the owner's checkout may lag while briefs are moving. Each step reads all its files.
+/// How often the owner's checkout is fast-forwarded while briefs are moving. Each time, git reads
+/// all its files.
 const FORWARD_EVERY: Duration = Duration::from_mins(1);
-/// A role's log is set aside at this size, and then ages like any other.
+/// At this size a role's log is renamed, and later pruned like any other old file.
 const LONGEST_LOG: u64 = 20_000_000;
 
 pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
@@ -32,13 +33,13 @@ pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
         .landed_branches
         .iter()
         .map(delete)
-        .chain([bring_checkout_forward(project, plan), sweep(context)]);
+        .chain([fast_forward_checkout(project, plan), sweep(context)]);
     for error in results.filter_map(Result::err) {
         tracing::warn!("{error:#}");
     }
 }
 
-fn bring_checkout_forward(project: &Project, plan: &PassPlan) -> Result<()> {
+fn fast_forward_checkout(project: &Project, plan: &PassPlan) -> Result<()> {
     let stamp = project.home.path("forwarded");
     let is_busy = plan.slot_is_taken() || matches!(plan.next_wake, NextWake::Busy(..));
     match age(&stamp) {

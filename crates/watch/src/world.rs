@@ -39,8 +39,8 @@ pub(crate) struct World {
     pub has_forge: bool,
     /// The pull requests that briefs name, by number. `None` stands for one that does not exist.
     pub pulls: BTreeMap<u64, Option<Pull>>,
-    /// Briefs that wait for a person's merge, which would now give the wrong stamps or conflict
-    /// over them.
+    /// Briefs that wait for a person's merge, and whose stamps (see `review.stamp`) are now out of
+    /// date.
     pub outdated: BTreeSet<BriefId>,
     /// Briefs outside the slot whose change is on the target, and the commit that brought it.
     pub landed: BTreeMap<BriefId, Oid>,
@@ -54,7 +54,7 @@ pub(crate) struct World {
     /// The change in the slot should leave it, but the reviewer may be landing it just now.
     pub slot_is_locked: bool,
     pub spent_today: f64,
-    /// Why what agents cost cannot be recorded, if it cannot.
+    /// Why the agents' cost cannot be recorded, if it cannot.
     pub spending_fault: Option<String>,
     pub target_health: TargetHealth,
     /// Why no build may start just now.

@@ -26,15 +26,15 @@ fn fullest(project: &Project) -> Result<(u64, &Path)> {
     Ok(measure(project.home.root())?.min(measure(&project.checkout)?))
 }
 
-/// Lifts the halt for low disk if there is room again. A run that left this to its watchdog could
-/// end first.
+/// Lifts the halt for low disk if there is room again. A run calls this itself, since it could end
+/// before its watchdog does so.
 pub fn lift_passed_halt(project: &Project, cancel: Cancel) -> Result<()> {
     let (free, _) = fullest(project)?;
     let low = free < recovery_floor(project.config.watchdog.min_free);
     if low { Ok(()) } else { lift_halt(project, "watchdog", KIND, cancel) }
 }
 
-/// Says whether the disk is low.
+/// Sets or lifts the halt for low disk. Returns whether the disk is low.
 pub(crate) fn guard(context: &PassContext) -> Result<bool> {
     let project = context.project;
     let floor = context.project.config.watchdog.min_free;

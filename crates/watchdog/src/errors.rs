@@ -28,16 +28,17 @@ const MAX_KINDS: usize = 20;
 pub(crate) struct Errors {
     /// How much of each role's log has been read.
     offsets: BTreeMap<String, u64>,
-    kinds: BTreeMap<String, Kind>,
+    kinds: BTreeMap<String, SeenError>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Kind {
+struct SeenError {
     role: String,
     message: String,
     last: DateTime<Utc>,
     /// Whether an alert has reported it.
-    told: bool,
+    #[serde(rename = "told")]
+    is_reported: bool,
 }
 
 /// The roles whose logs are read. The watchdog's own is left out, or an error in raising an alert
@@ -60,8 +61,8 @@ impl Errors {
     pub fn report(&mut self, project: &Project, facts: &Facts) -> Result<bool> {
         self.read(&project.home, facts.now);
         let open = project.alerts.open();
-        let mut news = false;
-        for (key, error) in self.kinds.iter_mut().filter(|(_, error)| !error.told) {
+        let mut has_raised = false;
+        for (key, error) in self.kinds.iter_mut().filter(|(_, error)| !error.is_reported) {
             let role = &error.role;
             let kind = kind_of(&error.message);
             let quotes = |text: &str| kind_of(text).contains(&kind);
@@ -72,17 +73,17 @@ impl Errors {
                 }
                 _ => None,
             };
-            error.told =
+            error.is_reported =
                 open.iter().any(|open| !open.cause.starts_with(PREFIX) && quotes(&open.text));
-            if !error.told && !failing.is_some_and(quotes) {
+            if !error.is_reported && !failing.is_some_and(quotes) {
                 let text =
                     format!("{role} logged an error: {}\nSee `relay logs {role}`.", error.message);
-                news |= project.alerts.raise(
+                has_raised |= project.alerts.raise(
                     &format!("{PREFIX}{key}"),
                     Level::Normal,
                     &project.redact(&text),
                 )?;
-                error.told = true;
+                error.is_reported = true;
             }
         }
         for open in open {
@@ -90,7 +91,7 @@ impl Errors {
                 project.alerts.forget(&open.cause)?;
             }
         }
-        Ok(news)
+        Ok(has_raised)
     }
 
     fn read(&mut self, home: &Home, now: DateTime<Utc>) {
@@ -104,11 +105,11 @@ impl Errors {
             {
                 let key = digest(&kind_of(message));
                 if self.kinds.len() < MAX_KINDS || self.kinds.contains_key(&key) {
-                    let new = || Kind {
+                    let new = || SeenError {
                         role: role.into(),
                         message: one_line(message, 4000),
                         last: now,
-                        told: false,
+                        is_reported: false,
                     };
                     self.kinds.entry(key).or_insert_with(new).last = now;
                 }

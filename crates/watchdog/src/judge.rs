@@ -1,5 +1,5 @@
-//! Decides which alarms to sound, from plain values. Every wait is measured on the clock that stops
-//! during sleep.
+//! Decides which alarms to raise, with no I/O. Every wait is measured on the awake clock, which
+//! stops while the machine sleeps.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::production::{self, Production};
 use crate::remote::{Contact, silence_limit};
 use crate::stalls;
 
-/// The family of the judge's own alerts.
+/// The prefix of the alerts that this file decides.
 pub(crate) const FAMILY: &str = "watchdog";
 
 /// All that one pass found.
@@ -54,7 +54,7 @@ pub(crate) struct Assessment {
     pub alarms: Vec<Alarm>,
     /// `None` leaves production's alert as it is.
     pub production: Option<Vec<Alarm>>,
-    pub well: bool,
+    pub is_healthy: bool,
     pub history: History,
 }
 
@@ -63,8 +63,9 @@ pub(crate) struct Assessment {
 pub(crate) struct Symptom {
     pub alarm: Alarm,
     /// A value that changes with any progress. A change starts the wait again.
-    pub mark: String,
-    pub patience: Duration,
+    pub progress_key: String,
+    /// How long it may last before it raises the alarm.
+    pub grace: Duration,
     /// Another alert covers it, or the owner chose it. It raises no alert, and does not resolve one
     /// either.
     pub explained: bool,
@@ -105,39 +106,39 @@ pub(crate) fn failure(beat: &Heartbeat) -> Option<&str> {
 }
 
 pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> Assessment {
-    let patience = config.watchdog.silent_after;
+    let grace = config.watchdog.silent_after;
     let disk_low_at = if seen.low_disk { Some(seen.awake) } else { before.disk_low_at };
     // Heartbeats cannot be written to a full disk, and need a moment to catch up once there is
     // room.
-    let are_beats_stale =
-        disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < patience);
-    let mut freezes =
-        silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Frozen(_)));
+    let are_beats_stale = disk_low_at.is_some_and(|time| seen.awake.saturating_sub(time) < grace);
+    let mut freezes = silent_roles(seen, grace, |liveness| matches!(liveness, Liveness::Frozen(_)));
     freezes.extend(frozen_builds(seen));
     for freeze in &mut freezes {
         freeze.explained |= are_beats_stale;
     }
-    let mut symptoms =
-        silent_roles(seen, patience, |liveness| matches!(liveness, Liveness::Dead(_)));
+    let mut symptoms = silent_roles(seen, grace, |liveness| matches!(liveness, Liveness::Dead(_)));
     symptoms.extend(freezes);
     symptoms.extend(unanswered_calls(seen));
-    symptoms.extend(failing_timers(seen, patience));
+    symptoms.extend(failing_timers(seen, grace));
     symptoms.extend(stalls::symptoms(seen, config));
     symptoms.extend(
-        [remote(seen, config), backups(seen, config), outbox(seen, patience)].into_iter().flatten(),
+        [remote(seen, config), backups(seen, config), outbox(seen, grace)].into_iter().flatten(),
     );
 
     let mut history = History { disk_low_at, ..History::default() };
     let mut lasted = |symptom: &Symptom| {
-        let name = format!("{} {}", symptom.alarm.key, symptom.mark);
+        let name = format!("{} {}", symptom.alarm.key, symptom.progress_key);
         let since = before.since.get(&name).copied().unwrap_or(seen.awake);
-        history.since.extend((!symptom.explained).then_some((name, since)));
-        !symptom.explained && seen.awake.saturating_sub(since) >= symptom.patience
+        if symptom.explained {
+            return false;
+        }
+        history.since.insert(name, since);
+        seen.awake.saturating_sub(since) >= symptom.grace
     };
-    let (ripe, unripe): (Vec<_>, Vec<_>) = symptoms.iter().partition(|symptom| lasted(symptom));
+    let (lasting, recent): (Vec<_>, Vec<_>) = symptoms.iter().partition(|symptom| lasted(symptom));
     let mut alarms: Vec<Alarm> = Vec::new();
-    let still_open = unripe.into_iter().filter(|symptom| seen.is_open(FAMILY, &symptom.alarm.key));
-    for symptom in ripe.into_iter().chain(still_open) {
+    let still_open = recent.into_iter().filter(|symptom| seen.is_open(FAMILY, &symptom.alarm.key));
+    for symptom in lasting.into_iter().chain(still_open) {
         if alarms.iter().all(|alarm| alarm.key != symptom.alarm.key) {
             alarms.push(symptom.alarm.clone());
         }
@@ -149,13 +150,14 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
         .iter()
         .flat_map(|queue| &queue.slot.halts)
         .any(|halt| halt.role == "canary");
-    let told_by_canary = (canary_halt && !before.recovered) || seen.is_open("canary", "unfinished");
+    let is_reported_by_canary =
+        (canary_halt && !before.recovered) || seen.is_open("canary", "unfinished");
     let production = match &seen.production {
-        Production::Unasked => None,
+        Production::NotProbed => None,
         Production::Healthy => Some(Vec::new()),
         Production::Failing(failures) => {
-            let mut symptom = sick_production(seen, failures, patience);
-            symptom.explained = told_by_canary;
+            let mut symptom = failing_production(seen, failures, grace);
+            symptom.explained = is_reported_by_canary;
             lasted(&symptom).then(|| vec![symptom.alarm])
         }
     };
@@ -171,16 +173,21 @@ pub(crate) fn judge(seen: &Observations, config: &Config, before: &History) -> A
         .alerts
         .iter()
         .any(|open| open.level == Level::Urgent && !judged_here(&open.cause));
-    let sick = seen.low_disk
+    let has_trouble = seen.low_disk
         || seen.remote_trouble().is_some()
         || matches!(seen.production, Production::Failing(_));
-    Assessment { well: alarms.is_empty() && !urgent && !sick, alarms, production, history }
+    Assessment {
+        is_healthy: alarms.is_empty() && !urgent && !has_trouble,
+        alarms,
+        production,
+        history,
+    }
 }
 
 /// One symptom for each process, since `relay run` holds every role in one.
 fn silent_roles(
     seen: &Observations,
-    patience: Duration,
+    grace: Duration,
     is_silent: fn(&Liveness) -> bool,
 ) -> Vec<Symptom> {
     let mut processes: BTreeMap<u32, Vec<(&str, &Liveness, &Heartbeat)>> = BTreeMap::new();
@@ -205,13 +212,14 @@ fn silent_roles(
             ),
         };
         let level = if names == "backup" { Level::Normal } else { Level::Urgent };
-        // Otherwise a service manager gets its chance to start it again, after a boot too.
+        // Until its heartbeat is overdue, wait, so that a service manager can restart the process.
+        // The same holds after a boot.
         let overdue =
             roles.iter().any(|(.., beat)| beat.boot == seen.boot && seen.awake > beat.due);
         Symptom {
             alarm: Alarm { key: format!("process {pid}"), level, text },
-            mark: String::new(),
-            patience: if overdue { Duration::ZERO } else { patience },
+            progress_key: String::new(),
+            grace: if overdue { Duration::ZERO } else { grace },
             explained: seen.facts.switch.is_some() && names != "backup",
         }
     };
@@ -238,15 +246,15 @@ fn unanswered_calls(seen: &Observations) -> Vec<Symptom> {
              keeps trying.",
             local_time(beat.at)
         );
-        let is_told = is_process_frozen
+        let is_reported = is_process_frozen
             || seen.is_open(&format!("failing {role}"), "pass")
             || seen.is_open(FAMILY, "remote");
         let explained =
-            call.is_none() || !is_frozen(role) || is_told || seen.facts.switch.is_some();
+            call.is_none() || !is_frozen(role) || is_reported || seen.facts.switch.is_some();
         Some(Symptom {
             alarm: Alarm::urgent(KEY, text),
-            mark: String::new(),
-            patience: Duration::ZERO,
+            progress_key: String::new(),
+            grace: Duration::ZERO,
             explained,
         })
     };
@@ -265,13 +273,13 @@ let key = &build.key;
         );
 let alarm = Alarm::urgent(format!("build {key}"), text);
 let explained = seen.facts.switch.is_some();
-        Some(Symptom { alarm, mark: String::new(), patience: Duration::ZERO, explained })
+        Some(Symptom { alarm, progress_key: String::new(), grace: Duration::ZERO, explained })
     })
 }
 
 /// A role that runs with `--follow` reports its own failures. One that a timer starts cannot know
 /// how long they have lasted.
-fn failing_timers(seen: &Observations, patience: Duration) -> impl Iterator<Item = Symptom> {
+fn failing_timers(seen: &Observations, grace: Duration) -> impl Iterator<Item = Symptom> {
     seen.others().filter_map(move |(role, liveness)| {
         let error = failure(liveness.heartbeat().filter(|beat| beat.left && !beat.follow)?)?;
         let level = if *role == "backup" { Level::Normal } else { Level::Urgent };
@@ -282,7 +290,12 @@ fn failing_timers(seen: &Observations, patience: Duration) -> impl Iterator<Item
         };
         let held_up =
             *role != "backup" && (seen.facts.switch.is_some() || seen.remote_trouble().is_some());
-        Some(Symptom { alarm, mark: String::new(), patience, explained: held_up || seen.low_disk })
+        Some(Symptom {
+            alarm,
+            progress_key: String::new(),
+            grace,
+            explained: held_up || seen.low_disk,
+        })
     })
 }
 
@@ -290,8 +303,8 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
     let trouble = seen.remote_trouble()?;
     // A frozen role may hold the clone's lock.
     let frozen = seen.others().any(|(_, liveness)| matches!(liveness, Liveness::Frozen(_)));
-    let is_told = seen.is_open("failing watch", "pass") || seen.is_open(FAMILY, "no answer");
-    let explained = is_told || frozen || seen.low_disk || seen.facts.switch.is_some();
+    let is_reported = seen.is_open("failing watch", "pass") || seen.is_open(FAMILY, "no answer");
+    let explained = is_reported || frozen || seen.low_disk || seen.facts.switch.is_some();
     if let Contact::Pending { silent_for } = seen.remote {
         // A role that is stuck in a transfer cannot report it. The wait was already counted while
         // the remote was asked.
@@ -300,23 +313,23 @@ fn remote(seen: &Observations, config: &Config) -> Option<Symptom> {
              and `git push` work; Relay keeps trying.",
             span(silent_for)
         );
-        let patience =
+        let grace =
             if silent_for >= silence_limit(config) { Duration::ZERO } else { Duration::MAX };
         return Some(Symptom {
             alarm: Alarm::urgent("remote", text),
-            mark: "pending".into(),
-            patience,
+            progress_key: "pending".into(),
+            grace,
             explained,
         });
     }
     let text = format!("Relay cannot reach its paperwork, so nothing starts or lands: {trouble}");
     // A watch that runs with `--follow` reports this itself.
     let watch_reports_it = matches!(seen.facts.role("watch"), Liveness::Running(beat) if beat.follow || seen.facts.queue.is_err());
-    let patience = config.watchdog.silent_after;
+    let grace = config.watchdog.silent_after;
     Some(Symptom {
         alarm: Alarm::urgent("remote", text),
-        mark: String::new(),
-        patience,
+        progress_key: String::new(),
+        grace,
         explained: explained || watch_reports_it,
     })
 }
@@ -328,11 +341,11 @@ fn backups(seen: &Observations, config: &Config) -> Option<Symptom> {
     let text = format!(
         "Backups are not being taken.\n{last}. Run `relay backup` to see why, or `relay service install`."
     );
-    let patience = 2 * config.backup.every + config.watchdog.silent_after;
+    let grace = 2 * config.backup.every + config.watchdog.silent_after;
     let fresh = seen
         .last_backup
         .and_then(|time| (seen.facts.now - time).to_std().ok())
-        .is_some_and(|age| age < patience);
+        .is_some_and(|age| age < grace);
     if fresh && seen.is_open(FAMILY, "backup") {
         return None;
     }
@@ -340,14 +353,15 @@ fn backups(seen: &Observations, config: &Config) -> Option<Symptom> {
     let explained = stopped || seen.is_broken("backup") || seen.low_disk;
     Some(Symptom {
         alarm: Alarm::normal("backup", text),
-        mark: format!("{:?}", seen.last_backup),
-        patience,
+        progress_key: format!("{:?}", seen.last_backup),
+        grace,
         explained,
     })
 }
 
-/// This alert reaches the sinks that still work. If none does, the missing ping tells of it.
-fn outbox(seen: &Observations, patience: Duration) -> Option<Symptom> {
+/// The symptom for undelivered alerts. It reaches the sinks that still work. If none does, the
+/// missing ping tells the owner.
+fn outbox(seen: &Observations, grace: Duration) -> Option<Symptom> {
     let oldest = seen.undelivered?;
     let sinks: String =
         seen.failing_sinks.iter().map(|(sink, why)| format!("\n{sink}: {why}")).collect();
@@ -357,22 +371,27 @@ fn outbox(seen: &Observations, patience: Duration) -> Option<Symptom> {
     );
     Some(Symptom {
         alarm: Alarm::normal("outbox", text),
-        mark: oldest.to_string(),
-        patience,
+        progress_key: oldest.to_string(),
+        grace,
         explained: false,
     })
 }
 
-fn sick_production(seen: &Observations, failures: &[String], patience: Duration) -> Symptom {
+fn failing_production(seen: &Observations, failures: &[String], grace: Duration) -> Symptom {
     // With the remote gone too, the likelier cause is this machine's network, which is slow to
     // return after sleep.
-    let (patience, doubt) = match seen.remote {
+    let (grace, doubt) = match seen.remote {
         Contact::Answered => (Duration::ZERO, ""),
-        _ => (patience, " The remote does not answer either, so this machine may be offline."),
+        _ => (grace, " The remote does not answer either, so this machine may be offline."),
     };
     let text = format!(
         "Production fails its probes: {}\nLook at it now. Nothing merges meanwhile, unless `relay approve N` lets a brief through to fix it.{doubt}",
         failures.join("; ")
     );
-    Symptom { alarm: Alarm::urgent("down", text), mark: String::new(), patience, explained: false }
+    Symptom {
+        alarm: Alarm::urgent("down", text),
+        progress_key: String::new(),
+        grace,
+        explained: false,
+    }
 }

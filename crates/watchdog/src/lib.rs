@@ -60,14 +60,16 @@ impl Role for Watchdog {
             .map_or(Duration::ZERO, |_| project.config.watchdog.every.min(project.config.poll));
         let memory = self.memory.get_or_insert_with(|| Memory::load(&project.home));
         context.doing("looking");
-        let well = look(context, memory, fresh);
+        let is_healthy = check_all(context, memory, fresh);
         start_digest(project);
         let saved = memory.save(&project.home);
-        let well = well?;
-        // A full disk has its own alert.
-        saved.or_else(|error| if well { Err(error) } else { Ok(()) })?;
+        let is_healthy = is_healthy?;
+        // When something is wrong, a failed save is probably a full disk, which has its own alert.
+        if is_healthy {
+            saved?;
+        }
         Ok(NextWake::Until(
-            Utc::now() + pause(&project.config, memory),
+            Utc::now() + time_to_next_pass(&project.config, memory),
             "waiting for the next look".into(),
         ))
     }
@@ -75,7 +77,7 @@ impl Role for Watchdog {
 
 /// The time until the next look, which comes early if the remote's silence would become an alarm
 /// before it.
-fn pause(config: &Config, memory: &Memory) -> Duration {
+fn time_to_next_pass(config: &Config, memory: &Memory) -> Duration {
     let every = config.watchdog.every;
     let alarm_at = memory.remote_silent_since.map(|since| since + remote::silence_limit(config));
     alarm_at.and_then(|time| time.checked_sub(awake_clock())).map_or(every, |left| left.min(every))
@@ -87,13 +89,13 @@ fn calls(home: &Home) -> BTreeMap<&'static str, String> {
     all_roles().filter_map(call).collect()
 }
 
-/// Says whether all is well. A step that fails does not keep the others from being taken.
-fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<bool> {
+/// Runs every check, and returns whether all is well. A step that fails does not stop the others.
+fn check_all(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<bool> {
     let project = context.project;
     // Sweep both before the fetch, which may hang, and after it, since it may bring a switch.
-    sweep::under_a_switch(context);
+    sweep::enforce_switch(context);
     let remote = remote::ask(context, fresh, &mut memory.remote_silent_since);
-    sweep::under_a_switch(context);
+    sweep::enforce_switch(context);
     let disk = disk::guard(context);
     let production = production::probe(context);
     if context.ending() {
@@ -116,17 +118,22 @@ fn look(context: &PassContext, memory: &mut Memory, fresh: Duration) -> Result<b
     };
     let verdict = judge(&seen, &project.config, &memory.history);
     memory.history = verdict.history;
-    let sounded = set_alarms(context, &seen, FAMILY, &verdict.alarms);
+    let raised = set_alarms(context, &seen, FAMILY, &verdict.alarms);
     let probed = verdict
         .production
         .map_or(Ok(()), |alarms| set_alarms(context, &seen, production::FAMILY, &alarms));
-    let news = memory.errors.report(project, &seen.facts);
-    let well = disk.and(sounded).and(probed).and(news).map(|news| verdict.well && !news)?;
+    let new_errors = memory.errors.report(project, &seen.facts);
+    // Errors are returned only now, after every step has run.
+    disk?;
+    raised?;
+    probed?;
+    let has_new_errors = new_errors?;
+    let is_healthy = verdict.is_healthy && !has_new_errors;
     // With no ping set, the call only clears the alert of an earlier one.
-    if well || project.config.watchdog.ping.is_none() {
+    if is_healthy || project.config.watchdog.ping.is_none() {
         ping::ping(context, &mut memory.ping_failing)?;
     }
-    Ok(well)
+    Ok(is_healthy)
 }
 
 /// The digest is a process of its own, since an agent may write part of it. Until it has gone out,

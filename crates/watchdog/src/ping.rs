@@ -1,4 +1,4 @@
-//! Tells an outside service that all is well, so that it notices when nobody does.
+//! Pings an outside service while all is well. That service alerts the owner when the pings stop.
 
 use std::time::Duration;
 
@@ -29,9 +29,8 @@ pub(crate) fn ping(context: &PassContext, failing: &mut Option<Duration>) -> Res
     if failing.is_none() {
         tracing::warn!("{text}");
     }
-    if awake_clock().saturating_sub(*failing.get_or_insert_with(awake_clock))
-        < settings.silent_after
-    {
+    let failing_since = *failing.get_or_insert_with(awake_clock);
+    if awake_clock().saturating_sub(failing_since) < settings.silent_after {
         return Ok(());
     }
     project.set_alarms("ping", &[Alarm::normal("failing", text)])

@@ -13,12 +13,12 @@ use relay_role::PassContext;
 pub(crate) const FAMILY: &str = "production";
 
 /// The longest wait before the second round of probes, which tells a short fault from an outage.
-const BLIP: Duration = Duration::from_secs(10);
+const RECHECK_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Production {
     /// The canary is judging, or the probes were cut short.
-    Unasked,
+    NotProbed,
     /// The probes pass, or none are set. Either ends an alert that probes raised.
     Healthy,
     /// These probes failed in two rounds in a row.
@@ -33,19 +33,19 @@ pub(crate) fn probe(context: &PassContext) -> Production {
         return Production::Healthy;
     }
     if canary_is_judging(project) {
-        return Production::Unasked;
+        return Production::NotProbed;
     }
     let dir = project.checkout.clone();
     let env = project.config.command_env();
     let place = Place { dir, marker: project.marker("watchdog"), env };
     let mut round = relay_probe::round(&settings.probes, &place, &cancel);
-    if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
+    if !round.ok() && context.sleep(settings.interval.min(RECHECK_AFTER), &cancel) {
         round = relay_probe::round(&settings.probes, &place, &cancel);
     }
     match round.ok() {
         true => Production::Healthy,
         // A merge may have landed during the rounds.
-        false if round.cancelled || cancel() || canary_is_judging(project) => Production::Unasked,
+        false if round.cancelled || cancel() || canary_is_judging(project) => Production::NotProbed,
         false => Production::Failing(round.failures()),
     }
 }

@@ -83,8 +83,8 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    /// A wait ends when the silence becomes an alarm. Once it is one, each look gives the remote a
-    /// whole wait again.
+    /// The wait ends when the silence is long enough for an alarm. After that alarm, each pass
+    /// waits for the full time again.
     pub fn is_over(self, now: Duration, limit: Duration) -> bool {
         let was_alarm = self.silent_since + limit <= self.began;
         let alarm_at = limit + if was_alarm { self.began } else { self.silent_since };

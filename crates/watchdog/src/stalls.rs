@@ -1,4 +1,4 @@
-//! Work that does not move although nothing forbids it. However much of it there is, it makes one
+//! Finds work that makes no progress although nothing holds it back. All such stalls share one
 //! alarm.
 
 use std::time::Duration;
@@ -34,9 +34,14 @@ pub(crate) fn symptoms(seen: &Observations, config: &Config) -> Vec<Symptom> {
         };
         let id = &item.id;
         let ledger = &item.brief.ledger;
-        let mark = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
-        let mut stall =
-            stall(seen, "watch", format!("#{id} {what}"), mark, config.watchdog.silent_after);
+        let progress_key = format!("{id} {stage:?} {} {:?}", ledger.attempts, ledger.build);
+        let mut stall = stall(
+            seen,
+            "watch",
+            format!("#{id} {what}"),
+            progress_key,
+            config.watchdog.silent_after,
+        );
         // While a build runs, watch's heartbeat describes that build, and not what holds up the
         // next one.
         stall.explained |= may_wait && facts.alerts.iter().any(holds_briefs_back);
@@ -59,28 +64,27 @@ fn slot(
     waiting: Option<&BriefId>,
 ) -> Vec<Symptom> {
     let slot = &queue.slot;
-    let patience = config.watchdog.silent_after;
-    let mark = |kind: &str| {
+    let grace = config.watchdog.silent_after;
+    let progress_key = |kind: &str| {
         format!("{kind} {id} {role} {:?} {:?} {:?}", slot.commit, slot.review.is_some(), slot.due)
     };
     let mut stalls = Vec::new();
     if seen.facts.says_of(role, id).is_none() || seen.facts.stated_wait(role).is_some() {
         let what = format!("#{id} holds the slot, and {role} is not at work on it");
-        stalls.push(stall(seen, role, what, mark("unattended"), patience));
+        stalls.push(stall(seen, role, what, progress_key("unattended"), grace));
     }
     if let Some(due) = slot.due {
         // The time that the slot allowed itself is counted again while awake, so that sleep or a
         // halt cannot use it up.
         let allowed = slot.written.and_then(|written| (due - written).to_std().ok());
         let what = format!("#{id} holds the slot, and was due to move on by {}", local_time(due));
-        let patience = if seen.facts.now > due {
-            allowed.unwrap_or_default().max(patience)
+        let grace = if seen.facts.now > due {
+            allowed.unwrap_or_default().max(grace)
         } else {
-            // If all that time passes and the calendar has still not come to it, the clock was put
-            // back.
-            allowed.map_or(Duration::MAX, |allowed| allowed + patience)
+            // If all that time passes and the due time has still not come, the clock was put back.
+            allowed.map_or(Duration::MAX, |allowed| allowed + grace)
         };
-        stalls.push(stall(seen, role, what, mark("due"), patience));
+        stalls.push(stall(seen, role, what, progress_key("due"), grace));
     }
     if let Some(next) = waiting {
         let waits = match slot.pr {
@@ -92,12 +96,12 @@ fn slot(
             "#{next} has passed, and has waited over {} for the slot, which #{id} holds",
             span(longest)
         );
-        stalls.push(stall(seen, role, what, mark("queue"), longest));
+        stalls.push(stall(seen, role, what, progress_key("queue"), longest));
     }
     stalls.into_iter().filter_map(|stall| unless_waiting(seen, role, stall)).collect()
 }
 
-/// More than a review or a canary can take while it keeps to its limits.
+/// An upper bound on the time that a review or a canary can take.
 fn longest_turn(config: &Config) -> Duration {
     // A review may run `test` again after a failure, and try the target too.
     let test_runs = config.rules.test_reruns.saturating_mul(4).saturating_add(2).min(1000);
@@ -107,8 +111,8 @@ fn longest_turn(config: &Config) -> Duration {
     review.max(2 * deploy + 3 * canary.watch_for + canary.down_for) + config.watchdog.silent_after
 }
 
-/// A wait with a known end is no stall, and each new end starts the count again. One with no end
-/// needs an alert.
+/// Drops the stall if the role waits for a known time; each new time restarts the count. A wait
+/// with no end stays a stall, unless another alert reports it.
 fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option<Symptom> {
     match seen.facts.stated_wait(role) {
         Some(beat) if !beat.stuck => return None,
@@ -118,7 +122,8 @@ fn unless_waiting(seen: &Observations, role: &str, mut stall: Symptom) -> Option
         }
         None => {}
     }
-    stall.mark += &format!(" {:?}", seen.facts.role(role).heartbeat().and_then(|beat| beat.until));
+    stall.progress_key +=
+        &format!(" {:?}", seen.facts.role(role).heartbeat().and_then(|beat| beat.until));
     Some(stall)
 }
 
@@ -133,8 +138,8 @@ fn stall(
     seen: &Observations,
     role: &str,
     what: String,
-    mark: String,
-    patience: Duration,
+    progress_key: String,
+    grace: Duration,
 ) -> Symptom {
     let facts = &seen.facts;
     let advice = match facts.role(role) {
@@ -151,13 +156,13 @@ fn stall(
     };
     // A call that hangs gets an alert of its own. The count goes on, so a call that ends hides
     // nothing.
-    let patience = if seen.calls.contains_key(role) { Duration::MAX } else { patience };
+    let grace = if seen.calls.contains_key(role) { Duration::MAX } else { grace };
     let forbidden = facts.is_halted() || facts.closed_until.is_some() || seen.low_disk;
     let explained = forbidden || seen.is_broken(role) || seen.remote_trouble().is_some();
     Symptom {
         alarm: Alarm::urgent("stalled", format!("{what}.\n{advice}")),
-        mark,
-        patience,
+        progress_key,
+        grace,
         explained,
     }
 }

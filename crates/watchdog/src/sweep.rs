@@ -10,19 +10,19 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Ends what a dead or frozen build or reviewer has left running. A healthy one is left to save its
 /// work and end.
-pub(crate) fn under_a_switch(context: &PassContext) {
+pub(crate) fn enforce_switch(context: &PassContext) {
     let project = context.project;
     let Some(switch) = project.switch() else { return };
     // Adopting a job on a cluster starts a process that sees the switch and stops the job. If that
     // fails, the next pass tries again.
     project.home.builds().iter().for_each(|build| drop(relay_build::adopt(project, build)));
-    let helpless =
+    let cannot_stop_itself =
         |build: &BuildDir| !build.is_running() || matches!(build.liveness(), Liveness::Frozen(_));
     let builds = project
         .home
         .builds()
         .into_iter()
-        .filter(helpless)
+        .filter(cannot_stop_itself)
         .map(|build| format!("build/{}", build.key));
     let review = (!matches!(project.home.liveness("reviewer"), Liveness::Running(_)))
         .then(|| "review".into());

@@ -2,7 +2,7 @@ use relay_git::{Edit, Git, Oid};
 use relay_protocol::Slot;
 
 use crate::judgement::LiveBuild;
-use crate::observe::place_of;
+use crate::observe::classify_live;
 use crate::revert::{Proof, Revert, prepare};
 
 const CHANGE: &str = "1a2b3c4d5e6f1a2b3c4d5e6f1a2b3c4d5e6f1a2b";
@@ -83,14 +83,14 @@ fn what_must_not_be_reverted_is_left_with_the_reason() {
         commit(&git, Some(parent), message, edits)
     };
     let Revert::By(undone) = revert(&git, &bad, &bad) else { panic!("not reverted") };
-    let by_hand = on(&good, "the owner's", &[("a", "x")]);
+    let manual_revert_command = on(&good, "the owner's", &[("a", "x")]);
     let other_brief = on(&good, &format!("x\n\nRelay-Change: #6 {CHANGE}"), &[("a", "x")]);
     let other_commit =
         on(&good, &format!("x\n\nRelay-Change: #62 {}", "f".repeat(40)), &[("a", "x")]);
     for (tip, merge, reason) in [
         (&good, &bad, "is not on the base"),
         (&undone, &undone, "is itself a revert"),
-        (&by_hand, &by_hand, "not Relay's own merge"),
+        (&manual_revert_command, &manual_revert_command, "not Relay's own merge"),
         (&other_brief, &other_brief, "not Relay's own merge"),
         (&other_commit, &other_commit, "not Relay's own merge"),
         (&on(&bad, "rewrite", &[("a", "other")]), &bad, "a conflict in a"),
@@ -123,6 +123,7 @@ fn paperwork_on_top_of_the_merge_is_still_the_merge() {
     let (good, bad) = landed(&git);
     let paperwork = commit(&git, Some(&bad), "paperwork", &[("COWORK-STATUS.md", "merged")]);
     let later = commit(&git, Some(&paperwork), "the owner's", &[("b", "later")]);
-    let places = [&good, &bad, &paperwork, &later].map(|live| place_of(&git, &bad, live).unwrap());
+    let places =
+        [&good, &bad, &paperwork, &later].map(|live| classify_live(&git, &bad, live).unwrap());
     assert_eq!(places, [LiveBuild::Old, LiveBuild::Ours, LiveBuild::Ours, LiveBuild::Later]);
 }

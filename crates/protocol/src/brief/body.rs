@@ -38,8 +38,8 @@ pub(super) fn signal(page: &Page) -> Vec<String> {
     let mut boxes = Vec::new();
     let mut rank = None;
     for at in 0..page.lines.len() {
-        let Some(line) = page.said(at) else { continue };
-        let underlined = is_prose(line) && page.said(at + 1).is_some_and(is_rule);
+        let Some(line) = page.statement(at) else { continue };
+        let underlined = is_prose(line) && page.statement(at + 1).is_some_and(is_rule);
         let level = heading(line).map(|(level, _)| level).or(underlined.then_some(2));
         let name = key(line);
         let name = name.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -60,8 +60,9 @@ fn indent(line: &Line) -> usize {
     line.text.chars().take_while(|c| c.is_whitespace()).count()
 }
 
-/// Rewrites the forms that only work at the very top, because Relay's own lines will go above them.
-pub(super) fn loosen_top(lines: &mut Vec<Line>) {
+/// Rewrites front matter and a plain title line. Both are recognised only at the very top, and
+/// Relay's own lines will go above them.
+pub(super) fn normalise_top(lines: &mut Vec<Line>) {
     lines.drain(..lines.iter().take_while(|line| is_blank(line)).count());
     let Some(first) = lines.first().map(|line| line.text.trim().to_owned()) else { return };
     let close =
@@ -86,8 +87,8 @@ pub(super) fn loosen_top(lines: &mut Vec<Line>) {
     let next = lines.iter().skip(1).find(|line| !is_blank(line) && !is_rule(&line.text));
     let text = heading(&first).map_or(unwrapped(&first), |(_, text)| text);
     let plain = is_prose(&first) && first.len() <= 120 && !first.ends_with(['.', ':', ',']);
-    let titles = (plain || heading(&first).is_some()) && !SECTIONS.contains(&key(text).as_str());
-    if titles && label(&first).is_none() && next.is_some_and(is_known_line) {
+    let is_title = (plain || heading(&first).is_some()) && !SECTIONS.contains(&key(text).as_str());
+    if is_title && label(&first).is_none() && next.is_some_and(is_known_line) {
         lines[0].text = format!("# {text}");
     }
 }
@@ -160,7 +161,7 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
         .filter(|_| field.key == "status")
         .map(|part| first_word(part).0);
     if word.is_some_and(|word| word == "OPEN" || word == "DRAFT") {
-        // They have no reason that could wrap.
+        // OPEN and DRAFT have no reason text that could wrap.
         return None;
     }
     if text.is_empty() {
@@ -174,7 +175,8 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
     }
     let deeper = indent(next) > indent(first);
     if label(text).is_some() {
-        // Under a key of someone else's, as in front matter, even our own names are not ours.
+        // A line nested under an unknown key, as in front matter, belongs to that key even if Relay
+        // knows its name.
         let nested = opens_list && !is_known(&field.key);
         return (deeper && (nested || !is_known_line(next))).then_some(at);
     }
@@ -182,29 +184,33 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
         return ((deeper || opens_list) && is_prose(item)).then_some(at);
     }
     let so_far = field.parts.last().map_or("", String::as_str);
-    let dangles = so_far.is_empty()
+    let is_incomplete = so_far.is_empty()
         || so_far.ends_with([',', '&'])
         || so_far.ends_with(DASHES) && !listed
         || so_far.ends_with(" and");
-    let goes_on = match field.key.as_str() {
+    let continues = match field.key.as_str() {
         "model" | "specialist" | "targetpr" => so_far.is_empty() && !text.contains(' '),
         "status" | "brief" => {
             let full = last.text.chars().count() >= FULL_LINE && !so_far.ends_with(['.', '!', '?']);
             let sentence =
                 text.starts_with(char::is_uppercase) && text.ends_with(['.', '!', '?', ':']);
             let enclosed = lines.get(at + 1).is_some_and(is_known_line);
-            let worded = so_far.contains(' ') || field.parts.len() > 1;
+            let has_several_words = so_far.contains(' ') || field.parts.len() > 1;
             let mid_sentence =
                 text.starts_with(char::is_lowercase) && last.text.len() >= FULL_LINE / 2;
-            deeper || dangles || worded && (enclosed || mid_sentence || full && !sentence)
+            deeper
+                || is_incomplete
+                || has_several_words && (enclosed || mid_sentence || full && !sentence)
         }
-        // Whatever stands right under an empty `Blocked-by:` is its value: prose there is an error,
-        // never "none".
-        "blockedby" => deeper || dangles || text.starts_with('#') || text.starts_with("and #"),
-        "owns" => deeper || dangles && !so_far.is_empty() || text.split(", ").all(is_path),
+        // The line under an empty `Blocked-by:` is always its value. Prose there must be an error,
+        // or the brief would start with no blockers.
+        "blockedby" => {
+            deeper || is_incomplete || text.starts_with('#') || text.starts_with("and #")
+        }
+        "owns" => deeper || is_incomplete && !so_far.is_empty() || text.split(", ").all(is_path),
         _ => true,
     };
-    (goes_on && is_prose(text)).then_some(at)
+    (continues && is_prose(text)).then_some(at)
 }
 
 fn is_path(text: &str) -> bool {

@@ -10,7 +10,7 @@ use crate::{Problem, Status};
 
 pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
     let (mut lines, record) = record::split(&decode(bytes)?);
-    header::loosen_top(&mut lines);
+    header::normalise_top(&mut lines);
     // The header is read from a copy, so that the owner's words keep the spaces that they were
     // written with.
     let plain = |line: &Line| Line { number: line.number, text: crate::plain_spaces(&line.text) };
@@ -21,16 +21,16 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
     for field in &header.fields {
         let line = &mut lines[field.lines.start];
         match take(&mut brief, field).map_err(|problem| problem.at(line.number))? {
-            Fate::Kept => {}
-            Fate::Taken => taken[field.lines.clone()].fill(true),
-            Fate::Renamed => line.text = line.text.replacen(&field.name, "Origin", 1),
-            Fate::Noted(remark) => {
+            LineAction::Kept => {}
+            LineAction::Taken => taken[field.lines.clone()].fill(true),
+            LineAction::Renamed => line.text = line.text.replacen(&field.name, "Origin", 1),
+            LineAction::Noted(remark) => {
                 line.text = format!("Note: {remark}");
                 note = Some(line.number);
                 taken[field.lines.start + 1..field.lines.end].fill(true);
             }
         }
-        brief.places.0.entry(field.key.clone()).or_insert(line.number);
+        brief.line_numbers.0.entry(field.key.clone()).or_insert(line.number);
     }
     let lines = remaining(lines, &taken, note);
     brief.words = lines
@@ -70,7 +70,8 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
 fn decode(bytes: &[u8]) -> Result<String, Problem> {
     const HINT: &str = "save it as UTF-8 text";
     // Only a file that Relay wrote may be larger, by its ledger and record.
-    if bytes.len() > if bytes.starts_with(b"Status: ") { MAX_BRIEF_FILE } else { MAX_BRIEF } {
+    let limit = if bytes.starts_with(b"Status: ") { MAX_BRIEF_FILE } else { MAX_BRIEF };
+    if bytes.len() > limit {
         return Err(too_large());
     }
     if let [0xff, 0xfe, ..]
@@ -100,37 +101,37 @@ fn too_large() -> Problem {
 }
 
 /// What becomes of a header line among the owner's words.
-enum Fate {
+enum LineAction {
     Kept,
-    /// Relay writes it afresh.
+    /// The line is removed, and Relay writes its own.
     Taken,
-    /// A person's own `Source`, which must make way for the ledger's.
+    /// A person's own `Source` line becomes `Origin`, since the ledger uses that name.
     Renamed,
-    /// Relay writes it afresh but for this remark.
+    /// The same, but this remark is kept as a `Note:` line.
     Noted(String),
 }
 
-fn take(brief: &mut Brief, field: &Field) -> Result<Fate, Problem> {
+fn take(brief: &mut Brief, field: &Field) -> Result<LineAction, Problem> {
     let value = field.parts.join(" ");
     match field.key.as_str() {
-        "status" | "brief" if brief.line_of(&field.key).is_some() => Ok(Fate::Kept),
+        "status" | "brief" if brief.line_of(&field.key).is_some() => Ok(LineAction::Kept),
         "status" => {
             let (status, remark) = Status::read(&value)?;
             brief.status = status;
             Ok(if remark.contains(char::is_alphanumeric) {
-                Fate::Noted(remark)
+                LineAction::Noted(remark)
             } else {
-                Fate::Taken
+                LineAction::Taken
             })
         }
         "brief" => {
             (brief.id, brief.title) = read_name(&value)?;
-            Ok(Fate::Taken)
+            Ok(LineAction::Taken)
         }
-        key if brief.ledger.take(key, &field.parts[0]) => Ok(Fate::Taken),
-        key if brief.reasons.take(key, &field.parts[0]) => Ok(Fate::Taken),
-        "source" => Ok(Fate::Renamed),
-        _ => values::take(brief, field).map(|()| Fate::Kept),
+        key if brief.ledger.take(key, &field.parts[0]) => Ok(LineAction::Taken),
+        key if brief.reasons.take(key, &field.parts[0]) => Ok(LineAction::Taken),
+        "source" => Ok(LineAction::Renamed),
+        _ => values::take(brief, field).map(|()| LineAction::Kept),
     }
 }
 
@@ -143,7 +144,8 @@ fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line>
     let mut list_above = false;
     for (line, taken) in lines.into_iter().zip(taken) {
         let after_blank = kept.last().is_none_or(is_blank);
-        if *taken || is_blank(&line) && (kept.is_empty() || gap && after_blank) {
+        let is_extra_blank = is_blank(&line) && (kept.is_empty() || (gap && after_blank));
+        if *taken || is_extra_blank {
             gap = true;
             continue;
         }
@@ -151,8 +153,7 @@ fn remaining(lines: Vec<Line>, taken: &[bool], note: Option<usize>) -> Vec<Line>
             kept.push(line);
             continue;
         }
-        // What followed a line that is gone must not become the wrapped value of the line before
-        // that.
+        // Text after a removed line must not be read as the wrapped value of the line before it.
         let label = Label::read(&line.text);
         let starts_afresh = label.is_some() && line.text.trim_start() == line.text;
         if gap && !after_blank && !starts_afresh {
@@ -180,8 +181,8 @@ fn title(path: &str, written: Option<String>, page: &Page) -> String {
         written.map(|title| one_line(unwrapped(&title), 200)).filter(|title| !is_file_name(title));
     // `NEXT-STEPS` says nothing about the work, so its first words serve instead.
     let opening = || {
-        let mut said = (0..page.lines.len()).filter_map(|at| page.said(at));
-        let first = said.find(|line| is_prose(line) && !header::starts_with_setting(line));
+        let mut statement = (0..page.lines.len()).filter_map(|at| page.statement(at));
+        let first = statement.find(|line| is_prose(line) && !header::starts_with_setting(line));
         first.filter(|_| is_file_name(stem)).map(|line| one_line(line, 60))
     };
     written

@@ -17,8 +17,8 @@ pub(super) fn render(record: &Sections) -> String {
     }
 }
 
-/// Parts the record from the owner's lines. What a person wrote inside it or after it is the
-/// owner's.
+/// Separates the record from the owner's lines. What a person wrote inside or after the record
+/// counts as the owner's.
 pub(super) fn split(text: &str) -> (Vec<Line>, Sections) {
     let mut lines: Vec<Line> = (1..)
         .zip(text.split('\n'))
@@ -28,8 +28,8 @@ pub(super) fn split(text: &str) -> (Vec<Line>, Sections) {
     let mut record = Sections::default();
     if let Some((start, end)) = bounds(&lines) {
         let inside: Vec<Line> = lines.drain(start..=end).collect();
-        let strays = read(&inside[1..inside.len() - 1], &mut record);
-        lines.splice(start..start, strays);
+        let owners_lines = read(&inside[1..inside.len() - 1], &mut record);
+        lines.splice(start..start, owners_lines);
     }
     // A marker left among the owner's words would be taken for the record's once the brief is
     // written again.
@@ -45,13 +45,13 @@ fn bounds(lines: &[Line]) -> Option<(usize, usize)> {
     let fenced = |lines: &[Line]| {
         lines.iter().filter(|line| fence_marks(&line.text).is_some()).count() % 2 == 1
     };
-    // Between two fences it is an example of a record.
+    // Inside a code block, it is only an example of a record.
     (!(fenced(&lines[..start]) && fenced(&lines[end..]))).then_some((start, end))
 }
 
 /// Fills the record, and returns the lines that Relay cannot have written.
 fn read(lines: &[Line], record: &mut Sections) -> Vec<Line> {
-    let mut strays = Vec::new();
+    let mut owners_lines = Vec::new();
     for (count, part) in lines.chunk_by(|_, next| section_name(&next.text).is_none()).enumerate() {
         let name = section_name(&part[0].text).filter(|_| count <= MAX_SECTIONS).filter(|name| {
             is_relays_own(name) || part.iter().any(|line| unquoted(&line.text).is_some())
@@ -62,12 +62,12 @@ fn read(lines: &[Line], record: &mut Sections) -> Vec<Line> {
                 (Some(_), Some(quoted)) => text.push(quoted),
                 (Some(name), None) if is_relays_own(name) => text.push(&line.text),
                 _ if line.text.trim().is_empty() => {}
-                _ => strays.push(line.clone()),
+                _ => owners_lines.push(line.clone()),
             }
         }
         if let Some(name) = name {
             record.append(name, &text.join("\n"));
         }
     }
-    strays
+    owners_lines
 }

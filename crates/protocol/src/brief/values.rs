@@ -11,8 +11,8 @@ use crate::problem::{Problem, quoted};
 const MAX_GLOB: usize = 300;
 const MAX_LIST: usize = 200;
 
-/// Takes a header line into the brief. One that is not ours is left alone, unless it looks like a
-/// slip for one.
+/// Reads a header line into the brief. An unknown line is left alone, unless it looks like a
+/// misspelling of a known one.
 pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
     let parts: Vec<&str> =
         field.parts.iter().map(|part| uncommented(part)).filter(|part| !part.is_empty()).collect();
@@ -24,12 +24,12 @@ pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
             Ok(())
         }
         "model" | "specialist" | "targetpr" | "owns" if value.eq_ignore_ascii_case("n/a") => Ok(()),
-        "model" => once(&mut brief.model, model(&value)?, "Model"),
-        "specialist" => once(&mut brief.specialist, specialist(&value)?, "Specialist"),
-        "targetpr" => once(&mut brief.target_pr, target_pr(&value)?, "Target-PR"),
+        "model" => set_once(&mut brief.model, model(&value)?, "Model"),
+        "specialist" => set_once(&mut brief.specialist, specialist(&value)?, "Specialist"),
+        "targetpr" => set_once(&mut brief.target_pr, target_pr(&value)?, "Target-PR"),
         "blockedby" => parts.iter().try_for_each(|part| blockers(part, &mut brief.blocked_by)),
         "owns" => globs(&value, &mut brief.owns),
-        _ => match meant(&field.key, parts.first().unwrap_or(&"")) {
+        _ => match intended_name(&field.key, parts.first().unwrap_or(&"")) {
             Some(name) => {
                 let hint = format!("did you mean `{name}:`? If not, give the line another name");
                 Err(Problem::new(format!("unknown header line {}", quoted(&field.name)), hint))
@@ -39,9 +39,9 @@ pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
     }
 }
 
-/// The line that a name is a slip for. Passing over it would start a draft, or a brief before its
-/// blockers.
-fn meant(key: &str, value: &str) -> Option<&'static str> {
+/// The header name that `key` is probably a misspelling of. Ignoring such a line could start a
+/// draft, or start a brief before its blockers.
+fn intended_name(key: &str, value: &str) -> Option<&'static str> {
     let near = |name: &str| strsim::damerau_levenshtein(key, name) == 1;
     let numbers = value.contains(|c: char| c == '#' || c.is_ascii_digit())
         && blockers(value, &mut Vec::new()).is_ok();
@@ -69,7 +69,7 @@ fn meant(key: &str, value: &str) -> Option<&'static str> {
     }
 }
 
-fn once<T: PartialEq>(place: &mut Option<T>, value: T, name: &str) -> Result<(), Problem> {
+fn set_once<T: PartialEq>(place: &mut Option<T>, value: T, name: &str) -> Result<(), Problem> {
     if place.as_ref().is_some_and(|earlier| *earlier != value) {
         return Err(Problem::new(
             format!("a second {name} line differs from the first"),
@@ -90,7 +90,8 @@ fn model(value: &str) -> Result<String, Problem> {
         let cause = format!("{} is not a model's name", quoted(value));
         return Err(Problem::new(cause, "write one plain word, as in `Model: opus`"));
     }
-    // `Opus` is a person's spelling of an alias; a full name may depend on its case.
+    // An alias such as `Opus` is put in lower case. A full model name may be case-sensitive, and is
+    // kept.
     Ok(if name.chars().all(|c| c.is_ascii_alphabetic()) {
         name.to_lowercase()
     } else {
@@ -129,7 +130,7 @@ fn without_remark(value: &str) -> &str {
 
 /// The value without its remarks in brackets. A bracket inside a word, as in `app/(shop)/`, starts
 /// none.
-fn without_asides(value: &str) -> String {
+fn without_brackets(value: &str) -> String {
     let mut pieces = value.split(" (");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |kept, piece| match piece.split_once(')') {
@@ -139,7 +140,7 @@ fn without_asides(value: &str) -> String {
 }
 
 fn blockers(value: &str, ids: &mut Vec<BriefId>) -> Result<(), Problem> {
-    let plain = without_asides(&crate::one_line(value, usize::MAX)).replace("# ", "#");
+    let plain = without_brackets(&crate::one_line(value, usize::MAX)).replace("# ", "#");
     let list = without_remark(&plain);
     // A remark that names a brief may be a blocker too.
     let list = if plain[list.len()..].contains('#') { &plain } else { list };
@@ -174,7 +175,7 @@ fn blockers(value: &str, ids: &mut Vec<BriefId>) -> Result<(), Problem> {
 fn globs(value: &str, globs: &mut Vec<String>) -> Result<(), Problem> {
     const HINT: &str =
         "write paths from the top of the repository, as in `Owns: src/cart/**, assets/*.css`";
-    let value = without_asides(value);
+    let value = without_brackets(value);
     let list = without_remark(&value);
     let list = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
     for word in split_globs(list).iter().filter(|word| !word.is_empty() && *word != "and") {

@@ -105,8 +105,8 @@ impl QueueState {
         state
     }
 
-    /// The slot and a running build count for more than the status, since a person may change that
-    /// at any time.
+    /// The brief's phase. Holding the slot or having a running build overrides the status, which a
+    /// person may change at any time.
     pub fn phase(&self, id: &BriefId, brief: &Brief) -> Phase {
         if let Some((_, phase)) = self.in_slot.as_ref().filter(|(holder, _)| holder == id) {
             return *phase;
@@ -155,7 +155,7 @@ impl QueueState {
         Ok(())
     }
 
-    /// Notes that a build of the brief starts, which takes its files from those after it.
+    /// Notes that a build of the brief starts. Later briefs that own the same files must then wait.
     pub fn start(&mut self, id: &BriefId, brief: &Brief) {
         self.building.insert(id.clone());
         self.release(id);

@@ -54,7 +54,7 @@ fn counts_failed_attempts(text: &str) -> bool {
         && (rest.starts_with("attempt failed:") || rest.starts_with("attempts failed:"))
 }
 
-/// A long list of files was cut short, and the advice after it with it.
+/// If the list of files was long, the sentence was cut short before its advice.
 fn is_conflict(text: &str) -> bool {
     text.starts_with("it conflicts with ")
         && (text.contains("`retry.conflicts` allows no more") || text.ends_with('…'))

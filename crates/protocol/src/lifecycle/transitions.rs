@@ -18,7 +18,7 @@ impl Brief {
         passed.is_some() && passed == self.ledger.approved.as_ref()
     }
 
-    /// Whether the commit that passed was built from other words than the brief has now.
+    /// Whether the brief was edited after the commit that passed was built.
     pub fn is_edited_since_pass(&self) -> bool {
         self.ledger.verified.as_ref().is_some_and(|verified| verified.edition != self.edition())
     }

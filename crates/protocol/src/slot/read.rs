@@ -58,10 +58,10 @@ pub(super) fn slot(text: &str) -> Slot {
     let mut parts = vec![(None, Vec::new())];
     for (at, line) in page.lines.iter().copied().enumerate().filter(|(at, _)| !header.used[*at]) {
         // A halt counts wherever a person put it, at the foot of the file too.
-        let said = if at < header.end { Some(line) } else { page.said(at) };
-        if let Some(halt) = said.and_then(halt) {
+        let statement = if at < header.end { Some(line) } else { page.statement(at) };
+        if let Some(halt) = statement.and_then(halt) {
             slot.halts.push(halt);
-        } else if let Some(name) = said.and_then(section_name).filter(|_| at >= header.end) {
+        } else if let Some(name) = statement.and_then(section_name).filter(|_| at >= header.end) {
             parts.push((Some(name), Vec::new()));
         } else if let Some((_, lines)) = parts.last_mut() {
             lines.push(line);

@@ -16,7 +16,7 @@ use crate::world::World;
 /// How many briefs the slot lists.
 const LISTED: usize = 20;
 
-/// A slot about the brief, with nothing left of the last one but what belongs to the whole queue.
+/// A new slot for the brief. From the old slot it keeps only what belongs to the whole queue.
 pub(crate) fn slot_for(world: &World, old: &Slot, item: &Item) -> Slot {
     Slot {
         brief: Some(item.id.clone()),
@@ -69,7 +69,7 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
                 ..slot_for(world, &plan.slot, item)
             };
         }
-        plan.slot.sections.set(section::NOW, now(world, plan));
+        plan.slot.sections.set(section::NOW, now_text(world, plan));
     }
     let lines = plan.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
     let count = world.intake.problems.len() + lines.clone().count();
@@ -100,7 +100,8 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
     plan.slot.due = due(world, plan);
 }
 
-fn now(world: &World, plan: &PassPlan) -> String {
+/// The text of the slot's "Now" section.
+fn now_text(world: &World, plan: &PassPlan) -> String {
     let open = plan.items.iter().any(|item| item.brief.status == Status::Open);
     let pending =
         plan.slot.brief.as_ref().filter(|_| plan.slot.verification == Some(Verification::Pending));
@@ -140,7 +141,8 @@ fn describe(world: &World, plan: &PassPlan, queue: &QueueState, item: &Item) -> 
     }
 }
 
-/// By when the file should have changed again. It is written with the next commit, and causes none.
+/// The time by which the slot should have changed again. It is written with the next commit, and
+/// never causes one.
 fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     let config = &world.config;
     let setup = if config.setup.is_some() { config.setup_timeout } else { Duration::ZERO };

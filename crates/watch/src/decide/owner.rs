@@ -8,15 +8,11 @@ use super::slot::{Landing, finish};
 use crate::plan::PassPlan;
 use crate::world::World;
 
-/// Whether the brief's `Branch` is one that Relay would have given it. A brief cannot send work to
-/// any other.
+/// Whether Relay could have given the brief its `Branch`. This keeps a brief from sending work to
+/// any other branch.
 pub(crate) fn owns_branch(config: &Config, item: &Item) -> bool {
-    let rest = item
-        .brief
-        .ledger
-        .branch
-        .as_ref()
-        .and_then(|branch| branch.strip_prefix(&config.branch_prefix));
+    let Some(branch) = &item.brief.ledger.branch else { return false };
+    let rest = branch.strip_prefix(&config.branch_prefix);
     let rest = rest.and_then(|rest| rest.strip_prefix(&item.id.key()));
     let plain = |rest: &str| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with('-')) && plain(rest))
@@ -57,7 +53,7 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
 /// Setting a brief back to OPEN gives it fresh attempts. After `relay approve` it keeps the commit
 /// that passed instead.
 fn reopen(world: &World, plan: &mut PassPlan, id: &BriefId) {
-    plan.setbacks.deaths.remove(&id.key());
+    plan.setbacks.lost_builds.remove(&id.key());
     let brief = plan.brief_mut(id);
     brief.resume();
     if brief.is_approved() && !brief.is_edited_since_pass() {
@@ -65,10 +61,8 @@ fn reopen(world: &World, plan: &mut PassPlan, id: &BriefId) {
     }
     brief.reset_attempts();
     let ledger = &mut brief.ledger;
-    if ledger
-        .spent
-        .zip(world.config.budget.usd_per_brief)
-        .is_some_and(|(spent, cap)| spent.usd >= cap)
+    if let (Some(spent), Some(cap)) = (ledger.spent, world.config.budget.usd_per_brief)
+        && spent.usd >= cap
     {
         ledger.spent = None;
     }

@@ -37,7 +37,7 @@ pub(crate) fn follow(world: &World, plan: &mut PassPlan) {
 
 /// Why a change that waits for a person must be tested again, if it must.
 fn needed_rebuild(world: &World, Item { id, brief, .. }: &Item) -> Option<(&'static str, Rebuild)> {
-    // A brief that a person set to WAITING is theirs to open again.
+    // If a person set the brief to WAITING, only a person opens it again.
     let reason = brief.reason();
     let is_left_by_relay =
         matches!(reason, Some(Reason::Held | Reason::Delivered)) && brief.ledger.ended.is_some();
@@ -56,7 +56,7 @@ fn needed_rebuild(world: &World, Item { id, brief, .. }: &Item) -> Option<(&'sta
     }
 }
 
-/// A pull request that Relay opened.
+/// Follows a pull request that Relay opened.
 fn follow_own(world: &World, plan: &mut PassPlan, id: &BriefId, pull: Option<&Pull>) {
     let brief = plan.brief_mut(id);
     let reopened = brief.is_reopened();
@@ -74,8 +74,8 @@ fn follow_own(world: &World, plan: &mut PassPlan, id: &BriefId, pull: Option<&Pu
     }
 }
 
-/// A `Target-PR`. Its branch is taken from the forge on each pass, so that a brief cannot send work
-/// to any other branch.
+/// Follows a `Target-PR`. Its branch is read from the forge on each pass, so that a brief cannot
+/// send work to any other branch.
 fn follow_target_pr(
     world: &World,
     plan: &mut PassPlan,

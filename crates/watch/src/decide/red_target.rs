@@ -1,4 +1,4 @@
-//! What waits while `test` fails on the target.
+//! Decides which briefs wait while `test` fails on the target, and when that becomes a halt.
 
 use relay_build::{TargetHealth, may_start_on_red_target};
 use relay_intake::Item;
@@ -25,8 +25,8 @@ pub(super) fn holds_back(world: &World, plan: &PassPlan, item: &Item) -> bool {
     }
 }
 
-/// Halts once nothing is left that could turn the target green, and lifts that halt as soon as
-/// something is.
+/// Halts when no brief is left that could fix the target's tests. Lifts that halt as soon as there
+/// is one.
 pub(super) fn halt_if_stuck(world: &World, plan: &mut PassPlan) {
     let queue = plan.queue_state(world);
     let can_move = |item: &Item| {

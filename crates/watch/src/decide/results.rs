@@ -1,4 +1,4 @@
-//! Records what builds have left.
+//! Records the results of the builds that have ended.
 
 use relay_agent::{Ending, Usage};
 use relay_build::{BuildOutcome, Order, Outcome, Refresh, Trial};
@@ -10,10 +10,10 @@ use relay_protocol::{
 };
 
 use crate::plan::PassPlan;
-use crate::setbacks::{BLOCK_AFTER, Death, MIN_WAIT, Pause, UNKNOWN_RESET};
+use crate::setbacks::{BLOCK_AFTER, LostBuilds, MIN_WAIT, Pause, UNKNOWN_RESET};
 use crate::world::{Build, BuildState, World};
 
-/// Why a build came to no judgement.
+/// Why a build neither passed nor failed.
 #[derive(Clone, Copy)]
 enum LostBuild<'a> {
     /// Its process died. Nothing suggests that this will happen again, so the first wait is short.
@@ -64,21 +64,21 @@ pub(crate) fn record(world: &World, plan: &mut PassPlan) {
         add_cost(brief, usage);
         brief.ledger.pr = build.opened.or(before.ledger.pr);
         if world.spending_fault.is_some() {
-            // The home could not count it, so the paperwork must.
+            // The cost could not be recorded in the home, so it is added to the paperwork's total.
             plan.spent_today += usage.usd;
         }
         if is_wanted {
             match &build.state {
-                BuildState::Ended(outcome) => judged(world, plan, id, build, outcome),
+                BuildState::Ended(outcome) => record_outcome(world, plan, id, build, outcome),
                 // Under a switch, Relay itself has ended the build.
                 _ if world.switch.is_some() => {}
-                _ => lost(world, plan, id, LostBuild::Killed),
+                _ => record_lost_build(world, plan, id, LostBuild::Killed),
             }
         } else if is_open_on_branch(&before, order) {
             plan.rebuild(id, "it was edited", Rebuild::Edited);
         }
-        // The serial keeps a crash from counting this twice. With nothing to count, no commit is
-        // spent on it.
+        // The serial keeps this build from being counted again after a crash. It is left out if
+        // nothing changed, to save a commit.
         let brief = plan.brief_mut(id);
         if *brief != before {
             brief.ledger.build = Some(order.serial.clone());
@@ -94,7 +94,13 @@ fn add_cost(brief: &mut Brief, usage: Usage) {
     }
 }
 
-fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outcome: &Outcome) {
+fn record_outcome(
+    world: &World,
+    plan: &mut PassPlan,
+    id: &BriefId,
+    build: &Build,
+    outcome: &Outcome,
+) {
     let Build { order, observations, .. } = build;
     if let Some(note) = &observations.flaky {
         plan.brief_mut(id).record.set(section::FLAKY, note);
@@ -119,11 +125,13 @@ fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outco
                 "was stopped; its work is saved, and no attempt is spent",
             );
         }
-        BuildOutcome::Broken(cause) => return lost(world, plan, id, LostBuild::Broken(cause)),
+        BuildOutcome::Broken(cause) => {
+            return record_lost_build(world, plan, id, LostBuild::Broken(cause));
+        }
         BuildOutcome::Unavailable(ending) => return pause(world, plan, id, order, ending),
         BuildOutcome::Passed(commit) => {
             let brief = plan.brief_mut(id);
-            // CI is waited for from the push.
+            // On a forge, the wait for CI starts at the push, which is now.
             let passed = if world.has_forge { world.now } else { outcome.ended };
             brief.pass(Verified {
                 commit: commit.clone(),
@@ -135,8 +143,7 @@ fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outco
                 brief.record.set(section::HOLDS, observations.holds.join("\n"));
             }
             if order.refresh == Some(Refresh::Behind) {
-                // It is the change that was approved, and all that is new in it is on the target
-                // already.
+                // Only the target was merged in, so an approval carries over to the new commit.
                 brief.ledger.approved = brief.ledger.approved.take().map(|_| commit.clone());
                 plan.refreshed.push(order.id.clone());
             }
@@ -162,12 +169,15 @@ fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outco
             Some(Verification::Fail(reason.clone()))
         }
     };
-    plan.setbacks.deaths.remove(&order.id.key());
+    plan.setbacks.lost_builds.remove(&order.id.key());
     let provider = world.config.agent.resolve(order.model.as_deref()).0.to_string();
-    plan.setbacks.aside.retain(|name, pause| *name != provider || pause.until > order.started);
-    // A build that began before the pause and got through says nothing about the time after it.
+    plan.setbacks
+        .unavailable
+        .retain(|name, pause| *name != provider || pause.until > order.started);
+    // Only a build that started after the pause shows that the agent works again.
     plan.setbacks.pause.take_if(|pause| {
-        pause.until <= order.started || pause.needs_a_person() && pause.pid != world.pid
+        let is_from_earlier_run = pause.needs_a_person() && pause.pid != world.pid;
+        pause.until <= order.started || is_from_earlier_run
     });
     // What a failed attempt reported is in the feedback already.
     let report =
@@ -179,15 +189,15 @@ fn judged(world: &World, plan: &mut PassPlan, id: &BriefId, build: &Build, outco
 }
 
 /// Has the brief start again after a delay, with no attempt spent, unless that keeps happening.
-fn lost(world: &World, plan: &mut PassPlan, id: &BriefId, loss: LostBuild) {
+fn record_lost_build(world: &World, plan: &mut PassPlan, id: &BriefId, loss: LostBuild) {
     let cause = match loss {
         LostBuild::Killed => "its build died with no result",
         LostBuild::Broken(cause) => cause,
     };
     let key = id.key();
-    let count = plan.setbacks.deaths.get(&key).map_or(0, |death| death.count) + 1;
+    let count = plan.setbacks.lost_builds.get(&key).map_or(0, |lost| lost.count) + 1;
     if count >= BLOCK_AFTER {
-        plan.setbacks.deaths.remove(&key);
+        plan.setbacks.lost_builds.remove(&key);
         let sentence = format!("{count} builds in a row came to nothing: {cause}");
         return plan.end(id, Reason::Obstacle, &sentence, world.now);
     }
@@ -195,8 +205,8 @@ fn lost(world: &World, plan: &mut PassPlan, id: &BriefId, loss: LostBuild) {
     let delay =
         if matches!(loss, LostBuild::Killed) && count == 1 { delay.min(MIN_WAIT) } else { delay };
     plan.setbacks
-        .deaths
-        .insert(key, Death { count, until: world.now + delay, cause: cause.into() });
+        .lost_builds
+        .insert(key, LostBuilds { count, until: world.now + delay, cause: cause.into() });
     plan.add_event("died", id, format!("will start again, with no attempt spent: {cause}"));
 }
 
@@ -205,17 +215,17 @@ fn pause(world: &World, plan: &mut PassPlan, id: &BriefId, order: &Order, ending
     let agent = &world.config.agent;
     let provider = agent.resolve(order.model.as_deref()).0;
     let listed = order.model.as_ref().is_some_and(|model| agent.models.contains(model));
-    let stand_in = agent
-        .providers()
-        .into_iter()
-        .find(|other| listed && *other != provider && !plan.setbacks.is_aside(*other, world.now));
-    if let (Ending::NoCredit(message), None) = (ending, stand_in) {
+    let fallback = agent.providers().into_iter().find(|other| {
+        listed && *other != provider && !plan.setbacks.is_unavailable(*other, world.now)
+    });
+    if let (Ending::NoCredit(message), None) = (ending, fallback) {
         return plan.halt(HaltKind::NoCredit, message);
     }
-    let same =
+    let has_same_cause =
         |pause: &&Pause| std::mem::discriminant(&pause.ending) == std::mem::discriminant(ending);
-    let count = plan.setbacks.pause.as_ref().filter(same).map_or(0, |pause| pause.count) + 1;
-    let soon = world.now + backoff(world.config.retry.delay.max(MIN_WAIT), count);
+    let count =
+        plan.setbacks.pause.as_ref().filter(has_same_cause).map_or(0, |pause| pause.count) + 1;
+    let next_try = world.now + backoff(world.config.retry.delay.max(MIN_WAIT), count);
     let until = match ending {
         Ending::UsageLimit { resets_at: Some(reset), .. } if *reset > world.now => {
             *reset + MIN_WAIT
@@ -224,34 +234,34 @@ fn pause(world: &World, plan: &mut PassPlan, id: &BriefId, order: &Order, ending
         Ending::LoginExpired(_) | Ending::CannotStart(_) => {
             world.now + backoff(world.config.poll.max(MIN_WAIT), count.min(3))
         }
-        _ => soon,
+        _ => next_try,
     };
     let pause = Pause { ending: ending.clone(), until, count, pid: world.pid };
-    if let Some(other) = stand_in {
+    if let Some(other) = fallback {
         // Each try of a service that is down costs minutes of its CLI's own retries.
         let until = if matches!(ending, Ending::UsageLimit { .. }) {
             until
         } else {
             world.now + UNKNOWN_RESET
         };
-        plan.setbacks.aside.insert(provider.to_string(), Pause { until, ..pause });
+        plan.setbacks.unavailable.insert(provider.to_string(), Pause { until, ..pause });
         return plan.add_event(
             "failover",
             id,
             format!("goes to {other}, with no attempt spent: {ending}"),
         );
     }
-    // With every provider out, the first to come back ends the wait.
-    let back = plan
+    // When no provider can work, the wait ends as soon as the first one is back.
+    let first_back = plan
         .setbacks
-        .aside
+        .unavailable
         .values()
-        .map(|aside| aside.until)
-        .filter(|back| *back > world.now)
+        .map(|unavailable| unavailable.until)
+        .filter(|first_back| *first_back > world.now)
         .min();
-    if let Some(back) = back.filter(|back| *back < until) {
-        plan.setbacks.aside.insert(provider.to_string(), pause.clone());
-        plan.setbacks.pause = Some(Pause { until: back, ..pause });
+    if let Some(first_back) = first_back.filter(|first_back| *first_back < until) {
+        plan.setbacks.unavailable.insert(provider.to_string(), pause.clone());
+        plan.setbacks.pause = Some(Pause { until: first_back, ..pause });
     } else {
         plan.setbacks.pause = Some(pause);
     }

@@ -19,17 +19,18 @@ pub(crate) fn model(world: &World, setbacks: &Setbacks, brief: &Brief) -> Option
     }
     let by_specialist = || world.roster.choose(brief)?.specialist.model;
     let by_stage = || world.config.routine.stages.as_ref()?.feature.clone();
-    let first = match &brief.model.clone().or_else(by_specialist).or_else(by_stage) {
+    let chosen = brief.model.clone().or_else(by_specialist).or_else(by_stage);
+    let first = match &chosen {
         None => 0,
         Some(named) => match models.iter().position(|model| model.eq_ignore_ascii_case(named)) {
             Some(position) => position,
             None => return Some(named.clone()),
         },
     };
-    let (earlier, later) = models.split_at(
-        first.saturating_add(brief.ledger.attempts as usize).min(models.len().checked_sub(1)?),
-    );
-    let works = |entry: &&String| !setbacks.is_aside(agent.resolve(Some(entry)).0, world.now);
+    let last = models.len().checked_sub(1)?;
+    let current = first.saturating_add(brief.ledger.attempts as usize).min(last);
+    let (earlier, later) = models.split_at(current);
+    let works = |entry: &&String| !setbacks.is_unavailable(agent.resolve(Some(entry)).0, world.now);
     later.iter().chain(earlier.iter().rev()).find(works).or(later.first()).cloned()
 }
 
@@ -81,15 +82,15 @@ fn start_briefs(world: &World, plan: &mut PassPlan) -> Vec<NextWake> {
 }
 
 fn limits(world: &World, plan: &PassPlan, item: &Item) -> Limits {
-    // A wait that is longer than any that Relay sets comes from a clock that was put back.
+    // Ignore a wait longer than any that Relay sets. It means that the clock was put back.
     let longest = world.config.retry.longest_delay();
     let is_possible =
         |time: &DateTime<Utc>| !relay_role::is_too_far_ahead(*time, world.now, longest);
-    let after_death = plan.setbacks.deaths.get(&item.id.key()).map(|death| death.until);
+    let after_lost_build = plan.setbacks.lost_builds.get(&item.id.key()).map(|lost| lost.until);
     let after_failure = item.brief.ledger.retry_at;
     Limits {
         now: world.now,
-        retry_at: after_failure.filter(is_possible).max(after_death.filter(is_possible)),
+        retry_at: after_failure.filter(is_possible).max(after_lost_build.filter(is_possible)),
         is_out_of_money: spent_budget(world).is_some(),
         room: world.config.parallel.saturating_sub(world.running_count() + plan.starts.len()),
     }
@@ -101,7 +102,7 @@ fn spent_budget(world: &World) -> Option<f64> {
 }
 
 fn halt_for_budget(world: &World, plan: &mut PassPlan) {
-    // A halt also stops merges, so what has been paid for lands first.
+    // A halt also stops merges, so wait until the work that was already paid for has landed.
     let is_idle = world.running_count() == 0 && !plan.slot_is_taken();
     if is_idle && let Some(cap) = spent_budget(world) {
         let spent = world.spent_today;
@@ -173,7 +174,7 @@ fn shared_wait(world: &World, plan: &PassPlan, item: &Item) -> Option<NextWake> 
         _ => {}
     }
     if let Some(Obstacle::StaleTarget { reviewer_at_work }) = world.obstacle {
-        // With no reviewer to end it, this is a stall like any other, and the watchdog's to report.
+        // If no reviewer is running, this is a stall, which the watchdog reports.
         let text = format!("waiting for the reviewer to merge the base into {}", world.target);
         return Some(if reviewer_at_work {
             NextWake::Busy(Some(world.now + world.config.poll), text)
@@ -203,12 +204,10 @@ fn begin(world: &World, plan: &mut PassPlan, id: &BriefId) {
     );
     let text = if brief.needs_agent() { text } else { "is tested again, with no agent".into() };
     // A start that only tests whether the agent is back is not logged.
-    if plan
-        .setbacks
-        .pause
-        .as_ref()
-        .is_none_or(|pause| !pause.needs_a_person() || pause.pid != world.pid)
-    {
+    let pause = plan.setbacks.pause.as_ref();
+    let only_tests_agent =
+        pause.is_some_and(|pause| pause.needs_a_person() && pause.pid == world.pid);
+    if !only_tests_agent {
         plan.add_event("started", id, text);
     }
     plan.starts.push(id.clone());

@@ -65,7 +65,7 @@ pub(crate) fn settle(world: &World, plan: &mut PassPlan) {
     }
 }
 
-/// Gives the brief in the slot what its verdict means.
+/// Applies the slot's verdict to its brief.
 fn conclude(world: &World, plan: &mut PassPlan, id: &BriefId) {
     let slot = plan.slot.clone();
     let brief = plan.brief_mut(id);
@@ -97,7 +97,7 @@ fn conclude(world: &World, plan: &mut PassPlan, id: &BriefId) {
         _ if is_edited => plan.rebuild(id, "it was edited", Rebuild::Edited),
         (_, Some(Review::Fail(why))) => {
             let findings = slot.sections.get(section::REVIEW).unwrap_or_default();
-            refused(world, plan, id, why, findings);
+            review_failed(world, plan, id, why, findings);
         }
         (_, Some(Review::Hold(why))) => {
             let sentence =
@@ -130,7 +130,7 @@ fn copy_findings(slot: &Slot, brief: &mut Brief) {
 }
 
 /// Acts on a review's FAIL. Only a fault in the change itself spends an attempt.
-fn refused(world: &World, plan: &mut PassPlan, id: &BriefId, why: &str, findings: &str) {
+fn review_failed(world: &World, plan: &mut PassPlan, id: &BriefId, why: &str, findings: &str) {
     let brief = plan.brief_mut(id);
     let allowed_conflicts = world.config.retry.conflicts;
     match (&world.refusal, FailKind::of(why)) {
@@ -187,7 +187,7 @@ pub(super) struct Landing {
     pub is_outdated: bool,
 }
 
-/// The brief's change has landed for good. It is DONE, unless it was edited meanwhile.
+/// Ends a brief whose change has landed. It is DONE, unless it was edited meanwhile.
 pub(super) fn finish(world: &World, plan: &mut PassPlan, id: &BriefId, landing: &Landing) {
     plan.slot.exhausted = 0;
     let brief = plan.brief(id);
@@ -220,12 +220,12 @@ pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
     let queue = plan.queue_state(world);
     let ready =
         |item: &&Item| item.brief.status == Status::Open && queue.blockers(&item.brief).is_empty();
-    // The slot is kept for a branch that is taking in the target, or the next landing would leave
-    // it behind again.
+    // Keep the slot free while the target is being merged into a branch. Otherwise the next landing
+    // would put that branch behind again.
     let catching_up = |item: &&Item| {
         item.brief.status == Status::Open
             && item.brief.rebuild() == Some(Rebuild::Behind)
-            && !plan.setbacks.deaths.contains_key(&item.id.key())
+            && !plan.setbacks.lost_builds.contains_key(&item.id.key())
     };
     if plan
         .items

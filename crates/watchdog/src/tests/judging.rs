@@ -175,7 +175,7 @@ fn raised(verdict: Assessment) -> Vec<Alarm> {
 #[track_caller]
 fn check(fault: Change, minutes: u32, words: &str, controls: &[Change]) {
     let verdict = with(&[fault]).after(minutes, |_| {});
-    assert!(!verdict.well);
+    assert!(!verdict.is_healthy);
     let alarms = raised(verdict);
     assert!(alarms.len() == 1 && alarms[0].text.contains(words), "{alarms:?}");
     if let Some(sooner) = minutes.checked_sub(1) {
@@ -214,9 +214,11 @@ fn calm_a_long_build_and_a_deliberate_stop_are_well() {
     ];
     for case in cases {
         let verdict = with(&[case]).after(600, |_| {});
-        assert!(verdict.well && raised(verdict).is_empty());
+        assert!(verdict.is_healthy && raised(verdict).is_empty());
     }
-    assert!(!with(&[|s| s.alert("halt:canary", Level::Urgent, "halted")]).after(0, |_| {}).well);
+    assert!(
+        !with(&[|s| s.alert("halt:canary", Level::Urgent, "halted")]).after(0, |_| {}).is_healthy
+    );
 }
 
 #[test]
@@ -369,9 +371,9 @@ fn the_remote_backups_and_the_outbox() {
 }
 
 #[test]
-fn sick_production() {
+fn failing_production() {
     const SICK: Change = |s| s.production = Production::Failing(vec!["status 500".into()]);
-    check(SICK, 0, "status 500", &[|s| s.production = Production::Unasked, |s| s.halt("canary")]);
+    check(SICK, 0, "status 500", &[|s| s.production = Production::NotProbed, |s| s.halt("canary")]);
     assert_eq!(raised(with(&[SICK, HALT]).after(0, |_| {})).len(), 1);
     assert_eq!(
         raised(with(&[|s| s.halt("canary")]).after(1, SICK)).len(),
@@ -390,7 +392,7 @@ fn an_open_alert_lasts_as_long_as_its_cause() {
     let open: Change = |s| s.alert("watchdog:stalled", Level::Urgent, "stalled");
     assert_eq!(raised(with(&[open, |s| _ = s.open_brief()]).after(0, |_| {})).len(), 1);
     let over = with(&[open]).after(0, |_| {});
-    assert!(over.well && over.alarms.is_empty());
+    assert!(over.is_healthy && over.alarms.is_empty());
 }
 
 #[test]
