@@ -14,9 +14,8 @@ impl Repository {
     /// Moves the checkout up to `tip` of `branch`, if it is on that branch, behind it, and has no
     /// edits.
     pub fn fast_forward_checkout(&self, branch: &str, tip: &str) -> Result<bool> {
-        let (Some(remote), checkout) = (&self.remote.name, &self.checkout) else {
-            return Ok(false);
-        };
+        let checkout = &self.checkout;
+        let Some(remote) = &self.remote.name else { return Ok(false) };
         let Some(head) = checkout.head()?.filter(|head| head != tip) else { return Ok(false) };
         if checkout.current_branch()?.as_deref() != Some(branch)
             || self.git.commit_id(&head)?.is_none()

@@ -129,9 +129,8 @@ pub(crate) fn with_owners_settings(mut clone: Git, remote: &Remote, owners: &[Se
             settings.iter().rfind(|(key, _)| key.split_once('.') == Some((section, part)))
         };
         let variable = format!("GIT_{role}_{part}").to_uppercase();
-        let value = env::var(&variable)
-            .ok()
-            .or(set(role).or(set("user")).map(|(_, value)| (*value).into()));
+        let configured = set(role).or(set("user")).map(|(_, value)| (*value).into());
+        let value = env::var(&variable).ok().or(configured);
         clone = clone.with_env(&variable, value.unwrap_or_default());
     }
     let inherited: usize =

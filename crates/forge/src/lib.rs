@@ -110,7 +110,7 @@ impl Forge {
         relay_http::address(api, &[&["repos", owner.as_str(), name], path].concat(), query)
     }
 
-    /// The same for a list, with the largest pages that the forge gives.
+    /// The address of a list, with the largest pages that the forge gives.
     pub fn list_url(&self, path: &[&str], query: &[(&str, &str)]) -> Url {
         self.url(path, &[query, &[self.backend().page_size()]].concat())
     }

@@ -102,9 +102,8 @@ impl Git {
 
     /// The large files that the commit or tree `to` adds or changes, compared with `from`.
     pub fn large_files_added(&self, from: &str, to: &str) -> Result<Vec<LargeFile>> {
-        self.large_files_among(
-            self.differences(from, to)?.into_iter().filter_map(|change| change.new).collect(),
-        )
+        let changes = self.differences(from, to)?;
+        self.large_files_among(changes.into_iter().filter_map(|change| change.new).collect())
     }
 
     /// The large files in the history that these arguments of `git rev-list` select.

@@ -175,11 +175,13 @@ impl Store {
         let commit = CommitRef::from_bytes(&bytes, self.hash)
             .ok()
             .filter(|commit| commit.encoding.is_none());
-        Ok(commit.filter(|_| !self.dir.join("shallow").exists()).and_then(|commit| {
-            let parents = commit.parents().map(|id| hex(&id)).collect();
-            let time = commit.time().ok()?.seconds;
-            Some(Commit { id, parents, time, message: commit.message.to_string() })
-        }))
+        let Some(commit) = commit else { return Ok(None) };
+        if self.dir.join("shallow").exists() {
+            return Ok(None);
+        }
+        let Ok(time) = commit.time() else { return Ok(None) };
+        let parents = commit.parents().map(|id| hex(&id)).collect();
+        Ok(Some(Commit { id, parents, time: time.seconds, message: commit.message.to_string() }))
     }
 
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {

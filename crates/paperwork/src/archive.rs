@@ -153,10 +153,8 @@ impl Archive {
         }
         let bytes =
             self.git.as_ref().context("no repository holds it")?.blobs(&[&file.blob])?.concat();
-        Ok(file
-            .brief
-            .get_or_init(|| Brief::parse(&file.path, &bytes).ok().map(Box::new))
-            .as_deref())
+        let parse = || Brief::parse(&file.path, &bytes).ok().map(Box::new);
+        Ok(file.brief.get_or_init(parse).as_deref())
     }
 
     /// The whole briefs that are `wanted`, each with its path.

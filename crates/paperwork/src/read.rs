@@ -135,18 +135,22 @@ impl Papers {
     }
 
     pub(crate) fn as_stored(project: &Project) -> Result<Self> {
-        let tip = match project.paperwork == project.base {
-            true => Some(project.base_tip()?),
-            false => project.clone.tip(&project.paperwork)?,
+        let tip = if project.paperwork == project.base {
+            Some(project.base_tip()?)
+        } else {
+            project.clone.tip(&project.paperwork)?
         };
         let Some(tip) = tip else { return Ok(Self::default()) };
         let clone = project.git().dir();
         let mut newest = CACHED_PAPERS.lock().unwrap_or_else(PoisonError::into_inner);
         let known =
             newest.take().filter(|(dir, papers)| dir == clone && papers.tip.as_ref() == Some(&tip));
-        let papers =
-            known.map_or_else(|| Self::at(project.git(), &tip), |(_, papers)| Ok(papers))?;
-        Ok(newest.insert((clone.into(), papers)).1.clone())
+        let papers = match known {
+            Some((_, papers)) => papers,
+            None => Self::at(project.git(), &tip)?,
+        };
+        *newest = Some((clone.into(), papers.clone()));
+        Ok(papers)
     }
 
     /// Reads the queue and `queue/done/` side by side, so that the next [`Self::read`] has little

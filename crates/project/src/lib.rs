@@ -101,7 +101,7 @@ impl Project {
         Self::open_with(dir, None)
     }
 
-    /// The same, with the settings of `settings_file` in place of `relay.yaml`.
+    /// Like [`Self::open`], with the settings of `settings_file` in place of `relay.yaml`.
     pub fn open_with(dir: &Path, settings_file: Option<&Path>) -> Result<Self> {
         let checkout = find_checkout(dir)?;
         let git = Git::at(&checkout);

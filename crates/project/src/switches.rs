@@ -12,7 +12,7 @@ use crate::Project;
 pub enum Switch {
     /// Nothing runs, starts or merges.
     Halt,
-    /// The same, and nothing at all is pushed.
+    /// Like `Halt`, and nothing at all is pushed.
     Stop,
 }
 

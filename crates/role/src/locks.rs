@@ -6,20 +6,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use relay_home::Home;
 use relay_process::Lock;
-use relay_project::Project;
+
+use crate::Role;
 
 /// How long a runner that is taken over has to save its work and end.
 const TAKE_OVER_GRACE: Duration = Duration::from_secs(15);
-
-/// Among which processes a role may run only once.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LockScope {
-    /// Those that use this home.
-    Home,
-    /// Those that use this paperwork, from any home on this machine.
-    Paperwork,
-}
 
 /// What to do if another process holds a lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,14 +28,9 @@ pub(crate) enum IfHeld {
 pub(crate) struct Locks(Arc<Mutex<Vec<(PathBuf, Lock)>>>);
 
 impl Locks {
-    pub(crate) fn take(
-        project: &Project,
-        role: &str,
-        scope: LockScope,
-        if_held: IfHeld,
-    ) -> Result<Self> {
+    pub(crate) fn take(paths: Vec<PathBuf>, role: &str, if_held: IfHeld) -> Result<Self> {
         let mut locks = Vec::new();
-        for path in paths(project, role, scope)? {
+        for path in paths {
             let started = Instant::now();
             let lock = loop {
                 match (Lock::try_take(&path)?, Lock::holder(&path)) {
@@ -78,9 +66,9 @@ impl Locks {
     }
 
     /// Takes again any lock whose file was deleted, or whose place the settings have moved.
-    pub(crate) fn renew(&self, project: &Project, role: &str, scope: LockScope) -> Result<()> {
+    pub(crate) fn renew(&self, paths: Vec<PathBuf>, role: &str) -> Result<()> {
         let mut locks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for (held, path) in locks.iter_mut().zip(paths(project, role, scope)?) {
+        for (held, path) in locks.iter_mut().zip(paths) {
             if held.0 != path || Lock::holder(&path) != Some(std::process::id()) {
                 let Some(lock) = Lock::try_take(&path)? else {
                     bail!("another {role} has started; end one of the two")
@@ -92,12 +80,14 @@ impl Locks {
     }
 }
 
-fn paths(project: &Project, role: &str, scope: LockScope) -> Result<Vec<PathBuf>> {
+/// The files that a role locks. A role that runs on a timer writes no paperwork, so it needs only
+/// the lock in its own home.
+pub(crate) fn lock_paths(home: &Home, runner_key: &str, role: &dyn Role) -> Result<Vec<PathBuf>> {
+    let name = role.name();
     let mut paths = Vec::new();
-    if scope == LockScope::Paperwork {
-        let name = format!("{}-{role}", project.runner_key());
-        paths.push(relay_process::shared_dir()?.join(name));
+    if !role.on_timer() {
+        paths.push(relay_process::shared_dir()?.join(format!("{runner_key}-{name}")));
     }
-    paths.push(project.home.lock(role));
+    paths.push(home.lock(name));
     Ok(paths)
 }

@@ -8,7 +8,7 @@ use relay_home::{Liveness, Machine, Pulse, RunMode};
 use relay_http::Limited;
 use relay_project::{Alarm, Project};
 
-use crate::locks::{IfHeld, LockScope, Locks};
+use crate::locks::{IfHeld, Locks, lock_paths};
 use crate::wake::Wake;
 use crate::{Deadline, NextWake, PassContext, Role, SILENCE_ALERTS, Signals};
 
@@ -53,7 +53,8 @@ impl Runner {
         signals: &Signals,
     ) -> Result<Self> {
         let if_held = if options.take_over { IfHeld::TakeOver } else { IfHeld::Fail };
-        let locks = Locks::take(project, role.name(), lock_scope(&*role), if_held)?;
+        let paths = lock_paths(&project.home, project.runner_key(), &*role)?;
+        let locks = Locks::take(paths, role.name(), if_held)?;
         let mode = if options.follow { RunMode::Follow } else { RunMode::Once };
         let patience = project.config.watchdog.silent_after;
         let pulse = project.home.start_heartbeat(role.name(), patience, mode);
@@ -105,13 +106,16 @@ impl Runner {
     /// Runs pass after pass until a signal, telling `report` where it stands.
     pub fn follow(mut self, report: &dyn Fn(Report)) {
         crate::log::ROLE.set(self.role.name());
-        let mut wake =
-            if self.role.on_timer() { Wake::never() } else { Wake::on_file_events(&self.project) };
+        let mut wake = if self.role.on_timer() {
+            Wake::never()
+        } else {
+            Wake::on_file_events(&self.project.checkout, &self.project.home)
+        };
         let mut previous = NextWake::Idle;
         // With the checkout gone there is nobody left to work for.
         while !self.signals.ending() && self.project.checkout.exists() {
             report(Report { rest: NextWake::Again, saw: None });
-            wake.arm(&self.project);
+            wake.arm(&self.project.checkout, &self.project.home);
             let saw = Report::branches(&self.project);
             let began = Instant::now();
             let calendar = Utc::now();
@@ -210,7 +214,8 @@ impl Runner {
             "settings",
             fault.map(|text| Alarm::normal("unreadable", text)).as_slice(),
         )?;
-        self.locks.renew(&self.project, self.role.name(), lock_scope(&*self.role))
+        let paths = lock_paths(&self.project.home, self.project.runner_key(), &*self.role)?;
+        self.locks.renew(paths, self.role.name())
     }
 
     /// Turns a failed pass into a wait. At first it is retried after a short delay. If it keeps
@@ -233,8 +238,9 @@ impl Runner {
             self.failing = Some((error, Instant::now()));
             return NextWake::Halted(switch.to_string());
         }
-        let (last, since) = self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
-        if last != error {
+        let (last_error, since) =
+            self.failing.take().unwrap_or_else(|| (String::new(), Instant::now()));
+        if last_error != error {
             // This is only a warning, since the watchdog alerts on logged errors and the failure
             // may be temporary. A lasting failure gets its own alert below.
             tracing::warn!("{error}");
@@ -312,11 +318,6 @@ impl Runner {
             }
         }
     }
-}
-
-/// A role that runs on a timer writes no paperwork, so each home may have one.
-fn lock_scope(role: &dyn Role) -> LockScope {
-    if role.on_timer() { LockScope::Home } else { LockScope::Paperwork }
 }
 
 /// Has each beat take the locks again, if they were deleted along with the home.

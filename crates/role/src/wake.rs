@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use notify::{
     Config, Event, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
 };
+use relay_home::Home;
 use relay_project::Project;
 
 /// The names that matter in the checkout's top folder, and in a build's.
@@ -33,10 +34,10 @@ impl Wake {
     }
 
     /// A relevant file event unparks the calling thread.
-    pub(crate) fn on_file_events(project: &Project) -> Self {
+    pub(crate) fn on_file_events(checkout: &Path, home: &Home) -> Self {
         let woken = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&woken);
-        let folders = whole_folders(project);
+        let folders = whole_folders(checkout, home);
         let sleeper = std::thread::current();
         let handler = move |event: notify::Result<Event>| {
             let matters = |event: Event| event.paths.iter().any(|path| matters(path, &folders));
@@ -53,28 +54,27 @@ impl Wake {
     }
 
     /// Watches what has appeared since the last call, and forgets the events so far.
-    pub(crate) fn arm(&mut self, project: &Project) {
+    pub(crate) fn arm(&mut self, checkout: &Path, home: &Home) {
         if let Some(watcher) = &mut self.watcher {
-            let builds = project.home.path("builds");
-            let nudge = project.home.path(NUDGE);
+            let builds = home.path("builds");
+            let nudge = home.path(NUDGE);
             for folder in [&builds, &nudge] {
                 // A folder that cannot be made is not watched, which only costs a poll.
                 let _ = std::fs::create_dir_all(folder);
             }
-            let whole = whole_folders(project)
+            let whole = whole_folders(checkout, home)
                 .into_iter()
                 .chain([builds])
                 .map(|folder| (folder, RecursiveMode::Recursive));
-            for (folder, mode) in
-                whole.chain([(project.checkout.clone(), RecursiveMode::NonRecursive)])
+            for (folder, mode) in whole.chain([(checkout.to_owned(), RecursiveMode::NonRecursive)])
             {
                 let identity = folder
                     .metadata()
                     .ok()
                     .and_then(|found| Some((found.ino(), found.created().ok()?)));
-                if (identity.is_none() || self.watched.get(&folder) != identity.as_ref())
-                    && watcher.watch(&folder, mode).is_ok()
-                {
+                let is_watched =
+                    identity.is_some() && self.watched.get(&folder) == identity.as_ref();
+                if !is_watched && watcher.watch(&folder, mode).is_ok() {
                     self.watched.extend(identity.map(|identity| (folder, identity)));
                 }
             }
@@ -93,12 +93,8 @@ pub(crate) fn change_watcher(handler: impl EventHandler) -> notify::Result<Recom
 }
 
 /// Folders in which any change matters.
-fn whole_folders(project: &Project) -> [PathBuf; 3] {
-    [
-        project.checkout.join("queue"),
-        project.home.path("clone/refs/remotes"),
-        project.home.path(NUDGE),
-    ]
+fn whole_folders(checkout: &Path, home: &Home) -> [PathBuf; 3] {
+    [checkout.join("queue"), home.path("clone/refs/remotes"), home.path(NUDGE)]
 }
 
 fn matters(path: &Path, folders: &[PathBuf]) -> bool {

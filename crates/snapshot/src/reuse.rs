@@ -39,12 +39,12 @@ impl Store {
     ) -> Option<Part> {
         let fingerprint: Fingerprint =
             serde_json::from_slice(&disk::read(&self.fingerprint_file(name)).ok()??).ok()?;
-        let part = self.part_of(snapshot, name).filter(|part| {
-            (&part.git, &part.files) == (&fingerprint.trees.0, &fingerprint.trees.1)
-        })?;
-        (fingerprint.view.roots.first()? == root
-            && fingerprint.view.glance()?.digest() == fingerprint.digest)
-            .then_some(part)
+        let part = self.part_of(snapshot, name)?;
+        let (git, files) = &fingerprint.trees;
+        if part.git != *git || part.files != *files || fingerprint.view.roots.first()? != root {
+            return None;
+        }
+        (fingerprint.view.glance()?.digest() == fingerprint.digest).then_some(part)
     }
 
     /// Stores the repository's fingerprint, unless it may have changed since the save `began`.
@@ -55,11 +55,10 @@ impl Store {
         view: View,
         began: SystemTime,
     ) -> Result<()> {
-        let Some(glance) =
-            view.glance().filter(|glance| glance.predates(began) && part.gaps.is_empty())
-        else {
+        let Some(glance) = view.glance() else { return Ok(()) };
+        if !glance.predates(began) || !part.gaps.is_empty() {
             return Ok(());
-        };
+        }
         let fingerprint = Fingerprint {
             view,
             digest: glance.digest(),

@@ -55,11 +55,12 @@ impl Pool {
         for number in
             self.numbers()?.into_iter().filter(|&number| self.folder(number).join(CLAIM).exists())
         {
-            match self
-                .open(number)
-                .and_then(|free| free.map_or(Ok(false), |mut worktree| worktree.save_and_unclaim()))
-            {
-                Ok(settled) => saved += usize::from(settled),
+            let save = || match self.open(number)? {
+                Some(mut worktree) => worktree.save_and_unclaim(),
+                None => Ok(false),
+            };
+            match save() {
+                Ok(was_saved) => saved += usize::from(was_saved),
                 Err(error) => failures.push(format!("{error:#}")),
             }
         }

@@ -13,7 +13,7 @@ const SECRET_ENDINGS: [&str; 9] = [
     "credential",
     "credentials",
 ];
-/// The same, for words that must stand alone.
+/// Words that make a value a secret only when they stand alone at the end of its name.
 const SECRET_WORDS: [&str; 7] = ["pass", "pwd", "pw", "psk", "salt", "pepper", "requirepass"];
 /// Words that make the `key` after them a secret.
 const SECRET_KEYS: [&str; 9] =

@@ -39,8 +39,10 @@ impl Loss {
     fn of(project: &Project, rewrite: Rewrite) -> Result<Self> {
         let git = project.git();
         let tip = project.clone.tip(&rewrite.branch)?;
-        let fork =
-            tip.as_ref().map(|tip| git.merge_base(tip, &rewrite.old_tip)).transpose()?.flatten();
+        let fork = match &tip {
+            Some(tip) => git.merge_base(tip, &rewrite.old_tip)?,
+            None => None,
+        };
         let fork = fork.map_or_else(|| git.empty_tree(), Ok)?;
         let mut loss = Self { rewrite, fork, paperwork: Vec::new(), landings: Vec::new() };
         if loss.rewrite.branch == project.paperwork {

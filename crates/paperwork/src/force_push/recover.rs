@@ -105,12 +105,10 @@ fn restore_paperwork(
             if !is_paperwork(path) {
                 continue;
             }
-            let bytes = change
-                .new
-                .as_ref()
-                .map(|entry| git.blobs(&[&entry.id]))
-                .transpose()?
-                .map(|it| it.concat());
+            let bytes = match &change.new {
+                Some(entry) => Some(git.blobs(&[&entry.id])?.concat()),
+                None => None,
+            };
             let is_untouched = git.entries(&now, &[path])? == git.entries(&loss.fork, &[path])?;
             if path == COWORK_STATUS {
                 slot = Slot::parse(&bytes.unwrap_or_default());
