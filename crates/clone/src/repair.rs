@@ -32,7 +32,7 @@ const SIGNS_OF_DAMAGE: [&str; 11] = [
     "could not read object",
     "necessary objects",
     "packed-refs",
-    "pack",
+    "packfile",
 ];
 
 /// When this process last looked at every file of each clone.
@@ -63,7 +63,10 @@ impl Repository {
         let complaint = format!("{error:#}").to_lowercase();
         let is_suspect = SIGNS_OF_DAMAGE.iter().any(|sign| complaint.contains(sign));
         is_suspect
-            && self.git.attempt(&["fsck", "--no-dangling"], &[]).is_ok_and(|output| !output.ok())
+            && self
+                .git
+                .attempt(&["fsck", "--connectivity-only", "--no-dangling"], &[])
+                .is_ok_and(|output| !output.ok())
     }
 
     /// Sets aside every file that git cannot read. Until the next fetch has ended, the clone
@@ -111,7 +114,7 @@ impl Repository {
     /// The few files without which git will not open the repository, where they are there but
     /// wrong.
     fn damaged_basics(&self) -> Vec<PathBuf> {
-        let starts = [("HEAD", "ref: refs/"), ("config", "[core]"), ("packed-refs", "# pack-refs")];
+        let starts = [("HEAD", "ref: refs/"), ("config", "["), ("packed-refs", "# pack-refs")];
         let is_damaged = |file: &Path, start: &str| {
             let is_sound = |bytes: &[u8]| {
                 bytes.starts_with(start.as_bytes()) && bytes.ends_with(b"\n") && !bytes.contains(&0)

@@ -10,7 +10,7 @@ use relay_config::Config;
 use relay_pr_gate::Candidate;
 use relay_process::Marker;
 use relay_project::Alarm;
-use relay_protocol::fence;
+use relay_worktree::Worktree;
 
 use crate::preview::{self, Deployed};
 use crate::submission::Submission;
@@ -71,6 +71,15 @@ impl From<Site> for Side {
     }
 }
 
+impl From<Deployed> for Side {
+    fn from(at: Deployed) -> Self {
+        Self { at, _server: None }
+    }
+}
+
+/// A side, or why it cannot be served.
+type Served = Result<Side, String>;
+
 /// Adds to `findings` what the browser makes of the candidate, beside the control.
 pub(crate) fn compare(
     workspace: &ReviewWorkspace,
@@ -80,99 +89,98 @@ pub(crate) fn compare(
     findings: &mut ReviewFindings,
 ) -> ReviewResult<()> {
     let project = workspace.context.project;
-    let config = &workspace.context.project.config;
-    let marker = project.marker("review");
-    let cancel = || workspace.context.interrupted();
+    let config = &project.config;
     let visitor = sign_in(config, &project.checkout)
         .map_err(|unavailable| no_browser(workspace, &unavailable))?;
-    let command = config.review.serve.as_deref().unwrap_or_default();
-    let served = |dir: &Path| match workspace.commands().serve(command, dir) {
-        Err(ServeError::Cancelled) => Err(NoResult::Interrupted),
-        site => Ok(site.map(Side::from).map_err(|error| error.to_string())),
-    };
-    workspace.doing("preparing the control");
     let mut worktree = workspace.worktree()?;
-    let deployed = matches!(subject, Subject::Preview(_))
-        .then(|| preview::control(workspace, candidate))
-        .transpose()?;
-    let control = match deployed.flatten() {
-        Some(at) => {
-            findings.notes.push(format!("The control is {}, which serves the target's product.", at.url));
-            Ok(Side { at, _server: None })
-        }
-        None if config.review.serve.is_none() => {
-            Err("neither `review.production` nor a preview is known to serve it, and `review.serve` is not set".into())
-        }
-        None => match workspace.prepare(&mut worktree, &candidate.before, &candidate.target)? {
-            Some(failed) => Err(format!("`setup` {}\n{}", failed.run.end, failed.run.tail)),
-            None => served(worktree.path())?,
-        },
-    };
-    workspace.doing("serving the candidate");
-    let site = match subject {
-        Subject::Folder(dir) => served(dir)?,
-        Subject::Preview(at) => {
-            findings.notes.push(format!("The browser looked at its deploy preview, {}.", at.url));
-            Ok(Side { at, _server: None })
-        }
-    };
+    let control = serve_control(workspace, candidate, &subject, &mut worktree, findings)?;
+    let site = serve_candidate(workspace, subject, findings)?;
     findings.browsed = true;
-    let site = match (site, &control) {
-        (Ok(site), _) => site,
-        (Err(why), Ok(_)) => {
-            findings.failures.push(format!(
-                "the candidate cannot be served, though the target can: {}",
-                first_line(&why)
-            ));
-            findings.notes.push(format!("The candidate could not be served:\n\n{}", fence(&why)));
+    let site = match site {
+        Ok(site) => site,
+        Err(why) if control.is_ok() => {
+            findings.fail_for_serving(&why);
             return Ok(());
         }
-        (Err(why), Err(_)) => {
+        Err(why) => {
+            let id = workspace.id;
             let text = format!(
-                "#{} waits: the site cannot be served, with the change or without it: {why}",
-                workspace.id
+                "#{id} waits: the site cannot be served, with the change or without it: {why}"
             );
             return Err(NoResult::Stalled(Alarm::urgent("serve", text)));
         }
     };
+
     workspace.doing("checking the candidate in the browser");
     let evidence = workspace.evidence(&candidate.change);
-    let plan = plan(
-        config,
-        &site.at,
-        control.as_ref().ok().map(|side| &side.at),
-        submission.checks(),
-        &evidence,
-        &visitor,
-    );
-    let in_browser = relay_browser::review(&settings(config), &plan, &marker, &cancel);
-    let in_browser = in_browser.map_err(|unavailable| no_browser(workspace, &unavailable))?;
-    findings.failures.extend(in_browser.failures());
-    findings.holds.extend(in_browser.holds());
-    findings.notes.push(format!(
-        "In the browser:\n\n{}\nScreenshots: {}",
-        in_browser.markdown(),
-        evidence.display()
-    ));
+    let control_site = control.as_ref().ok().map(|side| &side.at);
+    let plan = plan(config, &site.at, control_site, submission.checks(), &evidence, &visitor);
+    let cancel = || workspace.context.interrupted();
+    let seen = relay_browser::review(&settings(config), &plan, &project.marker("review"), &cancel)
+        .map_err(|unavailable| no_browser(workspace, &unavailable))?;
+    findings.add_browser(&seen, &evidence);
+
     match &control {
         // Probes carry no cookie, and so cannot enter a protected preview.
         Ok(control) if findings.failures.is_empty() && site.at.cookies.is_empty() => {
-            findings.holds.extend(outdated_markers(workspace, &control.at, &site.at))
+            findings.holds.extend(outdated_markers(workspace, &control.at, &site.at));
         }
         Ok(_) => {}
-        Err(why) => {
-            let unproved = submission.checks().iter().filter(|check| !check.regression);
-            let hold = |check: &Check| {
-                format!("check {:?} is unproven: the target could not be served", check.name)
-            };
-            findings.holds.extend(unproved.map(hold));
-            findings.notes.push(format!(
-                "There was no control, so every fault counted. On the target:\n\n{}",
-                fence(why)
-            ));
-        }
+        Err(why) => findings.hold_for_missing_control(submission.checks(), why),
     }
     Ok(())
+}
+
+/// The target's site. Beside a preview it is a deployed one, if there is one.
+fn serve_control(
+    workspace: &ReviewWorkspace,
+    candidate: &Candidate,
+    subject: &Subject,
+    worktree: &mut Worktree,
+    findings: &mut ReviewFindings,
+) -> ReviewResult<Served> {
+    workspace.doing("preparing the control");
+    if matches!(subject, Subject::Preview(_))
+        && let Some(deployed) = preview::control(workspace, candidate)?
+    {
+        let url = &deployed.url;
+        findings.notes.push(format!("The control is {url}, which serves the target's product."));
+        return Ok(Ok(deployed.into()));
+    }
+    if workspace.context.project.config.review.serve.is_none() {
+        let why = "neither `review.production` nor a preview is known to serve it, and \
+                   `review.serve` is not set";
+        return Ok(Err(why.into()));
+    }
+    match workspace.prepare(worktree, &candidate.before, &candidate.target)? {
+        Some(failed) => Ok(Err(format!("`setup` {}\n{}", failed.run.end, failed.run.tail))),
+        None => serve(workspace, worktree.path()),
+    }
+}
+
+fn serve_candidate(
+    workspace: &ReviewWorkspace,
+    subject: Subject,
+    findings: &mut ReviewFindings,
+) -> ReviewResult<Served> {
+    workspace.doing("serving the candidate");
+    match subject {
+        Subject::Folder(dir) => serve(workspace, dir),
+        Subject::Preview(preview) => {
+            let url = &preview.url;
+            findings.notes.push(format!("The browser looked at its deploy preview, {url}."));
+            Ok(Ok(preview.into()))
+        }
+    }
+}
+
+fn serve(workspace: &ReviewWorkspace, dir: &Path) -> ReviewResult<Served> {
+    let command = workspace.context.project.config.review.serve.as_deref().unwrap_or_default();
+    match workspace.commands().serve(command, dir) {
+        Ok(site) => Ok(Ok(site.into())),
+        Err(ServeError::Cancelled) => Err(NoResult::Interrupted),
+        Err(error) => Ok(Err(error.to_string())),
+    }
 }
 
 /// The holds for what the canary looks for and the change takes away.
@@ -185,15 +193,8 @@ fn outdated_markers(
         format!("the canary would revert it; if this is meant, fix `canary.probes` first: {marker}")
     };
     let mut holds = Vec::new();
-    for probe in workspace
-        .context
-        .project
-        .config
-        .canary
-        .probes
-        .chunks(1)
-        .take_while(|_| !workspace.context.interrupted())
-    {
+    let probes = &workspace.context.project.config.canary.probes;
+    for probe in probes.chunks(1).take_while(|_| !workspace.context.interrupted()) {
         workspace.context.allow(Duration::from_mins(2));
         match relay_probe::outdated_markers(probe, &control.url, &candidate.url) {
             Ok(markers) => holds.extend(markers.into_iter().map(hold)),
@@ -253,8 +254,4 @@ fn plan(
         sign_ins: [Some(candidate), control]
             .map(|side| visitor.clone().with_cookies(side.map_or(&[], |side| &side.cookies))),
     }
-}
-
-fn first_line(text: &str) -> &str {
-    text.lines().next().unwrap_or_default()
 }

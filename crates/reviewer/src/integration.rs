@@ -23,6 +23,8 @@ pub(crate) enum SyncStep {
     /// To move forward to this commit.
     Advance(Oid),
     Conflict(Vec<String>),
+    /// A force push removed work from the base, on which the branch has built in these files.
+    BuiltOnRemovedWork(Vec<String>),
     Unrelated,
 }
 
@@ -72,6 +74,11 @@ impl IntegrationSync {
             },
             SyncStep::Conflict(paths) => Some(format!(
                 "{base} and {branch} conflict in {}. Merge {base} into {branch} and push; Relay then goes on.",
+                relay_protocol::one_line(&paths.join(", "), 1000)
+            )),
+            SyncStep::BuiltOnRemovedWork(paths) => Some(format!(
+                "a force push removed work from {base} that {branch} has changed further, in {}. Make those \
+                 files on {branch} as {base} has them, or merge {base} into it, and push; Relay then goes on.",
                 relay_protocol::one_line(&paths.join(", "), 1000)
             )),
             SyncStep::Unrelated => Some(format!(
@@ -133,46 +140,60 @@ pub(crate) fn need(
     tip: &str,
     cancel: Cancel,
 ) -> Result<SyncStep> {
-    let theirs = product(git, base.tip)?;
-    let mut trailers = Vec::new();
-    let common = if let Some(removed) = removed_from_base(git, base, tip)? {
+    let fork = git.merge_base(base.tip, tip)?;
+    if let Some(removed) = removed_from_base(git, base, tip)? {
         let flag = format!(
             "this branch's history has {}, which was removed from {}; squash the branch to leave that out",
             short(&removed),
             base.name
         );
-        trailers.extend([(REMOVED_TRAILER, removed.clone()), (FLAG_TRAILER, flag)]);
+        let trailers = [(REMOVED_TRAILER, removed.clone()), (FLAG_TRAILER, flag)];
         // Measured from there, the base has taken that work out, and so the merge does too.
-        product(git, &removed)?
-    } else {
-        let Some(fork) = git.merge_base(base.tip, tip)? else { return Ok(SyncStep::Unrelated) };
-        let at_fork = product(git, &fork)?;
-        if at_fork == theirs {
-            return Ok(SyncStep::Nothing);
+        let step = merge_base_in(git, messages, base, tip, &product(git, &removed)?, &trailers)?;
+        let SyncStep::Conflict(paths) = step else { return Ok(step) };
+        // A person who has merged the rewritten base in has resolved this conflict.
+        let is_resolved =
+            fork.as_ref().map(|fork| git.is_ancestor(fork, &removed)).transpose()? == Some(false);
+        if !is_resolved {
+            return Ok(SyncStep::BuiltOnRemovedWork(paths));
         }
-        if fork == tip {
-            return Ok(SyncStep::Advance(base.tip.into()));
+    }
+    let Some(fork) = fork else { return Ok(SyncStep::Unrelated) };
+    let at_fork = product(git, &fork)?;
+    if at_fork == product(git, base.tip)? {
+        return Ok(SyncStep::Nothing);
+    }
+    if fork == tip {
+        return Ok(SyncStep::Advance(base.tip.into()));
+    }
+    match rolled_up(git, &fork, base.tip, tip, cancel)? {
+        Some(rolled) => {
+            let trailers = [(ROLLED_UP_TRAILER, rolled.commit)];
+            merge_base_in(git, messages, base, tip, &rolled.product, &trailers)
         }
-        match rolled_up(git, &fork, base.tip, tip, cancel)? {
-            Some(rolled) => {
-                trailers.push((ROLLED_UP_TRAILER, rolled.commit));
-                rolled.product
-            }
-            None => at_fork,
-        }
+        None => merge_base_in(git, messages, base, tip, &at_fork, &[]),
+    }
+}
+
+/// Merges the base into the branch at `tip`, taking `common` for the product that both started
+/// from.
+fn merge_base_in(
+    git: &Git,
+    messages: &Messages,
+    base: &Base,
+    tip: &str,
+    common: &str,
+    trailers: &[(&str, String)],
+) -> Result<SyncStep> {
+    let tree = match git.merge_trees(common, &product(git, tip)?, &product(git, base.tip)?)? {
+        Merge::Clean(tree) => tree,
+        Merge::Conflict { paths, .. } => return Ok(SyncStep::Conflict(paths)),
     };
+    // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict there.
+    let tree = graft(git, &tree, base.tip)?;
     let summary = format!("Merge {} at {} into the integration branch", base.name, short(base.tip));
-    let message = messages.housekeeping(&summary, &trailers);
-    Ok(match git.merge_trees(&common, &product(git, tip)?, &theirs)? {
-        // With the base's paperwork as it is in the new merge base, a roll-up cannot conflict
-        // there.
-        Merge::Clean(tree) => SyncStep::Advance(git.commit(
-            &graft(git, &tree, base.tip)?,
-            &[tip, base.tip],
-            &message,
-        )?),
-        Merge::Conflict { paths, .. } => SyncStep::Conflict(paths),
-    })
+    let message = messages.housekeeping(&summary, trailers);
+    Ok(SyncStep::Advance(git.commit(&tree, &[tip, base.tip], &message)?))
 }
 
 /// The newest commit that the branch at `tip` took from the base, if a force push has since removed

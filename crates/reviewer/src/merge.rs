@@ -17,6 +17,7 @@ pub(crate) use self::twin::delete_twins;
 use crate::land::{self, Approval};
 use crate::record::ReviewRecord;
 use crate::submission::Submission;
+use crate::verdict::{AfterQueue, QueueFacts, after_queue};
 use crate::{NoResult, ReviewResult, pull};
 
 /// The longest gap between two looks at CI, a preview or the merge queue.
@@ -130,8 +131,8 @@ pub(crate) fn left_in_queue(
     Ok(None)
 }
 
-/// Stays with it in the merge queue, and takes it out when nothing may merge any more or a person
-/// objects.
+/// Waits while the pull request is in the merge queue, and takes it out when nothing may merge any
+/// more or a person objects. Returns the verdict if it was not merged.
 pub(crate) fn follow(
     context: &PassContext,
     forge: &Forge,
@@ -155,23 +156,16 @@ pub(crate) fn follow(
         let _ = project.fetch(&cancel);
         wanted() && is_unopposed() && context.sleep(project.config.poll.min(LONGEST_POLL), &cancel)
     };
-    Ok(match forge.follow_queue(pull, project.config.ci.timeout, &pause)? {
-        Queue::Merged(_) => None,
-        // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the
-        // change.
-        Queue::Dropped if !forge.objections(pull.number)?.is_empty() => {
-            return Err(NoResult::NextWake(NextWake::Again));
-        }
-        Queue::Dropped => Some(Review::Fail(
-            "the merge queue dropped it: its checks failed there, or a person took it out".into(),
-        )),
-        Queue::Withdrawn if cancel() || !wanted() => return Err(NoResult::Interrupted),
-        // A person objected. The next pass holds it for that, and lists any other holds beside it.
-        Queue::Withdrawn if started.elapsed() < project.config.ci.timeout => {
-            return Err(NoResult::NextWake(NextWake::Again));
-        }
-        Queue::Withdrawn => Some(Review::Hold(
-            "it was still in the merge queue after `ci.timeout`, and was taken out".into(),
-        )),
-    })
+    let end = forge.follow_queue(pull, project.config.ci.timeout, &pause)?;
+    let facts = QueueFacts {
+        objected: end == Queue::Dropped && !forge.objections(pull.number)?.is_empty(),
+        stopped: end == Queue::Withdrawn && (cancel() || !wanted()),
+        timed_out: started.elapsed() >= project.config.ci.timeout,
+    };
+    match after_queue(&end, facts) {
+        AfterQueue::Merged => Ok(None),
+        AfterQueue::Verdict(review) => Ok(Some(review)),
+        AfterQueue::Stopped => Err(NoResult::Interrupted),
+        AfterQueue::ReviewAgain => Err(NoResult::NextWake(NextWake::Again)),
+    }
 }

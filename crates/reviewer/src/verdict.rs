@@ -1,8 +1,12 @@
 //! What a review comes to, and how it reads. No I/O.
 
+use std::path::Path;
+
+use relay_browser::Check;
 use relay_config::OnHold;
+use relay_forge::Queue;
 use relay_pr_gate::GateDecision;
-use relay_protocol::Review;
+use relay_protocol::{Review, fence};
 
 /// The most holds or failures that are listed one by one.
 const LISTED: usize = 30;
@@ -27,6 +31,36 @@ pub(crate) struct ReviewFindings {
     pub objected: bool,
     /// The reviewing agent found each line of the Completion Signal met.
     pub confirmed: bool,
+}
+
+impl ReviewFindings {
+    /// The candidate cannot be served, though the target can.
+    pub fn fail_for_serving(&mut self, why: &str) {
+        let first_line = why.lines().next().unwrap_or_default();
+        self.failures
+            .push(format!("the candidate cannot be served, though the target can: {first_line}"));
+        self.notes.push(format!("The candidate could not be served:\n\n{}", fence(why)));
+    }
+
+    /// Takes in what the browser saw. Its screenshots are in `evidence`.
+    pub fn add_browser(&mut self, seen: &relay_browser::Findings, evidence: &Path) {
+        self.failures.extend(seen.failures());
+        self.holds.extend(seen.holds());
+        let folder = evidence.display();
+        self.notes.push(format!("In the browser:\n\n{}\nScreenshots: {folder}", seen.markdown()));
+    }
+
+    /// The target cannot be served, so no check is known to fail without the change.
+    pub fn hold_for_missing_control(&mut self, checks: &[Check], why: &str) {
+        for check in checks.iter().filter(|check| !check.regression) {
+            let name = &check.name;
+            self.holds.push(format!("check {name:?} is unproven: the target could not be served"));
+        }
+        self.notes.push(format!(
+            "There was no control, so every fault counted. On the target:\n\n{}",
+            fence(why)
+        ));
+    }
 }
 
 /// The reviewer's decision.
@@ -66,6 +100,43 @@ pub(crate) fn after_gate(
         ),
         (GateDecision::Pass, None) => AfterGate::Examine(Vec::new()),
         (GateDecision::Hold(holds), None) => AfterGate::Examine(holds.clone()),
+    }
+}
+
+/// What was true when a pull request left the merge queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct QueueFacts {
+    /// A person objects on the pull request.
+    pub objected: bool,
+    /// Relay was halted, or the paperwork no longer wants this change.
+    pub stopped: bool,
+    pub timed_out: bool,
+}
+
+/// What follows when a pull request has left the merge queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum AfterQueue {
+    Merged,
+    Stopped,
+    /// A person objected. The next pass holds the change for that, and lists its other holds too.
+    ReviewAgain,
+    Verdict(Review),
+}
+
+pub(crate) fn after_queue(end: &Queue, facts: QueueFacts) -> AfterQueue {
+    match end {
+        Queue::Merged(_) => AfterQueue::Merged,
+        // GitHub itself takes a pull request out when it becomes a draft. That is no fault of the
+        // change.
+        Queue::Dropped if facts.objected => AfterQueue::ReviewAgain,
+        Queue::Dropped => AfterQueue::Verdict(Review::Fail(
+            "the merge queue dropped it: its checks failed there, or a person took it out".into(),
+        )),
+        Queue::Withdrawn if facts.stopped => AfterQueue::Stopped,
+        Queue::Withdrawn if facts.timed_out => AfterQueue::Verdict(Review::Hold(
+            "it was still in the merge queue after `ci.timeout`, and was taken out".into(),
+        )),
+        Queue::Withdrawn => AfterQueue::ReviewAgain,
     }
 }
 

@@ -189,6 +189,30 @@ fn what_a_force_push_removes_from_the_base_leaves_the_integration_branch_too() {
 }
 
 #[test]
+fn removed_work_that_the_branch_has_built_on_is_a_conflict_until_a_person_resolves_it() {
+    for by_merge in [false, true] {
+        let mut branches = Branches::new();
+        let start = branches.base.clone();
+        branches.on_base(&[("a", "removed later")]);
+        branches.upkeep();
+        branches.land(&[("a", "built on that")]);
+        branches.old_tips.push(std::mem::replace(&mut branches.base, start));
+        branches.on_base(&[("a", "amended")]);
+        assert_eq!(branches.need(), SyncStep::BuiltOnRemovedWork(vec!["a".into()]));
+        if by_merge {
+            branches.land(&[("a", "resolved")]);
+            let parents = [branches.integration.as_str(), &branches.base];
+            let tree = branches.git.tree_id(&branches.integration).unwrap();
+            branches.integration = branches.git.commit(&tree, &parents, "merge").unwrap();
+            assert_eq!(branches.need(), SyncStep::Nothing);
+        } else {
+            branches.land(&[("a", "amended")]);
+            assert_eq!(branches.upkeep(), "a=amended");
+        }
+    }
+}
+
+#[test]
 fn a_conflict_names_its_files_until_it_is_gone() {
     let mut branches = Branches::new();
     branches.land(&[("a", "relay's")]);

@@ -3,12 +3,13 @@ use std::time::Duration;
 use chrono::DateTime;
 use relay_agent::Ending;
 use relay_config::Config;
+use relay_forge::Queue;
 use relay_pr_gate::GateDecision;
 use relay_protocol::{BriefId, Review};
 
 use crate::opinion::{AgentWait, wait_after};
 use crate::production::quiet_retry;
-use crate::verdict::{AfterGate, after_gate};
+use crate::verdict::{AfterGate, AfterQueue, QueueFacts, after_gate, after_queue};
 
 #[test]
 fn only_a_named_commit_that_nothing_refuses_is_examined() {
@@ -50,4 +51,17 @@ fn an_outage_is_probed_quietly_until_it_has_lasted_too_long() {
     let began = DateTime::UNIX_EPOCH;
     assert_eq!(quiet_retry(&settings, began, began), Some(began + settings.interval));
     assert_eq!(quiet_retry(&settings, began, began + settings.down_for), None);
+}
+
+#[test]
+fn leaving_the_merge_queue_fails_a_change_only_when_nobody_objected_or_stopped_it() {
+    let plain = QueueFacts::default();
+    assert!(matches!(after_queue(&Queue::Dropped, plain), AfterQueue::Verdict(Review::Fail(_))));
+    let objected = QueueFacts { objected: true, ..plain };
+    assert_eq!(after_queue(&Queue::Dropped, objected), AfterQueue::ReviewAgain);
+    assert_eq!(after_queue(&Queue::Withdrawn, plain), AfterQueue::ReviewAgain);
+    let late = QueueFacts { timed_out: true, ..plain };
+    assert!(matches!(after_queue(&Queue::Withdrawn, late), AfterQueue::Verdict(Review::Hold(_))));
+    let halted = QueueFacts { stopped: true, ..late };
+    assert_eq!(after_queue(&Queue::Withdrawn, halted), AfterQueue::Stopped);
 }
