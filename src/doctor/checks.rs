@@ -174,7 +174,7 @@ fn production(project: &Project) -> Vec<Finding> {
     let probe = |probe: &[Probe]| match relay_probe::round(probe, &place, &|| false) {
         round if round.ok() => Fine(round.lines().concat().trim_start_matches("ok").trim().into()),
         round => Failure(format!(
-            "{}\nMend production, or that probe in `canary.probes`.",
+            "{}\nFix production, or that probe in `canary.probes`.",
             round.failures().concat()
         )),
     };
@@ -204,7 +204,7 @@ fn alerts(project: &Project) -> Vec<Finding> {
     let sent = |(sink, result): (String, Result<()>)| match result {
         Ok(()) => Fine(format!("{sink} took a test message")),
         Err(error) => {
-            Failure(format!("{sink}: {error:#}\nMend that entry of `alerts` in relay.yaml."))
+            Failure(format!("{sink}: {error:#}\nFix that entry of `alerts` in relay.yaml."))
         }
     };
     let mut findings: Vec<Finding> = project.alerts.test_sinks().into_iter().map(sent).collect();

@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 4] = [
         "agent alerts browser clone forge git guard home host http nomad probe process snapshot \
          survey worktree",
     ),
-    ("text and decisions", "checks config credentials overnight protocol tickets"),
+    ("text and decisions", "checks config credentials overnight proof protocol syntax tickets"),
 ];
 /// The one role that may import another.
 const REVIEWER_ASKS_GATE: (&str, &str) = ("reviewer", "pr-gate");

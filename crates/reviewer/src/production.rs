@@ -63,7 +63,7 @@ pub(crate) fn require_health(context: &PassContext, id: &BriefId) -> ReviewResul
         return Err(NoResult::NextWake(NextWake::Until(next, what)));
     }
     let text =
-        format!("{what}. Fix production; or, if this brief mends it, run `relay approve {id}`.");
+        format!("{what}. Fix production; or, if this brief fixes it, run `relay approve {id}`.");
     project.set_alarms("production", &[Alarm::urgent("down", &text)])?;
     Err(NoResult::NextWake(NextWake::Stuck(text)))
 }
