@@ -46,7 +46,7 @@ impl Repository {
         if dir.join(UNDER_REPAIR).exists() {
             return true;
         }
-        if !self.stamp().exists() {
+        if !self.fetch_time_file().exists() {
             return false;
         }
         let tips_are_there = || {
@@ -84,7 +84,7 @@ impl Repository {
         );
         fs::write(dir.join(UNDER_REPAIR), "")
             .context("cannot repair Relay's clone; check that the disk has room")?;
-        repair.set_aside(&self.stamp())?;
+        repair.set_aside(&self.fetch_time_file())?;
         self.damaged_basics().iter().try_for_each(|file| repair.set_aside(file))?;
         let stored = [files_below(&dir.join("objects")), files_below(&dir.join("refs"))].concat();
         stored.iter().filter(|file| is_empty(file)).try_for_each(|file| repair.set_aside(file))?;
