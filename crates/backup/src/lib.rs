@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 use relay_git::Limit;
-use relay_project::{Alarm, Project, Switch};
+use relay_project::{Alarm, Switch};
 use relay_role::{NextWake, PassContext, Role};
 use relay_snapshot::Store;
 

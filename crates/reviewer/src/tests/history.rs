@@ -131,7 +131,7 @@ fn any_kind_of_roll_up_serves_as_the_merge_base_night_after_night() {
 }
 
 #[test]
-fn a_squash_of_a_commit_from_before_the_last_upkeep_is_found() {
+fn a_squash_of_a_commit_from_before_the_last_sync_is_found() {
     let mut branches = Branches::new();
     branches.land(&[("a", "1")]);
     branches.land(&[("a", "2")]);
@@ -194,7 +194,7 @@ fn removed_work_that_the_branch_has_built_on_is_a_conflict_until_a_person_resolv
         let mut branches = Branches::new();
         let start = branches.base.clone();
         branches.on_base(&[("a", "removed later")]);
-        branches.upkeep();
+        branches.integration_sync();
         branches.land(&[("a", "built on that")]);
         branches.old_tips.push(std::mem::replace(&mut branches.base, start));
         branches.on_base(&[("a", "amended")]);
@@ -207,7 +207,7 @@ fn removed_work_that_the_branch_has_built_on_is_a_conflict_until_a_person_resolv
             assert_eq!(branches.need(), SyncStep::Nothing);
         } else {
             branches.land(&[("a", "amended")]);
-            assert_eq!(branches.upkeep(), "a=amended");
+            assert_eq!(branches.integration_sync(), "a=amended");
         }
     }
 }
