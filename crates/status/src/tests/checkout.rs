@@ -11,7 +11,7 @@ use relay_project::Project;
 use relay_testkit::as_ordinary_user;
 use serde_json::{Value, json};
 
-use crate::{logs, status};
+use crate::{LogOptions, status, write_logs};
 
 const SECRET: &str = "http://127.0.0.1:9/hooks/very-secret-token";
 
@@ -111,7 +111,7 @@ fn logs_are_rendered_with_no_secret_or_escape_and_followed_by_whole_lines() {
         );
         let show = |what, follow, raw, cancel: &dyn Fn() -> bool| {
             let mut out = Vec::new();
-            logs(&project, what, follow, raw, &mut out, cancel)
+            write_logs(&project, what, LogOptions { follow, raw }, &mut out, cancel)
                 .map(|()| String::from_utf8(out).unwrap())
         };
         assert!(
