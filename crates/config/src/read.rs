@@ -14,8 +14,10 @@ const KEYS: &[&str] = &[
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
     "board", "stages", "specialists", "security_scan", "memory", "log_branch", "runner", "nomad",
-    "sign", "hooks", "messages", "test_reruns",
+    "sign", "hooks", "messages", "test_reruns", "proof", "test_report",
 ];
+
+pub(crate) const SCOPE_KEYS: &[&str] = &["allow", "protected", "test_keys", "tests"];
 
 impl Config {
     /// Reads the text of `relay.yaml`.
@@ -64,6 +66,7 @@ fn read(top: &Section) -> Result<Config> {
         digest: top.or("digest", digest, defaults.digest)?,
         routine: crate::routine::read(top)?,
         rules: crate::rules::read(top)?,
+        proof: crate::proof::read(top)?,
         ci: top.or("ci", services::ci, defaults.ci)?,
         host: top.get("host", services::host)?,
         parallel: top
@@ -126,7 +129,7 @@ fn check_host(config: &Config, top: &Section) -> Result<()> {
 }
 
 fn scope(field: &Field) -> Result<Scope> {
-    let section = field.section(&["allow", "protected", "test_keys"])?;
+    let section = field.section(SCOPE_KEYS)?;
     Ok(Scope {
         test_keys: section.list("test_keys", Field::glob)?,
         allow: section.list("allow", Field::glob)?,

@@ -57,6 +57,8 @@ pub struct Config {
     pub routine: crate::Routine,
     /// Not a key: `sign`, `hooks` and the others by which Relay keeps the repository's own rules.
     pub rules: crate::RepositoryRules,
+    /// The keys `proof`, `test_report` and `scope.tests`.
+    pub proof: crate::ProofSettings,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -122,6 +124,7 @@ impl Default for Config {
             digest: Digest::default(),
             routine: crate::Routine::default(),
             rules: crate::RepositoryRules::default(),
+            proof: crate::ProofSettings::default(),
             references: References::default(),
         }
     }

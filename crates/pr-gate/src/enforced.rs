@@ -11,13 +11,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use relay_config::Hooks;
+use relay_config::{LetterCase, Pattern};
 use relay_git::Git;
 use relay_project::Project;
 
 use self::scripts::{ReadFile, Scripts};
 use crate::answer::Candidate;
 use crate::diff::{finding, split_path};
-use crate::scope::{LetterCase, Pattern, is_always_protected};
+use crate::scope::is_always_protected;
 use crate::{shell, texts};
 
 /// The settings that an agent reads in the folder where it starts.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use globset::{GlobBuilder, GlobMatcher};
-use relay_config::{Channel, Config, Probe, Revision};
+use relay_config::{Channel, Config, LetterCase, Pattern, Probe, Revision};
 
 use crate::diff::{FileChange, finding};
 use crate::shell;
@@ -95,43 +94,6 @@ fn commands(config: &Config) -> Vec<(&'static str, &String)> {
         }
     }
     found
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum LetterCase {
-    Exact,
-    Ignored,
-}
-
-/// A glob, which also covers all below a folder that it names outright.
-pub(crate) struct Pattern(Vec<GlobMatcher>);
-
-impl Pattern {
-    pub fn new(glob: &str, case: LetterCase) -> Self {
-        let name = glob.trim_end_matches('/');
-        let mut globs = vec![name.to_owned()];
-        // `src/*` must not reach into `src/a/`, as it would if it were taken for a folder.
-        if glob.ends_with('/') || !crate::diff::split_path(name).1.contains(['*', '?']) {
-            globs.push(format!("{name}/**"));
-        }
-        // Brackets may be part of a name, as in the route `app/[id]`, so match them literally too.
-        if name.contains('[') {
-            let literal = name.replace('[', "\\[").replace(']', "\\]");
-            globs.extend([format!("{literal}/**"), literal]);
-        }
-        let build = |glob: &String| {
-            GlobBuilder::new(glob)
-                .literal_separator(true)
-                .empty_alternates(true)
-                .case_insensitive(case == LetterCase::Ignored)
-                .build()
-        };
-        Self(globs.iter().flat_map(build).map(|glob| glob.compile_matcher()).collect())
-    }
-
-    pub fn covers(&self, path: &str) -> bool {
-        self.0.iter().any(|glob| glob.is_match(path))
-    }
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::id::write_name;
 use crate::label::key;
 use crate::lifecycle::StoredReasons;
 use crate::text::{digest, one_line};
-use crate::{BriefId, Ledger, Problem, Sections, Status};
+use crate::{BriefId, Kind, Ledger, Problem, Sections, Status};
 
 /// The most bytes that the owner's part of a brief may have.
 pub const MAX_BRIEF: usize = 1024 * 1024;
@@ -38,6 +38,7 @@ pub struct Brief {
     pub checks: Vec<Check>,
     /// The boxes of the Completion Signal, each on one line.
     pub signal: Vec<String>,
+    kind: Option<Kind>,
     pub(crate) reasons: StoredReasons,
     /// The file without `Status`, `Brief`, the ledger and the record.
     words: String,
@@ -85,6 +86,11 @@ impl Brief {
         // Editors strip trailing spaces by themselves, and that is no reason to build again.
         let lines: Vec<&str> = self.words.lines().map(str::trim_end).collect();
         digest(&format!("{}\n{}", one_line(&self.title, usize::MAX), lines.join("\n")))
+    }
+
+    /// What the `Kind` line says. With none, or one that Relay does not know, it is a feature.
+    pub fn kind(&self) -> Kind {
+        self.kind.unwrap_or_default()
     }
 
     /// The brief as a person may hand it in: with no ledger and no record.

@@ -19,6 +19,7 @@ mod markdown;
 mod owns;
 mod paths;
 mod problem;
+mod proof;
 mod report;
 mod sections;
 mod slot;
@@ -38,6 +39,7 @@ pub use paths::{
     COWORK_STATUS, DONE, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork, natural_order,
 };
 pub use problem::Problem;
+pub use proof::{Kind, Proof};
 pub use relay_checks::plain_spaces;
 pub use relay_config::Deliver;
 pub use report::{Report, has_evidence};

@@ -73,6 +73,10 @@ impl Sections {
         self.0.iter().position(|(name, _)| key(name) == wanted)
     }
 
+    pub(crate) fn put_first(&mut self, name: &str, line: String) {
+        self.0.insert(0, (plain_name(name), line));
+    }
+
     pub(crate) fn append(&mut self, name: &str, text: &str) {
         self.set(name, format!("{}\n\n{}", self.get(name).unwrap_or_default(), trim_lines(text)));
     }

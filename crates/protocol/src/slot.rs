@@ -1,6 +1,7 @@
 //! `COWORK-STATUS.md`: the one verdict, and whose turn it is.
 
 mod halt;
+mod proof;
 mod read;
 mod spending;
 
@@ -83,6 +84,7 @@ impl Slot {
             ("Commit", self.commit.clone()),
             ("Deliver", self.deliver.map(|deliver| deliver_name(deliver).into())),
             ("Verification", self.verification.as_ref().map(ToString::to_string)),
+            ("Proof", self.proof().as_ref().map(ToString::to_string)),
             ("Review", self.review.as_ref().map(ToString::to_string)),
             ("Merged", self.merged.clone()),
             ("Canary", self.canary.as_ref().map(ToString::to_string)),
@@ -106,7 +108,7 @@ impl Slot {
             change.into_iter().chain(halts).chain(bookkeeping).filter_map(line).collect();
         // Blank lines separate the header lines. Markdown would join adjacent lines, and its other
         // line breaks would add characters to the value.
-        lines.join("\n") + &self.sections.render()
+        lines.join("\n") + &self.written_sections().render()
     }
 
     /// The brief whose change is being reviewed or watched. A free slot may still show a brief.

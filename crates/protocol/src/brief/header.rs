@@ -9,7 +9,7 @@ use crate::markdown::{bullet, fence_marks, heading, is_prose, is_rule};
 use crate::{Ledger, Status};
 
 /// The header lines that the owner writes and Relay leaves as they are.
-const SETTINGS: [&str; 5] = ["model", "specialist", "blockedby", "owns", "targetpr"];
+const SETTINGS: [&str; 6] = ["model", "specialist", "blockedby", "owns", "targetpr", "kind"];
 /// Those of them whose value may be a bulleted list.
 pub(super) const LISTS: [&str; 2] = ["blockedby", "owns"];
 const SECTIONS: [&str; 4] = ["why", "thework", "completionsignal", "iterationlimit"];
@@ -189,7 +189,7 @@ fn continuation(lines: &[Line], field: &Field) -> Option<usize> {
         || so_far.ends_with(DASHES) && !listed
         || so_far.ends_with(" and");
     let continues = match field.key.as_str() {
-        "model" | "specialist" | "targetpr" => so_far.is_empty() && !text.contains(' '),
+        "model" | "specialist" | "targetpr" | "kind" => so_far.is_empty() && !text.contains(' '),
         "status" | "brief" => {
             let full = last.text.chars().count() >= FULL_LINE && !so_far.ends_with(['.', '!', '?']);
             let sentence =

@@ -4,9 +4,9 @@ use globset::Glob;
 
 use super::Brief;
 use super::header::Field;
-use crate::BriefId;
 use crate::label::{DASHES, is_nothing, pr_number, uncommented, unwrapped};
 use crate::problem::{Problem, quoted};
+use crate::{BriefId, Kind};
 
 const MAX_GLOB: usize = 300;
 const MAX_LIST: usize = 200;
@@ -28,6 +28,13 @@ pub(super) fn take(brief: &mut Brief, field: &Field) -> Result<(), Problem> {
         "specialist" => set_once(&mut brief.specialist, specialist(&value)?, "Specialist"),
         "targetpr" => set_once(&mut brief.target_pr, target_pr(&value)?, "Target-PR"),
         "blockedby" => parts.iter().try_for_each(|part| blockers(part, &mut brief.blocked_by)),
+        // Owners have their own uses for the word, so an unknown kind is no error. It gets the
+        // strictest proof.
+        "kind" => {
+            let word = unwrapped(without_remark(&value)).trim_end_matches('.');
+            brief.kind = brief.kind.or(Kind::read(word));
+            Ok(())
+        }
         "owns" => globs(&value, &mut brief.owns),
         _ => match intended_name(&field.key, parts.first().unwrap_or(&"")) {
             Some(name) => {

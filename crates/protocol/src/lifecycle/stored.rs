@@ -3,17 +3,20 @@
 //! The digest in brackets is of the sentence that Relay wrote at the same time: the status, or the
 //! feedback. Once a person changes that sentence the digest no longer fits, and the line counts for
 //! nothing.
+//!
+//! The `Proof` line is kept with them: it is what the last review found.
 
 use super::{Reason, Rebuild, sentences};
 use crate::label::key;
 use crate::text::{digest, is_hex_id};
-use crate::{Brief, section};
+use crate::{Brief, Proof, section};
 
-/// The two lines of one brief.
+/// The three lines of one brief.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct StoredReasons {
     pub(super) reason: Option<Stored<Reason>>,
     pub(super) rebuild: Option<Stored<Rebuild>>,
+    pub(super) proof: Option<Proof>,
 }
 
 /// A value, and the digest of the sentence that it belongs to.
@@ -42,6 +45,16 @@ impl Brief {
         }
     }
 
+    /// What the last review found of the change's proof.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.reasons.proof.as_ref()
+    }
+
+    /// Keeps a review's finding, as it will read from the file.
+    pub fn set_proof(&mut self, proof: Option<&Proof>) {
+        self.reasons.proof = proof.and_then(|proof| Proof::read(&proof.to_string()));
+    }
+
     /// Whether the next build runs an agent. Otherwise it only merges and tests.
     pub fn needs_agent(&self) -> bool {
         !matches!(self.rebuild(), Some(Rebuild::Behind | Rebuild::Pushed))
@@ -49,7 +62,7 @@ impl Brief {
 }
 
 impl StoredReasons {
-    /// Takes in a header line, if it has one of the two names and Relay's form.
+    /// Takes in a header line, if it has one of the three names and Relay's form.
     pub fn take(&mut self, key: &str, value: &str) -> bool {
         self.read(key, value).is_some()
     }
@@ -58,6 +71,7 @@ impl StoredReasons {
         match key {
             "reason" => self.reason = Some(Stored::read(value, Reason::NAMES)?),
             "rebuild" => self.rebuild = Some(Stored::read(value, Rebuild::NAMES)?),
+            "proof" => self.proof = Some(Proof::read(value)?),
             _ => return None,
         }
         Some(())
@@ -66,7 +80,8 @@ impl StoredReasons {
     pub fn render(&self) -> String {
         let reason = self.reason.as_ref().and_then(|it| it.line("Reason", Reason::NAMES));
         let rebuild = self.rebuild.as_ref().and_then(|it| it.line("Rebuild", Rebuild::NAMES));
-        reason.into_iter().chain(rebuild).collect()
+        let proof = self.proof.as_ref().map(|proof| format!("Proof: {proof}\n"));
+        reason.into_iter().chain(rebuild).chain(proof).collect()
     }
 }
 

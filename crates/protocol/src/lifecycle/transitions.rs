@@ -91,6 +91,7 @@ impl Brief {
         self.forget_pass();
         self.ledger.attempts = 0;
         self.ledger.conflicts = 0;
+        self.reasons.proof = None;
         self.ledger.retry_at = None;
     }
 

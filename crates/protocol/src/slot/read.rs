@@ -8,10 +8,10 @@ use crate::markdown::{Page, bullet, heading, is_prose, is_rule};
 use crate::sections::{MAX_SECTIONS, is_relays_own, section, section_name, unquoted};
 use crate::text::{is_hex_id, one_line, read_time};
 use crate::verdict::has_reservation;
-use crate::{Canary, Deliver, Review, Sections, Verification};
+use crate::{Canary, Deliver, Proof, Review, Sections, Verification};
 
-const NAMES: &str = "brief branch pr commit deliver verification review merged canary flagged approved mends outcome \
-                     halt exhausted edition runner written due";
+const NAMES: &str = "brief branch pr commit deliver verification proof review merged canary \
+                     flagged approved mends outcome halt exhausted edition runner written due";
 
 pub(crate) fn is_header_name(key: &str) -> bool {
     NAMES.split(' ').any(|name| name == key)
@@ -55,6 +55,7 @@ pub(super) fn slot(text: &str) -> Slot {
         due: header.one("due", read_time),
         ..Slot::default()
     };
+    let proof = header.one("proof", Proof::read);
     let mut parts = vec![(None, Vec::new())];
     for (at, line) in page.lines.iter().copied().enumerate().filter(|(at, _)| !header.used[*at]) {
         // A halt counts wherever a person put it, at the foot of the file too.
@@ -68,6 +69,9 @@ pub(super) fn slot(text: &str) -> Slot {
         }
     }
     slot.sections = sections(parts);
+    if proof.is_some() {
+        slot.set_proof(proof.as_ref());
+    }
     slot
 }
 

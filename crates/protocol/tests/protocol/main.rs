@@ -2,6 +2,7 @@ mod briefs;
 mod generators;
 mod lifecycle;
 mod names;
+mod proof;
 mod properties;
 mod reports;
 mod slots;

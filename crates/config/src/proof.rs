@@ -1,0 +1,48 @@
+//! What a change must prove, and where the project's tests and their results are.
+
+use crate::error::Result;
+use crate::field::{Field, Section};
+
+/// The keys `proof`, `test_report` and `scope.tests`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProofSettings {
+    /// `None` when the key is absent, which is the same as `off` but for `doctor`'s advice.
+    pub chosen_mode: Option<ProofMode>,
+    /// The JUnit XML that `test` writes, from the top of the worktree: a file, or a folder of them.
+    pub test_report: Option<String>,
+    /// Globs of the files that are tests. When there are none, each ecosystem's conventions say.
+    pub tests: Vec<String>,
+}
+
+/// What becomes of a change that has no proof.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ProofMode {
+    /// It goes back to the agent once, and is then held.
+    Require,
+    /// The finding is shown, and the change goes on.
+    Report,
+    /// No proof is sought.
+    #[default]
+    Off,
+}
+
+impl ProofSettings {
+    pub fn mode(&self) -> ProofMode {
+        self.chosen_mode.unwrap_or_default()
+    }
+}
+
+pub(crate) fn read(top: &Section) -> Result<ProofSettings> {
+    let modes =
+        [("require", ProofMode::Require), ("report", ProofMode::Report), ("off", ProofMode::Off)];
+    let scope = top.get("scope", |field| field.section(crate::read::SCOPE_KEYS))?;
+    Ok(ProofSettings {
+        chosen_mode: top.get("proof", |field| field.choice(&modes))?,
+        test_report: top.get("test_report", Field::inner_path)?,
+        tests: match scope {
+            Some(scope) => scope.list("tests", Field::glob)?,
+            None => Vec::new(),
+        },
+    })
+}
