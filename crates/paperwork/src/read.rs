@@ -233,6 +233,11 @@ impl Papers {
         briefs.flat_map(|brief| &brief.blocked_by).filter(|id| self.is_done(id)).cloned().collect()
     }
 
+    /// The machine that runs this paperwork, if it is not this one.
+    pub fn other_runner(&self) -> Option<&str> {
+        self.slot.runner.as_deref().filter(|runner| !relay_home::Machine::this().is(runner))
+    }
+
     /// Why nothing may start or merge, if that is so: a switch or a `Halt:` line.
     pub fn halted(&self, project: &Project) -> Option<String> {
         let lines = self.slot.halts.iter().map(|halt| format!("{} — {}", halt.role, halt.cause));

@@ -43,18 +43,16 @@ pub(crate) fn step<'a>(
 ) -> CardStep<'a> {
     let is_in = |name: &str| name.eq_ignore_ascii_case(column);
     let is_new = noted.is_none() && is_in(&board.ready);
-    // Relay may have died between a move and its note.
+    // No person has moved it. With no note, Relay may have died between a move and its note.
     let untouched = is_new || noted.map_or(is_in(&board.in_progress), is_in);
     let settled = if noted.is_some_and(is_in) { CardStep::Nothing } else { CardStep::Note };
-    let own = [&board.in_progress, &board.done, &board.blocked].iter().any(|name| is_in(name));
+    let is_in_relays_column =
+        [&board.in_progress, &board.done, &board.blocked].iter().any(|name| is_in(name));
+    let may_leave = brief.status == Status::Open || !is_in(&board.done);
+    let may_move = is_new || untouched && is_in_relays_column && may_leave;
     match column_for(board, brief) {
         Some(wanted) if is_in(wanted) => settled,
-        Some(wanted)
-            if is_new
-                || untouched && own && (brief.status == Status::Open || !is_in(&board.done)) =>
-        {
-            CardStep::Move(wanted)
-        }
+        Some(wanted) if may_move => CardStep::Move(wanted),
         _ if brief.status == Status::Open && !untouched => CardStep::Drop,
         _ if is_in(&board.ready) && !untouched => CardStep::Again,
         _ => settled,

@@ -5,13 +5,17 @@
 //! records it on the log branch or in the brief, so that a night which is started again skips what
 //! it has finished.
 //!
-//! Start at `plan.rs`, which decides each step. This file and `stages.rs` carry the steps out.
+//! Start at `plan.rs`, which decides each step. This file and `stages.rs` carry the steps out. Each
+//! stage reads first, hands what it read to a function with no I/O, and then acts on the answer.
 
+mod agent_log;
 mod board;
 mod cards;
-mod checks;
+mod code_review;
 mod plan;
+mod qa;
 mod scan;
+mod scanners;
 mod stages;
 mod state;
 #[cfg(test)]
@@ -37,16 +41,16 @@ use crate::state::{Night, RoutineState};
 #[derive(Debug, Default)]
 pub struct Routine {
     board: board::BoardReader,
-    /// Set once the working window has closed on a night of stages that this process worked in, and
-    /// that is wrapped up.
+    /// Set once the working window has closed and the night is wrapped up, if `stages` is set and
+    /// this process saw the window open. `relay run` then ends.
     pub dawn: Arc<AtomicBool>,
-    worked: bool,
+    saw_window_open: bool,
 }
 
 /// Fails if the settings cannot work, or the board refuses the token. An outage is left to the
 /// role.
 pub fn preflight(project: &Project) -> Result<()> {
-    state::check_branch(project)?;
+    state::check_log_branch(project)?;
     match board::read(project) {
         Err(error) if !error.is::<relay_http::Outage>() && !error.is::<relay_http::Limited>() => {
             Err(error)
@@ -69,7 +73,7 @@ impl Role for Routine {
             if project.switch().is_none() { self.step(context) } else { Ok(NextWake::Again) };
         match project.switch() {
             Some(switch) => Ok(NextWake::Halted(switch.to_string())),
-            // What went wrong may be only that the window closed on it.
+            // A step that the closing window cut short has not failed.
             None if next_wake.as_ref().is_err_and(anyhow::Error::is::<relay_build::Stopped>) => {
                 Ok(NextWake::Again)
             }
@@ -85,13 +89,8 @@ impl Routine {
         let budget = &project.config.budget;
         let routine = &project.config.routine;
         let papers = Papers::read(project)?;
-        state::check_branch(project)?;
-        let elsewhere = papers
-            .slot
-            .runner
-            .as_ref()
-            .is_some_and(|runner| !relay_home::Machine::this().is(runner));
-        ensure!(!elsewhere, "another machine is the runner of this paperwork");
+        state::check_log_branch(project)?;
+        ensure!(papers.other_runner().is_none(), "another machine is the runner of this paperwork");
         // A board that is down must not keep the night from being wrapped up.
         let synced = self.board.sync(context, &papers);
         if matches!(synced, Ok(true)) {
@@ -105,7 +104,7 @@ impl Routine {
             halt: papers.halted(project),
             wants_scan: routine.security_scan,
         };
-        self.worked |= facts.closed_until.is_none();
+        self.saw_window_open |= facts.closed_until.is_none();
         match next_step(facts, &state.night) {
             NightStep::WaitForBuilds => {
                 let soon = now + TimeDelta::seconds(1);
@@ -113,7 +112,8 @@ impl Routine {
             }
             NightStep::EndNight(opens) => {
                 wrap::wrap_up(context, &mut state, &papers)?;
-                self.dawn.store(self.worked && routine.stages.is_some(), Ordering::SeqCst);
+                let ends_run = self.saw_window_open && routine.stages.is_some();
+                self.dawn.store(ends_run, Ordering::SeqCst);
                 synced?;
                 Ok(NextWake::Until(opens, "waiting for the working window".into()))
             }

@@ -9,28 +9,28 @@ use relay_role::PassContext;
 
 use crate::board::{self, BoardReader};
 use crate::cards::{self, COLUMN};
-use crate::checks;
 use crate::plan::{Fault, Stage, StageFacts, next_stage};
 use crate::state::RoutineState;
+use crate::{code_review, qa};
 
 /// The section of a brief that names the stage which chose it.
 pub(crate) const STAGE: &str = "Stage";
 pub(crate) const DEBUGGER: &str = "debugger";
-const TRIAGE: &str = "Bug triage";
+pub(crate) const TRIAGE: &str = "Bug triage";
 pub(crate) const FEATURE: &str = "Feature work";
 
-/// Whether the engine has a brief that it can get further.
+/// Whether the other roles have a brief to work on.
 pub(crate) fn is_busy(project: &Project, papers: &Papers) -> Result<bool> {
-    // With what the owner has dropped, which watch may have yet to take in.
+    // This includes the drops that watch has not taken in yet.
     let intake = relay_intake::look(project, papers)?;
-    let moves = |brief: &Brief| {
+    let can_start = |brief: &Brief| {
         brief.status == Status::Open && brief.blocked_by.iter().all(|id| papers.is_done(id))
     };
-    // Or has taken in since `papers` were read.
+    // Watch may have taken a drop in since `papers` were read.
     let is_stale = project.clone.tip(&project.paperwork)? != papers.tip;
     Ok(is_stale
         || papers.slot.turn() != Turn::Free
-        || intake.items.iter().any(|item| moves(&item.brief)))
+        || intake.items.iter().any(|item| can_start(&item.brief)))
 }
 
 /// Takes the next step that is due, and says whether there was one.
@@ -43,8 +43,7 @@ pub(crate) fn advance(
     let project = context.project;
     let config = &context.project.config;
     let Some(stages) = &config.routine.stages else {
-        // A card is taken only when it can start, so that until then the board's order is the
-        // order.
+        // A card is taken only when it can start, so the owner can reorder the board until then.
         let open = board::taken(papers)?
             .values()
             .filter(|(_, brief)| brief.status == Status::Open)
@@ -52,7 +51,7 @@ pub(crate) fn advance(
         let offers =
             if open < config.parallel { reader.offers(context, papers)? } else { Vec::new() };
         let Some(offer) = offers.first() else { return Ok(false) };
-        take(context, &offer.brief, None)?;
+        enqueue(context, &offer.brief, None)?;
         return Ok(true);
     };
     if is_busy(project, papers)? {
@@ -62,21 +61,21 @@ pub(crate) fn advance(
     let is_tonights = |brief: &Brief| {
         brief.record.get(STAGE).is_some() && brief.ledger.ended >= Some(state.night.began)
     };
-    let has_room = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count()
-        < stages.per_night as usize;
+    let ended_tonight = board::all(papers)?.filter(|(_, brief)| is_tonights(brief)).count();
+    let has_room = ended_tonight < stages.per_night as usize;
     // The board is read only once a card could be taken.
     let may_take = has_room && state.night.tested;
     let offers = if may_take { reader.offers(context, papers)? } else { Vec::new() };
     let facts = StageFacts { has_room, offers, sources: sources(papers) };
     match next_stage(&facts, state) {
         Stage::TestTarget => {
-            state.night.red = checks::red(context, &project.target_tip()?)?;
+            state.night.red = qa::test_failure(context, &project.target_tip()?)?;
             state.night.tested = true;
             state.save(context, "the target's tests", None)?;
         }
         Stage::TriageFault(fault) => {
             let brief = brief_for(fault, project.target(), stages.triage.clone())?;
-            take(context, &brief, Some(TRIAGE))?;
+            enqueue(context, &brief, Some(TRIAGE))?;
         }
         Stage::CloseQaFailure => {
             state.qa_failure = None;
@@ -85,10 +84,10 @@ pub(crate) fn advance(
             state.night.tested = !has_room;
             state.save(context, "triage has had what QA found", None)?;
         }
-        Stage::TriageBug(brief) => take(context, brief, Some(TRIAGE))?,
-        Stage::CodeReview => checks::review(context, state, papers)?,
-        Stage::Feature(brief) => take(context, brief, Some(FEATURE))?,
-        Stage::Qa => return checks::qa(context, state),
+        Stage::TriageBug(brief) => enqueue(context, brief, Some(TRIAGE))?,
+        Stage::CodeReview => code_review::run(context, state, papers)?,
+        Stage::Feature(brief) => enqueue(context, brief, Some(FEATURE))?,
+        Stage::Qa => return qa::run_if_due(context, state),
     }
     Ok(true)
 }
@@ -111,7 +110,7 @@ fn brief_for(fault: Fault, target: &str, model: Option<String>) -> Result<Brief>
 
 /// Puts a brief into the queue. One from the same source that has not landed is opened again in its
 /// place, with its work.
-fn take(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<()> {
+fn enqueue(context: &PassContext, new: &Brief, stage: Option<&str>) -> Result<()> {
     let mut taken = None;
     update(context.project, &|| context.ending(), |papers| {
         let mut brief = new.clone();

@@ -30,10 +30,11 @@ pub(crate) struct RoutineState {
     pub reviewed: BTreeMap<String, Oid>,
     /// For each lockfile, the findings that have been reported.
     pub findings: BTreeMap<String, BTreeSet<String>>,
-    /// For each recent brief, how it stood when it was last logged, and what it had cost.
+    /// For each recent brief, a key for how it stood when it was last logged, and its cost by then.
     pub logged: BTreeMap<String, (String, f64)>,
-    /// The time of the last event that has been written to the vault.
-    pub heard: DateTime<Utc>,
+    /// Events up to this time have been written to the vault.
+    #[serde(rename = "heard")]
+    pub events_until: DateTime<Utc>,
     /// What the next wrap-up writes.
     pub entries: Vec<LogEntry>,
 }
@@ -61,7 +62,7 @@ pub(crate) struct LogEntry {
     pub usd: f64,
 }
 
-pub(crate) fn check_branch(project: &Project) -> Result<()> {
+pub(crate) fn check_log_branch(project: &Project) -> Result<()> {
     let routine = &project.config.routine;
     let others = [&project.base, &project.paperwork, &project.config.integration_branch];
     let branch = &routine.log_branch;
@@ -86,14 +87,8 @@ impl RoutineState {
     /// Keeps an entry for the agent log, and records it as an event now.
     pub fn note(&mut self, context: &PassContext, stage: &str, text: String, usd: f64) {
         let text = context.project.redact(&text);
-        context.record_event(
-            "stage",
-            None,
-            &format!(
-                "{stage}: {}",
-                relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600)
-            ),
-        );
+        let headline = relay_protocol::one_line(text.lines().next().unwrap_or_default(), 600);
+        context.record_event("stage", None, &format!("{stage}: {headline}"));
         self.entries.push(LogEntry { stage: stage.into(), text, usd });
     }
 

@@ -1,7 +1,7 @@
 use relay_protocol::Status;
 
 use crate::cards::{CardStep, NOWHERE, step};
-use crate::scan::Scanner;
+use crate::scanners::Scanner;
 
 /// The files are the output of npm 11, pip-audit 2.10 and cargo-audit 0.22, each given one
 /// advisory.
@@ -84,6 +84,6 @@ fn a_card_follows_its_brief_unless_a_person_has_moved_it() {
 #[test]
 fn gotchas_are_the_items_under_their_heading() {
     let report = "Verification: PASS\n- not this\n\n## Gotchas\n\n- One\n  wraps.\n2. Two\n\nThree.\n\nRelay ran `test` itself:\n- nor this";
-    assert_eq!(crate::wrap::gotchas(report), ["One wraps.", "Two", "Three."]);
-    assert!(crate::wrap::gotchas("**Gotchas:**\nNone.\n## Output\n- x").is_empty());
+    assert_eq!(crate::agent_log::gotchas(report), ["One wraps.", "Two", "Three."]);
+    assert!(crate::agent_log::gotchas("**Gotchas:**\nNone.\n## Output\n- x").is_empty());
 }

@@ -5,23 +5,26 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use chrono::NaiveDate;
 use relay_git::{Git, Limit};
 use relay_role::PassContext;
 
-const INDEX: &str = "INDEX.md";
+use crate::agent_log::NightLog;
 
-/// What a night has to say of one brief.
+const INDEX: &str = "INDEX.md";
+const LOG: &str = "log.md";
+
+/// What the vault keeps of one brief from one night.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Note {
-    /// Of its file.
+    /// The name of the note's file, without `.md`.
     pub name: String,
     pub title: String,
     pub gotchas: Vec<String>,
     pub history: String,
 }
 
-fn remotely(context: &PassContext, git: &Git, args: &[&str]) -> Result<String> {
+/// Runs a git command that may have to wait for the remote.
+fn git_with_limit(context: &PassContext, git: &Git, args: &[&str]) -> Result<String> {
     let output = git.within(
         args,
         Limit { timeout: Duration::from_mins(1), cancel: &|| context.interrupted() },
@@ -52,19 +55,21 @@ fn has_origin(git: &Git) -> bool {
 /// Takes in what others have pushed. A conflict leaves the vault as it was.
 pub(crate) fn pull(context: &PassContext) -> Result<()> {
     let Some(git) = open(context)?.filter(has_origin) else { return Ok(()) };
-    let heads = remotely(context, &git, &["ls-remote", "--symref", "origin", "HEAD"])?;
-    let usual =
+    let heads = git_with_limit(context, &git, &["ls-remote", "--symref", "origin", "HEAD"])?;
+    let default =
         heads.strip_prefix("ref: ").and_then(|head| head.split_once('\t')).map(|(name, _)| name);
-    if let Some(usual) = usual.filter(|_| git.commit_id("HEAD").is_ok_and(|head| head.is_none())) {
-        git.run(&["symbolic-ref", "HEAD", usual])?;
+    if let Some(default) =
+        default.filter(|_| git.commit_id("HEAD").is_ok_and(|head| head.is_none()))
+    {
+        git.run(&["symbolic-ref", "HEAD", default])?;
     }
     let branch = git.run(&["symbolic-ref", "HEAD"])?;
-    if remotely(context, &git, &["ls-remote", "origin", &branch])?.is_empty() {
+    if git_with_limit(context, &git, &["ls-remote", "origin", &branch])?.is_empty() {
         return Ok(());
     }
     // Two machines only add lines, so both sides are kept.
     relay_home::write_file(&git.dir().join(".git/info/attributes"), b"*.md merge=union\n")?;
-    let pulled = remotely(
+    let pulled = git_with_limit(
         context,
         &git,
         &[
@@ -101,53 +106,42 @@ fn add(file: &Path, start: &str, under: Option<&str>, lines: &[String]) -> Resul
     relay_home::write_file(file, text.as_bytes())
 }
 
-/// Writes the night into the vault, commits that and pushes. Doing so twice adds nothing.
-pub(crate) fn write(
-    context: &PassContext,
-    date: NaiveDate,
-    (summary, session): (&str, &str),
-    notes: &[Note],
-) -> Result<()> {
-    let Some(git) = open(context)? else { return Ok(()) };
-    let dir = git.dir();
-    let mut paths = vec![INDEX.to_owned(), "log.md".into(), format!("sessions/{date}.md")];
-    add(&dir.join(&paths[2]), &format!("# {date}"), None, &[format!("\n{session}")])?;
-    add(&dir.join("log.md"), "# Log", None, &[format!("- {date}: {summary}")])?;
-    let mut rows = vec![format!("| [{date}]({}) | The session |", paths[2])];
-    for Note { name, title, gotchas, history } in notes {
+/// Writes the night's files, and returns their paths in the vault.
+fn write_files(dir: &Path, log: &NightLog) -> Result<Vec<String>> {
+    let date = log.date;
+    let session = format!("sessions/{date}.md");
+    let sections = format!("\n{}", log.sections.join("\n\n"));
+    add(&dir.join(&session), &format!("# {date}"), None, &[sections])?;
+    add(&dir.join(LOG), "# Log", None, &[format!("- {date}: {}", log.summary)])?;
+    let mut rows = vec![format!("| [{date}]({session}) | The session |")];
+    let mut paths = vec![INDEX.to_owned(), LOG.to_owned(), session];
+    for Note { name, title, gotchas, history } in &log.notes {
         let path = format!("features/{name}.md");
+        let file = dir.join(&path);
         let start = format!("# {title}");
-        add(
-            &dir.join(&path),
-            &start,
-            Some("## Gotchas"),
-            &gotchas.iter().map(|gotcha| format!("- {gotcha}")).collect::<Vec<_>>(),
-        )?;
-        add(
-            &dir.join(&path),
-            &start,
-            Some("## Session history"),
-            &[format!("- {date}: {history}")],
-        )?;
+        let gotchas: Vec<String> = gotchas.iter().map(|gotcha| format!("- {gotcha}")).collect();
+        add(&file, &start, Some("## Gotchas"), &gotchas)?;
+        add(&file, &start, Some("## Session history"), &[format!("- {date}: {history}")])?;
         rows.push(format!("| [{name}]({path}) | {} |", title.replace('|', "/")));
         paths.push(path);
     }
     add(&dir.join(INDEX), "# Index\n\n| Note | About |\n|---|---|", None, &rows)?;
-    let on_paths = |words: &[&'static str]| {
-        words
-            .iter()
-            .copied()
-            .chain(["--"])
-            .chain(paths.iter().map(String::as_str))
-            .collect::<Vec<_>>()
-    };
+    Ok(paths)
+}
+
+/// Writes the night into the vault, commits that and pushes. Doing so twice adds nothing.
+pub(crate) fn write(context: &PassContext, log: &NightLog) -> Result<()> {
+    let Some(git) = open(context)? else { return Ok(()) };
+    let paths = write_files(git.dir(), log)?;
+    let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
+    let on_paths = |command: &[&'static str]| [command, &["--"], &paths].concat();
     git.run(&on_paths(&["add"]))?;
     if !git.attempt(&on_paths(&["diff", "--cached", "--quiet"]), &[])?.ok() {
         git.run(&on_paths(&["commit", "--quiet", "--message", "Note a night's work"]))?;
     }
     if has_origin(&git) {
         pull(context)?;
-        remotely(context, &git, &["push", "--quiet", "origin", "HEAD"])?;
+        git_with_limit(context, &git, &["push", "--quiet", "origin", "HEAD"])?;
     }
     Ok(())
 }

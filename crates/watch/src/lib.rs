@@ -94,8 +94,7 @@ impl Role for Watch {
 
 /// Why this machine may not run the paperwork, if another one does.
 pub fn other_runner(project: &Project, papers: &Papers) -> Option<String> {
-    let runner =
-        papers.slot.runner.as_ref().filter(|runner| !relay_home::Machine::this().is(runner))?;
+    let runner = papers.other_runner()?;
     let branch = &project.paperwork;
     Some(format!(
         "{runner} is the runner of the paperwork on {branch}; to run it here instead, pass --take-over"
