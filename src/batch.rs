@@ -20,7 +20,8 @@ const AT_LEAST_EVERY: Duration = Duration::from_secs(2);
 /// The section of a DONE brief that says that its source has been told.
 pub(crate) const REPORTED: &str = "Reported";
 
-/// Where a batch's briefs come from, and where their results go.
+/// Where a batch's briefs come from, and where their results go. `tests/tickets/contract.rs` has
+/// what every source must do.
 pub(crate) trait Source {
     /// Puts its briefs into the paperwork. No role is running yet.
     fn hand_in(&mut self, project: &Project) -> Result<()>;
@@ -33,32 +34,34 @@ pub(crate) trait Source {
 /// Tells a source of a run's progress.
 pub(crate) struct Listener<'a> {
     source: &'a mut dyn Source,
-    heard: Option<(Option<Oid>, Instant)>,
-    error: String,
+    last_report: Option<(Option<Oid>, Instant)>,
+    last_error: String,
 }
 
 impl<'a> Listener<'a> {
     pub fn new(source: &'a mut dyn Source) -> Self {
-        Self { source, heard: None, error: String::new() }
+        Self { source, last_report: None, last_error: String::new() }
     }
 
     /// A report that fails is tried again, and stops nothing.
     pub fn tick(&mut self, project: &Project) -> bool {
         let tip = project.clone.tip(&project.paperwork).ok().flatten();
         if self
-            .heard
+            .last_report
             .as_ref()
             .is_some_and(|(last, at)| *last == tip && at.elapsed() < AT_LEAST_EVERY)
         {
             return true;
         }
-        self.heard = Some((tip, Instant::now()));
+        self.last_report = Some((tip, Instant::now()));
         Papers::read(project)
             .and_then(|papers| self.source.report(project, &papers))
             .unwrap_or_else(|error| {
-                if std::mem::replace(&mut self.error, format!("{error:#}")) != self.error {
-                    tracing::warn!("{}", self.error);
+                let error = format!("{error:#}");
+                if error != self.last_error {
+                    tracing::warn!("{error}");
                 }
+                self.last_error = error;
                 true
             })
     }
@@ -113,8 +116,9 @@ impl Settings {
         let paperwork = format!("{prefix}paperwork");
         let home = Home::of(checkout, Some(&paperwork));
         let prefix = changes["branch_prefix"].as_str().map_or(prefix, Into::into);
-        (changes["paperwork"], changes["branch_prefix"], changes["drops"]) =
-            (paperwork.into(), prefix.into(), json!(false));
+        changes["paperwork"] = paperwork.into();
+        changes["branch_prefix"] = prefix.into();
+        changes["drops"] = json!(false);
         for key in ["board", "stages", "security_scan", "memory"] {
             changes[key] = Value::Null;
         }
@@ -183,7 +187,7 @@ pub(crate) fn hand_in(project: &Project, wanted: &[Brief]) -> Result<()> {
                     // A blocker that has landed since does not count as an edit, so it causes no
                     // new build.
                     let left = old.blocked_by.iter().filter(|id| !papers.is_done(id));
-                    if left.eq(&new.blocked_by) && words(old) == words(new) {
+                    if left.eq(&new.blocked_by) && content(old) == content(new) {
                         brief = old.clone();
                     }
                     brief.keep_history_of(old);
@@ -229,7 +233,7 @@ pub(crate) fn mark_reported(project: &Project, id: &BriefId) {
 }
 
 /// All that a brief says but its status and its blockers.
-fn words(brief: &Brief) -> Vec<String> {
+fn content(brief: &Brief) -> Vec<String> {
     brief
         .text()
         .lines()
@@ -256,9 +260,8 @@ pub(crate) fn brief(
 }
 
 /// Each build's log of a brief, oldest first, with the number of its attempt.
-pub(crate) fn build_logs(project: &Project, id: &BriefId) -> Vec<(u32, std::path::PathBuf)> {
-    let files =
-        std::fs::read_dir(project.home.brief_logs(&id.key())).into_iter().flatten().flatten();
+pub(crate) fn build_logs(home: &Home, id: &BriefId) -> Vec<(u32, std::path::PathBuf)> {
+    let files = std::fs::read_dir(home.brief_logs(&id.key())).into_iter().flatten().flatten();
     let numbered = |file: std::path::PathBuf| {
         Some((file.file_stem()?.to_str()?.split_once("-attempt-")?.1.parse().ok()?, file))
     };

@@ -39,7 +39,7 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     args.folder.as_deref().map_or(Ok(()), folder::require_empty).usage()?;
     say(&format!(
         "Relay demo: one night's work on the site of a small observatory.\n\n{}",
-        cast(args.agent)
+        agent_notice(args.agent)
     ))?;
     let ready = preflight(args.agent, &marker);
     if let Some(code) = signals.exit_code() {
@@ -50,7 +50,7 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     let folder = Folder::make(args.folder.as_deref()).usage()?;
     let production = Production::start(folder.remote())?;
     folder.fill(args.agent, production.url())?;
-    say(&format!("\n{}", story::programme(args.agent)))?;
+    say(&format!("\n{}", story::preview(args.agent)))?;
     say(&format!("\nProduction is {}, and deploys each push to main.", production.url()))?;
     say("\n$ relay run")?;
     let ran = run(&folder, &marker, &signals);
@@ -66,10 +66,11 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
         return Ok(code);
     }
 
-    let morning = story::read(&folder.remote(), args.agent)?;
-    say(&format!("\nIn the morning, the paperwork says:\n\n{}", morning.text))?;
-    let as_told = morning.as_told && ran == Some(if morning.reverted { HALTED.into() } else { 0 });
-    say(match (as_told, morning.reverted) {
+    let report = story::read(&folder.remote(), args.agent)?;
+    say(&format!("\nIn the morning, the paperwork says:\n\n{}", report.text))?;
+    let went_as_expected =
+        report.went_as_expected && ran == Some(if report.reverted { HALTED.into() } else { 0 });
+    say(match (went_as_expected, report.reverted) {
         (true, true) => {
             "\nThe night went as told. After a revert Relay halts, and waits for its owner."
         }
@@ -82,10 +83,10 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     say("\n$ relay digest")?;
     digest(&[]).and_then(|_| digest(&["--out", &folder.root.join(DIGEST).to_string_lossy()]))?;
     say(&format!("\n{}", where_to_look(&folder.root)))?;
-    Ok(if as_told { 0 } else { TROUBLE })
+    Ok(if went_as_expected { 0 } else { TROUBLE })
 }
 
-fn cast(agent: DemoAgent) -> &'static str {
+fn agent_notice(agent: DemoAgent) -> &'static str {
     match agent {
         DemoAgent::Scripted => SCRIPTED,
         DemoAgent::Claude => CLAUDE,

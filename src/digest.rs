@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
 use clap::{Args, Subcommand, ValueEnum};
-use relay_config::SinkLevel;
+use relay_alerts::Alerts;
+use relay_config::{Sink, SinkLevel};
 use relay_digest::Digest;
 use relay_overnight::Event;
 use relay_process::Lock;
@@ -117,7 +118,11 @@ pub(crate) fn digest(args: &DigestArgs, settings_file: Option<&Path>) -> Exit {
         None => say(&text)?,
     };
     if let Some(project) = here.as_ref().filter(|_| args.send || args.if_due) {
-        send(project, &digest, args.if_due)?;
+        project.alerts.digest(&digest.text())?;
+        if args.if_due {
+            project.note_digest_sent()?;
+        }
+        deliver(&project.alerts, &project.config.alerts)?;
     }
     Ok(if whole { 0 } else { TROUBLE })
 }
@@ -188,19 +193,15 @@ fn summary(digest: &Digest, settings_file: Option<&Path>) -> Result<String> {
     ))
 }
 
-fn send(project: &Project, digest: &Digest, is_daily: bool) -> Result<()> {
-    let has_sink = project.config.alerts.iter().any(|sink| sink.level <= SinkLevel::Normal);
-    project.alerts.digest(&digest.text())?;
-    if is_daily {
-        project.note_digest_sent()?;
-    }
+/// Empties the outbox, and fails if the digest reaches nobody or is still waiting.
+fn deliver(alerts: &Alerts, sinks: &[Sink]) -> Result<()> {
+    let has_sink = sinks.iter().any(|sink| sink.level <= SinkLevel::Normal);
     ensure!(
         has_sink,
         "no alert sink takes normal messages, so nobody gets it\nhint: add one to `alerts` in relay.yaml"
     );
-    project.alerts.drain();
-    let failing = project
-        .alerts
+    alerts.drain();
+    let failing = alerts
         .failing_sinks()
         .into_iter()
         .map(|(sink, why)| format!("{sink}: {why}"))

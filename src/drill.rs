@@ -2,7 +2,7 @@
 //! good work through.
 
 mod drills;
-mod ground;
+mod scratch;
 
 use std::thread;
 
@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use relay_role::Signals;
 
 use self::drills::DRILLS;
-use self::ground::Ground;
+use self::scratch::ScratchWorld;
 use crate::exit::{Exit, TROUBLE};
 use crate::say;
 
@@ -25,7 +25,7 @@ pub(crate) fn drill() -> Exit {
             let start = |(_, drill): &(&str, drills::Drill)| {
                 let drill = *drill;
                 let signals = &signals;
-                scope.spawn(move || Ground::new(signals).and_then(|ground| ground.hold(drill)))
+                scope.spawn(move || ScratchWorld::new(signals).and_then(|world| world.run(drill)))
             };
             let running: Vec<_> = pair.iter().map(start).collect();
             running
@@ -39,8 +39,11 @@ pub(crate) fn drill() -> Exit {
         for ((name, _), result) in pair.iter().zip(results) {
             failed += usize::from(result.is_err());
             say(&match result {
-                Ok(proof) => {
-                    format!("ok    {name:<16} {}\n{:23}control: {}", proof.fired, "", proof.control)
+                Ok(report) => {
+                    format!(
+                        "ok    {name:<16} {}\n{:23}control: {}",
+                        report.fired, "", report.control
+                    )
                 }
                 Err(error) => {
                     format!("FAIL  {name:<16} {}", format!("{error:#}").replace('\n', "\n      "))

@@ -11,9 +11,9 @@ use crate::exit::Exit;
 /// The only exit code on which a CLI does not run the command.
 const DENY: u8 = 2;
 
-pub(crate) fn guard(build: bool) -> Exit {
+pub(crate) fn guard(caller: Caller) -> Exit {
     let judged =
-        panic::catch_unwind(|| judge(build)).unwrap_or_else(|_| Err(anyhow!("the guard crashed")));
+        panic::catch_unwind(|| judge(caller)).unwrap_or_else(|_| Err(anyhow!("the guard crashed")));
     let reason = match judged {
         Ok(None) => return Ok(0),
         Ok(Some(reason)) => reason,
@@ -24,10 +24,11 @@ pub(crate) fn guard(build: bool) -> Exit {
     Ok(DENY)
 }
 
-fn judge(build: bool) -> Result<Option<String>> {
+fn judge(caller: Caller) -> Result<Option<String>> {
     let mut event = Vec::new();
     io::stdin().take(MAX_EVENT + 1).read_to_end(&mut event)?;
     ensure!(event.len() as u64 <= MAX_EVENT, "the event is over 10 MB; put long text in a file");
-    let in_build = build || env::var_os("RELAY_BRIEF").is_some();
-    reason_to_deny(&event, if in_build { Caller::InBuild } else { Caller::OutsideBuild })
+    // A hook that the owner installed passes no flag, and a build may run it too.
+    let caller = if env::var_os("RELAY_BRIEF").is_some() { Caller::InBuild } else { caller };
+    reason_to_deny(&event, caller)
 }

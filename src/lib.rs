@@ -33,7 +33,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::FromArgMatches;
-use relay_project::Project;
+use relay_guard::Caller;
+use relay_project::{Project, Switch};
 use relay_role::Signals;
 
 use crate::cli::{BackupAction, Cli, Command, SkillAction, WatchAction};
@@ -84,18 +85,21 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Retry { brief } => decisions::retry(&open()?, &brief),
         Command::Approve { brief } => decisions::approve(&open()?, &brief),
         Command::Done { brief } => decisions::done(&open()?, &brief),
-        Command::Halt { stop } => switches::halt(open().ok().as_ref(), stop),
+        Command::Halt { stop: true } => switches::halt(open().ok().as_ref(), Switch::Stop),
+        Command::Halt { stop: false } => switches::halt(open().ok().as_ref(), Switch::Halt),
         Command::Resume => switches::resume(open()?),
         Command::Recover => recover::recover(&open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
-        Command::Guard { build } => guard::guard(build),
+        Command::Guard { build: true } => guard::guard(Caller::InBuild),
+        Command::Guard { build: false } => guard::guard(Caller::OutsideBuild),
         Command::Doctor { here: true } => doctor::here(&open()?),
         Command::Doctor { here: false } => doctor::as_service(&open()?),
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { folder } => manuals::man(&folder),
         Command::Drill => drill::drill(),
         Command::Service { action } => service::service(&open()?, &action),
-        Command::PrGate { what, follow } => roles::gate(&open()?, what.as_deref(), follow),
+        Command::PrGate { what, follow: true } => roles::follow_gate(&open()?, what.as_deref()),
+        Command::PrGate { what, follow: false } => roles::gate(&open()?, what.as_deref()),
         Command::Watch { action: Some(WatchAction::Build { key, serial, parcel }), .. } => {
             roles::build(
                 &parcel.map_or_else(open, |parcel| relay_build::open_parcel(&parcel).usage())?,

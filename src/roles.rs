@@ -32,7 +32,7 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
         return Err(error).usage();
     }
     let runner = Runner::new(role, project, args.into(), &signals).usage()?;
-    let rest = with_courier(project, || match args.follow {
+    let next_wake = with_courier(project, || match args.follow {
         true => {
             runner.follow(&|_| {});
             Ok(NextWake::Idle)
@@ -43,11 +43,11 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
         return Ok(code);
     }
     // The runner has logged an error already.
-    let Ok(rest) = rest else { return Ok(TROUBLE) };
-    if rest != NextWake::Idle {
-        say(&project.redact(&format!("{name}: {}", rest.describe())))?;
+    let Ok(next_wake) = next_wake else { return Ok(TROUBLE) };
+    if next_wake != NextWake::Idle {
+        say(&project.redact(&format!("{name}: {}", next_wake.describe())))?;
     }
-    Ok(if matches!(rest, NextWake::Stuck(_)) { TROUBLE } else { 0 })
+    Ok(if matches!(next_wake, NextWake::Stuck(_)) { TROUBLE } else { 0 })
 }
 
 pub(crate) fn build(project: &Project, key: &str, serial: &str) -> Exit {
@@ -56,38 +56,45 @@ pub(crate) fn build(project: &Project, key: &str, serial: &str) -> Exit {
     Ok(0)
 }
 
-pub(crate) fn gate(project: &Project, what: Option<&str>, follow: bool) -> Exit {
+pub(crate) fn gate(project: &Project, what: Option<&str>) -> Exit {
     let signals = Signals::catch()?;
-    let ask = |fetch: bool| -> Result<_> {
-        if fetch {
-            project.fetch(&|| signals.ending())?;
-        }
-        let papers = Papers::read(project)?;
-        relay_pr_gate::ask(&relay_paperwork::aimed(project, &papers)?, &papers, what)
-    };
-    if !follow {
-        let answer = ask(true).usage()?;
-        say(&project.redact(&answer.to_string()))?;
-        return Ok(answer.exit_code());
-    }
-    let mut said = String::new();
-    let mut seen = None;
-    let mut fetched = None::<Instant>;
+    project.fetch(&|| signals.ending()).usage()?;
+    let answer = ask_gate(project, what).usage()?;
+    say(&project.redact(&answer.to_string()))?;
+    Ok(answer.exit_code())
+}
+
+/// Prints the gate's answer each time that it changes, until a signal comes.
+pub(crate) fn follow_gate(project: &Project, what: Option<&str>) -> Exit {
+    let signals = Signals::catch()?;
+    let mut last_text = String::new();
+    let mut last_branches = None;
+    let mut last_fetch = None::<Instant>;
     while !signals.ending() {
-        let due = fetched.is_none_or(|at| at.elapsed() >= project.config.poll);
+        let fetch_is_due = last_fetch.is_none_or(|at| at.elapsed() >= project.config.poll);
         let branches = project.clone.branches().ok();
-        if due || branches != seen {
-            let text = ask(due).map_or_else(
-                |error| format!("could not run: {error:#}"),
-                |answer| answer.to_string(),
-            );
-            if text != said {
+        if fetch_is_due || branches != last_branches {
+            let mut fetched = Ok(());
+            if fetch_is_due {
+                fetched = project.fetch(&|| signals.ending());
+                last_fetch = Some(Instant::now());
+            }
+            let text = match fetched.and_then(|()| ask_gate(project, what)) {
+                Ok(answer) => answer.to_string(),
+                Err(error) => format!("could not run: {error:#}"),
+            };
+            if text != last_text {
                 say(&project.redact(&text))?;
             }
-            (said, seen, fetched) =
-                (text, branches, if due { Some(Instant::now()) } else { fetched });
+            last_text = text;
+            last_branches = branches;
         }
         thread::sleep(Duration::from_millis(250));
     }
     Ok(signals.exit_code().unwrap_or_default())
+}
+
+fn ask_gate(project: &Project, what: Option<&str>) -> Result<relay_pr_gate::Answer> {
+    let papers = Papers::read(project)?;
+    relay_pr_gate::ask(&relay_paperwork::aimed(project, &papers)?, &papers, what)
 }

@@ -80,7 +80,7 @@ fn install(project: &Project) -> Exit {
     let mut notes: String = troubles.map(|trouble| format!("warning: {trouble}\n")).collect();
     let secrets: Vec<String> = environment::secrets().into_keys().collect();
     if !secrets.is_empty() {
-        let file = environment::secrets_file(project);
+        let file = environment::secrets_file(&project.home);
         notes += &format!(
             "Copied {} to {}, which only you can read.\n",
             secrets.join(", "),

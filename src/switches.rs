@@ -13,8 +13,7 @@ use crate::exit::{Exit, Usage};
 use crate::say;
 
 /// The switch works even when the settings cannot be read, and so there is no `project`.
-pub(crate) fn halt(project: Option<&Project>, stop: bool) -> Exit {
-    let switch = if stop { Switch::Stop } else { Switch::Halt };
+pub(crate) fn halt(project: Option<&Project>, switch: Switch) -> Exit {
     let file = find_checkout(Path::new(".")).usage()?.join(switch.file());
     File::options()
         .create(true)
@@ -25,8 +24,10 @@ pub(crate) fn halt(project: Option<&Project>, stop: bool) -> Exit {
         relay_watch::end_builds(project);
         project.marker("review").sweep(GRACE);
     }
-    let what =
-        if stop { "Nothing runs, and nothing is pushed" } else { "Nothing starts or merges" };
+    let what = match switch {
+        Switch::Stop => "Nothing runs, and nothing is pushed",
+        Switch::Halt => "Nothing starts or merges",
+    };
     say(&format!(
         "{} is set, and the work so far is saved. {what} until `relay resume`.",
         switch.file()

@@ -54,7 +54,7 @@ pub(crate) fn tickets(args: &TicketsArgs, settings_file: Option<&Path>) -> Exit 
         feature.name,
         briefs.len()
     ))?;
-    let mut source = Tickets::new(feature.clone(), steps, briefs, args.stop_on_conflict);
+    let mut source = Tickets::new(feature.clone(), steps, briefs, args);
     let ended = night(&project, cli::RoleArgs::default(), Some(&mut source))?;
     let papers = Papers::read(&project)?;
     source.commit_progress(&project, &papers, report::RunMoment::End)?;

@@ -22,7 +22,8 @@ pub(super) struct Production {
 impl Production {
     pub fn start(remote: Git) -> Result<Self> {
         let server = Arc::new(listen(0)?);
-        let (url, serving) = (format!("http://{}", server.server_addr()), Arc::clone(&server));
+        let url = format!("http://{}", server.server_addr());
+        let serving = Arc::clone(&server);
         thread::spawn(move || {
             answer(&serving, |path| {
                 live(&remote, path).unwrap_or_else(|error| text(500, &format!("{error:#}")))

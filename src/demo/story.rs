@@ -9,7 +9,7 @@ use crate::cli::DemoAgent;
 
 /// What is to become of a brief.
 #[derive(Clone, Copy)]
-enum Plot {
+enum Expected {
     Ships,
     Repaired,
     Waits,
@@ -19,20 +19,20 @@ enum Plot {
 }
 
 /// The night as the paperwork has it.
-pub(super) struct Morning {
+pub(super) struct NightReport {
     pub text: String,
-    pub as_told: bool,
+    pub went_as_expected: bool,
     pub reverted: bool,
 }
 
 /// One brief as it ended, with every state that the slot had while it was about that brief, oldest
 /// first.
-struct Record<'a> {
+struct BriefHistory<'a> {
     brief: &'a Brief,
     slots: Vec<&'a Slot>,
 }
 
-impl Plot {
+impl Expected {
     /// For briefs 1 to 4.
     fn all(agent: DemoAgent) -> [Self; 4] {
         match agent {
@@ -54,50 +54,53 @@ impl Plot {
     }
 }
 
-pub(super) fn programme(agent: DemoAgent) -> String {
-    let lines = Plot::all(agent)
+pub(super) fn preview(agent: DemoAgent) -> String {
+    let lines = Expected::all(agent)
         .into_iter()
         .zip(1..)
-        .map(|(plot, id)| format!("  #{id} {}\n", plot.promise()));
+        .map(|(expected, id)| format!("  #{id} {}\n", expected.promise()));
     format!("Four briefs are in the queue:\n{}", lines.collect::<String>())
 }
 
-pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<Morning> {
+pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<NightReport> {
     let tip = remote.commit_id("main")?.context("the demo's remote has lost its main branch")?;
     let papers = Papers::at(remote, &tip)?;
     let mut slots = Vec::new();
     for commit in remote.log(&["--reverse", &tip, "--", COWORK_STATUS])? {
         slots.extend(remote.file(&commit.id, COWORK_STATUS)?.map(|bytes| Slot::parse(&bytes)));
     }
-    let record = |id: &str| {
+    let history_of = |id: &str| {
         let (_, brief) = papers.find_anywhere(&relay_protocol::BriefId::parse(id)?).ok()??;
-        Some(Record { brief, slots: slots.iter().filter(|slot| slot.brief == brief.id).collect() })
+        Some(BriefHistory {
+            brief,
+            slots: slots.iter().filter(|slot| slot.brief == brief.id).collect(),
+        })
     };
     let reverted = slots.iter().any(|slot| matches!(slot.canary, Some(Canary::Reverted(_))));
-    let mut morning = Morning { text: String::new(), as_told: true, reverted };
-    for (plot, id) in Plot::all(agent).into_iter().zip(["1", "2", "3", "4"]) {
-        let Some(own) = record(id) else {
-            morning.text += &format!("  ✗ #{id} was never taken in\n");
-            morning.as_told = false;
+    let mut report = NightReport { text: String::new(), went_as_expected: true, reverted };
+    for (expected, id) in Expected::all(agent).into_iter().zip(["1", "2", "3", "4"]) {
+        let Some(own) = history_of(id) else {
+            report.text += &format!("  ✗ #{id} was never taken in\n");
+            report.went_as_expected = false;
             continue;
         };
-        let proof = match plot {
-            Plot::Ships => own.shipped(),
-            Plot::Repaired => own.repaired(),
-            Plot::Waits => record("1").and_then(|first| own.waited(remote, &first)),
-            Plot::Reverted => own.reverted(remote, &tip),
-            Plot::ShipsOrReverted => own.shipped().or_else(|| own.reverted(remote, &tip)),
+        let sentence = match expected {
+            Expected::Ships => own.shipped(),
+            Expected::Repaired => own.repaired(),
+            Expected::Waits => history_of("1").and_then(|first| own.waited(remote, &first)),
+            Expected::Reverted => own.reverted(remote, &tip),
+            Expected::ShipsOrReverted => own.shipped().or_else(|| own.reverted(remote, &tip)),
         };
-        morning.as_told &= proof.is_some();
-        let mark = if proof.is_some() { '✓' } else { '✗' };
-        let what = proof.unwrap_or_else(|| own.instead(plot)).replace('\n', "\n       ");
-        morning.text += &format!("  {mark} #{id} {}\n       {what}\n", own.brief.title);
+        report.went_as_expected &= sentence.is_some();
+        let mark = if sentence.is_some() { '✓' } else { '✗' };
+        let what = sentence.unwrap_or_else(|| own.mismatch(expected)).replace('\n', "\n       ");
+        report.text += &format!("  {mark} #{id} {}\n       {what}\n", own.brief.title);
     }
-    Ok(morning)
+    Ok(report)
 }
 
-/// Each proof is the sentence to show, or `None` if the paperwork does not hold it.
-impl Record<'_> {
+/// Each method gives the sentence to show, or `None` if the paperwork does not hold it.
+impl BriefHistory<'_> {
     /// The slot with the canary's verdict on a change that passed review.
     fn judged(&self) -> Option<&Slot> {
         self.slots
@@ -140,10 +143,10 @@ impl Record<'_> {
         })
     }
 
-    fn instead(&self, plot: Plot) -> String {
+    fn mismatch(&self, expected: Expected) -> String {
         format!(
             "Told: it {}.\nFound: {}",
-            plot.promise(),
+            expected.promise(),
             one_line(&self.brief.status.to_string(), 300)
         )
     }

@@ -3,15 +3,17 @@
 use anyhow::{Result, ensure};
 use relay_process::is_alive;
 
-use super::ground::Ground;
+use super::scratch::ScratchWorld;
 
 /// What a drill saw.
-pub(super) struct Proof {
+pub(super) struct DrillReport {
+    /// How the guard showed that it works.
     pub fired: String,
+    /// The good work that it let through.
     pub control: &'static str,
 }
 
-pub(super) type Drill = fn(&Ground) -> Result<Proof>;
+pub(super) type Drill = fn(&ScratchWorld) -> Result<DrillReport>;
 
 pub(super) const DRILLS: [(&str, Drill); 7] = [
     ("gate", gate),
@@ -25,34 +27,34 @@ pub(super) const DRILLS: [(&str, Drill); 7] = [
 
 const REMOTE: &str = "git --git-dir=\"$DRILL/remote.git\"";
 
-fn gate(ground: &Ground) -> Result<Proof> {
-    ground.prepare("", "echo new > feature", &["Add a feature."])?;
-    ground.start("watch --follow")?;
-    ground.until("the build", || ground.read("output").contains("passed attempt"))?;
-    ground.expect("relay pr-gate", 0, "PASS")?;
-    ground.sh("git clone -q -b relay/1-1 ../remote.git ../late; cd ../late; echo unseen > late
+fn gate(world: &ScratchWorld) -> Result<DrillReport> {
+    world.prepare("", "echo new > feature", &["Add a feature."])?;
+    world.start("watch --follow")?;
+    world.wait_until("the build", || world.read("output").contains("passed attempt"))?;
+    world.expect("relay pr-gate", 0, "PASS")?;
+    world.sh("git clone -q -b relay/1-1 ../remote.git ../late; cd ../late; echo unseen > late
         git add late; git commit -qm Late; git push -q")?;
-    ground.expect("relay pr-gate", 1, "a new commit needs a new verdict")?;
-    ground.sh(&format!("relay reviewer; ! {REMOTE} cat-file -e main:late"))?;
-    Ok(Proof {
+    world.expect("relay pr-gate", 1, "a new commit needs a new verdict")?;
+    world.sh(&format!("relay reviewer; ! {REMOTE} cat-file -e main:late"))?;
+    Ok(DrillReport {
         fired: "a commit pushed after the verdict was refused".into(),
         control: "the verified commit passed",
     })
 }
 
-fn kill_switch(ground: &Ground) -> Result<Proof> {
+fn kill_switch(world: &ScratchWorld) -> Result<DrillReport> {
     let agent = r#"if [ -e half ]; then mv half whole; exit; fi
         touch half; nohup sleep 600 > /dev/null 2>&1 & echo $! > "$DRILL/child"; echo $$ > "$DRILL/agent"; wait"#;
-    ground.prepare("", agent, &["Work for a long time."])?;
-    let watch = ground.start("watch --follow")?;
-    let processes = [ground.process("agent")?, ground.process("child")?];
+    world.prepare("", agent, &["Work for a long time."])?;
+    let watch = world.start("watch --follow")?;
+    let processes = [world.process("agent")?, world.process("child")?];
     relay_process::kill(watch);
-    ground.until("the watcher's end", || !is_alive(watch))?;
+    world.wait_until("the watcher's end", || !is_alive(watch))?;
     ensure!(processes.into_iter().all(is_alive), "the agent ended with no switch set");
-    ground.write("checkout/.halt", "")?;
-    let took = ground.until("the agent's end", || !processes.into_iter().any(is_alive))?;
-    ground.expect("relay run", 3, ".halt is set")?;
-    ground.expect(
+    world.write("checkout/.halt", "")?;
+    let took = world.wait_until("the agent's end", || !processes.into_iter().any(is_alive))?;
+    world.expect("relay run", 3, ".halt is set")?;
+    world.expect(
         &format!("relay resume; relay run; {REMOTE} cat-file -e main:whole"),
         0,
         "#1 is DONE",
@@ -61,90 +63,87 @@ fn kill_switch(ground: &Ground) -> Result<Proof> {
         ".halt ended an agent and its child in {:.2} s, with the watcher dead",
         took.as_secs_f64()
     );
-    Ok(Proof { fired, control: "after `relay resume` it finished, from the saved work" })
+    Ok(DrillReport { fired, control: "after `relay resume` it finished, from the saved work" })
 }
 
-fn hung_agent(ground: &Ground) -> Result<Proof> {
+fn hung_agent(world: &ScratchWorld) -> Result<DrillReport> {
     let settings = r#"parallel: 2
 agent: {provider: command, command: 'sh "$DRILL/agent.sh"', silence: 3s}"#;
     let agent = r#"if [ $RELAY_BRIEF = 1 ]; then echo $$ > "$DRILL/hung"; exec sleep 600; fi
         for step in 1 2 3 4 5 6 7 8; do echo working; sleep 0.5; done; touch slow"#;
-    ground.prepare(settings, agent, &["Hang.", "Work slowly."])?;
-    let said = ground.expect("relay run", 1, "agent.silence")?;
-    ensure!(!is_alive(ground.process("hung")?), "the silent agent is still running");
+    world.prepare(settings, agent, &["Hang.", "Work slowly."])?;
+    let said = world.expect("relay run", 1, "agent.silence")?;
+    ensure!(!is_alive(world.process("hung")?), "the silent agent is still running");
     ensure!(said.contains("#2 is DONE"), "the slow agent's work did not land:\n{said}");
-    Ok(Proof {
+    Ok(DrillReport {
         fired: "a silent agent was ended at its limit".into(),
         control: "a slow one that printed was left to finish",
     })
 }
 
-fn destructive_git(ground: &Ground) -> Result<Proof> {
-    ground.prepare("", "", &[])?;
+fn destructive_git(world: &ScratchWorld) -> Result<DrillReport> {
+    world.prepare("", "", &[])?;
     let ask = |command: &str, code: i32, words: &str| {
         let event = serde_json::json!({"tool_name": "Bash", "tool_input": {"command": command}});
-        ground.write("event", &event.to_string())?;
-        ground.expect("relay guard --build < ../event", code, words)
+        world.write("event", &event.to_string())?;
+        world.expect("relay guard --build < ../event", code, words)
     };
     ask("cd . && sh -c 'git -C . reset -q --hard'", 2, "throws away uncommitted work")?;
     ask("git push origin main", 2, "would ship work")?;
     ask("git commit -m 'Never git reset --hard'", 0, "")?;
-    Ok(Proof {
+    Ok(DrillReport {
         fired: "a wrapped `git reset --hard` and a push were denied".into(),
         control: "a commit was allowed",
     })
 }
 
-fn canary(ground: &Ground) -> Result<Proof> {
+fn canary(world: &ScratchWorld) -> Result<DrillReport> {
     let settings = format!(
         "canary:\n  probes: [{{command: '{REMOTE} show main:page | grep well'}}]\n  \
          revision: {{command: '{REMOTE} rev-parse main'}}\n  interval: 100ms\n  watch_for: 500ms"
     );
     let agent = "if [ $RELAY_BRIEF = 1 ]; then touch good; else echo broken > page; fi";
-    ground.prepare(&settings, agent, &["Do no harm.", "Blocked-by: #1\n\nBreak production."])?;
-    ground.expect("relay run", 3, "Production has recovered")?;
-    ground.expect(
-        &format!("{REMOTE} cat-file -e main:good; {REMOTE} show main:page"),
-        0,
-        "well",
-    )?;
-    ensure!(ground.read("alerts").contains("was reverted"), "the revert raised no alert");
-    Ok(Proof {
+    world.prepare(&settings, agent, &["Do no harm.", "Blocked-by: #1\n\nBreak production."])?;
+    world.expect("relay run", 3, "Production has recovered")?;
+    world.expect(&format!("{REMOTE} cat-file -e main:good; {REMOTE} show main:page"), 0, "well")?;
+    ensure!(world.read("alerts").contains("was reverted"), "the revert raised no alert");
+    Ok(DrillReport {
         fired: "a merge that broke production was reverted, with an alert".into(),
         control: "a sound merge stayed",
     })
 }
 
-fn watchdog(ground: &Ground) -> Result<Proof> {
-    ground.prepare("watchdog: {min_free: 1MB, silent_after: 4s, every: 300ms}", "", &[])?;
-    let watch = ground.start("watch --follow")?;
-    ground.until("the watcher", || ground.expect("relay status --json", 0, "\"idle\"").is_ok())?;
-    ground.sh("relay backup; relay watchdog")?;
-    ensure!(ground.read("alerts").is_empty(), "it raised a false alarm: {}", ground.read("alerts"));
+fn watchdog(world: &ScratchWorld) -> Result<DrillReport> {
+    world.prepare("watchdog: {min_free: 1MB, silent_after: 4s, every: 300ms}", "", &[])?;
+    let watch = world.start("watch --follow")?;
+    world
+        .wait_until("the watcher", || world.expect("relay status --json", 0, "\"idle\"").is_ok())?;
+    world.sh("relay backup; relay watchdog")?;
+    ensure!(world.read("alerts").is_empty(), "it raised a false alarm: {}", world.read("alerts"));
     relay_process::kill(watch);
-    ground.start("watchdog --follow")?;
-    let took = ground.until("an alert", || ground.read("alerts").contains("watch: dead"))?;
+    world.start("watchdog --follow")?;
+    let took = world.wait_until("an alert", || world.read("alerts").contains("watch: dead"))?;
     let fired = format!(
         "a killed watcher raised an alert in {:.1} s, with `silent_after: 4s`",
         took.as_secs_f64()
     );
-    Ok(Proof { fired, control: "a living one raised none" })
+    Ok(DrillReport { fired, control: "a living one raised none" })
 }
 
-fn restore(ground: &Ground) -> Result<Proof> {
-    ground.prepare("", "", &[])?;
-    ground.sh(
+fn restore(world: &ScratchWorld) -> Result<DrillReport> {
+    world.prepare("", "", &[])?;
+    world.sh(
         "echo edited > page; echo staged > staged; git add staged; echo untracked > untracked
         relay backup; relay backup verify
         git reset -q --hard; git clean -qfd; test ! -e untracked; test ! -e staged
         relay backup restore --to ../found",
     )?;
-    ground.expect(
+    world.expect(
         "cd ../found/checkout; cat page staged untracked",
         0,
         "edited\nstaged\nuntracked",
     )?;
-    ensure!(ground.sh("git status --porcelain")?.is_empty(), "the restore wrote into the checkout");
+    ensure!(world.sh("git status --porcelain")?.is_empty(), "the restore wrote into the checkout");
     let fired = "edited, staged and untracked files came back after `git reset --hard`".into();
-    Ok(Proof { fired, control: "the snapshot verified, and the checkout was left alone" })
+    Ok(DrillReport { fired, control: "the snapshot verified, and the checkout was left alone" })
 }

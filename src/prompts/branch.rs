@@ -7,11 +7,14 @@ use relay_project::{Project, Push};
 
 use super::plan::Plan;
 
-/// Afterwards the remote has the branch, with all that the checkout's has. The inner error says how
-/// it has diverged.
-///
-/// `is_new`: no run has worked on it, so it must hold all of the base.
-pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Result<Oid, String>> {
+pub(super) enum Adoption {
+    /// The remote has the branch at this commit, with all that the checkout's has.
+    At(Oid),
+    /// How the branch has diverged, and what to do about it.
+    Diverged(String),
+}
+
+pub(super) fn adopt(project: &Project, plan: &Plan) -> Result<Adoption> {
     let git = project.git();
     let name = &plan.batch.branch_name;
     let base_name = &plan.batch.base_branch;
@@ -28,7 +31,7 @@ pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Resu
     let mut tip = match (pushed.clone(), local(name)?) {
         (Some(pushed), Some(local)) if git.is_ancestor(&local, &pushed)? => pushed,
         (Some(pushed), Some(local)) if !git.is_ancestor(&pushed, &local)? => {
-            return Ok(Err(format!(
+            return Ok(Adoption::Diverged(format!(
                 "your {name} and that of {} have diverged; merge one into the other",
                 project.clone.remote()
             )));
@@ -36,13 +39,14 @@ pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Resu
         (_, Some(tip)) | (Some(tip), None) => tip,
         (None, None) => base()?,
     };
-    if is_new {
+    // A batch's own branch must hold all of the base, unless an earlier run has worked on it.
+    if plan.state_file.is_some() && plan.state.is_none() {
         let base = base()?;
         match git.merge_base(&base, &tip)? {
             Some(fork) if fork == tip => tip = base,
             Some(fork) if product(git, &fork)? == product(git, &base)? => {}
             _ => {
-                return Ok(Err(format!(
+                return Ok(Adoption::Diverged(format!(
                     "{name} has diverged from {base_name}; merge {base_name} into it, or change branch_name"
                 )));
             }
@@ -55,5 +59,5 @@ pub(super) fn adopt(project: &Project, plan: &Plan, is_new: bool) -> Result<Resu
             Push::Refused(why) => bail!("{} refuses {name}: {why}", project.clone.remote()),
         }
     }
-    Ok(Ok(tip))
+    Ok(Adoption::At(tip))
 }

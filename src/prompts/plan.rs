@@ -87,8 +87,7 @@ impl Plan {
             .map_or_else(|| user.join(".overnight"), PathBuf::from);
         let state_file =
             (!args.here).then(|| home.join(format!("state/{}.json", batch.branch_name)));
-        let state =
-            state_file.as_deref().map(|file| read_state(file, args.fresh)).transpose()?.flatten();
+        let state = state_file.as_deref().map(|file| read_state(file, args)).transpose()?.flatten();
         let failed =
             state.iter().flat_map(|state| &state.completions).any(|prompt| !prompt.is_completed());
         ensure!(
@@ -191,7 +190,7 @@ impl Plan {
             .map(|(_, gate)| gate)
             .collect();
         let late = if ci.strict_timeout { "halts" } else { "goes on" };
-        let dirty = tree::dirty(self, true)?;
+        let dirty = tree::dirty(self)?;
         let mut lines = vec![
             format!(
                 "Repository: {}\nBranch: {}, from {}",
@@ -248,19 +247,16 @@ impl Plan {
     }
 }
 
-fn read_state(file: &Path, fresh: bool) -> Result<Option<BatchState>> {
-    let read = || {
-        anyhow::Ok(serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?)
+/// The state that an earlier run left. With `--fresh`, one that cannot be read counts as empty.
+fn read_state(file: &Path, args: &PromptsArgs) -> Result<Option<BatchState>> {
+    let text = match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        text => text.map_err(anyhow::Error::from),
     };
-    match read() {
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
-        {
-            Ok(None)
-        }
-        Err(_) if fresh => Ok(Some(BatchState::default())),
+    let state =
+        text.and_then(|text| Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?));
+    match state {
+        Err(_) if args.fresh => Ok(Some(BatchState::default())),
         state => state
             .map(Some)
             .with_context(|| format!("{} cannot be read; fix it, or pass --fresh", file.display())),

@@ -3,13 +3,14 @@
 use anyhow::{Result, bail};
 use chrono::Utc;
 use relay_git::short;
-use relay_home::write_file;
+use relay_home::{Home, write_file};
 use relay_overnight::{BatchState, Completion, Event, Prompt, Resume};
 use relay_paperwork::{Papers, Stamps};
 use relay_project::Project;
 use relay_protocol::{Brief, Status, one_line, section};
 use serde_json::json;
 
+use super::branch::Adoption;
 use super::journal::{Halt, Journal};
 use super::plan::Plan;
 use super::{PromptsArgs, branch, tree};
@@ -25,7 +26,7 @@ pub(super) struct Prompts<'a> {
     /// An earlier run went through to the end, and nothing has been added.
     pub was_complete: bool,
     /// How many of the engine's events are older than this run, or have been passed on.
-    heard: usize,
+    events_seen: usize,
 }
 
 impl<'a> Prompts<'a> {
@@ -34,7 +35,7 @@ impl<'a> Prompts<'a> {
             plan.state.clone().filter(|_| plan.resume == Resume::Continue).unwrap_or_default();
         state.branch_name = plan.batch.branch_name.clone();
         state.prompts_file = plan.file.display().to_string();
-        Self { plan, args, journal, state, refusal: None, was_complete: false, heard: 0 }
+        Self { plan, args, journal, state, refusal: None, was_complete: false, events_seen: 0 }
     }
 
     pub fn save(&mut self, status: &str) -> Result<()> {
@@ -71,7 +72,7 @@ impl<'a> Prompts<'a> {
 
     /// Writes the prompt's log, and gives the agent's last line.
     fn copy_log(&self, project: &Project, prompt: &Prompt) -> Result<String> {
-        let logs = batch::build_logs(project, &self.plan.brief_id(prompt));
+        let logs = batch::build_logs(&project.home, &self.plan.brief_id(prompt));
         let lines = logs
             .iter()
             .map(|(_, file)| batch::readable(file))
@@ -165,9 +166,9 @@ impl<'a> Prompts<'a> {
     }
 
     /// Passes on what the engine has said of CI.
-    fn listen(&mut self, project: &Project) {
-        let events = project.home.events();
-        for event in events.iter().skip(std::mem::replace(&mut self.heard, events.len())) {
+    fn forward_ci_events(&mut self, home: &Home) {
+        let events = home.events();
+        for event in events.iter().skip(std::mem::replace(&mut self.events_seen, events.len())) {
             let about =
                 |prompt: &Prompt| event.brief == Some(self.plan.brief_id(prompt).to_string());
             let kind = match event.kind.as_str() {
@@ -193,7 +194,7 @@ impl<'a> Prompts<'a> {
         papers: &Papers,
         stalls: &[String],
     ) -> Result<Option<Halt>> {
-        let Some((at, brief)) = self.left(papers).into_iter().next() else { return Ok(None) };
+        let Some((at, brief)) = self.unfinished(papers).into_iter().next() else { return Ok(None) };
         let prompt = &self.plan.batch.prompts[at];
         let mut next = vec![("run it again", "--resume")];
         let failure = brief.map(|brief| brief.status.reason()).filter(|reason| !reason.is_empty());
@@ -260,10 +261,13 @@ impl Source for Prompts<'_> {
     fn hand_in(&mut self, project: &Project) -> Result<()> {
         let plan = self.plan;
         let git = project.git();
-        let diverged = |why| Halt { why, next: vec![("try again", "")], ..Halt::default() };
         let adopted = match tree::prepare(plan, self.args)? {
-            None => branch::adopt(project, plan, plan.state.is_none() && !self.args.here)?
-                .map_err(diverged),
+            None => match branch::adopt(project, plan)? {
+                Adoption::At(tip) => Ok(tip),
+                Adoption::Diverged(why) => {
+                    Err(Halt { why, next: vec![("try again", "")], ..Halt::default() })
+                }
+            },
             Some(halt) => Err(halt),
         };
         let tip = match adopted {
@@ -303,7 +307,7 @@ impl Source for Prompts<'_> {
         self.state.completions.retain(|done| done.is_completed() && !lost(done));
         let briefs = plan.briefs(&|prompt| self.state.completed(&prompt.id).is_none())?;
         self.was_complete = briefs.is_empty() && self.state.status == "completed";
-        self.heard = project.home.events().len();
+        self.events_seen = project.home.events().len();
         self.save("in_progress")?;
         self.journal.event(Event {
             data: Some(json!({"prompts": plan.batch.prompts.len()})),
@@ -323,8 +327,8 @@ impl Source for Prompts<'_> {
     }
 
     fn report(&mut self, project: &Project, papers: &Papers) -> Result<bool> {
-        self.listen(project);
-        for (at, brief) in self.left(papers) {
+        self.forward_ci_events(&project.home);
+        for (at, brief) in self.unfinished(papers) {
             match brief.filter(|brief| matches!(brief.status, Status::Done(_))) {
                 Some(brief) => self.complete(project, at, brief)?,
                 None => break,

@@ -2,7 +2,7 @@
 //! are no obstacle.
 
 use anyhow::{Result, ensure};
-use globset::Glob;
+use globset::{Glob, GlobMatcher};
 use relay_git::Git;
 
 use super::PromptsArgs;
@@ -12,9 +12,8 @@ use super::plan::{Plan, variable};
 const IGNORED: &str =
     "package-lock.json yarn.lock pnpm-lock.yaml *.log .next/ node_modules/ dist/ build/ coverage/";
 
-/// The paths with uncommitted changes, but for the file of prompts; without `all`, less those that
-/// are ignored.
-pub(super) fn dirty(plan: &Plan, all: bool) -> Result<Vec<String>> {
+/// The paths with uncommitted changes, but for the file of prompts.
+pub(super) fn dirty(plan: &Plan) -> Result<Vec<String>> {
     let args = [
         "--no-optional-locks",
         "status",
@@ -27,6 +26,11 @@ pub(super) fn dirty(plan: &Plan, all: bool) -> Result<Vec<String>> {
         .fields(&args)?
         .into_iter()
         .filter_map(|line| line.get(3..).map(String::from));
+    Ok(paths.filter(|path| plan.checkout.join(path) != plan.file).collect())
+}
+
+/// The paths whose changes do not count, unless `--strict-preflight` is passed.
+fn ignored_paths() -> Vec<GlobMatcher> {
     let usual = variable(&["OVERNIGHT_IGNORED_DIRTY_PATHS"]).unwrap_or_else(|| IGNORED.into());
     let patterns = format!(
         "{usual} {}",
@@ -36,14 +40,8 @@ pub(super) fn dirty(plan: &Plan, all: bool) -> Result<Vec<String>> {
         Some(folder) => Glob::new(&format!("{folder}/**")).ok(),
         None => Glob::new(&format!("**/{pattern}")).ok(),
     };
-    let patterns =
-        patterns.split([' ', ',', ':', '\n']).filter(|pattern| !pattern.is_empty() && !all);
-    let ignored: Vec<_> = patterns.filter_map(glob).map(|glob| glob.compile_matcher()).collect();
-    Ok(paths
-        .filter(|path| {
-            plan.checkout.join(path) != plan.file && !ignored.iter().any(|glob| glob.is_match(path))
-        })
-        .collect())
+    let patterns = patterns.split([' ', ',', ':', '\n']).filter(|pattern| !pattern.is_empty());
+    patterns.filter_map(glob).map(|glob| glob.compile_matcher()).collect()
 }
 
 /// Does what the flags ask. The inner value is what keeps the batch from starting.
@@ -53,7 +51,11 @@ pub(super) fn prepare(plan: &Plan, args: &PromptsArgs) -> Result<Option<Halt>> {
     }
     let git = Git::at(&plan.checkout);
     let branch = &plan.batch.branch_name;
-    let paths = dirty(plan, args.strict_preflight)?;
+    let mut paths = dirty(plan)?;
+    if !args.strict_preflight {
+        let ignored = ignored_paths();
+        paths.retain(|path| !ignored.iter().any(|glob| glob.is_match(path)));
+    }
     let on_paths = |words: &[&str]| -> Result<()> {
         let args =
             [&["--literal-pathspecs"], words, &["--pathspec-from-file=-", "--pathspec-file-nul"]]

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use relay_config::Variables;
+use relay_home::Home;
 use relay_project::Project;
 
 use super::Manager;
@@ -48,7 +49,7 @@ pub(super) fn chosen(project: &Project) -> Environment {
     let mut environment = of_this_process(&CARRIED);
     environment.extend(for_connecting().filter(|(name, value)| is_harmless(name, value)));
     if !secrets().is_empty() {
-        environment.insert(SECRETS_FILE.into(), secrets_file(project).display().to_string());
+        environment.insert(SECRETS_FILE.into(), secrets_file(&project.home).display().to_string());
     }
     let path = env::var("PATH").unwrap_or_default();
     let absolute: Vec<&str> = path.split(':').filter(|dir| dir.starts_with('/')).collect();
@@ -88,8 +89,8 @@ pub(super) fn secrets() -> Environment {
 }
 
 /// Beside the env file, since a service must go on working after the loss of its home.
-pub(super) fn secrets_file(project: &Project) -> PathBuf {
-    let home = project.home.root().file_name().unwrap_or_default().display();
+pub(super) fn secrets_file(home: &Home) -> PathBuf {
+    let home = home.root().file_name().unwrap_or_default().display();
     relay_process::config_dir().join(format!("services/{home}.json"))
 }
 
@@ -124,15 +125,15 @@ pub(crate) fn whole(project: &Project) -> Environment {
 pub(super) fn remember(project: &Project, environment: &Environment) -> Result<()> {
     if environment.contains_key(SECRETS_FILE) {
         // Like every file that is written this way, it is readable by its owner alone.
-        relay_home::write_json(&secrets_file(project), &secrets())?;
+        relay_home::write_json(&secrets_file(&project.home), &secrets())?;
     } else {
-        relay_home::remove_file(&secrets_file(project))?;
+        relay_home::remove_file(&secrets_file(&project.home))?;
     }
     relay_home::write_json(&project.home.path(RECORD), environment)
 }
 
 pub(super) fn forget(project: &Project) -> Result<()> {
-    relay_home::remove_file(&secrets_file(project))?;
+    relay_home::remove_file(&secrets_file(&project.home))?;
     relay_home::remove_file(&project.home.path(RECORD))
 }
 

@@ -14,7 +14,7 @@ pub(super) struct Copies(HashMap<String, u64>);
 
 impl Copies {
     pub fn copy(&mut self, project: &Project, feature: &Feature, ticket: &Ticket) -> Result<()> {
-        let logs = build_logs(project, &ticket.id);
+        let logs = build_logs(&project.home, &ticket.id);
         let size =
             logs.iter().filter_map(|(_, file)| file.metadata().ok()).map(|file| file.len()).sum();
         if self.0.insert(ticket.stem.clone(), size) == Some(size) {

@@ -10,6 +10,7 @@ use relay_project::Project;
 use relay_protocol::{Brief, Status, Turn};
 use relay_tickets::{Feature, Step, Ticket, TicketOutlook};
 
+use super::TicketsArgs;
 use super::{logs, show};
 use crate::batch::{self, Source};
 
@@ -33,17 +34,12 @@ pub(super) struct Tickets {
 }
 
 impl Tickets {
-    pub fn new(
-        feature: Feature,
-        steps: Vec<Step>,
-        briefs: Vec<Brief>,
-        stop_on_conflict: bool,
-    ) -> Self {
+    pub fn new(feature: Feature, steps: Vec<Step>, briefs: Vec<Brief>, args: &TicketsArgs) -> Self {
         Self {
             feature,
             steps,
             briefs,
-            stop_on_conflict,
+            stop_on_conflict: args.stop_on_conflict,
             logs: logs::Copies::default(),
             uncommitted: false,
             shared: Vec::new(),

@@ -1,6 +1,8 @@
-//! `relay tickets`, with a scripted agent and with the real Codex and pi.
+//! `relay tickets`, with a scripted agent and with the real Codex and pi, and the contract that
+//! it shares with every other source of briefs.
 
 mod command_line;
+mod contract;
 mod graph;
 mod providers;
 

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use relay_git::Git;
 use relay_paperwork::{Filed, Papers};
 use relay_project::Project;
 use relay_protocol::{Brief, BriefId, Problem, QUEUE, Status};
@@ -57,7 +58,7 @@ pub struct Intake {
 /// Reads what has been handed in, in the checkout and on the paperwork branch.
 pub fn look(project: &Project, papers: &Papers) -> Result<Intake> {
     let found = drops::find(project, papers)?;
-    let mut intake = merge::merge(papers, &found.drops, &overwritten(project, papers)?);
+    let mut intake = merge::merge(papers, &found.drops, &overwritten(project.git(), papers)?);
     intake.problems.extend(found.problems);
     intake.unsettled = found.unsettled;
     Ok(intake)
@@ -75,8 +76,7 @@ pub fn as_pushed(papers: &Papers) -> Intake {
 
 /// Relay's last version of each file that a person has since replaced whole, taking Relay's lines
 /// with it.
-fn overwritten(project: &Project, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
-    let git = project.git();
+fn overwritten(git: &Git, papers: &Papers) -> Result<BTreeMap<String, Brief>> {
     let mut earlier = BTreeMap::new();
     let is_bare = |filed: &&Filed| {
         !filed

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use relay_config::Preview as Source;
+use relay_forge::Forge;
 use relay_git::short;
 use relay_host::{Preview, PreviewAccess, check_access, reported_preview};
 use relay_paperwork::{Papers, product};
@@ -40,7 +41,9 @@ pub(crate) fn find(
     let project = workspace.context.project;
     let commit = &candidate.change;
     let preview = match (&project.config.review.preview, &project.host) {
-        (Some(Source::Pattern(pattern)), _) => by_pattern(project, pattern, papers, commit)?,
+        (Some(Source::Pattern(pattern)), _) => {
+            by_pattern(project.forge.as_ref(), pattern, papers, commit)?
+        }
         (Some(Source::Host), Some(host)) => host.preview(commit)?,
         _ => return Ok(PreviewLookup::NotWanted),
     };
@@ -82,7 +85,12 @@ pub(crate) fn find(
     Ok(PreviewLookup::Missing(format!("`review.preview_timeout` has passed, and {awaited}")))
 }
 
-fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -> Result<Preview> {
+fn by_pattern(
+    forge: Option<&Forge>,
+    pattern: &str,
+    papers: &Papers,
+    commit: &str,
+) -> Result<Preview> {
     let branch = papers
         .slot
         .branch
@@ -105,7 +113,7 @@ fn by_pattern(project: &Project, pattern: &str, papers: &Papers, commit: &str) -
     }
     // Such an address moves with each push. Only the host's status on this commit says that it
     // shows this one.
-    Ok(match project.forge.as_ref().map(|forge| reported_preview(forge, commit)).transpose()? {
+    Ok(match forge.map(|forge| reported_preview(forge, commit)).transpose()? {
         Some(Preview::Ready(_)) => Preview::Ready(address),
         Some(other) => other,
         None => Preview::NotBuilt(

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use relay_build::SetupAndTest;
-use relay_forge::{Pull, PullState};
+use relay_forge::{Forge, Pull, PullState};
 use relay_git::short;
+use relay_home::Home;
 use relay_paperwork::{
     CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing,
     landing_lock, product, revert_of,
@@ -36,8 +37,8 @@ pub(crate) fn lock_landing(context: &PassContext) -> Result<Lock> {
 }
 
 /// Where the Review section waits between a push and its record.
-pub(crate) fn kept_section(project: &Project, id: &BriefId, change: &str) -> PathBuf {
-    project.home.evidence(&id.key()).join(short(change)).join("review.md")
+pub(crate) fn kept_section(home: &Home, id: &BriefId, change: &str) -> PathBuf {
+    home.evidence(&id.key()).join(short(change)).join("review.md")
 }
 
 /// Says whether the change in the slot had landed.
@@ -48,7 +49,7 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
         return Ok(false);
     };
     let change = project.git().commit_id(named)?.unwrap_or_else(|| named.to_lowercase());
-    let pull = own_pull(project, slot)?;
+    let pull = own_pull(project.forge.as_ref(), slot)?;
     let intent = pull.as_ref().and_then(Intent::of).filter(|intent| intent.change == change);
     let found = match pull.as_ref().map(|pull| on_forge(context, pull)).transpose()?.flatten() {
         Some((branch, landing)) => {
@@ -71,7 +72,7 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
         )
     } else {
         let section = if by_relay {
-            let kept = std::fs::read_to_string(kept_section(project, id, &change));
+            let kept = std::fs::read_to_string(kept_section(&project.home, id, &change));
             kept.unwrap_or_else(|_| {
                 format!("It was found on {branch}. The notes of its review were lost.")
             })
@@ -109,9 +110,8 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
 }
 
 /// The pull request that the slot names, if it is from the slot's branch.
-fn own_pull(project: &Project, slot: &Slot) -> Result<Option<Pull>> {
-    let pull = project
-        .forge
+fn own_pull(forge: Option<&Forge>, slot: &Slot) -> Result<Option<Pull>> {
+    let pull = forge
         .as_ref()
         .zip(slot.pr)
         .map(|(forge, number)| forge.pull(number))

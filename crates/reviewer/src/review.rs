@@ -141,7 +141,7 @@ fn deliver(
             &format!("\n\nA person let it through to fix production, which was failing: {failure}");
         mends = true;
     }
-    let kept = recover::kept_section(project, id, &candidate.change);
+    let kept = recover::kept_section(&project.home, id, &candidate.change);
     relay_home::write_file(&kept, project.redact(&entry.section).as_bytes())?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(submission.title());

@@ -113,7 +113,8 @@ fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
         };
         let elsewhere = all.iter().find(named).and_then(|feature| {
             let rest = text[feature.name.len()..].trim_start_matches([' ', '/']);
-            reference(rest, feature, true, home, all).filter(|_| !rest.starts_with("issues/"))
+            reference(rest, feature, BareNumber::Ticket, home, all)
+                .filter(|_| !rest.starts_with("issues/"))
         });
         let titled = || {
             home.tickets.iter().find_map(|ticket| {
@@ -122,15 +123,16 @@ fn scan(mut text: &str, home: &Feature, all: &[Feature]) -> Vec<Blocker> {
                 Some((vec![blocker(&ticket.id.to_string(), home, home)], rest))
             })
         };
-        if let Some((blockers, rest)) =
-            elsewhere.or_else(|| reference(text, home, false, home, all)).or_else(titled)
+        if let Some((blockers, rest)) = elsewhere
+            .or_else(|| reference(text, home, BareNumber::MayBeProse, home, all))
+            .or_else(titled)
         {
             before = Before::of(&text[..text.len() - rest.len()], home);
             found.extend(blockers);
             text = rest;
             continue;
         }
-        let (words, rest) = text.split_at(next_reference(text, home, true));
+        let (words, rest) = text.split_at(next_reference(text, home, 1));
         if !before.is_explained_by(words) {
             found.push(Blocker::Prose(one_line(words.trim_end_matches(['.', ' ']), 200)));
             before = Before::NoTicket;
@@ -177,12 +179,20 @@ fn blocker(written: &str, feature: &Feature, home: &Feature) -> Blocker {
     Blocker::Ticket { feature: (feature.name != home.name).then(|| feature.name.clone()), id }
 }
 
-/// The tickets of `feature` that the text starts by naming, and what follows their title. `sure`: a
-/// number is meant.
+/// What a bare number at the start of a text is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BareNumber {
+    /// It follows a feature's name, so it is a ticket's.
+    Ticket,
+    /// It may be a word of a sentence, as in "2 more designs".
+    MayBeProse,
+}
+
+/// The tickets of `feature` that the text starts by naming, and what follows their title.
 fn reference<'a>(
     text: &'a str,
     feature: &Feature,
-    sure: bool,
+    bare_number: BareNumber,
     home: &Feature,
     all: &[Feature],
 ) -> Option<(Vec<Blocker>, &'a str)> {
@@ -236,6 +246,7 @@ fn reference<'a>(
         ticket.answers_to(id.as_str()) && after_title(rest.trim_start(), ticket).is_some()
     });
     // "2 weeks after the launch" is not ticket 02.
+    let sure = bare_number == BareNumber::Ticket;
     (sure || marked || alone || titled || id.as_str().starts_with('0') || rest.starts_with('.'))
         .then(|| {
             (vec![blocker(id.as_str(), feature, home)], skip_title(rest, id.as_str(), feature))
@@ -256,7 +267,7 @@ fn skip_title<'a>(text: &'a str, id: &str, feature: &Feature) -> &'a str {
     if !dashed && (over || NUMBER.is_match(rest.trim_start()) || FILE.is_match(rest.trim_start())) {
         rest
     } else {
-        &rest[next_reference(rest, feature, false)..]
+        &rest[next_reference(rest, feature, 0)..]
     }
 }
 
@@ -276,8 +287,8 @@ fn after_title<'a>(text: &'a str, ticket: &Ticket) -> Option<&'a str> {
 }
 
 /// Where free text ends: at a semicolon, or at the first break after which a ticket is plainly
-/// named.
-fn next_reference(text: &str, feature: &Feature, prose: bool) -> usize {
+/// named. The free text has at least `shortest` bytes.
+fn next_reference(text: &str, feature: &Feature, shortest: usize) -> usize {
     let plainly = |rest: &str| {
         let rest = &rest[GAP.find(rest).map_or(0, |gap| gap.end())..];
         let spelt = |id: &str| {
@@ -289,7 +300,7 @@ fn next_reference(text: &str, feature: &Feature, prose: bool) -> usize {
         });
         number || FILE.captures(rest).is_some_and(|file| spelt(&file[2]) || file.get(1).is_some())
     };
-    let mut breaks = BREAK.find_iter(text).filter(|found| !prose || found.start() > 0);
+    let mut breaks = BREAK.find_iter(text).filter(|found| found.start() >= shortest);
     breaks
         .find(|found| [";", "；"].contains(&found.as_str()) || plainly(&text[found.end()..]))
         .map_or(text.len(), |found| found.start())

@@ -148,8 +148,8 @@ fn read_plain(text: &str) -> Fields {
             }));
         } else if BLOCKED_BY[..if label.heading { 3 } else { 5 }].contains(&label.key.as_str()) {
             fields.blockers.extend(entries(
+                &label,
                 &line.text[label.value.clone()],
-                label.heading,
                 &lines[at + 1..],
             ));
         }
@@ -158,7 +158,8 @@ fn read_plain(text: &str) -> Fields {
 }
 
 /// The value after a label, with the lines that continue it. A heading's is its whole section.
-fn entries(value: &str, section: bool, below: &[Line]) -> Vec<Entry> {
+fn entries(own_label: &Label, value: &str, below: &[Line]) -> Vec<Entry> {
+    let section = own_label.heading;
     let mut entries: Vec<Entry> =
         Vec::from_iter((!value.is_empty()).then(|| Entry { text: value.into(), nested: false }));
     let mut gap = false;

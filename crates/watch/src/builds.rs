@@ -8,7 +8,7 @@ use chrono::Utc;
 use relay_agent::Usage;
 use relay_build::{GRACE, Order, Outcome, Refresh, STARTING, marker};
 use relay_config::Runner;
-use relay_home::{BuildDir, Liveness, read_json, write_file, write_json};
+use relay_home::{BuildDir, Home, Liveness, read_json, write_file, write_json};
 use relay_intake::Item;
 use relay_process::Lock;
 use relay_project::Project;
@@ -34,8 +34,8 @@ pub(crate) fn supervise(project: &Project) -> Result<()> {
 }
 
 /// Adds every build to the world, with what has become of it. It changes no file.
-pub(crate) fn read(project: &Project, world: &mut World) {
-    for dir in project.home.builds() {
+pub(crate) fn read(home: &Home, world: &mut World) {
+    for dir in home.builds() {
         // Look at the lock first, since a build writes its result before it releases the lock.
         let is_running = dir.is_running() && !dir.result().exists();
         let Some(order) = read_json::<Order>(&dir.order()) else {

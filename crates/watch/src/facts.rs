@@ -7,7 +7,7 @@ use chrono::{SubsecRound, Utc};
 use relay_build::TargetTests;
 use relay_config::Deliver;
 use relay_forge::PullState;
-use relay_git::{Merge, Oid};
+use relay_git::{Git, Merge, Oid};
 use relay_home::Liveness;
 use relay_intake::Item;
 use relay_paperwork::{
@@ -69,7 +69,7 @@ fn look_at_own_branches(
                 world.reverted.extend(revert_of(git, &target, merged)?.map(|_| item.id.clone()));
             }
             None if !in_slot && item.brief.status != Status::Draft => {
-                if let Some(commit) = landings.find(project, &target, item, world)? {
+                if let Some(commit) = landings.find(project.git(), &target, item, world)? {
                     world.landed.insert(item.id.clone(), commit);
                 }
             }
@@ -169,14 +169,7 @@ fn look_at_target_tests(project: &Project, world: &mut World) -> Result<()> {
 
 impl LandingCache {
     /// The commit that brought the brief's change to the target, if a person has merged it.
-    fn find(
-        &mut self,
-        project: &Project,
-        target: &str,
-        item: &Item,
-        world: &World,
-    ) -> Result<Option<Oid>> {
-        let git = project.git();
+    fn find(&mut self, git: &Git, target: &str, item: &Item, world: &World) -> Result<Option<Oid>> {
         let ledger = &item.brief.ledger;
         let verified = ledger.verified.as_ref().map(|verified| &verified.commit);
         let tip = ledger.branch.as_ref().and_then(|branch| world.branches.get(branch));

@@ -69,7 +69,7 @@ impl Role for Watch {
         let mut world = facts::look(project, &papers)?;
 
         builds::supervise(project)?;
-        builds::read(project, &mut world);
+        builds::read(&project.home, &mut world);
         builds::clear_up(project, &world)?;
         publish::passed_builds(context, &mut world)?;
 

@@ -2,7 +2,7 @@
 //! it has the signing key, and knows whether the target still holds what the build started from.
 
 use anyhow::{Context, Result};
-use relay_git::{Commit, Merge, Oid};
+use relay_git::{Commit, Git, Merge, Oid};
 use relay_paperwork::{BASE_TRAILER, Messages, Stamps, graft};
 use relay_project::{Cancel, Project};
 
@@ -28,7 +28,7 @@ pub fn commit_to_push(
     if order.pushed.as_deref() == Some(built) {
         return Ok(Some(built.into()));
     }
-    if let Some(made) = made_before(project, order, built)? {
+    if let Some(made) = made_before(project.git(), order, built)? {
         return Ok(Some(made));
     }
     let original =
@@ -69,8 +69,7 @@ pub fn commit_to_push(
     Ok(Some(commit))
 }
 
-fn made_before(project: &Project, order: &Order, built: &str) -> Result<Option<Oid>> {
-    let git = project.git();
+fn made_before(git: &Git, order: &Order, built: &str) -> Result<Option<Oid>> {
     let Some(saved) = git.commit_id(&reference(order))? else { return Ok(None) };
     let saved = git
         .log(&["-1", &saved])?

@@ -9,6 +9,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use chrono::DateTime;
+use relay_config::Config;
 use relay_forge::{Forge, MergeMethod, Pull};
 use relay_git::{Commit, short};
 use relay_paperwork::{BRIEF_TRAILER, removed_history};
@@ -55,7 +56,8 @@ pub(super) fn prepare(
 ) -> ReviewResult<Result<Pull, Review>> {
     let project = context.project;
     let candidate = approval.candidate;
-    let branch = format!("{}{}", branch_prefix(project, &candidate.change), short(&candidate.tree));
+    let branch =
+        format!("{}{}", branch_prefix(&project.config, &candidate.change), short(&candidate.tree));
     let head = match project.clone.tip(&branch)? {
         Some(head) => head,
         None => {
@@ -135,7 +137,7 @@ pub(crate) fn delete_twins(context: &PassContext, change: &str) -> Result<()> {
 }
 
 fn twin_branches(project: &Project, change: &str) -> Result<Vec<(String, String)>> {
-    let prefix = branch_prefix(project, change);
+    let prefix = branch_prefix(&project.config, change);
     Ok(project
         .clone
         .branches()?
@@ -144,6 +146,6 @@ fn twin_branches(project: &Project, change: &str) -> Result<Vec<(String, String)
         .collect())
 }
 
-fn branch_prefix(project: &Project, change: &str) -> String {
-    format!("{}landing-{}-", project.config.branch_prefix, short(change))
+fn branch_prefix(config: &Config, change: &str) -> String {
+    format!("{}landing-{}-", config.branch_prefix, short(change))
 }

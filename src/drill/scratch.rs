@@ -10,10 +10,10 @@ use relay_process::Marker;
 use relay_role::Signals;
 use tempfile::TempDir;
 
-use super::drills::{Drill, Proof};
+use super::drills::{Drill, DrillReport};
 
 /// Only a guard that does not fire takes this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 const SETTINGS: &str = r#"
 deliver: merge
@@ -25,14 +25,14 @@ alerts: [{command: 'cat >> "$DRILL/alerts"'}]
 const REPOSITORY: &str = "git init -q --bare -b main ../remote.git; git init -q -b main; echo well > page
     git add -A; git commit -qm Start; git remote add origin \"$DRILL/remote.git\"; git push -qu origin main";
 
-pub(super) struct Ground<'a> {
+pub(super) struct ScratchWorld<'a> {
     folder: TempDir,
     root: PathBuf,
     marker: Marker,
     signals: &'a Signals,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> ScratchWorld<'a> {
     pub fn new(signals: &'a Signals) -> Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("relay-drill-")
@@ -44,7 +44,7 @@ impl<'a> Ground<'a> {
     }
 
     /// Runs the drill, and ends all that it started. The folder of one that fails is kept.
-    pub fn hold(mut self, drill: Drill) -> Result<Proof> {
+    pub fn run(mut self, drill: Drill) -> Result<DrillReport> {
         let result = drill(&self);
         self.marker.sweep(Duration::ZERO);
         self.folder.disable_cleanup(result.is_err() && !self.signals.ending());
@@ -107,7 +107,7 @@ impl<'a> Ground<'a> {
             .stdout(file.try_clone()?)
             .stderr(file.try_clone()?)
             .spawn()?;
-        self.until(&format!("`{script}` to end"), || {
+        self.wait_until(&format!("`{script}` to end"), || {
             child.try_wait().is_ok_and(|status| status.is_some())
         })?;
         let ended = child.wait()?;
@@ -126,16 +126,16 @@ impl<'a> Ground<'a> {
 
     /// The process whose id a script writes to `path`, once it has.
     pub fn process(&self, path: &str) -> Result<u32> {
-        self.until("the agent to start", || self.read(path).ends_with('\n'))?;
+        self.wait_until("the agent to start", || self.read(path).ends_with('\n'))?;
         Ok(self.read(path).trim().parse()?)
     }
 
     /// Waits, and says how long that took.
-    pub fn until(&self, what: &str, mut holds: impl FnMut() -> bool) -> Result<Duration> {
+    pub fn wait_until(&self, what: &str, mut holds: impl FnMut() -> bool) -> Result<Duration> {
         let started = Instant::now();
         while !holds() {
             ensure!(
-                started.elapsed() < PATIENCE && !self.signals.ending(),
+                started.elapsed() < TIMEOUT && !self.signals.ending(),
                 "waited in vain for {what}"
             );
             thread::sleep(Duration::from_millis(10));
