@@ -47,7 +47,7 @@ impl<'a> Prompts<'a> {
     }
 
     /// Each prompt that is not completed: its place in the file, and its brief.
-    fn left<'b>(&self, papers: &'b Papers) -> Vec<(usize, Option<&'b Brief>)> {
+    fn unfinished<'b>(&self, papers: &'b Papers) -> Vec<(usize, Option<&'b Brief>)> {
         let left = self
             .plan
             .batch

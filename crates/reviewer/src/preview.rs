@@ -8,7 +8,6 @@ use relay_host::{Preview, PreviewAccess, check_access, reported_preview};
 use relay_paperwork::{Papers, product};
 use relay_pr_gate::Candidate;
 use relay_probe::Place;
-use relay_project::Project;
 use relay_protocol::one_line;
 
 use crate::workspace::ReviewWorkspace;
