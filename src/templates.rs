@@ -8,6 +8,6 @@ pub(crate) const NIGHT_AGENT: &str = include_str!("../templates/night-agent.yaml
 
 pub(crate) const PROMPT: Templates = Templates {
     orders: include_str!("../templates/orders.md"),
-    doctrine: include_str!("../templates/doctrine.md"),
+    doctrine: "",
     report: include_str!("../templates/report.md"),
 };

@@ -28,6 +28,7 @@ const BROWSERS: [&str; 7] = [
 ];
 const DRIVERS: [&str; 3] =
     ["chromedriver", "/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"];
+const PORT_RETRIES: u32 = 3;
 const SCRATCH_PREFIX: &str = "relay-browser-";
 
 /// The running driver. Its fields drop in this order: the processes, then their files.
@@ -41,6 +42,21 @@ pub struct Driver {
 impl Driver {
     /// Starts it on a port of its own choosing, and gives its address.
     pub fn start(
+        settings: &Settings,
+        marker: &Marker,
+        stop: &AtomicBool,
+    ) -> Result<(Self, String), Unavailable> {
+        // It picks a port that is free for IPv6, and gives up if that one is taken for IPv4.
+        for _ in 0..PORT_RETRIES {
+            match Self::start_once(settings, marker, stop) {
+                Err(error) if error.to_string().contains("port not available") => {}
+                started => return started,
+            }
+        }
+        Self::start_once(settings, marker, stop)
+    }
+
+    fn start_once(
         settings: &Settings,
         marker: &Marker,
         stop: &AtomicBool,

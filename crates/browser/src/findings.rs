@@ -7,6 +7,7 @@ use relay_checks::Viewport;
 use serde::{Deserialize, Serialize};
 
 use crate::one_line;
+use crate::pictures::{Area, Difference};
 
 /// The most lines of one kind that [`Findings::markdown`] lists.
 const LISTED: usize = 8;
@@ -55,6 +56,9 @@ pub(crate) struct Visit {
     pub stopped: Option<Stop>,
     pub faults: Vec<Fault>,
     pub screenshot: Option<PathBuf>,
+    /// On the candidate, how that compares with the control's.
+    #[serde(default)]
+    pub difference: Option<Difference>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +76,7 @@ pub(crate) enum Cause {
     Step,
     /// An error status, or a redirect off the site.
     Status,
-    /// The server gave no answer, so nothing is known about the page.
+    /// The server gave no answer, or the visit could not go on, so nothing is known about the page.
     Unreachable,
     /// The page hung, crashed its tab or opened a dialog.
     Broke,
@@ -86,9 +90,28 @@ pub(crate) struct Fault {
     /// For overflow, how far it reaches.
     pub width: Option<u32>,
     pub text: String,
+    /// A script threw it, and nothing caught it.
+    #[serde(default)]
+    pub is_uncaught: bool,
 }
 
 impl Visit {
+    /// A visit that has not been made yet.
+    pub fn new(side: Side, viewport: Viewport, page: String) -> Self {
+        Self {
+            side,
+            viewport,
+            dark: false,
+            page,
+            check: None,
+            regression: false,
+            stopped: None,
+            faults: Vec::new(),
+            screenshot: None,
+            difference: None,
+        }
+    }
+
     fn loaded(&self) -> bool {
         self.stopped.as_ref().is_none_or(|stop| stop.step.is_some())
     }
@@ -148,6 +171,14 @@ impl Findings {
         self.check_names().into_iter().filter_map(hold).collect()
     }
 
+    /// The names of the checks that pass with the change and fail without it.
+    pub fn proved_checks(&self) -> Vec<String> {
+        let fails = |visit: &Visit| visit.cause().is_some_and(|cause| cause != Cause::Unreachable);
+        let is_proved =
+            |name: &&str| self.passes(name) && self.runs(name, Side::Control).any(fails);
+        self.check_names().into_iter().filter(is_proved).map(String::from).collect()
+    }
+
     /// Every screenshot, in the order in which they were taken.
     pub fn screenshots(&self) -> Vec<Screenshot> {
         let shot = |visit: &Visit| {
@@ -201,7 +232,33 @@ impl Findings {
                 list += &format!("- {label} {} more\n", lines.len() - LISTED);
             }
         }
-        list
+        list + &self.pictures()
+    }
+
+    /// A line for each check or page, which says of each of its pictures whether it differs.
+    fn pictures(&self) -> String {
+        let compared = || self.visits.iter().filter(|visit| visit.difference.is_some());
+        let subject = |visit: &Visit| visit.check.clone().unwrap_or_else(|| visit.page.clone());
+        let describe = |visit: &Visit| {
+            let look = format!("{}{}", visit.viewport, if visit.dark { " (dark)" } else { "" });
+            let Some(Difference::Within { area, marked }) = &visit.difference else {
+                return format!("the same on {look}");
+            };
+            let Area { left, top, right, bottom } = area;
+            let file = marked.file_name().unwrap_or_default().to_string_lossy();
+            format!("differs on {look} from {left},{top} to {right},{bottom} ({file})")
+        };
+        let line = |name: String| {
+            let pictures: Vec<_> =
+                compared().filter(|visit| subject(visit) == name).map(describe).collect();
+            format!("- Picture of {}: {}\n", escaped(&name), pictures.join("; "))
+        };
+        let mut lines: String = distinct(compared().map(subject)).into_iter().map(line).collect();
+        let is_same = |visit: &Visit| visit.difference == Some(Difference::None);
+        if !lines.is_empty() && compared().all(is_same) {
+            lines += "- **Every picture looks the same with the change as without it.**\n";
+        }
+        lines
     }
 
     fn on(&self, side: Side) -> impl Iterator<Item = &Visit> {

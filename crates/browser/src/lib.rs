@@ -12,21 +12,26 @@ mod driver;
 mod findings;
 mod logs;
 mod page;
+mod pictures;
+mod probe;
 mod run;
+mod scene;
 mod session;
 mod sign_in;
 mod site;
 mod steps;
 mod visit;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use findings::{Findings, Screenshot, Side};
+pub use probe::probe_page;
 pub use relay_checks::{Check, Viewport};
 pub use relay_config::Scheme;
-pub use run::{preflight, review};
+pub use run::{preflight, review, review_with};
 pub use sign_in::SignIn;
 pub use site::{ServeError, Site};
 
@@ -50,6 +55,13 @@ impl Default for Settings {
     }
 }
 
+impl From<&relay_config::Review> for Settings {
+    fn from(review: &relay_config::Review) -> Self {
+        let relay_config::Review { webdriver, browser, driver, patience, .. } = review.clone();
+        Self { webdriver, browser, driver, patience }
+    }
+}
+
 /// What to look at.
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -66,6 +78,18 @@ pub struct Plan {
     pub schemes: Vec<Scheme>,
     /// What each side's visitor arrives with: the candidate's, then the control's.
     pub sign_ins: [SignIn; 2],
+}
+
+/// What a review may be given besides its [`Plan`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Failed loads and console errors that are expected on any page.
+    pub allow: Vec<String>,
+    /// The control is production, so a check stops there before a step that may change data.
+    pub control_is_live: bool,
+    /// The content of the files that `upload` steps name.
+    pub uploads: HashMap<String, Vec<u8>>,
 }
 
 /// Why nothing could be judged. It says nothing about the change.

@@ -49,7 +49,16 @@ pub fn fault(entry: &Entry, origin: &str) -> Option<Fault> {
             )
         }
     };
-    Some(Fault { identity, width: None, text })
+    Some(Fault { identity, width: None, text, is_uncaught: entry.source == "javascript" })
+}
+
+/// Whether an entry of `allow` names this complaint: each of its words is in it, in any case.
+pub fn is_allowed(complaint: &str, allow: &[String]) -> bool {
+    let complaint = complaint.to_lowercase();
+    let names = |entry: &String| {
+        entry.to_lowercase().split_whitespace().all(|word| complaint.contains(word))
+    };
+    allow.iter().any(names)
 }
 
 /// The requests that have begun and not ended.

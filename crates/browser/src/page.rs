@@ -16,7 +16,9 @@ use crate::session::{DriverError, Session};
 pub struct Script(&'static str);
 
 pub const STATE: Script = Script(include_str!("page/state.js"));
-pub const ELEMENTS: Script = Script(include_str!("page/elements.js"));
+pub const ELEMENTS: Script =
+    Script(concat!(include_str!("page/find.js"), include_str!("page/elements.js")));
+pub const SCENE: Script = Script(include_str!("page/scene.js"));
 pub const OVERFLOW: Script = Script(include_str!("page/overflow.js"));
 
 /// The page at one moment.
@@ -55,6 +57,18 @@ impl Session<'_> {
                 answer => return answer.map(|(answer,)| answer),
             }
         }
+    }
+
+    /// Has `function` of `script` called in each page that this tab loads, before the page's own
+    /// scripts. Gives what removes it again.
+    pub fn on_each_load(
+        &self,
+        script: &Script,
+        function: &str,
+        input: &Value,
+    ) -> Result<Value, DriverError> {
+        let source = format!("(() => {{\n{}\ncalls.{function}({input});\n}})();", script.0);
+        self.cdp("Page.addScriptToEvaluateOnNewDocument", json!({"source": source}))
     }
 
     /// The state of the page. It waits until the page is visible and is being drawn.

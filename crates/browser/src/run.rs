@@ -1,6 +1,7 @@
 //! The order of a review's visits, and what happens when one of them breaks the browser.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,10 +9,10 @@ use relay_checks::{Check, Viewport};
 use relay_process::Marker;
 use url::Url;
 
-use crate::findings::{Cause, Findings, Side, Visit};
+use crate::findings::{Cause, Findings, Side, Stop, Visit};
 use crate::session::{DriverError, Session, TICK};
-use crate::visit::{VisitPlan, Visitor, unwritable};
-use crate::{Plan, Scheme, Settings, Unavailable};
+use crate::visit::{Purpose, VisitPlan, Visitor, unwritable};
+use crate::{Options, Plan, Scheme, Settings, Unavailable, pictures};
 
 /// Runs the plan's checks and examines its pages, on both sides.
 ///
@@ -22,29 +23,57 @@ pub fn review(
     marker: &Marker,
     cancel: &dyn Fn() -> bool,
 ) -> Result<Findings, Unavailable> {
-    let stop = AtomicBool::new(cancel());
-    let caller = thread::current();
-    let done = AtomicBool::new(false);
+    review_with(settings, plan, &Options::default(), marker, cancel, &|_| Ok(()))
+}
+
+/// The same, with options. `reset` is called on this thread before each run of a check on a side.
+/// If it fails, that run is not made, and the error says why.
+pub fn review_with(
+    settings: &Settings,
+    plan: &Plan,
+    options: &Options,
+    marker: &Marker,
+    cancel: &dyn Fn() -> bool,
+    reset: Reset,
+) -> Result<Findings, Unavailable> {
+    with_browser(settings, marker, cancel, reset, |browser, reset| {
+        browser.review(plan, options, reset)
+    })
+}
+
+type Reset<'a> = &'a dyn Fn(Side) -> Result<(), String>;
+
+/// Does `work` on a thread of its own, while this one asks `cancel` and makes its calls of `reset`.
+pub(crate) fn with_browser<T: Send>(
+    settings: &Settings,
+    marker: &Marker,
+    cancel: &dyn Fn() -> bool,
+    reset: Reset,
+    work: impl FnOnce(Browser, Reset) -> Result<T, Unavailable> + Send,
+) -> Result<T, Unavailable> {
+    let stop = &AtomicBool::new(cancel());
+    let (ask, requests) = mpsc::channel();
     thread::scope(|scope| {
-        let worker = scope.spawn(|| {
-            let findings =
-                Browser { settings, marker, stop: &stop, session: None, origins: Vec::new() }
-                    .review(plan);
-            done.store(true, Ordering::SeqCst);
-            caller.unpark();
-            findings
+        let worker = scope.spawn(move || {
+            let reset = |side| {
+                let (answer, answers) = mpsc::channel();
+                // The other thread listens for as long as this one lives.
+                let _ = ask.send((side, answer));
+                answers.recv().unwrap_or(Ok(()))
+            };
+            work(Browser { settings, marker, stop, session: None, origins: Vec::new() }, &reset)
         });
-        while !done.load(Ordering::SeqCst) && !worker.is_finished() {
+        loop {
+            match requests.recv_timeout(TICK * 2) {
+                Ok((side, answer)) => drop(answer.send(reset(side))),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
             stop.fetch_or(cancel(), Ordering::Relaxed);
-            thread::park_timeout(TICK * 2);
         }
-        let findings = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         // A stop may have ended the servers first, and what the browser then saw is no verdict.
-        if stop.load(Ordering::Relaxed) || cancel() {
-            Err(Unavailable::Cancelled)
-        } else {
-            findings
-        }
+        if stop.load(Ordering::Relaxed) || cancel() { Err(Unavailable::Cancelled) } else { result }
     })
 }
 
@@ -140,7 +169,7 @@ fn slug(name: &str) -> String {
 }
 
 /// The session, which is replaced when a page has broken it.
-struct Browser<'a> {
+pub(crate) struct Browser<'a> {
     settings: &'a Settings,
     marker: &'a Marker,
     stop: &'a AtomicBool,
@@ -150,7 +179,12 @@ struct Browser<'a> {
 }
 
 impl<'a> Browser<'a> {
-    fn review(mut self, plan: &Plan) -> Result<Findings, Unavailable> {
+    fn review(
+        mut self,
+        plan: &Plan,
+        options: &Options,
+        reset: Reset,
+    ) -> Result<Findings, Unavailable> {
         let mut sides = vec![(Side::Candidate, base(&plan.candidate)?)];
         sides.extend(
             plan.control.as_deref().map(base).transpose()?.map(|base| (Side::Control, base)),
@@ -161,6 +195,8 @@ impl<'a> Browser<'a> {
         for (number, subject) in (1..).zip(subjects(plan)?) {
             let name = subject.check.map(|check| check.name.clone());
             let regression = subject.check.is_some_and(|check| check.regression);
+            let (expected, steps) = subject.check.map(Check::allowed_and_steps).unwrap_or_default();
+            let allow = [expected, &options.allow].concat();
             let mut visits = Vec::<Visit>::new();
             let mut times = Vec::new();
             let looks = plan.schemes.iter().flat_map(|scheme| {
@@ -175,30 +211,33 @@ impl<'a> Browser<'a> {
                         .iter()
                         .zip(times.iter().copied())
                         .find(|(visit, _)| (visit.viewport, visit.dark) == (viewport, dark));
+                    let is_live = *side == Side::Control && options.control_is_live;
                     let plan = VisitPlan {
+                        purpose: if is_live { Purpose::LiveControl } else { Purpose::Review },
                         base,
                         sign_in,
-                        steps: subject.check.map_or(&[], |check| &check.steps),
+                        steps,
+                        allow: &allow,
+                        uploads: &options.uploads,
                         patience: self.settings.patience,
                         short_wait_from: short_wait_from(*side, subject.check, &visits),
                         candidate_visit,
-                        screenshot: &plan.evidence.join(file),
+                        screenshot: Some(&plan.evidence.join(file)),
                     };
-                    let side = *side;
-                    let page = subject.page.clone();
-                    let check = name.clone();
                     let blank = Visit {
-                        side,
-                        viewport,
                         dark,
-                        page,
-                        check,
+                        check: name.clone(),
                         regression,
-                        stopped: None,
-                        faults: vec![],
-                        screenshot: None,
+                        ..Visit::new(*side, viewport, subject.page.clone())
                     };
-                    let (visit, time) = self.visit(&plan, blank)?;
+                    let was_reset = if name.is_some() && !is_live { reset(*side) } else { Ok(()) };
+                    let (visit, time) = match was_reset {
+                        Ok(()) => self.visit(&plan, blank)?,
+                        Err(seen) => {
+                            let stop = Stop { cause: Cause::Unreachable, step: None, seen };
+                            (Visit { stopped: Some(stop), ..blank }, Duration::ZERO)
+                        }
+                    };
                     let broke =
                         visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
                     visits.push(visit);
@@ -209,6 +248,7 @@ impl<'a> Browser<'a> {
                     }
                 }
             }
+            pictures::compare(&mut visits)?;
             findings.visits.extend(visits);
         }
         Ok(findings)
@@ -218,7 +258,11 @@ impl<'a> Browser<'a> {
     ///
     /// A page is blamed for a hang or a crash only when it does it again in a new browser that has
     /// shown it can see.
-    fn visit(&mut self, plan: &VisitPlan, blank: Visit) -> Result<(Visit, Duration), Unavailable> {
+    pub fn visit(
+        &mut self,
+        plan: &VisitPlan,
+        blank: Visit,
+    ) -> Result<(Visit, Duration), Unavailable> {
         let mut second_try = false;
         loop {
             let session = self.fresh_tab(blank.viewport)?;
@@ -262,7 +306,7 @@ impl<'a> Browser<'a> {
     }
 }
 
-fn base(address: &str) -> Result<Url, Unavailable> {
+pub(crate) fn base(address: &str) -> Result<Url, Unavailable> {
     let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| {
         Unavailable::new(

@@ -1,13 +1,16 @@
 //! Carries out one step of a check, with real pointer and keyboard input.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use relay_checks::{Scroll, Step, UrlMatch};
+use base64::Engine;
+use relay_checks::{Scroll, Step, TextMatch, UrlMatch};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::page::{ELEMENTS, STATE};
+use crate::page::{ELEMENTS, SCENE, STATE};
+use crate::scene;
 use crate::session::{DriverError, Session};
 
 const BACKSPACE: char = '\u{e003}';
@@ -28,17 +31,17 @@ impl Answer {
     fn done() -> Self {
         Self { ok: true, ..Self::default() }
     }
-}
 
-/// Whether `step` does something, as opposed to expecting something.
-pub fn acts(step: &Step) -> bool {
-    matches!(step, Step::Tap(_) | Step::Type { .. } | Step::Press(_) | Step::Scroll(_))
+    fn failed(seen: String) -> Self {
+        Self { seen, ..Self::default() }
+    }
 }
 
 /// Carries out a check's steps on the open page.
 pub struct StepRunner<'a> {
     pub session: &'a Session<'a>,
     pub base: &'a Url,
+    pub uploads: &'a HashMap<String, Vec<u8>>,
     pub touch: bool,
     pub patience: Duration,
     /// `visible` may scroll to its element. After an action it may not: the action must have
@@ -82,7 +85,76 @@ impl StepRunner<'_> {
                     ..Answer::default()
                 })
             }),
+            Step::Reload => self.navigate(self.session.client.refresh()),
+            Step::Back => self.navigate(self.session.client.back()),
+            Step::Goto(page) => self.navigate(self.session.client.goto(&address(self.base, page))),
+            Step::Select { within, option } => {
+                self.expect("choose", json!({"selector": within, "option": option}))
+            }
+            Step::Hover(selector) => self.hover(selector),
+            Step::Upload { into, file, text } => self.upload(into, file, text.as_deref()),
+            Step::Dialog(_) => {
+                self.poll(|| self.session.ask(&SCENE, "dialogWasAnswered", Value::Null))
+            }
+            Step::Attribute { of, name, value } => {
+                let mut input = json!({"selector": of, "name": name});
+                match value {
+                    Some(TextMatch::Is(text)) => input["is"] = json!(text),
+                    Some(TextMatch::Has(text)) => input["has"] = json!(text),
+                    None => {}
+                }
+                self.expect("attribute", input)
+            }
+            Step::Storage { area, key, value } => {
+                self.session.ask(&SCENE, "store", scene::store_input(self.base, *area, key, value))
+            }
+            Step::Stub(answer) => scene::stub(self.session, answer).map(|()| Answer::done()),
+            Step::Allow(_) => Ok(Answer::done()),
         }
+    }
+
+    /// Whether the page shows anything, now or within the wait.
+    pub fn has_content(&self) -> Result<bool, DriverError> {
+        Ok(self.expect("content", Value::Null)?.ok)
+    }
+
+    fn navigate(
+        &self,
+        command: impl Future<Output = Result<(), fantoccini::error::CmdError>>,
+    ) -> Result<Answer, DriverError> {
+        match self.session.wait(command) {
+            // The examination that follows finds the browser's error page, and says so.
+            Err(DriverError::Refused(why)) if why.contains("net::") => Ok(Answer::done()),
+            other => other.map(|()| Answer::done()),
+        }
+    }
+
+    /// With a mouse, also on a touch screen.
+    fn hover(&self, selector: &str) -> Result<Answer, DriverError> {
+        let aim = self.expect("aim", json!({"selector": selector}))?;
+        if aim.ok {
+            let (x, y) = aim.point;
+            let actions = json!([{"type": "pointerMove", "x": x, "y": y, "duration": 0}]);
+            self.act(json!({"type": "pointer", "id": "mouse", "actions": actions}))?;
+        }
+        Ok(aim)
+    }
+
+    fn upload(
+        &self,
+        selector: &str,
+        path: &str,
+        text: Option<&str>,
+    ) -> Result<Answer, DriverError> {
+        let Some(bytes) = text.map(str::as_bytes).or(self.uploads.get(path).map(Vec::as_slice))
+        else {
+            let advice = "commit one of at most 10 MB there, or give `text`";
+            return Ok(Answer::failed(format!("the repository has no file {path}; {advice}")));
+        };
+        let name = path.rsplit('/').next();
+        let file = json!({"name": name, "type": mime_guess::from_path(path).first_raw().unwrap_or_default()});
+        let content = base64::engine::general_purpose::STANDARD.encode(bytes);
+        self.expect("upload", json!({"selector": selector, "file": file, "content": content}))
     }
 
     /// Polls until the answer is yes. A no is final only if that poll began after the time limit.

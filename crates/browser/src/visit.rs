@@ -1,6 +1,7 @@
 //! One visit: load a page in a fresh tab, examine it, go through a check's steps, take a
 //! screenshot.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -14,16 +15,33 @@ use crate::logs::{self, Requests};
 use crate::page::{OVERFLOW, PageState};
 use crate::session::{DriverError, Session};
 use crate::steps::{self, StepRunner};
-use crate::{SignIn, Unavailable, one_line};
+use crate::{SignIn, Unavailable, one_line, scene};
 
 /// A page that logs an error on every frame says nothing new after this many.
 const MAX_FAULTS: usize = 50;
 
+/// Why a step was not run on production.
+const NOT_ON_PRODUCTION: &str = "it may change data, and the control is production; set \
+    `review.serve` for a control of its own, or `review.act_on_production: true`";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Review,
+    /// It stops before a step that may change data.
+    LiveControl,
+    /// An empty page fails it.
+    Probe,
+}
+
 /// What a visit is to do.
 pub struct VisitPlan<'a> {
+    pub purpose: Purpose,
     pub base: &'a Url,
     pub sign_in: &'a SignIn,
     pub steps: &'a [Step],
+    /// The failed loads and console errors that are expected.
+    pub allow: &'a [String],
+    pub uploads: &'a HashMap<String, Vec<u8>>,
     pub patience: Duration,
     /// From this step on (counted from 1) the verdict is already known, so there is little reason
     /// to wait.
@@ -31,7 +49,7 @@ pub struct VisitPlan<'a> {
     /// The candidate's visit and how long its page was open. The control gets as long to show the
     /// same errors.
     pub candidate_visit: Option<(&'a Visit, Duration)>,
-    pub screenshot: &'a Path,
+    pub screenshot: Option<&'a Path>,
 }
 
 /// A visit under way.
@@ -70,6 +88,7 @@ impl<'a> Visitor<'a> {
         self.plan.sign_in.apply(self.session, self.plan.base)?;
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.visit.dark { "dark" } else { "light" }});
         self.session.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))?;
+        let seeds = scene::prepare(self.session, self.plan.base, self.opening_steps())?;
         let start = Instant::now();
         match self
             .session
@@ -81,12 +100,13 @@ impl<'a> Visitor<'a> {
             }
             other => other?,
         }
+        scene::stop_seeding(self.session, seeds)?;
         if self.examine()? {
             self.follow_steps()?;
             self.wait_for_late_errors(start)?;
         }
+        let Some(path) = self.plan.screenshot else { return Ok(()) };
         let png = self.session.screenshot()?;
-        let path = self.plan.screenshot;
         std::fs::write(path, png)
             .map_err(|error| DriverError::Unavailable(unwritable(path, &error)))?;
         self.visit.screenshot = Some(path.to_owned());
@@ -99,13 +119,31 @@ impl<'a> Visitor<'a> {
             Some(Stop { cause, step: self.step.clone(), seen: one_line(&seen, 300) });
     }
 
+    /// The steps at the start that set the scene, which come before the page loads.
+    fn opening_steps(&self) -> &'a [Step] {
+        let steps = self.plan.steps;
+        &steps[..steps.iter().take_while(|step| step.prepares()).count()]
+    }
+
     fn follow_steps(&mut self) -> Result<(), DriverError> {
-        let VisitPlan { base, patience, short_wait_from, .. } = *self.plan;
+        let VisitPlan { purpose, base, steps, uploads, patience, short_wait_from, .. } = *self.plan;
         let touch = self.visit.viewport.touch();
-        let mut runner = StepRunner { session: self.session, base, touch, patience, seek: true };
-        for (number, step) in (1..).zip(self.plan.steps) {
+        let session = self.session;
+        let mut runner = StepRunner { session, base, uploads, touch, patience, seek: true };
+        if purpose == Purpose::Probe && !runner.has_content()? {
+            self.stop(Cause::Step, "the page is empty".into());
+            return Ok(());
+        }
+        for (number, step) in (1..).zip(steps).skip(self.opening_steps().len()) {
             self.step = Some((number, one_line(&step.to_string(), 150)));
+            if purpose == Purpose::LiveControl && step.may_change_data() {
+                self.stop(Cause::Unreachable, NOT_ON_PRODUCTION.into());
+                break;
+            }
             runner.patience = if number < short_wait_from { patience } else { patience / 10 };
+            if let Some(Step::Dialog(answer)) = steps.get(number) {
+                scene::await_dialog(session, answer)?;
+            }
             let answer = runner.perform(step)?;
             if !answer.ok {
                 // A page that has stopped drawing fails steps that it would pass.
@@ -113,10 +151,10 @@ impl<'a> Visitor<'a> {
                 self.stop(Cause::Step, answer.seen);
                 break;
             }
-            runner.seek &= !steps::acts(step);
+            runner.seek = step.navigates() || runner.seek && !step.acts();
             // Examine the page after each action. Do so after the last step too, for faults that
             // appeared while it waited.
-            if (steps::acts(step) || number == self.plan.steps.len()) && !self.examine()? {
+            if (step.acts() || number == steps.len()) && !self.examine()? {
                 break;
             }
         }
@@ -134,13 +172,15 @@ impl<'a> Visitor<'a> {
             _ => self.session.wait(self.session.client.current_url())?,
         };
         let shown = steps::shown(&here, base);
+        let status = page_state.status;
+        let failed_load = format!("failed to load {shown}: status of {status}");
         if here.origin() != base.origin() && !loading {
             // A link may lead off the site, but what is there is not the change's doing.
             return self.session.log("browser").map(|_| true);
         } else if here.origin() != base.origin() {
             self.stop(Cause::Status, format!("it leads off the served site, to {shown}"));
-        } else if page_state.status >= 400 {
-            self.stop(Cause::Status, format!("{shown} answers with status {}", page_state.status));
+        } else if status >= 400 && !logs::is_allowed(&failed_load, self.plan.allow) {
+            self.stop(Cause::Status, format!("{shown} answers with status {status}"));
         } else if page_state.address.starts_with("chrome-error:") {
             self.stop(Cause::Unreachable, format!("the server gave no answer for {shown}"));
         } else {
@@ -179,9 +219,11 @@ impl<'a> Visitor<'a> {
     fn read_console(&mut self) -> Result<(), DriverError> {
         let origin = self.plan.base.origin().ascii_serialization();
         let entries = self.session.log("browser")?;
+        let allow = self.plan.allow;
         entries
             .iter()
             .filter_map(|entry| logs::fault(entry, &origin))
+            .filter(|fault| !logs::is_allowed(&fault.text, allow))
             .for_each(|fault| self.record(fault));
         Ok(())
     }
@@ -205,7 +247,7 @@ impl<'a> Visitor<'a> {
                 section.map(|section| format!(" once {} is opened", one_line(&section, 60))),
             );
             text.extend(self.step.as_ref().map(|(_, step)| format!(" after {step}")));
-            self.record(Fault { identity: kind, width: Some(reach), text });
+            self.record(Fault { identity: kind, width: Some(reach), text, is_uncaught: false });
         }
         Ok(())
     }

@@ -91,13 +91,15 @@ fn build(
 
     worktree.claim(&work::claim(order, &base, order.pushed.as_deref()))?;
     job.stage("agent");
-    let outcome = executor::run(job, worktree, prompt, left_today)?;
+    let outcome = executor::run(job, worktree, &base, prompt, left_today)?;
     if outcome.ending != Ending::Finished {
         job.note(&format!("== {}", outcome.ending));
     }
     // Nothing may still be writing when the work is saved.
     job.marker.sweep(GRACE);
     relay_process::end_descendants(GRACE);
+    // What cannot be removed now goes after the next attempt.
+    let _ = relay_snapshot::disk::remove(&executor::check_home(job));
     let text = executor::report(job.dir, worktree.path());
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     let report = text.as_deref().map(Report::parse);

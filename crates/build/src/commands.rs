@@ -14,6 +14,7 @@
 pub(crate) mod agents;
 mod temporary;
 pub(crate) mod test_lock;
+pub(crate) mod test_report;
 mod testing;
 
 use std::ffi::OsString;
@@ -133,6 +134,13 @@ impl<'a> Commands<'a> {
     /// Runs a security scanner in `dir`.
     pub fn scan(&self, command: &str, dir: &Path) -> Result<Finished> {
         self.run(self.spec(command, dir, SCAN_TIMEOUT))
+    }
+
+    /// Runs `review.reset` in `dir`, for the site at `url`.
+    pub fn reset(&self, command: &str, dir: &Path, url: &str) -> Result<Finished> {
+        let mut spec = self.spec(command, dir, self.config.setup_timeout);
+        spec.env.push(("RELAY_URL".into(), url.into()));
+        self.run(spec)
     }
 
     /// Starts a server in `dir`, and waits until it answers.

@@ -4,12 +4,12 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use relay_agent::{Outcome, Provider};
 use relay_config::{Config, Runner};
-use relay_home::{BuildDir, write_file, write_json};
+use relay_home::{BuildDir, write_file};
 
 use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
@@ -61,6 +61,7 @@ pub fn billing(config: &Config) -> Option<String> {
 pub(crate) fn run(
     job: &Job,
     worktree: &Worktree,
+    base: &str,
     prompt: String,
     left_today: Option<f64>,
 ) -> Result<Outcome> {
@@ -68,7 +69,8 @@ pub(crate) fn run(
     fs::create_dir_all(job.dir.report_folder())?;
     let commands = job.commands();
     let model = job.order.model.as_deref();
-    let mut request = commands.executor_request(model, prompt, worktree.path(), variables(job)?);
+    let mut request =
+        commands.executor_request(model, prompt, worktree.path(), variables(job, base)?);
     // Each attempt takes the next level, and the last level serves for all later attempts.
     let levels = config.agent.thinking.iter();
     request.thinking = levels.take(job.order.attempt as usize).next_back().copied().flatten();
@@ -106,20 +108,10 @@ fn read_report(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|text| !text.trim().is_empty())
 }
 
-fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
+fn variables(job: &Job, base: &str) -> Result<Vec<(OsString, OsString)>> {
     let order = job.order;
-    let review = &job.project.config.review;
-    // `relay check` cannot read relay.yaml here, which may be untracked or name secrets that the
-    // agent lacks.
     let settings = job.dir.brief().with_file_name("review.yaml");
-    let millis = |time: std::time::Duration| format!("{}ms", time.as_millis());
-    let mut keys = serde_json::json!({
-        "schemes": review.schemes.iter().map(|scheme| format!("{scheme:?}")).collect::<Vec<_>>(),
-        "serve": review.serve, "pages": review.pages, "webdriver": review.webdriver, "browser": review.browser,
-        "driver": review.driver, "patience": millis(review.patience), "serve_timeout": millis(review.serve_timeout),
-    });
-    keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
-    write_json(&settings, &serde_json::json!({ "review": keys }))?;
+    write_file(&settings, crate::check_settings::text(job.project)?.as_bytes())?;
     write_file(&job.dir.brief(), job.brief.text().as_bytes())?;
     let own = relay_project::program("relay")
         .parent()
@@ -127,16 +119,23 @@ fn variables(job: &Job) -> Result<Vec<(OsString, OsString)>> {
         .filter(|dir| dir.is_absolute());
     let path =
         env::join_paths(env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(own))?;
-    let variables: [(&str, OsString); 7] = [
+    let variables: [(&str, OsString); 9] = [
         ("RELAY_BRIEF", order.id.to_string().into()),
         ("RELAY_ATTEMPT", order.attempt.to_string().into()),
         ("RELAY_MODEL", order.model.clone().unwrap_or_default().into()),
         ("RELAY_REPORT", job.dir.report().into()),
         ("RELAY_BRIEF_FILE", job.dir.brief().into()),
         ("RELAY_CHECK_SETTINGS", settings.into()),
+        ("RELAY_CHECK_HOME", check_home(job).into()),
+        ("RELAY_TARGET", base.into()),
         ("PATH", path),
     ];
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// Where `relay check` keeps its worktrees during one attempt, so that only its first run is cold.
+pub(crate) fn check_home(job: &Job) -> PathBuf {
+    job.dir.brief().with_file_name("check")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@
 
 mod attempt;
 mod backup;
+mod check_settings;
 mod commands;
 mod compat;
 mod executor;
@@ -17,6 +18,7 @@ mod hooks;
 mod inquiry;
 mod job;
 mod judge;
+mod known_runs;
 mod leaks;
 mod observations;
 mod order;
@@ -49,6 +51,7 @@ pub use crate::flaky::{find_flaky_note, flaky_note, flaky_summary};
 pub use crate::hooks::{FoundHooks, HOOKS_THAT_RUN, HookSource, find_hooks};
 pub use crate::inquiry::inquire;
 use crate::job::Job;
+pub use crate::known_runs::KnownRuns;
 pub use crate::observations::Observations;
 pub use crate::order::{BuildOutcome, Order, Outcome, Refresh};
 pub use crate::prompt::{Templates, first_prompt};
@@ -57,7 +60,7 @@ pub use crate::remote::{adopt, open_parcel, stop_jobs};
 pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::spending::{SpendingMeter, alert_on_spending, check_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
-pub use crate::transcript::plain_transcript;
+pub use crate::transcript::{failed_tests_note, plain_transcript};
 pub use crate::work::{SAVED, SET_ASIDE, commit_to_push};
 
 /// How long a process has between SIGTERM and SIGKILL.

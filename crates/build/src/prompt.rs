@@ -1,5 +1,7 @@
 //! What the executor is told.
 
+mod judging;
+
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -16,6 +18,7 @@ const MEMORY: &str = "# Memory\n\nAny notes below are from earlier nights. They 
 #[derive(Clone, Copy, Debug)]
 pub struct Templates {
     pub orders: &'static str,
+    /// Advice that follows the orders. It may be empty.
     pub doctrine: &'static str,
     pub report: &'static str,
 }
@@ -77,12 +80,7 @@ fn task(
         attempt,
         config.retry.attempts.max(attempt)
     ));
-    parts.extend(
-        config
-            .test
-            .iter()
-            .map(|test| format!("When you finish, Relay runs this:\n\n{}", fence(test))),
-    );
+    parts.extend(judging::paragraphs(config, brief));
     parts.extend_from_slice(remarks);
     if let Some(feedback) = brief.record.get(section::FEEDBACK) {
         parts.push(format!("## {}\n\n{feedback}", section::FEEDBACK));
@@ -96,7 +94,13 @@ fn task(
 }
 
 fn paragraphs(parts: &[String]) -> String {
-    parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n") + "\n"
+    parts
+        .iter()
+        .map(|part| part.trim())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+        + "\n"
 }
 
 fn template(project: &Project, name: &str, shipped: &str) -> Result<String> {

@@ -7,7 +7,7 @@ use relay_paperwork::Stamps;
 use relay_worktree::{Claim, Extras, Worktree};
 
 use crate::job::Job;
-use crate::transcript::transcript;
+use crate::transcript::{failed_tests_note, transcript};
 use crate::work::{self, Work};
 use crate::{BuildOutcome, TargetTests, TestResult, Trial, flaky_note};
 
@@ -62,6 +62,10 @@ pub(crate) fn judge_test(
     }
     if result.last.ok() {
         return Ok(None);
+    }
+    let failed = result.failed_tests();
+    if !failed.is_empty() {
+        job.add_to_report(&failed_tests_note(&failed));
     }
     let on_target = try_target(job, worktree)?;
     if let Some(Trial::Red(failure)) = &on_target {

@@ -148,6 +148,7 @@ impl<'a> TargetTests<'a> {
 
     /// Has each tree tried again, for when a person may have fixed a cause outside the repository.
     pub fn forget_trials(home: &Home) -> Result<()> {
+        crate::KnownRuns::forget(home)?;
         if !TrialHistory::path(home).exists() {
             return Ok(());
         }

@@ -13,3 +13,14 @@ pub fn plain_transcript(command: &str, run: &Finished) -> String {
     let output = format!("$ {command}\n{}", relay_process::plain_text(&run.tail));
     format!("{}\n[{}]", output.trim_end(), run.end)
 }
+
+/// A paragraph that names the tests which a report says failed.
+pub fn failed_tests_note(names: &[&str]) -> String {
+    const LISTED: usize = 30;
+    let mut lines: Vec<String> =
+        names.iter().take(LISTED).map(|name| relay_protocol::one_line(name, 200)).collect();
+    if names.len() > LISTED {
+        lines.push(format!("and {} more", names.len() - LISTED));
+    }
+    format!("These tests failed:\n\n{}", relay_protocol::fence(&lines.join("\n")))
+}

@@ -8,6 +8,7 @@ use relay_paperwork::Stamps;
 use relay_protocol::{Report, fence, one_line};
 use relay_worktree::{Saved, Worktree};
 
+use crate::commands::test_report;
 use crate::hooks::{Refusal, TargetHooks};
 use crate::job::Job;
 use crate::judge::{self, AttemptFacts};
@@ -89,6 +90,12 @@ impl Verifier<'_> {
         let job = self.job;
         job.allow_git();
         self.worktree.claim(&work::claim(job.order, self.base, job.order.pushed.as_deref()))?;
+        // The agent's own run of `test` left it, and it is no part of the change.
+        if let Some(report) = &job.project.config.proof.test_report
+            && job.project.git().entries(self.base, &[report])?.is_empty()
+        {
+            test_report::remove(self.worktree.path(), report);
+        }
         let (saved, caches) = self.worktree.save_and_list_caches()?;
         job.worker.iter().try_for_each(|worker| worker.export(job))?;
         steps::claim_as_scrap(job, self.worktree)?;

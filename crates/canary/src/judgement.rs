@@ -29,6 +29,8 @@ pub(crate) struct Observation {
     pub passed: bool,
     /// The remote does not answer either, so the fault may be this machine's network.
     pub offline: bool,
+    /// No probe failed, but there was no browser for a page.
+    pub blind: bool,
 }
 
 /// How a watch ends.
@@ -59,6 +61,7 @@ pub(crate) struct MergeJudge<'a> {
     down_since: Option<Duration>,
     /// Bad rounds in a row on the merge.
     failures_in_a_row: u32,
+    blind_in_a_row: u32,
     /// The last build that could be read.
     last_read: LiveBuild,
     previous: Duration,
@@ -81,6 +84,7 @@ impl<'a> MergeJudge<'a> {
             arrived: None,
             down_since: None,
             failures_in_a_row: 0,
+            blind_in_a_row: 0,
             last_read: LiveBuild::Unreadable,
             previous: Duration::ZERO,
             offline_for: Duration::ZERO,
@@ -102,6 +106,15 @@ impl<'a> MergeJudge<'a> {
             self.down_since = None;
             self.failures_in_a_row = 0;
             return None;
+        }
+        self.blind_in_a_row = if seen.blind { self.blind_in_a_row + 1 } else { 0 };
+        if seen.blind {
+            self.down_since = None;
+            self.failures_in_a_row = 0;
+            let why =
+                || format!("there was no browser for {} in a row", rounds(self.blind_in_a_row));
+            return (self.blind_in_a_row >= self.settings.failures)
+                .then(|| Judgement::Unknown(why()));
         }
         let now = elapsed.saturating_sub(self.offline_for);
         if seen.live != LiveBuild::Unreadable {

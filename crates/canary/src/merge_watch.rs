@@ -205,6 +205,9 @@ impl MergeWatch<'_> {
                 (true, false) if late => {
                     break ("The probes pass, but the revert was not seen live", report);
                 }
+                (false, _) if late && report.seen.blind => {
+                    break ("There is no browser to show whether it recovered", report);
+                }
                 (false, _) if late => {
                     break ("Production has NOT recovered, so look at it now", report);
                 }

@@ -40,8 +40,8 @@ impl<'a> Observer<'a> {
     /// Runs one round of probes. Returns `None` if it was cancelled.
     pub fn look(&mut self) -> Result<Option<ProbeReport>> {
         let (mut live, mut revision) = self.live()?;
-        let round =
-            relay_probe::round(&self.project.config.canary.probes, &self.place, self.cancel);
+        let (mut round, untried) =
+            relay_probe::try_round(&self.project.config.canary.probes, &self.place, self.cancel);
         if !round.ok() && live == LiveBuild::Ours {
             // Another deploy may have gone live during the round and caused the failure.
             let after = self.live()?;
@@ -52,7 +52,10 @@ impl<'a> Observer<'a> {
         let offline = !round.ok()
             && live == LiveBuild::Unreadable
             && self.project.fetch(self.cancel).is_err();
-        let seen = Observation { live, passed: round.ok(), offline };
+        // Another probe's failure stands without the browser.
+        let blind = round.ok() && !untried.is_empty();
+        round.outcomes.extend(untried);
+        let seen = Observation { live, passed: round.ok(), offline, blind };
         Ok((!round.cancelled && !(self.cancel)()).then_some(ProbeReport { seen, round, revision }))
     }
 

@@ -17,9 +17,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use read::{page_path, parse};
+pub use read::{page_path, parse, read_steps};
 pub use spaces::{plain_spaces, plain_yaml_spaces};
-pub use step::{Key, Scroll, Step, UrlMatch};
+pub use step::{Dialog, Key, Scroll, Step, StorageArea, Stub, TextMatch, UrlMatch};
 
 /// One thing that a visitor should be able to do once the change is in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +33,16 @@ pub struct Check {
     pub steps: Vec<Step>,
     /// The check guards what already works, so it may pass without the change too.
     pub regression: bool,
+}
+
+impl Check {
+    /// The failed loads and console errors that it expects, and then its numbered steps.
+    pub fn allowed_and_steps(&self) -> (&[String], &[Step]) {
+        match &self.steps[..] {
+            [Step::Allow(expected), steps @ ..] => (expected, steps),
+            steps => (&[], steps),
+        }
+    }
 }
 
 /// A screen on which pages are examined.

@@ -1,35 +1,13 @@
 //! From the YAML tree to checks, with a line and a cause for whatever is wrong.
 
+mod steps;
+
 use std::slice;
 
 use crate::fields::parse_tree;
 use crate::yaml::{Node, Value};
-use crate::{Check, Key, Problem, Scroll, Step, UrlMatch, Viewport};
-
-const STEPS: [&str; 9] =
-    ["tap", "visible", "text", "type", "press", "scroll", "hidden", "count", "url"];
-
-/// WebDriver's code points for the keys that have a name.
-const KEYS: [(&str, char); 18] = [
-    ("Enter", '\u{e006}'),
-    ("Escape", '\u{e00c}'),
-    ("Tab", '\u{e004}'),
-    ("Space", '\u{e00d}'),
-    ("Backspace", '\u{e003}'),
-    ("Delete", '\u{e017}'),
-    ("ArrowUp", '\u{e013}'),
-    ("ArrowDown", '\u{e015}'),
-    ("ArrowLeft", '\u{e012}'),
-    ("ArrowRight", '\u{e014}'),
-    ("Home", '\u{e011}'),
-    ("End", '\u{e010}'),
-    ("PageUp", '\u{e00e}'),
-    ("PageDown", '\u{e00f}'),
-    ("Shift", '\u{e008}'),
-    ("Control", '\u{e009}'),
-    ("Alt", '\u{e00a}'),
-    ("Meta", '\u{e03d}'),
-];
+use crate::{Check, Problem, Step, Viewport};
+pub use steps::read_steps;
 
 /// Reads the text between the fences of a `checks` block.
 pub fn parse(yaml: &str) -> Result<Vec<Check>, Problem> {
@@ -84,15 +62,19 @@ fn items(node: &Node) -> &[Node] {
 }
 
 fn check(node: &Node) -> Result<Check, Problem> {
-    let [name, page, viewports, steps, regression] = node.fields(
+    let [name, page, viewports, steps, regression, allow] = node.fields(
         "- name: …` with its `steps:",
-        [&["name"], &["page"], &["viewports", "viewport"], &["steps"], &["regression"]],
+        [&["name"], &["page"], &["viewports", "viewport"], &["steps"], &["regression"], &["allow"]],
     )?;
     let name = name.ok_or_else(|| node.problem("this check has no `name`"))?.text("name")?;
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    let steps = steps.map_or(&[][..], items).iter().map(step).collect::<Result<Vec<_>, _>>()?;
+    let mut steps = steps.map_or(Ok(Vec::new()), read_steps)?;
     if steps.is_empty() {
         return Err(node.problem(format!("the check {name:?} has no `steps`")));
+    }
+    if let Some(allow) = allow {
+        let expected = items(allow).iter().map(|item| item.text("allow"));
+        steps.insert(0, Step::Allow(expected.collect::<Result<_, _>>()?));
     }
     Ok(Check {
         name,
@@ -137,150 +119,4 @@ fn viewports(node: &Node) -> Result<Vec<Viewport>, Problem> {
     chosen.sort();
     chosen.dedup();
     Ok(chosen)
-}
-
-fn step(node: &Node) -> Result<Step, Problem> {
-    let (key, value) = match &node.value {
-        Value::Map(entries) if entries.len() == 1 => (&entries[0].key, &entries[0].value),
-        Value::Map(entries) if entries.len() > 1 => {
-            return Err(entries[1].key.problem(
-                "a step has one key; start a new step with `- `, or indent this under it",
-            ));
-        }
-        _ => return Err(node.problem("expected a step such as `- tap: \"#menu\"`")),
-    };
-    let verb = key.text("a step")?;
-    match verb.to_lowercase().as_str() {
-        "tap" | "click" => Ok(Step::Tap(value.text(&verb)?)),
-        "visible" => Ok(Step::Visible(value.text(&verb)?)),
-        "hidden" => Ok(Step::Hidden(value.text(&verb)?)),
-        "text" => text(value),
-        "type" => typing(value),
-        "press" => press(value),
-        "scroll" => scroll(value),
-        "count" => count(value),
-        "url" => url(value),
-        _ => Err(key.unknown("step", &verb, &STEPS)),
-    }
-}
-
-fn text(node: &Node) -> Result<Step, Problem> {
-    const FORM: &str = "text: {in: SELECTOR, has: WORDS}";
-    let (within, has) = match node.value {
-        Value::Map(_) => node.fields(FORM, [&["in", "of"], &["has", "contains"]])?.into(),
-        _ => (None, Some(node)),
-    };
-    let has = has.ok_or_else(|| node.problem(format!("expected `{FORM}`")))?.text("has")?;
-    Ok(Step::Text { within: within.map_or(Ok("body".into()), |within| within.text("in"))?, has })
-}
-
-fn typing(node: &Node) -> Result<Step, Problem> {
-    const FORM: &str = "type: {into: SELECTOR, text: WORDS}";
-    match node.fields(FORM, [&["into", "in"], &["text", "value"]])? {
-        [Some(into), Some(text)] => {
-            Ok(Step::Type { into: into.text("into")?, text: text.scalar("text")?.to_owned() })
-        }
-        _ => Err(node.problem(format!("expected `{FORM}`"))),
-    }
-}
-
-fn press(node: &Node) -> Result<Step, Problem> {
-    let name = match node.value {
-        Value::Map(_) => {
-            node.fields("press: Enter", [&["key"]])?[0].unwrap_or(node).text("press")?
-        }
-        _ => node.text("press")?,
-    };
-    let code = |word: &str| {
-        let word = word.trim();
-        if let [letter] = word.chars().collect::<Vec<_>>()[..] {
-            // People write `Control+K` for the shortcut without Shift, so the letter is put in
-            // lower case.
-            return Ok(if name.len() > 1 { letter.to_ascii_lowercase() } else { letter });
-        }
-        let spelling = word.to_lowercase().replace(' ', "");
-        let full = match spelling.as_str() {
-            "return" => "enter".into(),
-            "esc" => "escape".into(),
-            "ctrl" => "control".into(),
-            "cmd" => "meta".into(),
-            "up" | "down" | "left" | "right" => format!("arrow{spelling}"),
-            _ => spelling,
-        };
-        let key = KEYS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&full));
-        key.map(|(_, code)| *code)
-            .ok_or_else(|| node.unknown("key", word, &KEYS.map(|(name, _)| name)))
-    };
-    let codes = if name == "+" {
-        vec!['+']
-    } else {
-        name.split('+').map(code).collect::<Result<_, _>>()?
-    };
-    Ok(Step::Press(Key { name, codes }))
-}
-
-fn scroll(node: &Node) -> Result<Step, Problem> {
-    const FORM: &str = "scroll: SELECTOR`, `scroll: PIXELS`, `scroll: top` or `scroll: bottom";
-    let target = match node.value {
-        Value::Map(_) => match node.fields(FORM, [&["to"], &["by"]])? {
-            [Some(to), None] => to.text("to")?,
-            [None, Some(by)] => by.text("by")?,
-            _ => return Err(node.problem(format!("expected `{FORM}`"))),
-        },
-        _ => node.text("scroll")?,
-    };
-    Ok(Step::Scroll(
-        match (target.trim_end_matches("px").trim().parse(), target.to_lowercase().as_str()) {
-            (Ok(pixels), _) => Scroll::By(pixels),
-            (_, "top") => Scroll::Top,
-            (_, "bottom") => Scroll::Bottom,
-            _ if target.starts_with(|c: char| c.is_ascii_digit()) => {
-                return Err(node.problem(format!(
-                    "{target:?} is neither a whole number of pixels nor a selector"
-                )));
-            }
-            _ => Scroll::To(target),
-        },
-    ))
-}
-
-fn count(node: &Node) -> Result<Step, Problem> {
-    const FORM: &str = "count: {of: SELECTOR, is: 3}`, or `at_least` and `at_most` in place of `is";
-    let [of, is, least, most] = node.fields(
-        FORM,
-        [&["of", "in"], &["is", "equals"], &["at_least", "min"], &["at_most", "max"]],
-    )?;
-    let number = |node: &Node| {
-        let text = node.text("count")?;
-        text.parse::<usize>()
-            .map_err(|_| node.problem(format!("a count is a whole number, not {text:?}")))
-    };
-    let (of, least, most) = match (of, is, least.or(most)) {
-        (Some(of), Some(_), None) => (of, is, is),
-        (Some(of), None, Some(_)) => (of, least, most),
-        _ => return Err(node.problem(format!("expected `{FORM}`"))),
-    };
-    let at_least = least.map_or(Ok(0), number)?;
-    let at_most = most.map(number).transpose()?;
-    if at_most.is_some_and(|most| most < at_least) {
-        return Err(node.problem("`at_most` is below `at_least`, so no count can pass"));
-    }
-    Ok(Step::Count { of: of.text("of")?, at_least, at_most })
-}
-
-fn url(node: &Node) -> Result<Step, Problem> {
-    const FORM: &str = "url: /path` or `url: {has: WORDS}";
-    let fields = match node.value {
-        Value::Map(_) => node.fields(FORM, [&["is", "equals"], &["has", "contains"]])?,
-        _ => [Some(node), None],
-    };
-    Ok(Step::Url(match fields {
-        // A bare fragment or query says nothing about the path before it.
-        [Some(is), None] if is.text("url")?.starts_with(['#', '?']) => {
-            UrlMatch::Has(is.text("url")?)
-        }
-        [Some(is), None] => UrlMatch::Is(path(is, "url")?),
-        [None, Some(has)] => UrlMatch::Has(has.text("has")?),
-        _ => return Err(node.problem(format!("expected `{FORM}`"))),
-    }))
 }

@@ -197,7 +197,8 @@ impl Repository {
             .context("cannot write to Relay's clone; check that the disk has room")
     }
 
-    fn create(&self) -> Result<()> {
+    /// Makes the clone, empty, unless it is there. A fetch does this by itself.
+    pub fn create(&self) -> Result<()> {
         let dir = self.git.dir();
         if !["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
             fs::create_dir_all(dir)

@@ -41,6 +41,17 @@ impl<'a> Field<'a> {
         self.context.variables.get("HOME").map(PathBuf::from).or_else(std::env::home_dir)
     }
 
+    /// Steps for the browser, written as in a brief's checks.
+    pub fn steps(&self) -> Result<Vec<relay_checks::Step>> {
+        relay_checks::read_steps(self.node).map_err(|problem| {
+            let at = Self { line: problem.line, ..self.clone() };
+            at.error(
+                format!("cannot be read: {}", problem.cause),
+                "write steps as in a brief's checks",
+            )
+        })
+    }
+
     pub fn is_map(&self) -> bool {
         matches!(self.node.value, Value::Map(_))
     }

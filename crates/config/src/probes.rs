@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use regex::Regex;
+use relay_checks::Step;
 
 use crate::error::Result;
 use crate::field::{Field, Section};
+use crate::{Config, Review};
 
 const URL_ONLY: [&str; 8] =
     ["status", "contains", "absent", "matches", "min_size", "json", "max_time", "headers"];
@@ -19,6 +21,19 @@ pub enum Probe {
         command: String,
         timeout: Duration,
     },
+    Page(PageProbe),
+}
+
+/// Loads a page in the browser. It fails on an uncaught error, an empty page or a step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PageProbe {
+    pub url: String,
+    pub steps: Vec<Step>,
+    /// Errors that are expected: the probe's own, and those of `review.allow`.
+    pub allow: Vec<String>,
+    /// The settings of `review`, which say which browser to use.
+    pub review: Box<Review>,
 }
 
 impl Probe {
@@ -76,11 +91,36 @@ pub enum Revision {
     Host,
 }
 
+/// Tells the probes of pages what `review` says of the browser.
+pub(crate) fn take_browser_from_review(config: &mut Config) {
+    for probe in &mut config.canary.probes {
+        if let Probe::Page(probe) = probe {
+            *probe.review = config.review.clone();
+            probe.allow.extend_from_slice(&config.proof.browser.allow);
+        }
+    }
+}
+
+fn read_page(field: &Field) -> Result<Probe> {
+    let section = field.section(&["page", "steps", "allow"])?;
+    let no_address = || field.error("has no address", "write `page: https://example.com/`");
+    Ok(Probe::Page(PageProbe {
+        url: section.get("page", Field::url)?.ok_or_else(no_address)?,
+        steps: section.or("steps", Field::steps, Vec::new())?,
+        allow: section.list("allow", Field::text)?,
+        review: Box::default(),
+    }))
+}
+
 pub(crate) fn read(field: &Field) -> Result<Probe> {
     if !field.is_map() {
         return Ok(Probe::Url(UrlProbe::new(field.url()?)));
     }
-    let section = field.section(&[&["url", "command", "timeout"], &URL_ONLY[..]].concat())?;
+    if field.entries()?.iter().any(|(key, _)| *key == "page") {
+        return read_page(field);
+    }
+    let section =
+        field.section(&[&["url", "command", "page", "timeout"], &URL_ONLY[..]].concat())?;
     let max_time = section.get("max_time", Field::duration)?;
     let timeout =
         section.or("timeout", Field::duration, Probe::TIMEOUT.max(max_time.unwrap_or_default()))?;

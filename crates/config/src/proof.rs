@@ -13,6 +13,19 @@ pub struct ProofSettings {
     pub test_report: Option<String>,
     /// Globs of the files that are tests. When there are none, each ecosystem's conventions say.
     pub tests: Vec<String>,
+    pub browser: BrowserProof,
+}
+
+/// The keys `review.allow`, `review.reset` and `review.act_on_production`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BrowserProof {
+    /// Failed loads and console errors that are expected on any page.
+    pub allow: Vec<String>,
+    /// A command that is run before each run of a check.
+    pub reset: Option<String>,
+    /// Steps that may change data can run on production when it is the control.
+    pub acts_on_production: bool,
 }
 
 /// What becomes of a change that has no proof.
@@ -44,5 +57,15 @@ pub(crate) fn read(top: &Section) -> Result<ProofSettings> {
             Some(scope) => scope.list("tests", Field::glob)?,
             None => Vec::new(),
         },
+        browser: top.or("review", browser, BrowserProof::default())?,
+    })
+}
+
+fn browser(review: &Field) -> Result<BrowserProof> {
+    let section = review.section(crate::review::KEYS)?;
+    Ok(BrowserProof {
+        allow: section.list("allow", Field::text)?,
+        reset: section.or("reset", Field::optional_shell, None)?,
+        acts_on_production: section.or("act_on_production", Field::flag, false)?,
     })
 }

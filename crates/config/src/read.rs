@@ -32,7 +32,8 @@ impl Config {
         let tree = yaml::parse(text)?;
         let context = Context { variables, references: Default::default() };
         let top = Field::root(&tree, &context).section(KEYS)?;
-        let config = read(&top)?;
+        let mut config = read(&top)?;
+        probes::take_browser_from_review(&mut config);
         check_branches(&config, &top)?;
         check_host(&config, &top)?;
         let mut references = context.references.take();

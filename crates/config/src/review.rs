@@ -76,12 +76,14 @@ impl Default for Review {
     }
 }
 
+#[rustfmt::skip]
+pub(crate) const KEYS: &[&str] = &[
+    "serve", "preview", "preview_timeout", "production", "pages", "schemes", "storage", "stamp", "agent",
+    "webdriver", "browser", "driver", "patience", "serve_timeout", "allow", "reset", "act_on_production",
+];
+
 pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
-    #[rustfmt::skip]
-    let section = field.section(&[
-        "serve", "preview", "preview_timeout", "production", "pages", "schemes", "storage", "stamp", "agent",
-        "webdriver", "browser", "driver", "patience", "serve_timeout",
-    ])?;
+    let section = field.section(KEYS)?;
     let defaults = Review::default();
     let mut schemes = section.list("schemes", |field| {
         field.choice(&[("light", Scheme::Light), ("dark", Scheme::Dark)])

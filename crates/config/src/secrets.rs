@@ -193,8 +193,10 @@ impl Config {
         }
         let mut requests = Vec::new();
         for probe in &self.canary.probes {
-            if let Probe::Url(probe) = probe {
-                requests.push((&probe.url, &probe.headers));
+            match probe {
+                Probe::Url(probe) => requests.push((&probe.url, &probe.headers)),
+                Probe::Page(probe) => secrets.extend(password_in(&probe.url)),
+                Probe::Command { .. } => {}
             }
         }
         if let Some(Revision::Url { url, headers }) = &self.canary.revision {

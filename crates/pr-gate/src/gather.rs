@@ -8,7 +8,8 @@ use relay_protocol::is_paperwork;
 
 use crate::answer::Candidate;
 use crate::judge::{Branch, Trial};
-use crate::{conflict_markers, scope_holds, texts, weakenings};
+use crate::weakening::weakenings_with;
+use crate::{conflict_markers, scope_holds, texts};
 
 /// What the commit `head` would do to the commit `target`. `base` is the base's tip.
 pub(crate) fn branch(
@@ -78,7 +79,12 @@ fn inspect(stamps: Stamps, config: &Config, candidate: Candidate) -> Result<Tria
         })
     };
     let mut holds = scope_holds(&changes, config);
-    holds.extend(weakenings(&changes, config.test.as_deref(), &read_target));
+    holds.extend(weakenings_with(
+        &changes,
+        config.test.as_deref(),
+        &config.proof.tests,
+        &read_target,
+    ));
     // A file that could not be read must not pass for one that is not there.
     if let Some(error) = failure.take() {
         return Err(error);

@@ -80,6 +80,7 @@ pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
 fn commands(config: &Config) -> Vec<(&'static str, &String)> {
     let mut found =
         Vec::from_iter(config.agent.command.iter().map(|command| ("agent.command", command)));
+    found.extend(config.proof.browser.reset.iter().map(|command| ("review.reset", command)));
     for probe in &config.canary.probes {
         if let Probe::Command { command, .. } = probe {
             found.push(("canary.probes", command));

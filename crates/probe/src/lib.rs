@@ -16,4 +16,4 @@ pub use judge::{Answer, Finding, judge};
 pub use markers::outdated_markers;
 pub use relay_config::{Probe, Revision, UrlProbe};
 pub use revision::{commit_ids, revision};
-pub use round::{Outcome, Round, round};
+pub use round::{Outcome, Round, round, try_round};

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use anyhow::Result;
+use relay_browser::Unavailable;
 use relay_config::Probe;
 
 use crate::ask::{Pending, Place, TICK, display_url, last_line};
@@ -53,7 +54,8 @@ impl Round {
 }
 
 impl Outcome {
-    fn line(&self) -> String {
+    /// Its name, and what it found.
+    pub fn line(&self) -> String {
         let what =
             if self.failures.is_empty() { self.seen.clone() } else { self.failures.join("; ") };
         format!("{}: {what}", self.name).replace(char::is_control, " ")
@@ -61,7 +63,20 @@ impl Outcome {
 }
 
 /// Runs the probes side by side. `cancel` is asked every 25 ms, on the caller's thread.
+/// A page that could not be tried counts as failed; [`try_round`] tells the two apart.
 pub fn round(probes: &[Probe], place: &Place, cancel: &dyn Fn() -> bool) -> Round {
+    let (mut round, untried) = try_round(probes, place, cancel);
+    round.outcomes.extend(untried);
+    round
+}
+
+/// The round of the probes that could be tried, and the pages for which there was no browser.
+/// Those say nothing about production.
+pub fn try_round(
+    probes: &[Probe],
+    place: &Place,
+    cancel: &dyn Fn() -> bool,
+) -> (Round, Vec<Outcome>) {
     let stop = AtomicBool::new(false);
     let stopped = || stop.load(Ordering::Relaxed);
     thread::scope(|scope| {
@@ -74,13 +89,16 @@ pub fn round(probes: &[Probe], place: &Place, cancel: &dyn Fn() -> bool) -> Roun
         let results = runs
             .into_iter()
             .map(|run| run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        let outcomes = probes.iter().zip(results).map(|(probe, result)| {
+        let (mut outcomes, mut untried) = (Vec::new(), Vec::new());
+        for (probe, result) in probes.iter().zip(results) {
+            let has_no_browser = result.as_ref().is_err_and(|error| error.is::<Unavailable>());
             let (seen, failures) =
                 result.unwrap_or_else(|error| (String::new(), vec![format!("{error:#}")]));
-            Outcome { name: name(probe), seen, failures }
-        });
+            let list = if has_no_browser { &mut untried } else { &mut outcomes };
+            list.push(Outcome { name: name(probe), seen, failures });
+        }
         // A halt may have ended a probe's command since `cancel` was last asked.
-        Round { outcomes: outcomes.collect(), cancelled: stopped() || cancel() }
+        (Round { outcomes, cancelled: stopped() || cancel() }, untried)
     })
 }
 
@@ -88,6 +106,7 @@ fn name(probe: &Probe) -> String {
     match probe {
         Probe::Url(probe) => display_url(&probe.url),
         Probe::Command { command, .. } => command.clone(),
+        Probe::Page(probe) => format!("page {}", display_url(&probe.url)),
     }
 }
 
@@ -101,6 +120,10 @@ fn run(probe: &Probe, place: &Place, cancel: &dyn Fn() -> bool) -> Result<(Strin
                 seen,
                 judge(probe, &answer).into_iter().filter_map(|finding| finding.failure).collect(),
             ))
+        }
+        Probe::Page(probe) => {
+            let failures = relay_browser::probe_page(probe, &place.marker, cancel)?;
+            Ok(("it shows in the browser, with no uncaught error".into(), failures))
         }
         Probe::Command { command, timeout } => {
             let finished = relay_process::run(&place.spec(command, *timeout), cancel)?;

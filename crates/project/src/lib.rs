@@ -194,6 +194,12 @@ impl Project {
         })
     }
 
+    /// The same, with processes that no runner of this repository takes for its own.
+    pub fn apart_in(&self, dir: &Path) -> Result<Self> {
+        let runner_key = relay_home::digest(&dir.to_string_lossy());
+        Ok(Self { runner_key, ..self.in_scratch_home(dir)? })
+    }
+
     /// The project for a brief whose `Target-PR` goes into `base`. If that is not the usual target,
     /// a person must merge the pull request.
     #[must_use]

@@ -41,6 +41,22 @@ impl Proof {
         }
     }
 
+    /// The same finding, with one more thing said of the change.
+    #[must_use]
+    pub fn and(&self, more: &str) -> Self {
+        self.with_reason(format!("{}; {more}", self.reason()))
+    }
+
+    /// The same finding, in other words.
+    #[must_use]
+    pub fn with_reason(&self, reason: String) -> Self {
+        match self {
+            Self::Proved(_) => Self::Proved(reason),
+            Self::Unproved(_) => Self::Unproved(reason),
+            Self::NotNeeded(_) => Self::NotNeeded(reason),
+        }
+    }
+
     pub fn is_unproved(&self) -> bool {
         matches!(self, Self::Unproved(_))
     }

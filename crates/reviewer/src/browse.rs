@@ -1,12 +1,18 @@
 //! Serves the candidate and the control, and has the browser compare them.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use relay_browser::{Check, Findings, Plan, ServeError, Settings, SignIn, Site, Unavailable};
+use relay_browser::{
+    Check, Findings, Options, Plan, ServeError, Settings, SignIn, Site, Unavailable,
+};
 use relay_build::Commands;
+use relay_checks::Step;
 use relay_config::Config;
+use relay_git::Git;
 use relay_pr_gate::Candidate;
 use relay_process::Marker;
 use relay_project::Alarm;
@@ -20,6 +26,9 @@ use crate::{NoResult, ReviewResult};
 
 /// The key of the alert for a browser that cannot be used.
 pub(crate) const BROWSER: &str = "browser";
+
+/// The largest file that an `upload` step can send.
+const LARGEST_UPLOAD: usize = 10 << 20;
 
 /// Serves `dir` as it is and runs the checks there, with no control. Screenshots go into
 /// `evidence`.
@@ -35,13 +44,12 @@ pub fn check_folder(
     let marker = Marker::new("check", &std::process::id().to_string());
     let visitor = sign_in(config, dir)?;
     let commands = Commands::new(config, dir, marker.clone(), cancel);
-    let site = Side::from(commands.serve(command, dir)?);
-    Ok(relay_browser::review(
-        &settings(config),
-        &plan(config, &site.at, None, checks, evidence, &visitor),
-        &marker,
-        cancel,
-    )?)
+    let site = Side::served(commands.serve(command, dir)?, dir);
+    let plan = plan(config, &site.at, None, checks, evidence, &visitor);
+    let read = |path: &str| std::fs::read(dir.join(path)).ok();
+    let options = options(config, checks, &read);
+    let reset = |_| site.reset(config, &commands, dir);
+    Ok(relay_browser::review_with(&settings(config), &plan, &options, &marker, cancel, &reset)?)
 }
 
 /// Finds out whether the browser starts and can see.
@@ -62,18 +70,34 @@ pub(crate) enum Subject<'a> {
 /// One side of a comparison. A server that Relay started for it ends when this is dropped.
 struct Side {
     at: Deployed,
-    _server: Option<Site>,
+    /// The server, and the folder that it serves.
+    server: Option<(Site, PathBuf)>,
 }
 
-impl From<Site> for Side {
-    fn from(site: Site) -> Self {
-        Self { at: Deployed { url: site.url().into(), cookies: Vec::new() }, _server: Some(site) }
+impl Side {
+    fn served(site: Site, dir: &Path) -> Self {
+        let at = Deployed { url: site.url().into(), cookies: Vec::new() };
+        Self { at, server: Some((site, dir.into())) }
+    }
+
+    /// Runs `review.reset`, if there is one: in the served folder, or else in `checkout`.
+    fn reset(&self, config: &Config, commands: &Commands, checkout: &Path) -> Result<(), String> {
+        let Some(command) = &config.proof.browser.reset else { return Ok(()) };
+        let dir = self.server.as_ref().map_or(checkout, |(_, dir)| dir);
+        match commands.reset(command, dir, &self.at.url) {
+            Ok(run) if run.ok() => Ok(()),
+            Ok(run) => {
+                let last = run.tail.trim_end().lines().last().unwrap_or_default();
+                Err(format!("`review.reset` {}: {}", run.end, relay_protocol::one_line(last, 200)))
+            }
+            Err(error) => Err(format!("`review.reset` could not be run: {error:#}")),
+        }
     }
 }
 
 impl From<Deployed> for Side {
     fn from(at: Deployed) -> Self {
-        Self { at, _server: None }
+        Self { at, server: None }
     }
 }
 
@@ -93,7 +117,10 @@ pub(crate) fn compare(
     let visitor = sign_in(config, &project.checkout)
         .map_err(|unavailable| no_browser(workspace, &unavailable))?;
     let mut worktree = workspace.worktree()?;
-    let control = serve_control(workspace, candidate, &subject, &mut worktree, findings)?;
+    let checks = submission.checks();
+    let may_deploy = matches!(subject, Subject::Preview(_)) && !needs_own_control(config, checks);
+    let deployed = if may_deploy { preview::control(workspace, candidate)? } else { None };
+    let control = serve_control(workspace, candidate, deployed, &mut worktree, findings)?;
     let site = serve_candidate(workspace, subject, findings)?;
     findings.browsed = true;
     let site = match site {
@@ -115,9 +142,11 @@ pub(crate) fn compare(
     let evidence = workspace.evidence(&candidate.change);
     let control_site = control.as_ref().ok().map(|side| &side.at);
     let plan = plan(config, &site.at, control_site, submission.checks(), &evidence, &visitor);
-    let cancel = || workspace.context.interrupted();
-    let seen = relay_browser::review(&settings(config), &plan, &project.marker("review"), &cancel)
-        .map_err(|unavailable| no_browser(workspace, &unavailable))?;
+    let mut options = options(config, checks, &|path| upload(project.git(), &candidate.tree, path));
+    // A host's build of the target may share production's data as well.
+    let is_deployed = control.as_ref().is_ok_and(|side| side.server.is_none());
+    options.control_is_live = is_deployed && !config.proof.browser.acts_on_production;
+    let seen = look(workspace, &plan, &options, &site, control.as_ref().ok())?;
     findings.add_browser(&seen, &evidence);
 
     match &control {
@@ -131,18 +160,83 @@ pub(crate) fn compare(
     Ok(())
 }
 
-/// The target's site. Beside a preview it is a deployed one, if there is one.
+/// Whether the checks would act on production, and the target can be served here instead.
+fn needs_own_control(config: &Config, checks: &[Check]) -> bool {
+    let acts = checks.iter().flat_map(|check| &check.steps).any(Step::may_change_data);
+    acts && !config.proof.browser.acts_on_production && config.review.serve.is_some()
+}
+
+/// Has the browser go through the plan. A `review.reset` that fails is the change's fault only if
+/// it works without the change.
+fn look(
+    workspace: &ReviewWorkspace,
+    plan: &Plan,
+    options: &Options,
+    candidate: &Side,
+    control: Option<&Side>,
+) -> ReviewResult<Findings> {
+    let project = workspace.context.project;
+    let config = &project.config;
+    let (works_on_control, failure) = (RefCell::new(false), RefCell::new(None));
+    let reset = |side| {
+        let control = control.filter(|_| side == relay_browser::Side::Control);
+        // A deployed control is production, or shares its data.
+        if control.is_some_and(|control| control.server.is_none()) {
+            return Ok(());
+        }
+        let result =
+            control.unwrap_or(candidate).reset(config, &workspace.commands(), &project.checkout);
+        match (&result, control) {
+            (Ok(()), Some(_)) => *works_on_control.borrow_mut() = true,
+            (Err(why), None) => *failure.borrow_mut() = Some(project.redact(why)),
+            _ => {}
+        }
+        result
+    };
+    let cancel = || workspace.context.interrupted();
+    let marker = project.marker("review");
+    let seen =
+        relay_browser::review_with(&settings(config), plan, options, &marker, &cancel, &reset)
+            .map_err(|unavailable| no_browser(workspace, &unavailable))?;
+    match failure.take().filter(|_| !works_on_control.take()) {
+        Some(why) => {
+            let text = format!("#{} waits, since {why}; fix that command", workspace.id);
+            Err(NoResult::Stalled(Alarm::urgent("reset", text)))
+        }
+        None => Ok(seen),
+    }
+}
+
+/// `read` gives the files that `upload` steps name.
+fn options(config: &Config, checks: &[Check], read: &dyn Fn(&str) -> Option<Vec<u8>>) -> Options {
+    let mut uploads = HashMap::new();
+    for step in checks.iter().flat_map(|check| &check.steps) {
+        if let Step::Upload { file, text: None, .. } = step {
+            let content = read(file).filter(|bytes| bytes.len() <= LARGEST_UPLOAD);
+            uploads.extend(content.map(|bytes| (file.clone(), bytes)));
+        }
+    }
+    let mut options = Options::default();
+    options.allow.clone_from(&config.proof.browser.allow);
+    options.uploads = uploads;
+    options
+}
+
+/// A file that cannot be read fails its step, which says so.
+fn upload(git: &Git, tree: &str, path: &str) -> Option<Vec<u8>> {
+    git.file(tree, path).ok()?
+}
+
+/// The target's site: the deployed one if there is one, or else served here.
 fn serve_control(
     workspace: &ReviewWorkspace,
     candidate: &Candidate,
-    subject: &Subject,
+    deployed: Option<Deployed>,
     worktree: &mut Worktree,
     findings: &mut ReviewFindings,
 ) -> ReviewResult<Served> {
     workspace.doing("preparing the control");
-    if matches!(subject, Subject::Preview(_))
-        && let Some(deployed) = preview::control(workspace, candidate)?
-    {
+    if let Some(deployed) = deployed {
         let url = &deployed.url;
         findings.notes.push(format!("The control is {url}, which serves the target's product."));
         return Ok(Ok(deployed.into()));
@@ -177,7 +271,7 @@ fn serve_candidate(
 fn serve(workspace: &ReviewWorkspace, dir: &Path) -> ReviewResult<Served> {
     let command = workspace.context.project.config.review.serve.as_deref().unwrap_or_default();
     match workspace.commands().serve(command, dir) {
-        Ok(site) => Ok(Ok(site.into())),
+        Ok(site) => Ok(Ok(Side::served(site, dir))),
         Err(ServeError::Cancelled) => Err(NoResult::Interrupted),
         Err(error) => Ok(Err(error.to_string())),
     }
@@ -216,8 +310,7 @@ fn no_browser(workspace: &ReviewWorkspace, unavailable: &Unavailable) -> NoResul
 
 /// The browser that the settings name.
 pub fn settings(config: &Config) -> Settings {
-    let relay_config::Review { webdriver, browser, driver, patience, .. } = config.review.clone();
-    Settings { webdriver, browser, driver, patience }
+    Settings::from(&config.review)
 }
 
 /// What `review.storage` holds. In the checkout it could reach a commit, a backup or an agent's

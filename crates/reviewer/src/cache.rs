@@ -8,7 +8,7 @@ use crate::opinion::{self, AgentWait};
 use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
-use crate::{NoResult, ReviewResult, browse, examine, preview};
+use crate::{NoResult, ReviewResult, browse, examine, preview, proof};
 
 /// The last examination.
 #[derive(Clone, Debug)]
@@ -50,7 +50,8 @@ impl ReviewCache {
         );
         let settings =
             (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
-        let key = format!("{change:?} {settings:?} {}", context.project.target());
+        let proof = (&config.proof, proof::rule(config, submission));
+        let key = format!("{change:?} {settings:?} {proof:?} {}", context.project.target());
         let workspace = ReviewWorkspace::new(context, &submission.id);
         let examined = match self.examined.clone().filter(|examined| examined.key == key) {
             Some(examined) => examined,

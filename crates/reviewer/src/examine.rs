@@ -1,13 +1,15 @@
-//! Runs `setup` and `test` on the candidate, then hands it to the browser.
+//! Runs `setup` and `test` on the candidate, then hands it to the browser and to the proof.
 
 use relay_build::{
-    FailedCommand, SetupAndTest, TargetTests, TestResult, Trial, flaky_note, red_target_note,
+    FailedCommand, SetupAndTest, TargetTests, TestResult, Trial, failed_tests_note, flaky_note,
+    red_target_note,
 };
 use relay_config::Config;
 use relay_git::short;
 use relay_pr_gate::Candidate;
 use relay_process::Finished;
 use relay_project::Alarm;
+use relay_proof::TestRun;
 use relay_protocol::{fence, one_line, section};
 use relay_worktree::Worktree;
 
@@ -16,7 +18,7 @@ use crate::preview::PreviewLookup;
 use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
-use crate::{NoResult, ReviewResult, browse};
+use crate::{NoResult, ReviewResult, browse, proof};
 
 pub(crate) fn examine(
     workspace: &ReviewWorkspace,
@@ -65,6 +67,8 @@ pub(crate) fn examine(
             }
             SetupAndTest::Tested(result) if !result.last.ok() => {
                 let mut findings = fail(workspace, findings, "test", &result.command, &result.last);
+                let failed = result.failed_tests();
+                findings.notes.extend((!failed.is_empty()).then(|| failed_tests_note(&failed)));
                 if let Some(Trial::Red(failure)) = try_target(workspace, &mut worktree, candidate)?
                 {
                     findings.notes.push(red_target_note(project.target(), &failure));
@@ -102,6 +106,9 @@ pub(crate) fn examine(
             &mut findings,
         )?;
     }
+    // The proof's runs reuse this worktree, with what `setup` has built in it.
+    drop(worktree);
+    proof::seek(workspace, submission, candidate, &mut findings)?;
     Ok(findings)
 }
 
@@ -113,6 +120,10 @@ fn note_passed_test(result: &TestResult, findings: &mut ReviewFindings) {
     let took = result.last.took.as_secs_f64();
     let output = fence(&format!("$ {command}\n{}", last_lines(&result.last.tail, 10)));
     findings.notes.push(format!("`test` passed in {took:.1} s:\n\n{output}"));
+    if let Some(Err(why)) = &result.report {
+        findings.notes.push(format!("There is no report of it: {why}. Check `test_report`."));
+    }
+    findings.test_run = Some(TestRun { output: String::new(), ..result.for_proof() });
 }
 
 /// The holds for what the settings give no way to check.

@@ -9,6 +9,7 @@
 
 mod browse;
 mod cache;
+mod check;
 mod examine;
 mod integration;
 mod land;
@@ -18,6 +19,7 @@ mod morning;
 mod opinion;
 mod preview;
 mod production;
+mod proof;
 mod pull;
 mod record;
 mod recover;
@@ -38,6 +40,7 @@ use relay_protocol::Turn;
 use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
+pub use crate::check::{Checked, check_change};
 
 /// The reviewer. What it remembers between passes only saves time.
 #[derive(Debug, Default)]

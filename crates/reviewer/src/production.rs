@@ -32,9 +32,11 @@ pub(crate) fn failure(context: &PassContext) -> ReviewResult<Option<String>> {
         env: project.config.command_env(),
     };
     if is_watched(&project.config) {
-        let mut round = relay_probe::round(&settings.probes, &place, &cancel);
+        // A page for which there is no browser says nothing here. The canary reports it.
+        let try_probes = || relay_probe::try_round(&settings.probes, &place, &cancel).0;
+        let mut round = try_probes();
         if !round.ok() && context.sleep(settings.interval.min(BLIP), &cancel) {
-            round = relay_probe::round(&settings.probes, &place, &cancel);
+            round = try_probes();
         }
         if round.cancelled || cancel() {
             return Err(NoResult::Interrupted);

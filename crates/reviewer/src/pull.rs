@@ -68,8 +68,9 @@ pub(crate) fn describe(
     } else {
         entry.review.to_string()
     };
+    let proof = entry.proof.iter().map(|proof| format!("\nProof: {proof}")).collect::<String>();
     let review = format!(
-        "{verdict}\nCommit: {}\n\n{}",
+        "{verdict}{proof}\nCommit: {}\n\n{}",
         submission.slot.commit.as_deref().unwrap_or_default(),
         entry.section
     );

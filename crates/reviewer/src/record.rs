@@ -4,7 +4,9 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_git::{Oid, short};
 use relay_paperwork::{Papers, Revision, update};
-use relay_protocol::{BriefId, Canary, Deliver, FailKind, Halt, Review, Turn, one_line, section};
+use relay_protocol::{
+    BriefId, Canary, Deliver, FailKind, Halt, Proof, Review, Turn, one_line, section,
+};
 use relay_role::PassContext;
 
 /// What the reviewer has to say of a change.
@@ -13,6 +15,7 @@ pub(crate) struct ReviewRecord {
     pub review: Review,
     pub flags: Vec<String>,
     pub landed: Option<Landed>,
+    pub proof: Option<Proof>,
     /// The Review section.
     pub section: String,
     /// The cause of a halt that goes with the verdict.
@@ -30,7 +33,7 @@ pub(crate) struct Landed {
 
 impl ReviewRecord {
     pub fn new(review: Review, section: String) -> Self {
-        Self { review, flags: Vec::new(), landed: None, section, halt: None }
+        Self { review, flags: Vec::new(), landed: None, proof: None, section, halt: None }
     }
 }
 
@@ -49,6 +52,7 @@ pub(crate) fn record(
         Review::Hold(why) => Review::Hold(project.redact(why)),
     };
     let flagged = (!entry.flags.is_empty()).then(|| project.redact(&entry.flags.join("; ")));
+    let proof = entry.proof.as_ref().map(|proof| proof.with_reason(project.redact(proof.reason())));
     let (kind, news) = match (&review, &entry.landed) {
         (Review::Fail(why), _) if FailKind::of(why) == FailKind::Behind => {
             ("behind", format!("is {why}"))
@@ -89,6 +93,7 @@ pub(crate) fn record(
         let mut slot = papers.slot.clone();
         slot.review = Some(review.clone());
         slot.flagged = flagged.clone();
+        slot.set_proof(proof.as_ref());
         slot.canary = skipped.clone();
         slot.merged = entry.landed.as_ref().map(|landed| landed.commit.clone());
         slot.mends = entry.landed.as_ref().is_some_and(|landed| landed.mends);

@@ -15,7 +15,7 @@ use relay_paperwork::{
 };
 use relay_process::{Finished, Lock};
 use relay_project::Project;
-use relay_protocol::{BriefId, Review, Slot, Turn, fence};
+use relay_protocol::{BriefId, Proof, Review, Slot, Turn, fence};
 use relay_role::PassContext;
 
 use crate::ReviewResult;
@@ -36,9 +36,28 @@ pub(crate) fn lock_landing(context: &PassContext) -> Result<Lock> {
     }
 }
 
-/// Where the Review section waits between a push and its record.
-pub(crate) fn kept_section(home: &Home, id: &BriefId, change: &str) -> PathBuf {
-    home.evidence(&id.key()).join(short(change)).join("review.md")
+/// Keeps the Review section and the proof for the time between a push and its record.
+pub(crate) fn keep_for_record(
+    project: &Project,
+    id: &BriefId,
+    change: &str,
+    entry: &ReviewRecord,
+) -> Result<()> {
+    let keep = |name, text: &str| {
+        relay_home::write_file(
+            &kept(&project.home, id, change, name),
+            project.redact(text).as_bytes(),
+        )
+    };
+    keep(KEPT_SECTION, &entry.section)?;
+    keep(KEPT_PROOF, &entry.proof.as_ref().map(Proof::to_string).unwrap_or_default())
+}
+
+const KEPT_SECTION: &str = "review.md";
+const KEPT_PROOF: &str = "proof.txt";
+
+fn kept(home: &Home, id: &BriefId, change: &str, name: &str) -> PathBuf {
+    home.evidence(&id.key()).join(short(change)).join(name)
 }
 
 /// Says whether the change in the slot had landed.
@@ -71,9 +90,9 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
             format!("This commit is not landed a second time: {why}."),
         )
     } else {
+        let read_kept = |name| std::fs::read_to_string(kept(&project.home, id, &change, name));
         let section = if by_relay {
-            let kept = std::fs::read_to_string(kept_section(&project.home, id, &change));
-            kept.unwrap_or_else(|_| {
+            read_kept(KEPT_SECTION).unwrap_or_else(|_| {
                 format!("It was found on {branch}. The notes of its review were lost.")
             })
         } else {
@@ -88,6 +107,7 @@ pub(crate) fn record_landing(context: &PassContext, papers: &Papers) -> Result<b
         ReviewRecord {
             flags: own(FLAG_TRAILER),
             landed: Some(landed),
+            proof: read_kept(KEPT_PROOF).ok().and_then(|text| Proof::read(&text)),
             ..ReviewRecord::new(Review::Pass, section)
         }
     };

@@ -74,6 +74,7 @@ pub(crate) fn review(
         Decision::Hold(holds) => ReviewRecord::new(Review::Hold(holds.join("; ")), section),
         Decision::Pass(flags) => ReviewRecord { flags, ..ReviewRecord::new(Review::Pass, section) },
     };
+    let entry = ReviewRecord { proof: findings.proof, ..entry };
     let next_wake = if entry.review == Review::Pass && config.deliver != Deliver::Pr {
         deliver(context, &submission, &candidate, &answer.verdict, entry)?
     } else {
@@ -141,8 +142,7 @@ fn deliver(
             &format!("\n\nA person let it through to fix production, which was failing: {failure}");
         mends = true;
     }
-    let kept = recover::kept_section(&project.home, id, &candidate.change);
-    relay_home::write_file(&kept, project.redact(&entry.section).as_bytes())?;
+    recover::keep_for_record(project, id, &candidate.change, &entry)?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(submission.title());
     let approval = Approval { id, title, candidate, flags, mends };

@@ -6,7 +6,8 @@ use relay_browser::Check;
 use relay_config::OnHold;
 use relay_forge::Queue;
 use relay_pr_gate::GateDecision;
-use relay_protocol::{Review, fence};
+use relay_proof::{Judgement, TestRun};
+use relay_protocol::{Proof, Review, fence};
 
 /// The most holds or failures that are listed one by one.
 const LISTED: usize = 30;
@@ -31,9 +32,42 @@ pub(crate) struct ReviewFindings {
     pub objected: bool,
     /// The reviewing agent found each line of the Completion Signal met.
     pub confirmed: bool,
+    /// The green run of `test` on the candidate.
+    pub test_run: Option<TestRun>,
+    /// The browser checks that pass with the change and fail without it.
+    pub proved_checks: Vec<String>,
+    pub proof: Option<Proof>,
+}
+
+/// What follows when a change has no proof.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ProofRule {
+    /// Nothing does, and nothing is held for the existing tests either.
+    Show,
+    SendBack,
+    Hold,
 }
 
 impl ReviewFindings {
+    /// Takes in what the proof's runs showed.
+    pub fn add_proof(&mut self, judgement: Judgement, rule: ProofRule) {
+        let Judgement { mut proof, missing, holds, notes, .. } = judgement;
+        match (rule, missing) {
+            (ProofRule::Show, _) => proof = holds.iter().fold(proof, |proof, hold| proof.and(hold)),
+            (ProofRule::SendBack, Some(missing)) => {
+                self.failures.push(format!("{proof}; {missing}"));
+            }
+            _ if proof.is_unproved() => self.holds.push(proof.to_string()),
+            _ => {}
+        }
+        if rule != ProofRule::Show {
+            self.holds.extend(holds);
+        }
+        self.notes.push(format!("The proof: {proof}."));
+        self.notes.extend(notes);
+        self.proof = Some(proof);
+    }
+
     /// The candidate cannot be served, though the target can.
     pub fn fail_for_serving(&mut self, why: &str) {
         let first_line = why.lines().next().unwrap_or_default();
@@ -46,6 +80,7 @@ impl ReviewFindings {
     pub fn add_browser(&mut self, seen: &relay_browser::Findings, evidence: &Path) {
         self.failures.extend(seen.failures());
         self.holds.extend(seen.holds());
+        self.proved_checks = seen.proved_checks();
         let folder = evidence.display();
         self.notes.push(format!("In the browser:\n\n{}\nScreenshots: {folder}", seen.markdown()));
     }

@@ -15,12 +15,16 @@ pub(crate) struct ReviewWorkspace<'a> {
     pub context: &'a PassContext<'a>,
     pub id: &'a BriefId,
     pub log: PathBuf,
+    /// Holds a folder for each commit that is reviewed.
+    pub all_evidence: PathBuf,
 }
 
 impl<'a> ReviewWorkspace<'a> {
     pub fn new(context: &'a PassContext<'a>, id: &'a BriefId) -> Self {
         let name = format!("{}-review.log", Utc::now().format("%Y%m%dT%H%M%S%3f"));
-        Self { context, id, log: context.project.home.brief_logs(&id.key()).join(name) }
+        let home = &context.project.home;
+        let log = home.brief_logs(&id.key()).join(name);
+        Self { context, id, log, all_evidence: home.evidence(&id.key()) }
     }
 
     pub fn doing(&self, what: &str) {
@@ -29,7 +33,7 @@ impl<'a> ReviewWorkspace<'a> {
 
     /// The folder for what the review of this commit shows.
     pub fn evidence(&self, change: &str) -> PathBuf {
-        self.context.project.home.evidence(&self.id.key()).join(relay_git::short(change))
+        self.all_evidence.join(relay_git::short(change))
     }
 
     pub fn worktree(&self) -> Result<Worktree> {

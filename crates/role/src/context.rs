@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
-use relay_home::{Event, Pulse};
+use relay_home::{Event, Pulse, RunMode};
 use relay_project::Project;
 
 use crate::Signals;
+
+/// The role of a command that a person or an agent runs. The switches do not stop it.
+const COMMAND: &str = "command";
 
 /// What a role can use during one pass. Each call to [`Self::ending`] also updates the heartbeat.
 #[derive(Debug)]
@@ -22,6 +25,18 @@ pub struct PassContext<'a> {
 }
 
 impl PassContext<'_> {
+    /// Does `work` for a command that is no role but shares a role's code. Its heartbeat goes into
+    /// the project's home, so that should be a scratch one.
+    pub fn for_command<T>(
+        project: &Project,
+        signals: &Signals,
+        work: impl FnOnce(&PassContext) -> T,
+    ) -> T {
+        let role = COMMAND;
+        let pulse = project.home.start_heartbeat(role, Duration::from_mins(1), RunMode::Once);
+        work(&PassContext { project, take_over: false, role, pulse: &pulse, signals })
+    }
+
     /// The same pass, with another view of the project.
     pub fn on<'b>(&'b self, project: &'b Project) -> PassContext<'b> {
         PassContext { project, ..*self }
@@ -35,7 +50,7 @@ impl PassContext<'_> {
 
     /// Whether work must end now: on a signal, `.halt` or `.stop`.
     pub fn interrupted(&self) -> bool {
-        self.ending() || self.project.switch().is_some()
+        self.ending() || self.role != COMMAND && self.project.switch().is_some()
     }
 
     /// Says what the role is doing, for `relay status`.

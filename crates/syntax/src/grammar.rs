@@ -63,3 +63,13 @@ pub fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
         Some(node)
     })
 }
+
+/// The named children of `node`, without its comments.
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
+}
+
+/// The nodes around `node`, from the nearest to the root.
+pub fn ancestors(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    std::iter::successors(node.parent(), Node::parent)
+}

@@ -38,9 +38,11 @@ pub(crate) fn probe(context: &PassContext) -> Production {
     let dir = project.checkout.clone();
     let env = project.config.command_env();
     let place = Place { dir, marker: project.marker("watchdog"), env };
-    let mut round = relay_probe::round(&settings.probes, &place, &cancel);
+    // A page for which there is no browser says nothing here. The canary reports it.
+    let try_probes = || relay_probe::try_round(&settings.probes, &place, &cancel).0;
+    let mut round = try_probes();
     if !round.ok() && context.sleep(settings.interval.min(RECHECK_AFTER), &cancel) {
-        round = relay_probe::round(&settings.probes, &place, &cancel);
+        round = try_probes();
     }
     match round.ok() {
         true => Production::Healthy,

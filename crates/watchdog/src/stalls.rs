@@ -105,7 +105,11 @@ fn slot(
 fn longest_turn(config: &Config) -> Duration {
     // A review may run `test` again after a failure, and try the target too.
     let test_runs = config.rules.test_reruns.saturating_mul(4).saturating_add(2).min(1000);
-    let review = 3 * config.setup_timeout + test_runs * config.test_timeout;
+    let mut review = 3 * config.setup_timeout + test_runs * config.test_timeout;
+    if config.proof.mode() != relay_config::ProofMode::Off {
+        // The proof tests two more trees.
+        review *= 2;
+    }
     let canary = &config.canary;
     let deploy = canary.deploy_timeout.max(canary.settle.unwrap_or_default());
     review.max(2 * deploy + 3 * canary.watch_for + canary.down_for) + config.watchdog.silent_after

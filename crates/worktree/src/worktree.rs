@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const CLAIM: &str = "claim.json";
 pub(crate) const WORK: &str = "work";
-const STATE: &str = "state.json";
+pub(crate) const STATE: &str = "state.json";
 /// This file is written when a worktree is released. Only its modification time is used.
 const RELEASED: &str = "released";
 

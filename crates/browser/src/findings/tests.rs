@@ -14,6 +14,7 @@ fn page(side: Side, page: &str) -> Visit {
         stopped: None,
         faults: vec![],
         screenshot: None,
+        difference: None,
     }
 }
 
@@ -27,7 +28,10 @@ fn stopped(visit: Visit, cause: Cause) -> Visit {
 }
 
 fn faulty(visit: Visit, text: &str, width: Option<u32>) -> Visit {
-    Visit { faults: vec![Fault { identity: text.into(), width, text: text.into() }], ..visit }
+    Visit {
+        faults: vec![Fault { identity: text.into(), width, text: text.into(), is_uncaught: false }],
+        ..visit
+    }
 }
 
 fn seen<const N: usize>(visits: [Visit; N]) -> Findings {

@@ -1,9 +1,12 @@
 // What a visitor can see and touch. Each call answers {ok}, or {seen} with what stands in the way.
+// It runs after find.js.
 
-const name = el => el.localName + (el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map(c => `.${c}`).join(""));
-const squeeze = text => text.replace(/\s+/g, " ").trim();
-const frame = () => new Promise(done => (requestAnimationFrame(done), setTimeout(done, 500)));
-const lineage = el => (el ? [el, ...lineage(el.parentElement)] : []);
+const describe = el => el.localName + (el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map(c => `.${c}`).join(""));
+const frame = () =>
+  new Promise(done => {
+    requestAnimationFrame(done);
+    setTimeout(done, 500);
+  });
 const holds = (box, x, y) => x >= box.left && x <= box.right && y >= box.top && y <= box.bottom;
 const LANDING = Symbol.for("relay.landing");
 
@@ -47,6 +50,12 @@ function hittable(el, look) {
   return result;
 }
 
+// What is at a point, from the top, as `el` sees it. Text in a slot is reported as its host, which covers nothing.
+function stackAt(el, x, y) {
+  const root = el.getRootNode();
+  return root.elementsFromPoint(x, y).filter(hit => hit !== root.host);
+}
+
 // How `el` appears where the page now stands. `drawn` means that it is there, if only under something else.
 function sight(el) {
   const box = el.getBoundingClientRect();
@@ -55,21 +64,21 @@ function sight(el) {
     if (!el.checkVisibility({ opacityProperty: true })) return { seen: "is transparent" };
   }
   if (box.width <= 1 || box.height <= 1) {
-    return [...el.children].map(sight).find(child => child.ok || child.drawn) ?? { seen: "has no size" };
+    return [...(el.shadowRoot ?? el).children].map(sight).find(child => child.ok || child.drawn) ?? { seen: "has no size" };
   }
   return hittable(el, () => {
     const spots = points(el);
     let cover = el.closest(":modal") ? null : document.querySelector(":modal");
     for (const [x, y] of spots) {
-      const stack = document.elementsFromPoint(x, y);
-      const depth = stack.findIndex(hit => el.contains(hit));
+      const stack = stackAt(el, x, y);
+      const depth = stack.findIndex(hit => isWithin(hit, el));
       if (depth < 0) continue;
       // A link that is stretched over its card hides nothing.
       cover = stack.slice(0, depth).find(hit => hit.localName !== "a" || holds(hit.getBoundingClientRect(), x, y));
       if (!cover) return { ok: true };
     }
     if (!spots.length) return { seen: "is off screen" };
-    return cover ? { seen: `is covered by ${name(cover)}`, drawn: true } : { seen: "is clipped away" };
+    return cover ? { seen: `is covered by ${describe(cover)}`, drawn: true } : { seen: "is clipped away" };
   });
 }
 
@@ -90,14 +99,14 @@ function touchPoint(el) {
   const rules = { visibilityProperty: true, opacityProperty: !el.matches("input, select") };
   if (!el.checkVisibility(rules)) return { seen: "is not displayed" };
   if (el.matches(":disabled")) return { seen: "is disabled" };
-  const spots = points(el).map(([x, y]) => [x, y, document.elementFromPoint(x, y)]);
+  const spots = points(el).map(([x, y]) => [x, y, stackAt(el, x, y)[0]]);
   const spot = spots.find(([, , hit]) => receives(el, hit));
   // On a page that overflows, the visual viewport, which taps go by, is offset from the layout one.
   if (spot) return { ok: true, point: [spot[0] - visualViewport.offsetLeft, spot[1] - visualViewport.offsetTop].map(Math.floor) };
-  return { seen: sight(el).seen ?? `lets taps through to ${spots[0]?.[2] ? name(spots[0][2]) : "what is behind it"}` };
+  return { seen: sight(el).seen ?? `lets taps through to ${spots[0]?.[2] ? describe(spots[0][2]) : "what is behind it"}` };
 }
 
-const receives = (el, hit) => [el, ...(el.labels ?? [])].some(part => part.contains(hit));
+const receives = (el, hit) => [el, ...(el.labels ?? [])].some(part => isWithin(hit, part));
 
 // The innermost elements of `el` whose text has `words`.
 function bearers(el, words) {
@@ -105,9 +114,16 @@ function bearers(el, words) {
   // `innerText` is in the case that the style sheet gives it.
   const styled = shown.toLowerCase().includes(words.toLowerCase()) && squeeze(el.textContent).includes(words);
   if (!shown.includes(words) && !styled) return [];
-  const drawn = child => child.checkVisibility() || getComputedStyle(child).display === "contents";
-  const inner = [...el.children].filter(drawn).flatMap(child => bearers(child, words));
+  const inner = [...el.children].filter(isLaidOut).flatMap(child => bearers(child, words));
   return inner.length ? inner : [el];
+}
+
+const isLaidOut = el => el.checkVisibility() || getComputedStyle(el).display === "contents";
+
+// The same, with those in shadow roots, whose text is no part of their host's.
+function allBearers(el, words) {
+  const tops = roots(el).flatMap(root => (root === el ? [el] : [...root.children].filter(isLaidOut)));
+  return tops.flatMap(top => bearers(top, words));
 }
 
 function wording(el) {
@@ -119,9 +135,9 @@ function wording(el) {
 const selecting = call => input => {
   let found;
   try {
-    found = [...document.querySelectorAll(input.selector)];
+    found = findAll(input.selector);
   } catch {
-    return { seen: "this is not a CSS selector", final: true };
+    return { seen: "this is not a CSS selector, `text=WORDS` or `role=ROLE[name=WORDS]`", final: true };
   }
   return call(found, input);
 };
@@ -132,9 +148,15 @@ async function any(found, look) {
   for (const el of found) {
     const result = await look(el);
     if (result.ok) return result;
-    first ??= { seen: `${name(el)} ${result.seen}` };
+    first ??= { seen: `${describe(el)} ${result.seen}` };
   }
   return first ?? { seen: "nothing matches the selector" };
+}
+
+function announceChange(field) {
+  field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+  field.dispatchEvent(new Event("change", { bubbles: true }));
+  return { ok: true };
 }
 
 const calls = {
@@ -147,12 +169,12 @@ const calls = {
 
   hidden: selecting(found => {
     const shown = found.find(present);
-    return shown ? { seen: `${name(shown)} is still shown` } : { ok: true };
+    return shown ? { seen: `${describe(shown)} is still shown` } : { ok: true };
   }),
 
   text: selecting((found, { has }) =>
     any(found, el => {
-      const inner = bearers(el, squeeze(has));
+      const inner = allBearers(el, squeeze(has));
       if (inner.some(present)) return { ok: true };
       return { seen: inner.length ? "has that text, but hidden" : `reads ${JSON.stringify(squeeze(wording(el)).slice(0, 120))}` };
     }),
@@ -184,8 +206,9 @@ const calls = {
       if (String(before.point) !== String(after.point)) return { seen: "keeps moving" };
       // A frame keeps its events to itself.
       window[LANDING] = el.matches("iframe") ? null : { seen: "the tap did not reach the page" };
-      const land = ({ target }) => {
-        window[LANDING] = receives(el, target) ? null : { seen: `the tap landed on ${name(target)}` };
+      const land = event => {
+        const [target] = event.composedPath();
+        window[LANDING] = receives(el, target) ? null : { seen: `the tap landed on ${describe(target)}` };
       };
       addEventListener("pointerdown", land, { capture: true, once: true });
       return after;
@@ -198,11 +221,55 @@ const calls = {
   // Selects what the focused field holds, so that typing replaces it.
   select: selecting(found => {
     let field = document.activeElement;
-    if (!found.some(el => el.contains(field) || el.control === field)) return { seen: "it did not take the focus" };
-    field = field.shadowRoot?.activeElement ?? field;
+    while (field.shadowRoot?.activeElement) field = field.shadowRoot.activeElement;
+    if (!found.some(el => isWithin(field, el) || el.control === field)) return { seen: "it did not take the focus" };
     if (field.isContentEditable) getSelection().selectAllChildren(field);
     else if (field.matches("input:read-write, textarea:read-write")) field.select();
-    else return { seen: `${name(field)} takes no text` };
+    else return { seen: `${describe(field)} takes no text` };
     return { ok: true };
   }),
+
+  // The list of a `<select>` is drawn outside the page, where no tap can be aimed.
+  choose: selecting((found, { option }) =>
+    any(found, el => {
+      const list = el.control ?? el;
+      if (!list.matches("select")) return { seen: "is not a <select>" };
+      if (list.disabled || !present(list)) return { seen: "is disabled or not displayed" };
+      const options = [...list.options].filter(each => !each.disabled);
+      const chosen = options.find(each => squeeze(each.text) === option) ?? options.find(each => each.value === option);
+      if (!chosen) return { seen: `has only ${JSON.stringify(options.map(each => each.text))}` };
+      chosen.selected = true;
+      return announceChange(list);
+    }),
+  ),
+
+  // A field for files is often hidden behind its label, so it need not be displayed.
+  upload: selecting((found, { file, content }) =>
+    any(found, el => {
+      const field = el.control ?? el;
+      if (!field.matches("input[type=file]:enabled")) return { seen: "takes no file" };
+      const bytes = Uint8Array.from(atob(content), letter => letter.charCodeAt(0));
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([bytes], file.name, { type: file.type }));
+      field.files = transfer.files;
+      return announceChange(field);
+    }),
+  ),
+
+  attribute: selecting((found, { name, is, has }) =>
+    any(found, el => {
+      const value = el.getAttribute(name);
+      if (value === null) return { seen: `has no ${name}` };
+      const fits = value === (is ?? value) && value.includes(has ?? "");
+      return fits ? { ok: true } : { seen: `has ${name}=${JSON.stringify(value.slice(0, 120))}` };
+    }),
+  ),
+
+  // Whether the page shows any text, picture or field.
+  content() {
+    const media = "img, svg, canvas, video, iframe, embed, object, input, select, textarea, button";
+    const hasText = el => [...el.childNodes].some(node => node.nodeType === Node.TEXT_NODE && node.data.trim());
+    const isShown = el => el.checkVisibility({ visibilityProperty: true }) && el.getBoundingClientRect().height > 1;
+    return { ok: byCss(document, "*").some(el => (el.matches(media) || hasText(el)) && isShown(el)) };
+  },
 };

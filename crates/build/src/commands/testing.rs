@@ -1,11 +1,15 @@
 //! Runs `test`, and runs a red one again with no other test of the project beside it.
 
 use anyhow::{Context, Result};
-use relay_process::{Finished, Spec};
+use relay_process::{End, Finished, Spec};
+use relay_proof::{Outcome, RunEnd, TestReport, TestRun};
 use relay_worktree::Worktree;
 
 use super::test_lock::{Access, TestLock};
-use super::{Caller, Commands, FailedCommand, Stopped};
+use super::{Caller, Commands, FailedCommand, Stopped, test_report};
+
+/// How much of a run's output the proof shows.
+const LINES_SHOWN: usize = 20;
 
 /// What `test` came to.
 #[derive(Clone, Debug)]
@@ -16,6 +20,31 @@ pub struct TestResult {
     pub last: Finished,
     /// The first run, if it failed and a later one passed.
     pub flaky_failure: Option<Finished>,
+    /// The last run's `test_report`, or why it cannot be read. `None` if the settings name none.
+    pub report: Option<Result<TestReport, String>>,
+}
+
+impl TestResult {
+    /// The tests that the report says failed.
+    pub fn failed_tests(&self) -> Vec<&str> {
+        self.report.iter().flatten().flat_map(|report| report.names(Outcome::Failed)).collect()
+    }
+
+    /// The run as the proof sees it.
+    pub fn for_proof(&self) -> TestRun {
+        let end = match self.last.end {
+            End::Exited(0) => RunEnd::Green,
+            End::Exited(126 | 127) => RunEnd::CommandMissing,
+            // The shell's code for a program that was killed, as when memory runs out.
+            End::Exited(137) => RunEnd::NotMade("`test` was killed".into()),
+            End::Exited(_) => RunEnd::Red,
+            end => RunEnd::NotMade(format!("`test` {end}")),
+        };
+        let lines: Vec<&str> = self.last.tail.trim_end().lines().collect();
+        let tail = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n");
+        let report = self.report.clone().and_then(Result::ok);
+        TestRun { end, report, output: format!("$ {}\n{tail}", self.command) }
+    }
 }
 
 /// What came of `setup` and then `test`.
@@ -41,7 +70,12 @@ impl Commands<'_> {
         let Some(command) = &self.config.test else { return Ok(None) };
         (self.announce)("test");
         let spec = self.spec(command, worktree.path(), self.config.test_timeout);
-        let first = self.run_with_test_lock(spec.clone(), Access::Shared)?;
+        let report = self.config.proof.test_report.as_deref();
+        let run = |access| {
+            report.inspect(|report| test_report::remove(worktree.path(), report));
+            self.run_with_test_lock(spec.clone(), access)
+        };
+        let first = run(Access::Shared)?;
         let mut last = first.clone();
         for _ in 0..self.config.rules.test_reruns {
             if last.ok() {
@@ -53,11 +87,12 @@ impl Commands<'_> {
             }
             // A test that fixes what it complains of would pass now, on files that do not land.
             worktree.roll_back(&|_| false)?;
-            last = self.run_with_test_lock(spec.clone(), Access::Alone)?;
+            last = run(Access::Alone)?;
         }
         let is_flaky = last.ok() && !first.ok();
         let flaky_failure = is_flaky.then_some(first);
-        Ok(Some(TestResult { command: command.clone(), last, flaky_failure }))
+        let report = report.map(|report| test_report::read(worktree.path(), report));
+        Ok(Some(TestResult { command: command.clone(), last, flaky_failure, report }))
     }
 
     pub(super) fn run_with_test_lock(&self, spec: Spec, access: Access) -> Result<Finished> {

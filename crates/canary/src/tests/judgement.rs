@@ -29,7 +29,8 @@ fn play(settings: &Settings, before: Before, script: &str) -> (usize, String) {
             'l' => LiveBuild::Later,
             _ => LiveBuild::Unreadable,
         };
-        let seen = Observation { live, passed: round.is_lowercase(), offline: round == '-' };
+        let seen =
+            Observation { live, passed: round.is_lowercase(), offline: round == '-', blind: false };
         match judge.step(seen, Duration::from_secs(second as u64)) {
             Some(Judgement::Healthy) => {
                 return (second, format!("healthy, {} bad", judge.bad_rounds));

@@ -2,19 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::source::{Case, Source};
+use super::pairing::Pairing;
+use super::source::Source;
 use crate::diff::{FileChange, finding, lines, lines_beyond, split_path};
-
-/// A test, and the index of the change whose file holds it.
-type Placed<'a> = (usize, &'a Case);
 
 /// `before` and `after` hold the two sides of each change.
 pub fn removed(
     changes: &[FileChange],
     before: &[Option<Source>],
     after: &[Option<Source>],
+    pairing: &Pairing,
 ) -> Vec<String> {
-    let lost = lost_cases(before, after);
+    let lost = &pairing.lost;
     let mut arrived = HashSet::new();
     for (old, new) in before.iter().zip(after) {
         arrived.extend(
@@ -48,34 +47,6 @@ pub fn removed(
         Some(finding(old.path, cause))
     };
     changes.iter().enumerate().filter_map(judge).collect()
-}
-
-/// Pairs each old test with at most one new one, surest pairs first, and gives those left over.
-fn lost_cases<'a>(before: &'a [Option<Source>], after: &'a [Option<Source>]) -> Vec<Placed<'a>> {
-    let all = |sources: &'a [Option<Source>]| -> Vec<Placed<'a>> {
-        let files =
-            sources.iter().enumerate().filter_map(|(at, source)| Some((at, source.as_ref()?)));
-        files.flat_map(|(at, source)| source.cases.iter().map(move |case| (at, case))).collect()
-    };
-    let mut lost = all(before);
-    let mut spare = all(after);
-    let rules: [fn(Placed, Placed) -> bool; 4] = [
-        |old, new| old.0 == new.0 && old.1.name == new.1.name,
-        |old, new| old.1.name == new.1.name && keeps(old.1, new.1, 30),
-        |old, new| keeps(old.1, new.1, 75),
-        // Renamed and edited at once, as when the behaviour that it describes changes.
-        |old, new| old.0 == new.0 && keeps(old.1, new.1, 40),
-    ];
-    for is_same in rules {
-        lost.retain(|old| {
-            spare.iter().position(|new| is_same(*old, *new)).map(|at| spare.remove(at)).is_none()
-        });
-    }
-    lost
-}
-
-fn keeps(old: &Case, new: &Case, percent: usize) -> bool {
-    old.words.intersection(&new.words).count() * 100 >= old.words.len() * percent
 }
 
 /// For a script of bare assertions, which has no cases to follow: whether most of its lines arrive

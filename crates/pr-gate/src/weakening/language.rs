@@ -3,6 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use regex::{Captures, Regex};
+use relay_syntax::{Mark, MarkKind, Test, TestFile};
 
 use super::pattern;
 use crate::diff::split_path;
@@ -21,7 +22,6 @@ impl Forms {
     }
 }
 
-/// `case` and `mark` are matched on code whose comments and strings are blank.
 pub struct Language {
     extensions: &'static str,
     /// Its comments, which start with `/*`, `//` or `#`, and its strings.
@@ -30,10 +30,16 @@ pub struct Language {
     pub named: Forms,
     /// Whether any file in a test folder may be run.
     pub by_folder: bool,
+    /// For a language that Relay has no grammar of.
+    patterns: Option<Patterns>,
+}
+
+/// These are matched on code whose comments and strings are blank.
+struct Patterns {
     /// The start of a test. The group that matches is its name.
-    pub case: Forms,
+    case: Forms,
     /// What skips a test, or focuses on it and so skips the others.
-    pub mark: Forms,
+    mark: Forms,
 }
 
 const SLASHES: &str = r"//.*|/\*(?s:.*?)\*/";
@@ -48,30 +54,14 @@ static LANGUAGES: [Language; 10] = [
         prose: forms(&[SLASHES, QUOTES, r"`(?:[^`\\]|\\(?s:.))*`", r"\\."]),
         named: forms(&[r"(?:^|[/._-])(?:tests?|spec|cy)\.[a-z]+$", r"(?:^|/)__tests__/"]),
         by_folder: true,
-        case: forms(&[concat!(
-            r"(?:^|[^.\w\n]|\b(?:t|Deno)\.)[xf]?(?:it|test|specify)",
-            r"(?:\.(?:skip|only|fixme|concurrent|serial|sequential|failing|fails|fail)",
-            r"|\.(?:each|for|skipIf|runIf)(?:\((?:[^()]|\([^()]*\))*\)|`[^`]*`))*",
-            r#"\s*\(\s*["'`]([^"'`]*)"#
-        )]),
-        mark: forms(&[
-            r"\b(?:it|test|describe|context|suite|specify)(?:\.\w+)*\.(?:skip|only|fixme|skipIf|runIf|failing|fails?)\b(?:\s*\(\s*[^\d\s]|\s*[^(\s])",
-            r#"(?:^|[^.\w\n])(?:x(?:it|test|describe|context|specify)|fit|fdescribe)(?:\s*\(\s*["'`]|\.each)"#,
-            r#"\b(?:t|this|ctx|testInfo)\.(?:skip|todo|fixme)\(\s*[)"'`]"#,
-            r#"\b(?:it|test|describe|suite)\s*\(\s*["'`][^"'`]*["'`]\s*,\s*\{[^{}]*\b(?:skip|only|todo)\s*(?::\s*[^f\s]|[,}])"#,
-        ]),
+        patterns: None,
     },
     Language {
         extensions: "py",
         prose: forms(&[TRIPLES, QUOTES, "#.*"]),
         named: forms(&[r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$"]),
         by_folder: false,
-        case: forms(&[r"\bdef\s+(test\w*)"]),
-        mark: forms(&[
-            r"@?\b(?:pytest\.)?mark\.(?:skip|skipif|xfail)\b",
-            r"@(?:unittest\.)?(?:skip|skipIf|skipUnless|expectedFailure)\b",
-            r"\bpytest\.(?:skip|xfail|importorskip)\(|\.skipTest\(|\braise\s+(?:unittest\.)?SkipTest|\b__test__\s*=\s*False",
-        ]),
+        patterns: None,
     },
     Language {
         extensions: "rs",
@@ -82,93 +72,96 @@ static LANGUAGES: [Language; 10] = [
         ]),
         named: forms(&[r"(?:^|/)tests\.rs$"]),
         by_folder: true,
-        case: forms(&[r"#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck)\b[^{};]*?\bfn\s+(\w+)"]),
-        mark: forms(&[
-            r"#\[ignore\b|#\[cfg_attr\([^\]]*,\s*ignore\b|#!?\[cfg\((?:any\(\)|false|FALSE)\)\]",
-        ]),
+        patterns: None,
     },
     Language {
         extensions: "go",
         prose: forms(&[SLASHES, QUOTES, "`[^`]*`"]),
         named: forms(&[r"_test\.go$"]),
         by_folder: false,
-        case: forms(&[
-            r"^func\s+(?:\([^)]*\)\s*)?((?:Test|Fuzz|Example)\w*)",
-            r#"\bt\.Run\("([^"]*)"#,
-        ]),
-        mark: forms(&[
-            r"\b(?:t|tb|f|T\(\))\.Skip(?:f|Now)?\(",
-            r"\b[FXP](?:It|Describe|Context)\(",
-            "^//go:build .*",
-        ]),
+        patterns: None,
     },
     Language {
         extensions: "rb",
         prose: forms(&[QUOTES, HASH, r"^=begin(?s:.*?)^=end"]),
         named: forms(&[r"_(?:spec|test)\.rb$|(?:^|/)test_[^/]*$"]),
         by_folder: false,
-        case: forms(&[
-            r#"^[ \t]*[xf]?(?:it|specify|scenario|test)[ (]+["']([^"']*)"#,
-            r"^[ \t]*[xf]?it *(\{.*)",
-            r"\bdef\s+(test_\w*)",
-        ]),
-        mark: forms(&[
-            r"^[ \t]*[xf](?:it|specify|scenario|describe|context)\b[ (]+[^=\s]",
-            r#"^[ \t]*(?:skip|pending)(?:[ \t\r]*$|[ (]+["']| if | unless )"#,
-            r"^[ \t]*(?:RSpec\.)?(?:it|specify|scenario|describe|context)\b.*,\s*(?::(?:skip|focus|pending)\b|(?:skip|focus|pending):\s*[^f\s])",
-        ]),
+        patterns: Some(Patterns {
+            case: forms(&[
+                r#"^[ \t]*[xf]?(?:it|specify|scenario|test)[ (]+["']([^"']*)"#,
+                r"^[ \t]*[xf]?it *(\{.*)",
+                r"\bdef\s+(test_\w*)",
+            ]),
+            mark: forms(&[
+                r"^[ \t]*[xf](?:it|specify|scenario|describe|context)\b[ (]+[^=\s]",
+                r#"^[ \t]*(?:skip|pending)(?:[ \t\r]*$|[ (]+["']| if | unless )"#,
+                r"^[ \t]*(?:RSpec\.)?(?:it|specify|scenario|describe|context)\b.*,\s*(?::(?:skip|focus|pending)\b|(?:skip|focus|pending):\s*[^f\s])",
+            ]),
+        }),
     },
     Language {
         extensions: "java kt scala groovy",
         prose: forms(&[SLASHES, TRIPLES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: true,
-        case: forms(&[
-            r"@(?:Parameterized|Repeated)?Test\b[^;]*?\b(?:void|fun|def)\s+(\w+|`[^`]*`)",
-        ]),
-        mark: forms(&[
-            r"@(?:[a-z.]+\.)?(?:Disabled\w*|Ignore)\b|@Test\([^)]*enabled\s*=\s*false|\bassume(?:True|False)\(",
-        ]),
+        patterns: Some(Patterns {
+            case: forms(&[
+                r"@(?:Parameterized|Repeated)?Test\b[^;]*?\b(?:void|fun|def)\s+(\w+|`[^`]*`)",
+            ]),
+            mark: forms(&[
+                r"@(?:[a-z.]+\.)?(?:Disabled\w*|Ignore)\b|@Test\([^)]*enabled\s*=\s*false|\bassume(?:True|False)\(",
+            ]),
+        }),
     },
     Language {
         extensions: "cs",
         prose: forms(&[SLASHES, TRIPLES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: true,
-        case: forms(&[
-            r"\[(?:Fact|Theory|Test|TestCase|TestMethod)\b[^;]*?\b(?:void|Task)\s+(\w+)",
-        ]),
-        mark: forms(&[
-            r"\[(?:[^\]\n]*, *)?(?:Ignore|Explicit)\b|\[(?:Fact|Theory)\([^)]*\bSkip\s*=|\bAssert\.(?:Ignore|Inconclusive|Skip)\(",
-        ]),
+        patterns: Some(Patterns {
+            case: forms(&[
+                r"\[(?:Fact|Theory|Test|TestCase|TestMethod)\b[^;]*?\b(?:void|Task)\s+(\w+)",
+            ]),
+            mark: forms(&[
+                r"\[(?:[^\]\n]*, *)?(?:Ignore|Explicit)\b|\[(?:Fact|Theory)\([^)]*\bSkip\s*=|\bAssert\.(?:Ignore|Inconclusive|Skip)\(",
+            ]),
+        }),
     },
     Language {
         extensions: "php",
         prose: forms(&[SLASHES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: false,
-        case: forms(&[
-            r"\bfunction\s+(test\w*)",
-            r"#\[Test\][^;{]*?function\s+(\w+)",
-            r#"^(?:it|test)\(["']([^"']*)"#,
-        ]),
-        mark: forms(&[r"\bmarkTest(?:Skipped|Incomplete)\(|\}\)->(?:skip|only)\("]),
+        patterns: Some(Patterns {
+            case: forms(&[
+                r"\bfunction\s+(test\w*)",
+                r"#\[Test\][^;{]*?function\s+(\w+)",
+                r#"^(?:it|test)\(["']([^"']*)"#,
+            ]),
+            mark: forms(&[r"\bmarkTest(?:Skipped|Incomplete)\(|\}\)->(?:skip|only)\("]),
+        }),
     },
     Language {
         extensions: "swift",
         prose: forms(&[SLASHES, TRIPLES, QUOTES]),
         named: forms(&[NAMED_AS_CLASS]),
         by_folder: true,
-        case: forms(&[r"@Test\b[^{]*?\bfunc\s+(\w+)", r"\bfunc\s+(test\w*)"]),
-        mark: forms(&[r"\bXCTSkip\w*|\bXCTExpectFailure\b|@(?:Test|Suite)\([^{]*?\.disabled\b"]),
+        patterns: Some(Patterns {
+            case: forms(&[r"@Test\b[^{]*?\bfunc\s+(\w+)", r"\bfunc\s+(test\w*)"]),
+            mark: forms(&[
+                r"\bXCTSkip\w*|\bXCTExpectFailure\b|@(?:Test|Suite)\([^{]*?\.disabled\b",
+            ]),
+        }),
     },
     Language {
         extensions: "sh bash bats",
         prose: forms(&[QUOTES, HASH]),
         named: forms(&[r"\.bats$|(?:^|/)(?:tests?|test[_-][^/]*|[^/]*[._]test)\.[a-z]+$"]),
         by_folder: true,
-        case: forms(&[r#"^@test\s+["']([^"']*)"#, r"^(test_\w+)\s*\(\)"]),
-        mark: forms(&[r#"^[ \t]*skip(?:[ \t\r]*$| +["'])"#]),
+        patterns: Some(Patterns {
+            case: forms(&[r#"^@test\s+["']([^"']*)"#, r"^(test_\w+)\s*\(\)"]),
+            mark: forms(&[r#"^[ \t]*skip(?:[ \t\r]*$| +["'])"#]),
+        }),
     },
 ];
 
@@ -190,9 +183,41 @@ impl Language {
         self.blank(text, Strings::Kept)
     }
 
-    /// The same, with spaces in place of what is inside its strings too.
-    pub fn code_only(&self, text: &str) -> String {
-        self.blank(text, Strings::Blanked)
+    /// The tests and marks that the language's patterns find. A test is taken to run on until the
+    /// next, and no assertion is counted.
+    pub fn match_tests(&self, text: &str) -> TestFile {
+        static CONDITION: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\b(?:if|unless)\b|OnOs|If|Unless|assume"));
+        let Some(patterns) = &self.patterns else { return TestFile::default() };
+        let code = self.blank(text, Strings::Blanked);
+        let heads: Vec<_> = (patterns.case.get().captures_iter(&code))
+            .filter_map(|head| Some((head.get(0)?, head.iter().skip(1).flatten().next()?)))
+            .collect();
+        let mut tests = Vec::new();
+        for (at, (head, name)) in heads.iter().enumerate() {
+            let end = heads.get(at + 1).map_or(text.len(), |(next, _)| next.start());
+            let name = text[name.range()].to_owned();
+            tests.push(Test {
+                name,
+                span: head.start()..end,
+                body: head.end()..end,
+                assertions: 0,
+            });
+        }
+        let mark = |found: regex::Match| {
+            let start = found.end() - found.as_str().trim_start().len();
+            let line = code[start..].lines().next().unwrap_or_default();
+            // An attribute stands before its test's name; a call stands in its head or body.
+            let test = if line.starts_with(['@', '#', '[']) {
+                tests.iter().find(|test| test.body.start > start)
+            } else {
+                tests.iter().rfind(|test| test.span.start <= start)
+            };
+            let covers = test.map_or(0..text.len(), |test| test.span.clone());
+            Mark { kind: MarkKind::Skip, start, covers, is_conditional: CONDITION.is_match(line) }
+        };
+        let marks = patterns.mark.get().find_iter(&code).map(mark).collect();
+        TestFile { tests, marks }
     }
 
     fn blank(&self, text: &str, strings: Strings) -> String {

@@ -1,5 +1,8 @@
-//! Tests that are newly skipped or focused.
+//! Tests that are newly skipped, focused or cut short.
 
+use relay_syntax::MarkKind;
+
+use super::pairing::Pairing;
 use super::source::{Mark, Source};
 use crate::diff::finding;
 
@@ -7,7 +10,11 @@ use crate::diff::finding;
 type IsSame<'a> = &'a dyn Fn(&Mark, &Mark) -> bool;
 
 /// `before` and `after` hold the two sides of each change.
-pub fn added(before: &[Option<Source>], after: &[Option<Source>]) -> Vec<String> {
+pub fn added(
+    before: &[Option<Source>],
+    after: &[Option<Source>],
+    pairing: &Pairing,
+) -> Vec<String> {
     let mut spare = all(before);
     let mut new = all(after);
     // A mark may pass to a test of another name only by a rename; otherwise enabling one test
@@ -34,19 +41,38 @@ pub fn added(before: &[Option<Source>], after: &[Option<Source>]) -> Vec<String>
                 .is_none()
         });
     }
-    // A new Go file's build constraint takes nothing away.
-    let is_new_file = |path: &str| before.iter().flatten().all(|source| source.path != path);
-    new.retain(|(path, mark)| !(mark.text.starts_with("//go:build") && is_new_file(path)));
-    new.dedup_by_key(|(path, _)| *path);
-    let describe =
-        |mark: &Mark| format!("skips or focuses a test on line {}: {}", mark.line, mark.text);
-    new.into_iter().map(|(path, mark)| finding(path, describe(mark))).collect()
+    new.retain(|(source, mark)| !takes_nothing_away(source, mark, before, pairing));
+    new.dedup_by_key(|(source, _)| source.path);
+    let describe = |mark: &Mark| {
+        let what = match mark.kind {
+            MarkKind::Skip | MarkKind::Focus => "skips or focuses a test",
+            MarkKind::EarlyReturn => "returns before the assertions of a test",
+        };
+        format!("{what} on line {}: {}", mark.line, mark.text)
+    };
+    new.into_iter().map(|(source, mark)| finding(source.path, describe(mark))).collect()
 }
 
-fn all<'a>(sources: &'a [Option<Source>]) -> Vec<(&'a str, &'a Mark)> {
-    sources
-        .iter()
-        .flatten()
-        .flat_map(|source| source.marks.iter().map(|mark| (source.path, mark)))
-        .collect()
+/// Whether the mark only keeps new tests from running somewhere, such as on one platform.
+fn takes_nothing_away(
+    source: &Source,
+    mark: &Mark,
+    before: &[Option<Source>],
+    pairing: &Pairing,
+) -> bool {
+    let mut covered =
+        source.cases.iter().filter(|case| mark.covers.contains(&case.start)).peekable();
+    if covered.peek().is_none() {
+        // A new Go file of helpers may have a build constraint.
+        let is_new_file = before.iter().flatten().all(|old| old.path != source.path);
+        return is_new_file && mark.text.starts_with("//go:build");
+    }
+    mark.is_conditional
+        && mark.kind != MarkKind::Focus
+        && covered.all(|case| pairing.is_added(case))
+}
+
+fn all<'a>(sources: &'a [Option<Source>]) -> Vec<(&'a Source<'a>, &'a Mark)> {
+    let sources = sources.iter().flatten();
+    sources.flat_map(|source| source.marks.iter().map(move |mark| (source, mark))).collect()
 }

@@ -119,7 +119,7 @@ fn is_harmless_in_file(path: &str, old: &str, new: &str) -> bool {
     };
     let hides_verdict =
         is_shell && !STOPS_ON_ERROR.is_match(&old) && old_lines.last().is_some_and(decided);
-    Source::read(path, &old).is_some_and(|source| source.is_test)
+    Source::read(path, &old, &[]).is_some_and(|source| source.is_test)
         && only_gains
         && !hides_verdict
         && !lines_beyond(&new, &old).iter().any(|line| WAY_OUT.is_match(line))

@@ -1,9 +1,12 @@
 //! One version of a file that holds tests: its cases and its skip marks.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use relay_config::Pattern;
+use relay_syntax::{Grammar, MarkKind, TestFile};
 
 use super::language::Language;
 use super::pattern;
@@ -36,61 +39,72 @@ pub struct Source<'a> {
 /// One test.
 pub struct Case {
     pub name: String,
+    pub start: usize,
     /// The words of its body, by which it is known again under another name.
     pub words: HashSet<String>,
+    /// Whether an assertion was seen in it.
+    pub asserts: bool,
 }
 
-/// A place that skips tests or focuses on some.
+/// A place that skips tests, focuses on some, or cuts one short.
 pub struct Mark {
+    pub kind: MarkKind,
     pub line: usize,
     pub text: String,
-    /// The name of the test that it seems to belong to.
+    /// The name of the test that it belongs to, unless it is for a group or a file.
     pub case: Option<String>,
+    /// It applies to the tests that start here.
+    pub covers: Range<usize>,
+    pub is_conditional: bool,
 }
 
 impl<'a> Source<'a> {
-    /// `None` if no runner would take tests from this path.
-    pub fn read(path: &'a str, text: &str) -> Option<Self> {
+    /// `None` if no runner would take tests from this path. `chosen` is `scope.tests`.
+    pub fn read(path: &'a str, text: &str, chosen: &[Pattern]) -> Option<Self> {
         let language = Language::of(path).filter(|_| !SHELVED.is_match(path))?;
         let is_named_as_test = language.named.get().is_match(path);
-        let is_collected = is_named_as_test || language.by_folder && TEST_FOLDER.is_match(path);
+        let is_collected = is_named_as_test
+            || language.by_folder && TEST_FOLDER.is_match(path)
+            || chosen.iter().any(|pattern| pattern.covers(path));
         if !is_collected && !path.ends_with(".rs") && split_path(path).1 != "conftest.py" {
             return None;
         }
-        let text = text.trim_start_matches('\u{feff}');
-        let code = language.code_only(text);
-        let text = language.without_comments(text);
-        let found = language.case.get().captures_iter(&code);
-        let heads: Vec<_> = found
-            .filter_map(|head| Some((head.get(0)?, head.iter().skip(1).flatten().next()?)))
-            .collect();
-        let name = |at: usize| heads.get(at).map(|(_, name)| text[name.range()].to_owned());
-
-        let mut cases = Vec::new();
-        for (at, (head, _)) in heads.iter().enumerate() {
-            let end = heads.get(at + 1).map_or(text.len(), |(next, _)| next.start());
-            let words = text[head.end()..end]
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty());
-            cases.push(Case { name: name(at)?, words: words.map(str::to_owned).collect() });
-        }
-        let mark = |found: regex::Match| {
-            let start = found.end() - found.as_str().trim_start().len();
-            // An attribute stands before its test's name; a call stands in its head or body.
-            let at = match code[start..].starts_with(['@', '#', '[']) {
-                true => Some(heads.partition_point(|(head, _)| head.end() <= start)),
-                false => heads.partition_point(|(head, _)| head.start() <= start).checked_sub(1),
-            };
-            let shown =
-                text[start..].lines().next().unwrap_or_default().trim().chars().take(80).collect();
-            Mark {
-                line: text[..start].matches('\n').count() + 1,
-                text: shown,
-                case: at.and_then(name),
-            }
+        let written = text.trim_start_matches('\u{feff}');
+        let file = match Grammar::of(path) {
+            Some(grammar) => TestFile::read(grammar, written),
+            None => language.match_tests(written),
         };
-        let marks = language.mark.get().find_iter(&code).map(mark).collect();
+        let text = language.without_comments(written);
+        let cases: Vec<_> = file.tests.iter().map(|test| Case::new(test, &text)).collect();
+        let marks = file.marks.iter().map(|mark| Mark::new(mark, &file, written)).collect();
         let is_test = is_collected && (!cases.is_empty() || !HELPER.is_match(path));
         Some(Self { path, text, is_test, is_named_as_test, cases, marks })
+    }
+}
+
+impl Case {
+    fn new(test: &relay_syntax::Test, text: &str) -> Self {
+        let words = text[test.body.clone()].split(|c: char| !c.is_alphanumeric());
+        Self {
+            name: test.name.clone(),
+            start: test.span.start,
+            words: words.filter(|word| !word.is_empty()).map(str::to_owned).collect(),
+            asserts: test.assertions > 0,
+        }
+    }
+}
+
+impl Mark {
+    fn new(mark: &relay_syntax::Mark, file: &TestFile, text: &str) -> Self {
+        let (before, rest) = text.split_at(mark.start);
+        let test = file.tests.iter().find(|test| test.span == mark.covers);
+        Self {
+            kind: mark.kind,
+            line: before.matches('\n').count() + 1,
+            text: rest.lines().next().unwrap_or_default().trim().chars().take(80).collect(),
+            case: test.map(|test| test.name.clone()),
+            covers: mark.covers.clone(),
+            is_conditional: mark.is_conditional,
+        }
     }
 }

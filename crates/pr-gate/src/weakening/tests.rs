@@ -181,6 +181,89 @@ fn old_skips_and_other_uses_of_the_word_are_not() {
 }
 
 #[test]
+fn a_test_that_stays_must_still_assert() {
+    let emptied = "loses every assertion of the test";
+    let returns = "returns before the assertions of a test on line";
+    let js = |from, to| swap("a.test.js", ADDS, from, to);
+    let rows = "for (const row of rows) {\n  test(row.name, () => { expect(run(row)).toBe(row.out) });\n}\n";
+    let helper = "test('adds an item', () => { hasOne(cart.add(apple)) });\n\
+        function hasOne(cart) { expect(cart.size).toBe(1) }";
+    let table = [
+        (js("expect(cart.add(apple).size).toBe(1)", "cart.add(apple)"), emptied),
+        (js("expect", "// expect"), emptied),
+        (swap("test_a.py", PYTHON, "assert div(8, 4) == 2", "div(8, 4)"), emptied),
+        (swap("src/lib.rs", RUST, "assert_eq!(add(), 3)", "add()"), emptied),
+        (swap("a_test.go", GO, "check(t, Add(1))", "Add(1)"), emptied),
+        (js("  expect", "  return;\n  expect"), returns),
+        (js("  expect", "  if (process.env.CI) return;\n  expect"), returns),
+        (swap("test_a.py", PYTHON, "    assert", "    return\n    assert"), returns),
+        (edit("a.test.js", &format!("{ADDS}{rows}"), ADDS), "loses the test \"row.name\""),
+        (
+            edit("a.test.js", ADDS, &format!("describe.todo('cart', () => {{\n{ADDS}}});")),
+            "skips or focuses a test on line 1: describe.todo",
+        ),
+        (edit("a.test.js", ADDS, helper), HARMLESS),
+        (js("  expect", "  return expect"), HARMLESS),
+    ];
+    all_right(table.map(|(change, expected)| judge(None, &[], &[change], expected)));
+}
+
+#[test]
+fn a_new_test_may_be_skipped_on_one_platform_and_an_old_one_may_not() {
+    let table = [
+        ("a.test.js", ADDS, "test.skipIf(isWindows)('links', () => { ok(link()) });"),
+        ("test_a.py", PYTHON, "@pytest.mark.skipif(WIN)\ndef test_links():\n    assert link()\n"),
+        (
+            "src/lib.rs",
+            RUST,
+            "#[test]\n#[cfg_attr(windows, ignore)]\nfn links() { assert!(link()); }",
+        ),
+        ("a_test.go", GO, "func TestLink(t *testing.T) {\nif win { t.Skip() }\nt.Fatal(link())\n}"),
+    ];
+    all_right(table.map(|(path, old, new)| {
+        judge(None, &[], &[edit(path, old, &format!("{old}{new}"))], HARMLESS)
+    }));
+    let always = format!("{ADDS}test.skip('links', () => {{ ok(link()) }});");
+    let renamed = ADDS.replace("test('adds", "test.skipIf(isWindows)('puts");
+    all_right([always, renamed].map(|after| {
+        judge(None, &[], &[edit("a.test.js", ADDS, &after)], "skips or focuses a test")
+    }));
+}
+
+#[test]
+fn a_file_may_be_split_in_two() {
+    let same_name = "test('works', () => { expect(a()).toBe(1) });\n";
+    let other = "test.skip('works', () => { ok(b) });\ntest(name, () => { ok(c) });\n";
+    let whole = format!("{same_name}{other}const tail = [many, other, words, after, it];");
+    let changes = [edit("a.test.js", &whole, other), add("b.test.js", same_name)];
+    all_right([judge(None, &[], &changes, HARMLESS)]);
+}
+
+#[test]
+fn coverage_thresholds_may_rise_or_move_but_not_fall() {
+    let jest = "module.exports = { coverageThreshold: { global: { lines: 100, branches: 90 } } }";
+    let python = "[tool.coverage.report]\nfail_under = 95\n";
+    let config = |from, to| vec![swap("jest.config.js", jest, from, to)];
+    let table = [
+        (config("100", "50"), "lowers the coverage threshold lines from 100 to 50"),
+        (config(", branches: 90", ""), "loses the coverage threshold branches, which was 90"),
+        (vec![swap("pyproject.toml", python, "fail", "# fail")], "loses the coverage threshold"),
+        (config("90", "92.5"), HARMLESS),
+        (vec![edit("pyproject.toml", python, ""), add(".coveragerc", python)], HARMLESS),
+        (vec![edit("src/layout.js", "lines: 3", "lines: 2")], HARMLESS),
+    ];
+    all_right(table.map(|(changes, expected)| judge(None, &[], &changes, expected)));
+}
+
+#[test]
+fn files_that_the_settings_name_are_tests_too() {
+    let changes = [delete("checks/cart.js", ADDS)];
+    let found = |globs: &[String]| super::weakenings_with(&changes, None, globs, &|_| None);
+    assert!(found(&["checks/".into()])[0].contains("checks/cart.js is deleted"));
+    assert_eq!(found(&[]), Vec::<String>::new());
+}
+
+#[test]
 fn package_scripts_are_followed() {
     let text = r#"{"scripts": {"test": "npm run lint && run-s unit:*", "lint": "CI=1 node tools/lint.js",
         "unit:a": "jest", "unit:b": "mocha", "dev": "vite", "all": "pnpm -r test"}, "dependencies": {"a": "1"}}"#;

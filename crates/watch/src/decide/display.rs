@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use relay_config::ProofMode;
 use relay_intake::Item;
 use relay_protocol::{BriefId, QueueState, Slot, Status, Verification, one_line, section};
 use relay_role::NextWake;
@@ -150,7 +151,9 @@ fn due(world: &World, plan: &PassPlan) -> Option<DateTime<Utc>> {
     // Each rerun first waits for the other tests, and after a failure all of it is done again on
     // the target.
     let runs = config.rules.test_reruns.min(100) * 2 + 1;
-    let checks = 2 * (setup + test * runs) + config.watchdog.silent_after;
+    // The proof tests two more trees.
+    let trees = if config.proof.mode() == ProofMode::Off { 2 } else { 4 };
+    let checks = trees * (setup + test * runs) + config.watchdog.silent_after;
     let review_waits = if world.has_forge {
         config.review_waits_on_forge()
     } else {

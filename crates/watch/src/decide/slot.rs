@@ -124,6 +124,10 @@ fn copy_findings(slot: &Slot, brief: &mut Brief) {
     if let Some(note) = relay_build::find_flaky_note(text(section::REVIEW)) {
         brief.record.set(section::FLAKY, note);
     }
+    // A review that failed before the proof leaves the earlier one, which may have sent it back.
+    if slot.proof().is_some() || slot.review == Some(Review::Pass) {
+        brief.set_proof(slot.proof().as_ref());
+    }
     brief.record.set(section::CANARY, text(section::CANARY));
     brief.ledger.merged.clone_from(&slot.merged);
     brief.ledger.pr = slot.pr.or(brief.ledger.pr);
