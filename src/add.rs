@@ -70,6 +70,7 @@ pub(crate) fn title(text: &str) -> String {
 fn header(args: &AddArgs) -> String {
     let blockers: Vec<String> = args.blocked_by.iter().map(|id| format!("#{id}")).collect();
     let lines = [
+        ("Kind", args.kind.clone().unwrap_or_default()),
         ("Model", args.model.clone().unwrap_or_default()),
         ("Blocked-by", blockers.join(", ")),
         ("Owns", args.owns.join(", ")),

@@ -245,6 +245,9 @@ pub(crate) struct AddArgs {
     /// What to do; its first line is the title. `-` reads it from standard input
     #[arg(required = true)]
     pub text: Vec<String>,
+    /// What proof it needs: a feature or a fix needs a new test, and the others none
+    #[arg(long, value_parser = ["feature", "fix", "refactor", "chore"], conflicts_with = "draft")]
+    pub kind: Option<String>,
     /// The model of the first attempt
     #[arg(long)]
     pub model: Option<String>,

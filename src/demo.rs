@@ -31,7 +31,7 @@ The rest is real: git, the tests, Chromium, the merges and the revert.";
 
 const CLAUDE: &str = "\
 The agent is the real Claude Code, on your account, with a budget of $5.
-It may well avoid the two mistakes that the scripted stand-in makes.";
+It may well avoid the mistakes that the scripted stand-in makes.";
 
 pub(crate) fn demo(args: &DemoArgs) -> Exit {
     let signals = Signals::catch()?;

@@ -55,6 +55,15 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     survey.copy.retain(|path| {
         git.ask(&["check-ignore", "--quiet", "--", path]).is_ok_and(|ignored| ignored.is_some())
     });
+    let reporting = survey.test.as_deref().and_then(|test| relay_survey::reporting(checkout, test));
+    match &reporting {
+        Some(reporting) => survey.test = Some(reporting.test.clone()),
+        None if survey.test.is_some() => survey.notes.push(
+            "Proof goes by exit codes. If `test` can write JUnit XML, name it in `test_report`."
+                .into(),
+        ),
+        None => {}
+    }
     let forge = Forge::of(
         &read_settings(&relay_survey::settings_text(&survey, &base, None))?,
         &remote.url,
@@ -87,6 +96,7 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
         text = night_agent(&text, board.as_deref());
     }
     let rules = repository_rules(&git)?;
+    text += &relay_survey::proof_text(reporting.map(|reporting| reporting.report));
     text += &rules.settings;
     let config = read_settings(&text)?;
     fs::write(checkout.join(FILE_NAME), text)?;

@@ -9,6 +9,7 @@ fn the_demo_plays_its_night_and_leaves_nothing_running() {
     let demo = night.relay("demo ../demo");
     demo.expect(0, "scripted stand-in").expect(0, "The night went as told");
     assert_eq!(demo.text.matches("✓ #").count(), 4, "{}", demo.text);
+    demo.expect(0, "Attempt 1 was sent back: UNPROVED — it has no test");
     let place = |name: &str| {
         demo.text.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim()
     };

@@ -3,6 +3,7 @@ deliver: merge
 parallel: 2
 poll: 2s
 test: sh test.sh
+proof: require
 agent: {{agent}}
 retry: {attempts: 2, delay: 200ms}
 review:

@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = embed![
     "stand-in/2-2.patch",
     "stand-in/3-1.patch",
     "stand-in/4-1.patch",
+    "stand-in/4-2.patch",
 ];
 
 pub(super) struct Folder {

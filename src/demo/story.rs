@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use relay_git::{Git, short};
 use relay_paperwork::{Papers, revert_of};
-use relay_protocol::{Brief, COWORK_STATUS, Canary, Review, Slot, Status, one_line};
+use relay_protocol::{Brief, COWORK_STATUS, Canary, Proof, Review, Slot, Status, one_line};
 
 use crate::cli::DemoAgent;
 
@@ -46,7 +46,9 @@ impl Expected {
             Self::Ships => "ships",
             Self::Repaired => "has a dead button that only the browser catches, and is repaired",
             Self::Waits => "waits for #1, and builds on it",
-            Self::Reverted => "passes review, breaks production, and is reverted",
+            Self::Reverted => {
+                "is sent back for want of a test, then passes review, breaks production, and is reverted"
+            }
             Self::ShipsOrReverted => {
                 "asks for a rule that breaks production, and is reverted if it does"
             }
@@ -88,7 +90,10 @@ pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<NightReport> {
             Expected::Ships => own.shipped(),
             Expected::Repaired => own.repaired(),
             Expected::Waits => history_of("1").and_then(|first| own.waited(remote, &first)),
-            Expected::Reverted => own.reverted(remote, &tip),
+            Expected::Reverted => own
+                .sent_back()
+                .zip(own.reverted(remote, &tip))
+                .map(|(first, then)| format!("{first}\n{then}")),
             Expected::ShipsOrReverted => own.shipped().or_else(|| own.reverted(remote, &tip)),
         };
         report.went_as_expected &= sentence.is_some();
@@ -121,6 +126,11 @@ impl BriefHistory<'_> {
         self.slots.iter().copied().find(by_browser)?;
         let caught = "The agent said PASS and the tests were green, but in Chromium a tap\ndid nothing. Attempt 2 fixed it.";
         Some(format!("{caught}\n{}", self.shipped()?))
+    }
+
+    fn sent_back(&self) -> Option<String> {
+        let proof = self.slots.iter().filter_map(|slot| slot.proof()).find(Proof::is_unproved)?;
+        Some(format!("Attempt 1 was sent back: {proof}. Attempt 2 added one."))
     }
 
     fn waited(&self, remote: &Git, first: &Self) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use relay_config::{Deliver, Probe, Revision};
+use relay_config::{Deliver, Probe, ProofMode, Revision};
 use relay_git::{Limit, short};
 use relay_paperwork::Papers;
 use relay_probe::Place;
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 16] = [
+pub(super) const CHECKS: [(&str, Check); 17] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
@@ -32,6 +32,7 @@ pub(super) const CHECKS: [(&str, Check); 16] = [
     ("forge", services::on_forge),
     ("host", services::on_host),
     ("paperwork", paperwork),
+    ("proof", proof),
     ("browser", browser),
     ("production", production),
     ("alerts", alerts),
@@ -163,6 +164,18 @@ fn browser(project: &Project) -> Vec<Finding> {
         .map_err(Into::into))
 }
 
+fn proof(project: &Project) -> Vec<Finding> {
+    let settings = &project.config.proof;
+    vec![match (settings.chosen_mode, &settings.test_report) {
+        (None, _) => Warning(
+            "a change can land with no test that shows it works; set `proof: require`".into(),
+        ),
+        (Some(ProofMode::Off), _) => Fine("is off, as the settings say".into()),
+        (_, Some(report)) => Fine(format!("is sought, and {report} names the tests")),
+        (_, None) => Fine("is sought, by exit codes; `test_report` would name the tests".into()),
+    }]
+}
+
 fn production(project: &Project) -> Vec<Finding> {
     let config = &project.config;
     let canary = &project.config.canary;
@@ -179,6 +192,17 @@ fn production(project: &Project) -> Vec<Finding> {
         )),
     };
     let mut findings: Vec<Finding> = canary.probes.chunks(1).map(probe).collect();
+    let only_fetches = |probe: &Probe| matches!(probe, Probe::Url(_));
+    if !canary.probes.is_empty()
+        && canary.probes.iter().all(only_fetches)
+        && relay_survey::is_single_page_app(&project.checkout)
+    {
+        findings.push(Warning(
+            "this is a single-page app, and a `url` probe passes when its script crashes and \
+             leaves it blank; add `{page: URL}` to `canary.probes`"
+                .into(),
+        ));
+    }
     match (&canary.revision, config.deliver == Deliver::Merge) {
         (Some(source), _) => findings.extend(one(revision(project, source, &place))),
         (None, true) if findings.is_empty() => {

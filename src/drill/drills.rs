@@ -15,8 +15,9 @@ pub(super) struct DrillReport {
 
 pub(super) type Drill = fn(&ScratchWorld) -> Result<DrillReport>;
 
-pub(super) const DRILLS: [(&str, Drill); 7] = [
+pub(super) const DRILLS: [(&str, Drill); 8] = [
     ("gate", gate),
+    ("proof", proof),
     ("kill switch", kill_switch),
     ("hung agent", hung_agent),
     ("canary", canary),
@@ -39,6 +40,20 @@ fn gate(world: &ScratchWorld) -> Result<DrillReport> {
     Ok(DrillReport {
         fired: "a commit pushed after the verdict was refused".into(),
         control: "the verified commit passed",
+    })
+}
+
+fn proof(world: &ScratchWorld) -> Result<DrillReport> {
+    let settings =
+        "proof: require\ntest: '[ ! -e test.sh ] || sh test.sh'\nretry: {attempts: 2, delay: 50ms}";
+    let agent = "echo new > feature; [ $RELAY_ATTEMPT = 1 ] || echo 'grep new feature' > test.sh";
+    world.prepare(settings, agent, &["Add a feature."])?;
+    let said = world.expect("relay run", 0, "UNPROVED — it has no test")?;
+    ensure!(said.contains("#1 is DONE"), "the change with a test did not land:\n{said}");
+    world.expect("relay status --json", 0, "PROVED — its tests fail without it")?;
+    Ok(DrillReport {
+        fired: "a change with no test was sent back for want of proof".into(),
+        control: "it landed with a test that fails without it",
     })
 }
 

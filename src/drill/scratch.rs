@@ -18,8 +18,6 @@ const TIMEOUT: Duration = Duration::from_secs(90);
 const SETTINGS: &str = r#"
 deliver: merge
 poll: 1s
-test: "true"
-retry: {attempts: 1, delay: 50ms}
 alerts: [{command: 'cat >> "$DRILL/alerts"'}]
 "#;
 const REPOSITORY: &str = "git init -q --bare -b main ../remote.git; git init -q -b main; echo well > page
@@ -58,6 +56,8 @@ impl<'a> ScratchWorld<'a> {
         let usual = [
             r#"agent: {provider: command, command: 'sh "$DRILL/agent.sh"'}"#,
             "watchdog: {min_free: 1MB}",
+            "test: 'true'",
+            "retry: {attempts: 1, delay: 50ms}",
         ];
         for line in usual {
             if !settings.contains(&format!("\n{}", line.split(' ').next().unwrap_or_default())) {

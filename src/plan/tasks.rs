@@ -2,7 +2,7 @@
 //! become. No I/O.
 
 use anyhow::{Context, Result, bail, ensure};
-use relay_protocol::{Brief, fence, one_line, owns_overlap};
+use relay_protocol::{Brief, Kind, fence, one_line, owns_overlap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ pub(super) const MARK: &str = "\nPlanned-by: relay plan\n";
 #[serde(default)]
 pub(super) struct Task {
     pub title: String,
+    /// A word that [`Kind::read`] knows. Any other makes it a feature.
+    pub kind: String,
     pub why: String,
     pub work: String,
     pub signal: Vec<String>,
@@ -28,7 +30,8 @@ pub(super) fn schema() -> Value {
     let text = json!({"type": "string"});
     let list = |kind: &str| json!({"type": "array", "items": {"type": kind}});
     let task = relay_agent::closed_object(json!({
-        "title": text, "why": text, "work": text, "signal": list("string"), "blocked_by": list("integer"),
+        "title": text, "kind": {"type": "string", "enum": ["feature", "fix", "refactor", "chore"]},
+        "why": text, "work": text, "signal": list("string"), "blocked_by": list("integer"),
         "owns": list("string"), "checks": text,
     }));
     relay_agent::closed_object(
@@ -121,7 +124,9 @@ pub(super) fn briefs(tasks: &[Task], first: u64, request: Option<&String>) -> Re
     let brief = |(number, task): (u64, &Task)| {
         let blockers: Vec<String> =
             task.blocked_by.iter().map(|place| format!("#{}", first + *place as u64 - 1)).collect();
-        let lines = [("Blocked-by", blockers.join(", ")), ("Owns", task.owns.join(", "))];
+        let kind = Kind::read(&task.kind).unwrap_or_default().name().to_owned();
+        let lines =
+            [("Kind", kind), ("Blocked-by", blockers.join(", ")), ("Owns", task.owns.join(", "))];
         let header: String = lines
             .iter()
             .filter(|(_, value)| !value.is_empty())

@@ -190,3 +190,55 @@ fn a_signed_in_page_is_checked_in_both_schemes_and_its_secrets_go_nowhere() {
     night.sh("mv ../state.json . && ln -s checkout/state.json ..");
     night.relay("check").expect(2, "is inside the checkout");
 }
+
+#[test]
+fn relay_check_excuses_what_the_target_has_too_and_resets_before_each_check() {
+    let reset = r#"reset: 'echo "$RELAY_URL" >> "$NIGHT/resets"; test ! -e broken'"#;
+    let Some(settings) = review(&format!("pages: [], {reset}")) else { return };
+    let night = Night::new(&format!("proof: require\n{settings}"));
+    night.write("index.html", format!("{PAGE}<script>console.error('an old fault')</script>"));
+    night.commit();
+    night.write("../list.md", brief(OPENS));
+    night.sh(&format!("{DEAD}; {MEND}"));
+    night
+        .relay("check ../list.md")
+        .expect(0, "Already on the target: page / on phone, tablet, desktop: script error")
+        .expect(0, "Picture of the button opens the list: differs on phone from")
+        .expect(0, "Proof: PROVED — in the browser, by \"the button opens the list\"");
+    let resets = night.read("resets");
+    assert!(
+        matches!(resets.lines().collect::<Vec<_>>()[..], [one, other] if one != other),
+        "{resets}"
+    );
+    night.sh("touch broken");
+    night.relay("check ../list.md").expect(1, "`review.reset` exited with code 1");
+}
+
+#[test]
+fn a_page_that_a_script_leaves_blank_is_reverted_and_a_missing_browser_reverts_nothing() {
+    let Some(driver) = require("chromedriver") else { return };
+    let blank = "echo '<div id=app></div><!-- Welcome --><script>start()</script>' > index.html";
+    for (browser, outcome, reverts) in
+        [("", "start is not defined", 1), ("browser: /no/such/chromium", "UNKNOWN", 0)]
+    {
+        let site = Deployed::new("");
+        let probes = format!("probes: [{{page: '{}/'}}]\nfailures: 1", site.production.url());
+        site.settings(
+            &probes,
+            &format!("review: {{driver: {driver:?}, patience: 300ms, {browser}}}"),
+        );
+        site.land(blank);
+        site.night.relay("canary");
+        assert_has(&site.night.show("main", "COWORK-STATUS.md"), outcome);
+        assert_eq!(site.reverts().len(), reverts);
+    }
+}
+
+#[test]
+fn doctor_warns_when_a_single_page_app_is_only_fetched() {
+    let site = Deployed::new("");
+    let warning = "add `{page: URL}` to `canary.probes`";
+    assert!(!site.night.relay("doctor").text.contains(warning));
+    site.night.write("index.html", "<div id=\"app\"></div><script src=main.js></script>");
+    assert_has(&site.night.relay("doctor").text, warning);
+}

@@ -8,6 +8,7 @@ mod health;
 mod holds;
 mod modes;
 mod opinion;
+mod proof;
 mod review;
 
 use relay_testkit::{Night, Production, assert_has, wait_until};

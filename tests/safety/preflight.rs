@@ -108,5 +108,5 @@ fn the_drill_passes_and_fails_where_a_guard_cannot_work() {
         .spawn(drill.arg("drill").env("TMPDIR", night.path("")))
         .wait()
         .expect(1, "git is broken")
-        .expect(1, "7 failed");
+        .expect(1, "8 failed");
 }

@@ -111,7 +111,7 @@ impl Digest {
                         _ if matches!(brief.status, Status::Blocked(_)) => "blocked",
                         _ => "held",
                     };
-                    self.needs_you.push(item(kind, sentence));
+                    self.needs_you.push(item(kind, &brief.with_proof(sentence)));
                 }
                 Status::Done(_) if is_recent => {
                     let is_doubtful = reason.is_some_and(Reason::is_doubtful);
@@ -119,7 +119,8 @@ impl Digest {
                         self.needs_you.push(item("flagged", sentence));
                     }
                     if brief.ledger.merged.is_some() {
-                        self.shipped.push(item("shipped", if is_doubtful { "" } else { sentence }));
+                        let detail = brief.with_proof(if is_doubtful { "" } else { sentence });
+                        self.shipped.push(item("shipped", &detail));
                     }
                 }
                 Status::Done(_) | Status::Draft => {}

@@ -88,6 +88,15 @@ impl Brief {
         digest(&format!("{}\n{}", one_line(&self.title, usize::MAX), lines.join("\n")))
     }
 
+    /// `text`, and after it the proof if there is one that `text` does not already give.
+    pub fn with_proof(&self, text: &str) -> String {
+        match self.proof().map(ToString::to_string).filter(|proof| !text.contains(proof)) {
+            Some(proof) if text.is_empty() => proof,
+            Some(proof) => format!("{text} · {proof}"),
+            None => text.to_owned(),
+        }
+    }
+
     /// What the `Kind` line says. With none, or one that Relay does not know, it is a feature.
     pub fn kind(&self) -> Kind {
         self.kind.unwrap_or_default()

@@ -36,6 +36,7 @@ pub struct BriefRow {
 pub struct DoneRow {
     pub id: Option<String>,
     pub title: String,
+    /// What its status says, and its proof.
     pub reason: String,
     /// It landed flagged or unverified.
     pub attention: bool,
@@ -60,6 +61,8 @@ impl BriefRow {
         let ledger = &item.brief.ledger;
         let progress = facts.build(&item.id).and_then(|build| build.progress.as_ref());
         let (word, detail) = describe(facts, queue, item, stage);
+        let detail =
+            if matches!(stage, Stage::Parked) { brief.with_proof(&detail) } else { detail };
         let spent = ledger.spent.unwrap_or_default();
         let passed = ledger.verified.as_ref().map(|verified| verified.at);
         let (attempt, since) = match stage {
@@ -197,7 +200,7 @@ impl DoneRow {
         Self {
             id: brief.id.as_ref().map(ToString::to_string),
             title: sanitise(&brief.title),
-            reason: sanitise(reason),
+            reason: sanitise(&brief.with_proof(reason)),
             attention: brief.reason().is_some_and(Reason::is_doubtful),
             ended: brief.ledger.ended,
             usd: spent.usd,

@@ -3,12 +3,13 @@
 //!
 //! It only reads files. It never runs a command or writes anything.
 //!
-//! Start reading at [`survey`]. `node.rs`, `toolchains.rs` and `site.rs` make the guesses, and
-//! `settings.rs` turns them into text.
+//! Start reading at [`survey`]. `settings.rs` turns into text the guesses that the other files make.
 
 mod conventions;
 mod folder;
+mod frameworks;
 mod node;
+mod reports;
 mod settings;
 mod site;
 #[cfg(test)]
@@ -20,7 +21,9 @@ use std::path::Path;
 
 pub use conventions::{Conventions, conventions};
 use folder::Folder;
-pub use settings::{HOOKS_TEXT, messages_text, settings_text};
+pub use frameworks::is_single_page_app;
+pub use reports::{Reporting, reporting};
+pub use settings::{HOOKS_TEXT, messages_text, proof_text, settings_text};
 pub use site::{VERCEL_OFF, is_on_vercel, no_deploys};
 pub use workflows::{has_ci, runs_for};
 

@@ -13,21 +13,6 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("npm-shrinkwrap.json", "npm"),
 ];
 
-/// A dependency, and the command that serves its sites. Those that are built on Vite come before
-/// it.
-const SERVERS: [(&str, &str); 10] = [
-    ("next", "next dev --hostname 127.0.0.1 --port $PORT"),
-    ("astro", "astro dev --host 127.0.0.1 --port $PORT"),
-    ("nuxt", "nuxt dev --host 127.0.0.1 --port $PORT"),
-    ("gatsby", "gatsby develop --host 127.0.0.1 --port $PORT"),
-    ("@angular/cli", "ng serve --host 127.0.0.1 --port $PORT"),
-    ("@docusaurus/core", "docusaurus start --no-open --host 127.0.0.1 --port $PORT"),
-    ("@vue/cli-service", "vue-cli-service serve --host 127.0.0.1 --port $PORT"),
-    ("react-scripts", "react-scripts start"),
-    ("webpack-dev-server", "webpack serve --host 127.0.0.1 --port $PORT"),
-    ("vite", "vite --host 127.0.0.1 --port $PORT --strictPort"),
-];
-
 pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
     if !folder.has("package.json") {
         return Commands::default();
@@ -75,11 +60,11 @@ pub fn commands(folder: &Folder, notes: &mut Vec<String>) -> Commands {
             .filter(|name| package["scripts"][name].is_string())
             .map(|name| run(manager, name))
             .collect(),
-        serve: serve(folder, &uses, manager),
+        serve: crate::frameworks::serve(folder, &package["scripts"], &uses, manager),
     }
 }
 
-fn run(manager: &str, script: &str) -> String {
+pub fn run(manager: &str, script: &str) -> String {
     // `bun test` would be Bun's own runner, not the script.
     if script == "test" && manager != "bun" {
         format!("{manager} test")
@@ -88,7 +73,7 @@ fn run(manager: &str, script: &str) -> String {
     }
 }
 
-fn exec(manager: &str, command: &str) -> String {
+pub fn exec(manager: &str, command: &str) -> String {
     match manager {
         "npm" => format!("npx --no -- {command}"),
         "pnpm" => format!("pnpm exec {command}"),
@@ -140,19 +125,4 @@ fn test(scripts: &Value, manager: &str, notes: &mut Vec<String>) -> Option<Strin
     } else {
         exec(manager, &once)
     })
-}
-
-fn serve(folder: &Folder, uses: &dyn Fn(&str) -> bool, manager: &str) -> Option<String> {
-    let (name, command) = SERVERS.iter().find(|(name, _)| uses(name))?;
-    let has_pages = folder.has_any(&["index.html", "src/index.html"])
-        || uses("@sveltejs/kit")
-        || uses("@react-router/dev");
-    match *name {
-        // A library has Vite only to build or test itself.
-        "vite" if !has_pages => None,
-        "react-scripts" => {
-            Some(format!("HOST=127.0.0.1 PORT=$PORT BROWSER=none {}", exec(manager, command)))
-        }
-        _ => Some(exec(manager, command)),
-    }
 }

@@ -16,6 +16,7 @@ budget:
 # canary:
 #   probes:
 #     - {url: "https://example.com/", contains: 'id="app"'}
+#     - {page: "https://example.com/"}
 #   revision: {url: "https://example.com/version.txt"}
 
 # Where to reach you when something needs a person. Also slack, discord, email, webhook and command.
@@ -26,6 +27,20 @@ budget:
 /// The lines of relay.yaml that have the repository's git hooks run.
 pub const HOOKS_TEXT: &str =
     "\n# The repository's pre-commit and commit-msg hooks see each change.\nhooks: run\n";
+
+/// The lines of relay.yaml that ask for proof. `report` is the JUnit XML that `test` writes.
+pub fn proof_text(report: Option<&str>) -> String {
+    let report = match report {
+        Some(report) => format!("test_report: {}", scalar(report)),
+        None => "# test_report: junit.xml".into(),
+    };
+    format!(
+        "\n# A change needs a test or a browser check that fails without it. Also: report, off.\n\
+         proof: require\n\
+         # The JUnit XML that `test` writes. With it Relay names tests, and sees when fewer run.\n\
+         {report}\n"
+    )
+}
 
 /// The lines of relay.yaml that keep these conventions. Empty if there are none.
 pub fn messages_text(conventions: Conventions) -> String {
@@ -73,6 +88,9 @@ pub fn settings_text(survey: &Survey, base: &str, paperwork: Option<&str>) -> St
     }
     text += "\n# Serves the site on $PORT, for the checks in a real browser.\n";
     text += &match &survey.serve {
+        Some(serve) if crate::frameworks::builds(serve) => {
+            format!("review:\n  serve: {}\n  serve_timeout: 10m\n  pages: [/]\n", scalar(serve))
+        }
         Some(serve) => format!("review:\n  serve: {}\n  pages: [/]\n", scalar(serve)),
         None => "# review:\n#   serve: python3 -m http.server $PORT --bind 127.0.0.1\n".to_owned(),
     };

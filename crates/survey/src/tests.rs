@@ -102,15 +102,28 @@ fn sites_are_served_on_loopback() {
     let vite = ("package.json", r#"{"devDependencies": {"vite": "8"}}"#);
     let page = ("index.html", "");
     let astro = ("package.json", r#"{"dependencies": {"astro": "5", "vite": "8"}}"#);
-    let next = ("package.json", r#"{"dependencies": {"next": "16"}}"#);
+    let next =
+        ("package.json", r#"{"dependencies": {"next": "16"}, "scripts": {"build": "next build"}}"#);
     let table: &[(Files, Option<&str>)] = &[
-        (&[vite, page], Some("npx --no -- vite --host 127.0.0.1 --port $PORT --strictPort")),
+        (
+            &[vite, page],
+            Some(
+                "npx --no -- vite build && npx --no -- vite preview --host 127.0.0.1 --port $PORT --strictPort",
+            ),
+        ),
         (&[vite], None),
         (
             &[astro, ("pnpm-lock.yaml", "")],
-            Some("pnpm exec astro dev --host 127.0.0.1 --port $PORT"),
+            Some("pnpm exec astro build && pnpm exec astro preview --host 127.0.0.1 --port $PORT"),
         ),
-        (&[next, ("yarn.lock", "")], Some("yarn run next dev --hostname 127.0.0.1 --port $PORT")),
+        (
+            &[next, ("yarn.lock", "")],
+            Some("yarn run build && yarn run next start --hostname 127.0.0.1 --port $PORT"),
+        ),
+        (
+            &[next, ("next.config.mjs", "export default { output: 'export' }")],
+            Some("npm run build && npx --yes serve@14 out --listen tcp://127.0.0.1:$PORT"),
+        ),
         (&[JEST, page], Some("python3 -m http.server $PORT --bind 127.0.0.1")),
         (
             &[("www/index.html", "")],

@@ -2,6 +2,8 @@
 
 mod lifetime;
 mod pages;
+mod probes;
+mod steps;
 
 use std::time::Duration;
 

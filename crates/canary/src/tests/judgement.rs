@@ -18,7 +18,7 @@ fn settings() -> Settings {
 /// Plays a round a second, repeating the last, and gives the second of the verdict and the verdict.
 ///
 /// The letter is the live build: Old, Merge, Later or Unreadable, a capital where the probes fail.
-/// `-` is offline.
+/// `-` is offline, and `?` is a round with no browser.
 fn play(settings: &Settings, before: Before, script: &str) -> (usize, String) {
     let mut judge = MergeJudge::new(settings, before);
     let rounds = script.chars().chain(script.chars().last().into_iter().cycle()).take(100);
@@ -29,8 +29,12 @@ fn play(settings: &Settings, before: Before, script: &str) -> (usize, String) {
             'l' => LiveBuild::Later,
             _ => LiveBuild::Unreadable,
         };
-        let seen =
-            Observation { live, passed: round.is_lowercase(), offline: round == '-', blind: false };
+        let seen = Observation {
+            live,
+            passed: round.is_lowercase(),
+            offline: round == '-',
+            blind: round == '?',
+        };
         match judge.step(seen, Duration::from_secs(second as u64)) {
             Some(Judgement::Healthy) => {
                 return (second, format!("healthy, {} bad", judge.bad_rounds));
@@ -130,4 +134,14 @@ fn with_no_revision_it_settles_and_watches_three_times_as_long() {
         Before::Healthy,
         &[("u", 16, "healthy", "")],
     );
+}
+
+#[test]
+fn a_round_with_no_browser_is_never_a_failure_or_a_pass() {
+    let cases = [
+        ("?", 2, "unknown", "no browser for 3 rounds"),
+        ("MM?MM?m", 6, "healthy", "4 bad"),
+        ("m??M", 5, "broken", "3 rounds in a row"),
+    ];
+    check(&settings(), Before::Healthy, &cases);
 }
