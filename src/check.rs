@@ -69,8 +69,7 @@ fn examine(
     let checked = PassContext::for_command(&apart, signals, |context| {
         relay_reviewer::check_change(context, brief, &candidate, evidence)
     })?;
-    let proof = checked.proof.iter().map(|proof| format!("\n\nProof: {proof}"));
-    Ok(Answer { text: checked.notes + &proof.collect::<String>(), verdict: checked.review })
+    Ok(Answer { text: checked.notes, verdict: checked.review })
 }
 
 /// The folder's files as a change to the target. `None` if they are no change.

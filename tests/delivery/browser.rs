@@ -193,7 +193,7 @@ fn a_signed_in_page_is_checked_in_both_schemes_and_its_secrets_go_nowhere() {
 
 #[test]
 fn relay_check_excuses_what_the_target_has_too_and_resets_before_each_check() {
-    let reset = r#"reset: 'echo "$RELAY_URL" >> "$NIGHT/resets"; test ! -e broken'"#;
+    let reset = r#"reset: 'echo "$RELAY_URL" >> "$NIGHT/resets"; test ! -e no-reset'"#;
     let Some(settings) = review(&format!("pages: [], {reset}")) else { return };
     let night = Night::new(&format!("proof: require\n{settings}"));
     night.write("index.html", format!("{PAGE}<script>console.error('an old fault')</script>"));
@@ -210,7 +210,7 @@ fn relay_check_excuses_what_the_target_has_too_and_resets_before_each_check() {
         matches!(resets.lines().collect::<Vec<_>>()[..], [one, other] if one != other),
         "{resets}"
     );
-    night.sh("touch broken");
+    night.sh("touch no-reset");
     night.relay("check ../list.md").expect(1, "`review.reset` exited with code 1");
 }
 

@@ -27,7 +27,7 @@ fn project(settings: &str) -> Option<Night> {
         --test-reporter=junit --test-reporter-destination=report.xml";
     night.write(
         "test.sh",
-        format!("echo run >> \"$NIGHT/tested\"\n{node:?} {reporters} cart.test.js\n"),
+        format!("echo run >> \"$NIGHT/tested\"\n{node:?} --test {reporters}\n"),
     );
     night.write("cart.js", CODE);
     night.write("cart.test.js", TESTS);

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use relay_config::OnHold;
 use relay_pr_gate::Candidate;
-use relay_protocol::{Brief, BriefId, Proof, Review, Slot};
+use relay_protocol::{Brief, BriefId, Review, Slot};
 use relay_role::PassContext;
 
 use crate::preview::PreviewLookup;
@@ -19,7 +19,6 @@ use crate::{NoResult, examine};
 #[non_exhaustive]
 pub struct Checked {
     pub review: Review,
-    pub proof: Option<Proof>,
     /// What ran and what it showed, in markdown.
     pub notes: String,
 }
@@ -54,5 +53,5 @@ pub fn check_change(
     };
     // The first note names commits, and this change has none.
     let notes = context.project.redact(&findings.notes[1..].join("\n\n"));
-    Ok(Checked { review, proof: findings.proof, notes })
+    Ok(Checked { review, notes })
 }

@@ -63,7 +63,7 @@ impl ReviewFindings {
         if rule != ProofRule::Show {
             self.holds.extend(holds);
         }
-        self.notes.push(format!("The proof: {proof}."));
+        self.notes.push(format!("Proof: {proof}"));
         self.notes.extend(notes);
         self.proof = Some(proof);
     }

@@ -17,7 +17,7 @@ const APP: &str = r#"
 <button onclick="fetch('/api/items').then(r => r.json()).then(items => say(items[0]))">Fetch</button>
 <button onclick="x = new XMLHttpRequest; x.open('POST', '/api/save'); x.onload = () => say(x.status); x.send()">Post</button>
 <button onclick="localStorage.user = 'Bo'">Switch</button>
-<style>#tip { display: none } #help:hover + #tip { display: block }</style><p id=help>Help</p><p id=tip>Tip</p>
+<style>#tip { display: none; position: fixed; right: 0 } #help:hover + #tip { display: block }</style><p id=help>Help</p><p id=tip>Tip</p>
 <x-card>Buy</x-card>
 <script>
 const say = text => (out.textContent = text);
