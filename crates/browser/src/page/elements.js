@@ -20,7 +20,9 @@ function reveal(el) {
     if (style.overflowX === "hidden") box.scrollTo({ left, behavior: "instant" });
     if (style.overflowY === "hidden") box.scrollTo({ top, behavior: "instant" });
   }
-  return () => places.forEach(([box, left, top]) => box.scrollTo({ left, top, behavior: "instant" }));
+  return () => {
+    for (const [box, left, top] of places) box.scrollTo({ left, top, behavior: "instant" });
+  };
 }
 
 // Points of `el` inside the visual viewport, the centre first.
@@ -42,11 +44,11 @@ function hittable(el, look) {
   const inert = lineage(el).filter(box => box.inert);
   const style = el.getAttribute("style");
   const passive = getComputedStyle(el).pointerEvents === "none";
-  inert.forEach(box => (box.inert = false));
+  for (const box of inert) box.inert = false;
   if (passive) el.style.setProperty("pointer-events", "auto", "important");
   const result = look();
   if (passive) el.style.cssText = style ?? "";
-  inert.forEach(box => (box.inert = true));
+  for (const box of inert) box.inert = true;
   return result;
 }
 
@@ -153,6 +155,12 @@ async function any(found, look) {
   return first ?? { seen: "nothing matches the selector" };
 }
 
+// The element that has the focus, also inside shadow roots.
+function focused(root) {
+  const el = root.activeElement;
+  return el.shadowRoot?.activeElement ? focused(el.shadowRoot) : el;
+}
+
 function announceChange(field) {
   field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   field.dispatchEvent(new Event("change", { bubbles: true }));
@@ -220,8 +228,7 @@ const calls = {
 
   // Selects what the focused field holds, so that typing replaces it.
   select: selecting(found => {
-    let field = document.activeElement;
-    while (field.shadowRoot?.activeElement) field = field.shadowRoot.activeElement;
+    const field = focused(document);
     if (!found.some(el => isWithin(field, el) || el.control === field)) return { seen: "it did not take the focus" };
     if (field.isContentEditable) getSelection().selectAllChildren(field);
     else if (field.matches("input:read-write, textarea:read-write")) field.select();

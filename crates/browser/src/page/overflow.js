@@ -1,6 +1,6 @@
 // Horizontal overflow, measured against the width that was asked for: the page's own widths grow with its content.
 
-const name = el => el.localName + (el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map(c => `.${c}`).join(""));
+const describe = el => el.localName + (el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map(c => `.${c}`).join(""));
 const root = document.documentElement;
 const MAX_SECTIONS = 200;
 
@@ -15,7 +15,7 @@ function widest(scope, width, counts) {
     const reach = Math.round(leftwards ? width - box.left - scrollX : box.right + scrollX);
     // The content of a closed `details` has a box too.
     if (reach > (worst?.reach ?? width + 1) && el.checkVisibility({ visibilityProperty: true, opacityProperty: true })) {
-      worst = { reach, culprit: name(el) };
+      worst = { reach, culprit: describe(el) };
     }
     if (el === document.body || style.overflowX === "visible") [...el.children].forEach(walk);
   };
@@ -99,7 +99,7 @@ function measureSections(width) {
     const close = open(el, responsive);
     if (close) {
       opened++;
-      found.push({ ...measure(width, el), section: name(el) });
+      found.push({ ...measure(width, el), section: describe(el) });
     }
     if (getComputedStyle(el).display !== "none") [...el.children].forEach(walk);
     close?.();

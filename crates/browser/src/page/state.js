@@ -16,7 +16,8 @@ const calls = {
     const before = shape();
     const seeing = document.visibilityState === "visible" && (await frame()) && (await frame()) && (await frame());
     const loaded = document.readyState === "complete" && document.fonts.status === "loaded";
-    const status = performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0;
+    const [load] = performance.getEntriesByType("navigation");
+    const status = load instanceof PerformanceNavigationTiming ? load.responseStatus : 0;
     return { seeing, still: loaded && !animating() && shape() === before, address: location.href, status };
   },
 
