@@ -44,9 +44,15 @@ pub(super) fn tasks(
     eprintln!("An agent is studying the repository. That can take some minutes.");
     let mut fault = String::new();
     for _ in 0..2 {
-        let answer =
-            relay_build::inquire(project, &prompt, tasks::schema(), &copy, scratch, cancel)
-                .context("no plan was made; `--no-llm` needs no agent")?;
+        let answer = relay_build::inquire(
+            project,
+            &prompt,
+            tasks::schema(project.config.agent.provider),
+            &copy,
+            scratch,
+            cancel,
+        )
+        .context("no plan was made; `--no-llm` needs no agent")?;
         match tasks::read(answer.clone()) {
             Ok(mut tasks) => {
                 for task in &mut tasks {

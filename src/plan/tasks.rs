@@ -2,6 +2,7 @@
 //! become. No I/O.
 
 use anyhow::{Context, Result, bail, ensure};
+use relay_config::Provider;
 use relay_protocol::{Brief, Kind, fence, one_line, owns_overlap};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ pub(super) const MARK: &str = "\nPlanned-by: relay plan\n";
 #[serde(default)]
 pub(super) struct Task {
     pub title: String,
-    /// A word that [`Kind::read`] knows. Any other makes it a feature.
+    /// A word that [`Kind::read`] knows. With any other the brief has no `Kind` line.
     pub kind: String,
     pub why: String,
     pub work: String,
@@ -26,14 +27,19 @@ pub(super) struct Task {
     pub checks: String,
 }
 
-pub(super) fn schema() -> Value {
+pub(super) fn schema(provider: Provider) -> Value {
     let text = json!({"type": "string"});
     let list = |kind: &str| json!({"type": "array", "items": {"type": kind}});
-    let task = relay_agent::closed_object(json!({
+    let mut task = relay_agent::closed_object(json!({
         "title": text, "kind": {"type": "string", "enum": ["feature", "fix", "refactor", "chore"]},
         "why": text, "work": text, "signal": list("string"), "blocked_by": list("integer"),
         "owns": list("string"), "checks": text,
     }));
+    // A plan without `kind` is still a plan, but Codex takes no schema with an optional key.
+    if let Some(required) = task["required"].as_array_mut().filter(|_| provider != Provider::Codex)
+    {
+        required.retain(|key| key != "kind");
+    }
     relay_agent::closed_object(
         json!({"briefs": {"type": "array", "items": task, "minItems": 1, "maxItems": MOST}}),
     )
@@ -124,7 +130,7 @@ pub(super) fn briefs(tasks: &[Task], first: u64, request: Option<&String>) -> Re
     let brief = |(number, task): (u64, &Task)| {
         let blockers: Vec<String> =
             task.blocked_by.iter().map(|place| format!("#{}", first + *place as u64 - 1)).collect();
-        let kind = Kind::read(&task.kind).unwrap_or_default().name().to_owned();
+        let kind = Kind::read(&task.kind).map_or("", Kind::name).to_owned();
         let lines =
             [("Kind", kind), ("Blocked-by", blockers.join(", ")), ("Owns", task.owns.join(", "))];
         let header: String = lines

@@ -25,10 +25,7 @@ fn project(settings: &str) -> Option<Night> {
     let night = Night::new(&format!("deliver: merge\ntest_reruns: 0\n{settings}"));
     let reporters = "--test-reporter=tap --test-reporter-destination=stdout \
         --test-reporter=junit --test-reporter-destination=report.xml";
-    night.write(
-        "test.sh",
-        format!("echo run >> \"$NIGHT/tested\"\n{node:?} --test {reporters}\n"),
-    );
+    night.write("test.sh", format!("echo run >> \"$NIGHT/tested\"\n{node:?} --test {reporters}\n"));
     night.write("cart.js", CODE);
     night.write("cart.test.js", TESTS);
     night.commit();

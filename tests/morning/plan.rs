@@ -14,6 +14,7 @@ fn a_read_only_agent_plans_and_the_drafts_wait_for_the_owner() {
         let night = Night::new("agent: {provider: claude}\ndeliver: merge");
         night.brief("old", "Status: DRAFT\nBrief: #4\n\nMine.");
         let mut page = task("The page", &[2], "web/**");
+        page["kind"] = "refactor".into();
         page["checks"] = "- name: it shows\n  steps:\n    - visible: h1".into();
         let answer = |tasks: &[Value]| Step::tool("StructuredOutput", json!({ "briefs": tasks }));
         let model = Model::start([
@@ -41,6 +42,7 @@ fn a_read_only_agent_plans_and_the_drafts_wait_for_the_owner() {
         let text = night.read("checkout/queue/6-the-page.md");
         let brief = relay_protocol::Brief::parse("6.md", text.as_bytes()).unwrap();
         assert_eq!((brief.blocked_by[0].to_string(), brief.checks.len()), ("5".into(), 1));
+        assert_eq!(brief.kind(), relay_protocol::Kind::Refactor);
         assert_eq!(brief.signal, ["It works", "`sh test.sh` passes"]);
         assert_has(&text, "I can't `see` it!\n# At all");
 

@@ -99,7 +99,7 @@ fn the_drill_passes_and_fails_where_a_guard_cannot_work() {
     let night = Night::without_remote("");
     let ran = night.relay("drill");
     ran.expect(0, "Every guard fired");
-    assert_eq!((ran.text.matches("\nok  ").count(), ran.text.matches("control: ").count()), (7, 7));
+    assert_eq!((ran.text.matches("\nok  ").count(), ran.text.matches("control: ").count()), (8, 8));
     assert_eq!((night.processes().len(), night.sh("git status --porcelain")), (0, String::new()));
 
     night.write("../bin/git", "#!/bin/sh\necho 'git is broken' >&2; exit 3\n");

@@ -187,7 +187,7 @@ fn the_commented_examples_work() {
     assert_eq!((config.deliver, config.budget.usd_per_day), (Deliver::Integrate, Some(50.0)));
     assert_eq!(
         (config.canary.probes.len(), config.alerts.len(), config.review.serve.is_some()),
-        (1, 1, true)
+        (2, 1, true)
     );
 }
 
