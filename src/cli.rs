@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -31,6 +32,16 @@ pub(crate) enum Command {
     /// Serve a folder on loopback; the demo's `review.serve`
     #[command(hide = true)]
     DemoServe { folder: PathBuf, port: u16 },
+    /// Start a command in the sandbox; Relay's own way in
+    #[command(hide = true, name = relay_sandbox::LAUNCH_COMMAND)]
+    SandboxLaunch { command: Vec<OsString> },
+    /// The first program inside the sandbox
+    #[command(hide = true, name = relay_sandbox::HELPER_COMMAND)]
+    SandboxHelper {
+        #[arg(long)]
+        port: Vec<u16>,
+        command: Vec<OsString>,
+    },
     /// Write relay.yaml from what is in the repository, and say what will be pushed where
     Init(InitArgs),
     /// Queue one brief
@@ -119,6 +130,16 @@ pub(crate) enum Command {
         /// Check with this shell's variables, as `relay run` would have them
         #[arg(long)]
         here: bool,
+        /// Also run `setup` and `test` in the sandbox, on your last commit
+        #[arg(long)]
+        sandbox: bool,
+    },
+    /// Run a command in the sandbox as a build would, in a scratch worktree of your last commit
+    #[command(after_help = "Exit codes: the command's own; 2 there is no sandbox here.")]
+    Sandbox {
+        /// The program and its arguments, after `--`
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
     },
     /// Prove on this machine, in scratch repositories, that each guard fires
     #[command(

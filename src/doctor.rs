@@ -37,13 +37,27 @@ impl Finding {
     }
 }
 
+/// Whether `setup` and `test` are run too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trial {
+    None,
+    InSandbox,
+}
+
+impl Trial {
+    pub fn wanted(is_asked_for: bool) -> Self {
+        if is_asked_for { Self::InSandbox } else { Self::None }
+    }
+}
+
 /// Becomes a doctor that has only what a service would have.
-pub(crate) fn as_service(project: &Project) -> Exit {
+pub(crate) fn as_service(project: &Project, trial: Trial) -> Exit {
     say(
         "Checking with only the variables that a service has; `relay doctor --here` uses this shell's.\n",
     )?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["doctor", "--here"]).args(project.settings_flag());
+    command.args((trial == Trial::InSandbox).then_some("--sandbox"));
     // The marks only say whose descendant this is.
     let marks =
         std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RELAY_MARK_"));
@@ -51,9 +65,10 @@ pub(crate) fn as_service(project: &Project) -> Exit {
         .context("cannot run relay")?
 }
 
-pub(crate) fn here(project: &Project) -> Exit {
+pub(crate) fn here(project: &Project, trial: Trial) -> Exit {
     let mut failures = 0;
-    for (name, check) in CHECKS {
+    let trial = (trial == Trial::InSandbox).then_some(checks::SANDBOX_TRIAL);
+    for (name, check) in CHECKS.into_iter().chain(trial) {
         for finding in check(project) {
             failures += usize::from(matches!(finding, Finding::Failure(_)));
             say(&finding.line(project, name))?;

@@ -10,7 +10,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Decide about a brief", &["approve", "retry", "done"]),
     ("Stop and go on", &["halt", "resume", "recover"]),
     ("Other ways to hand in work", &["plan", "tickets", "prompts"]),
-    ("Before you leave it alone", &["doctor", "drill", "service", "backup"]),
+    ("Before you leave it alone", &["doctor", "drill", "sandbox", "service", "backup"]),
     ("For agents and your shell", &["check", "guard", "skill", "completions", "man"]),
     ("One role at a time", &["watch", "pr-gate", "reviewer", "canary", "routine", "watchdog"]),
 ];

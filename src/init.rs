@@ -97,6 +97,19 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
     }
     let rules = repository_rules(&git)?;
     text += &relay_survey::proof_text(reporting.map(|reporting| reporting.report));
+    let hosts: Vec<String> =
+        relay_sandbox::package_hosts(checkout).iter().map(ToString::to_string).collect();
+    match relay_sandbox::check() {
+        Ok(_) => {
+            text += &relay_survey::sandbox_text(&hosts);
+            survey.notes.push(
+                "Builds run in a sandbox. `relay doctor --sandbox` tries your tests there.".into(),
+            );
+        }
+        Err(error) => survey.notes.push(format!(
+            "Agents will have all your rights, since {error:#}. Then set `sandbox: true`."
+        )),
+    }
     text += &rules.settings;
     let config = read_settings(&text)?;
     fs::write(checkout.join(FILE_NAME), text)?;

@@ -20,6 +20,7 @@ mod prompts;
 mod recover;
 mod roles;
 mod run;
+mod sandbox;
 mod service;
 mod skills;
 mod switches;
@@ -38,6 +39,7 @@ use relay_project::{Project, Switch};
 use relay_role::Signals;
 
 use crate::cli::{BackupAction, Cli, Command, SkillAction, WatchAction};
+use crate::doctor::Trial;
 use crate::exit::{Exit, Usage};
 
 /// Runs the command line. `role` is the subcommand that a role's own binary stands for.
@@ -92,8 +94,15 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Check { brief } => check::check(brief.as_deref()),
         Command::Guard { build: true } => guard::guard(Caller::InBuild),
         Command::Guard { build: false } => guard::guard(Caller::OutsideBuild),
-        Command::Doctor { here: true } => doctor::here(&open()?),
-        Command::Doctor { here: false } => doctor::as_service(&open()?),
+        Command::Doctor { here: true, sandbox } => doctor::here(&open()?, Trial::wanted(sandbox)),
+        Command::Doctor { here: false, sandbox } => {
+            doctor::as_service(&open()?, Trial::wanted(sandbox))
+        }
+        Command::Sandbox { command } => sandbox::run(&open()?, &command),
+        Command::SandboxLaunch { command } => sandbox::exit(relay_sandbox::launch(&command)),
+        Command::SandboxHelper { port, command } => {
+            sandbox::exit(relay_sandbox::run_inside(&port, &command))
+        }
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { folder } => manuals::man(&folder),
         Command::Drill => drill::drill(),

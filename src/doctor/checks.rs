@@ -20,10 +20,11 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 17] = [
+pub(super) const CHECKS: [(&str, Check); 18] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
+    ("sandbox", sandbox),
     ("agent", agent),
     ("remote", |project| one(remote(project))),
     ("lfs", repository::large_files),
@@ -39,6 +40,9 @@ pub(super) const CHECKS: [(&str, Check); 17] = [
     ("disk", |project| one(disk(project))),
     ("service", logout),
 ];
+
+pub(super) const SANDBOX_TRIAL: (&str, Check) =
+    ("sandbox", |project| one(crate::sandbox::try_setup_and_test(project)));
 
 fn one(result: Result<String>) -> Vec<Finding> {
     vec![result.map_or_else(|error| Failure(format!("{error:#}")), Fine)]
@@ -162,6 +166,24 @@ fn browser(project: &Project) -> Vec<Finding> {
         .and(version)
         .map(|version| format!("Chromium {version} starts, and can see"))
         .map_err(Into::into))
+}
+
+fn sandbox(project: &Project) -> Vec<Finding> {
+    let settings = &project.config.sandbox;
+    let mut findings = match settings.chosen {
+        None => vec![Warning(
+            "agents and their code can read and change all that you can; set `sandbox: true`, and \
+             try it with `relay doctor --sandbox`"
+                .into(),
+        )],
+        Some(false) => vec![Fine("is off, as the settings say".into())],
+        Some(true) => one(relay_sandbox::check()),
+    };
+    let missing = settings.read.iter().filter(|path| !project.checkout.join(path).exists());
+    findings.extend(missing.map(|path| {
+        Warning(format!("`sandbox.read` names {}, which is not there", path.display()))
+    }));
+    findings
 }
 
 fn proof(project: &Project) -> Vec<Finding> {

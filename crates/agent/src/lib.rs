@@ -28,4 +28,4 @@ pub use providers::claude::estimate;
 pub use relay_config::Provider;
 pub use render::render_log_line;
 pub use request::{Inquiry, Request, closed_object};
-pub use run::run;
+pub use run::{Wrap, run, run_wrapped};

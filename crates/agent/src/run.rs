@@ -24,8 +24,22 @@ pub fn run(
     cancel: &dyn Fn() -> bool,
     on_progress: &mut dyn FnMut(&Progress),
 ) -> Outcome {
+    run_wrapped(request, &|spec, _| Ok(spec), cancel, on_progress)
+}
+
+/// Gives the process that is started in place of the agent's own. The path is a folder of files
+/// that the agent must be able to read.
+pub type Wrap<'a> = &'a dyn Fn(Spec, &Path) -> anyhow::Result<Spec>;
+
+/// Like [`run`], for an agent that runs inside something, such as a sandbox.
+pub fn run_wrapped(
+    request: &Request,
+    wrap: Wrap,
+    cancel: &dyn Fn() -> bool,
+    on_progress: &mut dyn FnMut(&Progress),
+) -> Outcome {
     let supervisor = RefCell::new(Supervisor::default());
-    let ending = follow(request, &supervisor, cancel, on_progress);
+    let ending = follow(request, wrap, &supervisor, cancel, on_progress);
     let state = supervisor.into_inner().state;
     Outcome {
         ending,
@@ -39,6 +53,7 @@ pub fn run(
 
 fn follow(
     request: &Request,
+    wrap: Wrap,
     supervisor: &RefCell<Supervisor>,
     cancel: &dyn Fn() -> bool,
     on_progress: &mut dyn FnMut(&Progress),
@@ -51,6 +66,10 @@ fn follow(
         Ok(_) if cancel() => return Ending::Cancelled,
         Ok(spec) => spec,
         Err(refusal) => return refusal,
+    };
+    let spec = match wrap(spec, scratch.path()) {
+        Ok(spec) => spec,
+        Err(error) => return Ending::CannotStart(format!("{error:#}")),
     };
     let cancelled = Cell::new(false);
     let should_end = || {

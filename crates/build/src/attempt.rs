@@ -21,6 +21,10 @@ const REFRESHED: &str =
     "The branch or the target has moved since, and Relay merged the two with no agent.";
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
+    // A cluster's worker has had no preflight.
+    if let Some(Err(error)) = job.project.config.sandbox.is_on().then(relay_sandbox::check) {
+        return Ok(BuildOutcome::Unavailable(Ending::CannotStart(format!("{error:#}"))));
+    }
     job.stage("preparing");
     job.allow_git();
     let pool = job.project.build_pool();
@@ -36,6 +40,11 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
         _ if waits_for_green_target(job, &mut worktree)? => BuildOutcome::Interrupted,
         _ => build(job, &mut worktree, &mut backup, templates)?,
     };
+    if job.project.config.sandbox.is_on() {
+        let log = std::fs::read(&job.log).unwrap_or_default();
+        relay_sandbox::refusals_note(&String::from_utf8_lossy(&log))
+            .inspect(|note| job.add_to_report(note));
+    }
     let no_room =
         relay_process::free_bytes(worktree.path())? < job.project.config.watchdog.min_free;
     worktree.release()?;

@@ -9,9 +9,11 @@
 //! | an agent | its `timeout` and `silence` | no | no | no |
 //!
 //! Every shell command is built by `Commands::spec`, and every agent's by
-//! `Commands::agent_request`. They decide the environment and the log.
+//! `Commands::agent_request`. They decide the environment and the log. Each then passes through
+//! `Commands::confine`, which puts it into the sandbox.
 
 pub(crate) mod agents;
+mod sandbox;
 mod temporary;
 pub(crate) mod test_lock;
 pub(crate) mod test_report;
@@ -24,8 +26,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use relay_browser::{ServeError, Site};
-use relay_config::Config;
+use relay_config::{Config, HostRule};
+use relay_home::Home;
 use relay_process::{End, Finished, Marker, Spec, free_port};
+use relay_project::Project;
+use relay_sandbox::Policy;
 use relay_worktree::Worktree;
 
 pub use self::agents::Question;
@@ -67,6 +72,7 @@ pub(crate) enum Caller {
 pub struct Commands<'a> {
     config: &'a Config,
     checkout: &'a Path,
+    home: Option<&'a Home>,
     marker: Marker,
     caller: Caller,
     log: Option<PathBuf>,
@@ -86,11 +92,20 @@ impl<'a> Commands<'a> {
         Self {
             config,
             checkout,
+            home: None,
             marker,
             caller: Caller::Role,
             log: None,
             cancel: Box::new(cancel),
             announce: Box::new(|_| {}),
+        }
+    }
+
+    /// The same, for the worktrees in this project's home.
+    pub fn of(project: &'a Project, marker: Marker, cancel: impl Fn() -> bool + 'a) -> Self {
+        Self {
+            home: Some(&project.home),
+            ..Self::new(&project.config, &project.checkout, marker, cancel)
         }
     }
 
@@ -140,12 +155,15 @@ impl<'a> Commands<'a> {
     pub fn reset(&self, command: &str, dir: &Path, url: &str) -> Result<Finished> {
         let mut spec = self.spec(command, dir, self.config.setup_timeout);
         spec.env.push(("RELAY_URL".into(), url.into()));
-        self.run(spec)
+        self.run_letting_in(spec, |policy| policy.hosts.extend(HostRule::of_url(url)))
     }
 
     /// Starts a server in `dir`, and waits until it answers.
     pub fn serve(&self, command: &str, dir: &Path) -> Result<Site, ServeError> {
         let spec = self.spec(command, dir, Duration::MAX);
+        let spec = self.confine(spec, |policy| policy.serves = true).map_err(|error| {
+            ServeError::Failed { cause: format!("{error:#}"), tail: String::new() }
+        })?;
         Site::start(spec, self.config.review.serve_timeout, &self.cancel)
     }
 
@@ -154,6 +172,13 @@ impl<'a> Commands<'a> {
         let mut spec = Spec::shell(command, dir, &self.marker, timeout);
         spec.env = self.variables_for(command);
         spec.env_remove = self.withheld_from(command);
+        if self.config.sandbox.is_on() {
+            let unnamed =
+                relay_sandbox::KEY_VARIABLES.into_iter().filter(|key| !command.contains(key));
+            let keys: Vec<OsString> = unnamed.map(Into::into).collect();
+            spec.env.retain(|(name, _)| !keys.contains(name));
+            spec.env_remove.extend(keys);
+        }
         spec.log.clone_from(&self.log);
         spec.end_with_parent = self.caller == Caller::Role;
         spec
@@ -172,13 +197,18 @@ impl<'a> Commands<'a> {
 
     /// Runs a command to its end. Several run at once, so each gets a free `$PORT` and an empty
     /// `$TMPDIR`.
-    fn run(&self, mut spec: Spec) -> Result<Finished> {
+    fn run(&self, spec: Spec) -> Result<Finished> {
+        self.run_letting_in(spec, |_| {})
+    }
+
+    fn run_letting_in(&self, mut spec: Spec, let_in: impl FnOnce(&mut Policy)) -> Result<Finished> {
         let temporary = TemporaryFolder::for_worktree(&spec.dir)?;
         spec.env.push(("PORT".into(), free_port()?.to_string().into()));
         spec.env.push(("TMPDIR".into(), temporary.path().into()));
-        let finished = relay_process::run(&spec, &self.cancel)?;
+        let finished = relay_process::run(&self.confine(spec, let_in)?, &self.cancel)?;
         // A halt may have killed the command before `cancel` was asked.
         ensure!(finished.end != End::Cancelled && !(self.cancel)(), Stopped);
+        self.require_sandbox_worked(&finished)?;
         Ok(finished)
     }
 }

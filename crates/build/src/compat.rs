@@ -48,5 +48,12 @@ pub fn ask(
     cancel: &dyn Fn() -> bool,
     on_progress: &mut dyn FnMut(&Progress),
 ) -> Result<Outcome> {
-    crate::commands::agents::run_for_answer(request, schema, evidence, cancel, on_progress)
+    crate::commands::agents::run_for_answer(
+        request,
+        schema,
+        evidence,
+        &|_, spec, _| Ok(spec),
+        cancel,
+        on_progress,
+    )
 }

@@ -6,13 +6,14 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use relay_agent::{Outcome, Provider};
 use relay_config::{Config, Runner};
 use relay_home::{BuildDir, write_file};
 
 use relay_project::Project;
 use relay_protocol::{COWORK_STATUS, MAX_BRIEF};
+use relay_sandbox::Policy;
 use relay_worktree::Worktree;
 
 use crate::commands::agents::agent_command;
@@ -26,6 +27,9 @@ pub fn preflight(project: &Project) -> Result<String> {
     }
     let config = &project.config;
     let mut found = Vec::new();
+    if config.sandbox.is_on() {
+        relay_sandbox::check().context("relay.yaml asks for a sandbox")?;
+    }
     let mut agents = Vec::new();
     if config.runner == Runner::Nomad {
         found.push(crate::remote::preflight(project)?);
@@ -82,7 +86,11 @@ pub(crate) fn run(
             worker.save_now_and_then(job, worktree);
         }
     };
-    let outcome = commands.run_executor(&request, &save_work, &mut |progress| {
+    let let_in = |policy: &mut Policy| {
+        policy.read.extend([job.dir.brief(), check_settings(job), worktree.record()]);
+        policy.write.extend([job.dir.report_folder(), check_home(job)]);
+    };
+    let outcome = commands.run_executor(&request, &let_in, &save_work, &mut |progress| {
         job.advance(&progress.action, progress.usage)
     });
     job.advance("", outcome.usage);
@@ -110,7 +118,7 @@ fn read_report(path: &Path) -> Option<String> {
 
 fn variables(job: &Job, base: &str) -> Result<Vec<(OsString, OsString)>> {
     let order = job.order;
-    let settings = job.dir.brief().with_file_name("review.yaml");
+    let settings = check_settings(job);
     write_file(&settings, crate::check_settings::text(job.project)?.as_bytes())?;
     write_file(&job.dir.brief(), job.brief.text().as_bytes())?;
     let own = relay_project::program("relay")
@@ -131,6 +139,10 @@ fn variables(job: &Job, base: &str) -> Result<Vec<(OsString, OsString)>> {
         ("PATH", path),
     ];
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+fn check_settings(job: &Job) -> PathBuf {
+    job.dir.brief().with_file_name("review.yaml")
 }
 
 /// Where `relay check` keeps its worktrees during one attempt, so that only its first run is cold.

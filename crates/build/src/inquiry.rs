@@ -22,8 +22,7 @@ pub fn inquire(
     let config = &project.config;
     let agent = config.review.agent.as_ref().unwrap_or(&config.agent);
     let marker = project.marker("inquiry").child(&std::process::id().to_string());
-    let commands = Commands::new(config, &project.checkout, marker, cancel)
-        .logging_to(&scratch.join("agent.log"));
+    let commands = Commands::of(project, marker, cancel).logging_to(&scratch.join("agent.log"));
     let question = Question {
         agent,
         model: agent.models.last().map(String::as_str),

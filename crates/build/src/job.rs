@@ -186,7 +186,7 @@ impl<'a> Job<'a> {
     pub fn commands(&self) -> Commands<'_> {
         let project = self.project;
         let caller = if self.worker.is_some() { Caller::WorkerBuild } else { Caller::Build };
-        Commands::new(&project.config, &project.checkout, self.marker.clone(), || self.cancelled())
+        Commands::of(project, self.marker.clone(), || self.cancelled())
             .called_by(caller)
             .logging_to(&self.log)
             .announcing(|stage| self.stage(stage))

@@ -52,7 +52,8 @@ impl<'a> KnownRuns<'a> {
     fn file(self, tree: &str) -> Result<PathBuf> {
         let config = &self.project.config;
         let tree = Stamps::of(self.project).blank(tree)?;
-        let settings = (&config.setup, &config.test, &config.copy, &config.proof.test_report);
+        let settings =
+            (&config.setup, &config.test, &config.copy, &config.proof.test_report, &config.sandbox);
         let key = relay_home::digest(&format!("{tree} {settings:?}"));
         Ok(self.project.home.path(FOLDER).join(format!("{key}.json")))
     }

@@ -59,6 +59,7 @@ pub struct Config {
     pub rules: crate::RepositoryRules,
     /// The keys `proof`, `test_report` and `scope.tests`.
     pub proof: crate::ProofSettings,
+    pub sandbox: crate::SandboxSettings,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -125,6 +126,7 @@ impl Default for Config {
             routine: crate::Routine::default(),
             rules: crate::RepositoryRules::default(),
             proof: crate::ProofSettings::default(),
+            sandbox: crate::SandboxSettings::default(),
             references: References::default(),
         }
     }

@@ -102,6 +102,11 @@ impl Digest {
                 self.needs_you
                     .push(Item { usd: None, ..item("flaky", &relay_build::flaky_summary(note)) });
             }
+            if is_recent || brief.ledger.ended.is_none() {
+                self.needs_you.extend(
+                    refusals(brief).map(|text| Item { usd: None, ..item("refused", &text) }),
+                );
+            }
             match &brief.status {
                 Status::Open => self.open += 1,
                 Status::Blocked(_) | Status::Waiting(_) => {
@@ -144,6 +149,20 @@ impl Digest {
         self.timeline.sort_by_key(|moment| moment.time);
         Ok(())
     }
+}
+
+/// The hosts that the sandbox refused in the brief's last attempt, and how to allow them.
+fn refusals(brief: &Brief) -> Option<String> {
+    let sections = [section::REPORT, section::FEEDBACK, section::REVIEW];
+    let text: String = sections.into_iter().filter_map(|name| brief.record.get(name)).collect();
+    let hosts = relay_sandbox::refused_hosts(&text);
+    let quoted: Vec<String> = hosts.iter().map(|host| format!("\"{host}\"")).collect();
+    (!quoted.is_empty()).then(|| {
+        format!(
+            "The sandbox refused it a host. If you trust that, add to relay.yaml: sandbox: {{allow: [{}]}}",
+            quoted.join(", ")
+        )
+    })
 }
 
 /// The screenshots of the brief's last review. Those of checks come first, and within each check

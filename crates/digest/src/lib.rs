@@ -42,7 +42,7 @@ pub struct Digest {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Item {
     pub source: String,
-    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `halt`, `alert` or `unread`;
+    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `refused`, `halt`, `alert` or `unread`;
     /// else `shipped`, `reverted` or `session`.
     pub kind: &'static str,
     pub brief: Option<String>,

@@ -80,10 +80,10 @@ impl Side {
         Self { at, server: Some((site, dir.into())) }
     }
 
-    /// Runs `review.reset`, if there is one: in the served folder, or else in `checkout`.
-    fn reset(&self, config: &Config, commands: &Commands, checkout: &Path) -> Result<(), String> {
+    /// Runs `review.reset`, if there is one: in the served folder, or else in `dir`.
+    fn reset(&self, config: &Config, commands: &Commands, dir: &Path) -> Result<(), String> {
         let Some(command) = &config.proof.browser.reset else { return Ok(()) };
-        let dir = self.server.as_ref().map_or(checkout, |(_, dir)| dir);
+        let dir = self.server.as_ref().map_or(dir, |(_, served)| served);
         match commands.reset(command, dir, &self.at.url) {
             Ok(run) if run.ok() => Ok(()),
             Ok(run) => {
@@ -146,7 +146,9 @@ pub(crate) fn compare(
     // A host's build of the target may share production's data as well.
     let is_deployed = control.as_ref().is_ok_and(|side| side.server.is_none());
     options.control_is_live = is_deployed && !config.proof.browser.acts_on_production;
-    let seen = look(workspace, &plan, &options, &site, control.as_ref().ok())?;
+    let own_worktree = worktree_for_reset(workspace, candidate, &site)?;
+    let dir = own_worktree.as_ref().unwrap_or(&worktree).path();
+    let seen = look(workspace, &plan, &options, (&site, dir), control.as_ref().ok())?;
     findings.add_browser(&seen, &evidence);
 
     match &control {
@@ -166,13 +168,28 @@ fn needs_own_control(config: &Config, checks: &[Check]) -> bool {
     acts && !config.proof.browser.acts_on_production && config.review.serve.is_some()
 }
 
+/// A preview is served from no folder here, so `review.reset` gets a worktree of the candidate.
+fn worktree_for_reset(
+    workspace: &ReviewWorkspace,
+    candidate: &Candidate,
+    site: &Side,
+) -> Result<Option<Worktree>> {
+    if site.server.is_some() || workspace.context.project.config.proof.browser.reset.is_none() {
+        return Ok(None);
+    }
+    let mut worktree = workspace.worktree()?;
+    // If `setup` fails and the command needs it, that fails too, and says so.
+    workspace.prepare(&mut worktree, &candidate.tree, &candidate.target)?;
+    Ok(Some(worktree))
+}
+
 /// Has the browser go through the plan. A `review.reset` that fails is the change's fault only if
 /// it works without the change.
 fn look(
     workspace: &ReviewWorkspace,
     plan: &Plan,
     options: &Options,
-    candidate: &Side,
+    (candidate, dir): (&Side, &Path),
     control: Option<&Side>,
 ) -> ReviewResult<Findings> {
     let project = workspace.context.project;
@@ -184,8 +201,7 @@ fn look(
         if control.is_some_and(|control| control.server.is_none()) {
             return Ok(());
         }
-        let result =
-            control.unwrap_or(candidate).reset(config, &workspace.commands(), &project.checkout);
+        let result = control.unwrap_or(candidate).reset(config, &workspace.commands(), dir);
         match (&result, control) {
             (Ok(()), Some(_)) => *works_on_control.borrow_mut() = true,
             (Err(why), None) => *failure.borrow_mut() = Some(project.redact(why)),

@@ -50,7 +50,7 @@ impl ReviewCache {
         );
         let settings =
             (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
-        let proof = (&config.proof, proof::rule(config, submission));
+        let proof = (&config.proof, proof::rule(config, submission), &config.sandbox);
         let key = format!("{change:?} {settings:?} {proof:?} {}", context.project.target());
         let workspace = ReviewWorkspace::new(context, &submission.id);
         let examined = match self.examined.clone().filter(|examined| examined.key == key) {
@@ -97,7 +97,11 @@ impl ReviewCache {
         if workspace.context.project.config.review.has_site() && !self.browser_works {
             browse::preflight(workspace)?;
         }
-        let findings = examine::examine(workspace, submission, candidate, preview);
+        let mut findings = examine::examine(workspace, submission, candidate, preview);
+        if let Ok(findings) = &mut findings {
+            let log = std::fs::read(&workspace.log).unwrap_or_default();
+            findings.notes.extend(relay_sandbox::refusals_note(&String::from_utf8_lossy(&log)));
+        }
         self.browser_works =
             !matches!(&findings, Err(NoResult::Stalled(alarm)) if alarm.key == browse::BROWSER);
         if workspace.context.interrupted() { Err(NoResult::Interrupted) } else { findings }

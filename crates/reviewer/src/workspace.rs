@@ -70,8 +70,7 @@ impl<'a> ReviewWorkspace<'a> {
     pub fn commands(&self) -> Commands<'_> {
         let project = self.context.project;
         let cancel = || self.context.interrupted();
-        Commands::new(&project.config, &project.checkout, project.marker("review"), cancel)
-            .logging_to(&self.log)
+        Commands::of(project, project.marker("review"), cancel).logging_to(&self.log)
     }
 
     /// Checks out `tree` with the owner's `copy`, and runs `setup`. Returns its failure.

@@ -48,9 +48,7 @@ fn must_stop(context: &PassContext) -> bool {
 
 fn commands<'a>(context: &'a PassContext) -> Commands<'a> {
     let project = context.project;
-    Commands::new(&project.config, &project.checkout, project.marker("routine"), || {
-        must_stop(context)
-    })
+    Commands::of(project, project.marker("routine"), || must_stop(context))
 }
 
 impl<'a> RoutineWorkspace<'a> {

@@ -23,7 +23,7 @@ pub use conventions::{Conventions, conventions};
 use folder::Folder;
 pub use frameworks::is_single_page_app;
 pub use reports::{Reporting, reporting};
-pub use settings::{HOOKS_TEXT, messages_text, proof_text, settings_text};
+pub use settings::{HOOKS_TEXT, messages_text, proof_text, sandbox_text, settings_text};
 pub use site::{VERCEL_OFF, is_on_vercel, no_deploys};
 pub use workflows::{has_ci, runs_for};
 

@@ -42,6 +42,20 @@ pub fn proof_text(report: Option<&str>) -> String {
     )
 }
 
+/// The lines of relay.yaml that turn the sandbox on. `hosts` are those that packages come from.
+pub fn sandbox_text(hosts: &[String]) -> String {
+    let value = match hosts {
+        [] => " true".into(),
+        _ => {
+            format!("\n  allow: {}", serde_json::Value::from(hosts).to_string().replace(',', ", "))
+        }
+    };
+    format!(
+        "\n# Agents and their code reach only their worktree, the model and the package registries.\n\
+         # `allow`, `read` and `write` under this key let more in.\nsandbox:{value}\n"
+    )
+}
+
 /// The lines of relay.yaml that keep these conventions. Empty if there are none.
 pub fn messages_text(conventions: Conventions) -> String {
     let mut settings = Vec::new();

@@ -152,6 +152,29 @@ impl Worktree {
         self.drop_claim().map(|()| true)
     }
 
+    /// The file that says what was put into the worktree. [`crate::snapshot`] reads it.
+    pub fn record(&self) -> PathBuf {
+        self.folder.join(STATE)
+    }
+
+    /// Removes from `.git` what would lead git elsewhere: links, and the file that names another
+    /// folder for its settings and hooks.
+    pub fn cut_ways_out(&self) -> Result<()> {
+        let mut folders = vec![self.path.join(".git")];
+        disk::remove(&folders[0].join("commondir"))?;
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(&folder).with_context(|| disk::unwritable(&folder))? {
+                let entry = entry?;
+                match entry.file_type()? {
+                    kind if kind.is_dir() => folders.push(entry.path()),
+                    kind if kind.is_file() => {}
+                    _ => disk::remove(&entry.path())?,
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the claim is unreadable, or the commit that the work started from is unknown or
     /// incomplete.
     fn has_damaged_records(&self) -> bool {

@@ -7,12 +7,16 @@ use std::path::Path;
 use anyhow::Result;
 use relay_agent::{Inquiry, Outcome, Progress, Provider, Request};
 use relay_config::Agent;
-use relay_process::shell_quote;
+use relay_process::{Spec, shell_quote};
 use relay_protocol::BriefId;
+use relay_sandbox::Policy;
 use serde_json::Value;
 
 use super::Commands;
 use crate::{GRACE, SpendingMeter};
+
+/// The file in which an agent that is a plain command writes its answer.
+const ANSWER: &str = "answer.json";
 
 /// A question for an agent that only reads.
 #[derive(Debug)]
@@ -52,7 +56,13 @@ impl Commands<'_> {
             }
         };
         let mut on_progress = |progress: &Progress| record(progress.usage.usd);
-        let outcome = run_for_answer(request, schema, evidence, &cancel, &mut on_progress)?;
+        let wrap = |request: &Request, spec, scratch: &Path| {
+            self.confine_agent(request, spec, scratch, |policy| {
+                policy.read.push(evidence.into());
+                policy.write.push(evidence.join(ANSWER));
+            })
+        };
+        let outcome = run_for_answer(request, schema, evidence, &wrap, &cancel, &mut on_progress)?;
         record(outcome.usage.usd);
         Ok(outcome)
     }
@@ -77,6 +87,7 @@ impl Commands<'_> {
     pub(crate) fn run_executor(
         &self,
         request: &Request,
+        let_in: &dyn Fn(&mut Policy),
         on_tick: &dyn Fn(),
         on_progress: &mut dyn FnMut(&Progress),
     ) -> Outcome {
@@ -84,7 +95,8 @@ impl Commands<'_> {
             on_tick();
             (self.cancel)()
         };
-        relay_agent::run(request, &cancel, on_progress)
+        let wrap = |spec, scratch: &Path| self.confine_agent(request, spec, scratch, let_in);
+        relay_agent::run_wrapped(request, &wrap, &cancel, on_progress)
     }
 
     /// A run of `agent` in `dir`, with its own key and none of the owner's other credentials.
@@ -117,18 +129,21 @@ pub(crate) fn run_for_answer(
     mut request: Request,
     schema: Value,
     evidence: &Path,
+    wrap: &dyn Fn(&Request, Spec, &Path) -> Result<Spec>,
     cancel: &dyn Fn() -> bool,
     on_progress: &mut dyn FnMut(&Progress),
 ) -> Result<Outcome> {
-    let file = evidence.join("answer.json");
-    relay_home::remove_file(&file)?;
+    let file = evidence.join(ANSWER);
+    // It is empty and not absent, so that a sandbox can let in this one file.
+    relay_home::write_file(&file, b"")?;
     request.prompt += &format!("\n\nAnswer in this JSON Schema:\n\n{schema}\n");
     request.env.extend([
         ("RELAY_MODEL".into(), request.model.clone().unwrap_or_default().into()),
         ("RELAY_ANSWER".into(), file.clone().into()),
     ]);
     request.inquiry = Some(Inquiry { evidence: evidence.into(), schema });
-    let mut outcome = relay_agent::run(&request, cancel, on_progress);
+    let wrap = |spec, scratch: &Path| wrap(&request, spec, scratch);
+    let mut outcome = relay_agent::run_wrapped(&request, &wrap, cancel, on_progress);
     request.marker.sweep(GRACE);
     outcome.answer = relay_home::read_json(&file).or(outcome.answer);
     Ok(outcome)

@@ -97,6 +97,7 @@ impl<'a> TargetHooks<'a> {
         let git = worktree.git();
         let git_dir = worktree.path().join(".git");
         ensure!(disk::is_folder(&git_dir), "the worktree's .git was removed or replaced");
+        self.distrust(worktree)?;
         for unfinished in
             ["index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"]
         {
@@ -122,6 +123,7 @@ impl<'a> TargetHooks<'a> {
         disk::write(&worktree.path().join(MESSAGE_FILE), message.as_bytes())?;
 
         let refusal = self.first_refusal(worktree.path())?;
+        self.distrust(worktree)?;
 
         // As with a commit by hand, a new file or an edit outside the change counts only if the
         // hook staged it.
@@ -140,6 +142,11 @@ impl<'a> TargetHooks<'a> {
         set_flag(&git, "--no-assume-unchanged", &replaced)?;
         self.job.allow_git();
         Ok(HookOutcome { edited: worktree.roll_back(&|path| kept.contains(path))?, refusal })
+    }
+
+    /// Git is about to run outside the sandbox, in a repository that was written to inside it.
+    fn distrust(&self, worktree: &Worktree) -> Result<()> {
+        if self.job.project.config.sandbox.is_on() { worktree.cut_ways_out() } else { Ok(()) }
     }
 
     /// Whether this part of the change would alter what the hooks do.

@@ -11,6 +11,9 @@ const NEW_BEHAVIOUR: &str = "Your change needs proof: a test that fails without 
     only with your change is proof too. Docs alone, or tests alone, need none.";
 const OLD_TESTS: &str = "Relay also runs the existing tests, as they are now, on your code. A change \
     to what they expect is shown to the owner, so make one only if the brief asks for it, and say so.";
+const SANDBOX: &str = "You run in a sandbox. You can write only in this worktree, and reach only \
+    the package registries and the hosts that the owner allows. If the work needs another, say which \
+    with `Blocked:`.";
 const TRY_IT: &str =
     "`relay check` gives you the answer that the review will. Run it before you finish.";
 
@@ -26,6 +29,9 @@ pub(super) fn paragraphs(config: &Config, brief: &Brief) -> Vec<String> {
         .collect();
     if config.review.has_site() {
         parts.push(BROWSER.into());
+    }
+    if config.sandbox.is_on() {
+        parts.push(SANDBOX.into());
     }
     let seeks_proof = config.proof.mode() != ProofMode::Off;
     let kind = brief.kind();

@@ -37,7 +37,7 @@ const SETTINGS: &[&str] = &[
     "setup", "setup_timeout", "test", "test_timeout", "copy", "agent", "retry", "scope", "no_change", "evidence",
     "review.serve", "review.pages", "review.schemes", "review.patience", "review.serve_timeout", "review.stamp",
     "budget.usd_per_brief", "budget.usage", "watchdog.min_free", "nomad.save_every",
-    "hooks", "messages", "test_reruns", "proof", "test_report", "review.allow", "review.reset",
+    "hooks", "messages", "test_reruns", "proof", "test_report", "sandbox", "review.allow", "review.reset",
 ];
 
 /// The project in an unpacked parcel.
