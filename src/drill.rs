@@ -2,6 +2,7 @@
 //! good work through.
 
 mod drills;
+mod sandbox;
 mod scratch;
 
 use std::thread;
@@ -10,6 +11,7 @@ use anyhow::anyhow;
 use relay_role::Signals;
 
 use self::drills::DRILLS;
+use self::sandbox::SANDBOX_DRILLS;
 use self::scratch::ScratchWorld;
 use crate::exit::{Exit, TROUBLE};
 use crate::say;
@@ -18,9 +20,14 @@ pub(crate) fn drill() -> Exit {
     let signals = Signals::catch()?;
     say("Each guard is set off in a scratch repository, beside a control that must pass.")?;
     say("The agent is a script; nothing of yours is touched, and no alert is sent.\n")?;
+    let mut all = DRILLS.to_vec();
+    match relay_sandbox::check() {
+        Ok(_) => all.extend(SANDBOX_DRILLS),
+        Err(error) => drop(say(&format!("skip  {:<16} {error:#}", "sandbox"))?),
+    }
     let mut failed = 0;
     // Two at a time: more would make a slow machine look like a hung agent.
-    for pair in DRILLS.chunks(2) {
+    for pair in all.chunks(2) {
         let results: Vec<_> = thread::scope(|scope| {
             let start = |(_, drill): &(&str, drills::Drill)| {
                 let drill = *drill;

@@ -4,6 +4,8 @@ mod budgets;
 mod crashes;
 mod credentials;
 mod preflight;
+mod sandbox;
+mod sandboxed_agents;
 mod service;
 mod stalls;
 mod switches;

@@ -96,10 +96,14 @@ fn the_doctor_finds_a_variable_that_only_the_shell_has_and_warns_of_no_sink() {
 
 #[test]
 fn the_drill_passes_and_fails_where_a_guard_cannot_work() {
+    let Some(_) = relay_testkit::require("bwrap") else { return };
     let night = Night::without_remote("");
     let ran = night.relay("drill");
     ran.expect(0, "Every guard fired");
-    assert_eq!((ran.text.matches("\nok  ").count(), ran.text.matches("control: ").count()), (8, 8));
+    assert_eq!(
+        (ran.text.matches("\nok  ").count(), ran.text.matches("control: ").count()),
+        (13, 13)
+    );
     assert_eq!((night.processes().len(), night.sh("git status --porcelain")), (0, String::new()));
 
     night.write("../bin/git", "#!/bin/sh\necho 'git is broken' >&2; exit 3\n");
@@ -108,5 +112,5 @@ fn the_drill_passes_and_fails_where_a_guard_cannot_work() {
         .spawn(drill.arg("drill").env("TMPDIR", night.path("")))
         .wait()
         .expect(1, "git is broken")
-        .expect(1, "8 failed");
+        .expect(1, "13 failed");
 }

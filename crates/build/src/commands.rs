@@ -27,7 +27,6 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use relay_browser::{ServeError, Site};
 use relay_config::{Config, HostRule};
-use relay_home::Home;
 use relay_process::{End, Finished, Marker, Spec, free_port};
 use relay_project::Project;
 use relay_sandbox::Policy;
@@ -72,7 +71,7 @@ pub(crate) enum Caller {
 pub struct Commands<'a> {
     config: &'a Config,
     checkout: &'a Path,
-    home: Option<&'a Home>,
+    project: Option<&'a Project>,
     marker: Marker,
     caller: Caller,
     log: Option<PathBuf>,
@@ -92,7 +91,7 @@ impl<'a> Commands<'a> {
         Self {
             config,
             checkout,
-            home: None,
+            project: None,
             marker,
             caller: Caller::Role,
             log: None,
@@ -104,7 +103,7 @@ impl<'a> Commands<'a> {
     /// The same, for the worktrees in this project's home.
     pub fn of(project: &'a Project, marker: Marker, cancel: impl Fn() -> bool + 'a) -> Self {
         Self {
-            home: Some(&project.home),
+            project: Some(project),
             ..Self::new(&project.config, &project.checkout, marker, cancel)
         }
     }

@@ -68,19 +68,23 @@ pub(crate) fn arguments(
         mounts.extend(mount);
     }
     mounts.sort_by_key(|mount| mount.at.components().count());
+    // A write to a hidden folder must fail, and not seem to work.
+    let is_hidden = |mount: &&Mount| {
+        let on_top = innermost(&mounts, &mount.at).is_some_and(|top| !top.is_real);
+        on_top && rules.iter().any(|rule| rule.access == Access::Hidden && rule.path == mount.at)
+    };
+    let sealed: Vec<PathBuf> =
+        mounts.iter().filter(is_hidden).map(|mount| mount.at.clone()).collect();
     let mut arguments: Vec<OsString> = ISOLATION.map(Into::into).into();
     for Mount { at, how: (option, source), .. } in mounts {
         arguments.push(option.into());
         arguments.extend(source.map(Into::into));
         arguments.push(at.into());
     }
-    arguments.extend([
-        "--remount-ro".into(),
-        "/".into(),
-        "--chdir".into(),
-        dir.into(),
-        "--".into(),
-    ]);
+    for path in sealed.into_iter().chain(["/".into()]) {
+        arguments.extend(["--remount-ro".into(), path.into()]);
+    }
+    arguments.extend(["--chdir".into(), dir.into(), "--".into()]);
     arguments
 }
 
@@ -106,9 +110,7 @@ fn mount_for(rule: &Rule, around: Option<&Mount>) -> Option<Mount> {
         return None;
     }
     let option = match rule.access {
-        Access::Hidden => {
-            return around.map(|_| Mount { at, how: ("--tmpfs", None), is_real: false });
-        }
+        Access::Hidden => return Some(Mount { at, how: ("--tmpfs", None), is_real: false }),
         Access::Read if around.is_some_and(|around| around.how.0 == "--ro-bind") => return None,
         Access::Read => "--ro-bind",
         Access::Write => "--bind",

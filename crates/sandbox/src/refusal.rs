@@ -19,7 +19,7 @@ pub(crate) fn line(host: &HostRule) -> String {
 /// The hosts that a log or a note says were refused, each once.
 pub fn refused_hosts(text: &str) -> Vec<HostRule> {
     static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
-        crate::pattern(r"relay: the sandbox refused ([-\w.:\[\]]{1,260}); to allow")
+        crate::pattern(r"relay: the sandbox refused ([-a-z0-9_.:\[\]]{1,260}); to allow")
     });
     let mut hosts = Vec::new();
     for host in REFUSED.captures_iter(text).filter_map(|found| found[1].parse().ok()) {

@@ -17,8 +17,12 @@ impl Commands<'_> {
             return Ok(spec);
         }
         let mut policy = Policy::new(&self.config.sandbox, self.checkout);
-        if let Some(home) = self.home {
-            policy.hidden.push(home.root().into());
+        if let Some(project) = self.project {
+            let home = &project.home;
+            let remote = project.checkout.join(&project.clone.remote().url);
+            policy.hidden.extend([home.root().into(), project.backup_dir()]);
+            // An address on the network is no path, and drops out here.
+            policy.hidden.extend(remote.canonicalize());
             policy.read.extend(object_stores(&home.path("clone/objects")));
             // What an agent plants in a cache must not reach the review.
             let cache = if self.caller == Caller::Role { "caches/review" } else { "caches/build" };
