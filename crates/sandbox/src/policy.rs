@@ -16,6 +16,7 @@ pub(crate) const VARIABLE: &str = "RELAY_SANDBOX_POLICY";
 /// Besides this, every command can write in its folder, read the system and the toolchains, and
 /// reach the package registries.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Policy {
     pub read: Vec<PathBuf>,

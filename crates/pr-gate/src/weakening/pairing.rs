@@ -17,11 +17,16 @@ impl<'a> Pairing<'a> {
     /// Makes the surest pairs first. `before` and `after` hold the two sides of each change.
     pub fn of(before: &'a [Option<Source>], after: &'a [Option<Source>]) -> Self {
         let (mut kept, mut lost, mut added) = (Vec::new(), placed(before), placed(after));
-        let rules: [fn(Placed, Placed) -> bool; 6] = [
+        let rules: [fn(Placed, Placed) -> bool; 7] = [
             |old, new| old.0 == new.0 && old.1.name == new.1.name && old.1.words == new.1.words,
             |old, new| old.1.name == new.1.name && old.1.words == new.1.words,
             |old, new| old.0 == new.0 && old.1.name == new.1.name,
             |old, new| old.1.name == new.1.name && keeps(old.1, new.1, 30),
+            // Its data has moved from its body into a table, and its name has gained a placeholder.
+            |old, new| {
+                let added = new.1.name.strip_prefix(&old.1.name);
+                old.0 == new.0 && added.is_some_and(|added| added.contains(['%', '$']))
+            },
             |old, new| keeps(old.1, new.1, 75),
             // Renamed and edited at once, as when the behaviour that it describes changes.
             |old, new| old.0 == new.0 && keeps(old.1, new.1, 40),

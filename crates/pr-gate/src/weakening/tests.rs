@@ -203,6 +203,7 @@ fn a_test_that_stays_must_still_assert() {
             "skips or focuses a test on line 1: describe.todo",
         ),
         (edit("a.test.js", ADDS, helper), HARMLESS),
+        (edit("a.test.js", ADDS, "it.each(rows)('adds an item: %s', row => ok(row))"), HARMLESS),
         (js("  expect", "  return expect"), HARMLESS),
     ];
     all_right(table.map(|(change, expected)| judge(None, &[], &[change], expected)));
