@@ -188,3 +188,18 @@ fn a_worker_runs_the_owners_hooks_and_tells_of_a_red_target_and_a_flaky_test() {
         assert_has(&night.alerts()[0], "target:red");
     });
 }
+
+#[test]
+fn a_workers_build_runs_in_the_sandbox() {
+    let Some(_) = relay_testkit::require("bwrap") else { return };
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        night.settings(&format!("{}\nsandbox: true", cluster.settings("")));
+        night.write("../workers-key", "secret");
+        night.agent("echo seen: $(cat \"$NIGHT/workers-key\") > 1.txt");
+        night.brief("a", "Work.");
+        night.relay("run").expect(0, "#1 is DONE");
+        assert_eq!(night.show("relay/integrated", "1.txt"), "seen:");
+    });
+}

@@ -27,6 +27,7 @@ fn three_nights_in_a_row(remote: &Remote) {
     let preset = night
         .read("checkout/relay.yaml")
         .replace("proof: require", "proof: report")
+        .replace("sandbox: true", "")
         .replace("night-mem}", &format!("night-mem, remote: {:?}}}", night.path("vault.git")));
     // A night is known by when its window opened.
     let begin = |hours_ago: i64, lasts: TimeDelta| {

@@ -198,3 +198,15 @@ fn what_is_planted_in_a_worktree_does_not_run_outside() {
     assert_has(&night.relay("run").text, "#1 passed attempt 1");
     assert!(night.path("out/hook").exists() && !night.path("planted").exists());
 }
+
+#[test]
+fn a_reviewing_command_can_write_its_answer_and_nothing_beside_it() {
+    let answer = r#"{"lines": [{"line": 1, "met": true, "why": "I read it"}], "objections": []}"#;
+    let Some(night) = night("", "review: {agent: {command: sh review.sh}}") else { return };
+    let beside = r#"! touch "$(dirname "$RELAY_ANSWER")/planted""#;
+    night.write("review.sh", format!("{beside} && echo '{answer}' > \"$RELAY_ANSWER\""));
+    night.agent("touch feature");
+    night.brief("a", "Add it.");
+    night.relay("run").expect(0, "#1 is DONE");
+    assert_has(&night.filed("a"), "I read it");
+}

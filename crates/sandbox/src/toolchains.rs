@@ -45,6 +45,8 @@ pub(crate) fn readable(home: &Path, program: Option<&Path>) -> Vec<PathBuf> {
     paths.extend(program.map(PathBuf::from));
     // A folder on PATH may be the home folder itself.
     paths.retain(|path| path.is_absolute() && !home.starts_with(path));
+    // What lies beside `~/bin` is no installation's, but the owner's.
+    paths.retain(|path| BESIDE_BIN.iter().all(|name| *path != home.join(name)));
     paths
 }
 
