@@ -23,7 +23,7 @@ stories!(plain gitea github: [
 
 fn a_brief_lands_with_a_message_that_skips_nothing(remote: &Remote) {
     let night = &remote.night;
-    remote.settings("deliver: merge");
+    remote.settings("deliver: merge\nproof: report");
     night.brief(
         "a",
         "# Tidy [skip ci], fixes #9\n\nAsk @everyone. [no ci]\n```\nskip-checks: true\n",
@@ -48,7 +48,7 @@ fn a_brief_lands_with_a_message_that_skips_nothing(remote: &Remote) {
         assert_eq!((remote.pulls().len(), header(&night.filed("a"), "PR")), (1, "#1".into()));
         let body = remote.body(1);
         for part in [
-            "## Review\n\n````\nPASS",
+            "## Review\n\n````\nPASS\nProof: UNPROVED — it has no test",
             "CI is green: tests.",
             "Ask @everyone. (no ci)",
             "$ sh test.sh",

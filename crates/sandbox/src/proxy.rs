@@ -240,6 +240,19 @@ mod tests {
     }
 
     #[test]
+    fn a_tunnel_goes_through_the_owners_proxy() {
+        let owners = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let upstream = format!("http://{}", owners.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let mut connection = owners.accept().unwrap().0;
+            let head = read_head(&mut connection).unwrap();
+            connection.write_all(&[b"HTTP/1.1 200 OK\r\n\r\nsaw ", &head[..]].concat()).unwrap();
+        });
+        let answer = ask(&["a.invalid"], &upstream, "CONNECT a.invalid:443 HTTP/1.1\r\n\r\n");
+        assert!(answer.contains("established\r\n\r\nsaw CONNECT a.invalid:443 "), "{answer}");
+    }
+
+    #[test]
     fn the_owners_proxy_gets_allowed_requests_with_its_login_and_no_others() {
         let owners = Server::start(|_| Reply::new(200, "by the owner's proxy"));
         let upstream = owners.url().replace("//", "//me:secret@");

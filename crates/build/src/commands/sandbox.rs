@@ -87,7 +87,9 @@ fn object_stores(objects: &Path) -> Vec<PathBuf> {
 /// and the script that an interpreter is given.
 fn scripts_named(command: &str) -> Vec<PathBuf> {
     let words = shlex::split(command).unwrap_or_default();
-    let expand = |word: &String| shellexpand::full(word).ok().map(|word| PathBuf::from(&*word));
-    let paths = words.iter().take(2).filter_map(expand);
+    let variable = |name: &str| std::env::var(name).ok();
+    let expand =
+        |word| shellexpand::full_with_context_no_errors(word, || variable("HOME"), variable);
+    let paths = words.iter().take(2).map(|word| PathBuf::from(&*expand(word)));
     paths.filter(|path| path.is_absolute() && path.is_file()).collect()
 }
