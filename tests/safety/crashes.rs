@@ -19,7 +19,12 @@ for step in 1 2 3; do
   echo "$$.$step" >> "$RELAY_BRIEF.txt" || exit 1
   echo "$$.$step" >> "$NIGHT/wrote-$RELAY_BRIEF"; sleep 0.1
 done
-! grep -q 'Break production' "$NIGHT/prompt-$RELAY_BRIEF" || echo Oops > index.html"#;
+! grep -q 'Break production' "$NIGHT/prompt-$RELAY_BRIEF" || touch "bad-$RELAY_BRIEF""#;
+
+/// Each bad brief breaks production with a file of its own. Two that made the same edit would not
+/// both break it: the second may be built on the first, before that is reverted.
+const NO_BAD_FILE: &str =
+    r#"{command: '! git --git-dir="$NIGHT/remote.git" ls-tree main | grep bad-'}"#;
 
 struct Storm {
     night: Night,
@@ -49,7 +54,7 @@ impl Storm {
         let production = Production::start(&night.path("remote.git"), "main");
         night.settings(&format!(
             "deliver: merge\nparallel: 2\nbackup: {{every: 3s}}\nwatchdog: {{min_free: 1MB, every: 2s}}\n\
-             canary: {{probes: [{{url: '{}/', contains: [Welcome]}}], revision: {{url: '{}'}}, interval: 50ms, watch_for: 100ms, {failures}}}",
+             canary: {{probes: [{{url: '{}/', contains: [Welcome]}}, {NO_BAD_FILE}], revision: {{url: '{}'}}, interval: 50ms, watch_for: 100ms, {failures}}}",
             production.url(),
             production.revision_url()
         ));
