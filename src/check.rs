@@ -76,10 +76,7 @@ fn examine(
 fn candidate(project: &Project) -> Result<Option<Candidate>> {
     let Some(target) = starting_commit(project)? else { return Ok(None) };
     let git = project.git();
-    project.clone.create()?;
-    if git.commit_id(&target)?.is_none() {
-        project.clone.borrow(&target)?;
-    }
+    project.clone.take_from_checkout(&target)?;
     let scratch = project.home.path("snapshot");
     let mut files = relay_worktree::snapshot(&project.checkout, &target, git, &scratch)?;
     if let Some(report) = &project.config.proof.test_report

@@ -42,7 +42,7 @@ pub(crate) fn try_setup_and_test(project: &Project) -> Result<String> {
     let result = in_scratch_worktree(project, &signals, |commands, worktree| {
         commands.logging_to(log.path()).setup_and_test(worktree)
     })?;
-    let refusals = relay_sandbox::refusals_note(&String::from_utf8_lossy(&std::fs::read(log)?));
+    let refusals = relay_sandbox::refusals_note(log.path());
     let refusals = refusals.map(|note| format!("\n{note}")).unwrap_or_default();
     let (name, run) = match result {
         SetupAndTest::SetupFailed(failed) => ("setup", failed.run),
@@ -52,8 +52,7 @@ pub(crate) fn try_setup_and_test(project: &Project) -> Result<String> {
         }
         SetupAndTest::NoTest => return Ok(format!("`setup` passes inside it{refusals}")),
     };
-    let lines: Vec<&str> = run.tail.trim_end().lines().collect();
-    let tail = lines[lines.len().saturating_sub(10)..].join("\n");
+    let tail = relay_protocol::last_lines(&run.tail, 10);
     anyhow::bail!(
         "`{name}` {} inside it:\n{tail}{refusals}\nLook around with `relay sandbox -- sh`, and let \
          in what it needs with `sandbox.allow`, `read` or `write`.",
@@ -72,10 +71,7 @@ fn in_scratch_worktree<T>(
     let mut project = project.apart_in(&scratch.path().canonicalize()?)?;
     project.config.sandbox.chosen = Some(true);
     let head = project.owners_git().head()?.context("there is no commit yet; make one")?;
-    project.clone.create()?;
-    if project.git().commit_id(&head)?.is_none() {
-        project.clone.borrow(&head)?;
-    }
+    project.clone.take_from_checkout(&head)?;
     let cancel = || signals.ending();
     let mut worktree = project.build_pool().take()?;
     let extras = Extras {

@@ -40,10 +40,10 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
         _ if waits_for_green_target(job, &mut worktree)? => BuildOutcome::Interrupted,
         _ => build(job, &mut worktree, &mut backup, templates)?,
     };
-    if job.project.config.sandbox.is_on() {
-        let log = std::fs::read(&job.log).unwrap_or_default();
-        relay_sandbox::refusals_note(&String::from_utf8_lossy(&log))
-            .inspect(|note| job.add_to_report(note));
+    if job.project.config.sandbox.is_on()
+        && let Some(note) = relay_sandbox::refusals_note(&job.log)
+    {
+        job.add_to_report(&note);
     }
     let no_room =
         relay_process::free_bytes(worktree.path())? < job.project.config.watchdog.min_free;

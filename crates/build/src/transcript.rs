@@ -16,11 +16,16 @@ pub fn plain_transcript(command: &str, run: &Finished) -> String {
 
 /// A paragraph that names the tests which a report says failed.
 pub fn failed_tests_note(names: &[&str]) -> String {
-    const LISTED: usize = 30;
+    format!("These tests failed:\n\n{}", listing(names, 30))
+}
+
+/// The first `most` names as a code block, and how many more there are.
+pub(crate) fn listing(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = names.iter().take(most);
     let mut lines: Vec<String> =
-        names.iter().take(LISTED).map(|name| relay_protocol::one_line(name, 200)).collect();
-    if names.len() > LISTED {
-        lines.push(format!("and {} more", names.len() - LISTED));
+        shown.map(|name| relay_protocol::one_line(name.as_ref(), 200)).collect();
+    if names.len() > most {
+        lines.push(format!("and {} more", names.len() - most));
     }
-    format!("These tests failed:\n\n{}", relay_protocol::fence(&lines.join("\n")))
+    relay_protocol::fence(&lines.join("\n"))
 }

@@ -5,14 +5,14 @@ use anyhow::{Result, bail};
 use relay_config::NoChange;
 use relay_git::Oid;
 use relay_paperwork::Stamps;
-use relay_protocol::{Report, fence, one_line};
+use relay_protocol::{Report, one_line};
 use relay_worktree::{Saved, Worktree};
 
 use crate::commands::test_report;
 use crate::hooks::{Refusal, TargetHooks};
 use crate::job::Job;
 use crate::judge::{self, AttemptFacts};
-use crate::transcript::transcript;
+use crate::transcript::{listing, transcript};
 use crate::work::{self, Work};
 use crate::{BuildOutcome, leaks, steps, uncommitted};
 
@@ -43,7 +43,7 @@ impl Verifier<'_> {
         let (mut change, caches) = self.save()?;
         if !caches.is_empty() {
             let note = "Relay left out these caches, which the target neither tracks nor ignores:";
-            job.add_to_report(&format!("{note}\n\n{}", listing(&caches)));
+            job.add_to_report(&format!("{note}\n\n{}", listing(&caches, LISTED)));
         }
         if let Some(verdict) = self.judge(&change)? {
             return Ok(verdict);
@@ -156,7 +156,7 @@ impl Verifier<'_> {
             }
             job.add_to_report(&format!(
                 "The repository's hooks edited these files:\n\n{}",
-                listing(&outcome.edited)
+                listing(&outcome.edited, LISTED)
             ));
             (*change, _) = self.save()?;
             if let Some(verdict) = self.judge(change)? {
@@ -207,14 +207,4 @@ fn refused(job: &Job, refusal: &Refusal) -> BuildOutcome {
          `relay retry {}`",
         job.order.id
     ))
-}
-
-/// Paths as a code block.
-fn listing(paths: &[String]) -> String {
-    let mut lines: Vec<String> =
-        paths.iter().take(LISTED).map(|path| one_line(path, 200)).collect();
-    if paths.len() > LISTED {
-        lines.push(format!("and {} more", paths.len() - LISTED));
-    }
-    fence(&lines.join("\n"))
 }

@@ -197,8 +197,16 @@ impl Repository {
             .context("cannot write to Relay's clone; check that the disk has room")
     }
 
-    /// Makes the clone, empty, unless it is there. A fetch does this by itself.
-    pub fn create(&self) -> Result<()> {
+    /// Sees that the clone is there and has this commit of the checkout's, without asking the remote.
+    pub fn take_from_checkout(&self, commit: &str) -> Result<()> {
+        self.create()?;
+        if self.git.commit_id(commit)?.is_none() {
+            self.borrow(commit)?;
+        }
+        Ok(())
+    }
+
+    fn create(&self) -> Result<()> {
         let dir = self.git.dir();
         if !["HEAD", "config", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {
             fs::create_dir_all(dir)

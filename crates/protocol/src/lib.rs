@@ -46,5 +46,5 @@ pub use report::{Report, has_evidence};
 pub use sections::{MAX_SECTION, Sections, section};
 pub use slot::{Halt, HaltKind, Slot, Turn, deliver_name};
 pub use status::Status;
-pub use text::{fence, one_line, slug};
+pub use text::{fence, last_lines, one_line, slug};
 pub use verdict::{Canary, FailKind, Review, Verification};

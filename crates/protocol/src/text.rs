@@ -104,3 +104,9 @@ pub(crate) fn write_time(time: DateTime<Utc>) -> String {
 pub(crate) fn read_time(text: &str) -> Option<DateTime<Utc>> {
     DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
 }
+
+/// The last `count` lines of a command's output, without the blank ones at its end.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<&str> = text.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

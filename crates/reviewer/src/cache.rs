@@ -98,9 +98,10 @@ impl ReviewCache {
             browse::preflight(workspace)?;
         }
         let mut findings = examine::examine(workspace, submission, candidate, preview);
-        if let Ok(findings) = &mut findings {
-            let log = std::fs::read(&workspace.log).unwrap_or_default();
-            findings.notes.extend(relay_sandbox::refusals_note(&String::from_utf8_lossy(&log)));
+        if workspace.context.project.config.sandbox.is_on()
+            && let Ok(findings) = &mut findings
+        {
+            findings.notes.extend(relay_sandbox::refusals_note(&workspace.log));
         }
         self.browser_works =
             !matches!(&findings, Err(NoResult::Stalled(alarm)) if alarm.key == browse::BROWSER);

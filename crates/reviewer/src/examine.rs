@@ -10,7 +10,7 @@ use relay_pr_gate::Candidate;
 use relay_process::Finished;
 use relay_project::Alarm;
 use relay_proof::TestRun;
-use relay_protocol::{fence, one_line, section};
+use relay_protocol::{fence, last_lines, one_line, section};
 use relay_worktree::Worktree;
 
 use crate::browse::Subject;
@@ -205,9 +205,4 @@ fn fail(
     let last = one_line(&last_lines(&finished.tail, 1), 200);
     findings.failures.push(if last.is_empty() { what } else { format!("{what}: {last}") });
     findings
-}
-
-fn last_lines(text: &str, count: usize) -> String {
-    let lines: Vec<&str> = text.trim_end().lines().collect();
-    lines[lines.len().saturating_sub(count)..].join("\n")
 }

@@ -1,5 +1,6 @@
 //! How a refused host is written into a command's output, and read from there again.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -30,9 +31,11 @@ pub fn refused_hosts(text: &str) -> Vec<HostRule> {
     hosts
 }
 
-/// A paragraph for a report, if the log names any refused host.
-pub fn refusals_note(log: &str) -> Option<String> {
-    let lines: Vec<String> = refused_hosts(log).iter().map(line).collect();
+/// A paragraph for a report, if the log is there and names any refused host.
+pub fn refusals_note(log: &Path) -> Option<String> {
+    let log = std::fs::read(log).ok()?;
+    let lines: Vec<String> =
+        refused_hosts(&String::from_utf8_lossy(&log)).iter().map(line).collect();
     (!lines.is_empty()).then(|| {
         let lines = lines.join("\n");
         format!("These hosts cannot be reached until the owner allows them:\n\n```\n{lines}\n```")

@@ -2,20 +2,7 @@ use super::Side::{Candidate, Control};
 use super::*;
 
 fn page(side: Side, page: &str) -> Visit {
-    let viewport = Viewport::Phone;
-    let page = page.into();
-    Visit {
-        side,
-        viewport,
-        dark: false,
-        page,
-        check: None,
-        regression: false,
-        stopped: None,
-        faults: vec![],
-        screenshot: None,
-        difference: None,
-    }
+    Visit::new(side, Viewport::Phone, page.into())
 }
 
 fn check(side: Side) -> Visit {

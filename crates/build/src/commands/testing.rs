@@ -40,8 +40,7 @@ impl TestResult {
             End::Exited(_) => RunEnd::Red,
             end => RunEnd::NotMade(format!("`test` {end}")),
         };
-        let lines: Vec<&str> = self.last.tail.trim_end().lines().collect();
-        let tail = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n");
+        let tail = relay_protocol::last_lines(&self.last.tail, LINES_SHOWN);
         let report = self.report.clone().and_then(Result::ok);
         TestRun { end, report, output: format!("$ {}\n{tail}", self.command) }
     }
