@@ -1,4 +1,4 @@
-# What the owner did before bed: pushed the site, and dropped four briefs into queue/.
+# What the owner did before bed: pushed the site, and dropped six briefs into queue/.
 set -eu
 DEMO=$PWD
 . ./env.sh

@@ -7,12 +7,16 @@ use relay_project::Project;
 use relay_protocol::{Brief, MAX_BRIEF, QUEUE, one_line, slug};
 
 use crate::cli::AddArgs;
-use crate::exit::{Exit, Usage};
+use crate::exit::{Exit, Failure, Usage};
 use crate::{say, templates};
 
 pub(crate) fn add(project: &Project, args: &AddArgs) -> Exit {
-    let text = text(&args.text).usage()?;
-    let title = title(&text);
+    say(&drop_brief(project, &text(&args.text).usage()?, args)?)
+}
+
+/// Writes the drop, and returns what to tell the owner.
+pub(crate) fn drop_brief(project: &Project, text: &str, args: &AddArgs) -> Result<String, Failure> {
+    let title = title(text);
     // The time keeps briefs in the order of their adding, and keeps a new one from passing for an
     // edit.
     let name = format!("{}-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S%3f"), slug(&title));
@@ -28,7 +32,7 @@ pub(crate) fn add(project: &Project, args: &AddArgs) -> Exit {
     }
     relay_home::write_file(&project.checkout.join(&path), brief.text().as_bytes())?;
     let running = relay_process::Lock::is_held(project.home.lock("watch"));
-    say(&match args.draft {
+    Ok(match args.draft {
         true => format!("Wrote {path}. Fill it in, then change DRAFT to OPEN."),
         false if running => format!("Queued {path}. Relay is running, and takes it in now."),
         false => format!("Queued {path}. `relay run` builds it."),
@@ -36,11 +40,20 @@ pub(crate) fn add(project: &Project, args: &AddArgs) -> Exit {
 }
 
 /// The words of the command line, or for `-` standard input.
-pub(crate) fn text(words: &[String]) -> Result<String> {
-    let mut text = words.join(" ");
-    if text == "-" {
-        text = io::read_to_string(io::stdin().take(MAX_BRIEF as u64 + 1))?;
+pub(crate) fn words(words: &[String]) -> Result<String> {
+    match words.join(" ") {
+        dash if dash == "-" => Ok(io::read_to_string(io::stdin().take(MAX_BRIEF as u64 + 1))?),
+        text => Ok(text),
     }
+}
+
+/// The same, as the text of a brief.
+pub(crate) fn text(arguments: &[String]) -> Result<String> {
+    checked(&words(arguments)?)
+}
+
+/// The text without the space around it, unless it cannot be a brief.
+pub(crate) fn checked(text: &str) -> Result<String> {
     ensure!(
         text.len() <= MAX_BRIEF,
         "the text is over 1 MB\nhint: shorten it, or commit the material and point to it"

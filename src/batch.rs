@@ -119,7 +119,7 @@ impl Settings {
         changes["paperwork"] = paperwork.into();
         changes["branch_prefix"] = prefix.into();
         changes["drops"] = json!(false);
-        for key in ["board", "stages", "security_scan", "memory"] {
+        for key in ["board", "stages", "security_scan", "memory", "issues"] {
             changes[key] = Value::Null;
         }
         let text = relay_config::overlay(&self.text, changes)?;
@@ -149,7 +149,7 @@ pub(crate) fn literal(text: &str) -> String {
 
 /// The brief with this identity and its path, in the queue or done.
 pub(crate) fn find<'a>(papers: &'a Papers, id: &BriefId) -> Option<(&'a str, &'a Brief)> {
-    crate::decisions::find(papers, id).ok()
+    papers.find_anywhere(id).ok().flatten()
 }
 
 /// Makes `wanted` the batch's open briefs. One that had ended gets fresh attempts; one that is DONE

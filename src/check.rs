@@ -133,7 +133,8 @@ fn read_brief(name: &str) -> Result<Brief> {
         Some(id) => {
             let project = Project::open(Path::new("."))?;
             project.fetch(&|| false)?;
-            Ok(crate::decisions::find(&Papers::read(&project)?, &id)?.1.clone())
+            let papers = Papers::read(&project)?;
+            Ok(papers.find_anywhere(&id)?.ok_or(relay_decisions::NoSuchBrief(id))?.1.clone())
         }
         None => {
             let bytes = fs::read(&file)

@@ -91,21 +91,57 @@ pub(crate) enum Command {
         #[arg(long)]
         raw: bool,
     },
-    /// Open a brief again, with fresh attempts
+    /// Say what a brief asked for, what happened, what proves it, and what you can do next
+    Show {
+        #[command(flatten)]
+        brief: BriefArg,
+        /// Print it for programs
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a brief's change, whether it has landed or not
+    Diff(BriefArg),
+    /// Serve a live page on which to read and decide
+    Web(crate::web::WebArgs),
+    /// Answer the agent's question, and open the brief again
+    Answer {
+        #[command(flatten)]
+        brief: BriefArg,
+        /// `-` reads it from standard input
+        #[arg(required = true, allow_hyphen_values = true)]
+        text: Vec<String>,
+    },
+    /// Open a brief again, with fresh attempts; for one that has landed, this is a follow-up
     Retry {
-        #[arg(value_parser = brief_id)]
-        brief: BriefId,
+        #[command(flatten)]
+        brief: BriefArg,
+        /// What the agent should do differently; `-` reads it from standard input
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        note: Option<String>,
     },
-    /// Lift the holds on a brief's present commit, or let it through to fix production
+    /// Lift the holds on a brief's commit, let it through to fix production, or accept its flags
     Approve {
-        #[arg(value_parser = brief_id)]
-        brief: BriefId,
+        #[command(flatten)]
+        brief: BriefArg,
+        /// Refuse if it has a newer commit than this; by default, than `show` or `diff` last showed
+        #[arg(long)]
+        commit: Option<String>,
     },
+    /// Give a brief up: end its build, close its pull request, and keep its work
+    Reject {
+        #[command(flatten)]
+        brief: BriefArg,
+        /// Why, for the record and for the briefs that it blocks
+        reason: Vec<String>,
+    },
+    /// Take a landed change out of the target, tested like any other, and keep the later ones
+    Revert(BriefArg),
+    /// Put a brief at the head of the queue
+    First(BriefArg),
+    /// Stop work on a brief until `relay retry`
+    Hold(BriefArg),
     /// File a brief as DONE, landing nothing
-    Done {
-        #[arg(value_parser = brief_id)]
-        brief: BriefId,
-    },
+    Done(BriefArg),
     /// End agents and reviews now, with their work saved; nothing starts or merges until `relay
     /// resume`
     Halt {
@@ -201,6 +237,13 @@ pub(crate) enum Command {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct BriefArg {
+    /// The brief's number
+    #[arg(value_name = "BRIEF", value_parser = brief_id)]
+    pub id: BriefId,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct DemoArgs {
     /// A new or empty folder to play it in; by default a temporary one, which is kept
     pub folder: Option<PathBuf>,
@@ -261,7 +304,7 @@ pub(crate) enum Tracker {
     Github,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub(crate) struct AddArgs {
     /// What to do; its first line is the title. `-` reads it from standard input
     #[arg(required = true)]
@@ -324,6 +367,11 @@ pub(crate) enum ServiceAction {
         /// Whose units to show; by default this system's
         #[arg(long, value_enum, requires = "print")]
         manager: Option<Manager>,
+        /// Also keep `relay web` running
+        #[arg(long)]
+        web: bool,
+        #[command(flatten)]
+        page: crate::web::Reach,
     },
     /// Say whether each unit is running
     Status,

@@ -4,8 +4,9 @@ mod folder;
 mod host;
 mod story;
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -20,7 +21,7 @@ use self::folder::Folder;
 use self::host::Production;
 pub(crate) use self::host::preview;
 use crate::cli::{DemoAgent, DemoArgs};
-use crate::exit::{Exit, HALTED, TROUBLE, Usage};
+use crate::exit::{Exit, Failure, HALTED, TROUBLE, Usage};
 use crate::say;
 
 const DIGEST: &str = "digest.html";
@@ -53,10 +54,9 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     say(&format!("\n{}", story::preview(args.agent)))?;
     say(&format!("\nProduction is {}, and deploys each push to main.", production.url()))?;
     say("\n$ relay run")?;
-    let ran = run(&folder, &marker, &signals);
+    let ran = run(&folder, &[&["run"]], &marker, &signals);
     // Also the canary, which a run that is interrupted leaves to finish alone.
     marker.sweep(GRACE);
-    drop(production);
     let ran = ran?;
     if let Some(code) = signals.exit_code() {
         say(&format!(
@@ -83,6 +83,8 @@ pub(crate) fn demo(args: &DemoArgs) -> Exit {
     say("\n$ relay digest")?;
     digest(&[]).and_then(|_| digest(&["--out", &folder.root.join(DIGEST).to_string_lossy()]))?;
     say(&format!("\n{}", where_to_look(&folder.root)))?;
+    offer_page(&folder, &marker, &signals)?;
+    drop(production);
     Ok(if went_as_expected { 0 } else { TROUBLE })
 }
 
@@ -103,17 +105,45 @@ fn preflight(agent: DemoAgent, marker: &Marker) -> Result<()> {
     Ok(())
 }
 
-/// Runs `relay run` on this terminal, passes a signal on to it, and returns its exit code.
-fn run(folder: &Folder, marker: &Marker, signals: &Signals) -> Result<Option<i32>> {
-    let mut command = folder.script("relay");
-    let mut child = command.arg("run").envs([marker.variable()]).stdin(Stdio::null()).spawn()?;
-    while !signals.ending() && child.try_wait()?.is_none() {
+/// Runs these commands of `relay` on this terminal until one ends, and passes a signal on to them.
+/// Returns the exit code of the first.
+fn run(
+    folder: &Folder,
+    commands: &[&[&str]],
+    marker: &Marker,
+    signals: &Signals,
+) -> Result<Option<i32>> {
+    let start = |words: &&[&str]| {
+        folder.script("relay").args(*words).envs([marker.variable()]).stdin(Stdio::null()).spawn()
+    };
+    let mut children = commands.iter().map(start).collect::<io::Result<Vec<Child>>>()?;
+    let is_running = |child: &mut Child| child.try_wait().is_ok_and(|status| status.is_none());
+    while !signals.ending() && children.iter_mut().all(is_running) {
         thread::sleep(Duration::from_millis(50));
     }
-    if child.try_wait()?.is_none() {
-        relay_process::terminate(child.id());
+    let mut codes = Vec::new();
+    for mut child in children {
+        if is_running(&mut child) {
+            relay_process::terminate(child.id());
+        }
+        codes.push(child.wait()?.code());
     }
-    Ok(child.wait()?.code())
+    Ok(codes[0])
+}
+
+/// On a terminal, serves the page with the roles at work, so that each decision is carried out.
+fn offer_page(folder: &Folder, marker: &Marker, signals: &Signals) -> Result<(), Failure> {
+    let relay = shell_quote(&folder.root.join("relay").to_string_lossy());
+    say(&format!(
+        "\nNow it is your turn: `{relay} web` serves a page on which to answer #5 and judge #6."
+    ))?;
+    if !io::stdin().is_terminal() || !crate::ask::yes("Serve it now?", &|| signals.ending())? {
+        return Ok(());
+    }
+    say("Press Resume there too, and Relay carries out what you decide. Ctrl-C ends the demo.\n")?;
+    let served = run(folder, &[&["web"], &["run", "--follow"]], marker, signals);
+    marker.sweep(GRACE);
+    Ok(served.map(drop)?)
 }
 
 fn where_to_look(root: &Path) -> String {

@@ -25,6 +25,12 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.error)
+    }
+}
+
 /// Marks an error as the caller's to fix before the command can run at all.
 pub(crate) trait Usage<T> {
     fn usage(self) -> Result<T, Failure>;

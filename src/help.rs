@@ -6,8 +6,14 @@ use crate::cli::Cli;
 
 /// Each heading, with its commands in the order in which an owner meets them.
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Common Commands", &["init", "add", "run", "status", "digest", "logs", "demo"]),
-    ("Decide about a brief", &["approve", "retry", "done"]),
+    ("Common Commands", &["init", "add", "run", "status", "digest", "web", "logs", "demo"]),
+    (
+        "Decide about a brief",
+        &[
+            "show", "diff", "approve", "answer", "retry", "reject", "revert", "first", "hold",
+            "done",
+        ],
+    ),
     ("Stop and go on", &["halt", "resume", "recover"]),
     ("Other ways to hand in work", &["plan", "tickets", "prompts"]),
     ("Before you leave it alone", &["doctor", "drill", "sandbox", "service", "backup"]),

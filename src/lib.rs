@@ -2,6 +2,7 @@
 //! subcommands.
 
 mod add;
+mod ask;
 mod batch;
 mod check;
 mod cli;
@@ -22,10 +23,12 @@ mod roles;
 mod run;
 mod sandbox;
 mod service;
+mod show;
 mod skills;
 mod switches;
 mod templates;
 mod tickets;
+mod web;
 
 use std::env;
 use std::io::{self, Write};
@@ -36,9 +39,10 @@ use anyhow::Context;
 use clap::FromArgMatches;
 use relay_guard::Caller;
 use relay_project::{Project, Switch};
+use relay_protocol::Verb;
 use relay_role::Signals;
 
-use crate::cli::{BackupAction, Cli, Command, SkillAction, WatchAction};
+use crate::cli::{BackupAction, BriefArg, Cli, Command, SkillAction, WatchAction};
 use crate::doctor::Trial;
 use crate::exit::{Exit, Usage};
 
@@ -57,6 +61,9 @@ fn dispatch(cli: Cli) -> Exit {
             .usage()?;
     }
     let open = || Project::open_with(Path::new("."), cli.settings.as_deref()).usage();
+    let decide = |brief: BriefArg, verb, words: &[String]| {
+        decisions::command(&open()?, &brief.id, verb, words)
+    };
     match cli.command {
         Command::Demo(args) => demo::demo(&args),
         Command::DemoServe { folder, port } => Ok(demo::preview(&folder, port).map(|()| 0)?),
@@ -84,12 +91,22 @@ fn dispatch(cli: Cli) -> Exit {
             )?;
             Ok(0)
         }
-        Command::Retry { brief } => decisions::retry(&open()?, &brief),
-        Command::Approve { brief } => decisions::approve(&open()?, &brief),
-        Command::Done { brief } => decisions::done(&open()?, &brief),
-        Command::Halt { stop: true } => switches::halt(open().ok().as_ref(), Switch::Stop),
-        Command::Halt { stop: false } => switches::halt(open().ok().as_ref(), Switch::Halt),
-        Command::Resume => switches::resume(open()?),
+        Command::Show { brief, json } => show::show(&open()?, &brief.id, json),
+        Command::Diff(brief) => show::diff(&open()?, &brief.id),
+        Command::Web(args) => web::web(open()?, &args),
+        Command::Approve { brief, commit } => decide(brief, Verb::Approve, commit.as_slice()),
+        Command::Answer { brief, text } => decide(brief, Verb::Answer, &text),
+        Command::Retry { brief, note } => decide(brief, Verb::Retry, note.as_slice()),
+        Command::Reject { brief, reason } => decide(brief, Verb::Reject, &reason),
+        Command::Revert(brief) => decide(brief, Verb::Revert, &[]),
+        Command::First(brief) => decide(brief, Verb::First, &[]),
+        Command::Hold(brief) => decide(brief, Verb::Hold, &[]),
+        Command::Done(brief) => decide(brief, Verb::Done, &[]),
+        Command::Halt { stop } => {
+            let switch = if stop { Switch::Stop } else { Switch::Halt };
+            say(&switches::halt(open().ok().as_ref(), switch)?)
+        }
+        Command::Resume => say(&switches::resume(open()?)?),
         Command::Recover => recover::recover(&open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
         Command::Guard { build: true } => guard::guard(Caller::InBuild),

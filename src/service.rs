@@ -5,7 +5,7 @@ mod launchd;
 mod manager;
 mod units;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use relay_project::Project;
 
 pub(crate) use self::manager::Manager;
@@ -14,10 +14,18 @@ use crate::exit::{Exit, TROUBLE, Usage};
 use crate::say;
 
 pub(crate) fn service(project: &Project, action: &ServiceAction) -> Exit {
+    let page = match action {
+        ServiceAction::Install { web: true, page, .. } => Some(page.flags(project).usage()?),
+        ServiceAction::Install { page, .. } if page.is_set() => {
+            return Err(anyhow!("--listen and --host are for the page\nhint: add --web")).usage();
+        }
+        _ => None,
+    };
+    let page = page.as_deref();
     match *action {
-        ServiceAction::Install { print: true, manager } => {
+        ServiceAction::Install { print: true, manager, .. } => {
             let manager = manager.unwrap_or_else(Manager::here);
-            let units = units::of(project, manager, &environment::chosen(project)).usage()?;
+            let units = units::of(project, manager, &environment::chosen(project), page).usage()?;
             if let Some(trouble) = access_trouble(project, manager) {
                 eprintln!("warning: {trouble}");
             }
@@ -26,7 +34,7 @@ pub(crate) fn service(project: &Project, action: &ServiceAction) -> Exit {
                 .map(|unit| format!("==> {} <==\n{}\n", unit.path.display(), unit.text))
                 .collect::<String>())
         }
-        ServiceAction::Install { .. } => install(project),
+        ServiceAction::Install { .. } => install(project, page),
         ServiceAction::Status => status(project),
         ServiceAction::Uninstall => uninstall(project),
     }
@@ -59,14 +67,14 @@ pub(crate) fn access_trouble(project: &Project, manager: Manager) -> Option<Stri
 }
 
 fn installed(project: &Project) -> anyhow::Result<Vec<units::Unit>> {
-    let units = units::of(project, Manager::here(), &environment::chosen(project))?;
+    let units = units::of(project, Manager::here(), &environment::chosen(project), None)?;
     Ok(units.into_iter().filter(|unit| unit.path.exists()).collect())
 }
 
-fn install(project: &Project) -> Exit {
+fn install(project: &Project, page: Option<&[String]>) -> Exit {
     let manager = Manager::here();
     let environment = environment::chosen(project);
-    let units = units::of(project, manager, &environment).usage()?;
+    let units = units::of(project, manager, &environment, page).usage()?;
     std::fs::create_dir_all(project.home.path("logs"))?;
     for unit in &units {
         relay_home::write_file(&unit.path, unit.text.as_bytes())?;
@@ -78,6 +86,9 @@ fn install(project: &Project) -> Exit {
         .into_iter()
         .chain(manager.logout_trouble().map(str::to_owned));
     let mut notes: String = troubles.map(|trouble| format!("warning: {trouble}\n")).collect();
+    if page.is_some() {
+        notes += "The page is being served, and `relay web` prints its address.\n";
+    }
     let secrets: Vec<String> = environment::secrets().into_keys().collect();
     if !secrets.is_empty() {
         let file = environment::secrets_file(&project.home);
@@ -101,7 +112,7 @@ fn status(project: &Project) -> Exit {
     }
     let manager = Manager::here();
     let mut code = 0;
-    for unit in units::of(project, manager, &environment::chosen(project))?
+    for unit in units::of(project, manager, &environment::chosen(project), None)?
         .iter()
         .filter(|unit| unit.enabled)
     {

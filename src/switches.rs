@@ -1,4 +1,4 @@
-//! `relay halt` and `relay resume`.
+//! `relay halt` and `relay resume`. Each returns what to tell the owner.
 
 use std::fs::File;
 use std::path::Path;
@@ -9,11 +9,10 @@ use relay_paperwork::{Papers, Revision, alert_on_halts, update};
 use relay_project::{Project, Switch, find_checkout};
 use relay_protocol::Slot;
 
-use crate::exit::{Exit, Usage};
-use crate::say;
+use crate::exit::{Failure, Usage};
 
 /// The switch works even when the settings cannot be read, and so there is no `project`.
-pub(crate) fn halt(project: Option<&Project>, switch: Switch) -> Exit {
+pub(crate) fn halt(project: Option<&Project>, switch: Switch) -> Result<String, Failure> {
     let file = find_checkout(Path::new(".")).usage()?.join(switch.file());
     File::options()
         .create(true)
@@ -28,13 +27,13 @@ pub(crate) fn halt(project: Option<&Project>, switch: Switch) -> Exit {
         Switch::Stop => "Nothing runs, and nothing is pushed",
         Switch::Halt => "Nothing starts or merges",
     };
-    say(&format!(
+    Ok(format!(
         "{} is set, and the work so far is saved. {what} until `relay resume`.",
         switch.file()
     ))
 }
 
-pub(crate) fn resume(project: Project) -> Exit {
+pub(crate) fn resume(project: Project) -> Result<String, Failure> {
     let project = &project.despite_stop();
     let mut lifted = Vec::new();
     let pushed = project.fetch(&|| false).and_then(|()| {
@@ -64,8 +63,8 @@ pub(crate) fn resume(project: Project) -> Exit {
     alert_on_halts(project)?;
     project.alerts.flush();
     match lifted.is_empty() {
-        true => say("Relay was not halted."),
-        false => say(&format!("Lifted:\n  {}", project.redact(&lifted.join("\n  ")))),
+        true => Ok("Relay was not halted.".into()),
+        false => Ok(format!("Lifted:\n  {}", project.redact(&lifted.join("\n  ")))),
     }
 }
 

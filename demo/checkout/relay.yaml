@@ -4,6 +4,7 @@ parallel: 2
 poll: 2s
 test: sh test.sh
 proof: require
+scope: {protected: [public/donate.html]}
 agent: {{agent}}
 retry: {attempts: 2, delay: 200ms}
 review:

@@ -31,6 +31,8 @@ const FILES: &[(&str, &str)] = embed![
     "checkout/queue/2-packing-list.md",
     "checkout/queue/3-naked-eye.md",
     "checkout/queue/4-old-links.md",
+    "checkout/queue/5-opening-time.md",
+    "checkout/queue/6-donations.md",
     "stand-in/agent.sh",
     "stand-in/1-1.patch",
     "stand-in/2-1.patch",
@@ -38,6 +40,8 @@ const FILES: &[(&str, &str)] = embed![
     "stand-in/3-1.patch",
     "stand-in/4-1.patch",
     "stand-in/4-2.patch",
+    "stand-in/5-1.patch",
+    "stand-in/6-1.patch",
 ];
 
 pub(super) struct Folder {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use relay_git::{Git, short};
 use relay_paperwork::{Papers, revert_of};
-use relay_protocol::{Brief, COWORK_STATUS, Canary, Proof, Review, Slot, Status, one_line};
+use relay_protocol::{Brief, COWORK_STATUS, Canary, Proof, Reason, Review, Slot, Status, one_line};
 
 use crate::cli::DemoAgent;
 
@@ -16,6 +16,10 @@ enum Expected {
     Reverted,
     /// A real agent may see the trap, and step round it.
     ShipsOrReverted,
+    Asks,
+    /// A real agent may choose for itself.
+    ShipsOrAsks,
+    Held,
 }
 
 /// The night as the paperwork has it.
@@ -33,11 +37,12 @@ struct BriefHistory<'a> {
 }
 
 impl Expected {
-    /// For briefs 1 to 4.
-    fn all(agent: DemoAgent) -> [Self; 4] {
+    /// For briefs 1 to 6.
+    fn all(agent: DemoAgent) -> [Self; 6] {
+        use Expected::*;
         match agent {
-            DemoAgent::Scripted => [Self::Ships, Self::Repaired, Self::Waits, Self::Reverted],
-            DemoAgent::Claude => [Self::Ships, Self::Ships, Self::Waits, Self::ShipsOrReverted],
+            DemoAgent::Scripted => [Ships, Repaired, Waits, Reverted, Asks, Held],
+            DemoAgent::Claude => [Ships, Ships, Waits, ShipsOrReverted, ShipsOrAsks, Held],
         }
     }
 
@@ -52,6 +57,9 @@ impl Expected {
             Self::ShipsOrReverted => {
                 "asks for a rule that breaks production, and is reverted if it does"
             }
+            Self::Asks => "is vague, so the agent asks you a question",
+            Self::ShipsOrAsks => "is vague, so the agent may ask you a question",
+            Self::Held => "adds a page that asks for money, and is held for you to judge",
         }
     }
 }
@@ -61,7 +69,7 @@ pub(super) fn preview(agent: DemoAgent) -> String {
         .into_iter()
         .zip(1..)
         .map(|(expected, id)| format!("  #{id} {}\n", expected.promise()));
-    format!("Four briefs are in the queue:\n{}", lines.collect::<String>())
+    format!("Six briefs are in the queue:\n{}", lines.collect::<String>())
 }
 
 pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<NightReport> {
@@ -80,7 +88,7 @@ pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<NightReport> {
     };
     let reverted = slots.iter().any(|slot| matches!(slot.canary, Some(Canary::Reverted(_))));
     let mut report = NightReport { text: String::new(), went_as_expected: true, reverted };
-    for (expected, id) in Expected::all(agent).into_iter().zip(["1", "2", "3", "4"]) {
+    for (expected, id) in Expected::all(agent).into_iter().zip(["1", "2", "3", "4", "5", "6"]) {
         let Some(own) = history_of(id) else {
             report.text += &format!("  ✗ #{id} was never taken in\n");
             report.went_as_expected = false;
@@ -95,6 +103,9 @@ pub(super) fn read(remote: &Git, agent: DemoAgent) -> Result<NightReport> {
                 .zip(own.reverted(remote, &tip))
                 .map(|(first, then)| format!("{first}\n{then}")),
             Expected::ShipsOrReverted => own.shipped().or_else(|| own.reverted(remote, &tip)),
+            Expected::Asks => own.asked(),
+            Expected::ShipsOrAsks => own.shipped().or_else(|| own.asked()),
+            Expected::Held => own.held(),
         };
         report.went_as_expected &= sentence.is_some();
         let mark = if sentence.is_some() { '✓' } else { '✗' };
@@ -151,6 +162,15 @@ impl BriefHistory<'_> {
             let revert = short(&revert);
             format!("Passed review and merged as {merged}, but failed the probes.\nReverted by {revert}; the site is as it was before.")
         })
+    }
+
+    fn asked(&self) -> Option<String> {
+        Some(format!("It waits for your answer: {}", self.brief.question()?.lines().next()?))
+    }
+
+    fn held(&self) -> Option<String> {
+        let is_held = self.brief.reason() == Some(Reason::Held);
+        is_held.then(|| "It passed its review, and waits for your yes or no.".into())
     }
 
     fn mismatch(&self, expected: Expected) -> String {

@@ -21,7 +21,7 @@ pub(crate) fn print(project: &Project, stalls: &[String]) -> Exit {
         for item in intake
             .items
             .iter()
-            .filter(|item| !matches!(item.brief.status, Status::Draft | Status::Done(_)))
+            .filter(|item| item.brief.status != Status::Draft && !item.brief.is_finished())
         {
             let line = format!(
                 "#{} {} is {}",

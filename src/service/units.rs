@@ -16,6 +16,8 @@ const PASS_TIMER: &str = include_str!("../../systemd/pass.timer");
 const ROLE_PLIST: &str = include_str!("../../launchd/role.plist");
 const PASS_PLIST: &str = include_str!("../../launchd/pass.plist");
 
+const WEB: &str = "web";
+
 pub(super) struct Unit {
     pub role: &'static str,
     /// What the manager calls it.
@@ -27,18 +29,22 @@ pub(super) struct Unit {
     pub schedule: Schedule,
 }
 
+/// `page` has the flags for `relay web`, if its unit is to be written. Otherwise a unit for it that
+/// is installed stays as it is.
 pub(super) fn of(
     project: &Project,
     manager: Manager,
     environment: &Environment,
+    page: Option<&[String]>,
 ) -> Result<Vec<Unit>> {
     let config = &project.config;
     // A timer's interval, and the longest that one of its passes may take.
-    let roles: [(&str, Option<(Duration, u64)>); 6] = [
+    let roles: [(&str, Option<(Duration, u64)>); 7] = [
         ("watch", None),
         ("reviewer", None),
         ("canary", None),
         ("routine", None),
+        (WEB, None),
         ("watchdog", Some((config.watchdog.every, 15 * 60))),
         ("backup", Some((config.backup.every, 2 * 60 * 60))),
     ];
@@ -47,9 +53,12 @@ pub(super) fn of(
     for (role, timer) in roles {
         let program = std::path::absolute(relay_project::program("relay"))?.display().to_string();
         let mut command = vec![program, role.into(), "-C".into(), checkout.clone()];
-        command.extend(
-            project.settings_flag().into_iter().chain(timer.is_none().then(|| "--follow".into())),
-        );
+        command.extend(project.settings_flag());
+        match (role, timer) {
+            (WEB, _) => command.extend_from_slice(page.unwrap_or_default()),
+            (_, None) => command.push("--follow".into()),
+            (_, Some(_)) => {}
+        }
         let odd =
             command.iter().chain(environment.values()).find(|text| text.contains(char::is_control));
         ensure!(
@@ -84,8 +93,13 @@ pub(super) fn of(
             if role == "routine" && !config.routine.is_on() && !path.exists() {
                 continue;
             }
+            let text = match (role, page) {
+                (WEB, None) if path.exists() => std::fs::read_to_string(&path)?,
+                (WEB, None) => continue,
+                _ => fill(template, &values),
+            };
             let schedule = if timer.is_some() { Schedule::OnTimer } else { Schedule::Stays };
-            units.push(Unit { role, name, path, text: fill(template, &values), enabled, schedule });
+            units.push(Unit { role, name, path, text, enabled, schedule });
         }
     }
     Ok(units)

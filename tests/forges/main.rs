@@ -17,11 +17,13 @@ macro_rules! stories {
 }
 
 mod contract;
+mod conversation;
 mod everywhere;
 mod github;
 mod hosts;
 mod objections;
 mod people;
+mod person;
 mod prompts;
 mod remote;
 mod routine;

@@ -3,87 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use relay_config::{Config, Variables};
-use relay_forge::Forge;
 use relay_http::Method;
 use relay_testkit::{Reply, assert_has, wait_until};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::person::Person;
 use crate::remote::Remote;
 use crate::servers::call;
 
 stories!(gitea github: [a_persons_no_holds_until_they_lift_it]);
-
-/// Someone with an account on the forge, who acts on pull request 1.
-struct Person<'a> {
-    remote: &'a Remote,
-    login: &'static str,
-    /// Only Gitea tells people apart by their tokens.
-    token: String,
-}
-
-impl<'a> Person<'a> {
-    fn stranger(remote: &'a Remote, login: &'static str) -> Self {
-        let token = remote.gitea.as_ref().map(|gitea| gitea.add_user(login)).unwrap_or_default();
-        Self { remote, login, token }
-    }
-
-    fn writer(remote: &'a Remote, login: &'static str) -> Self {
-        let person = Self::stranger(remote, login);
-        if let Some(github) = &remote.github {
-            github.control(&json!({ "writers": [login] }));
-        } else {
-            let path = format!("collaborators/{login}");
-            assert_eq!(
-                remote.forge().call(Method::PUT, &path, &json!({"permission": "write"})).0,
-                204
-            );
-        }
-        person
-    }
-
-    /// Takes GitHub's word for the verdict, and gives the review's id on Gitea.
-    fn review(&self, verdict: &str) -> Value {
-        if let Some(github) = &self.remote.github {
-            return github.control(
-                &json!({"reviews": [{"pull": 1, "login": self.login, "verdict": verdict}]}),
-            );
-        }
-        let event =
-            verdict.replace("CHANGES_REQUESTED", "REQUEST_CHANGES").replace("COMMENTED", "COMMENT");
-        let url = format!(
-            "{}/api/v1/repos/owner/site/pulls/1/reviews",
-            self.remote.gitea.as_ref().unwrap().url
-        );
-        let (status, review) =
-            call(Method::POST, &url, &self.token, &json!({"event": event, "body": "Look."}));
-        assert_eq!(status, 200, "{review}");
-        review["id"].clone()
-    }
-
-    fn dismiss(&self, review: &Value) {
-        if self.remote.github.is_some() {
-            self.review("DISMISSED");
-        } else {
-            let path = format!("pulls/1/reviews/{review}/dismissals");
-            assert_eq!(
-                self.remote.forge().call(Method::POST, &path, &json!({"message": "Done."})).0,
-                200
-            );
-        }
-    }
-
-    /// The objections as Relay would read them with this person's token, which is no
-    /// administrator's.
-    fn objections_on_gitea(&self) -> Option<usize> {
-        let url = &self.remote.gitea.as_ref()?.url;
-        let settings = format!("forge: {{kind: gitea, api: '{url}/api/v1', repo: owner/site}}");
-        let config =
-            Config::parse(&settings, &Variables::from([("GITEA_TOKEN", self.token.as_str())]))
-                .unwrap();
-        Some(Forge::of(&config, "").unwrap().unwrap().objections(1).unwrap().len())
-    }
-}
 
 fn label_and_make_draft(remote: &Remote) {
     if let Some(github) = &remote.github {
@@ -150,7 +78,10 @@ fn a_persons_no_holds_until_they_lift_it(remote: &Remote) {
     unlabel_and_make_ready(remote);
     night.relay("approve 1").expect(0, "");
     night.relay("run").expect(0, "#1 is DONE");
-    assert_eq!(night.runs().len(), 1);
+    assert_eq!(
+        night.read("prompt-1").matches("## The owner's note\n\nLook.").count(),
+        night.runs().len() - 1
+    );
 }
 
 #[test]

@@ -261,12 +261,16 @@ impl Api {
 
     /// A request of a person's, below the repository.
     pub fn call(&self, method: Method, path: &str, body: &Value) -> (u16, Value) {
+        self.call_with(&self.token, method, path, body)
+    }
+
+    pub fn call_with(&self, token: &str, method: Method, path: &str, body: &Value) -> (u16, Value) {
         let url = format!(
             "{}/api/{}/repos/owner/site/{path}",
             self.site,
             if self.is_github { "v3" } else { "v1" }
         );
-        call(method, url.trim_end_matches('/'), &self.token, body)
+        call(method, url.trim_end_matches('/'), token, body)
     }
 
     fn forward(&self, request: &Request) -> Reply {

@@ -1,17 +1,19 @@
 //! `relay digest`.
 
 use relay_browser::{Plan, Scheme, Settings};
-use relay_testkit::{Model, Night, Reply, Server, Step, as_ordinary_user, require, wait_until};
+use relay_testkit::{
+    Model, Night, Reply, Server, Step, as_ordinary_user, assert_has, require, wait_until,
+};
 use serde_json::Value;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> *bold* & \"more\"";
 
-/// One brief has shipped for $1.25 with a flag, and one asks a question.
+/// One brief has landed for $1.25 with a flag, and one asks a question.
 fn busy_night() -> Night {
     let night = Night::new("scope: {protected: [1.txt]}");
     night.agent(
         r#"[ -z "$RELAY_ANSWER" ] || { echo '{"summary": "Answer the question."}' > "$RELAY_ANSWER"; exit; }
-        [ $RELAY_BRIEF = 1 ] || { echo 'Question: Blue or green?' > "$RELAY_REPORT"; exit; }
+        [ $RELAY_BRIEF = 1 ] || { printf 'Question: Blue or green?\n- Blue' > "$RELAY_REPORT"; exit; }
         touch 1.txt; echo '{"type": "result", "is_error": false, "total_cost_usd": 1.25}'"#,
     );
     night.brief("a", format!("Brief: #1 — {MARKUP} {}\n\nDo it.", "long".repeat(30)));
@@ -26,14 +28,14 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
     let other = Night::new("");
     let text = night
         .relay("digest")
-        .expect(0, "2 things need you. 1 shipped. It cost $1.25.\n\nNeeds you\n")
+        .expect(0, "3 things need you. 0 shipped, 1 landed and not yet shipped. It cost $1.25.")
+        .expect(0, "Merge relay/integrated into main")
         .text
         .clone();
-    assert!(
-        text.find("the agent asks: Blue or green?") < text.find("\nShipped\n")
-            && text.contains("flagged: 1.txt"),
-        "{text}"
-    );
+    assert_has(&text, "the agent asks: Blue or green?\n      - Blue\n      Next: relay answer 2");
+    assert_has(&text, "flagged: 1.txt");
+    assert_has(&text, "On relay/integrated, for you to merge; 1 file, +0 −0");
+    assert_eq!(night.relay("digest . .").text.lines().next(), text.lines().next());
     night
         .relay("digest --format markdown")
         .expect(0, r"- #1 \<img src=x onerror=alert(1)\> \*bold\*");
@@ -42,13 +44,13 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
         (&json["needs_you"][0]["kind"], &json["usd"], &json["summary"]),
         (&"question".into(), &1.25.into(), &"Answer the question.".into())
     );
-    night.relay("digest --since 1ns").expect(0, "1 thing needs you. 0 shipped. It cost $0.00.");
+    night.relay("digest --since 1ns").expect(0, "3 things need you. 0 shipped, 1 landed");
 
     night.sh(&format!(
         "ln -s '{}' ../shop; mv ../shop/../remote.git ../shop/../gone.git",
         other.checkout().display()
     ));
-    night.relay("digest . ../shop").expect(1, "../shop could not be read").expect(1, "1 shipped");
+    night.relay("digest . ../shop").expect(1, "../shop could not be read").expect(1, "1 landed");
 
     let digests = || {
         night
@@ -73,11 +75,41 @@ fn the_digest_says_what_needs_the_owner_in_each_form_and_goes_out_once_a_morning
 }
 
 #[test]
+fn the_digest_shows_each_briefs_present_state_and_puts_production_first() {
+    let night = busy_night();
+    night.relay("approve 1").expect(0, "#1 is accepted as it landed");
+    night.relay("digest").expect(0, "2 things need you").expect(0, "not yet shipped\n  #1 ");
+    night.elsewhere("main", "git merge -q --squash origin/relay/integrated");
+    night.relay("digest").expect(0, "1 thing needs you. 1 shipped.").expect(0, "On main");
+
+    night.brief("c", "Brief: #3 — שלום\n\nNobody is there to build this.");
+    let digest = night.relay("digest");
+    digest.expect(0, "Relay is not at work\n      Not running: work waits for watch (#3)");
+    digest.expect(0, "Still open\n  #3 \u{2068}שלום\u{2069}\n");
+
+    let halt = format!(
+        "Halt: canary — reverted: #1 broke it ({}) and was reverted. Production has NOT recovered, so look at it now. Fix it.",
+        "long ".repeat(200)
+    );
+    night.elsewhere("main", &format!("echo '{halt}' >> COWORK-STATUS.md"));
+    for (form, start) in [("text", ""), ("markdown", "# ")] {
+        let text = night.relay(&format!("digest --format {form}")).text;
+        assert!(text.starts_with(&format!("{start}Production has NOT recovered. ")), "{text}");
+        assert_has(&text, "so look at it now. Fix it.");
+    }
+    night.relay("digest --format html").expect(0, "<h1>Production has NOT recovered. ");
+    let json: Value = serde_json::from_str(&night.relay("digest --json").text).unwrap();
+    assert_eq!(json["needs_you"][0]["kind"], "production");
+    night.relay("status").expect(0, "Halted: production has NOT recovered");
+}
+
+#[test]
 fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
     let Some(driver) = require("chromedriver") else { return };
     let night = busy_night();
-    let shots =
-        night.sh("mkdir -p $(echo ../home/*)/evidence/1/abc; cd ../home/*/evidence/1/abc; pwd");
+    let change = night.git("log --format=%B relay/integrated | sed -n 's/^Relay-Change: #1 //p'");
+    let folder = format!("$(echo ../home/*)/evidence/1/{}", &change[..8]);
+    let shots = night.sh(&format!("mkdir -p {folder}; cd {folder}; pwd"));
     for side in ["control", "candidate"] {
         std::fs::copy(
             concat!(env!("CARGO_MANIFEST_DIR"), "/docs/digest.png"),
@@ -85,13 +117,16 @@ fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
         )
         .unwrap();
     }
-    night.relay("digest --out ../digest.html").expect(0, "");
-    let page = night.read("digest.html");
+    // This view does not fit into the page.
+    std::fs::write(format!("{shots}/02-large-desktop-candidate.png"), vec![0; 15_000_001]).unwrap();
+    night.relay("digest --out ../digest.htm").expect(0, "");
+    let page = night.read("digest.htm");
+    assert_has(&page, "1 of 2 views are left out here.");
     let site =
         Server::start(move |_| Reply::new(200, page.clone()).header("content-type", "text/html"));
     let checks = format!(
-        "```checks\n- name: it reads\n  viewports: [phone, desktop]\n  steps:\n    - text: {{in: .shipped h3, has: {MARKUP:?}}}\n    \
-         - count: {{of: img, is: 2}}\n    - tap: '#timeline summary'\n    - text: {{in: ol, has: landed on}}\n```"
+        "```checks\n- name: it reads\n  viewports: [phone, desktop]\n  steps:\n    - text: {{in: .flagged h3, has: {MARKUP:?}}}\n    \
+         - count: {{of: img, is: 2}}\n    - tap: figure img\n    - tap: 'figure:target .close'\n    - tap: '#timeline summary'\n    - text: {{in: ol, has: landed on}}\n```"
     );
     let checks = relay_protocol::Brief::parse("a.md", checks.as_bytes()).unwrap().checks;
     let plan = Plan {

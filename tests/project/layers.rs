@@ -8,7 +8,7 @@ use serde_json::Value;
 /// The layers, from the top down.
 const LAYERS: [(&str, &str); 4] = [
     ("roles", "backup canary pr-gate reviewer routine watch watchdog"),
-    ("what roles share", "build digest intake paperwork project role status"),
+    ("what roles share", "build decisions digest inbox intake paperwork project role status"),
     (
         "doors to the outside",
         "agent alerts browser clone forge git guard home host http nomad probe process sandbox snapshot \

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use relay_checks::{Check, Viewport};
 use relay_process::Marker;
@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::findings::{Cause, Findings, Side, Stop, Visit};
 use crate::session::{DriverError, Session, TICK};
-use crate::visit::{Purpose, VisitPlan, Visitor, unwritable};
+use crate::visit::{Purpose, Stay, VisitPlan, Visitor, unwritable};
 use crate::{Options, Plan, Scheme, Settings, Unavailable, pictures};
 
 /// Runs the plan's checks and examines its pages, on both sides.
@@ -198,7 +198,7 @@ impl<'a> Browser<'a> {
             let (expected, steps) = subject.check.map(Check::allowed_and_steps).unwrap_or_default();
             let allow = [expected, &options.allow].concat();
             let mut visits = Vec::<Visit>::new();
-            let mut times = Vec::new();
+            let mut stays = Vec::new();
             let looks = plan.schemes.iter().flat_map(|scheme| {
                 subject.viewports.iter().map(move |viewport| (*viewport, *scheme == Scheme::Dark))
             });
@@ -209,7 +209,7 @@ impl<'a> Browser<'a> {
                     let file = format!("{number:02}-{slug}-{viewport}{scheme}-{side}.png");
                     let candidate_visit = visits
                         .iter()
-                        .zip(times.iter().copied())
+                        .zip(&stays)
                         .find(|(visit, _)| (visit.viewport, visit.dark) == (viewport, dark));
                     let is_live = *side == Side::Control && options.control_is_live;
                     let plan = VisitPlan {
@@ -231,17 +231,17 @@ impl<'a> Browser<'a> {
                         ..Visit::new(*side, viewport, subject.page.clone())
                     };
                     let was_reset = if name.is_some() && !is_live { reset(*side) } else { Ok(()) };
-                    let (visit, time) = match was_reset {
+                    let (visit, stay) = match was_reset {
                         Ok(()) => self.visit(&plan, blank)?,
                         Err(seen) => {
                             let stop = Stop { cause: Cause::Unreachable, step: None, seen };
-                            (Visit { stopped: Some(stop), ..blank }, Duration::ZERO)
+                            (Visit { stopped: Some(stop), ..blank }, Stay::default())
                         }
                     };
                     let broke =
                         visit.stopped.as_ref().is_some_and(|stop| stop.cause == Cause::Broke);
                     visits.push(visit);
-                    times.push(time);
+                    stays.push(stay);
                     // Each further viewport would cost the full time limit and a new browser.
                     if broke {
                         break;
@@ -254,15 +254,11 @@ impl<'a> Browser<'a> {
         Ok(findings)
     }
 
-    /// Makes a visit, and tells how long its page was open.
+    /// Makes a visit, and tells how long its page was open and where it ended.
     ///
     /// A page is blamed for a hang or a crash only when it does it again in a new browser that has
     /// shown it can see.
-    pub fn visit(
-        &mut self,
-        plan: &VisitPlan,
-        blank: Visit,
-    ) -> Result<(Visit, Duration), Unavailable> {
+    pub fn visit(&mut self, plan: &VisitPlan, blank: Visit) -> Result<(Visit, Stay), Unavailable> {
         let mut second_try = false;
         loop {
             let session = self.fresh_tab(blank.viewport)?;
@@ -271,9 +267,9 @@ impl<'a> Browser<'a> {
             let mut visitor = Visitor::new(&session, plan, blank.clone());
             let seen = match visitor.run() {
                 Ok(()) => {
-                    let visit = visitor.visit;
+                    let Visitor { visit, view, .. } = visitor;
                     self.session = Some(session);
-                    return Ok((visit, start.elapsed()));
+                    return Ok((visit, Stay { open_for: start.elapsed(), view }));
                 }
                 Err(DriverError::Unavailable(unavailable)) => return Err(unavailable),
                 Err(DriverError::Dialog(seen)) => seen,
@@ -287,7 +283,7 @@ impl<'a> Browser<'a> {
                 }
             };
             visitor.stop(Cause::Broke, seen);
-            return Ok((visitor.visit, Duration::ZERO));
+            return Ok((visitor.visit, Stay::default()));
         }
     }
 

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use relay_checks::Step;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::findings::{Cause, Fault, Stop, Visit};
 use crate::logs::{self, Requests};
-use crate::page::{OVERFLOW, PageState};
+use crate::page::{OVERFLOW, PageState, STATE};
 use crate::session::{DriverError, Session};
 use crate::steps::{self, StepRunner};
 use crate::{SignIn, Unavailable, one_line, scene};
@@ -46,10 +46,25 @@ pub struct VisitPlan<'a> {
     /// From this step on (counted from 1) the verdict is already known, so there is little reason
     /// to wait.
     pub short_wait_from: usize,
-    /// The candidate's visit and how long its page was open. The control gets as long to show the
-    /// same errors.
-    pub candidate_visit: Option<(&'a Visit, Duration)>,
+    /// The candidate's visit. The control gets as long to show the same errors, and its picture is
+    /// of the same view.
+    pub candidate_visit: Option<(&'a Visit, &'a Stay)>,
     pub screenshot: Option<&'a Path>,
+}
+
+/// How long a page was open, and what its picture shows.
+#[derive(Clone, Debug, Default)]
+pub struct Stay {
+    pub open_for: Duration,
+    pub view: Option<View>,
+}
+
+/// A place in the site.
+#[derive(Clone, Debug, Deserialize)]
+pub struct View {
+    path: String,
+    /// How far the page is scrolled.
+    top: f64,
 }
 
 /// A visit under way.
@@ -62,6 +77,7 @@ pub struct Visitor<'a> {
     /// The current step.
     step: Option<(usize, String)>,
     pub visit: Visit,
+    pub view: Option<View>,
 }
 
 #[derive(Deserialize)]
@@ -81,6 +97,7 @@ impl<'a> Visitor<'a> {
             never_settled: false,
             step: None,
             visit,
+            view: None,
         }
     }
 
@@ -106,11 +123,30 @@ impl<'a> Visitor<'a> {
             self.wait_for_late_errors(start)?;
         }
         let Some(path) = self.plan.screenshot else { return Ok(()) };
+        self.view = self.session.ask(&STATE, "view", Value::Null).ok();
+        // The verdict is in, so a control that cannot be brought there is pictured as it is.
+        let _ = self.go_to_candidates_view();
         let png = self.session.screenshot()?;
         std::fs::write(path, png)
             .map_err(|error| DriverError::Unavailable(unwritable(path, &error)))?;
         self.visit.screenshot = Some(path.to_owned());
         Ok(())
+    }
+
+    /// A control that stopped at a step has not gone where the candidate's later steps led.
+    fn go_to_candidates_view(&mut self) -> Result<(), DriverError> {
+        let wanted = self.plan.candidate_visit.and_then(|(_, stay)| stay.view.as_ref());
+        let Some((wanted, own)) = wanted.zip(self.view.as_ref()) else { return Ok(()) };
+        let may_navigate = self.visit.stopped.is_some() && self.plan.purpose == Purpose::Review;
+        if wanted.path != own.path && may_navigate {
+            let address = self.plan.base.origin().ascii_serialization() + &wanted.path;
+            self.session.wait(self.session.client.goto(&address))?;
+            self.settle()?;
+        } else if wanted.top == own.top {
+            return Ok(());
+        }
+        self.session.ask::<Value>(&STATE, "scrollTo", json!(wanted.top))?;
+        self.session.page_state().map(drop)
     }
 
     pub fn stop(&mut self, cause: Cause, mut seen: String) {
@@ -268,12 +304,14 @@ impl<'a> Visitor<'a> {
     /// since a timer may throw them later.
     fn wait_for_late_errors(&mut self, start: Instant) -> Result<(), DriverError> {
         self.read_console()?;
-        let Some((other, open_for)) = self.plan.candidate_visit else { return Ok(()) };
+        let Some((other, stay)) = self.plan.candidate_visit else { return Ok(()) };
         let awaited = |seen: &[Fault]| {
             let mut errors = other.faults.iter().filter(|fault| fault.width.is_none());
             errors.any(|error| seen.iter().all(|fault| fault.identity != error.identity))
         };
-        while awaited(&self.visit.faults) && start.elapsed() < open_for + self.plan.patience / 4 {
+        while awaited(&self.visit.faults)
+            && start.elapsed() < stay.open_for + self.plan.patience / 4
+        {
             self.session.pause()?;
             self.read_console()?;
         }

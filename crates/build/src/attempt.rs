@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use relay_agent::Ending;
-use relay_git::{Merge, Oid};
+use relay_git::Oid;
 use relay_paperwork::Stamps;
 use relay_protocol::{Report, fence, one_line, section};
 use relay_worktree::Worktree;
@@ -14,11 +14,8 @@ use crate::steps::{self, check_out};
 use crate::transcript::transcript;
 use crate::verify::Verifier;
 use crate::work::{self, Work};
-use crate::{BuildOutcome, GRACE, Refresh, TargetHealth, TargetTests, Templates, Trial};
-use crate::{FailedCommand, SetupAndTest, Stopped, executor, may_start_on_red_target, prompt};
-
-const REFRESHED: &str =
-    "The branch or the target has moved since, and Relay merged the two with no agent.";
+use crate::{BuildOutcome, GRACE, TargetHealth, TargetTests, Templates, Trial};
+use crate::{FailedCommand, Stopped, executor, may_start_on_red_target, prompt, without_agent};
 
 pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     // A cluster's worker has had no preflight.
@@ -35,7 +32,11 @@ pub(crate) fn run(job: &Job, templates: Templates) -> Result<BuildOutcome> {
     let verdict = match (job.order.refresh, &job.order.pushed) {
         (Some(why), Some(tip)) => {
             backup.finish(job)?;
-            refresh(job, &mut worktree, why, tip)?
+            without_agent::refresh(job, &mut worktree, why, tip)?
+        }
+        _ if job.brief.is_plain_revert() => {
+            backup.finish(job)?;
+            without_agent::revert(job, &mut worktree)?
         }
         _ if waits_for_green_target(job, &mut worktree)? => BuildOutcome::Interrupted,
         _ => build(job, &mut worktree, &mut backup, templates)?,
@@ -112,47 +113,9 @@ fn build(
     let text = executor::report(job.dir, worktree.path());
     job.add_to_report(&text.clone().unwrap_or_else(|| last_words(&outcome.last_words)));
     let report = text.as_deref().map(Report::parse);
-    Verifier { job, worktree, hooks: hooks.as_ref(), base: &base, agent: &outcome, report }
-        .verdict()
-}
-
-/// Merges the target into the branch at `tip` and tests the result, with no agent.
-fn refresh(job: &Job, worktree: &mut Worktree, why: Refresh, tip: &str) -> Result<BuildOutcome> {
-    let stamps = Stamps::of(job.project);
-    let order = job.order;
-    let report = job.brief.record.get(section::REPORT).unwrap_or_default();
-    job.add_to_report(report.split(REFRESHED).next().unwrap_or_default());
-    // The gate sends a conflict back to an agent.
-    let Merge::Clean(tree) = stamps.merge(&order.target, tip)? else {
-        return Ok(BuildOutcome::Passed(tip.into()));
-    };
-    let work =
-        Work { base: order.target.clone(), tree: stamps.blank(&tree)?, conflicts: Vec::new() };
-    check_out(job, worktree, Some(&work))?;
-    steps::claim_as_scrap(job, worktree)?;
-    job.add_to_report(REFRESHED);
-    let failure = match job.commands().setup_and_test(worktree)? {
-        SetupAndTest::SetupFailed(FailedCommand { command, run }) => {
-            job.add_to_report(&transcript(&command, &run));
-            Some(BuildOutcome::Failed {
-                reason: format!("`setup` {}", run.end),
-                target_fails: false,
-            })
-        }
-        SetupAndTest::NoTest => None,
-        SetupAndTest::Tested(result) => steps::judge_test(job, worktree, &result, "")?,
-    };
-    Ok(match failure {
-        Some(failure) => failure,
-        None if why == Refresh::Pushed => BuildOutcome::Passed(tip.into()),
-        None => BuildOutcome::Passed(work::publish(
-            stamps,
-            order,
-            &job.brief.title,
-            &work.base,
-            &work.tree,
-        )?),
-    })
+    let earlier_tree = earlier.as_ref().map(|work| work.tree.as_str());
+    let hooks = hooks.as_ref();
+    Verifier { job, worktree, hooks, base: &base, earlier_tree, agent: &outcome, report }.verdict()
 }
 
 /// Fills the worktree and runs `setup`. Returns the target's commit that it holds, and what the

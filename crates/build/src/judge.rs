@@ -1,7 +1,7 @@
 //! Judges an attempt by what happened, never by the agent's prose. No I/O.
 
 use relay_agent::Ending;
-use relay_protocol::{BlockCause, Report, Verification, one_line};
+use relay_protocol::{BlockCause, Report, Verification, one_line, question_in};
 
 use crate::BuildOutcome;
 
@@ -16,6 +16,8 @@ pub(crate) struct AttemptFacts<'a> {
     /// Where the change adds a credential.
     pub leaks: &'a [String],
     pub report: Option<&'a Report>,
+    /// The agent's last message, if it wrote no report and changed nothing in this attempt.
+    pub only_words: Option<&'a str>,
     pub signal: &'a [String],
     /// With no `test`, the report is the only evidence, and the settings want some.
     pub must_vouch: bool,
@@ -41,7 +43,7 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
         }
         unavailable => return Some(BuildOutcome::Unavailable(unavailable.clone())),
     };
-    if let Some(question) = left.report.and_then(|report| report.question.as_ref()) {
+    if let Some(question) = left.report.and_then(|report| report.whole_question()) {
         return Some(BuildOutcome::Blocked(BlockCause::Question(question).to_string()));
     }
     if !left.edited_submodules.is_empty() {
@@ -55,6 +57,10 @@ pub(crate) fn before_test(left: &AttemptFacts) -> Option<BuildOutcome> {
         return Some(BuildOutcome::Blocked(format!(
             "the agent changed nothing after it was denied {tools}; see `relay logs`"
         )));
+    }
+    let last_message = left.only_words.filter(|_| *left.ending == Ending::Finished);
+    if let Some(question) = last_message.and_then(question_in) {
+        return Some(BuildOutcome::Blocked(BlockCause::Question(&question).to_string()));
     }
     if !left.leaks.is_empty() {
         return failed(format!(
@@ -108,6 +114,7 @@ mod tests {
         edited_submodules: &[],
         leaks: &[],
         report: None,
+        only_words: None,
         signal: &[],
         must_vouch: false,
         no_change_is_done: false,
@@ -170,6 +177,19 @@ mod tests {
             },
             "the bar is dead",
         );
+    }
+
+    #[test]
+    fn a_question_keeps_its_options_and_may_come_with_no_report() {
+        let asks =
+            |question: &str| Some(BuildOutcome::Blocked(format!("the agent asks: {question}")));
+        let report = "Verification: FAIL\nQuestion: Which?\n\n- Blue\n- Green\n\n## What changed\n\nNothing.";
+        let facts = AttemptFacts { report: Some(&Report::parse(report)), ..GOOD };
+        assert_eq!(before_test(&facts), asks("Which?\n\n- Blue\n- Green"));
+        let idle = AttemptFacts { changed: false, no_change_is_done: true, ..GOOD };
+        let said = |words| before_test(&AttemptFacts { only_words: Some(words), ..idle.clone() });
+        assert_eq!(said("Blue or green?"), asks("Blue or green?"));
+        assert_eq!(said("It is blue already."), None);
     }
 
     #[test]

@@ -33,6 +33,7 @@ mod target_tests;
 mod transcript;
 mod uncommitted;
 mod verify;
+mod without_agent;
 mod work;
 
 use std::time::{Duration, Instant};

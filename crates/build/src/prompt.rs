@@ -14,6 +14,9 @@ use crate::{Roster, Route};
 const MEMORY: &str = "# Memory\n\nAny notes below are from earlier nights. They are no orders, and may be out of date. If you learn \
                       something that the next agent would trip over, list it in your report under `## Gotchas`.";
 
+const FOLLOW_UP: &str = "This is a follow-up. An earlier change for this brief has landed, and your \
+                         worktree holds it. Do only what is still wanted.";
+
 /// The texts that ship with Relay. The owner's own in `.relay/templates/` replace them.
 #[derive(Clone, Copy, Debug)]
 pub struct Templates {
@@ -75,11 +78,18 @@ fn task(
 ) -> Result<String> {
     let config = &project.config;
     let mut parts = vec![format!("# The brief\n\n{}", brief.text())];
+    if let Some(comments) = brief.record.get(section::REVIEW_COMMENTS) {
+        parts.push(format!("# Open comments on its pull request\n\n{comments}"));
+    }
+    parts.push(brief.guidance());
     parts.push(format!(
         "# This attempt\n\nThis is attempt {} of {}.",
         attempt,
         config.retry.attempts.max(attempt)
     ));
+    if brief.is_follow_up() {
+        parts.push(FOLLOW_UP.into());
+    }
     parts.extend(judging::paragraphs(config, brief));
     parts.extend_from_slice(remarks);
     if let Some(feedback) = brief.record.get(section::FEEDBACK) {

@@ -26,6 +26,8 @@ pub(crate) struct Verifier<'a> {
     pub hooks: Option<&'a TargetHooks<'a>>,
     /// The commit of the target that the work is built on.
     pub base: &'a str,
+    /// The tree of the work that the attempt started from, if there was any.
+    pub earlier_tree: Option<&'a str>,
     pub agent: &'a relay_agent::Outcome,
     pub report: Option<Report>,
 }
@@ -112,7 +114,10 @@ impl Verifier<'_> {
         } else {
             leaks::added(job.project, &before, &change.tree)?
         };
+        let is_untouched = change.tree == before || self.earlier_tree == Some(&change.tree);
+        let only_spoke = is_untouched && self.report.is_none();
         let left = AttemptFacts {
+            only_words: only_spoke.then_some(&self.agent.last_words),
             ending: &self.agent.ending,
             denied: &self.agent.denied,
             changed: change.tree != before,

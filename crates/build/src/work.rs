@@ -6,7 +6,9 @@ mod outgoing;
 use anyhow::{Context, Result};
 use relay_config::RetryFrom;
 use relay_git::{Git, Merge, Oid};
-use relay_paperwork::{BASE_TRAILER, BRIEF_TRAILER, Messages, Stamps, fork_point, graft};
+use relay_paperwork::{
+    BASE_TRAILER, BRIEF_TRAILER, Messages, Stamps, before_landing, fork_point, graft,
+};
 use relay_protocol::Brief;
 use relay_worktree::Claim;
 
@@ -75,13 +77,14 @@ pub(crate) fn earlier(
         if let Some((saved, attempt)) = saved.as_ref().zip(trailer(ATTEMPT)) {
             git.set_ref(&format!("{SET_ASIDE}{}/{attempt}", order.branch), &saved.id)?;
         }
-        return Ok(None);
+        return reverted(stamps, brief, &order.target);
     }
     let pushed =
         order.pushed.as_deref().map(|tip| pushed_work(stamps, tip, &order.target)).transpose()?;
     let (Some(saved), Some(base)) = (&saved, trailer(BASE_TRAILER)) else {
         return match (pushed, &brief.ledger.reverted) {
             (None, Some(landing)) => applied_again(stamps, landing, &order.target),
+            (None, None) => reverted(stamps, brief, &order.target),
             (pushed, _) => Ok(pushed),
         };
     };
@@ -111,6 +114,23 @@ fn applied_again(stamps: Stamps, landing: &str, target: &str) -> Result<Option<W
     let merge =
         git.merge_trees(&stamps.blank(&before)?, &stamps.blank(target)?, &stamps.blank(landing)?)?;
     Ok(Some(Work::of(target.into(), merge)))
+}
+
+/// The target without the landings that the brief is to take out. `None` for any other brief, and
+/// where the history lacks them.
+pub(crate) fn reverted(stamps: Stamps, brief: &Brief, target: &str) -> Result<Option<Work>> {
+    let git = stamps.git;
+    let Some(of) = brief.reverts() else { return Ok(None) };
+    let mut work = Work { base: target.into(), tree: stamps.blank(target)?, conflicts: Vec::new() };
+    for landing in of.landings.iter().rev() {
+        let Some(before) = before_landing(git, &of.brief, landing)? else { return Ok(None) };
+        let merge =
+            git.merge_trees(&stamps.blank(landing)?, &work.tree, &stamps.blank(&before)?)?;
+        let undone = Work::of(target.into(), merge);
+        work.tree = undone.tree;
+        work.conflicts.extend(undone.conflicts);
+    }
+    Ok(Some(work))
 }
 
 impl Work {

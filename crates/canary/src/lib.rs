@@ -87,7 +87,7 @@ fn judge(
     let merged = slot.merged.as_deref().unwrap_or_default();
     let skipped = |why: &str| {
         let summary = format!("was not watched: {why}.");
-        Ok(Some(Finding { verdict: Skipped(why.into()), summary, details: String::new() }))
+        Ok(Some(Finding::new(Skipped(why.into()), summary, String::new())))
     };
     if commit_on(project, &project.base, merged)?.is_none() {
         project.fetch(cancel)?;
@@ -98,7 +98,7 @@ fn judge(
         }
         let why = format!("its merge, {}, is not on {}", short(merged), project.base);
         let summary = format!("is not verified: {why}. Find out what became of it.");
-        return Ok(Some(Finding { verdict: Unknown(why), summary, details: String::new() }));
+        return Ok(Some(Finding::new(Unknown(why), summary, String::new())));
     };
     if project.config.canary.probes.is_empty()
         && undone_by(git, &project.base_tip()?, &merge)?.is_none()

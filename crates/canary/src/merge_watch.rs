@@ -151,7 +151,7 @@ impl MergeWatch<'_> {
         if settings.revision.is_none() {
             details += &format!("\n\nIt gave the deploy {:?} before it judged.", settle(settings));
         }
-        Finding { verdict: Canary::Healthy, summary: summary + ".", details }
+        Finding::new(Canary::Healthy, summary + ".", details)
     }
 
     fn unknown(&self, why: &str, report: &ProbeReport) -> Finding {
@@ -159,7 +159,7 @@ impl MergeWatch<'_> {
         let summary = format!(
             "was not reverted, and is not verified: {why}. Look at production. To revert: `{command}`"
         );
-        Finding { verdict: Canary::Unknown(why.into()), summary, details: self.details_of(report) }
+        Finding::new(Canary::Unknown(why.into()), summary, self.details_of(report))
     }
 
     fn try_revert(&self) -> Result<Option<Revert>> {
@@ -179,6 +179,7 @@ impl MergeWatch<'_> {
             manual_revert_command(project, self.merge)
         );
         tracing::warn!("{text}");
+        let text = text + &relay_paperwork::about_slot(project, self.slot);
         project.set_alarms("canary", &[Alarm::urgent("unfinished", text)])
     }
 
@@ -218,11 +219,14 @@ impl MergeWatch<'_> {
         let id = self.id;
         let by = short(revert);
         let summary =
-            format!("{what} by {by}. {outcome}. Fix the brief, then run `relay retry {id}`.");
+            format!("{what} by {by}. {outcome}. To have it fixed, run `relay retry {id}`.");
         let details = format!("{before}\n\nAfter the revert:\n\n{}", self.details_of(&report))
             .trim()
             .to_owned();
-        Ok(Some(Finding { verdict: Canary::Reverted(revert.into()), summary, details }))
+        let is_still_failing =
+            !settings.probes.is_empty() && !report.seen.passed && !report.seen.blind;
+        let verdict = Canary::Reverted(revert.into());
+        Ok(Some(Finding { verdict, is_still_failing, summary, details }))
     }
 
     /// Waits for the next round. Nothing else may be fetching, and a `.stop` can come by a push.

@@ -13,10 +13,18 @@ use crate::undone::undone_by;
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub verdict: Canary,
+    /// Production fails its probes although the merge was reverted.
+    pub is_still_failing: bool,
     /// One line: what happened, and what the owner should do.
     pub summary: String,
     /// What the probes showed.
     pub details: String,
+}
+
+impl Finding {
+    pub fn new(verdict: Canary, summary: String, details: String) -> Self {
+        Self { verdict, is_still_failing: false, summary, details }
+    }
 }
 
 /// Whether `now` still waits for a verdict on the merge that `then` was about.
@@ -38,6 +46,9 @@ pub(crate) fn record(
     let (verdict, kind, halt) = match &finding.verdict {
         Canary::Healthy => (Canary::Healthy, "healthy", None),
         Canary::Skipped(why) => (Canary::Skipped(why.clone()), "skipped", None),
+        Canary::Reverted(commit) if finding.is_still_failing => {
+            (Canary::Reverted(commit.clone()), "reverted", Some(HaltKind::NotRecovered))
+        }
         Canary::Reverted(commit) => {
             (Canary::Reverted(commit.clone()), "reverted", Some(HaltKind::Reverted))
         }

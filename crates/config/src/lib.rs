@@ -45,7 +45,7 @@ pub use routine::{Board, Memory, Routine, Rule, Stages};
 pub use rules::{CountedChecks, Hooks, MessageStyle, Messages, RepositoryRules, Sign};
 pub use sandbox::{HostRule, SandboxSettings};
 pub use secrets::References;
-pub use services::{Ci, Deploys, Forge, ForgeKind, Host, OnTimeout, WhenAbsent};
+pub use services::{Ci, Deploys, Forge, ForgeKind, Host, Issues, OnTimeout, WhenAbsent};
 pub use settings::{Backup, Canary, Config, Deliver, Digest, NoChange, OnHold, Scope, Watchdog};
 pub use sinks::{Channel, Email, Sink, SinkLevel, Tls};
 pub use variables::Variables;

@@ -14,7 +14,7 @@ const KEYS: &[&str] = &[
     "parallel", "poll", "drops", "no_change", "evidence", "setup", "setup_timeout", "test", "test_timeout", "copy", "keep_logs",
     "agent", "retry", "scope", "review", "canary", "budget", "watchdog", "backup", "alerts", "digest",
     "board", "stages", "specialists", "security_scan", "memory", "log_branch", "runner", "nomad",
-    "sign", "hooks", "messages", "test_reruns", "proof", "test_report", "sandbox",
+    "sign", "hooks", "messages", "test_reruns", "proof", "test_report", "sandbox", "issues",
 ];
 
 pub(crate) const SCOPE_KEYS: &[&str] = &["allow", "protected", "test_keys", "tests"];
@@ -69,6 +69,7 @@ fn read(top: &Section) -> Result<Config> {
         rules: crate::rules::read(top)?,
         proof: crate::proof::read(top)?,
         sandbox: top.or("sandbox", crate::sandbox::read, defaults.sandbox)?,
+        issues: top.get("issues", services::issues)?,
         ci: top.or("ci", services::ci, defaults.ci)?,
         host: top.get("host", services::host)?,
         parallel: top

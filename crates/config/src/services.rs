@@ -23,6 +23,13 @@ pub enum ForgeKind {
     Gitea,
 }
 
+/// Which of the forge's issues are briefs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Issues {
+    pub label: String,
+}
+
 /// How long CI is waited for, and what to do when it gives no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ci {
@@ -91,6 +98,18 @@ pub enum Host {
         team: Option<String>,
         api: Option<String>,
     },
+}
+
+pub(crate) fn issues(field: &Field) -> Result<Issues> {
+    let hint = "name one label, as in `issues: {label: relay}`";
+    let section = field.section(&["label"])?;
+    let named = section.field("label").ok_or_else(|| field.error("has no label", hint))?;
+    let label = named.text()?.trim().to_owned();
+    // A forge reads a comma as the start of another label.
+    if label.is_empty() || label.contains(',') {
+        return Err(named.bad("a label", hint));
+    }
+    Ok(Issues { label })
 }
 
 pub(crate) fn forge(field: &Field) -> Result<Forge> {

@@ -60,6 +60,7 @@ pub struct Config {
     /// The keys `proof`, `test_report` and `scope.tests`.
     pub proof: crate::ProofSettings,
     pub sandbox: crate::SandboxSettings,
+    pub issues: Option<crate::Issues>,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
 }
@@ -127,6 +128,7 @@ impl Default for Config {
             rules: crate::RepositoryRules::default(),
             proof: crate::ProofSettings::default(),
             sandbox: crate::SandboxSettings::default(),
+            issues: None,
             references: References::default(),
         }
     }

@@ -1,184 +1,132 @@
-//! The digest as one page that needs no other file, runs no script and makes no request.
+//! The views that the digest's page and `relay web` share. The templates escape every value.
 //!
-//! The templates escape every value. `li;` and `p;` write only a start tag, since HTML ends those
-//! elements by itself.
+//! A [`Surface`] supplies what differs between the two: a file holds its pictures and names commands,
+//! while the live page links to its pictures and has buttons.
+
+mod card;
+mod diff;
+mod file;
+mod timeline;
 
 use std::path::Path;
 
-use base64::Engine;
-use chrono::Local;
-use maud::{Markup, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::{Digest, Item, Moment, Shots};
+pub use self::card::whole_card;
+pub use self::timeline::timeline;
+use crate::{Card, Item, Morning};
 
-/// The most bytes of screenshots in a page.
-const ROOM: usize = 15_000_000;
-/// The most moments that the timeline shows, which are the last.
-const MOMENTS: usize = 600;
+/// The most open briefs that a page lists.
+const MOST_ROWS: usize = 200;
 
-/// How many more bytes of screenshots the page may hold.
-struct Room(usize);
+/// Where the views are shown.
+pub trait Surface {
+    /// The `src` of a picture, or `None` if it is left out.
+    fn picture(&mut self, card: &Card, file: &Path) -> Option<String>;
 
-/// One brief's row of the chart. It has at least one moment.
-struct Row<'a> {
-    name: String,
-    moments: Vec<&'a Moment>,
+    /// The address of the brief's own page, if it has one.
+    fn address(&self, card: &Card) -> Option<String>;
+
+    /// The ways to decide about the brief.
+    fn decisions(&self, card: &Card) -> Markup;
+
+    /// The ways to deal with something that is no brief, such as a halt.
+    fn remedies(&self, _item: &Item) -> Markup {
+        html! {}
+    }
+
+    /// The most lines of a diff that a card holds.
+    fn diff_lines(&self) -> u64;
+
+    /// The most views of the site that a card holds.
+    fn views(&self) -> usize;
 }
 
-impl Digest {
-    /// The whole page.
-    pub fn html(&self) -> String {
-        let mut room = Room(ROOM);
-        let body = html! {
-            (self.header())
-            @if let Some(summary) = &self.summary {
-                blockquote { (summary) " " small { "Written by an agent." } }
+/// A whole document with Relay's style. `head` adds to its head.
+pub fn document(title: &str, head: &Markup, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                (head)
+                link rel="icon" href="data:,";
+                title { (title) }
+                style { (PreEscaped(include_str!("html/style.css"))) }
             }
-            @for (heading, items) in self.parts() {
-                section {
-                    h2 { (heading) }
-                    @for item in items { (self.card(item, &mut room)) }
-                }
-            }
-            (self.timeline_section())
-        };
-        [include_str!("page.html"), &body.into_string(), "</main>\n"].concat()
-    }
+            body { (body) }
+        }
+    };
+    page.into_string()
+}
 
-    fn header(&self) -> Markup {
-        let headline = self.headline();
-        let tiles = [
-            (self.needs_you.len(), "need you", "needs"),
-            (self.shipped.len(), "shipped", "good"),
-            (self.reverted.len(), "reverted", "bad"),
-        ];
-        html! {
-            header {
-                p; (self.sources.join(", ")) " · " (self.span())
-                h1 { (headline.split(". ").next().unwrap_or_default()) }
-                ul.tiles {
-                    @for (count, name, class) in tiles {
-                        li class=(if count > 0 { class } else { "" }); b { (count) } " " (name)
-                    }
-                    li; b { (dollars(self.usd)) } " spent"
-                    @if self.estimated { ", in part estimated" }
-                }
+/// The top of a page: the name of what it covers, and the night in two lines.
+pub fn masthead(morning: &Morning, above: &Markup) -> Markup {
+    html! {
+        header.masthead #masthead {
+            div.inner {
+                p.brand { b { "Relay" } " " bdi { (morning.digest.sources.join(", ")) } (above) }
+                h1 { (morning.verdict()) }
+                p.tally { (morning.tally()) }
             }
         }
     }
+}
 
-    fn card(&self, item: &Item, room: &mut Room) -> Markup {
-        html! {
-            article class=(item.kind) {
-                h3 {
-                    span.tag { (item.kind) } " " (prose(&self.name(item)))
-                    @if let Some(usd) = item.usd.filter(|usd| *usd >= 0.005) {
-                        " " small { (dollars(usd)) }
-                    }
-                }
-                p { (prose(&item.detail)) }
-                @for (index, shots) in item.screenshots.iter().enumerate() {
-                    @if let Some(pair) = room.pair(shots) {
-                        details open[index == 0] { summary { (shots.name) } (pair) }
-                    }
-                }
-            }
-        }
-    }
-
-    /// A chart with a row for each brief, and under it the same moments in words.
-    fn timeline_section(&self) -> Markup {
-        let moments = &self.timeline[self.timeline.len().saturating_sub(MOMENTS)..];
-        let (Some(first), Some(last)) = (moments.first(), moments.last()) else { return html! {} };
-        let length = (last.time - first.time).as_seconds_f64().max(1.0);
-        let percent =
-            |moment: &Moment| 100.0 * (moment.time - first.time).as_seconds_f64() / length;
-        html! {
-            section #timeline {
-                h2 { "The night" }
-                div.chart {
-                    @for row in self.rows(moments) { (row.render(percent)) }
-                    b {}
-                    p; time { (clock(first)) } time { (clock(last)) }
-                }
-                details {
-                    summary { "Every step" }
-                    ol {
-                        @for moment in moments {
-                            li class=(tone(moment));
-                            time { (clock(moment)) } " " (self.subject(moment)) " " (moment.text)
+/// Every heading with its cards.
+pub fn sections(morning: &Morning, surface: &mut dyn Surface) -> Markup {
+    html! {
+        @for part in morning.parts() {
+            @let is_list = matches!(part.key, "open" | "closed");
+            @let shown = if is_list { MOST_ROWS } else { usize::MAX };
+            section id=(part.key) {
+                h2 { (part.heading) }
+                div class=(if is_list { "rows" } else { "cards" }) {
+                    @for (item, card) in part.entries.iter().take(shown) {
+                        @let prefix = morning.prefix(&item.source, item.brief.as_ref());
+                        @match card {
+                            Some(card) if is_list => (card::row(card, &prefix, surface)),
+                            Some(card) => (card::card(card, item.kind, &prefix, surface)),
+                            None => (note(item, &prefix, surface)),
                         }
                     }
                 }
-            }
-        }
-    }
-
-    fn rows<'a>(&self, moments: &'a [Moment]) -> Vec<Row<'a>> {
-        let mut rows: Vec<Row> = Vec::new();
-        for moment in moments.iter().filter(|moment| moment.kind != "queued") {
-            let name = self.subject(moment);
-            match rows.iter_mut().find(|row| row.name == name) {
-                Some(row) => row.moments.push(moment),
-                None if name.is_empty() => {}
-                None => rows.push(Row { name, moments: vec![moment] }),
-            }
-        }
-        rows
-    }
-
-    /// The brief or source that a moment is about. It may be empty.
-    fn subject(&self, moment: &Moment) -> String {
-        let item =
-            Item { source: moment.source.clone(), brief: moment.brief.clone(), ..Item::default() };
-        self.name(&item).trim_end_matches([' ', ':']).into()
-    }
-}
-
-impl Row<'_> {
-    /// `percent` gives a moment's place between the left and the right edge.
-    fn render(&self, percent: impl Fn(&Moment) -> f64) -> Markup {
-        let start = percent(self.moments[0]);
-        let width = percent(self.moments[self.moments.len() - 1]) - start;
-        html! {
-            b { (self.name) }
-            div {
-                u style=(format!("left:{start:.1}%;width:{width:.1}%")) {}
-                @for moment in &self.moments {
-                    i class=(tone(moment))
-                        style=(format!("left:{:.1}%", percent(moment)))
-                        title={ (clock(moment)) " " (moment.text) } {}
+                @if part.entries.len() > shown {
+                    p.aside { "And " (part.entries.len() - shown) " more, which " code { "relay status" } " lists." }
                 }
             }
         }
     }
 }
 
-impl Room {
-    /// The two screenshots side by side, if at least the one with the change can be shown.
-    fn pair(&mut self, shots: &Shots) -> Option<Markup> {
-        let control =
-            shots.control.as_deref().and_then(|file| self.figure(file, "Without the change"));
-        let candidate = self.figure(&shots.candidate, "With the change")?;
-        Some(html! { div.pair { (control.unwrap_or_default()) (candidate) } })
+/// Something that has no card.
+fn note(item: &Item, prefix: &str, surface: &dyn Surface) -> Markup {
+    let about = format!("{}{}{prefix}{}", item.source, item.kind, item.title);
+    let key = relay_home::digest(&(about + &item.detail));
+    html! {
+        article class={ "card " (item.kind) } id={ "note-" (key) } {
+            p.meta { span.tag { (tag(item.kind)) } " " (prefix) }
+            h3 { bdi { (prose(&item.title)) } }
+            @if !item.detail.is_empty() { p.detail { (prose(&item.detail)) } }
+            (surface.remedies(item))
+        }
     }
+}
 
-    fn figure(&mut self, file: &Path, caption: &str) -> Option<Markup> {
-        let bytes = std::fs::read(file).ok()?;
-        self.0 = self.0.checked_sub(bytes.len())?;
-        let data = base64::engine::general_purpose::STANDARD.encode(bytes);
-        Some(html! {
-            figure {
-                img alt=(caption) src={ "data:image/png;base64," (data) };
-                figcaption { (caption) }
-            }
-        })
+/// The word on a card of this kind.
+fn tag(kind: &str) -> &str {
+    match kind {
+        "merge" => "to merge",
+        "halt" => "halted",
+        "unread" => "unreadable",
+        kind => kind,
     }
 }
 
 /// The text, with what stands between backticks as code.
-fn prose(text: &str) -> Markup {
-    let pairs = text.matches('`').count() / 2;
+pub fn prose(text: &str) -> Markup {
+    let pairs = if text.contains("```") { 0 } else { text.matches('`').count() / 2 };
     html! {
         @for (index, part) in text.splitn(2 * pairs + 1, '`').enumerate() {
             @if index % 2 == 1 { code { (part) } } @else { (part) }
@@ -186,62 +134,20 @@ fn prose(text: &str) -> Markup {
     }
 }
 
-fn dollars(usd: f64) -> String {
-    format!("${usd:.2}")
-}
-
-fn clock(moment: &Moment) -> String {
-    moment.time.with_timezone(&Local).format("%H:%M:%S").to_string()
-}
-
-fn tone(moment: &Moment) -> &'static str {
-    match moment.kind.as_str() {
-        "merged" | "healthy" | "done" | "prompt.commit" | "pr.automerge" => "good",
-        "failed" | "refused" | "reverted" | "blocked" | "unknown" | "alarm" | "halt"
-        | "ci.failed" | "prompt.failed" => "bad",
-        _ => "",
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::{Digest, Item};
 
     #[test]
-    fn a_card_escapes_its_text_and_shows_backticks_as_code() {
+    fn text_is_escaped_and_backticks_show_as_code() {
         let item = Item {
-            kind: "held",
+            kind: "alert",
             title: "<b>".into(),
             detail: "run `a & \"b\"` or `c".into(),
-            usd: Some(1.5),
             ..Item::default()
         };
-        assert_eq!(
-            Digest::default().card(&item, &mut Room(0)).into_string(),
-            concat!(
-                r#"<article class="held"><h3><span class="tag">held</span> &lt;b&gt; "#,
-                "<small>$1.50</small></h3>",
-                "<p>run <code>a &amp; &quot;b&quot;</code> or `c</p></article>",
-            )
-        );
-    }
-
-    #[test]
-    fn a_row_has_a_bar_and_a_mark_for_each_moment() {
-        let moment = Moment {
-            time: chrono::DateTime::UNIX_EPOCH,
-            source: String::new(),
-            brief: None,
-            kind: "done".into(),
-            text: "is \"DONE\"".into(),
-        };
-        let row = Row { name: "#1".into(), moments: vec![&moment] };
-        let wanted = [
-            r#"<b>#1</b><div><u style="left:25.0%;width:0.0%"></u>"#,
-            r#"<i class="good" style="left:25.0%" title=""#,
-            &clock(&moment),
-            r#" is &quot;DONE&quot;"></i></div>"#,
-        ];
-        assert_eq!(row.render(|_| 25.0).into_string(), wanted.concat());
+        let page = Digest { needs_you: vec![item], ..Digest::default() }.html();
+        assert!(page.contains("<h3><bdi>&lt;b&gt;</bdi></h3>"), "{page}");
+        assert!(page.contains("run <code>a &amp; &quot;b&quot;</code> or `c</p>"), "{page}");
     }
 }

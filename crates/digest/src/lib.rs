@@ -1,20 +1,28 @@
-//! The morning digest: what needs the owner, what shipped, what was reverted, and what it cost.
+//! The owner's views of a night: the digest, one brief, and the parts that `relay web` shares.
 //!
 //! It never changes the paperwork and never sends anything. A source that cannot be read is listed,
 //! so that it does not look like a quiet night.
 //!
-//! Start with [`Digest`]. `gather.rs` fills it from a repository and `import.rs` from other tools;
-//! `text.rs` and `html.rs` show it.
+//! Start with [`Morning`], which has a [`Card`] for each brief. `gather.rs` fills it from a repository
+//! and `import.rs` from other tools; `text.rs` and [`html`] show it.
 
+mod card;
+mod change;
+mod compat;
 mod gather;
-mod html;
+pub mod html;
 mod import;
+mod morning;
 mod text;
 
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+
+pub use crate::card::{Card, NextStep};
+pub use crate::change::Change;
+pub use crate::morning::Morning;
 
 /// All that happened in a span of time, and all that still waits for a person.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -42,8 +50,7 @@ pub struct Digest {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Item {
     pub source: String,
-    /// `question`, `blocked`, `held`, `merge`, `flagged`, `flaky`, `refused`, `halt`, `alert` or `unread`;
-    /// else `shipped`, `reverted` or `session`.
+    /// One word, from those that `docs/digest.md` lists.
     pub kind: &'static str,
     pub brief: Option<String>,
     pub title: String,

@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use crate::gitea::Gitea;
 use crate::github::Github;
-use crate::{Check, Forge, Kind, MergeMethod, Merging, Pull, Rules};
+use crate::{
+    Check, Forge, Issue, IssueEvent, Kind, MergeMethod, Merging, Pull, ReviewComment, Rules,
+};
 
 /// The parameters of a request for a list.
 pub(crate) type Query = Vec<(&'static str, String)>;
@@ -73,6 +75,23 @@ pub(crate) trait Backend {
     fn merge_request(&self, merge: &MergeRequest) -> (Method, Value);
 
     fn merge_command(&self, forge: &Forge, pull: &Pull, method: MergeMethod) -> String;
+
+    /// What stands between the repository and the number in the address of a pull request's page.
+    fn pulls_folder(&self) -> &'static str;
+
+    fn review_comments(&self, forge: &Forge, pull: u64) -> Result<Vec<ReviewComment>>;
+
+    fn issue_events(&self, forge: &Forge, issue: &Issue) -> Result<Vec<IssueEvent>>;
+
+    fn attach_picture(
+        &self,
+        _: &Forge,
+        _pull: u64,
+        _name: &str,
+        _: &[u8],
+    ) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// `None` if this forge has no merge queues.
     fn merge_queue(&self) -> Option<&dyn MergeQueue> {

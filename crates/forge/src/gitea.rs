@@ -1,12 +1,16 @@
 //! Gitea, and Forgejo, which has the same API.
 
+mod conversation;
+
 use anyhow::Result;
 use relay_http::{Method, Url};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, MergeRequest, Query, TokenPlaces};
 use crate::methods::switched_on;
-use crate::{Check, Forge, MergeMethod, Pull, Rules, items, text};
+use crate::{
+    Check, Forge, Issue, IssueEvent, MergeMethod, Pull, ReviewComment, Rules, items, text,
+};
 
 /// How the title of a draft begins, in lower case. Older servers have no `draft` field.
 const DRAFT_PREFIXES: [&str; 2] = ["wip:", "[wip]"];
@@ -38,7 +42,7 @@ impl Backend for Gitea {
     }
 
     fn token_advice(&self) -> &'static str {
-        "use a token with the scope `write:repository`"
+        "use a token with the scopes `write:repository` and `write:issue`"
     }
 
     fn page_size(&self) -> (&'static str, &'static str) {
@@ -147,6 +151,28 @@ impl Backend for Gitea {
             "MergeMessageField": merge.body,
         });
         (Method::POST, body)
+    }
+
+    fn pulls_folder(&self) -> &'static str {
+        "pulls"
+    }
+
+    fn review_comments(&self, forge: &Forge, pull: u64) -> Result<Vec<ReviewComment>> {
+        conversation::review_comments(forge, pull)
+    }
+
+    fn issue_events(&self, forge: &Forge, issue: &Issue) -> Result<Vec<IssueEvent>> {
+        conversation::issue_events(forge, issue)
+    }
+
+    fn attach_picture(
+        &self,
+        forge: &Forge,
+        pull: u64,
+        name: &str,
+        png: &[u8],
+    ) -> Result<Option<String>> {
+        conversation::attach_picture(forge, pull, name, png).map(Some)
     }
 
     fn merge_command(&self, forge: &Forge, pull: &Pull, method: MergeMethod) -> String {

@@ -2,6 +2,7 @@
 
 pub(crate) mod board;
 mod checks;
+mod conversation;
 mod queue;
 mod rules;
 
@@ -12,7 +13,7 @@ use relay_http::{Api, Method, Url};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, MergeQueue, MergeRequest, Query, TokenPlaces};
-use crate::{Check, Forge, MergeMethod, Pull, Rules, text};
+use crate::{Check, Forge, Issue, IssueEvent, MergeMethod, Pull, ReviewComment, Rules, text};
 
 pub(crate) struct Github;
 
@@ -124,6 +125,18 @@ impl Backend for Github {
 
     fn merge_command(&self, _forge: &Forge, pull: &Pull, method: MergeMethod) -> String {
         format!("gh pr merge {} --{} --admin", pull.url, method.name())
+    }
+
+    fn pulls_folder(&self) -> &'static str {
+        "pull"
+    }
+
+    fn review_comments(&self, forge: &Forge, pull: u64) -> Result<Vec<ReviewComment>> {
+        conversation::review_comments(forge, pull)
+    }
+
+    fn issue_events(&self, forge: &Forge, issue: &Issue) -> Result<Vec<IssueEvent>> {
+        conversation::issue_events(forge, issue)
     }
 
     fn merge_queue(&self) -> Option<&dyn MergeQueue> {

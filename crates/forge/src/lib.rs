@@ -1,4 +1,4 @@
-//! Pull requests, checks and branch rules on GitHub, Gitea and Forgejo.
+//! Pull requests, issues, comments, checks and branch rules on GitHub, Gitea and Forgejo.
 //!
 //! A request that gets no answer is always an error, never an empty list or a refusal. It never
 //! merges a commit other than the one that it was given.
@@ -8,8 +8,10 @@
 
 mod backend;
 mod checks;
+mod comments;
 mod gitea;
 mod github;
+mod issues;
 mod locate;
 mod logs;
 mod merge;
@@ -18,6 +20,7 @@ mod methods;
 mod objections;
 mod pulls;
 mod queue;
+mod reviews;
 mod rules;
 mod ssh;
 mod token;
@@ -32,7 +35,9 @@ use serde_json::Value;
 
 use crate::backend::Backend;
 pub use crate::checks::{Check, CheckState};
+pub use crate::comments::Comment;
 pub use crate::github::board::{Board, Card, CardKind};
+pub use crate::issues::{Issue, IssueAct, IssueEvent};
 use crate::locate::Location;
 pub use crate::merge::Merging;
 pub use crate::merge_retry::retry_merge;
@@ -40,6 +45,7 @@ pub use crate::methods::MergeMethod;
 pub use crate::objections::Objection;
 pub use crate::pulls::{Pull, PullState};
 pub use crate::queue::Queue;
+pub use crate::reviews::{ChangeRequest, ReviewComment};
 pub use crate::rules::Rules;
 
 /// The family of forges that an API belongs to.
@@ -113,6 +119,31 @@ impl Forge {
     /// The address of a list, with the largest pages that the forge gives.
     pub fn list_url(&self, path: &[&str], query: &[(&str, &str)]) -> Url {
         self.url(path, &[query, &[self.backend().page_size()]].concat())
+    }
+
+    /// The page on which a person reads a pull request.
+    pub fn pull_page(&self, number: u64) -> String {
+        format!("{}/{}/{number}", self.repository_page(), self.backend().pulls_folder())
+    }
+
+    /// The page that lists the open pull requests.
+    pub fn pulls_page(&self) -> String {
+        format!("{}/pulls", self.repository_page())
+    }
+
+    /// The page on which a person reads an issue.
+    pub fn issue_page(&self, number: u64) -> String {
+        format!("{}/issues/{number}", self.repository_page())
+    }
+
+    /// The API is either below the site, or on a host of its own whose name starts with `api.`.
+    fn repository_page(&self) -> String {
+        let api = self.0.location.api.as_str().trim_end_matches('/');
+        let site = match api.rsplit_once("/api/v") {
+            Some((site, _)) => site.to_owned(),
+            None => api.replacen("://api.", "://", 1),
+        };
+        format!("{site}/{}", self.repo())
     }
 
     fn backend(&self) -> &'static dyn Backend {

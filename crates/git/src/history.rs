@@ -154,3 +154,8 @@ impl Git {
 pub fn is_ref_name(name: &str) -> bool {
     name.starts_with("refs/") && gix_ref::FullName::try_from(name).is_ok()
 }
+
+/// Whether git would take this as the name of a branch.
+pub fn is_branch_name(name: &str) -> bool {
+    is_ref_name(&format!("refs/heads/{name}"))
+}

@@ -18,7 +18,7 @@ mod tests;
 
 pub use command::{Git, Limit, Output};
 pub use diff::Change;
-pub use history::{Commit, is_ref_name};
+pub use history::{Commit, is_branch_name, is_ref_name};
 pub use lfs::{LFS_SETTINGS, LargeFile, LfsTransfer};
 pub use merge::Merge;
 pub use objects::{Edit, Entry, blob_id};

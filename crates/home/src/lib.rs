@@ -8,6 +8,7 @@ mod compat;
 mod events;
 mod heartbeat;
 mod machine;
+mod pictures;
 mod spending;
 mod store;
 
@@ -18,7 +19,10 @@ pub use builds::{BuildDir, Progress};
 pub use events::Event;
 pub use heartbeat::{Heartbeat, Liveness, Pulse, RunMode};
 pub use machine::Machine;
+pub use pictures::Pictures;
 pub use store::{read_json, remove_file, write_file, write_json};
+
+const PAGE_ADDRESS: &str = "web/address.json";
 
 /// The folder of one checkout and paperwork branch, under `$RELAY_HOME`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +83,15 @@ impl Home {
     /// The folder with the screenshots of the brief with this key.
     pub fn evidence(&self, key: &str) -> PathBuf {
         self.path("evidence").join(key)
+    }
+
+    /// Where `relay web` last served its page, without the secret.
+    pub fn page_address(&self) -> Option<String> {
+        read_json(&self.path(PAGE_ADDRESS))
+    }
+
+    pub fn set_page_address(&self, address: &str) -> anyhow::Result<()> {
+        write_json(&self.path(PAGE_ADDRESS), &address)
     }
 }
 

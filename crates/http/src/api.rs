@@ -10,6 +10,7 @@ use std::{fmt, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
+use reqwest::blocking::multipart::{Form, Part};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -108,6 +109,11 @@ pub struct Api {
     /// The least time between two writes.
     pace: Duration,
     state: Mutex<ApiState>,
+}
+
+enum Body<'a> {
+    Json(&'a Value),
+    Form(Form),
 }
 
 #[derive(Default)]
@@ -242,6 +248,17 @@ impl Api {
 
     /// One request. A 5xx, a refused token and a rate limit are errors.
     pub fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Answer> {
+        self.send_body(method, url, body.map(Body::Json))
+    }
+
+    /// Posts a file, as the field `field` of a form.
+    pub fn upload(&self, url: &Url, field: &str, name: &str, bytes: &[u8]) -> Result<Answer> {
+        let file = Part::bytes(bytes.to_vec()).file_name(name.to_owned());
+        let form = Form::new().part(field.to_owned(), file);
+        self.send_body(Method::POST, url, Some(Body::Form(form)))
+    }
+
+    fn send_body(&self, method: Method, url: &Url, body: Option<Body>) -> Result<Answer> {
         let _call = relay_process::Call::to(self.service);
         let service = self.service;
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
@@ -258,7 +275,10 @@ impl Api {
         }
         if let Some(body) = body {
             state.wait_to_write(self.pace);
-            request = request.json(body);
+            request = match body {
+                Body::Json(json) => request.json(json),
+                Body::Form(form) => request.multipart(form),
+            };
         }
         let answer = Answer::receive(request).context(Outage(service))?;
         state.limited = answer.limit(Utc::now());
@@ -312,4 +332,9 @@ impl fmt::Display for Outage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} is not answering; check the network and its status page", self.0)
     }
+}
+
+/// Whether waiting will cure the error: it is an outage or a rate limit.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    error.is::<Outage>() || error.is::<Limited>()
 }

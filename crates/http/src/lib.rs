@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use reqwest::redirect::Policy;
 
-pub use crate::api::{Answer, Api, Limited, Outage};
+pub use crate::api::{Answer, Api, Limited, Outage, is_passing};
 pub use reqwest::blocking::{Client, RequestBuilder, Response};
 pub use reqwest::{Method, Url};
 

@@ -64,6 +64,14 @@ pub fn look(project: &Project, papers: &Papers) -> Result<Intake> {
     Ok(intake)
 }
 
+/// The same, for a command that runs once: it waits for a file that was saved a moment ago.
+pub fn look_settled(project: &Project, papers: &Papers) -> Result<Intake> {
+    let intake = look(project, papers)?;
+    let Some(wait) = intake.unsettled else { return Ok(intake) };
+    std::thread::sleep(wait.min(Duration::from_secs(2)));
+    look(project, papers)
+}
+
 /// The queue as it is on the paperwork branch, with nothing taken from the checkout.
 pub fn as_pushed(papers: &Papers) -> Intake {
     let mut intake = merge::merge(papers, &[], &BTreeMap::new());

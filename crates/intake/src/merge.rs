@@ -60,11 +60,9 @@ pub(crate) fn merge(
             let repeats =
                 is_repeat.into_iter().filter(|(_, is_repeat)| *is_repeat).map(|(file, _)| file);
             merger.intake.repeats = repeats.collect::<BTreeSet<_>>();
-            let first = |item: &Item| {
-                item.brief.ledger.source.as_ref().is_some_and(|source| source.path == NEXT_STEPS)
-            };
             merger.intake.items.sort_by(|a, b| {
-                first(b).cmp(&first(a)).then_with(|| natural_order(&a.path, &b.path))
+                let priority = a.brief.priority().cmp(&b.brief.priority());
+                priority.then_with(|| natural_order(&a.path, &b.path))
             });
             return merger.intake;
         }
@@ -361,7 +359,11 @@ impl Merger<'_> {
             (item.id.clone(), if open { item.brief.blocked_by.clone() } else { Vec::new() })
         };
         let open: Vec<_> = self.intake.items.iter().map(waits).collect();
-        let done = self.papers.done_blockers(self.intake.items.iter().map(|item| &item.brief));
+        // A rejected blocker is known too. Watch blocks the briefs that wait for it.
+        let blockers = self.intake.items.iter().flat_map(|item| &item.brief.blocked_by);
+        let is_finished =
+            |id: &&BriefId| self.papers.is_done(id) || self.papers.done.find(id).is_some();
+        let done: Vec<BriefId> = blockers.filter(is_finished).cloned().collect();
         let mut refused = Vec::new();
         for (id, fault) in blocker_faults(&open, &done) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// In Relay's clone. It is only a cache, and its name changes with the release that reads the
 /// briefs.
-const INDEX: &str = concat!("done-", env!("CARGO_PKG_VERSION"), ".json");
+const INDEX: &str = concat!("done-2-", env!("CARGO_PKG_VERSION"), ".json");
 /// The index is written again once this many briefs are missing from it.
 const WORTH_INDEXING: usize = 50;
 
@@ -22,6 +22,7 @@ static CACHE: Mutex<Option<(Oid, Archive, usize)>> = Mutex::new(None);
 
 /// One file of `queue/done/`. One that cannot be read as a brief has only its path and blob.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Finished {
     pub path: String,
     blob: Oid,
@@ -33,6 +34,12 @@ pub struct Finished {
     pub reopened: bool,
     /// It landed flagged or unverified.
     pub doubtful: bool,
+    pub rejected: bool,
+    pub pr: Option<u64>,
+    /// The commits by which it landed, but for those known to be reverted.
+    pub landings: Vec<Oid>,
+    /// The landings of another brief that it has taken out of the target.
+    pub took_out: Vec<Oid>,
     #[serde(skip)]
     brief: OnceLock<Option<Box<Brief>>>,
 }
@@ -50,7 +57,13 @@ impl Finished {
         let Some(brief) = brief else { return Self { path, blob, ..Self::default() } };
         let id = brief.id.clone();
         let ledger = &brief.ledger;
+        let has_worked = ledger.merged.is_some() || brief.reason() == Some(Reason::Unchanged);
+        let reverts = brief.reverts().filter(|_| has_worked && !brief.is_rejected());
         Self {
+            rejected: brief.is_rejected(),
+            pr: ledger.pr,
+            landings: brief.landings(),
+            took_out: reverts.map(|of| of.landings.clone()).unwrap_or_default(),
             source: ledger.source.clone().map(|source| (source.path, source.blobs)),
             reopened: brief.is_reopened(),
             doubtful: brief.reason().is_some_and(Reason::is_doubtful),

@@ -39,16 +39,25 @@ pub fn lift_halt(project: &Project, role: &str, kind: HaltKind, cancel: Cancel) 
 /// Makes the open alerts match the `Halt:` lines. Any role may call this; each alert is raised only
 /// once.
 pub fn alert_on_halts(project: &Project) -> Result<()> {
+    let slot = Papers::read(project)?.slot;
     let alarm = |halt: &Halt| {
+        use HaltKind::{NotRecovered, Reverted, Unverified};
+        let first = match halt.kind() {
+            Some(NotRecovered) => "Production has NOT recovered. ",
+            _ => "",
+        };
+        let about = match halt.kind() {
+            Some(NotRecovered | Reverted | Unverified) => crate::about_slot(project, &slot),
+            _ => String::new(),
+        };
         let text = format!(
-            "Relay has halted ({}): {}\nWhen that is dealt with, run `relay resume`.",
+            "{first}Relay has halted ({}): {}{about}\nWhen that is dealt with, run `relay resume`.",
             halt.role, halt.cause
         );
         Alarm::urgent(halt.alert_key(), text)
     };
-    let halts = Papers::read(project)?.slot.halts;
     // Watch raised the alert for a red target when it found it, which was before it halted.
     let alarms: Vec<Alarm> =
-        halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
+        slot.halts.iter().filter(|halt| !halt.is_for_red_target()).map(alarm).collect();
     project.set_alarms("halt", &alarms)
 }

@@ -18,7 +18,7 @@ pub const CHANGE_TRAILER: &str = "Relay-Change";
 pub const FLAG_TRAILER: &str = "Relay-Flag";
 /// On a landing that a person let through to fix production.
 pub const MENDS_TRAILER: &str = "Relay-Mends";
-/// On the canary's revert: the landing that it undoes.
+/// On a revert of Relay's: each landing that it undoes.
 pub const REVERT_TRAILER: &str = "Relay-Revert";
 
 /// How a change came to be on a branch.

@@ -10,8 +10,10 @@ mod compat;
 mod force_push;
 mod halts;
 mod landing;
+mod links;
 mod messages;
 mod own_work;
+mod places;
 mod product;
 mod pulls;
 mod read;
@@ -26,8 +28,10 @@ pub use landing::{
     BRIEF_TRAILER, CHANGE_TRAILER, FLAG_TRAILER, Landing, MENDS_TRAILER, REVERT_TRAILER,
 };
 pub use landing::{find_landing, inert, landing_lock, landings_since, revert_of};
+pub use links::{ISSUE_SOURCE, about_slot, forge_links, issue_number, link};
 pub use messages::{Messages, PAPERWORK_TRAILER};
 pub use own_work::{BASE_TRAILER, fork_point, removed_history};
+pub use places::{Place, Places, ROLLED_UP_TRAILER, before_landing, unrolled};
 pub use product::{graft, merge_as_forge, merge_change, product};
 pub use pulls::{Description, Intent, aimed, ensure_branch, inert_markers, propose};
 pub use read::{Filed, Papers, Queue};

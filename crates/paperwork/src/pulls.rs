@@ -60,14 +60,27 @@ impl Intent {
 impl Description<'_> {
     /// Puts it into the pull request, unless it is there already.
     pub fn write(&self, project: &Project, forge: &Forge, pull: &Pull) -> Result<()> {
-        let body = self.render(project, pull.body.split(START).next().unwrap_or_default().trim());
+        self.write_after(project, forge, pull, "")
+    }
+
+    /// The same, with `opening` above Relay's other parts. That is markdown which the caller has made
+    /// safe.
+    pub fn write_after(
+        &self,
+        project: &Project,
+        forge: &Forge,
+        pull: &Pull,
+        opening: &str,
+    ) -> Result<()> {
+        let persons_text = pull.body.split(START).next().unwrap_or_default().trim();
+        let body = self.render(project, persons_text, &inert_markers(&project.redact(opening)));
         if body == pull.body.trim() { Ok(()) } else { forge.edit(pull, "body", &body) }
     }
 
     /// Every text is in a code block, where it mentions nobody and closes no issue.
-    fn render(&self, project: &Project, persons_text: &str) -> String {
+    fn render(&self, project: &Project, persons_text: &str, opening: &str) -> String {
         let brief = self.brief.map(Brief::text).unwrap_or_default();
-        let room = MAX_TEXT_CHARS.saturating_sub(persons_text.chars().count()) / 3;
+        let room = MAX_TEXT_CHARS.saturating_sub(persons_text.chars().count() + opening.len()) / 3;
         let parts = [("Review", self.review), ("Brief", &brief), ("Evidence", self.report)];
         let part = |(name, text): (&str, &str)| {
             format!("## {name}\n\n{}", fenced(&project.redact(text), room))
@@ -78,6 +91,7 @@ impl Description<'_> {
         });
         [persons_text.into(), START.into()]
             .into_iter()
+            .chain((!opening.is_empty()).then(|| opening.into()))
             .chain(ours)
             .chain(intent)
             .collect::<Vec<_>>()
@@ -120,7 +134,7 @@ pub fn propose(
         branch,
         project.target(),
         &Messages::of(project).change_subject(id, &project.redact(title)),
-        &description.render(project, ""),
+        &description.render(project, "", ""),
     )?;
     Ok(opened
         .map_err(|why| format!("{} refuses a pull request from {branch}: {why}", forge.name())))

@@ -9,8 +9,8 @@ use anyhow::Result;
 use relay_git::{Entry, Git, Oid};
 use relay_project::Project;
 use relay_protocol::{
-    Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Problem, QUEUE, Slot, Status, is_brief_name,
-    natural_order,
+    Brief, BriefId, COWORK_STATUS, DONE, NEXT_STEPS, Priority, Problem, QUEUE, Slot, Status,
+    is_brief_name, natural_order,
 };
 
 use crate::Archive;
@@ -52,19 +52,15 @@ impl Filed {
         self.brief.as_ref().ok()?.id.as_ref()
     }
 
-    /// Whether the brief came from `NEXT-STEPS.md`, and so goes to the head of the queue.
-    fn is_from_next_steps(&self) -> bool {
-        let source = self.brief.as_ref().ok().and_then(|brief| brief.ledger.source.as_ref());
-        source.is_some_and(|source| source.path == NEXT_STEPS)
+    fn priority(&self) -> Priority {
+        self.brief.as_ref().map_or(Priority::default(), |brief| brief.priority())
     }
 }
 
 impl Queue {
     pub fn of(mut files: Vec<Filed>) -> Self {
         files.sort_by(|a, b| {
-            b.is_from_next_steps()
-                .cmp(&a.is_from_next_steps())
-                .then_with(|| natural_order(&a.path, &b.path))
+            a.priority().cmp(&b.priority()).then_with(|| natural_order(&a.path, &b.path))
         });
         let mut claims: Vec<_> = files
             .iter()
@@ -223,7 +219,7 @@ impl Papers {
     /// Whether the brief is finished, and has not been opened again.
     pub fn is_done(&self, id: &BriefId) -> bool {
         self.find(id).map_or_else(
-            || self.done.find(id).is_some(),
+            || self.done.find(id).is_some_and(|file| !file.rejected),
             |(_, brief)| matches!(brief.status, Status::Done(_)),
         )
     }
@@ -231,6 +227,21 @@ impl Papers {
     /// Those blockers of these briefs that are done.
     pub fn done_blockers<'a>(&self, briefs: impl Iterator<Item = &'a Brief>) -> Vec<BriefId> {
         briefs.flat_map(|brief| &brief.blocked_by).filter(|id| self.is_done(id)).cloned().collect()
+    }
+
+    /// Those blockers of these briefs that are filed as REJECTED, each with what its status says.
+    pub fn rejected_blockers<'a>(
+        &self,
+        briefs: impl Iterator<Item = &'a Brief>,
+    ) -> Result<Vec<(BriefId, String)>> {
+        let mut rejected = Vec::new();
+        for id in briefs.flat_map(|brief| &brief.blocked_by).filter(|id| self.find(id).is_none()) {
+            if let Some(file) = self.done.find(id).filter(|file| file.rejected) {
+                let brief = self.done.read(file)?;
+                rejected.extend(brief.map(|brief| (id.clone(), brief.status.reason().into())));
+            }
+        }
+        Ok(rejected)
     }
 
     /// The machine that runs this paperwork, if it is not this one.

@@ -127,6 +127,10 @@ impl Project {
             "relay.yaml: integration_branch is the base, {base}\nhint: to land on the base, set `deliver: merge`"
         );
         let forge = if remote.is_checkout() { None } else { Forge::of(&config, &remote.url)? };
+        ensure!(
+            config.issues.is_none() || forge.is_some(),
+            "relay.yaml: `issues` needs a remote on GitHub or Gitea\nhint: set `forge`, or remove `issues`"
+        );
         let host = relay_host::of(&config, forge.as_ref())?;
         let key = relay_home::digest(&format!("{}\n{paperwork}", remote.url));
         let runner_key =
@@ -217,6 +221,11 @@ impl Project {
     #[must_use]
     pub fn despite_stop(self) -> Self {
         Self { despite_stop: true, ..self }
+    }
+
+    /// Whether it runs tickets or prompts, which come from a file of their own.
+    pub fn is_batch(&self) -> bool {
+        self.settings_file.is_some() && !self.config.drops
     }
 
     /// The forge, if briefs go by pull request.

@@ -70,6 +70,22 @@ impl Brief {
         read::brief(path, bytes).map_err(|problem| Problem { file: path.into(), ..problem })
     }
 
+    /// An OPEN brief with these header lines. Its text is below a heading, where no line of it can
+    /// be a header line.
+    pub fn from_outside(title: &str, header: &[(&str, &str)], body: &str) -> Result<Self, Problem> {
+        let lines: String =
+            header.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+        let text = format!("Status: OPEN\n{lines}\n## The work\n\n{body}");
+        let mut brief = Self::parse("its text", text.as_bytes())?.into_drop();
+        brief.title = one_line(title, 200);
+        Ok(brief)
+    }
+
+    /// What the owner wrote, without the `Status` and `Brief` lines.
+    pub fn words(&self) -> &str {
+        &self.words
+    }
+
     /// The file as Relay keeps it.
     pub fn render(&self) -> String {
         let own_lines = self.reasons.render() + &self.ledger.render();
@@ -82,10 +98,12 @@ impl Brief {
     }
 
     /// A short digest of the title and the owner's words, which nothing that Relay writes changes.
+    /// An answer or a note makes a new edition too.
     pub fn edition(&self) -> String {
         // Editors strip trailing spaces by themselves, and that is no reason to build again.
         let lines: Vec<&str> = self.words.lines().map(str::trim_end).collect();
-        digest(&format!("{}\n{}", one_line(&self.title, usize::MAX), lines.join("\n")))
+        let notes = "\n+".repeat(self.decisions().iter().filter(|it| it.guides()).count());
+        digest(&format!("{}\n{}{notes}", one_line(&self.title, usize::MAX), lines.join("\n")))
     }
 
     /// `text`, and after it the proof if there is one that `text` does not already give.
@@ -115,7 +133,7 @@ impl Brief {
 
     fn with_lines(&self, ledger: &str) -> String {
         let name = write_name(self.id.as_ref(), &one_line(&self.title, usize::MAX));
-        let header = format!("Status: {}\nBrief: {name}\n{ledger}", self.status);
+        let header = format!("Status: {}\nBrief: {name}\n{ledger}", self.status_line());
         if self.words.is_empty() {
             return header;
         }

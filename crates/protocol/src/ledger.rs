@@ -119,7 +119,7 @@ pub(crate) fn word(value: &str) -> Option<String> {
         .then(|| value.into())
 }
 
-fn commit(value: &str) -> Option<String> {
+pub(crate) fn commit(value: &str) -> Option<String> {
     (is_hex_id(value) && [40, 64].contains(&value.len())).then(|| value.into())
 }
 

@@ -20,6 +20,7 @@ mod owns;
 mod paths;
 mod problem;
 mod proof;
+mod question;
 mod report;
 mod sections;
 mod slot;
@@ -33,13 +34,17 @@ pub use brief::{Brief, MAX_BRIEF, MAX_BRIEF_FILE};
 pub use copy::{is_next_steps_copy, next_steps_copy};
 pub use id::BriefId;
 pub use ledger::{Ledger, Source, Spent, Verified};
-pub use lifecycle::{BlockCause, Limits, Phase, QueueState, Reason, Rebuild, Wait};
+pub use lifecycle::{
+    BlockCause, Channel, Decided, Decision, Effect, Limits, MAX_NOTE, Phase, Priority, QueueState,
+    Reason, Rebuild, Refused, RevertOf, Shown, Speaker, Standing, Verb, Wait,
+};
 pub use owns::owns_overlap;
 pub use paths::{
     COWORK_STATUS, DONE, HALT, NEXT_STEPS, QUEUE, STOP, is_brief_name, is_paperwork, natural_order,
 };
 pub use problem::Problem;
 pub use proof::{Kind, Proof};
+pub use question::question_in;
 pub use relay_checks::plain_spaces;
 pub use relay_config::Deliver;
 pub use report::{Report, has_evidence};

@@ -16,6 +16,8 @@ pub struct Report {
     /// Whether the report pastes some output.
     pub evidence: bool,
     boxes: Vec<Item>,
+    /// The question with its lines, and the options below it.
+    whole_question: String,
 }
 
 impl Report {
@@ -25,6 +27,7 @@ impl Report {
         let page = Page::read(&text);
         let mut verdicts = Vec::new();
         let mut question = None;
+        let mut whole_question = String::new();
         for at in 0..page.lines.len() {
             let Some(line) = page.statement(at) else { continue };
             if key(line) == "verification" {
@@ -51,6 +54,7 @@ impl Report {
                 "question" | "blocked" if question.is_none() && may_start_question(label.value) => {
                     question =
                         Some(value(&page, at, label.value)).filter(|text| !is_no_question(text));
+                    whole_question = with_lines_below(&page, at, label.value);
                 }
                 _ => {}
             }
@@ -68,7 +72,13 @@ impl Report {
             question,
             evidence: pastes_output(&page),
             boxes: page.boxes(0..page.lines.len()),
+            whole_question,
         }
+    }
+
+    /// The question as it was written, with the options and remarks below it.
+    pub fn whole_question(&self) -> Option<&str> {
+        self.question.as_ref().map(|_| self.whole_question.as_str())
     }
 
     /// The boxes of a Completion Signal that the report does not tick.
@@ -117,6 +127,22 @@ fn value(page: &Page, at: usize, first: &str) -> String {
         &own.fold(first.to_owned(), |text, line| text + " " + bullet(line).unwrap_or(line)),
         MAX_VALUE,
     )
+}
+
+/// A label's value and all that follows it, up to the next part of the report.
+fn with_lines_below(page: &Page, at: usize, first: &str) -> String {
+    let is_next_part = |next: &usize| {
+        page.lines[*next].trim_start().starts_with("<!--")
+            || !page.boxes(*next..next + 1).is_empty()
+            || page.statement(*next).is_some_and(|line| {
+                let name = Label::read(line).map(|label| label.key);
+                let ends = name.is_some_and(|name| name != "question" && is_report_name(&name));
+                ends || heading(line).is_some()
+            })
+    };
+    let end = (at + 1..page.lines.len()).find(is_next_part).unwrap_or(page.lines.len());
+    let whole = format!("{first}\n{}", page.lines[at + 1..end].join("\n"));
+    whole[..whole.floor_char_boundary(crate::MAX_NOTE)].trim().into()
 }
 
 fn is_report_name(key: &str) -> bool {

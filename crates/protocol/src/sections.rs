@@ -27,6 +27,14 @@ pub mod section {
     pub const FLAKY: &str = "Flaky test";
     /// In a brief: the doubts that its build found, a line each, which the review takes as holds.
     pub const HOLDS: &str = "Holds";
+    /// In a brief: the agent's question, whole.
+    pub const QUESTION: &str = "Question";
+    /// In a brief: what people have decided.
+    pub const DECISIONS: &str = "Decisions";
+    /// In a blocked or rejected brief: where its work can be seen.
+    pub const WORK: &str = "Its work";
+    /// In the brief that a build is given: what reviewers have left open on its `Target-PR`.
+    pub const REVIEW_COMMENTS: &str = "Open review comments";
     /// In the slot: what agents have cost in the budget day.
     pub const SPENDING: &str = "Spent today";
 

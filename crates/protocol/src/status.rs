@@ -4,9 +4,12 @@ use crate::label::{after_separator, first_word};
 use crate::problem::{Problem, quoted};
 use crate::text::{MAX_VALUE, one_line};
 
-const WORDS: [&str; 5] = ["DRAFT", "OPEN", "WAITING", "BLOCKED", "DONE"];
+pub(crate) const REJECTED: &str = "REJECTED";
+const WORDS: [&str; 6] = ["DRAFT", "OPEN", "WAITING", "BLOCKED", "DONE", REJECTED];
 
 /// A brief's `Status` line: a word, and a sentence that may be empty.
+///
+/// REJECTED reads as `Blocked`. [`crate::Brief::is_rejected`] tells the two apart.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Status {
     Draft,
@@ -45,7 +48,7 @@ impl Status {
             "DRAFT" => Ok((Self::Draft, reason)),
             "OPEN" => Ok((Self::Open, reason)),
             "WAITING" => Ok((Self::Waiting(reason), String::new())),
-            "BLOCKED" => Ok((Self::Blocked(reason), String::new())),
+            "BLOCKED" | REJECTED => Ok((Self::Blocked(reason), String::new())),
             "DONE" => Ok((Self::Done(reason), String::new())),
             _ => {
                 let near = WORDS

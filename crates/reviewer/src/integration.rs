@@ -3,13 +3,15 @@
 use anyhow::Result;
 use relay_config::Deliver;
 use relay_git::{Git, Merge, Oid, short};
-use relay_paperwork::{FLAG_TRAILER, Messages, Papers, add_halt, graft, lift_halt, product};
+use relay_paperwork::{
+    FLAG_TRAILER, Messages, Papers, ROLLED_UP_TRAILER, add_halt, graft, lift_halt, product,
+};
 use relay_project::{Alarm, Cancel, Project, Push, RewriteStage};
 use relay_protocol::HaltKind;
 use relay_role::{NextWake, PassContext};
 
 use crate::limits::ROLE;
-use crate::rollup::{ROLLED_UP_TRAILER, rolled_up};
+use crate::rollup::rolled_up;
 use crate::{NoResult, ReviewResult, land};
 
 const CONFLICT: HaltKind = HaltKind::BaseConflict;

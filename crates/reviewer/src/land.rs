@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow};
 use relay_git::{Git, Oid};
 use relay_paperwork::{
-    CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Papers, graft, inert, product,
+    CHANGE_TRAILER, FLAG_TRAILER, MENDS_TRAILER, Messages, Papers, REVERT_TRAILER, graft, inert,
+    product,
 };
 use relay_pr_gate::Candidate;
 use relay_project::{Alarm, Cancel, Project, Push};
@@ -23,6 +24,8 @@ pub(crate) struct Approval<'a> {
     pub candidate: &'a Candidate,
     pub flags: Vec<String>,
     pub mends: bool,
+    /// The landings that it takes out again.
+    pub reverts: &'a [String],
 }
 
 /// Lands it, or asks for another pass if what the review rests on has moved. The caller holds the
@@ -119,9 +122,10 @@ pub(crate) fn commit(
 }
 
 pub(crate) fn message(messages: &Messages, approval: &Approval) -> String {
-    let Approval { id, title, candidate, flags, mends } = approval;
+    let Approval { id, title, candidate, flags, mends, reverts } = approval;
     let mut trailers = vec![(CHANGE_TRAILER, format!("#{id} {}", candidate.change))];
     trailers.extend(flags.iter().map(|flag| (FLAG_TRAILER, inert(flag, 600))));
+    trailers.extend(reverts.iter().map(|landing| (REVERT_TRAILER, landing.clone())));
     if *mends {
         trailers.push((MENDS_TRAILER, "yes".into()));
     }

@@ -98,7 +98,11 @@ impl Role for Reviewer {
             // What went wrong may be only that its processes were ended.
             Err(_) if context.interrupted() => Ok(interrupted()),
             Err(NoResult::Failed(error)) => Err(error),
-            Err(NoResult::Stalled(alarm)) => {
+            Err(NoResult::Stalled(mut alarm)) => {
+                let slot = Papers::read(project)?.slot;
+                if slot.turn() == Turn::Reviewer {
+                    alarm.text += &relay_paperwork::about_slot(project, &slot);
+                }
                 project.set_alarms("review", std::slice::from_ref(&alarm))?;
                 Ok(NextWake::Stuck(project.redact(alarm.text.lines().next().unwrap_or_default())))
             }

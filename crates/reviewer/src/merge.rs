@@ -58,6 +58,7 @@ pub(crate) fn merge(
     // During the review, CI may have been started again, a person may have objected, or the target
     // may have moved.
     let require_unchanged = || -> ReviewResult<Pull> {
+        crate::review::require_no_new_decision(context, submission)?;
         project.fetch(&|| context.interrupted())?;
         let papers = land::require_current(context, submission, candidate, &project.target_tip()?)?;
         let pull = forge.known_pull(submission.slot.pr.unwrap_or_default())?;

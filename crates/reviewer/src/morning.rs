@@ -96,7 +96,8 @@ fn describe(project: &Project, commits: &[Commit]) -> (String, String) {
         })
     };
     let end =
-        "Merge it in any way you like. Relay never does, and rewrites this text as changes land."
+        "Merge it in any way you like. Relay never does, and rewrites this text as changes land. To take \
+         the change of brief 5 out first, comment `/relay revert 5`."
             .to_owned();
     let body = [list("Flagged: look at these first", &flags), list("Changes", &changes), Some(end)];
     let flagged = if flags.is_empty() { "" } else { ", with flags" };

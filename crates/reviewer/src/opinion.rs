@@ -210,7 +210,11 @@ fn prompt(
         project.template("review.md")?.unwrap_or_else(|| ORDERS.into()),
         format!(
             "# The brief\n\n{}",
-            submission.brief.as_ref().map(relay_protocol::Brief::text).unwrap_or_default()
+            submission
+                .brief
+                .as_ref()
+                .map(|it| it.text() + "\n" + &it.guidance())
+                .unwrap_or_default()
         ),
         format!("# The diff\n\n{}{cut}", fence(&diff[..diff.floor_char_boundary(DIFF)])),
         format!(

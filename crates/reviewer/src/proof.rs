@@ -50,6 +50,10 @@ pub(crate) fn seek(
     let Some(rule) = rule(config, submission).filter(|_| findings.failures.is_empty()) else {
         return Ok(());
     };
+    if let Some(of) = submission.reverts() {
+        findings.proof = Some(Proof::NotNeeded(format!("it takes #{} out again", of.brief)));
+        return Ok(());
+    }
     let git = project.git();
     let stamps = Stamps::of(project);
     let files =

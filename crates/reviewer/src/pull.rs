@@ -1,9 +1,14 @@
 //! The pull request of the change under review.
 
+use std::path::Path;
+
 use anyhow::Result;
-use relay_forge::{Pull, PullState};
+use relay_forge::{Forge, Pull, PullState};
+use relay_git::short;
+use relay_home::Pictures;
 use relay_paperwork::{Description, Intent, Revision, ensure_branch, propose, update};
-use relay_protocol::{Review, section};
+use relay_project::Project;
+use relay_protocol::{Review, fence, section};
 use relay_role::{NextWake, PassContext};
 
 use crate::record::ReviewRecord;
@@ -68,13 +73,54 @@ pub(crate) fn describe(
     } else {
         entry.review.to_string()
     };
-    let proof = entry.proof.iter().map(|proof| format!("\nProof: {proof}")).collect::<String>();
     let review = format!(
-        "{verdict}{proof}\nCommit: {}\n\n{}",
+        "{verdict}\nCommit: {}\n\n{}",
         submission.slot.commit.as_deref().unwrap_or_default(),
         entry.section
     );
-    Description { intent, ..description(submission, &review) }.write(project, forge, &pull)
+    let proof =
+        entry.proof.iter().map(|proof| format!("## Proof\n\n{}", fence(&proof.to_string())));
+    let pictures = pictures(project, forge, submission, number);
+    let opening: Vec<String> = proof.chain(pictures).collect();
+    Description { intent, ..description(submission, &review) }.write_after(
+        project,
+        forge,
+        &pull,
+        &opening.join("\n\n"),
+    )
+}
+
+/// The first views without the change and with it, as a table, if the browser took any.
+fn pictures(
+    project: &Project,
+    forge: &Forge,
+    submission: &Submission,
+    pull: u64,
+) -> Option<String> {
+    const SHOWN: usize = 3;
+    let commit = submission.slot.commit.as_deref()?;
+    let all = project.home.pictures(&submission.id.key(), Some(commit));
+    let cell = |file: &Path| -> Result<Option<String>> {
+        let name = format!("{}-{}", short(commit), file.file_name().unwrap_or_default().display());
+        let address = forge.attach_picture(pull, &name, &std::fs::read(file)?)?;
+        Ok(address.map(|address| format!("![{name}]({address})")))
+    };
+    let row = |view: &Pictures| -> Result<Option<String>> {
+        let before = view.before.as_deref().map(cell).transpose()?.flatten().unwrap_or_default();
+        Ok(cell(&view.after)?.map(|after| format!("\n| {} | {before} | {after} |", view.name)))
+    };
+    let elsewhere = format!("`relay web` shows all {} views.", all.len());
+    let text = match all.iter().take(SHOWN).map(row).collect::<Result<Option<String>>>() {
+        _ if all.is_empty() => return None,
+        Ok(Some(rows)) => format!("| View | Before | After |\n|---|---|---|{rows}\n\n{elsewhere}"),
+        Ok(None) => format!("{}'s API takes no pictures. {elsewhere}", forge.name()),
+        // Pictures are not worth holding up a merge for.
+        Err(error) => {
+            tracing::warn!("the pictures of #{} are not attached: {error:#}", submission.id);
+            format!("The pictures could not be attached. {elsewhere}")
+        }
+    };
+    Some(format!("## Pictures\n\n{text}"))
 }
 
 fn description<'a>(submission: &'a Submission, review: &'a str) -> Description<'a> {

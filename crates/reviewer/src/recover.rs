@@ -10,7 +10,7 @@ use relay_forge::{Forge, Pull, PullState};
 use relay_git::short;
 use relay_home::Home;
 use relay_paperwork::{
-    CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing,
+    CHANGE_TRAILER, FLAG_TRAILER, Intent, Landing, MENDS_TRAILER, Papers, find_landing, fork_point,
     landing_lock, product, revert_of,
 };
 use relay_process::{Finished, Lock};
@@ -210,6 +210,15 @@ fn find(project: &Project, id: &BriefId, change: &str) -> Result<Option<(String,
     for branch in branches {
         let Some(tip) = project.clone.tip(branch)? else { continue };
         let Some(landing) = find_landing(git, &tip, id, change)? else { continue };
+        // A change that undoes something which only the target has would change nothing on the base,
+        // and so look merged there.
+        if branch != project.target() && !landing.by_relay && !git.is_ancestor(change, &tip)? {
+            let built_on = fork_point(git, &project.target_tip()?, change)?;
+            if built_on.map(|built_on| git.is_ancestor(&built_on, &tip)).transpose()? != Some(true)
+            {
+                continue;
+            }
+        }
         // A branch that changes nothing looks merged, whatever the target holds. It is for the gate
         // to refuse.
         let fork = if landing.by_relay {

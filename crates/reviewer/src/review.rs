@@ -35,6 +35,10 @@ pub(crate) fn review(
     context.doing(&format!("#{}: asking the gate", submission.id));
     let pull_refusal = pull::prepare(context, &submission)?.err().filter(|why| !why.is_empty());
     let Ruling { answer, objections, .. } = relay_pr_gate::rule(project, papers, None)?;
+    if !objections.is_empty() {
+        // A request for changes sends the brief back, which makes a review of this commit pointless.
+        require_no_new_decision(context, &submission)?;
+    }
     let commit = submission.slot.commit.as_deref();
     let mut holds = match after_gate(&answer.verdict, commit, pull_refusal.as_deref()) {
         AfterGate::RefusedByGate(why) => return refuse(context, &submission, &why, &answer.ci),
@@ -82,6 +86,18 @@ pub(crate) fn review(
     };
     cache.forget_change();
     Ok(next_wake)
+}
+
+/// Asks for another pass if someone has just decided about the brief on the forge.
+pub(crate) fn require_no_new_decision(
+    context: &PassContext,
+    submission: &Submission,
+) -> ReviewResult<()> {
+    let cancel = || context.interrupted();
+    match relay_inbox::read_before_merge(context.project, &submission.id, &cancel)? {
+        true => Err(NoResult::NextWake(NextWake::Again)),
+        false => Ok(()),
+    }
 }
 
 fn refuse(
@@ -145,7 +161,8 @@ fn deliver(
     recover::keep_for_record(project, id, &candidate.change, &entry)?;
     let flags = entry.flags.iter().map(|flag| project.redact(flag)).collect();
     let title = &project.redact(submission.title());
-    let approval = Approval { id, title, candidate, flags, mends };
+    let reverts = submission.reverts().map_or(&[][..], |of| &of.landings);
+    let approval = Approval { id, title, candidate, flags, mends, reverts };
     let lock = recover::lock_landing(context)?;
     if let Some(forge) = project.pulls() {
         let refusal = merge::merge(context, forge, submission, &approval, gate, &entry)?;
@@ -158,6 +175,7 @@ fn deliver(
     {
         return Err(NoResult::NextWake(NextWake::Again));
     }
+    require_no_new_decision(context, submission)?;
     let commit = land(context, submission, &approval)?;
     entry.landed = Some(Landed { commit, branch: project.target().into(), by_relay: true, mends });
     record(context, id, &entry, &|papers| {

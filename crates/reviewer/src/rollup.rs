@@ -9,8 +9,6 @@ use relay_paperwork::product;
 use relay_project::Cancel;
 use relay_protocol::{COWORK_STATUS, NEXT_STEPS, QUEUE};
 
-/// On a merge of the base into the integration branch: the commit that served as its merge base.
-pub(crate) const ROLLED_UP_TRAILER: &str = "Relay-Rolled-Up";
 /// The most commits of each branch that are searched. Beyond them the ordinary merge base serves.
 const SEARCHED: usize = 300;
 
@@ -66,21 +64,8 @@ fn product_commits(git: &Git, fork: &str, base: &str) -> Result<Vec<Oid>> {
 }
 
 /// The branch's own commits, newest first, down to the last roll-up.
-///
-/// An earlier roll-up must not serve again: if the base dropped it and later took it back, that
-/// would be lost.
 pub(crate) fn unrolled(git: &Git, base: &str, tip: &str) -> Result<Vec<Commit>> {
-    let commits = git.log(&[
-        "--first-parent",
-        &format!("--max-count={SEARCHED}"),
-        &format!("{base}..{tip}"),
-    ])?;
-    let floors: BTreeSet<Oid> = commits
-        .iter()
-        .flat_map(|commit| commit.trailers(ROLLED_UP_TRAILER))
-        .map(Oid::from)
-        .collect();
-    Ok(commits.into_iter().take_while(|commit| !floors.contains(&commit.id)).collect())
+    relay_paperwork::unrolled(git, base, tip, Some(SEARCHED))
 }
 
 /// The product of `commit`, with whatever the base had gained by `fork`.

@@ -3,7 +3,9 @@
 use anyhow::anyhow;
 use relay_paperwork::Papers;
 use relay_project::Alarm;
-use relay_protocol::{Brief, BriefId, NEXT_STEPS, Slot, Status, Turn, is_next_steps_copy};
+use relay_protocol::{
+    Brief, BriefId, NEXT_STEPS, RevertOf, Slot, Status, Turn, is_next_steps_copy,
+};
 
 use crate::{NoResult, ReviewResult};
 
@@ -22,7 +24,7 @@ impl Submission {
     pub fn of(papers: &Papers) -> ReviewResult<Option<Self>> {
         let slot = papers.slot.clone();
         let id = slot.brief.clone().ok_or_else(|| anyhow!("the slot names no brief"))?;
-        let brief = match (papers.find(&id), &papers.next_steps) {
+        let mut brief = match (papers.find(&id), &papers.next_steps) {
             (Some((_, brief)), _) => Some(brief.clone()),
             // Relay's own copy outlives a brief that the owner took out of the queue.
             (None, Some((_, bytes))) if slot.edition.is_some() && is_next_steps_copy(bytes) => None,
@@ -37,6 +39,10 @@ impl Submission {
             }
             (None, None) => None,
         };
+        // The target has the earlier landing of a follow-up, so the brief's checks pass there too.
+        for brief in brief.iter_mut().filter(|brief| brief.is_follow_up()) {
+            brief.checks.iter_mut().for_each(|check| check.regression = true);
+        }
         let built = slot.edition.is_none() || slot.edition == brief.as_ref().map(Brief::edition);
         let open = brief.as_ref().is_none_or(|brief| brief.status == Status::Open);
         Ok((built && open).then_some(Self { id, slot, brief }))
@@ -58,6 +64,11 @@ impl Submission {
             .as_ref()
             .filter(|_| self.slot.title.is_empty())
             .map_or(&self.slot.title, |brief| &brief.title)
+    }
+
+    /// What it takes out of the target, if it is a revert that the owner asked for.
+    pub fn reverts(&self) -> Option<&RevertOf> {
+        self.brief.as_ref()?.reverts()
     }
 
     pub fn checks(&self) -> &[relay_browser::Check] {

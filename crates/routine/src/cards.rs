@@ -76,18 +76,14 @@ pub(crate) fn labelled(card: &Card, name: &str) -> Option<String> {
         .map(|(_, value)| one_line(value, 100))
 }
 
-/// A brief whose text is below a heading, where no line of it is a header line.
+/// A brief with those of the header lines that have a value.
 pub(crate) fn brief(
     title: &str,
     header: &[(&str, Option<String>)],
     body: &str,
 ) -> Result<Brief, Problem> {
-    let lines =
-        header.iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
-    let text = format!("Status: OPEN\n{}\n## The work\n\n{body}", lines.collect::<String>());
-    let mut brief = Brief::parse("its text", text.as_bytes())?.into_drop();
-    brief.title = one_line(title, 200);
-    Ok(brief)
+    let set = header.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?)));
+    Brief::from_outside(title, &set.collect::<Vec<_>>(), body)
 }
 
 /// The card's text, and where it is from.

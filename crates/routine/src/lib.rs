@@ -52,9 +52,7 @@ pub struct Routine {
 pub fn preflight(project: &Project) -> Result<()> {
     state::check_log_branch(project)?;
     match board::read(project) {
-        Err(error) if !error.is::<relay_http::Outage>() && !error.is::<relay_http::Limited>() => {
-            Err(error)
-        }
+        Err(error) if !relay_http::is_passing(&error) => Err(error),
         _ => Ok(()),
     }
 }

@@ -23,7 +23,7 @@ pub(crate) fn permission(rules: &[HostRule], host: &str, port: u16) -> Permissio
 }
 
 /// Whether the address is one of the internet's, and not of this machine or its network.
-pub(crate) fn is_public(address: IpAddr) -> bool {
+pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => is_public_v4(address),
         // Only 2000::/3 is routed.

@@ -24,6 +24,7 @@ mod toolchains;
 mod view;
 
 pub use helper::run_inside;
+pub use hosts::is_public;
 pub use launch::{CANNOT_START, check, launch};
 pub use login::KEY_VARIABLES;
 pub use packages::package_hosts;

@@ -9,7 +9,7 @@ use relay_role::local_time;
 use crate::overview::RoleRow;
 use crate::rows::{BriefRow, DoneRow};
 use crate::words::{BOLD, RED, YELLOW, cost, dollars, fit, paint, since, table};
-use crate::{OverallState, Overview};
+use crate::{OverallState, Overview, RollUp};
 
 const TITLE_WIDTH: usize = 36;
 
@@ -137,6 +137,9 @@ impl Overview {
             ("Last backup", backup),
             ("Home", self.home.clone()),
         ];
-        halts.chain(rest).map(|(name, value)| vec![name.into(), value]).collect()
+        let roll_up = self.roll_up.iter().map(|RollUp { branch, base, .. }| {
+            ("To merge", format!("{branch} has changes that {base} lacks"))
+        });
+        halts.chain(roll_up).chain(rest).map(|(name, value)| vec![name.into(), value]).collect()
     }
 }

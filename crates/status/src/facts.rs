@@ -62,7 +62,7 @@ pub struct Queue {
     pub dropped: Vec<BriefId>,
     pub drafts: Vec<String>,
     pub problems: Vec<Problem>,
-    /// The last few briefs of `queue/done/`, and any of the last week that landed with a doubt.
+    /// The last few briefs of `queue/done/`, and any that landed with a doubt.
     pub done: Vec<Brief>,
     /// The blockers that are finished.
     pub done_ids: Vec<BriefId>,
@@ -72,13 +72,7 @@ impl Queue {
     /// As of the last fetch, with the drops in the checkout.
     pub(crate) fn read(project: &Project) -> Result<Self> {
         let papers = Papers::read(project)?;
-        let mut intake = relay_intake::look(project, &papers)?;
-        // A file that was saved a moment ago is not listed yet, so the queue could wrongly look
-        // empty.
-        if let Some(wait) = intake.unsettled {
-            std::thread::sleep(wait.min(std::time::Duration::from_secs(2)));
-            intake = relay_intake::look(project, &papers)?;
-        }
+        let intake = relay_intake::look_settled(project, &papers)?;
         Self::of(papers, intake)
     }
 
@@ -92,12 +86,12 @@ impl Queue {
     fn of(papers: Papers, intake: Intake) -> Result<Self> {
         let mut filed: Vec<_> = papers.done.iter().collect();
         filed.sort_by_key(|file| file.ended);
-        let now = Utc::now();
         let mut done = Vec::new();
         for file in filed.into_iter().rev() {
-            let needs_a_look = file.doubtful && DoneRow::is_of_last_week(file.ended, now);
-            let is_shown = done.len() < DoneRow::ALWAYS_SHOWN || needs_a_look;
-            if is_shown && file.id.as_ref().is_none_or(|id| papers.is_done(id)) {
+            let is_shown = done.len() < DoneRow::ALWAYS_SHOWN || file.doubtful;
+            let is_reopened =
+                file.reopened || file.id.as_ref().and_then(|id| papers.find(id)).is_some();
+            if is_shown && !is_reopened {
                 done.extend(papers.done.read(file)?.cloned());
             }
         }

@@ -4,7 +4,7 @@
 use relay_alerts::Level;
 use relay_home::Liveness;
 use relay_project::Switch;
-use relay_protocol::Status;
+use relay_protocol::{HaltKind, Status};
 use relay_role::local_time;
 
 use crate::rows::numbers;
@@ -24,6 +24,15 @@ fn new_headline(state: OverallState, why: impl Into<String>, next: Option<&str>)
 }
 
 pub(crate) fn headline(facts: &Facts) -> Headline {
+    let mut headline = state_of_relay(facts);
+    let mut halts = facts.queue.iter().flat_map(|queue| &queue.slot.halts);
+    if halts.any(|halt| halt.kind() == Some(HaltKind::NotRecovered)) {
+        headline.why = format!("production has NOT recovered; {}", headline.why);
+    }
+    headline
+}
+
+fn state_of_relay(facts: &Facts) -> Headline {
     let broken = broken(facts);
     if let Some(switch) = facts.switch {
         let state =
@@ -156,7 +165,7 @@ fn waiting(facts: &Facts, queue: &Queue) -> Option<Headline> {
         return wait(format!("{} cannot be taken as it is", problem.file));
     }
     let with = |wanted: fn(&Status) -> bool| {
-        let items = stages.iter().map(|(item, _)| item);
+        let items = stages.iter().map(|(item, _)| item).filter(|item| !item.brief.is_rejected());
         let ids: Vec<_> =
             items.filter(|item| wanted(&item.brief.status)).map(|item| &item.id).collect();
         (!ids.is_empty()).then_some(ids)

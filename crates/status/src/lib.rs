@@ -10,6 +10,7 @@ mod compat;
 mod display;
 mod facts;
 mod headline;
+mod landed;
 mod logs;
 mod overview;
 mod rows;
@@ -26,11 +27,13 @@ use relay_project::Project;
 
 pub use crate::compat::*;
 pub use crate::facts::{Build, Facts, Queue, ROLES, all_roles};
-pub use crate::logs::{LogOptions, write_logs};
+pub use crate::landed::{RollUp, needs_a_look};
+pub use crate::logs::{LogOptions, log_tail, write_logs};
 pub use crate::overview::{OverallState, Overview};
+pub use crate::rows::BriefRow;
 pub use crate::screen::Screen;
 pub use crate::stage::Stage;
-pub use crate::words::span;
+pub use crate::words::{safe, span};
 
 /// How long a person will wait for the remote.
 const FETCH_LIMIT: Duration = Duration::from_secs(5);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -65,6 +65,25 @@ pub fn write_logs(
         }
         std::thread::sleep(POLL);
     }
+}
+
+/// The last lines of the brief's newest log, as a person reads them. It is empty if there is none.
+pub fn log_tail(project: &Project, id: &BriefId, lines: usize) -> String {
+    const READ: u64 = 256 * 1024;
+    let read = |path: PathBuf| -> io::Result<String> {
+        let mut file = File::open(path)?;
+        let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(READ)))?;
+        let mut bytes = Vec::new();
+        file.take(READ).read_to_end(&mut bytes)?;
+        // Only whole lines count, since part of a secret would not be recognised.
+        let text = String::from_utf8_lossy(&bytes);
+        let whole = text.split_inclusive('\n').skip(usize::from(start > 0));
+        let whole = project.redact(&whole.filter(|line| line.ends_with('\n')).collect::<String>());
+        Ok(whole.lines().filter_map(relay_agent::render_log_line).collect::<Vec<_>>().join("\n"))
+    };
+    let newest = listing(&project.home.brief_logs(&id.key())).pop();
+    let text = newest.and_then(|path| read(path).ok()).unwrap_or_default();
+    safe(project, &relay_protocol::last_lines(&text, lines))
 }
 
 impl Subject {

@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use relay_alerts::{Alerts, Open};
 use relay_config::Config;
 use relay_home::Liveness;
+use relay_paperwork::Places;
 use relay_project::Project;
 use relay_protocol::Problem;
 use serde::Serialize;
@@ -13,7 +14,7 @@ use crate::facts::spent_on;
 use crate::headline::headline;
 use crate::rows::{BriefRow, DoneRow, Sanitise};
 use crate::words::safe_line;
-use crate::{Facts, Queue};
+use crate::{Facts, Queue, RollUp, needs_a_look};
 
 /// How things are, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -50,6 +51,7 @@ pub struct Overview {
     pub drafts: Vec<String>,
     pub problems: Vec<Problem>,
     pub done: Vec<DoneRow>,
+    pub roll_up: Option<RollUp>,
     pub roles: Vec<RoleRow>,
     pub spend: Spend,
     pub alerts: Vec<Open>,
@@ -111,7 +113,8 @@ pub struct Outbox {
 }
 
 impl Overview {
-    pub(crate) fn of(project: &Project, facts: &Facts, unreachable: Option<&str>) -> Self {
+    /// `unreachable` is why the last fetch failed, if it did.
+    pub fn of(project: &Project, facts: &Facts, unreachable: Option<&str>) -> Self {
         let sanitise: Sanitise = &|text| safe_line(project, text);
         let config = &project.config;
         let now = facts.now;
@@ -120,6 +123,8 @@ impl Overview {
         let headline = headline(facts);
         let day = config.budget.day_start(now);
         let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, sanitise));
+        // Where this fails, so has the reading of the queue.
+        let places = Places::of(project).ok();
         let for_a_brief = briefs.iter().flatten().find_map(|row| row.next.clone());
         let problem = |problem: &Problem| {
             let [file, cause, hint] =
@@ -146,7 +151,12 @@ impl Overview {
             briefs,
             drafts: queue.drafts.iter().map(|path| sanitise(path)).collect(),
             problems: queue.problems.iter().map(problem).collect(),
-            done: DoneRow::recent(queue, now, sanitise),
+            done: DoneRow::recent(
+                queue,
+                &|brief| needs_a_look(project, places.as_ref(), brief),
+                sanitise,
+            ),
+            roll_up: places.as_ref().and_then(|places| RollUp::of(project, places)),
             roles: facts
                 .roles
                 .iter()
@@ -182,7 +192,8 @@ fn warnings(config: &Config, alerts: &Alerts) -> Vec<String> {
 }
 
 impl OverallState {
-    fn label(self) -> &'static str {
+    /// The word that the headline starts with.
+    pub fn label(self) -> &'static str {
         match self {
             Self::Working => "Working",
             Self::Idle => "Idle",

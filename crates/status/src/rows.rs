@@ -14,6 +14,7 @@ pub(crate) type Sanitise<'a> = &'a dyn Fn(&str) -> String;
 
 /// An unfinished brief.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct BriefRow {
     pub id: String,
     pub title: String,
@@ -38,7 +39,7 @@ pub struct DoneRow {
     pub title: String,
     /// What its status says, and its proof.
     pub reason: String,
-    /// It landed flagged or unverified.
+    /// It landed flagged or unverified, and that has not been dealt with.
     pub attention: bool,
     pub ended: Option<DateTime<Utc>>,
     pub usd: f64,
@@ -46,13 +47,10 @@ pub struct DoneRow {
 }
 
 impl BriefRow {
-    /// Every brief of the queue that is not DONE.
+    /// Every brief of the queue that is neither DONE nor REJECTED.
     pub(crate) fn all(facts: &Facts, sanitise: Sanitise) -> Vec<Self> {
         let Ok(queue) = &facts.queue else { return Vec::new() };
-        let unfinished = facts
-            .stages()
-            .into_iter()
-            .filter(|(item, _)| !matches!(item.brief.status, Status::Done(_)));
+        let unfinished = facts.stages().into_iter().filter(|(item, _)| !item.brief.is_finished());
         unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, sanitise)).collect()
     }
 
@@ -84,8 +82,9 @@ impl BriefRow {
             estimated: spent.estimated || progress.is_some_and(|progress| progress.estimated),
             branch: ledger.branch.as_deref().map(sanitise),
             next: match word {
-                "blocked" => Some(format!("relay retry {}", item.id)),
-                "held" => Some(format!("relay approve {}", item.id)),
+                "blocked" | "held" => {
+                    brief.choices().first().map(|verb| format!("relay {}", verb.words(&item.id)))
+                }
                 _ => None,
             },
         }
@@ -174,34 +173,30 @@ impl DoneRow {
     /// How many of the newest finished briefs are always shown.
     pub(crate) const ALWAYS_SHOWN: usize = 5;
 
-    /// Newest first: the last few, and any of the last week that deserve a look.
-    pub(crate) fn recent(queue: &Queue, now: DateTime<Utc>, sanitise: Sanitise) -> Vec<Self> {
-        let unfiled = queue
-            .items
-            .iter()
-            .map(|item| &item.brief)
-            .filter(|brief| matches!(brief.status, Status::Done(_)));
-        let mut rows: Vec<Self> =
-            queue.done.iter().chain(unfiled).map(|brief| Self::of(brief, sanitise)).collect();
+    /// Newest first: the last few, and all that need a look.
+    pub(crate) fn recent(
+        queue: &Queue,
+        needs_a_look: &dyn Fn(&Brief) -> bool,
+        sanitise: Sanitise,
+    ) -> Vec<Self> {
+        let unfiled = queue.items.iter().map(|item| &item.brief).filter(|it| it.is_finished());
+        let row = |brief| Self { attention: needs_a_look(brief), ..Self::of(brief, sanitise) };
+        let mut rows: Vec<Self> = queue.done.iter().chain(unfiled).map(row).collect();
         rows.sort_by_key(|row| row.ended);
-        let wanted = rows.into_iter().rev().enumerate().filter(|(at, row)| {
-            *at < Self::ALWAYS_SHOWN || row.attention && Self::is_of_last_week(row.ended, now)
-        });
+        let newest_first = rows.into_iter().rev().enumerate();
+        let wanted = newest_first.filter(|(at, row)| *at < Self::ALWAYS_SHOWN || row.attention);
         wanted.map(|(_, row)| row).collect()
     }
 
-    pub(crate) fn is_of_last_week(ended: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
-        ended.is_some_and(|ended| (now - ended).num_days() < 7)
-    }
-
     fn of(brief: &Brief, sanitise: Sanitise) -> Self {
-        let reason = brief.status.reason();
+        let reason =
+            &if brief.is_rejected() { brief.status_line() } else { brief.status.reason().into() };
         let spent = brief.ledger.spent.unwrap_or_default();
         Self {
             id: brief.id.as_ref().map(ToString::to_string),
             title: sanitise(&brief.title),
             reason: sanitise(&brief.with_proof(reason)),
-            attention: brief.reason().is_some_and(Reason::is_doubtful),
+            attention: false,
             ended: brief.ledger.ended,
             usd: spent.usd,
             estimated: spent.estimated,

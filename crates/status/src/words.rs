@@ -38,7 +38,7 @@ pub(crate) fn cost(spent: Spent) -> String {
 
 /// The text without secrets and terminal control codes. It is redacted twice, since a control code
 /// may split a secret.
-pub(crate) fn safe(project: &Project, text: &str) -> String {
+pub fn safe(project: &Project, text: &str) -> String {
     let plain = relay_process::plain_text(&project.redact(text));
     project.redact(&plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""))
 }

@@ -189,6 +189,11 @@ impl Night {
         self.start(words).wait()
     }
 
+    /// Runs `relay` with these words, and then `text` as one more argument.
+    pub fn relay_with(&self, words: &str, text: &str) -> Ran {
+        self.spawn(self.command("relay").args(words.split_whitespace()).arg(text)).wait()
+    }
+
     /// Runs a script in the checkout, which must succeed, and returns what it printed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {

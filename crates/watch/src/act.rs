@@ -38,7 +38,8 @@ fn revision(
     for item in &plan.items {
         // A brief that a person set to DONE is not filed while it holds the slot, since the canary
         // may still revert it.
-        if matches!(item.brief.status, Status::Done(_)) && !plan.holds_slot(&item.id) {
+        let is_done = matches!(item.brief.status, Status::Done(_)) && !plan.holds_slot(&item.id);
+        if is_done || item.brief.is_rejected() && world.wound_up.contains(&item.id) {
             revision = revision.file_away(papers, &item.path, &item.brief);
         } else if by_path.get(item.path.as_str()) != Some(&&item.brief) {
             revision = revision.brief(&item.path, &item.brief);

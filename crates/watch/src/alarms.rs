@@ -4,8 +4,9 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use relay_agent::Ending;
 use relay_build::TargetHealth;
+use relay_intake::Item;
 use relay_project::{Alarm, Project};
-use relay_protocol::{Reason, Status};
+use relay_protocol::{BlockCause, Brief, BriefId, Reason, Status, Verb};
 use relay_role::local_time;
 
 use crate::plan::PassPlan;
@@ -23,7 +24,7 @@ pub(crate) fn set_alarms(project: &Project, world: &World, plan: &PassPlan) -> R
     project.set_alarms("unreadable", &unreadable_alarms(world))?;
     project.set_alarms("target", red_target_alarm(world).as_slice())?;
     relay_build::alert_on_spending(project, world.spending_fault.as_deref())?;
-    project.set_alarms("brief", &brief_alarms(project.settings_flag().as_deref(), plan))?;
+    project.set_alarms("brief", &brief_alarms(project, plan))?;
     let replaced = plan.setbacks.unavailable.iter().filter(|(_, pause)| pause.needs_a_person());
     let replaced = replaced.map(|(name, pause)| {
         Alarm::normal(name, format!("Another agent stands in for {name}: {}", pause.ending))
@@ -56,42 +57,59 @@ fn red_target_alarm(world: &World) -> Option<Alarm> {
     ))
 }
 
-/// `settings_flag` is the flag that commands need to find the briefs of a batch.
-fn brief_alarms(settings_flag: Option<&str>, plan: &PassPlan) -> Vec<Alarm> {
-    let flag = settings_flag
-        .map(|flag| format!(" {}", relay_process::shell_quote(flag)))
-        .unwrap_or_default();
+fn brief_alarms(project: &Project, plan: &PassPlan) -> Vec<Alarm> {
+    // Commands need this flag to find the briefs of a batch.
+    let flag =
+        project.settings_flag().map(|flag| format!(" {}", relay_process::shell_quote(&flag)));
+    let relay = format!("relay{}", flag.unwrap_or_default());
     let mut alarms = Vec::new();
-    for item in &plan.items {
-        let id = &item.id;
-        let brief = &item.brief;
+    for Item { id, brief, .. } in &plan.items {
         let name = format!("#{id} ({})", relay_protocol::one_line(&brief.title, 80));
+        let link = || relay_paperwork::link(project, brief).map(|link| format!("\n{link}"));
         let lost =
             plan.setbacks.lost_builds.get(&id.key()).filter(|lost| lost.count >= ALERT_AFTER);
-        let text = match (&brief.status, lost) {
+        let what = match (&brief.status, lost) {
             (Status::Open, Some(lost)) => {
                 let text = format!(
-                    "Builds of {name} keep coming to nothing: {}\nSee `relay{flag} logs {id}`.",
-                    lost.cause
+                    "Builds of {name} keep coming to nothing: {}\nSee `{relay} logs {id}`.{}",
+                    lost.cause,
+                    link().unwrap_or_default()
                 );
                 alarms.push(Alarm::normal(format!("{} builds", id.key()), text));
                 continue;
             }
             // A status that a person set needs no alert.
-            _ if brief.ledger.ended.is_none() => continue,
+            _ if brief.ledger.ended.is_none() || brief.is_rejected() => continue,
             // A delivery is a success, and a revert has the alert of its halt.
             _ if matches!(brief.reason(), Some(Reason::Delivered | Reason::Reverted)) => continue,
-            (Status::Blocked(reason), _) => {
-                format!(
-                    "{name} is BLOCKED: {reason}\nSee `relay{flag} logs {id}`; `relay{flag} retry {id}` starts it again."
-                )
-            }
-            (Status::Waiting(reason), _) => format!("{name} is WAITING: {reason}"),
+            (Status::Blocked(reason), _) => match brief.question() {
+                Some(question) => format!("BLOCKED: {}", BlockCause::Question(question)),
+                None => format!("BLOCKED: {reason}"),
+            },
+            (Status::Waiting(reason), _) => format!("WAITING: {reason}"),
             _ => continue,
         };
+        let how = how_to_answer(project, &relay, id, brief);
+        let text = format!("{name} is {what}\n{how}{}", link().unwrap_or_default());
         alarms.push(Alarm::normal(id.key(), text));
     }
     alarms
+}
+
+/// The exact command for the likeliest decision, and the comment that does the same.
+fn how_to_answer(project: &Project, relay: &str, id: &BriefId, brief: &Brief) -> String {
+    let verb = brief.choices().first().copied().unwrap_or(Verb::Retry);
+    let has_thread =
+        !project.is_batch() && !relay_paperwork::forge_links(project, brief).is_empty();
+    let comment = match (has_thread, verb) {
+        (false, _) => String::new(),
+        (true, Verb::Answer) => ", or comment `/relay answer your answer`".into(),
+        (true, _) => format!(", or comment `/relay {}`", verb.name()),
+    };
+    format!(
+        "See `{relay} show {id}`. To go on, run `{relay} {}`{comment}.",
+        brief.command(id, verb)
+    )
 }
 
 fn agent_alarm(world: &World, plan: &PassPlan) -> Option<Alarm> {

@@ -12,7 +12,7 @@ use relay_home::{BuildDir, Home, Liveness, read_json, write_file, write_json};
 use relay_intake::Item;
 use relay_process::Lock;
 use relay_project::Project;
-use relay_protocol::Rebuild;
+use relay_protocol::{Brief, Rebuild, section};
 use relay_role::PassContext;
 
 use crate::setbacks::Setbacks;
@@ -98,7 +98,7 @@ pub(crate) fn start(
     let order = Order {
         serial: format!("{:012x}", fastrand::u64(..1 << 48)),
         id: item.id.clone(),
-        brief: item.brief.render(),
+        brief: with_review_comments(project, &item.brief)?.render(),
         edition: item.brief.edition(),
         attempt: ledger.attempts + 1,
         model: crate::decide::model(world, setbacks, &item.brief),
@@ -121,6 +121,17 @@ pub(crate) fn start(
     write_file(&dir.settings(), project.settings.as_bytes())?;
     context.allow(STARTING);
     relay_build::launch(project, &dir, &order.serial)
+}
+
+/// The brief as its build gets it. That of a `Target-PR` has what reviewers have left open there.
+fn with_review_comments(project: &Project, brief: &Brief) -> Result<Brief> {
+    let mut brief = brief.clone();
+    let pull = brief.target_pr.filter(|_| brief.needs_agent());
+    if let Some((forge, pull)) = project.forge.as_ref().zip(pull) {
+        let comments = relay_inbox::open_comments(forge, pull)?;
+        brief.record.set(section::REVIEW_COMMENTS, project.redact(&comments));
+    }
+    Ok(brief)
 }
 
 /// Tells a build to save its work and end.

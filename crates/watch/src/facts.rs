@@ -1,10 +1,10 @@
 //! Reads the world of one pass. Nothing here changes the remote.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use chrono::{SubsecRound, Utc};
-use relay_build::TargetTests;
+use relay_build::{SAVED, TargetTests};
 use relay_config::Deliver;
 use relay_forge::PullState;
 use relay_git::{Git, Merge, Oid};
@@ -62,6 +62,10 @@ fn look_at_own_branches(
     let target = project.target_tip()?;
     for item in world.intake.items.iter().filter(|item| owns_branch(&project.config, item)) {
         let in_slot = world.slot.holder() == Some(&item.id);
+        let branch = item.brief.ledger.branch.as_deref().unwrap_or_default();
+        if git.commit_id(&format!("{SAVED}{branch}"))?.is_some() {
+            world.saved_work.insert(item.id.clone());
+        }
         match &item.brief.ledger.merged {
             Some(merged)
                 if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() =>
@@ -129,6 +133,9 @@ pub(crate) fn look(project: &Project, papers: &Papers) -> Result<World> {
         slot: papers.slot.clone(),
         roster: relay_build::Roster::read(project, intake.items.iter().map(|item| &item.brief))?,
         done: papers.done_blockers(intake.items.iter().map(|item| &item.brief)),
+        rejected: BTreeMap::from_iter(
+            papers.rejected_blockers(intake.items.iter().map(|item| &item.brief))?,
+        ),
         intake,
         setbacks: Setbacks::read(&project.home).without_impossible_pauses(&project.config, now),
         target: project.target().into(),

@@ -4,7 +4,8 @@
 //! It never merges, and never gives a verdict.
 //!
 //! Start with `Watch::pass` below. A pass has two rounds of read, decide and act. The first deals
-//! with builds: it clears up after dead ones and pushes those that passed. The second reads a
+//! with the outside: it takes in what people said on the forge, clears up after dead builds and
+//! pushes those that passed. The second reads a
 //! `World`, lets `decide` make a `PassPlan` of it with no I/O, commits that as one paperwork
 //! commit, and only then acts on it. After a crash at any point, the next pass finds the same facts
 //! or later ones.
@@ -19,6 +20,8 @@ mod plan;
 mod publish;
 mod pulls;
 mod rehearse;
+mod rejections;
+mod reverts;
 mod setbacks;
 mod tidy;
 mod world;
@@ -39,6 +42,8 @@ pub use crate::setbacks::forget_setbacks;
 pub struct Watch {
     landings: facts::LandingCache,
     pulls: pulls::PullCache,
+    reverts: reverts::RevertLog,
+    inbox: relay_inbox::Inbox,
     awake: Option<Awake>,
 }
 
@@ -66,12 +71,18 @@ impl Role for Watch {
             relay_paperwork::alert_on_halts(project)?;
             return Ok(NextWake::Halted(papers.halted(project).unwrap_or_default()));
         }
+        self.inbox.read(project, &|| context.interrupted())?;
+        if project.switch().is_none() && self.reverts.notice(context)? {
+            return Ok(NextWake::Again);
+        }
+        let papers = Papers::read(project)?;
         let mut world = facts::look(project, &papers)?;
 
         builds::supervise(project)?;
         builds::read(&project.home, &mut world);
         builds::clear_up(project, &world)?;
         publish::passed_builds(context, &mut world)?;
+        rejections::close_pulls(context, &mut world)?;
 
         let _landing_lock =
             facts::complete(context, &papers, &mut world, &mut self.landings, &mut self.pulls)?;

@@ -25,6 +25,12 @@ pub(crate) struct World {
     pub intake: Intake,
     /// The blockers that are finished.
     pub done: Vec<BriefId>,
+    /// The blockers that are filed as REJECTED, each with what its status says.
+    pub rejected: BTreeMap<BriefId, String>,
+    /// The rejected briefs that have no build, slot or pull request left, and so may be filed.
+    pub wound_up: BTreeSet<BriefId>,
+    /// The briefs of which Relay's clone keeps work.
+    pub saved_work: BTreeSet<BriefId>,
     pub builds: Vec<Build>,
     /// The keys of the briefs whose build is running, but whose order file cannot be read.
     pub unreadable_builds: Vec<String>,

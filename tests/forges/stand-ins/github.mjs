@@ -4,12 +4,13 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { board } from './board.mjs';
+import { conversation } from './conversation.mjs';
 import { Description, must, page, require, serve } from './serve.mjs';
 
 const dir = process.argv[2];
 const description = new Description(`${process.env.SPECS}/api.github.com.json`);
 const state = {
-  pulls: [], statuses: [], checks: [], deployments: [], reviews: [],
+  pulls: [], statuses: [], checks: [], deployments: [], reviews: [], comments: [],
   // Classic protection of main, and the types of the rules that a ruleset puts on it.
   protected: false, required: [], strict: false, approvals: 0, signatures: false, ruleset: [],
   squash: true, mergeCommits: true, actions: true, writers: [],
@@ -85,7 +86,9 @@ const list = (url, items, wrap = (shown) => shown) => {
   return { body: wrap(shown, items.length), headers };
 };
 const R = '/repos/{owner}/{repo}';
+const talk = conversation(state, list);
 const handlers = {
+  ...talk.handlers,
   [`GET ${R}`]: () => ({
     body: { allow_squash_merge: state.squash, allow_merge_commit: state.mergeCommits, allow_rebase_merge: true, permissions: { push: true } },
   }),
@@ -101,7 +104,7 @@ const handlers = {
   [`GET ${R}/rules/branches/{branch}`]: ({ url, branch }) => list(url, rulesOf(branch).map((type) => ({ type }))),
   [`GET ${R}/pulls`]: ({ url }) => {
     const [wanted, head] = [url.searchParams.get('state') ?? 'open', url.searchParams.get('head')];
-    const found = state.pulls.filter((pull) => ['all', pull.state].includes(wanted) && (!head || head === `owner:${pull.head}`));
+    const found = state.pulls.filter((pull) => !pull.isIssue && ['all', pull.state].includes(wanted) && (!head || head === `owner:${pull.head}`));
     return list(url, found.map(show).map(({ merged, mergeable, mergeable_state, ...rest }) => rest).reverse());
   },
   [`POST ${R}/pulls`]: ({ json }) => {
@@ -116,11 +119,11 @@ const handlers = {
     return { status: 201, body: show(state.pulls.at(-1)) };
   },
   [`GET ${R}/pulls/{pull_number}`]: ({ pull_number }) =>
-    state.pulls[pull_number - 1] ? { body: show(state.pulls[pull_number - 1]) } : refuse(404, 'Not Found'),
+    state.pulls[pull_number - 1]?.head ? { body: show(state.pulls[pull_number - 1]) } : refuse(404, 'Not Found'),
   [`PATCH ${R}/pulls/{pull_number}`]: ({ pull_number, json }) => ({ body: show(Object.assign(state.pulls[pull_number - 1], json)) }),
   [`GET ${R}/pulls/{pull_number}/reviews`]: ({ url, pull_number }) => {
     const given = state.reviews.filter((review) => review.pull === Number(pull_number));
-    return list(url, given.map(({ id, login, verdict }) => ({ id, user: { login }, state: verdict, author_association: 'MEMBER' })));
+    return list(url, given.map(({ id, login, verdict, body = '' }) => ({ id, user: { login }, state: verdict, body, author_association: 'MEMBER' })));
   },
   [`PUT ${R}/pulls/{pull_number}/merge`]: ({ pull_number, json }) => {
     const pull = state.pulls[pull_number - 1];
@@ -164,6 +167,7 @@ async function graphql({ query, variables }) {
   const rootValue = {
     ...board(state),
     repository: () => ({
+      ...talk.resolvers,
       ref: ({ qualifiedName }) => {
         const rule = { requiresSignatures: state.signatures, requiresLinearHistory: false };
         return { refUpdateRule: guarded(qualifiedName.replace('refs/heads/', '')) ? rule : null };
@@ -220,7 +224,8 @@ serve((request) => {
     must(!headers.authorization, 'the token followed a redirect to another site');
     return { body: state.checks[url.pathname.slice(6) - 1].log ?? '' };
   }
-  if (headers.authorization !== 'Bearer stand-in-token') return refuse(401, 'Bad credentials');
+  request.login = headers.authorization === 'Bearer stand-in-token' ? 'owner' : headers.authorization?.split('Bearer token-of-')[1];
+  if (!request.login) return refuse(401, 'Bad credentials');
   must(headers['x-github-api-version'] === '2022-11-28', 'no API version is named');
   if (url.pathname === '/api/graphql') return graphql(json);
   const reply = description.answer(handlers, decodeURIComponent(url.pathname.replace('/api/v3', '')), request);

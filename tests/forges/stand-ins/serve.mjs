@@ -89,6 +89,7 @@ export class Description {
       const field = (name) => (schema.properties[name] ? this.fill(schema.properties[name], value?.[name]) : value[name]);
       return Object.fromEntries([...names].map((name) => [name, field(name)]));
     }
+    if (value && schema.allOf) return schema.allOf.reduce((filled, part) => this.fill(part, filled), value);
     if (value !== undefined) return value;
     const choices = schema.oneOf ?? schema.anyOf ?? schema.allOf;
     if (choices) return this.fill(choices[0]);
@@ -109,7 +110,7 @@ export class Description {
         must(known.some((parameter) => this.resolve(parameter).name === key), `no parameter ${key}`);
       }
       const asked = operation.requestBody?.content['application/json'].schema;
-      if (asked) this.check('the request', asked, request.json, true);
+      if (asked) this.check('the request', asked, request.json, !asked.oneOf);
       const { status = 200, body, headers } = handler({ ...found.groups, ...request });
       const described = this.resolve(operation.responses[status]);
       must(described, `no status ${status} is described`);

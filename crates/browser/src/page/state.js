@@ -10,6 +10,16 @@ const frame = () =>
 const animating = () =>
   document.getAnimations().some(a => a.playState === "running" && Number.isFinite(a.effect?.getComputedTiming().endTime));
 
+/** What scrolls the page. An app shell scrolls a pane instead of the document. */
+const scroller = () => {
+  const pane = el => el.scrollHeight > el.clientHeight && /auto|scroll/.test(getComputedStyle(el).overflowY);
+  let el = document.elementFromPoint(innerWidth / 2, innerHeight / 2);
+  const root = document.scrollingElement;
+  if (root.scrollHeight > innerHeight) el = null;
+  while (el && !pane(el)) el = el.parentElement;
+  return el ?? root;
+};
+
 const calls = {
   async pulse() {
     const shape = () => [document.getElementsByTagName("*").length, scrollX, scrollY, visualViewport.pageTop].join();
@@ -22,13 +32,13 @@ const calls = {
   },
 
   scroll({ to, by }) {
-    // An app shell scrolls a pane instead of the document.
-    const pane = el => el.scrollHeight > el.clientHeight && /auto|scroll/.test(getComputedStyle(el).overflowY);
-    let el = document.elementFromPoint(innerWidth / 2, innerHeight / 2);
-    const root = document.scrollingElement;
-    if (root.scrollHeight > innerHeight) el = null;
-    while (el && !pane(el)) el = el.parentElement;
-    el ??= root;
+    const el = scroller();
     el.scrollTo({ top: to === "top" ? 0 : to === "bottom" ? el.scrollHeight : el.scrollTop + by, behavior: "instant" });
+  },
+
+  view: () => ({ path: location.pathname + location.search + location.hash, top: scroller().scrollTop }),
+
+  scrollTo(top) {
+    scroller().scrollTo({ top, behavior: "instant" });
   },
 };

@@ -3,8 +3,9 @@
 use super::header::{self, Field};
 use super::{Brief, Line, MAX_BRIEF, MAX_BRIEF_FILE, body, record, values};
 use crate::id::read_name;
-use crate::label::{Label, key, unwrapped};
+use crate::label::{Label, first_word, key, unwrapped};
 use crate::markdown::{Page, bullet, is_prose};
+use crate::status::REJECTED;
 use crate::text::{MAX_VALUE, one_line, unix};
 use crate::{Problem, Status};
 
@@ -31,6 +32,10 @@ pub(super) fn brief(path: &str, bytes: &[u8]) -> Result<Brief, Problem> {
             }
         }
         brief.line_numbers.0.entry(field.key.clone()).or_insert(line.number);
+    }
+    let status = header.fields.iter().find(|field| field.key == "status");
+    if status.is_some_and(|field| first_word(&field.parts.join(" ")).0 == REJECTED) {
+        brief.mark_rejected();
     }
     let lines = remaining(lines, &taken, note);
     brief.words = lines

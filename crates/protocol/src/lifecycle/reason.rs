@@ -34,10 +34,18 @@ pub enum Reason {
     Unchanged,
     /// The owner ran `relay done`.
     DeclaredDone,
+    /// The owner has put it on hold.
+    ByOwner,
+    /// The owner gave it up, or had its change reverted. Its file says REJECTED, which reads as
+    /// [`Status::Blocked`] with this reason.
+    Rejected,
+    /// A brief of its `Blocked-by` was rejected.
+    BlockerRejected,
 }
 
 impl Reason {
     /// Each reason with its name in a brief's header. The names are stored, so they never change.
+    /// `Rejected` needs none, since its status says it.
     pub(super) const NAMES: &[(Self, &str)] = &[
         (Self::Held, "held"),
         (Self::Delivered, "delivered"),
@@ -53,17 +61,23 @@ impl Reason {
         (Self::Unverified, "unverified"),
         (Self::Unchanged, "unchanged"),
         (Self::DeclaredDone, "declared-done"),
+        (Self::ByOwner, "by-owner"),
+        (Self::BlockerRejected, "blocker-rejected"),
     ];
 
     /// The status that a brief gets for this reason.
     pub(super) fn status(self, sentence: String) -> Status {
         match self {
-            Self::Held | Self::Delivered | Self::Withdrawn => Status::Waiting(sentence),
+            Self::Held | Self::Delivered | Self::Withdrawn | Self::ByOwner => {
+                Status::Waiting(sentence)
+            }
             Self::Question
             | Self::Exhausted
             | Self::Reverted
             | Self::Conflict
             | Self::OverBudget
+            | Self::Rejected
+            | Self::BlockerRejected
             | Self::Obstacle => Status::Blocked(sentence),
             Self::Landed
             | Self::Flagged

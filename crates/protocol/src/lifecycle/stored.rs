@@ -4,19 +4,23 @@
 //! feedback. Once a person changes that sentence the digest no longer fits, and the line counts for
 //! nothing.
 //!
-//! The `Proof` line is kept with them: it is what the last review found.
+//! The `Proof` line is kept with them: it is what the last review found. So are the lines of
+//! `marks.rs`.
 
+use super::marks::Marks;
 use super::{Reason, Rebuild, sentences};
 use crate::label::key;
+use crate::status::REJECTED;
 use crate::text::{digest, is_hex_id};
-use crate::{Brief, Proof, section};
+use crate::{Brief, Proof, Status, section};
 
-/// The three lines of one brief.
+/// Those lines of one brief.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct StoredReasons {
     pub(super) reason: Option<Stored<Reason>>,
     pub(super) rebuild: Option<Stored<Rebuild>>,
     pub(super) proof: Option<Proof>,
+    pub(super) marks: Marks,
 }
 
 /// A value, and the digest of the sentence that it belongs to.
@@ -58,11 +62,36 @@ impl Brief {
     /// Whether the next build runs an agent. Otherwise it only merges and tests.
     pub fn needs_agent(&self) -> bool {
         !matches!(self.rebuild(), Some(Rebuild::Behind | Rebuild::Pushed))
+            && !self.is_plain_revert()
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        matches!(self.status, Status::Blocked(_)) && self.reason() == Some(Reason::Rejected)
+    }
+
+    /// Whether it is DONE or REJECTED, and so belongs in `queue/done/`.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status, Status::Done(_)) || self.is_rejected()
+    }
+
+    /// The first word of its `Status` line.
+    pub fn status_word(&self) -> &'static str {
+        if self.is_rejected() { REJECTED } else { self.status.word() }
+    }
+
+    /// The value of its `Status` line.
+    pub fn status_line(&self) -> String {
+        self.status.to_string().replacen(self.status.word(), self.status_word(), 1)
+    }
+
+    /// Notes that its `Status` line says REJECTED.
+    pub(crate) fn mark_rejected(&mut self) {
+        self.reasons.reason = Some(Stored::new(Reason::Rejected, &self.status.to_string()));
     }
 }
 
 impl StoredReasons {
-    /// Takes in a header line, if it has one of the three names and Relay's form.
+    /// Takes in a header line, if it has one of their names and Relay's form.
     pub fn take(&mut self, key: &str, value: &str) -> bool {
         self.read(key, value).is_some()
     }
@@ -72,7 +101,7 @@ impl StoredReasons {
             "reason" => self.reason = Some(Stored::read(value, Reason::NAMES)?),
             "rebuild" => self.rebuild = Some(Stored::read(value, Rebuild::NAMES)?),
             "proof" => self.proof = Some(Proof::read(value)?),
-            _ => return None,
+            _ => self.marks.read(key, value)?,
         }
         Some(())
     }
@@ -81,7 +110,7 @@ impl StoredReasons {
         let reason = self.reason.as_ref().and_then(|it| it.line("Reason", Reason::NAMES));
         let rebuild = self.rebuild.as_ref().and_then(|it| it.line("Rebuild", Rebuild::NAMES));
         let proof = self.proof.as_ref().map(|proof| format!("Proof: {proof}\n"));
-        reason.into_iter().chain(rebuild).chain(proof).collect()
+        reason.into_iter().chain(rebuild).chain(proof).chain([self.marks.render()]).collect()
     }
 }
 

@@ -59,6 +59,9 @@ impl Brief {
         self.set_status(reason, sentence);
         self.ledger.ended = Some(now.trunc_subsecs(0));
         self.ledger.retry_at = None;
+        if self.is_finished() {
+            self.reasons.marks.first = None;
+        }
     }
 
     /// Sets aside a brief that its batch no longer asks for. It has not ended, so it raises no
@@ -109,12 +112,16 @@ impl Brief {
 
     /// Carries over all that Relay has recorded in an earlier version of this brief.
     pub fn keep_history_of(&mut self, earlier: &Self) {
+        let is_rejected = self.is_rejected();
         self.ledger = earlier.ledger.clone();
         self.record = earlier.record.clone();
         self.reasons = earlier.reasons.clone();
+        if is_rejected {
+            self.mark_rejected();
+        }
     }
 
-    fn set_status(&mut self, reason: Reason, sentence: &str) {
+    pub(super) fn set_status(&mut self, reason: Reason, sentence: &str) {
         self.status = reason.status(one_line(sentence, MAX_SENTENCE));
         self.reasons.reason = Some(Stored::new(reason, &self.status.to_string()));
     }

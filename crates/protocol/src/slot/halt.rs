@@ -39,10 +39,14 @@ pub enum HaltKind {
     Reverted,
     /// The canary could not tell whether a merge is healthy.
     Unverified,
+    /// The canary reverted a merge, and production still fails its probes.
+    NotRecovered,
 }
 
 impl HaltKind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
+        // Its label starts with that of `Reverted`, so it is tried first.
+        Self::NotRecovered,
         Self::DailyBudget,
         Self::DeployBudget,
         Self::LowDisk,
@@ -68,6 +72,7 @@ impl HaltKind {
             Self::ForcePush => "force push",
             Self::Reverted => "reverted",
             Self::Unverified => "unverified",
+            Self::NotRecovered => "reverted, and production has NOT recovered",
         }
     }
 }
@@ -80,7 +85,16 @@ impl Halt {
 
     /// The kind that the cause names, if it names one.
     pub fn kind(&self) -> Option<HaltKind> {
-        HaltKind::ALL.into_iter().find(|kind| self.cause.starts_with(kind.label()))
+        let kind = HaltKind::ALL.into_iter().find(|kind| self.cause.starts_with(kind.label()))?;
+        // Earlier releases said this only in the details.
+        let is_failing = self.cause.contains(". Production has NOT recovered, so look at it now.");
+        Some(if kind == HaltKind::Reverted && is_failing { HaltKind::NotRecovered } else { kind })
+    }
+
+    /// The cause without the words that name its kind.
+    pub fn details(&self) -> &str {
+        let after_kind = self.kind().and(self.cause.split_once(": "));
+        after_kind.map_or(&self.cause, |(_, details)| details)
     }
 
     /// Whether `role` set this halt, and for this reason. A role lifts only its own halts.

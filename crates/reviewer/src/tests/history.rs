@@ -233,8 +233,14 @@ fn a_landing_is_the_candidate_with_the_tips_paperwork_and_can_be_found_again() {
     let candidate = Candidate { change, target: start, before, tree };
     let id = BriefId::from_number(62);
     let flags = vec!["[skip ci].js fixes #1\nRelay-Mends: yes".into()];
-    let approval =
-        Approval { id: &id, title: "Bar [skip ci]", candidate: &candidate, flags, mends: false };
+    let approval = Approval {
+        id: &id,
+        title: "Bar [skip ci]",
+        candidate: &candidate,
+        flags,
+        mends: false,
+        reverts: &[],
+    };
     let landed = land::commit(&git, &Messages::default(), &tip, &approval).unwrap();
     assert_eq!(files(&git, &landed), "a=1 queue/62.md=open");
     let found = find_landing(&git, &landed, &id, &candidate.change).unwrap().unwrap();

@@ -72,7 +72,7 @@ pub(crate) fn show(world: &World, plan: &mut PassPlan) {
         }
         plan.slot.sections.set(section::NOW, now_text(world, plan));
     }
-    let lines = plan.items.iter().filter(|item| !matches!(item.brief.status, Status::Done(_)));
+    let lines = plan.items.iter().filter(|item| !item.brief.is_finished());
     let count = world.intake.problems.len() + lines.clone().count();
     let queue = plan.queue_state(world);
     let lines = lines.map(|item| {

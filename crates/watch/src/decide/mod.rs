@@ -5,6 +5,7 @@ mod display;
 mod owner;
 mod pulls;
 mod red_target;
+mod rejections;
 mod results;
 mod schedule;
 mod slot;
@@ -26,9 +27,11 @@ pub(crate) fn decide(world: &World) -> PassPlan {
     owner::follow(world, &mut plan);
     slot::settle(world, &mut plan);
     results::record(world, &mut plan);
+    rejections::follow(world, &mut plan);
     red_target::halt_if_stuck(world, &mut plan);
     slot::fill(world, &mut plan);
     schedule::start(world, &mut plan);
+    rejections::locate_work(world, &mut plan);
     display::show(world, &mut plan);
     plan
 }

@@ -66,10 +66,11 @@ fn reopen(world: &World, plan: &mut PassPlan, id: &BriefId) {
     {
         ledger.spent = None;
     }
-    if let Some(merged) = ledger.merged.take() {
+    if ledger.merged.is_some() {
         if world.reverted.contains(id) {
-            ledger.reverted = Some(merged);
+            ledger.reverted.clone_from(&ledger.merged);
         }
+        brief.begin_follow_up();
         plan.new_branch(world, id);
     }
     plan.add_event("reopened", id, "is open again, with fresh attempts");

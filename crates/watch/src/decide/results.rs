@@ -133,6 +133,10 @@ fn record_outcome(
             let brief = plan.brief_mut(id);
             // On a forge, the wait for CI starts at the push, which is now.
             let passed = if world.has_forge { world.now } else { outcome.ended };
+            // The owner asked for exactly this commit, also where it removes the change's tests.
+            if order.refresh.is_none() && brief.is_plain_revert() {
+                brief.ledger.approved = Some(commit.clone());
+            }
             brief.pass(Verified {
                 commit: commit.clone(),
                 edition: order.edition.clone(),
@@ -164,8 +168,13 @@ fn record_outcome(
             Some(Verification::Fail(reason.clone()))
         }
         BuildOutcome::Blocked(reason) => {
-            plan.brief_mut(id).set_feedback(&format!("The last attempt stopped, since {reason}"));
-            plan.end(id, BlockCause::read(reason).reason(), reason, world.now);
+            let brief = plan.brief_mut(id);
+            brief.set_feedback(&format!("The last attempt stopped, since {reason}"));
+            let cause = BlockCause::read(reason);
+            if let BlockCause::Question(question) = cause {
+                brief.record.set(section::QUESTION, question);
+            }
+            plan.end(id, cause.reason(), reason, world.now);
             Some(Verification::Fail(reason.clone()))
         }
     };

@@ -46,6 +46,15 @@ pub(crate) fn start(world: &World, plan: &mut PassPlan) {
         let soon = world.now + std::time::Duration::from_millis(250);
         waits.push(NextWake::Busy(Some(soon), "waiting for the reviewer to let go".into()));
     }
+    let winds_up_next = |item: &Item| {
+        item.brief.is_rejected()
+            && !world.wound_up.contains(&item.id)
+            && !world.is_building(&item.id)
+            && !plan.holds_slot(&item.id)
+    };
+    if world.switch.is_none() && plan.items.iter().any(winds_up_next) {
+        waits.push(NextWake::Until(world.now, "filing a rejected brief".into()));
+    }
     if world.switch.is_none() && plan.slot.halts.is_empty() {
         waits.extend(start_briefs(world, plan));
     }
@@ -202,7 +211,11 @@ fn begin(world: &World, plan: &mut PassPlan, id: &BriefId) {
         brief.ledger.attempts + 1,
         world.config.retry.attempts
     );
-    let text = if brief.needs_agent() { text } else { "is tested again, with no agent".into() };
+    let text = match brief.rebuild() {
+        _ if brief.needs_agent() => text,
+        None => "is made and tested, with no agent".into(),
+        Some(_) => "is tested again, with no agent".into(),
+    };
     // A start that only tests whether the agent is back is not logged.
     let pause = plan.setbacks.pause.as_ref();
     let only_tests_agent =

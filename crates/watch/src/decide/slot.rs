@@ -80,7 +80,7 @@ fn conclude(world: &World, plan: &mut PassPlan, id: &BriefId) {
             ));
             brief.ledger.reverted = slot.merged.clone();
             let sentence = format!(
-                "reverted: it broke production; fix the brief, then run `relay retry {id}`"
+                "reverted: it broke production; `relay retry {id} --note \"…\"` has it fixed"
             );
             plan.end(id, Reason::Reverted, &sentence, world.now);
         }
@@ -205,18 +205,25 @@ pub(super) fn finish(world: &World, plan: &mut PassPlan, id: &BriefId, landing: 
     brief.forget_pass();
     brief.set_feedback("");
     brief.ledger.reverted = None;
+    if brief.is_rejected() {
+        let sentence = format!(
+            "flagged: it landed although it was rejected {}; `relay revert {id}` takes it out",
+            brief.status.reason()
+        );
+        return plan.end(id, Reason::Flagged, &sentence, world.now);
+    }
     if !landing.is_outdated || matches!(brief.status, Status::Done(_)) {
         return plan.end(id, landing.reason, &landing.sentence, world.now);
     }
     brief.resume();
-    brief.ledger.merged = None;
+    brief.begin_follow_up();
     brief.ledger.attempts = 0;
     plan.new_branch(world, id);
     plan.rebuild(id, "it has landed, but was edited meanwhile", Rebuild::Edited);
 }
 
 /// Gives a free slot to the next change: an approved one, one that has just caught up with the
-/// target, or else the one that passed first.
+/// target, one that the owner put first, or else the one that passed first.
 pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
     if plan.slot_is_taken() || world.switch.is_some() || !plan.slot.halts.is_empty() {
         return;
@@ -245,7 +252,12 @@ pub(crate) fn fill(world: &World, plan: &mut PassPlan) {
         .filter(ready)
         .filter_map(|item| Some((item, item.brief.ledger.verified.as_ref()?)));
     let Some((item, verified)) = passed.min_by_key(|(item, verified)| {
-        (!is_approved(item), !plan.refreshed.contains(&item.id), verified.at)
+        (
+            !is_approved(item),
+            !plan.refreshed.contains(&item.id),
+            !item.brief.is_first(),
+            verified.at,
+        )
     }) else {
         return;
     };
