@@ -75,7 +75,7 @@ fn an_approval_is_of_the_present_commit_alone() {
     assert_has(&night.git("log --format=%B main"), &format!("Relay-Change: #1 {approved}"));
     assert_has(&night.filed("a"), "approved in spite of: late.txt");
     assert_eq!(night.runs().len(), builds);
-    night.relay("approve 1").expect(1, "DONE already");
+    night.relay("approve 1").expect(0, "#1 is accepted as it landed");
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn a_brief_lands_with_a_message_that_skips_nothing(remote: &Remote) {
         assert_eq!((remote.pulls().len(), header(&night.filed("a"), "PR")), (1, "#1".into()));
         let body = remote.body(1);
         for part in [
-            "## Review\n\n````\nPASS\nProof: UNPROVED — it has no test",
+            "## Proof\n\n```\nUNPROVED — it has no test",
+            "## Review\n\n````\nPASS\n",
             "CI is green: tests.",
             "Ask @everyone. (no ci)",
             "$ sh test.sh",

@@ -4,6 +4,7 @@ use relay_http::Method;
 use relay_testkit::{assert_has, wait_until};
 use serde_json::json;
 
+use crate::person::Person;
 use crate::remote::Remote;
 
 stories!(gitea github: [
@@ -36,12 +37,14 @@ fn a_pull_request_that_is_pushed_to_or_closed_takes_its_brief_along(remote: &Rem
 fn a_target_pr_is_repaired_on_its_own_branch(remote: &Remote) {
     let night = &remote.night;
     remote.settings("");
-    night.sh("git switch -qc feature; touch red mine; git add -A; git commit -qm Mine; git push -q origin feature; git switch -q main");
+    night.sh("git switch -qc feature; echo 1 | tee red > mine; git add -A; git commit -qm Mine; git push -q origin feature; git switch -q main");
     let theirs =
         json!({"head": "feature", "base": "main", "title": "My feature", "body": "My own words."});
     wait_until("a person's pull request", || {
         remote.forge().call(Method::POST, "pulls", &theirs).0 == 201
     });
+    Person::writer(remote, "ada").review_saying(1, "COMMENTED", "Hm.", &[("red", "Delete this")]);
+    Person::stranger(remote, "eve").review_saying(1, "COMMENTED", "Hm.", &[("mine", "And this")]);
     night.agent("rm red");
     night.brief("a", "Target-PR: #1\nBranch: main\nPR: #1\n\nMake CI pass.");
     night.brief("b", "Target-PR: #77\n\nThis one too.");
@@ -50,6 +53,10 @@ fn a_target_pr_is_repaired_on_its_own_branch(remote: &Remote) {
         .expect(1, "ready for you to merge pull request #1")
         .expect(1, "Target-PR #77 does not exist");
     assert_eq!(night.git("ls-tree --name-only feature red mine"), "mine");
+    assert_has(
+        &night.read("prompt-1"),
+        "its pull request\n\nAt red:1: Delete this\n\n# This attempt",
+    );
     assert_eq!(
         (night.git("log --format=%s -2 feature"), remote.pulls().len()),
         ("a (brief 1)\nMine".into(), 1)

@@ -112,7 +112,7 @@ fn the_page_fits_a_phone_and_a_desktop_and_markup_stays_text() {
     let shots = night.sh(&format!("mkdir -p {folder}; cd {folder}; pwd"));
     for side in ["control", "candidate"] {
         std::fs::copy(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/docs/digest.png"),
+            concat!(env!("CARGO_MANIFEST_DIR"), "/docs/morning.png"),
             format!("{shots}/01-home-desktop-{side}.png"),
         )
         .unwrap();

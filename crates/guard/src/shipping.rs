@@ -7,7 +7,8 @@ pub(crate) const SHIPS_WORK: &str =
     "would ship work, which a build may not do. Commit it; Relay pushes, reviews and merges it.";
 
 /// Groups of programs, each with the subcommands that ship something.
-const SHIPPING: [(&str, &[&str]); 17] = [
+const SHIPPING: [(&str, &[&str]); 18] = [
+    ("relay", &["approve", "answer", "retry", "reject", "revert", "done", "resume", "web"]),
     (
         "gh glab tea hub",
         &["pr merge", "mr merge", "pulls merge", "merge", "push", "release create", "workflow run"],

@@ -31,15 +31,14 @@ pub struct Inbox {
 
 impl Inbox {
     /// Acts on all that is new, at most once a poll, and reports the briefs of issues whenever they
-    /// have moved on. A forge that cannot be read raises an alert or is tried again, and stops
-    /// nothing.
+    /// have moved on. A token that may not do that raises an alert, and stops nothing.
     pub fn read(&mut self, project: &Project, cancel: Cancel) -> Result<()> {
         let Some(session) = Session::open(project, cancel)? else { return Ok(()) };
         if self.last_read.is_none_or(|time| time.elapsed() >= project.config.poll) {
-            self.last_read = Some(Instant::now());
             alert_on(project, "comments", commands::obey(&session))?;
             alert_on(project, "reviews", reviews::send_back_all(&session).map(|()| Vec::new()))?;
             alert_on(project, "issues", issues::take(&session, &mut self.issues))?;
+            self.last_read = Some(Instant::now());
         }
         let reported = issues::report(&session, &mut self.issues);
         alert_on(project, "replies", reported.map(|()| Vec::new()))
@@ -55,22 +54,25 @@ pub fn read_before_merge(project: &Project, id: &BriefId, cancel: Cancel) -> Res
     };
     let before = decisions()?;
     match commands::obey(&session) {
-        Err(error) if relay_http::is_passing(&error) => return Err(error),
+        Err(error) if must_wait(project, &error) => return Err(error),
         // A token that may not read comments has its alert from watch.
         _ => reviews::send_back(&session, id)?,
     }
     Ok(decisions()? != before)
 }
 
-/// Keeps the alerts of one kind of reading. An outage leaves them as they are, since the watchdog
-/// reports that.
+/// Whether the error is an outage that the night must wait out. Where briefs do not go through the
+/// forge, they can do without its comments.
+fn must_wait(project: &Project, error: &anyhow::Error) -> bool {
+    let needs_forge = project.pulls().is_some() || project.config.issues.is_some();
+    needs_forge && relay_http::is_passing(error)
+}
+
+/// Keeps the alerts of one kind of reading.
 fn alert_on(project: &Project, what: &str, read: Result<Vec<Alarm>>) -> Result<()> {
     let alarms = match read {
         Ok(alarms) => alarms,
-        Err(error) if relay_http::is_passing(&error) => {
-            tracing::debug!("the forge's {what} wait: {error:#}");
-            return Ok(());
-        }
+        Err(error) if must_wait(project, &error) => return Err(error),
         Err(error) => {
             let advice =
                 project.forge.as_ref().map(|forge| forge.token_advice()).unwrap_or_default();

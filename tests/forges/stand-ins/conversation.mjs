@@ -1,5 +1,11 @@
 // Issues, comments and review threads on GitHub. An issue is among `state.pulls`, since the two share their numbers.
 const R = '/repos/{owner}/{repo}';
+// An event has one of many forms, so its other fields cannot be made up from the description.
+const ADDRESS = 'https://github.invalid/';
+const EVENT = { id: 1, node_id: 'E', url: ADDRESS, commit_id: null, commit_url: null, performed_via_github_app: null };
+const USER_ADDRESSES = ['avatar', 'html', 'followers', 'following', 'gists', 'starred', 'subscriptions', 'organizations', 'repos', 'events', 'received_events'];
+const USER = { id: 1, node_id: 'U', gravatar_id: null, url: ADDRESS, type: 'User', site_admin: false };
+for (const name of USER_ADDRESSES) USER[`${name}_url`] = ADDRESS;
 const now = () => `${new Date().toISOString().slice(0, 19)}Z`;
 
 export function conversation(state, list) {
@@ -10,7 +16,7 @@ export function conversation(state, list) {
     ({ id, body, user: { login }, created_at: at, updated_at: at, issue_url: `https://github.invalid/repos/owner/site/issues/${thread}` });
   const happen = (issue, login, event, more) => {
     issue.updated = now();
-    issue.events.push({ event, actor: { login }, created_at: issue.updated, ...more });
+    issue.events.push({ ...EVENT, event, actor: { ...USER, login }, created_at: issue.updated, ...more });
   };
   const handlers = {
     [`GET ${R}/issues/comments`]: ({ url }) => list(url, state.comments.filter(({ at }) => at >= url.searchParams.get('since')).map(showComment)),
@@ -32,7 +38,8 @@ export function conversation(state, list) {
     [`PATCH ${R}/issues/{issue_number}`]: ({ issue_number, login, json }) => {
       const issue = Object.assign(find(issue_number), json, { updated: now() });
       if (json.body) Object.assign(issue, { lastEditedAt: issue.updated, editor: { __typename: 'User', login } });
-      if (json.state === 'closed') happen(issue, login, 'closed');
+      // The description has no form for this event, so it borrows that of a label's.
+      if (json.state === 'closed') happen(issue, login, 'closed', { label: { name: '', color: '' } });
       return { body: show(issue) };
     },
     [`POST ${R}/issues/{issue_number}/labels`]: ({ issue_number, login, json }) => {

@@ -75,8 +75,10 @@ fn ntfy_takes_a_long_urgent_message_with_a_token() {
         &format!("[{{ntfy: '{base}/night', token: {TOKEN}}}, {{ntfy: '{base}/night'}}]"),
     );
     alerts.raise("site", Urgent, &unruly()).unwrap();
-    alerts.flush();
-    let failing = alerts.failing_sinks();
+    let failing = relay_testkit::wait_for("the refusal", || {
+        alerts.flush();
+        Some(alerts.failing_sinks()).filter(|failing| !failing.is_empty())
+    });
     assert!(
         failing.len() == 1 && failing[0].0 == "ntfy 2" && failing[0].1.contains("403"),
         "{failing:?}"
