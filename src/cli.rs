@@ -32,6 +32,9 @@ pub(crate) enum Command {
     /// Serve a folder on loopback; the demo's `review.serve`
     #[command(hide = true)]
     DemoServe { folder: PathBuf, port: u16 },
+    /// Speak the Agent Client Protocol to an agent, on a build's behalf
+    #[command(hide = true, name = relay_agent::acp::BRIDGE_COMMAND)]
+    AcpBridge,
     /// Start a command in the sandbox; Relay's own way in
     #[command(hide = true, name = relay_sandbox::LAUNCH_COMMAND)]
     SandboxLaunch { command: Vec<OsString> },
@@ -166,9 +169,8 @@ pub(crate) enum Command {
         /// Check with this shell's variables, as `relay run` would have them
         #[arg(long)]
         here: bool,
-        /// Also run `setup` and `test` in the sandbox, on your last commit
-        #[arg(long)]
-        sandbox: bool,
+        #[command(flatten)]
+        trials: Trials,
     },
     /// Run a command in the sandbox as a build would, in a scratch worktree of your last commit
     #[command(after_help = "Exit codes: the command's own; 2 there is no sandbox here.")]
@@ -275,6 +277,9 @@ pub(crate) struct InitArgs {
     /// The GitHub project for that preset; by default number 1 of the repository's owner
     #[arg(long, value_name = "OWNER/NUMBER", requires = "preset")]
     pub board: Option<String>,
+    /// Try `setup`, `test` and `serve` in a scratch worktree, without asking first
+    #[arg(long = "try")]
+    pub try_commands: bool,
     /// Install no skills
     #[arg(long)]
     pub no_skill: bool,
@@ -402,4 +407,15 @@ impl From<&RoleArgs> for relay_role::Options {
 
 fn brief_id(text: &str) -> Result<BriefId, &'static str> {
     BriefId::parse(text).ok_or("write the brief's number, such as 62")
+}
+
+/// What `doctor` runs besides its checks.
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct Trials {
+    /// Also run `setup` and `test` in the sandbox, on your last commit
+    #[arg(long)]
+    pub sandbox: bool,
+    /// Also try `setup`, `test` and `serve` as a build would, on your last commit
+    #[arg(long = "try")]
+    pub commands: bool,
 }

@@ -10,10 +10,12 @@ use std::process::Command;
 
 use anyhow::Context;
 use relay_project::Project;
+use relay_role::Signals;
 
 use self::checks::CHECKS;
 pub(crate) use self::repository::preflight;
 pub(crate) use self::services::on_forge;
+use crate::cli::Trials;
 use crate::exit::{Exit, TROUBLE};
 use crate::{say, service};
 
@@ -37,27 +39,15 @@ impl Finding {
     }
 }
 
-/// Whether `setup` and `test` are run too.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Trial {
-    None,
-    InSandbox,
-}
-
-impl Trial {
-    pub fn wanted(is_asked_for: bool) -> Self {
-        if is_asked_for { Self::InSandbox } else { Self::None }
-    }
-}
-
 /// Becomes a doctor that has only what a service would have.
-pub(crate) fn as_service(project: &Project, trial: Trial) -> Exit {
+pub(crate) fn as_service(project: &Project, trials: Trials) -> Exit {
     say(
         "Checking with only the variables that a service has; `relay doctor --here` uses this shell's.\n",
     )?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["doctor", "--here"]).args(project.settings_flag());
-    command.args((trial == Trial::InSandbox).then_some("--sandbox"));
+    command.args(trials.sandbox.then_some("--sandbox"));
+    command.args(trials.commands.then_some("--try"));
     // The marks only say whose descendant this is.
     let marks =
         std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RELAY_MARK_"));
@@ -65,14 +55,17 @@ pub(crate) fn as_service(project: &Project, trial: Trial) -> Exit {
         .context("cannot run relay")?
 }
 
-pub(crate) fn here(project: &Project, trial: Trial) -> Exit {
+pub(crate) fn here(project: &Project, trials: Trials) -> Exit {
     let mut failures = 0;
-    let trial = (trial == Trial::InSandbox).then_some(checks::SANDBOX_TRIAL);
+    let trial = trials.sandbox.then_some(checks::SANDBOX_TRIAL);
     for (name, check) in CHECKS.into_iter().chain(trial) {
         for finding in check(project) {
             failures += usize::from(matches!(finding, Finding::Failure(_)));
             say(&finding.line(project, name))?;
         }
+    }
+    if trials.commands {
+        failures += crate::trial::try_commands(project, &Signals::catch()?)?;
     }
     match failures {
         0 => say("\nRelay is ready. `relay drill` proves that its guards fire on this machine."),

@@ -32,3 +32,11 @@ fn judge(caller: Caller) -> Result<Option<String>> {
     let caller = if env::var_os("RELAY_BRIEF").is_some() { Caller::InBuild } else { caller };
     reason_to_deny(&event, caller)
 }
+
+/// The reason to deny a build's shell command, for an agent that asks by its protocol.
+pub(crate) fn in_build(command: &serde_json::Value) -> Option<String> {
+    let event = serde_json::json!({"tool_input": {"command": command}}).to_string();
+    let reason = reason_to_deny(event.as_bytes(), Caller::InBuild)
+        .unwrap_or_else(|error| Some(format!("It could not be checked: {error:#}")))?;
+    Some(format!("Relay's guard denies this. {reason}"))
+}

@@ -1,6 +1,7 @@
 //! `relay init`: writes the first settings, and says what Relay will then push where.
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,11 +11,12 @@ use relay_forge::Forge;
 use relay_git::Git;
 use relay_project::{LOCAL_PAPERWORK, Project, default_branch, find_checkout, read_settings};
 use relay_protocol::{COWORK_STATUS, NEXT_STEPS, QUEUE};
+use relay_role::Signals;
 use relay_survey::Survey;
 
 use crate::cli::InitArgs;
-use crate::exit::{Exit, Usage};
-use crate::say;
+use crate::exit::{Exit, TROUBLE, Usage};
+use crate::{installed_agents, say, trial};
 
 pub(crate) fn init(args: &InitArgs) -> Exit {
     let checkout = find_checkout(Path::new(".")).usage()?;
@@ -43,8 +45,21 @@ pub(crate) fn init(args: &InitArgs) -> Exit {
             "Note: {NEXT_STEPS} and each .md file in {QUEUE}/ are read as briefs, and this checkout has some."
         ));
     }
-    lines.push("Next: relay add \"what to do, and why\", then relay run".into());
-    say(&lines.join("\n"))
+    say(&lines.join("\n"))?;
+    if failures_in_trial(&project, args)? > 0 {
+        say("\nWhen that is changed, `relay doctor --try` tries again.")?;
+        return Ok(TROUBLE);
+    }
+    say("Next: relay add \"what to do, and why\", then relay run")
+}
+
+/// Tries the commands, if the flag or the person at the terminal asks for it.
+fn failures_in_trial(project: &Project, args: &InitArgs) -> Result<usize> {
+    const OFFER: &str = "Try setup, test and serve now, in a scratch worktree?";
+    let can_ask = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let is_wanted = args.try_commands
+        || can_ask && trial::has_commands(project) && crate::ask::yes(OFFER, &|| false)?;
+    if is_wanted { trial::try_commands(project, &Signals::catch()?) } else { Ok(0) }
 }
 
 fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
@@ -110,6 +125,13 @@ fn write_settings(checkout: &Path, args: &InitArgs) -> Result<Vec<String>> {
             "Agents will have all your rights, since {error:#}. Then set `sandbox: true`."
         )),
     }
+    let agents = installed_agents::find();
+    if let Some(first) = agents.first().filter(|first| first.provider != "claude") {
+        text += &relay_survey::agent_text(first.provider, first.command);
+        let name = first.command.unwrap_or(first.provider);
+        survey.notes.push(format!("Claude Code is not installed, so the agent is `{name}`."));
+    }
+    survey.notes.extend(installed_agents::sentence(&agents).filter(|_| agents.len() > 1));
     text += &rules.settings;
     let config = read_settings(&text)?;
     fs::write(checkout.join(FILE_NAME), text)?;

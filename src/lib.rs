@@ -15,6 +15,7 @@ mod exit;
 mod guard;
 mod help;
 mod init;
+mod installed_agents;
 mod manuals;
 mod plan;
 mod prompts;
@@ -28,6 +29,7 @@ mod skills;
 mod switches;
 mod templates;
 mod tickets;
+mod trial;
 mod web;
 
 use std::env;
@@ -43,7 +45,6 @@ use relay_protocol::Verb;
 use relay_role::Signals;
 
 use crate::cli::{BackupAction, BriefArg, Cli, Command, SkillAction, WatchAction};
-use crate::doctor::Trial;
 use crate::exit::{Exit, Usage};
 
 /// Runs the command line. `role` is the subcommand that a role's own binary stands for.
@@ -109,12 +110,11 @@ fn dispatch(cli: Cli) -> Exit {
         Command::Resume => say(&switches::resume(open()?)?),
         Command::Recover => recover::recover(&open()?),
         Command::Check { brief } => check::check(brief.as_deref()),
+        Command::AcpBridge => Ok(relay_agent::acp::bridge(guard::in_build)?),
         Command::Guard { build: true } => guard::guard(Caller::InBuild),
         Command::Guard { build: false } => guard::guard(Caller::OutsideBuild),
-        Command::Doctor { here: true, sandbox } => doctor::here(&open()?, Trial::wanted(sandbox)),
-        Command::Doctor { here: false, sandbox } => {
-            doctor::as_service(&open()?, Trial::wanted(sandbox))
-        }
+        Command::Doctor { here: true, trials } => doctor::here(&open()?, trials),
+        Command::Doctor { here: false, trials } => doctor::as_service(&open()?, trials),
         Command::Sandbox { command } => sandbox::run(&open()?, &command),
         Command::SandboxLaunch { command } => sandbox::exit(relay_sandbox::launch(&command)),
         Command::SandboxHelper { port, command } => {

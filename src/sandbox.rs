@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use relay_build::{Commands, SetupAndTest};
-use relay_git::Limit;
 use relay_project::Project;
 use relay_role::Signals;
-use relay_worktree::{Extras, Worktree};
+use relay_worktree::Worktree;
 
 use crate::exit::{Exit, Usage};
+use crate::trial::Scratch;
 
 pub(crate) fn run(project: &Project, command: &[OsString]) -> Exit {
     relay_sandbox::check().usage()?;
@@ -60,28 +60,15 @@ pub(crate) fn try_setup_and_test(project: &Project) -> Result<String> {
     )
 }
 
-/// Does `work` on a worktree of the checkout's last commit, with the sandbox on whatever the
-/// settings say. The worktree and its caches are thrown away.
+/// Does `work` in a scratch worktree, with the sandbox on whatever the settings say.
 fn in_scratch_worktree<T>(
     project: &Project,
     signals: &Signals,
     work: impl FnOnce(Commands, &mut Worktree) -> Result<T>,
 ) -> Result<T> {
-    let scratch = tempfile::Builder::new().prefix("relay-try-").tempdir()?;
-    let mut project = project.apart_in(&scratch.path().canonicalize()?)?;
-    project.config.sandbox.chosen = Some(true);
-    let head = project.owners_git().head()?.context("there is no commit yet; make one")?;
-    project.clone.take_from_checkout(&head)?;
-    let cancel = || signals.ending();
-    let mut worktree = project.build_pool().take()?;
-    let extras = Extras {
-        checkout: &project.checkout,
-        copy: &project.config.copy,
-        remote_url: &project.clone.remote().url,
-        limit: Limit { timeout: project.config.setup_timeout, cancel: &cancel },
-    };
-    worktree.check_out(&head, "sandbox", &extras)?;
-    work(Commands::of(&project, project.marker("sandbox"), cancel), &mut worktree)
+    let mut scratch = Scratch::of(project)?;
+    scratch.project.config.sandbox.chosen = Some(true);
+    scratch.work(signals, work)
 }
 
 /// How the launcher and the helper end.

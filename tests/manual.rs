@@ -25,7 +25,8 @@ fn every_command_and_flag_is_in_the_manual() {
     let completions = String::from_utf8(completions.unwrap().stdout).unwrap();
     let offered = completions.lines().filter(|line| line.contains("needs_command\" -f -a "));
     for name in offered.filter_map(|line| line.split("-a \"").nth(1)?.split('"').next()) {
-        let is_hidden = ["demo-serve", "sandbox-launch", "sandbox-helper", "help"].contains(&name);
+        let is_hidden = ["acp-bridge", "demo-serve", "sandbox-launch", "sandbox-helper", "help"]
+            .contains(&name);
         assert!(is_hidden || commands.contains(&name), "src/help.rs has {name} in no group");
     }
     for command in commands {

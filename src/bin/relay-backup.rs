@@ -1,5 +1,5 @@
 //! The same as `relay backup`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("backup"))
+    relay_shim::become_role("backup")
 }

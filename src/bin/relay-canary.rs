@@ -1,5 +1,5 @@
 //! The same as `relay canary`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("canary"))
+    relay_shim::become_role("canary")
 }

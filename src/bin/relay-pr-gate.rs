@@ -1,5 +1,5 @@
 //! The same as `relay pr-gate`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("pr-gate"))
+    relay_shim::become_role("pr-gate")
 }

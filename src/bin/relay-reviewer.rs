@@ -1,5 +1,5 @@
 //! The same as `relay reviewer`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("reviewer"))
+    relay_shim::become_role("reviewer")
 }

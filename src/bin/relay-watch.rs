@@ -1,5 +1,5 @@
 //! The same as `relay watch`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("watch"))
+    relay_shim::become_role("watch")
 }

@@ -1,5 +1,5 @@
 //! The same as `relay watchdog`.
 
 fn main() -> std::process::ExitCode {
-    night_relay::main(Some("watchdog"))
+    relay_shim::become_role("watchdog")
 }

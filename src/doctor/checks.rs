@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::installed_agents;
 use anyhow::{Context, Result, ensure};
 use relay_config::{Deliver, Probe, ProofMode, Revision};
 use relay_git::{Limit, short};
@@ -114,7 +115,11 @@ fn agent(project: &Project) -> Vec<Finding> {
         }
         _ => Fine(text),
     });
-    one(relay_build::preflight(project)).into_iter().chain(billing).collect()
+    let can_start = relay_build::preflight(project);
+    let installed = installed_agents::find();
+    let others = installed_agents::sentence(&installed)
+        .filter(|_| can_start.is_err() || installed.len() > 1);
+    one(can_start).into_iter().chain(billing).chain(others.map(Fine)).collect()
 }
 
 fn remote(project: &Project) -> Result<String> {

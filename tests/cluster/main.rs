@@ -64,6 +64,27 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
 }
 
 #[test]
+fn an_agent_that_speaks_acp_works_on_a_worker_under_the_guard() {
+    story(|| {
+        let Some(opencode) = relay_testkit::require("opencode") else { return };
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        let agent = format!("agent: {{provider: acp, command: {} acp}}", opencode.display());
+        night.settings(&format!("{}\n{agent}", cluster.settings("")));
+        night.brief("a", "Greet the reader.");
+        let model = Model::start([
+            Step::shell("git push"),
+            Step::shell("pwd > where"),
+            Step::text("Done."),
+        ]);
+        let mut run = night.command("relay");
+        night.spawn(run.arg("run").envs(model.env_for_acp())).wait().expect(0, "#1 is DONE");
+        assert_has(&night.show("relay/integrated", "where"), "/alloc/");
+        night.relay("logs 1").expect(0, "would ship work");
+    });
+}
+
+#[test]
 fn large_files_go_to_a_worker_and_come_back_and_its_commit_is_signed_here() {
     story(|| {
         let night = Night::new("");

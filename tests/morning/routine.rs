@@ -88,6 +88,54 @@ fn a_finding_is_told_once_and_a_scanner_that_cannot_work_is_not_clean() {
 }
 
 #[test]
+fn osv_scanner_reads_the_lockfiles_of_yarn_pnpm_bun_uv_and_poetry() {
+    let Some(scanner) = require("osv-scanner") else { return };
+    let night = Night::new("");
+    let python = "[[package]]\nname = \"flawed\"\nversion = \"1.0.0\"\n";
+    let lockfiles = [
+        ("yarn.lock", "# yarn lockfile v1\n\nflawed@^1:\n  version \"1.0.0\"\n".to_owned()),
+        ("pnpm-lock.yaml", "lockfileVersion: '9.0'\npackages:\n  flawed@1.0.0: {}\n".into()),
+        (
+            "bun.lock",
+            r#"{"lockfileVersion": 1, "packages": {"flawed": ["flawed@1.0.0", "", {}, ""]}}"#
+                .into(),
+        ),
+        (
+            "uv.lock",
+            format!("version = 1\n{python}source = {{ registry = \"https://pypi.org/simple\" }}\n"),
+        ),
+        ("poetry.lock", python.into()),
+    ];
+    for (name, text) in &lockfiles {
+        night.write(name, text);
+    }
+    night.commit();
+    // The real scanner, with a database on disk in place of the hosted one.
+    let wrapper = format!(
+        "#!/bin/sh\nOSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=\"$NIGHT/db\" exec {} --offline \"$@\"\n",
+        scanner.display()
+    );
+    night.write("../bin/osv-scanner", wrapper);
+    next_night(&night, "security_scan: true");
+    night.relay("run").expect(0, "bun.lock: not scanned (`osv-scanner`");
+
+    for ecosystem in ["npm", "PyPI"] {
+        let affected =
+            json!({"package": {"ecosystem": ecosystem, "name": "flawed"}, "versions": ["1.0.0"]});
+        let advisory = json!({"id": "GHSA-1", "summary": "Pollution", "affected": [affected]});
+        let folder = format!("../db/osv-scanner/{ecosystem}");
+        night.write(&format!("{folder}/GHSA-1.json"), advisory.to_string());
+        night.sh(&format!("cd {folder} && python3 -m zipfile -c all.zip GHSA-1.json"));
+    }
+    next_night(&night, "security_scan: true");
+    let ran = night.relay("run");
+    for (name, _) in lockfiles {
+        ran.expect(0, &format!("{name}: 1 found"));
+    }
+    assert_has(&night.alerts().concat(), "flawed GHSA-1: Pollution");
+}
+
+#[test]
 fn the_vault_learns_from_a_refusal_keeps_to_its_limit_and_blocks_nothing() {
     let night = Night::new(
         "memory: {remote: ../vault.git, limit: 2KB}\nreview: {agent: {command: 'sh \"$NIGHT/agent.sh\"'}}",

@@ -11,7 +11,7 @@ const LAYERS: [(&str, &str); 4] = [
     ("what roles share", "build decisions digest inbox intake paperwork project role status"),
     (
         "doors to the outside",
-        "agent alerts browser clone forge git guard home host http nomad probe process sandbox snapshot \
+        "agent alerts browser clone forge git guard home host http nomad probe process sandbox shim snapshot \
          survey worktree",
     ),
     ("text and decisions", "checks config credentials overnight proof protocol syntax tickets"),

@@ -1,5 +1,6 @@
 //! Stories about the safety layer, through the real binaries on real git.
 
+mod acp;
 mod budgets;
 mod crashes;
 mod credentials;

@@ -11,6 +11,8 @@ use crate::{Usage, Window};
 pub(crate) enum Event {
     /// A session began. It holds the name of the model, or else that of the program.
     Started(String),
+    /// The run is that of an agent of this name, behind the bridge in `acp.rs`.
+    Bridged(String),
     Text(Speaker, String),
     /// The model replied with something that is not shown, such as its reasoning.
     Thinking,

@@ -28,7 +28,7 @@ pub(crate) fn reason_to_stop(request: &Request, state: &RunState) -> Option<Endi
     }
     if let Some(error) = &state.api_error {
         let login_keeps_failing = error.is_login() && error.retry >= LOGIN_RETRIES;
-        return login_keeps_failing.then(|| login_expired(request.provider, error));
+        return login_keeps_failing.then(|| login_expired(request.provider, state, error));
     }
     let cap = request.max_usage?;
     let window = state.window.filter(|window| window.share >= cap)?;
@@ -88,7 +88,7 @@ fn api_failure(provider: Provider, state: &RunState, now: DateTime<Utc>) -> Opti
         )));
     }
     if error.is_login() {
-        return Some(login_expired(provider, error));
+        return Some(login_expired(provider, state, error));
     }
     if error.kind == ErrorKind::UsageLimit {
         return Some(usage_limit(reset_time(message, now), message));
@@ -111,11 +111,13 @@ fn usage_limit(resets_at: Option<DateTime<Utc>>, cause: &str) -> Ending {
     Ending::UsageLimit { resets_at, message }
 }
 
-fn login_expired(provider: Provider, error: &ApiError) -> Ending {
+fn login_expired(provider: Provider, state: &RunState, error: &ApiError) -> Ending {
+    let advice = state.bridged.as_ref().map_or(adapter(provider).login_advice().into(), |agent| {
+        format!("{agent} by hand as the user that runs Relay and log in, or replace its key")
+    });
     Ending::LoginExpired(format!(
-        "The agent's login was refused: {}. Run {} if one is set.",
+        "The agent's login was refused: {}. Run {advice} if one is set.",
         error.message.trim_end_matches('.'),
-        adapter(provider).login_advice()
     ))
 }
 

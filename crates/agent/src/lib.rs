@@ -7,6 +7,7 @@
 //! and turns its output into the events of `event.rs`. `state.rs` adds those up, `judge.rs` decides
 //! how the run ended, and `render.rs` shows them to a person.
 
+pub mod acp;
 mod api_error;
 #[cfg(test)]
 mod contract;

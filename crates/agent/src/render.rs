@@ -32,7 +32,11 @@ fn render(event: &Event) -> Option<String> {
         Event::Retry(_) => Some(format!("== {}", action(event)?)),
         Event::Notice(notice) => Some(format!("== {notice}")),
         Event::Ended(report) => Some(closing_line(report)),
-        Event::Thinking | Event::ToolDenied(_) | Event::Cost(_) | Event::Limit(_) => None,
+        Event::Bridged(_)
+        | Event::Thinking
+        | Event::ToolDenied(_)
+        | Event::Cost(_)
+        | Event::Limit(_) => None,
     }
 }
 

@@ -1,11 +1,13 @@
 //! What an agent is asked to do.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use relay_config::Provider;
-use relay_process::{Marker, Spec};
+use relay_process::{Marker, Spec, shell_quote};
+
+use crate::acp;
 
 /// One run of an agent.
 #[derive(Clone, Debug)]
@@ -81,6 +83,19 @@ impl Request {
             max_usage: None,
             inquiry: None,
         }
+    }
+
+    /// Runs `command` as an agent that speaks the Agent Client Protocol, behind the bridge in the
+    /// program `relay`.
+    pub fn use_acp(&mut self, relay: &Path) {
+        let relay = shell_quote(&relay.to_string_lossy());
+        let agent = self.command.replace(format!("exec {relay} {}", acp::BRIDGE_COMMAND));
+        self.env.push((acp::AGENT.into(), agent.unwrap_or_default().into()));
+    }
+
+    /// The command of the agent behind the bridge, after [`Self::use_acp`].
+    pub fn acp_command(&self) -> Option<&str> {
+        self.env.iter().find(|(name, _)| name == acp::AGENT)?.1.to_str()
     }
 
     /// The provider's CLI with these arguments, and the prompt on standard input.

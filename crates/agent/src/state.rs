@@ -30,6 +30,8 @@ pub(crate) struct RunState {
     pub refused: Option<Window>,
     pub window: Option<Window>,
     pub denied: Vec<String>,
+    /// The name of the agent, if it is behind the bridge.
+    pub bridged: Option<String>,
     answer: Option<Value>,
     action: String,
     last_message: String,
@@ -86,6 +88,7 @@ impl RunState {
         }
         match event {
             Event::Started(_) => self.conclusion = None,
+            Event::Bridged(agent) => self.bridged = Some(agent),
             Event::Text(speaker, words) => {
                 self.model_replied();
                 if speaker == Speaker::MainAgent && !words.is_empty() {

@@ -10,14 +10,9 @@ use tempfile::TempDir;
 
 use crate::session::{START_LIMIT, TICK};
 use crate::visit::unwritable;
-use crate::{Settings, Unavailable, one_line};
+use crate::{Settings, Unavailable, install, one_line};
 
-pub const INSTALL: &str = "install Chromium and a ChromeDriver of the same version \
-    (Debian: `apt install chromium chromium-driver`; macOS: `brew install --cask google-chrome`, then \
-    `npx @puppeteer/browsers install chromedriver@VERSION` with that Chrome's version, and put the driver on PATH or in \
-    `review.driver`)";
-
-const BROWSERS: [&str; 7] = [
+pub(crate) const BROWSERS: [&str; 7] = [
     "chromium",
     "chromium-browser",
     "google-chrome",
@@ -63,7 +58,7 @@ impl Driver {
     ) -> Result<(Self, String), Unavailable> {
         let program = find("ChromeDriver", settings.driver.as_deref(), &DRIVERS)?;
         let failed = |cause: String| {
-            Unavailable::new(format!("ChromeDriver did not start: {cause}"), INSTALL)
+            Unavailable::new(format!("ChromeDriver did not start: {cause}"), &install::advice())
         };
         let (scratch, in_use) = scratch()?;
         let marker =
@@ -117,7 +112,7 @@ fn find(what: &str, chosen: Option<&Path>, usual: &[&str]) -> Result<PathBuf, Un
         None => usual
             .iter()
             .find_map(which)
-            .ok_or_else(|| Unavailable::new(format!("{what} is not on PATH"), INSTALL)),
+            .ok_or_else(|| Unavailable::new(format!("{what} is not on PATH"), &install::advice())),
     }
 }
 

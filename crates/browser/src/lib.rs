@@ -10,6 +10,7 @@
 
 mod driver;
 mod findings;
+mod install;
 mod logs;
 mod page;
 mod pictures;

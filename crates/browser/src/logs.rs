@@ -23,6 +23,11 @@ pub struct Entry {
 /// error new.
 static ERROR_LOCATION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\S+ (\d+(:\d+)?|-) ").expect("a valid pattern"));
+/// A stack, from its first frame on. A change renames its minified functions too, and a long one
+/// is cut in the middle of a bundle's name.
+static STACK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r" at (?:(?:async |new )?\S+ \()?\S+:\d+:\d+.*").expect("a valid pattern")
+});
 /// What differs between two runs of one fault: queries, positions in a stack, ports, times and
 /// hashes.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,8 +48,9 @@ pub fn fault(entry: &Entry, origin: &str) -> Option<Fault> {
         }
         None => {
             let kind = if entry.source == "network" { "failed to load" } else { "script error:" };
+            let error = ERROR_LOCATION.replace(&message, "");
             (
-                NOISE.replace_all(&ERROR_LOCATION.replace(&message, ""), "").into_owned(),
+                NOISE.replace_all(&STACK.replace(&error, ""), "").into_owned(),
                 format!("{kind} {message}"),
             )
         }
@@ -98,6 +104,17 @@ impl Requests {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_old_error_with_a_long_stack_is_the_same_in_a_renamed_bundle() {
+        let error = |what: &str, bundle: &str, function: &str| {
+            let frame = format!("\n    at {function}.fetch (/assets/index-{bundle}.js:22:4756)");
+            identity(&format!("/assets/index-{bundle}.js 13:602 {what}{}", frame.repeat(9)), 1)
+        };
+        let old = error("TypeError: Failed to fetch", "BjPedmb7", "Ia");
+        assert_eq!(old, error("TypeError: Failed to fetch", "DZyaffIx", "Ka"));
+        assert_ne!(old, error("TypeError: x is undefined", "BjPedmb7", "Ia"));
+    }
 
     fn identity(message: &str, port: u16) -> String {
         let origin = format!("http://127.0.0.1:{port}");

@@ -82,15 +82,16 @@ impl<'a> Session<'a> {
             // Without the slash, a grid's `/wd/hub` would lose its last part.
             Some(address) => {
                 let fix = "start ChromeDriver at the http:// address in the settings, or remove that setting";
-                (format!("{}/", address.trim_end_matches('/')), None, fix)
+                (format!("{}/", address.trim_end_matches('/')), None, Some(fix))
             }
             None => {
                 let (driver, address) = Driver::start(settings, marker, stop)?;
-                (address, Some(driver), driver::INSTALL)
+                (address, Some(driver), None)
             }
         };
         let failed = |cause: String| {
-            Unavailable::new(format!("the browser did not start: {}", one_line(&cause, 400)), fix)
+            let fix = fix.map_or_else(crate::install::advice, Into::into);
+            Unavailable::new(format!("the browser did not start: {}", one_line(&cause, 400)), &fix)
         };
         let runtime = Builder::new_current_thread()
             .enable_all()

@@ -11,8 +11,6 @@ use relay_project::Project;
 
 /// A shorter value of the settings or the environment may well occur by chance.
 const SHORTEST: usize = 12;
-const MODEL_KEYS: [&str; 4] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"];
 const SYMLINK: &str = "120000";
 
 /// A line for each credential that the tree `after` has and `before` has not. No line holds the
@@ -48,8 +46,10 @@ impl<'a> Search<'a> {
         // The project also lists the encoded forms of these, which are no secrets of their own.
         let from_copies: HashSet<String> =
             relay_credentials::values_to_hide(&copies).into_iter().collect();
-        let mut values: BTreeSet<String> =
-            MODEL_KEYS.into_iter().filter_map(|name| env::var(name).ok()).collect();
+        let mut values: BTreeSet<String> = relay_sandbox::KEY_VARIABLES
+            .into_iter()
+            .filter_map(|name| env::var(name).ok())
+            .collect();
         values.extend(
             project.secrets().iter().filter(|value| !from_copies.contains(*value)).cloned(),
         );

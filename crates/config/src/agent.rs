@@ -9,6 +9,9 @@ use crate::field::Field;
 /// pi's levels of thinking, in rising order.
 pub const THINKING: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+/// In the settings, the name of an agent that speaks the Agent Client Protocol.
+const ACP: &str = "acp";
+
 /// The kind of agent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Provider {
@@ -16,7 +19,8 @@ pub enum Provider {
     Claude,
     Codex,
     Pi,
-    /// Any shell command that reads the prompt from standard input.
+    /// Any shell command that reads the prompt from standard input. Relay's bridge to the Agent
+    /// Client Protocol is one; see [`Agent::acp_command`].
     Command,
 }
 
@@ -40,10 +44,11 @@ impl fmt::Display for Provider {
 #[derive(Clone, Debug)]
 pub struct Agent {
     pub provider: Provider,
-    /// Always set for [`Provider::Command`]; otherwise the program to run in place of the usual
-    /// one.
+    /// Always set for [`Provider::Command`] and for an `acp` entry of `models`; otherwise the
+    /// program to run in place of the usual one.
     pub command: Option<String>,
-    /// As written; [`Self::resolve`] reads one.
+    /// As written, except that `provider: acp` puts `acp:` before each of its own.
+    /// [`Self::resolve`] reads one.
     pub models: Vec<String>,
     /// pi's level for each attempt, the last for all that follow. `None` is its own default.
     pub thinking: Vec<Option<&'static str>>,
@@ -75,14 +80,31 @@ impl Agent {
         let listed = entry
             .filter(|entry| self.models.iter().any(|model| model == entry))
             .unwrap_or_default();
-        let (name, model) = listed.split_once(':').unwrap_or((listed, ""));
-        match Provider::ALL
-            .into_iter()
-            .find(|(known, provider)| *known == name && *provider != Provider::Command)
-        {
-            Some((_, provider)) => (provider, Some(model).filter(|model| !model.is_empty())),
-            None => (self.provider, entry),
+        named_by(listed).unwrap_or((self.provider, entry))
+    }
+
+    /// The command of the agent that speaks the Agent Client Protocol, if there is one. It is what
+    /// [`Provider::Command`] then stands for.
+    pub fn acp_command(&self) -> Option<&str> {
+        self.command.as_deref().filter(|_| self.models.iter().any(|entry| is_acp(entry)))
+    }
+
+    /// `command`, if it is meant for this provider.
+    pub fn command_of(&self, provider: Provider) -> Option<&str> {
+        let owner = if self.acp_command().is_some() { Provider::Command } else { self.provider };
+        self.command.as_deref().filter(|_| provider == owner)
+    }
+
+    /// The same agent with one entry in `models`: `model`, or else the last.
+    pub(crate) fn with_one_model(mut self, model: Option<String>) -> Self {
+        let had_acp = self.acp_command().is_some();
+        let is_acp_by_default = had_acp && self.provider == Provider::Command;
+        let model = model.map(|model| if is_acp_by_default { for_acp(model) } else { model });
+        self.models = model.or(self.models.pop()).into_iter().collect();
+        if had_acp && self.acp_command().is_none() {
+            self.command = None;
         }
+        self
     }
 
     /// Every provider that an attempt may use.
@@ -96,6 +118,25 @@ impl Agent {
     }
 }
 
+/// The provider that an entry of `models` names, with its model.
+fn named_by(entry: &str) -> Option<(Provider, Option<&str>)> {
+    let (name, model) = entry.split_once(':').unwrap_or((entry, ""));
+    let mut names = Provider::ALL
+        .map(|(name, provider)| (if provider == Provider::Command { ACP } else { name }, provider))
+        .into_iter();
+    let (_, provider) = names.find(|(known, _)| *known == name)?;
+    Some((provider, Some(model).filter(|model| !model.is_empty())))
+}
+
+fn is_acp(entry: &str) -> bool {
+    matches!(named_by(entry), Some((Provider::Command, _)))
+}
+
+/// An entry that names no provider becomes a model of the `acp` agent.
+fn for_acp(entry: String) -> String {
+    if named_by(&entry).is_some() { entry } else { format!("{ACP}:{entry}") }
+}
+
 pub(crate) fn read(field: &Field) -> Result<Agent> {
     let section = field.section(&[
         "provider",
@@ -107,23 +148,44 @@ pub(crate) fn read(field: &Field) -> Result<Agent> {
         "silence",
     ])?;
     let defaults = Agent::default();
-    let provider =
-        section.or("provider", |field| field.choice(&Provider::ALL), defaults.provider)?;
+    let mut choices = Vec::from(Provider::ALL.map(|(name, provider)| (name, (name, provider))));
+    choices.push((ACP, (ACP, Provider::Command)));
+    let (name, provider) =
+        section.or("provider", |field| field.choice(&choices), ("", defaults.provider))?;
     let command = section.or("command", Field::optional_shell, None)?;
     if provider == Provider::Command && command.is_none() {
-        let field = section.field("provider").unwrap_or(field);
-        return Err(field.error(
-            "is \"command\", but agent.command is not set",
-            "add `command: ./my-agent.sh` beside it",
+        let example = if name == ACP { "opencode acp" } else { "./my-agent.sh" };
+        return Err(section.field("provider").unwrap_or(field).error(
+            format!("is \"{name}\", but agent.command is not set"),
+            format!("add `command: {example}` beside it"),
         ));
     }
     let default_models = if provider == Provider::Claude { defaults.models } else { Vec::new() };
+    let mut models = section.or("models", |field| field.list(Field::argument), default_models)?;
+    if name == ACP {
+        models = models.into_iter().map(for_acp).collect();
+        models.extend(models.is_empty().then(|| ACP.into()));
+    }
+    let models_field = section.field("models").unwrap_or(field);
+    match (name == ACP, models.iter().any(|entry| is_acp(entry))) {
+        (true, false) => {
+            return Err(models_field
+                .error("has no entry for the provider acp", "add `acp`, or one of its models"));
+        }
+        (false, true) if provider == Provider::Command || command.is_none() => {
+            return Err(models_field.error(
+                "names acp, which needs agent.command for itself",
+                "write `command: opencode acp`, with any provider but `command`",
+            ));
+        }
+        _ => {}
+    }
     let levels: Vec<_> =
         THINKING.into_iter().map(|level| (level, Some(level))).chain([("default", None)]).collect();
     let agent = Agent {
         provider,
         command,
-        models: section.or("models", |field| field.list(Field::argument), default_models)?,
+        models,
         thinking: section.list("thinking", |field| field.choice(&levels))?,
         max_turns: section.get("max_turns", Field::count)?,
         timeout: section.or("timeout", Field::duration, defaults.timeout)?,

@@ -6,6 +6,7 @@
 //! Start reading at [`Config`] in `settings.rs`, and then at `read.rs`, which fills it in. Each
 //! larger section of the settings has a file of its own, and reads its values through `field.rs`.
 
+mod acp;
 mod agent;
 mod budget;
 mod compat;
@@ -30,6 +31,7 @@ mod values;
 mod variables;
 mod yaml;
 
+pub use acp::AcpAgent;
 pub use agent::{Agent, Provider, THINKING};
 pub use budget::{Budget, Window};
 pub use chrono_tz::Tz;

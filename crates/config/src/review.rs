@@ -141,15 +141,14 @@ fn preview(field: &Field) -> Result<Preview> {
 
 fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
     let mut agent = Agent { timeout: Duration::from_mins(15), ..Agent::default() };
-    if executor.provider != Provider::Command {
+    if executor.provider != Provider::Command || executor.acp_command().is_some() {
         agent = Agent { timeout: agent.timeout, max_turns: None, ..executor.clone() };
     }
-    agent.models = agent.models.pop().into_iter().collect();
     if !field.is_map() {
         let on = field.flag().map_err(|_| {
             field.bad("true, false or a section", "to name a model, write `agent: {model: opus}`")
         })?;
-        return Ok(on.then_some(agent));
+        return Ok(on.then(|| agent.with_one_model(None)));
     }
     let section = field.section(&["model", "command", "timeout"])?;
     if let Some(command) = section.get("command", Field::shell)? {
@@ -157,7 +156,7 @@ fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {
         agent.command = Some(command);
         agent.models = Vec::new();
     }
-    agent.models = section.or("model", |field| Ok(vec![field.argument()?]), agent.models)?;
+    agent = agent.with_one_model(section.get("model", Field::argument)?);
     agent.timeout = section.or("timeout", Field::duration, agent.timeout)?;
     Ok(Some(agent))
 }

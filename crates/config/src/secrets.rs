@@ -13,8 +13,19 @@ const SECRET_WORDS: [&str; 10] =
 const NEVER_PRIVATE: [&str; 9] =
     ["HOME", "PATH", "USER", "LOGNAME", "SHELL", "PWD", "TMPDIR", "LANG", "HOSTNAME"];
 /// How the names of the variables begin that the agents' CLIs read.
-const FOR_AGENTS: [&str; 7] =
-    ["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "PI_", "OPENROUTER_", "GEMINI_"];
+const FOR_AGENTS: [&str; 11] = [
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "OPENAI_",
+    "CODEX_",
+    "PI_",
+    "OPENROUTER_",
+    "GEMINI_",
+    "OPENCODE_",
+    "COPILOT_",
+    "QWEN_",
+    "DASHSCOPE_",
+];
 /// How the names begin by which an agent reaches a model on Bedrock or Vertex AI.
 const FOR_CLOUDS: [&str; 6] = ["AWS_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_", "VERTEX_"];
 /// The variables that name a proxy, in either letter case, or the certificates to trust.

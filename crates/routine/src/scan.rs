@@ -74,7 +74,7 @@ fn scan_file(
     let report = context.project.home.path("audit.json");
     let redirected = format!("{command} > {}", shell_quote(&report.to_string_lossy()));
     let run = workspace.scan(&redirected, &workspace.path().join(folder))?;
-    if let Some(audit) = scanner.read(&std::fs::read(&report)?) {
+    if let Some(audit) = scanner.read(&std::fs::read(&report)?, run.end) {
         return Ok(Some(ScanResult::Report(audit)));
     }
     let program = command.split(" --").next().unwrap_or_default();

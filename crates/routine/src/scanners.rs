@@ -1,13 +1,13 @@
-//! The three scanners of dependencies: their commands, and how their reports are read. No I/O.
+//! The scanners of dependencies: their commands, and how their reports are read. No I/O.
 
 use std::collections::BTreeSet;
 
-use relay_process::shell_quote;
+use relay_process::{End, shell_quote};
 use relay_protocol::one_line;
 use serde_json::Value;
 
-/// Lockfiles that none of the three scanners reads.
-pub(crate) const UNSUPPORTED: [&str; 7] = [
+/// The lockfiles that osv-scanner reads for Relay.
+const FOR_OSV: [&str; 7] = [
     "yarn.lock",
     "pnpm-lock.yaml",
     "bun.lock",
@@ -16,12 +16,17 @@ pub(crate) const UNSUPPORTED: [&str; 7] = [
     "Pipfile.lock",
     "pdm.lock",
 ];
+/// Lockfiles that no scanner reads.
+pub(crate) const UNSUPPORTED: [&str; 1] = ["bun.lockb"];
+/// osv-scanner's exit code for a lockfile with no packages.
+const OSV_NO_PACKAGES: i32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scanner {
     Npm,
     Pip,
     Cargo,
+    Osv,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,12 +52,21 @@ impl Scanner {
             _ if name.starts_with("requirements") && name.ends_with(".txt") => {
                 pip(&format!("--no-deps --disable-pip -r {}", shell_quote(name)))
             }
+            _ if FOR_OSV.contains(&name) => {
+                Some((Self::Osv, format!("osv-scanner --format json --lockfile {name}")))
+            }
             _ => None,
         }
     }
 
     /// `None` if the output is not a report.
-    pub fn read(self, output: &[u8]) -> Option<Audit> {
+    pub fn read(self, output: &[u8], end: End) -> Option<Audit> {
+        match (self, end) {
+            (Self::Osv, End::Exited(OSV_NO_PACKAGES)) => return Some(Audit::default()),
+            // It prints an empty report when it cannot reach its database.
+            (Self::Osv, end) if !matches!(end, End::Exited(0 | 1)) => return None,
+            _ => {}
+        }
         let report = serde_json::from_slice::<Value>(output).ok()?;
         let mut audit = Audit::default();
         let text = |value: &Value| one_line(value.as_str().unwrap_or_default(), 160);
@@ -79,6 +93,14 @@ impl Scanner {
                 for entry in report["vulnerabilities"]["list"].as_array()? {
                     let advisory = &entry["advisory"];
                     found(&advisory["package"], text(&advisory["id"]), &advisory["title"]);
+                }
+            }
+            Self::Osv => {
+                let sources = report["results"].as_array()?.iter();
+                for entry in sources.filter_map(|source| source["packages"].as_array()).flatten() {
+                    for flaw in entry["vulnerabilities"].as_array().into_iter().flatten() {
+                        found(&entry["package"]["name"], text(&flaw["id"]), &flaw["summary"]);
+                    }
                 }
             }
             Self::Pip => {

@@ -1,3 +1,4 @@
+use relay_process::End;
 use relay_protocol::Status;
 
 use crate::cards::{CardStep, NOWHERE, step};
@@ -28,7 +29,7 @@ fn each_scanners_report_is_read_and_anything_else_is_no_report() {
         ),
     ] {
         assert_eq!(
-            scanner.read(report.as_bytes()).unwrap().findings,
+            scanner.read(report.as_bytes(), End::Exited(1)).unwrap().findings,
             [(key.into(), title.into())].into()
         );
         for other in [
@@ -37,13 +38,13 @@ fn each_scanners_report_is_read_and_anything_else_is_no_report() {
             r#"{"message": "405 Method Not Allowed", "error": {"summary": ""}}"#,
             &report[..report.len() / 2],
         ] {
-            assert_eq!(scanner.read(other.as_bytes()), None, "{other}");
+            assert_eq!(scanner.read(other.as_bytes(), End::Exited(1)), None, "{other}");
         }
     }
     // pip-audit exits 0 for this, and says "No known vulnerabilities found".
     let passed_over =
         br#"{"dependencies": [{"name": "jinja2", "skip_reason": "Dependency not found on PyPI"}], "fixes": []}"#;
-    assert_eq!(Scanner::Pip.read(passed_over).unwrap().skipped, ["jinja2"]);
+    assert_eq!(Scanner::Pip.read(passed_over, End::Exited(0)).unwrap().skipped, ["jinja2"]);
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use regex::Regex;
-use relay_config::{HostRule, Provider};
+use relay_config::{AcpAgent, HostRule, Provider};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The variables that log an agent in. A command that is no agent gets one only by naming it.
-pub const KEY_VARIABLES: [&str; 12] = [
+pub const KEY_VARIABLES: [&str; 16] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -23,12 +23,22 @@ pub const KEY_VARIABLES: [&str; 12] = [
     "GROQ_API_KEY",
     "MISTRAL_API_KEY",
     "XAI_API_KEY",
+    "OPENCODE_API_KEY",
+    "COPILOT_GITHUB_TOKEN",
+    "COPILOT_PROVIDER_API_KEY",
+    "DASHSCOPE_API_KEY",
 ];
 
 /// The APIs, and the hosts at which a subscription's login is refreshed.
 const ANTHROPIC: &str = "api.anthropic.com platform.claude.com console.anthropic.com";
 const OPENAI: &str = "api.openai.com chatgpt.com auth.openai.com";
-/// The further providers that pi uses, each when its key is set.
+const OPENCODE: &str = "opencode.ai models.dev";
+const GEMINI: &str =
+    "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com";
+const COPILOT: &str = "api.github.com api.githubcopilot.com api.individual.githubcopilot.com \
+    api.business.githubcopilot.com api.enterprise.githubcopilot.com";
+const QWEN: &str = "chat.qwen.ai portal.qwen.ai dashscope.aliyuncs.com dashscope-intl.aliyuncs.com";
+/// The further providers that pi and OpenCode use, each when its key is set.
 const BY_KEY: [(&str, &str); 5] = [
     ("GEMINI_API_KEY", "generativelanguage.googleapis.com"),
     ("OPENROUTER_API_KEY", "openrouter.ai"),
@@ -37,7 +47,9 @@ const BY_KEY: [(&str, &str); 5] = [
     ("XAI_API_KEY", "api.x.ai"),
 ];
 /// Without these the CLIs look for updates and send statistics, and each try would be a refusal.
-pub(crate) const QUIET: [(&str, &str); 3] = [
+pub(crate) const QUIET: [(&str, &str); 5] = [
+    ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+    ("COPILOT_AUTO_UPDATE", "false"),
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("PI_SKIP_VERSION_CHECK", "1"),
     ("PI_TELEMETRY", "0"),
@@ -48,6 +60,10 @@ pub(crate) enum Login {
     Claude,
     Codex,
     Pi,
+    OpenCode,
+    Gemini,
+    Copilot,
+    Qwen,
     /// Any other program. Its files are the owner's to let in.
     Other,
 }
@@ -71,6 +87,16 @@ impl Login {
         }
     }
 
+    pub fn of_acp(agent: AcpAgent) -> Self {
+        match agent {
+            AcpAgent::OpenCode => Self::OpenCode,
+            AcpAgent::Gemini => Self::Gemini,
+            AcpAgent::Copilot => Self::Copilot,
+            AcpAgent::Qwen => Self::Qwen,
+            _ => Self::Other,
+        }
+    }
+
     pub fn folder(self, home: &Path) -> Option<AgentFolder> {
         let (variable, usual, login, settings) = match self {
             Self::Claude => (
@@ -86,6 +112,20 @@ impl Login {
                 "auth.json",
                 "settings.json models.json AGENTS.md extensions skills bin",
             ),
+            Self::Gemini => {
+                ("", ".gemini", "oauth_creds.json", "settings.json google_accounts.json GEMINI.md")
+            }
+            Self::Copilot => {
+                ("COPILOT_HOME", ".copilot", "config.json", "settings.json copilot-instructions.md")
+            }
+            Self::Qwen => ("QWEN_HOME", ".qwen", "oauth_creds.json", "settings.json QWEN.md"),
+            Self::OpenCode => {
+                let path = home.join(".local/share/opencode");
+                let settings = ["opencode.json", "opencode.jsonc", "AGENTS.md"]
+                    .map(|name| home.join(".config/opencode").join(name));
+                let login = path.join("auth.json");
+                return Some(AgentFolder { login, settings: settings.into(), path });
+            }
             Self::Other => return None,
         };
         let path = env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
@@ -112,16 +152,23 @@ impl Login {
             Self::Claude => [ANTHROPIC.into()].into_iter().chain(cloud_hosts()).collect(),
             Self::Codex => vec![OPENAI.into()],
             Self::Pi => vec![ANTHROPIC.into(), OPENAI.into()],
+            Self::OpenCode => [OPENCODE, ANTHROPIC, OPENAI].map(Into::into).into(),
+            Self::Gemini => vec![GEMINI.into()],
+            Self::Copilot => vec![COPILOT.into()],
+            Self::Qwen => vec![QWEN.into()],
             Self::Other => Vec::new(),
         };
-        if self == Self::Pi {
+        if matches!(self, Self::Pi | Self::OpenCode) {
             own.extend(
                 BY_KEY.iter().filter(|(key, _)| is_set(key)).map(|(_, host)| (*host).into()),
             );
         }
         let variables = env::vars_os().filter_map(|(name, value)| {
             let name = name.into_string().ok()?;
-            let is_models = name.starts_with("ANTHROPIC_") || name.contains("OPENAI_");
+            let is_models = name.starts_with("ANTHROPIC_")
+                || ["OPENAI_", "GEMINI_", "COPILOT_", "OPENCODE_"]
+                    .iter()
+                    .any(|of| name.contains(of));
             is_models.then(|| format!("{name}={}", value.display()))
         });
         let files = self.folder(home).into_iter().flat_map(|folder| folder.settings);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use relay_config::{HostRule, Provider, SandboxSettings};
+use relay_config::{AcpAgent, HostRule, Provider, SandboxSettings};
 use relay_process::Spec;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,11 @@ impl Policy {
     /// Lets in this agent's login and its model's API.
     pub fn let_in_agent(&mut self, provider: Provider) {
         self.login = Some(Login::of(provider));
+    }
+
+    /// The same for an agent that speaks the Agent Client Protocol.
+    pub fn let_in_acp_agent(&mut self, agent: AcpAgent) {
+        self.login = Some(Login::of_acp(agent));
     }
 
     /// The same command, run by the launcher in the program `relay`.

@@ -26,6 +26,15 @@ impl Folder<'_> {
         String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
     }
 
+    /// Empty if the file is missing. One that is not valid is null, with a note.
+    pub fn toml(&self, file: &str, notes: &mut Vec<String>) -> serde_json::Value {
+        toml::from_str(&self.text(file)).unwrap_or_else(|error: toml::de::Error| {
+            let cause = error.message();
+            notes.push(format!("{file} is not valid TOML ({cause}). Fix it, then check `setup`."));
+            serde_json::Value::Null
+        })
+    }
+
     /// The names in `dir`, in order.
     pub fn names(&self, dir: &str) -> Vec<String> {
         let entries = fs::read_dir(self.0.join(dir)).into_iter().flatten().flatten();

@@ -22,7 +22,8 @@ enum Server {
 /// A dependency, its command for a build, and its server. With no build, the server makes one for
 /// production itself. Those that are built on Vite come before it.
 #[rustfmt::skip]
-const FRAMEWORKS: [(&str, Option<&str>, Server); 11] = [
+const FRAMEWORKS: [(&str, Option<&str>, Server); 12] = [
+    ("@11ty/eleventy", Some("eleventy"), Server::Files("_site")),
     ("next", Some("next build"), Server::Own("next start --hostname 127.0.0.1 --port $PORT")),
     ("astro", Some("astro build"), Server::Own("astro preview --host 127.0.0.1 --port $PORT")),
     ("nuxt", Some("nuxt build"), Server::ByVariables("nuxt preview")),
@@ -55,6 +56,9 @@ pub fn serve(
         |options: &str| format!("npx --yes serve@14 {options} --listen tcp://127.0.0.1:$PORT");
     let server = match server {
         _ if *name == "next" && is_static_export(folder) => files("out"),
+        Server::Files(usual) if *name == "@11ty/eleventy" => {
+            files(&eleventy_output(folder).unwrap_or_else(|| (*usual).into()))
+        }
         Server::Own(command) => exec(manager, command),
         Server::ByVariables(command) => {
             format!("HOST=127.0.0.1 PORT=$PORT {}", exec(manager, command))
@@ -70,7 +74,20 @@ pub fn serve(
 
 /// Whether a `serve` command that was made here builds the site first.
 pub fn builds(serve: &str) -> bool {
-    serve.contains(" build && ") || serve.contains(" production ")
+    serve.contains(" build && ")
+        || serve.contains(" production ")
+        || serve.contains(" eleventy && ")
+}
+
+/// The folder that Eleventy's settings have it write to.
+fn eleventy_output(folder: &Folder) -> Option<String> {
+    static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:\boutput:|setOutputDirectory\()\s*["']([\w./-]+)["']"#)
+            .expect("a valid pattern")
+    });
+    let files =
+        ["eleventy.config.js", "eleventy.config.mjs", "eleventy.config.cjs", ".eleventy.js"];
+    files.iter().find_map(|file| Some(OUTPUT.captures(&folder.text(file))?[1].to_owned()))
 }
 
 /// Next.js cannot start a site that it has exported.

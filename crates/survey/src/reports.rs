@@ -23,7 +23,7 @@ pub fn reporting(dir: &Path, test: &str) -> Option<Reporting> {
     if test.contains("&&") {
         return None;
     }
-    let test = if test.ends_with(" pytest") {
+    let test = if test.ends_with(" pytest") || test.contains(" -m pytest ") {
         format!("{test} --junitxml={FILE}")
     } else {
         for_script(&folder, test)?

@@ -28,6 +28,15 @@ budget:
 pub const HOOKS_TEXT: &str =
     "\n# The repository's pre-commit and commit-msg hooks see each change.\nhooks: run\n";
 
+/// The lines of relay.yaml that name an agent other than Claude Code.
+pub fn agent_text(provider: &str, command: Option<&str>) -> String {
+    let command = command.map(|command| format!(", command: {}", scalar(command)));
+    format!(
+        "\n# The agent that builds each brief.\nagent: {{provider: {provider}{}}}\n",
+        command.unwrap_or_default()
+    )
+}
+
 /// The lines of relay.yaml that ask for proof. `report` is the JUnit XML that `test` writes.
 pub fn proof_text(report: Option<&str>) -> String {
     let report = match report {

@@ -221,3 +221,90 @@ fn the_convention_on_messages_follows_from_a_tool_or_from_most_of_history() {
         Config::parse(&(text + HOOKS_TEXT), &Variables::default()).unwrap();
     }
 }
+
+fn workflow(steps: &str) -> String {
+    format!("on: [push]\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps: [{steps}]\n")
+}
+
+#[test]
+fn a_manifest_is_read_in_each_way_that_toml_can_say_it() {
+    for project in [
+        "[project]\noptional-dependencies.tests = ['pytest']",
+        "\u{feff}[project]\r\noptional-dependencies = { \"tests\" = ['pytest'] }\r\n",
+        "[ project.optional-dependencies ] # extras\n  tests=[\n'pytest',\n]",
+    ] {
+        let setup = of(&[("pyproject.toml", project)]).setup;
+        assert_eq!(setup, Some(format!("{VENV} -e '.[tests]' pytest")), "{project}");
+    }
+    let groups = "[project]\n[dependency-groups]\nbase = ['six>=1']\ntest = ['pytest', {include-group = 'base'}]";
+    assert_eq!(
+        of(&[("pyproject.toml", groups)]).setup,
+        Some(format!("{VENV} -e . pytest 'six>=1'"))
+    );
+    assert!(of(&[("pyproject.toml", "[project")]).notes[0].contains("is not valid TOML"));
+}
+
+#[test]
+fn each_kind_of_project_gets_a_test_that_ends_and_finds_its_tools() {
+    let make = ("Makefile", "test:\n\tpython -m pytest");
+    let cypress = r#"{"scripts": {"test": "npm run test:unit && npm run e2e", "test:unit": "jest", "e2e": "cypress open"}}"#;
+    let table: &[(Files, Option<&str>)] = &[
+        (&[make, ("requirements.txt", "pytest")], Some(r#"PATH="$PWD/.venv/bin:$PATH" make test"#)),
+        (&[make, ("poetry.lock", "")], Some("poetry run make test")),
+        (&[("package.json", cypress)], Some("npm run test:unit")),
+        (&[("package.json", r#"{"scripts": {"test": "yarn cy", "cy": "cypress open"}}"#)], None),
+        (
+            &[("package.json", r#"{"scripts": {"test": "cypress open"}}"#)],
+            Some("npx --no -- cypress run"),
+        ),
+        (&[("pom.xml", "")], Some("mvn -B test")),
+        (&[("build.gradle.kts", ""), ("gradlew", "")], Some("sh gradlew --no-daemon test")),
+    ];
+    for (files, test) in table {
+        assert_eq!(of(files).test.as_deref(), *test);
+    }
+}
+
+#[test]
+fn the_workflow_says_how_to_set_up_and_test_where_its_commands_work_outside_ci() {
+    let scripts = (
+        "package.json",
+        r#"{"scripts": {"test": "jest", "test:ci": "jest --ci", "build": "tsc"}}"#,
+    );
+    let cargo = ("Cargo.toml", "");
+    for (manifest, steps, test) in [
+        (
+            scripts,
+            "{run: npm run build}, {run: 'npm run test:ci'}",
+            "npm run build && npm run test:ci",
+        ),
+        (cargo, "{run: cargo test --all-features}", "cargo test --all-features"),
+        (cargo, "{run: 'cargo test ${{ matrix.flags }}'}", "cargo test --workspace"),
+        (cargo, "{run: cargo test -F x, working-directory: other}", "cargo test --workspace"),
+        (("mix.exs", ""), "{name: Run tests, run: mix test}", "mix test"),
+    ] {
+        let found = of(&[manifest, (".github/workflows/ci.yml", &workflow(steps))]);
+        assert_eq!(found.test.as_deref(), Some(test), "{steps}");
+    }
+    let steps = workflow("{run: pip install -r ci/needs.txt}, {run: pytest checks}");
+    let found = of(&[(".gitea/workflows/ci.yml", &steps)]);
+    assert_eq!(found.setup, Some(format!("{VENV} -r ci/needs.txt pytest")));
+    assert_eq!(found.test.as_deref(), Some(".venv/bin/python -m pytest checks"));
+}
+
+#[test]
+fn eleventy_and_a_front_end_in_a_folder_are_served() {
+    let eleventy = ("package.json", r#"{"devDependencies": {"@11ty/eleventy": "3"}}"#);
+    let serve = of(&[eleventy, (".eleventy.js", "return {dir: {output: 'dist'}}")]).serve.unwrap();
+    assert!(serve.starts_with("npx --no -- eleventy && npx --yes serve@14 dist "), "{serve}");
+
+    let vite = ("web/package.json", r#"{"devDependencies": {"vite": "8"}}"#);
+    let found = of(&[("go.mod", ""), vite, ("web/index.html", ""), ("web/package-lock.json", "")]);
+    assert_eq!(found.setup.as_deref(), Some("go mod download && (cd web && npm ci)"));
+    assert!(found.serve.unwrap().starts_with("cd web && npx --no -- vite build && "));
+
+    let workspace = [("package.json", "{}"), ("pnpm-workspace.yaml", ""), ("pnpm-lock.yaml", "")];
+    let found = of(&[&workspace[..], &[vite, ("web/index.html", "")]].concat());
+    assert_eq!(found.setup.as_deref(), Some("pnpm install --frozen-lockfile"));
+    assert!(found.serve.unwrap().starts_with("cd web && pnpm exec vite build"));
+}

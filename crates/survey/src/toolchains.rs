@@ -1,16 +1,54 @@
-//! Toolchains other than Node's, and a project's own way to run its tests.
+//! Toolchains other than Node's and Python's, and a project's own way to run its tests.
 
+use crate::ci::Ci;
 use crate::{Commands, Folder};
 
-pub fn commands(folder: &Folder) -> Vec<Commands> {
-    let fixed = |setup: &str, test: &str| Commands {
-        setup: Some(setup.into()),
-        test: Some(test.into()),
-        ..Commands::default()
+/// `None` for each toolchain that the folder does not use.
+pub fn commands(folder: &Folder, ci: &Ci) -> [Option<Commands>; 5] {
+    // CI's command is preferred where it runs all that the usual one does.
+    let of = |setup: Option<&str>, usual: &str, is_whole: &dyn Fn(&str) -> bool| {
+        let in_ci = ci.find(is_whole).map(|found| found.command);
+        Commands {
+            setup: setup.map(Into::into),
+            test: Some(in_ci.unwrap_or(usual).into()),
+            is_from_ci: in_ci.is_some(),
+            ..Commands::default()
+        }
     };
-    let cargo = folder.has("Cargo.toml").then(|| fixed("cargo fetch", "cargo test --workspace"));
-    let go = folder.has("go.mod").then(|| fixed("go mod download", "go test ./..."));
-    [cargo, go, Some(python(folder)), ruby(folder)].into_iter().flatten().collect()
+    let has_word =
+        |command: &str, words: &[&str]| command.split(' ').any(|word| words.contains(&word));
+    let is_workspace = folder.toml("Cargo.toml", &mut Vec::new())["workspace"].is_object();
+    let cargo = folder.has("Cargo.toml").then(|| {
+        of(Some("cargo fetch"), "cargo test --workspace", &|command| {
+            command.starts_with("cargo test")
+                && !has_word(command, &["--doc", "--lib", "--test", "--no-run", "--target", "-p"])
+                && (!is_workspace || has_word(command, &["--workspace", "--all"]))
+        })
+    });
+    let go = folder.has("go.mod").then(|| {
+        of(Some("go mod download"), "go test ./...", &|command| {
+            command.starts_with("go test") && has_word(command, &["./..."])
+        })
+    });
+    let jvm = |wrapper: &str, installed: &str, usual: &str, goals: &[&str]| {
+        let program = match (folder.has(wrapper), folder.is_executable(wrapper)) {
+            (true, true) => format!("./{wrapper}"),
+            (true, false) => format!("sh {wrapper}"),
+            (false, _) => installed.to_owned(),
+        };
+        of(None, &format!("{program} {usual}"), &|command| {
+            command.starts_with(&format!("{program} "))
+                && has_word(command, goals)
+                && !command.contains("skip")
+        })
+    };
+    let maven = folder.has("pom.xml").then(|| jvm("mvnw", "mvn", "-B test", &["test", "verify"]));
+    let gradle_files =
+        ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+    // A project that has both runs the same tests with each. A daemon would outlive the build.
+    let gradle = (maven.is_none() && folder.has_any(&gradle_files))
+        .then(|| jvm("gradlew", "gradle", "--no-daemon test", &["test", "check"]));
+    [cargo, go, maven, gradle, ruby(folder)]
 }
 
 /// The project's own recipe or script for its tests. It is preferred to a toolchain's usual
@@ -49,95 +87,6 @@ pub fn own_test(folder: &Folder) -> Option<String> {
     Some(format!("{} {script}", interpreter.trim().trim_start_matches("/usr/bin/env ")))
 }
 
-fn python(folder: &Folder) -> Commands {
-    let project = folder.text("pyproject.toml");
-    let lists = [
-        "requirements.txt",
-        "requirements-dev.txt",
-        "requirements-test.txt",
-        "dev-requirements.txt",
-    ];
-    let lists: Vec<_> = lists.into_iter().filter(|file| folder.has(file)).collect();
-    let is_test = |name: &String| {
-        name.starts_with("test") && name.ends_with(".py") || name.ends_with("_test.py")
-    };
-    let in_folder = |dir: &str| {
-        folder
-            .names(dir)
-            .iter()
-            .filter(|name| is_test(name))
-            .map(|name| format!("{dir}/{name}"))
-            .collect::<Vec<_>>()
-    };
-    let tests = ["tests", "test", "."]
-        .into_iter()
-        .map(|dir| (dir, in_folder(dir)))
-        .find(|(_, files)| !files.is_empty());
-    let settings = lists.iter().chain(&["pyproject.toml", "setup.cfg", "setup.py", "tox.ini"]);
-    let wants_pytest = settings.into_iter().any(|file| folder.text(file).contains("pytest"))
-        || folder.has_any(&["pytest.ini", "conftest.py", "tests/conftest.py"]);
-    // unittest would find nothing in files of plain functions.
-    let is_plain =
-        |file: &String| folder.text(file).lines().any(|line| line.starts_with("def test"));
-    let is_pytest = wants_pytest || tests.iter().flat_map(|(_, files)| files).any(is_plain);
-
-    let mut wanted: Vec<_> = lists.iter().map(|file| format!("-r {file}")).collect();
-    if project.contains("[project]") || folder.has("setup.py") {
-        let extras = project
-            .split("[project.optional-dependencies]")
-            .nth(1)
-            .and_then(|rest| rest.split("\n[").next());
-        let declares = |name: &&str| {
-            extras
-                .unwrap_or_default()
-                .lines()
-                .any(|line| line.split(['=', ' ']).next() == Some(name))
-        };
-        wanted.push(
-            ["test", "tests", "dev"]
-                .into_iter()
-                .find(declares)
-                .map_or("-e .".into(), |name| format!("-e '.[{name}]'")),
-        );
-    }
-    if is_pytest {
-        wanted.push("pytest".to_owned());
-    }
-    let (setup, python) = if folder.has("uv.lock") {
-        let with = if is_pytest && !project.contains("pytest") {
-            "uv run --with pytest python"
-        } else {
-            "uv run python"
-        };
-        (Some("uv sync --locked --all-extras".to_owned()), with)
-    } else if folder.has("poetry.lock") || project.contains("[tool.poetry]") {
-        (Some("poetry install".to_owned()), "poetry run python")
-    } else if wanted.is_empty() {
-        (None, "python3")
-    } else {
-        // The virtual environment gets its own `.gitignore`, so that it is never committed.
-        let make = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
-        (
-            Some(format!("{make} && .venv/bin/pip install -q {}", wanted.join(" "))),
-            ".venv/bin/python",
-        )
-    };
-    let is_django = folder.has("manage.py");
-    let test = match tests {
-        _ if is_pytest => Some(format!("{python} -m pytest")),
-        _ if is_django => Some(format!("{python} manage.py test")),
-        Some((dir, _)) => Some(format!("{python} -m unittest discover -s {dir}")),
-        None => None,
-    };
-    Commands {
-        checks: Vec::new(),
-        setup,
-        test,
-        serve: is_django
-            .then(|| format!("{python} manage.py runserver --noreload 127.0.0.1:$PORT")),
-    }
-}
-
 fn ruby(folder: &Folder) -> Option<Commands> {
     let gems = folder.has("Gemfile").then(|| folder.text("Gemfile"))?;
     let is_rails = folder.has("bin/rails");
@@ -159,6 +108,6 @@ fn ruby(folder: &Folder) -> Option<Commands> {
         setup: Some("bundle install".into()),
         test: test.map(Into::into),
         serve: serve.map(Into::into),
-        checks: Vec::new(),
+        ..Commands::default()
     })
 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::Folder;
 
-const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
+pub(crate) const WORKFLOW_FOLDERS: [&str; 3] =
+    [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 const OTHER_CI: [&str; 14] = [
     ".gitlab-ci.yml",
     ".circleci",

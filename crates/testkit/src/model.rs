@@ -40,7 +40,7 @@ impl Step {
 
     /// Has the CLI run a shell command.
     pub fn shell(command: &str) -> Self {
-        Self::tool("Bash", json!({ "command": command }))
+        Self::tool("Bash", json!({ "command": command, "description": "A step" }))
     }
 
     /// Calls any of the CLI's tools.
@@ -87,6 +87,13 @@ impl Step {
             .extend(headers.map(|(name, value)| {
                 (format!("anthropic-ratelimit-unified-{name}"), value.into())
             }));
+        self
+    }
+
+    /// Tells the CLI not to wait before it tries again.
+    #[must_use]
+    pub fn retry_at_once(mut self) -> Self {
+        self.headers.push(("retry-after".into(), "0".into()));
         self
     }
 
@@ -275,6 +282,29 @@ impl Model {
             .chain(more)
             .chain([("TMPDIR".into(), home.join("tmp").into())])
             .collect()
+    }
+
+    /// The same for `opencode` and `copilot`.
+    pub fn env_for_acp(&self) -> Vec<(OsString, OsString)> {
+        let url = self.server.url();
+        // The request for a session's title would take one of the script's steps.
+        let opencode = json!({
+            "model": "anthropic/claude-sonnet-4-5",
+            "agent": {"title": {"disable": true}},
+            "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}},
+        });
+        let variables = [
+            ("OPENCODE_CONFIG_CONTENT", &*opencode.to_string()),
+            ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_PROVIDER_TYPE", "anthropic"),
+            ("COPILOT_PROVIDER_BASE_URL", &url),
+            ("COPILOT_PROVIDER_API_KEY", "dummy"),
+            ("COPILOT_MODEL", "claude-sonnet-4-5"),
+        ]
+        .map(|(name, value)| (name.into(), value.into()));
+        self.env().into_iter().chain(variables).collect()
     }
 
     fn env_with(&self, credential: &str) -> Vec<(OsString, OsString)> {

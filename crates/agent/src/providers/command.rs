@@ -13,7 +13,7 @@ use crate::event::Event;
 use crate::preflight::{Env, run_briefly};
 use crate::render::one_line;
 use crate::state::RunState;
-use crate::{Ending, Request};
+use crate::{Ending, Request, acp};
 
 const NO_COMMAND: &str = "agent.provider is `command`, but there is no command. Set agent.command.";
 /// `EX_TEMPFAIL` of sysexits.h.
@@ -59,13 +59,17 @@ impl Adapter for ShellCommand {
 
     fn spec(&self, request: &Request, _scratch: &Path) -> io::Result<Spec> {
         let command = request.command.as_deref().unwrap_or_default();
-        let spec = Spec::shell(command, &request.dir, &request.marker, request.timeout);
+        let mut spec = Spec::shell(command, &request.dir, &request.marker, request.timeout);
+        if request.acp_command().is_some() {
+            spec.env.push((acp::MODEL.into(), request.model.clone().unwrap_or_default().into()));
+            spec.env.extend(request.inquiry.as_ref().map(|_| (acp::READ_ONLY.into(), "1".into())));
+        }
         Ok(Spec { stdin: Some(request.prompt.clone().into_bytes()), ..spec })
     }
 
-    /// A command may wrap Claude Code and pass its output on.
+    /// A command may be the bridge, or wrap Claude Code and pass its output on.
     fn parse(&self, line: &Value) -> Option<Vec<Event>> {
-        Claude.parse(line)
+        acp::line::parse(line).or_else(|| Claude.parse(line))
     }
 
     fn judge_exit(&self, end: End, state: &RunState) -> Option<Ending> {
@@ -77,6 +81,10 @@ impl Adapter for ShellCommand {
             End::Exited(TRY_LATER) => Some(Ending::Outage(format!(
                 "agent.command asked to be run again later (exit code 75){output}"
             ))),
+            // Qwen Code retries a refused request for long, and in silence.
+            End::Silent if state.bridged.is_some() && state.steps == 0 => Some(Ending::Outage(
+                "The agent's model never answered. If this lasts, run the agent by hand.".into(),
+            )),
             // A command need not print any event.
             End::Exited(0) if state.conclusion.is_none() && state.api_error.is_none() => {
                 Some(Ending::Finished)

@@ -120,6 +120,9 @@ impl Commands<'_> {
         // `setup` may need the SSH agent for a private dependency. An agent could only push with
         // it.
         request.env_remove.push("SSH_AUTH_SOCK".into());
+        if provider == Provider::Command && agent.acp_command().is_some() {
+            request.use_acp(&relay_project::program("relay"));
+        }
         request
     }
 }
@@ -157,7 +160,7 @@ pub(crate) fn agent_command(
     provider: Provider,
     worktree: Option<&Path>,
 ) -> Option<String> {
-    let command = agent.command.as_deref().filter(|_| provider == agent.provider)?;
+    let command = agent.command_of(provider)?;
     let in_checkout = |path: &str| checkout.join(path).display().to_string();
     if provider != Provider::Command {
         let is_script = command.contains('/') && checkout.join(command).is_file();

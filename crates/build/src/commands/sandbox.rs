@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use relay_agent::{Provider, Request};
+use relay_config::AcpAgent;
 use relay_process::{End, Finished, Spec};
 use relay_sandbox::Policy;
 
@@ -48,7 +49,11 @@ impl Commands<'_> {
             policy.let_in_agent(request.provider);
             policy.read.push(scratch.into());
             if request.provider == Provider::Command {
-                policy.read.extend(scripts_named(request.command.as_deref().unwrap_or_default()));
+                let command = request.acp_command().or(request.command.as_deref());
+                policy.read.extend(scripts_named(command.unwrap_or_default()));
+            }
+            if let Some(agent) = request.acp_command().and_then(AcpAgent::of) {
+                policy.let_in_acp_agent(agent);
             }
             let_in(policy);
         })

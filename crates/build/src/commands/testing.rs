@@ -65,7 +65,7 @@ impl Commands<'_> {
     }
 
     /// Runs `test`, if there is one, and after a failure up to `test_reruns` more times.
-    pub(crate) fn test(&self, worktree: &Worktree) -> Result<Option<TestResult>> {
+    pub fn test(&self, worktree: &Worktree) -> Result<Option<TestResult>> {
         let Some(command) = &self.config.test else { return Ok(None) };
         (self.announce)("test");
         let spec = self.spec(command, worktree.path(), self.config.test_timeout);
