@@ -52,11 +52,14 @@ class World:
         self.write("tasks.yaml", json.dumps({"tasks": tasks}))
         return "ralphy --yaml tasks.yaml --parallel --max-parallel 4 --no-browser"
 
-    def briefs(self, count: int) -> str:
-        """The same for Relay."""
+    def briefs(self, count: int, dropped: bool = False) -> str:
+        """The same for Relay. The briefs are pushed, or else left in the checkout."""
         for number in range(1, count + 1):
             self.write(f"queue/{number}.md", f"Task {number}.\n")
-        self.push()
+        if dropped:
+            time.sleep(0.5)
+        else:
+            self.push()
         return "relay run"
 
     def wait_for(self, name: str) -> float:

@@ -4,6 +4,7 @@ mod checks;
 mod hooks;
 mod repository;
 mod services;
+mod slot;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;

@@ -22,6 +22,7 @@ pub(crate) fn halt(project: Option<&Project>, switch: Switch) -> Result<String, 
     if let Some(project) = project {
         relay_watch::end_builds(project);
         project.marker("review").sweep(GRACE);
+        project.marker(relay_reviewer::AHEAD_SCOPE).sweep(GRACE);
     }
     let what = match switch {
         Switch::Stop => "Nothing runs, and nothing is pushed",

@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 type Check = fn(&Project) -> Vec<Finding>;
 
-pub(super) const CHECKS: [(&str, Check); 18] = [
+pub(super) const CHECKS: [(&str, Check); 19] = [
     ("user", user),
     ("git", |project| one(git(project))),
     ("programs", programs),
@@ -36,6 +36,7 @@ pub(super) const CHECKS: [(&str, Check); 18] = [
     ("paperwork", paperwork),
     ("proof", proof),
     ("browser", browser),
+    ("slot", super::slot::check),
     ("production", production),
     ("alerts", alerts),
     ("disk", |project| one(disk(project))),

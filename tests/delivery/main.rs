@@ -1,6 +1,7 @@
 //! Stories about the gate, the reviewer and the canary, through the real binaries on real git and
 //! real Chromium.
 
+mod ahead;
 mod browser;
 mod canary;
 mod gate;

@@ -53,7 +53,7 @@ impl Storm {
         let night = Night::new("");
         let production = Production::start(&night.path("remote.git"), "main");
         night.settings(&format!(
-            "deliver: merge\nparallel: 2\nbackup: {{every: 3s}}\nwatchdog: {{min_free: 1MB, every: 2s}}\n\
+            "deliver: merge\nparallel: 2\nreview: {{ahead: 3}}\nbackup: {{every: 3s}}\nwatchdog: {{min_free: 1MB, every: 2s}}\n\
              canary: {{probes: [{{url: '{}/', contains: [Welcome]}}, {NO_BAD_FILE}], revision: {{url: '{}'}}, interval: 50ms, watch_for: 100ms, {failures}}}",
             production.url(),
             production.revision_url()

@@ -69,6 +69,7 @@ fn read(top: &Section) -> Result<Config> {
         rules: crate::rules::read(top)?,
         proof: crate::proof::read(top)?,
         sandbox: top.or("sandbox", crate::sandbox::read, defaults.sandbox)?,
+        review_ahead: top.or("review", review::ahead, defaults.review_ahead)?,
         issues: top.get("issues", services::issues)?,
         ci: top.or("ci", services::ci, defaults.ci)?,
         host: top.get("host", services::host)?,

@@ -80,6 +80,7 @@ impl Default for Review {
 pub(crate) const KEYS: &[&str] = &[
     "serve", "preview", "preview_timeout", "production", "pages", "schemes", "storage", "stamp", "agent",
     "webdriver", "browser", "driver", "patience", "serve_timeout", "allow", "reset", "act_on_production",
+    "ahead",
 ];
 
 pub(crate) fn read(field: &Field, executor: &Agent) -> Result<Review> {
@@ -137,6 +138,12 @@ fn preview(field: &Field) -> Result<Preview> {
         return Err(field.bad("a way to find a preview", hint));
     }
     Ok(Preview::Pattern(text))
+}
+
+/// `review.ahead`: how many changes the reviewer checks at once.
+pub(crate) fn ahead(field: &Field) -> Result<usize> {
+    let ahead = field.section(KEYS)?.or("ahead", Field::count, 1)?;
+    Ok(ahead as usize)
 }
 
 fn agent(field: &Field, executor: &Agent) -> Result<Option<Agent>> {

@@ -60,6 +60,8 @@ pub struct Config {
     /// The keys `proof`, `test_report` and `scope.tests`.
     pub proof: crate::ProofSettings,
     pub sandbox: crate::SandboxSettings,
+    /// `review.ahead`: how many changes the reviewer checks at once.
+    pub review_ahead: usize,
     pub issues: Option<crate::Issues>,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
@@ -128,6 +130,7 @@ impl Default for Config {
             rules: crate::RepositoryRules::default(),
             proof: crate::ProofSettings::default(),
             sandbox: crate::SandboxSettings::default(),
+            review_ahead: 1,
             issues: None,
             references: References::default(),
         }

@@ -27,7 +27,7 @@ pub(crate) fn take_in(project: &Project, id: &BriefId, cancel: Cancel) -> Result
         for (id, news) in &intake.news {
             crate::record_event(project, "queued", id, news);
         }
-        intake.taken.iter().try_for_each(|dropped| relay_intake::consume(project, dropped))?;
+        relay_intake::consume_all(project, &intake.taken)?;
     }
     Ok(())
 }

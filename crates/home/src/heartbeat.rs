@@ -95,6 +95,29 @@ impl Home {
         Pulse::new(self.heartbeat(role), patience, mode)
     }
 
+    /// The writer of the heartbeat of a role's background task.
+    pub fn start_task_heartbeat(&self, role: &str, task: &str, patience: Duration) -> Pulse {
+        Pulse::new(self.tasks(role).join(format!("{task}.json")), patience, RunMode::Once)
+    }
+
+    /// The heartbeats of the background tasks of a role that is running.
+    pub fn task_heartbeats(&self, role: &str) -> Vec<Heartbeat> {
+        let Liveness::Running(owner) = self.liveness(role) else { return Vec::new() };
+        let files = std::fs::read_dir(self.tasks(role)).into_iter().flatten().flatten();
+        let beats = files.filter_map(|file| read_json::<Heartbeat>(&file.path()));
+        beats.filter(|beat| beat.pid == owner.pid).collect()
+    }
+
+    /// Removes the heartbeats that an earlier process of the role left for its tasks.
+    pub fn forget_tasks(&self, role: &str) {
+        // What cannot be removed is told apart by its process id.
+        let _ = std::fs::remove_dir_all(self.tasks(role));
+    }
+
+    fn tasks(&self, role: &str) -> PathBuf {
+        self.path("heartbeats").join(format!("{role}-tasks"))
+    }
+
     /// The file that names the outside service which a role is waiting for, while it waits.
     pub fn call_note(&self, role: &str) -> PathBuf {
         self.path("heartbeats").join(format!("{role}.call"))
@@ -185,6 +208,17 @@ impl Pulse {
     /// Records that the process is exiting normally.
     pub fn leave(&self) {
         self.update(|beat| Heartbeat { left: true, ..beat });
+    }
+
+    /// The last beat.
+    pub fn last(&self) -> Heartbeat {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
+
+    /// Removes the heartbeat of a task that nobody waits for any more.
+    pub fn remove(&self) {
+        // One that stays is removed when the role next starts.
+        let _ = std::fs::remove_file(&self.path);
     }
 
     /// Changes the heartbeat, and writes it at once if it differs from the last one.

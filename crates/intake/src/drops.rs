@@ -73,6 +73,7 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
     let unedited =
         unedited(&git, paths.iter().filter_map(|path| Some((path, committed.get(path)?))))?;
     let pushed = pushed_from(project, head.as_deref())?;
+    let mut settled = Vec::new();
     for path in paths {
         let origin = match committed.get(&path).filter(|_| unedited.contains(&path)) {
             None => Origin::Checkout,
@@ -93,10 +94,7 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
         };
         match read_settled(&project.checkout.join(&path)) {
             Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
-            Ok(Ok(bytes)) => match accept(project, path, bytes, origin) {
-                Ok(dropped) => found.drops.push(dropped),
-                Err(problem) => found.problems.push(problem),
-            },
+            Ok(Ok(bytes)) => settled.push((path, bytes, origin)),
             Ok(Err(wait)) => {
                 found.unsettled = Some(found.unsettled.map_or(wait, |other| other.min(wait)))
             }
@@ -106,7 +104,30 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
             }
         }
     }
+    let mut stored_as =
+        hash_files(&git, settled.iter().map(|(path, ..)| path.as_str())).into_iter();
+    for (path, bytes, origin) in settled {
+        // The file may have changed since it was read, or a filter may apply to it.
+        let blob =
+            stored_as.next().filter(|id| relay_git::blob_id(&bytes, id).as_ref() == Some(id));
+        match accept(project, path, bytes, origin, blob) {
+            Ok(dropped) => found.drops.push(dropped),
+            Err(problem) => found.problems.push(problem),
+        }
+    }
     Ok(found)
+}
+
+/// The blobs that git would make of these files, in one run of it. Empty if it cannot read one.
+fn hash_files<'a>(git: &Git, paths: impl Iterator<Item = &'a str>) -> Vec<Oid> {
+    let list: String = paths.flat_map(|path| [path, "\n"]).collect();
+    let hashed =
+        (!list.is_empty()).then(|| git.feed(&["hash-object", "--stdin-paths"], list.as_bytes()));
+    hashed
+        .into_iter()
+        .flatten()
+        .flat_map(|ids| ids.text().lines().map(Oid::from).collect::<Vec<_>>())
+        .collect()
 }
 
 /// Makes a drop of a file. What is wrong with one file must not keep the others from being taken.
@@ -115,6 +136,7 @@ fn accept(
     path: String,
     bytes: Vec<u8>,
     origin: Origin,
+    known_blob: Option<Oid>,
 ) -> Result<Dropped, Problem> {
     let distinctive = project.secrets().iter().filter(|secret| secret.len() >= DISTINCTIVE_SECRET);
     let text = String::from_utf8_lossy(&bytes);
@@ -125,7 +147,7 @@ fn accept(
         let line = Some(text[..start].matches('\n').count() + 1);
         return Err(Problem { line, ..problem(&path, cause, "take that out") });
     }
-    match blob_id(&project.owners_git(), &path, &bytes) {
+    match known_blob.map_or_else(|| blob_id(&project.owners_git(), &path, &bytes), Ok) {
         Ok(blob) => Ok(Dropped { path, blob, bytes, origin }),
         Err(error) => Err(problem(
             &path,
@@ -138,19 +160,47 @@ fn accept(
 /// Deletes a drop, or restores it if it is tracked, but only if it still holds what was taken once
 /// it has settled.
 pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
-    let git = project.owners_git();
-    let path = dropped.path.as_str();
-    let file = project.checkout.join(&dropped.path);
-    if dropped.origin != Origin::Checkout {
+    consume_all(project, std::slice::from_ref(dropped))
+}
+
+/// The same for many. One that fails does not keep the others, and the first error is returned.
+pub fn consume_all(project: &Project, drops: &[Dropped]) -> Result<()> {
+    let local: Vec<_> = drops.iter().filter(|it| it.origin == Origin::Checkout).collect();
+    if local.is_empty() {
         return Ok(());
     }
-    std::thread::sleep(until_settled(&file).unwrap_or_default());
-    let tracked = listing(project, git.head()?.as_deref())?.contains_key(path);
-    let staged = !git.run(&["--literal-pathspecs", "ls-files", "--", path])?.is_empty();
+    let waits = local.iter().filter_map(|it| until_settled(&project.checkout.join(&it.path)));
+    std::thread::sleep(waits.max().unwrap_or_default());
+    let git = project.owners_git();
+    let tracked = listing(project, git.head()?.as_deref())?;
+    let staged: HashSet<String> =
+        git.fields(&["ls-files", "-z", "--", QUEUE, NEXT_STEPS])?.into_iter().collect();
+    let remove = |dropped: &Dropped| {
+        let known = match (tracked.contains_key(&dropped.path), staged.contains(&dropped.path)) {
+            (true, _) => KnownToGit::Committed,
+            (false, true) => KnownToGit::Staged,
+            (false, false) => KnownToGit::No,
+        };
+        remove(&git, dropped, known)
+    };
+    let results: Vec<Result<()>> = local.into_iter().map(remove).collect();
+    results.into_iter().collect()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum KnownToGit {
+    No,
+    Staged,
+    Committed,
+}
+
+fn remove(git: &Git, dropped: &Dropped, known: KnownToGit) -> Result<()> {
+    let path = dropped.path.as_str();
+    let file = git.dir().join(path);
     if read(&file).ok().as_ref() != Some(&dropped.bytes) || relay_process::is_being_written(&file) {
         return Ok(());
     }
-    if tracked {
+    if known == KnownToGit::Committed {
         git.run(&[
             "--literal-pathspecs",
             "restore",
@@ -161,7 +211,7 @@ pub fn consume(project: &Project, dropped: &Dropped) -> Result<()> {
             path,
         ])
         .map(drop)
-    } else if staged {
+    } else if known == KnownToGit::Staged {
         git.run(&["--literal-pathspecs", "rm", "--quiet", "--force", "--", path]).map(drop)
     } else {
         fs::remove_file(&file)

@@ -8,6 +8,7 @@
 
 mod blockers;
 mod drops;
+mod index;
 mod merge;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ use relay_paperwork::{Filed, Papers};
 use relay_project::Project;
 use relay_protocol::{Brief, BriefId, Problem, QUEUE, Status};
 
-pub use crate::drops::{Dropped, Origin, consume};
+pub use crate::drops::{Dropped, Origin, consume, consume_all};
 
 /// A brief of the queue. It always has an identity.
 #[derive(Clone, Debug, PartialEq)]

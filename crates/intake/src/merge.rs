@@ -1,21 +1,24 @@
 //! Works out the queue from the paperwork and the drops. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use relay_paperwork::{Finished, Papers, free_path};
 use relay_protocol::{
-    BlockerFault, Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, blocker_faults,
+    BlockerFault, Brief, BriefId, NEXT_STEPS, Problem, QUEUE, Source, Status, main_blocker_faults,
     natural_order, slug,
 };
 
-use crate::blockers::KnownFaults;
+use crate::blockers::{KnownFaults, with_dependants};
+use crate::index::{BlobIndex, ItemIndex};
 use crate::{Dropped, Intake, Item, Origin};
 
 struct Merger<'a> {
     papers: &'a Papers,
     /// Relay's last version of files that were overwritten on the paperwork branch.
     earlier: &'a BTreeMap<String, Brief>,
+    blobs: &'a BlobIndex<'a>,
     intake: Intake,
+    index: ItemIndex,
     /// The drop that each item came from, and the line of its `Blocked-by`.
     came_from: BTreeMap<BriefId, (usize, Option<usize>)>,
     last_number: u64,
@@ -33,6 +36,7 @@ pub(crate) fn merge(
     let named = read.iter().flatten().chain(earlier.values()).filter_map(|brief| brief.id.as_ref());
     let last_number = named.filter_map(BriefId::number).fold(papers.last_number(), u64::max);
     refuse_rival_edits(drops, &mut read);
+    let blobs = if drops.is_empty() { BlobIndex::default() } else { BlobIndex::of(papers) };
     let mut known_faults = KnownFaults::default();
     // Whether each file's fault repeats another's. The first round that meets the file decides.
     let mut is_repeat: BTreeMap<String, bool> = BTreeMap::new();
@@ -42,7 +46,9 @@ pub(crate) fn merge(
         let mut merger = Merger {
             papers,
             earlier,
+            blobs: &blobs,
             intake: Intake::default(),
+            index: ItemIndex::new(!drops.is_empty()),
             came_from: BTreeMap::new(),
             last_number,
         };
@@ -74,23 +80,35 @@ pub(crate) fn merge(
 
 /// Two files that each pass for an edit of the other: taking both would lose one.
 fn refuse_rival_edits(drops: &[Dropped], read: &mut [Result<Brief, Problem>]) {
-    let briefs = read.to_vec();
-    for (index, dropped) in drops.iter().enumerate() {
-        let Ok(brief @ Brief { id: Some(id), .. }) = &briefs[index] else { continue };
-        let twin = drops.iter().zip(&briefs).find(|(other, twin)| {
-            let alike = |twin: &Brief| {
-                twin.id == brief.id && twin.status != Status::Draft && twin.text() != brief.text()
-            };
-            let edits =
-                |twin: &Brief| may_edit(dropped, brief, twin) || may_edit(other, twin, brief);
-            let local = other.origin == Origin::Checkout && dropped.origin == Origin::Checkout;
-            local
-                && other.path != dropped.path
-                && twin.as_ref().is_ok_and(|twin| alike(twin) && edits(twin))
-        });
-        if let Some((other, _)) = twin.filter(|_| brief.status != Status::Draft) {
-            read[index] = Err(duplicate(&dropped.path, brief, id, &other.path));
+    let mut by_id: HashMap<&BriefId, Vec<usize>> = HashMap::new();
+    for (index, brief) in read.iter().enumerate() {
+        if let Ok(Brief { id: Some(id), .. }) = brief {
+            by_id.entry(id).or_default().push(index);
         }
+    }
+    let mut refused = Vec::new();
+    for (index, dropped) in drops.iter().enumerate() {
+        let Ok(brief @ Brief { id: Some(id), .. }) = &read[index] else { continue };
+        let twin =
+            by_id[id].iter().map(|&other| (&drops[other], &read[other])).find(|(other, twin)| {
+                let alike = |twin: &Brief| {
+                    twin.id == brief.id
+                        && twin.status != Status::Draft
+                        && twin.text() != brief.text()
+                };
+                let edits =
+                    |twin: &Brief| may_edit(dropped, brief, twin) || may_edit(other, twin, brief);
+                let local = other.origin == Origin::Checkout && dropped.origin == Origin::Checkout;
+                local
+                    && other.path != dropped.path
+                    && twin.as_ref().is_ok_and(|twin| alike(twin) && edits(twin))
+            });
+        if let Some((other, _)) = twin.filter(|_| brief.status != Status::Draft) {
+            refused.push((index, duplicate(&dropped.path, brief, id, &other.path)));
+        }
+    }
+    for (index, problem) in refused {
+        read[index] = Err(problem);
     }
 }
 
@@ -116,7 +134,7 @@ impl Merger<'_> {
         });
         for filed in known {
             if let (Ok(brief), Some(id)) = (&filed.brief, filed.id()) {
-                self.intake.items.push(Item {
+                self.push(Item {
                     path: filed.path.clone(),
                     id: id.clone(),
                     brief: (**brief).clone(),
@@ -149,7 +167,7 @@ impl Merger<'_> {
                 let name = filed.path.rsplit('/').next().unwrap_or_default();
                 let path = self.free(&format!("{QUEUE}/{name}"));
                 self.intake.vacated.push(filed.path.clone());
-                self.intake.items.push(Item { path, id: id.clone(), brief: brief.clone() });
+                self.push(Item { path, id: id.clone(), brief: brief.clone() });
             }
         }
     }
@@ -161,7 +179,7 @@ impl Merger<'_> {
         }
         if brief.status == Status::Draft {
             match brief.id.clone() {
-                Some(id) => self.intake.items.push(Item { path: path.into(), id, brief }),
+                Some(id) => self.push(Item { path: path.into(), id, brief }),
                 None => self.intake.drafts.push(path.into()),
             }
             return Ok(());
@@ -228,7 +246,7 @@ impl Merger<'_> {
                 format!("has the same text as {}, which is not queued twice", dropped.path)
             })
         };
-        for item in &self.intake.items {
+        for item in self.index.with_file(&dropped.blob).map(|at| &self.intake.items[at]) {
             let source = item.brief.ledger.source.as_ref();
             let Some(source) = source.filter(|source| source.blobs.contains(&dropped.blob)) else {
                 continue;
@@ -245,13 +263,11 @@ impl Merger<'_> {
             let source = file.source.as_ref().filter(|(_, blobs)| blobs.contains(&dropped.blob));
             source.is_some_and(|(path, _)| *path == dropped.path || !may_be_new)
         };
-        if let Some(done) = self.papers.done.iter().find(holds) {
+        let finished = self.blobs.done.get(&*dropped.blob).into_iter().flatten();
+        if let Some(done) = finished.copied().find(holds) {
             return Some((done.id.clone(), again()));
         }
-        let mut readable = self.papers.queue.iter().filter(|filed| filed.brief.is_ok());
-        readable
-            .any(|filed| filed.blob == dropped.blob && filed.path == dropped.path)
-            .then_some((None, None))
+        self.blobs.queued.get(&*dropped.blob)?.contains(&&*dropped.path).then_some((None, None))
     }
 
     /// The item that a drop is an edit of, if any.
@@ -281,7 +297,7 @@ impl Merger<'_> {
                 .map(Some)
                 .ok_or_else(|| duplicate(&dropped.path, brief, id, &other));
         }
-        Ok(self.intake.items.iter().position(same_path))
+        Ok(self.index.with_file(&dropped.path).find(|&at| same_path(&self.intake.items[at])))
     }
 
     fn edit(&mut self, at: usize, dropped: &Dropped, mut new: Brief) -> BriefId {
@@ -298,6 +314,7 @@ impl Merger<'_> {
         source.blobs.push(dropped.blob.clone());
         item.id = id.clone();
         item.brief = new;
+        self.index.note(at, item);
         self.intake.news.push((id.clone(), format!("is edited, from {}", dropped.path)));
         id
     }
@@ -343,7 +360,7 @@ impl Merger<'_> {
             .get_or_insert_with(|| Source { path: from.into(), blobs: Vec::new() });
         source.blobs.push(blob.into());
         self.intake.news.push((id.clone(), news));
-        self.intake.items.push(Item { path, id: id.clone(), brief });
+        self.push(Item { path, id: id.clone(), brief });
         id
     }
 
@@ -365,7 +382,10 @@ impl Merger<'_> {
             |id: &&BriefId| self.papers.is_done(id) || self.papers.done.find(id).is_some();
         let done: Vec<BriefId> = blockers.filter(is_finished).cloned().collect();
         let mut refused = Vec::new();
-        for (id, fault) in blocker_faults(&open, &done) {
+        // A new drop that is refused is no blocker any more.
+        let is_new =
+            |id: &BriefId| self.came_from.contains_key(id) && self.papers.find(id).is_none();
+        for (id, fault) in with_dependants(main_blocker_faults(&open, &done), &open, is_new) {
             let Some(item) = self.position(&id).map(|at| &self.intake.items[at]) else { continue };
             let cause = fault.to_string();
             let hint = "fix its Blocked-by line".into();
@@ -392,8 +412,13 @@ impl Merger<'_> {
         refused
     }
 
+    fn push(&mut self, item: Item) {
+        self.index.note(self.intake.items.len(), &item);
+        self.intake.items.push(item);
+    }
+
     fn position(&self, id: &BriefId) -> Option<usize> {
-        self.intake.items.iter().position(|item| item.id == *id)
+        self.index.with_id(id).find(|&at| self.intake.items[at].id == *id)
     }
 
     /// The file of the brief that has this identity already.

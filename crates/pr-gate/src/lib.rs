@@ -70,6 +70,16 @@ pub fn rule(project: &Project, papers: &Papers, what: Option<&str>) -> Result<Ru
     Ok(Ruling { answer: judge::judge(&facts), objections: facts.forge.objections })
 }
 
+/// The candidate that the commit `change` would be on the commit `target`, and whether the gate
+/// would hold it for what it touches. `None` if the two do not merge. No forge is asked.
+pub fn foresee(project: &Project, target: &str, change: &str) -> Result<Option<(Candidate, bool)>> {
+    let base = project.base_tip()?;
+    Ok(match gather::branch(project.git(), &project.config, &base, target, change)?.trial {
+        judge::Trial::Clean { candidate, holds, .. } => Some((candidate, !holds.is_empty())),
+        _ => None,
+    })
+}
+
 /// What CI alone says of the commit `head`, which is for the target and was pushed `waited` ago.
 pub fn ask_ci(project: &Project, head: &str, waited: Duration) -> Result<GateDecision> {
     let findings = consult::ask_ci(project, head, &project.target_tip()?, waited)?;

@@ -29,7 +29,7 @@ mod text;
 mod ticks;
 mod verdict;
 
-pub use blockers::{BlockerFault, blocker_faults};
+pub use blockers::{BlockerFault, blocker_faults, main_blocker_faults};
 pub use brief::{Brief, MAX_BRIEF, MAX_BRIEF_FILE};
 pub use copy::{is_next_steps_copy, next_steps_copy};
 pub use id::BriefId;

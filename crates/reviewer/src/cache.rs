@@ -2,8 +2,11 @@
 
 use relay_paperwork::Papers;
 use relay_pr_gate::Candidate;
+use relay_project::Project;
+use relay_protocol::section;
 use relay_role::{Deadline, NextWake, PassContext};
 
+use crate::ahead::ChecksAhead;
 use crate::opinion::{self, AgentWait};
 use crate::submission::Submission;
 use crate::verdict::ReviewFindings;
@@ -19,8 +22,26 @@ struct Examined {
     agent_has_answered: bool,
 }
 
+/// All that the findings about a candidate rest on. They count only where this is the same.
+pub(crate) fn evidence_key(
+    project: &Project,
+    submission: &Submission,
+    candidate: &Candidate,
+) -> String {
+    let config = &project.config;
+    let holds = submission.brief.as_ref().and_then(|brief| brief.record.get(section::HOLDS));
+    let brief = (&submission.id, submission.edition(), holds);
+    let change = (&candidate.change, &candidate.before, &candidate.tree);
+    let settings =
+        (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
+    let limits = (config.setup_timeout, config.test_timeout);
+    let proof = (&config.proof, proof::rule(config, submission), &config.sandbox);
+    format!("{brief:?} {change:?} {settings:?} {limits:?} {proof:?} {}", project.target())
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct ReviewCache {
+    pub ahead: ChecksAhead,
     examined: Option<Examined>,
     browser_works: bool,
     /// Why the reviewing agent cannot work, and when it is tried again.
@@ -41,17 +62,7 @@ impl ReviewCache {
         candidate: &Candidate,
     ) -> ReviewResult<ReviewFindings> {
         let config = &context.project.config;
-        let change = (
-            &submission.id,
-            submission.edition(),
-            &candidate.change,
-            &candidate.before,
-            &candidate.tree,
-        );
-        let settings =
-            (&config.setup, &config.test, &config.copy, &config.review, &config.canary.probes);
-        let proof = (&config.proof, proof::rule(config, submission), &config.sandbox);
-        let key = format!("{change:?} {settings:?} {proof:?} {}", context.project.target());
+        let key = evidence_key(context.project, submission, candidate);
         let workspace = ReviewWorkspace::new(context, &submission.id);
         let examined = match self.examined.clone().filter(|examined| examined.key == key) {
             Some(examined) => examined,
@@ -97,7 +108,12 @@ impl ReviewCache {
         if workspace.context.project.config.review.has_site() && !self.browser_works {
             browse::preflight(workspace)?;
         }
-        let mut findings = examine::examine(workspace, submission, candidate, preview);
+        let key = evidence_key(workspace.context.project, submission, candidate);
+        let mut findings = match self.ahead.wait_for(workspace.context, &key) {
+            Some(findings) => examine::relate_to_target(workspace, candidate, findings),
+            None if workspace.context.interrupted() => return Err(NoResult::Interrupted),
+            None => examine::examine(workspace, submission, candidate, preview),
+        };
         if workspace.context.project.config.sandbox.is_on()
             && let Ok(findings) = &mut findings
         {

@@ -11,7 +11,6 @@ use relay_process::Finished;
 use relay_project::Alarm;
 use relay_proof::TestRun;
 use relay_protocol::{fence, last_lines, one_line, section};
-use relay_worktree::Worktree;
 
 use crate::browse::Subject;
 use crate::preview::PreviewLookup;
@@ -20,7 +19,38 @@ use crate::verdict::ReviewFindings;
 use crate::workspace::ReviewWorkspace;
 use crate::{NoResult, ReviewResult, browse, proof};
 
+/// Runs the checks, and says of their findings what the target has to do with them.
 pub(crate) fn examine(
+    workspace: &ReviewWorkspace,
+    submission: &Submission,
+    candidate: &Candidate,
+    preview: PreviewLookup,
+) -> ReviewResult<ReviewFindings> {
+    let findings = run_checks(workspace, submission, candidate, preview)?;
+    relate_to_target(workspace, candidate, findings)
+}
+
+/// Adds what rests on the target's commit, which is not known yet when a change is checked ahead.
+pub(crate) fn relate_to_target(
+    workspace: &ReviewWorkspace,
+    candidate: &Candidate,
+    mut findings: ReviewFindings,
+) -> ReviewResult<ReviewFindings> {
+    let branch = workspace.context.project.target();
+    let (change, target) = (short(&candidate.change), short(&candidate.target));
+    findings
+        .notes
+        .insert(0, format!("The candidate is {change} merged into {branch} at {target}."));
+    if findings.test_failed
+        && let Some(Trial::Red(failure)) = try_target(workspace, candidate)?
+    {
+        findings.notes.push(red_target_note(branch, &failure));
+    }
+    Ok(findings)
+}
+
+/// The findings depend only on the candidate's two trees, the brief and the settings.
+pub(crate) fn run_checks(
     workspace: &ReviewWorkspace,
     submission: &Submission,
     candidate: &Candidate,
@@ -28,12 +58,7 @@ pub(crate) fn examine(
 ) -> ReviewResult<ReviewFindings> {
     let project = workspace.context.project;
     let config = &workspace.context.project.config;
-    let change = short(&candidate.change);
-    let target = short(&candidate.target);
     let mut findings = ReviewFindings::default();
-    findings
-        .notes
-        .push(format!("The candidate is {change} merged into {} at {target}.", project.target()));
     let holds_of_build =
         submission.brief.as_ref().and_then(|brief| brief.record.get(section::HOLDS));
     findings.holds.extend(holds_of_build.unwrap_or_default().lines().map(str::to_owned));
@@ -69,11 +94,7 @@ pub(crate) fn examine(
                 let mut findings = fail(workspace, findings, "test", &result.command, &result.last);
                 let failed = result.failed_tests();
                 findings.notes.extend((!failed.is_empty()).then(|| failed_tests_note(&failed)));
-                if let Some(Trial::Red(failure)) = try_target(workspace, &mut worktree, candidate)?
-                {
-                    findings.notes.push(red_target_note(project.target(), &failure));
-                }
-                return Ok(findings);
+                return Ok(ReviewFindings { test_failed: true, ..findings });
             }
             SetupAndTest::Tested(result) => {
                 TargetTests::of(project).note_green_candidate(&candidate.tree)?;
@@ -147,16 +168,12 @@ pub(crate) fn unchecked(
     holds.into_iter().map(String::from).collect()
 }
 
-/// What `test` does on the target without the change. Unless that is known, the worktree is used to
-/// find out.
-fn try_target(
-    workspace: &ReviewWorkspace,
-    worktree: &mut Worktree,
-    candidate: &Candidate,
-) -> ReviewResult<Option<Trial>> {
+/// What `test` does on the target without the change. It is run only if that is not known.
+fn try_target(workspace: &ReviewWorkspace, candidate: &Candidate) -> ReviewResult<Option<Trial>> {
     let project = workspace.context.project;
     let doing = "trying `test` without the change";
     let run = || -> ReviewResult<Option<Trial>> {
+        let worktree = &mut workspace.worktree()?;
         let run =
             workspace.prepare_and_test(worktree, &candidate.before, &candidate.target, doing)?;
         Ok(Trial::after(project, &run))

@@ -5,8 +5,10 @@
 //! at what really happened, so that nothing lands twice.
 //!
 //! Start at `review.rs`, which follows one review from the gate to the landing. The decisions are
-//! in `verdict.rs`, and `recover.rs` finds a landing that was never recorded.
+//! in `verdict.rs`, `recover.rs` finds a landing that was never recorded, and `ahead.rs` checks the
+//! changes that wait for the slot.
 
+mod ahead;
 mod browse;
 mod cache;
 mod check;
@@ -39,6 +41,7 @@ use relay_project::{Alarm, Switch};
 use relay_protocol::Turn;
 use relay_role::{NextWake, PassContext, Role};
 
+pub use crate::ahead::AHEAD_SCOPE;
 pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
 pub use crate::check::{Checked, check_change};
 
@@ -91,7 +94,9 @@ impl Role for Reviewer {
         let interrupted = || {
             project.switch().map_or(NextWake::Again, |switch| NextWake::Halted(switch.to_string()))
         };
-        match self.work(context) {
+        let worked = self.work(context);
+        self.cache.ahead.follow_queue(context);
+        match worked {
             Ok(next_wake) => project.set_alarms("review", &[]).map(|()| next_wake),
             Err(NoResult::NextWake(next_wake)) => Ok(next_wake),
             Err(NoResult::Interrupted) => Ok(interrupted()),

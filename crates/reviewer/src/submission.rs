@@ -24,7 +24,7 @@ impl Submission {
     pub fn of(papers: &Papers) -> ReviewResult<Option<Self>> {
         let slot = papers.slot.clone();
         let id = slot.brief.clone().ok_or_else(|| anyhow!("the slot names no brief"))?;
-        let mut brief = match (papers.find(&id), &papers.next_steps) {
+        let brief = match (papers.find(&id), &papers.next_steps) {
             (Some((_, brief)), _) => Some(brief.clone()),
             // Relay's own copy outlives a brief that the owner took out of the queue.
             (None, Some((_, bytes))) if slot.edition.is_some() && is_next_steps_copy(bytes) => None,
@@ -39,13 +39,20 @@ impl Submission {
             }
             (None, None) => None,
         };
-        // The target has the earlier landing of a follow-up, so the brief's checks pass there too.
-        for brief in brief.iter_mut().filter(|brief| brief.is_follow_up()) {
-            brief.checks.iter_mut().for_each(|check| check.regression = true);
-        }
+        let brief = brief.map(as_reviewed);
         let built = slot.edition.is_none() || slot.edition == brief.as_ref().map(Brief::edition);
         let open = brief.as_ref().is_none_or(|brief| brief.status == Status::Open);
         Ok((built && open).then_some(Self { id, slot, brief }))
+    }
+
+    /// What a brief that has passed its build will be when it takes the slot.
+    pub fn foreseen(brief: &Brief) -> Option<Self> {
+        let slot = Slot {
+            commit: Some(brief.ledger.verified.as_ref()?.commit.clone()),
+            approved: brief.is_approved(),
+            ..Slot::default()
+        };
+        Some(Self { id: brief.id.clone()?, slot, brief: Some(as_reviewed(brief.clone())) })
     }
 
     /// Whether the paperwork still waits for a verdict on this very submission.
@@ -74,6 +81,14 @@ impl Submission {
     pub fn checks(&self) -> &[relay_browser::Check] {
         self.brief.as_ref().map_or(&[], |brief| &brief.checks)
     }
+}
+
+/// The target has the earlier landing of a follow-up, so the brief's checks pass there too.
+fn as_reviewed(mut brief: Brief) -> Brief {
+    if brief.is_follow_up() {
+        brief.checks.iter_mut().for_each(|check| check.regression = true);
+    }
+    brief
 }
 
 /// Whether `now` still waits for the reviewer, about the change that `then` was about.

@@ -32,6 +32,8 @@ pub(crate) struct ReviewFindings {
     pub objected: bool,
     /// The reviewing agent found each line of the Completion Signal met.
     pub confirmed: bool,
+    /// `test` failed on the candidate.
+    pub test_failed: bool,
     /// The green run of `test` on the candidate.
     pub test_run: Option<TestRun>,
     /// The browser checks that pass with the change and fail without it.

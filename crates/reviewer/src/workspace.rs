@@ -6,6 +6,7 @@ use anyhow::Result;
 use chrono::Utc;
 use relay_build::{Commands, FailedCommand, SetupAndTest};
 use relay_git::Limit;
+use relay_process::Marker;
 use relay_protocol::BriefId;
 use relay_role::PassContext;
 use relay_worktree::{Extras, Worktree};
@@ -17,6 +18,8 @@ pub(crate) struct ReviewWorkspace<'a> {
     pub log: PathBuf,
     /// Holds a folder for each commit that is reviewed.
     pub all_evidence: PathBuf,
+    /// Marks the processes that it starts.
+    pub marker: Marker,
 }
 
 impl<'a> ReviewWorkspace<'a> {
@@ -24,7 +27,8 @@ impl<'a> ReviewWorkspace<'a> {
         let name = format!("{}-review.log", Utc::now().format("%Y%m%dT%H%M%S%3f"));
         let home = &context.project.home;
         let log = home.brief_logs(&id.key()).join(name);
-        Self { context, id, log, all_evidence: home.evidence(&id.key()) }
+        let marker = context.project.marker("review");
+        Self { context, id, log, all_evidence: home.evidence(&id.key()), marker }
     }
 
     pub fn doing(&self, what: &str) {
@@ -70,7 +74,7 @@ impl<'a> ReviewWorkspace<'a> {
     pub fn commands(&self) -> Commands<'_> {
         let project = self.context.project;
         let cancel = || self.context.interrupted();
-        Commands::of(project, project.marker("review"), cancel).logging_to(&self.log)
+        Commands::of(project, self.marker.clone(), cancel).logging_to(&self.log)
     }
 
     /// Checks out `tree` with the owner's `copy`, and runs `setup`. Returns its failure.

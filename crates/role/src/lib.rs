@@ -11,6 +11,7 @@ mod locks;
 mod log;
 mod runner;
 mod signals;
+mod task;
 mod wake;
 
 use anyhow::Result;
@@ -23,6 +24,7 @@ pub use crate::courier::with_courier;
 pub use crate::log::start_logging;
 pub use crate::runner::{Options, Report, Runner};
 pub use crate::signals::Signals;
+pub use crate::task::Task;
 pub use crate::wake::nudge;
 
 /// The watchdog's alerts for a remote and for a service that do not answer. A role that fails

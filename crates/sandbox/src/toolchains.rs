@@ -71,6 +71,24 @@ fn with_neighbours(folder: &Path) -> Vec<PathBuf> {
     let mut paths = vec![folder.to_owned()];
     if folder.ends_with("bin") {
         paths.extend(BESIDE_BIN.map(|name| folder.with_file_name(name)));
+        // Go and a JDK need all of their own folder.
+        let is_whole =
+            |top: &&Path| ["pkg/tool", "jmods"].iter().any(|sign| top.join(sign).is_dir());
+        paths.extend(folder.parent().filter(is_whole).map(PathBuf::from));
     }
     paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_toolchains_own_folder_is_let_in_whole() {
+        let top = tempfile::tempdir().unwrap();
+        let is_whole = || installation(&top.path().join("bin/go")).contains(&top.path().into());
+        assert!(!is_whole());
+        fs::create_dir_all(top.path().join("pkg/tool")).unwrap();
+        assert!(is_whole());
+    }
 }

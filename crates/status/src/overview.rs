@@ -122,7 +122,8 @@ impl Overview {
         let queue = facts.queue.as_ref().unwrap_or(&nothing);
         let headline = headline(facts);
         let day = config.budget.day_start(now);
-        let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, sanitise));
+        let checks_ahead = project.home.task_heartbeats("reviewer");
+        let briefs = facts.queue.is_ok().then(|| BriefRow::all(facts, &checks_ahead, sanitise));
         // Where this fails, so has the reading of the queue.
         let places = Places::of(project).ok();
         let for_a_brief = briefs.iter().flatten().find_map(|row| row.next.clone());

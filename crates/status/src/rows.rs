@@ -1,6 +1,7 @@
 //! A line for each brief: the same values in the overview and on the live screen.
 
 use chrono::{DateTime, Utc};
+use relay_home::Heartbeat;
 use relay_intake::Item;
 use relay_protocol::{Brief, BriefId, Reason, Spent, Status};
 use relay_role::local_time;
@@ -48,10 +49,19 @@ pub struct DoneRow {
 
 impl BriefRow {
     /// Every brief of the queue that is neither DONE nor REJECTED.
-    pub(crate) fn all(facts: &Facts, sanitise: Sanitise) -> Vec<Self> {
+    pub(crate) fn all(facts: &Facts, checks_ahead: &[Heartbeat], sanitise: Sanitise) -> Vec<Self> {
         let Ok(queue) = &facts.queue else { return Vec::new() };
         let unfinished = facts.stages().into_iter().filter(|(item, _)| !item.brief.is_finished());
-        unfinished.map(|(item, stage)| Self::of(facts, queue, item, &stage, sanitise)).collect()
+        let row = |(item, stage): (&Item, Stage)| {
+            let mut row = Self::of(facts, queue, item, &stage, sanitise);
+            let about = format!("#{}: ", item.id);
+            let check = checks_ahead.iter().find_map(|beat| beat.doing.strip_prefix(&about));
+            if let (Stage::Passed, Some(doing)) = (stage, check) {
+                row.detail = format!("checked ahead: {}; {}", sanitise(doing), row.detail);
+            }
+            row
+        };
+        unfinished.map(row).collect()
     }
 
     fn of(facts: &Facts, queue: &Queue, item: &Item, stage: &Stage, sanitise: Sanitise) -> Self {

@@ -68,7 +68,8 @@ impl Screen {
         }
         let facts = Facts::with_queue(project, self.queue(project));
         let (columns, rows) = size();
-        let briefs = BriefRow::all(&facts, &|text| safe_line(project, text));
+        let checks_ahead = project.home.task_heartbeats("reviewer");
+        let briefs = BriefRow::all(&facts, &checks_ahead, &|text| safe_line(project, text));
         // Leave the last column empty, since terminals differ on where the cursor is after a full
         // line.
         let lines = live_lines(

@@ -109,10 +109,8 @@ pub(crate) fn carry_out(context: &PassContext, world: &World, plan: &PassPlan) -
             builds::start(context, world, &plan.setbacks, item)?;
         }
     }
-    for dropped in &world.intake.taken {
-        if let Err(error) = relay_intake::consume(project, dropped) {
-            tracing::warn!("{error:#}");
-        }
+    if let Err(error) = relay_intake::consume_all(project, &world.intake.taken) {
+        tracing::warn!("{error:#}");
     }
     Ok(())
 }

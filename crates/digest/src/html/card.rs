@@ -120,7 +120,7 @@ fn body(card: &Card, surface: &mut dyn Surface) -> Markup {
             p.summary { small { "The agent says " } bdi { (prose(summary)) } }
         }
         ul.facts {
-            @for fact in card.place().iter().chain(&card.proof).chain(&card.tests) { li { (prose(fact)) } }
+            @for fact in card.place().iter().chain(card.proof.iter().filter(|proof| !card.detail.contains(*proof))).chain(&card.tests) { li { (prose(fact)) } }
             @for link in &card.links { li { a href=(link.url) rel="noreferrer" { (link.name) } } }
         }
         (pictures(card, surface))

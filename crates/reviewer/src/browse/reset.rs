@@ -56,9 +56,9 @@ pub(super) fn review_with_resets(
         result
     };
     let cancel = || workspace.context.interrupted();
-    let marker = project.marker("review");
+    let marker = &workspace.marker;
     let seen =
-        relay_browser::review_with(&settings(config), plan, options, &marker, &cancel, &reset)
+        relay_browser::review_with(&settings(config), plan, options, marker, &cancel, &reset)
             .map_err(|unavailable| no_browser(workspace, &unavailable))?;
     match failure.take().filter(|_| !works_on_control.take()) {
         Some(why) => {

@@ -188,7 +188,7 @@ fn each_brief_waits_for_what_is_in_its_way() {
 fn the_live_area_fits_any_terminal_and_shows_what_moves() {
     let mut facts = facts(&[""; 30]);
     facts.builds.push(build("29", Liveness::Running(beat(""))));
-    let rows = BriefRow::all(&facts, &str::to_owned);
+    let rows = BriefRow::all(&facts, &[], &str::to_owned);
     for columns in 0..140 {
         let lines = live_lines(rows.clone(), facts.now, columns, 5);
         assert!(
