@@ -360,6 +360,12 @@ pub(crate) enum WatchAction {
         #[arg(long, value_name = "FOLDER")]
         parcel: Option<PathBuf>,
     },
+    /// On a cluster's worker, check a change ahead of the slot; the reviewer starts this itself
+    Check {
+        /// The folder that the owner's machine has sent
+        #[arg(long, value_name = "FOLDER")]
+        parcel: PathBuf,
+    },
 }
 
 #[derive(Debug, Subcommand)]

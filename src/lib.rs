@@ -133,6 +133,9 @@ fn dispatch(cli: Cli) -> Exit {
                 &serial,
             )
         }
+        Command::Watch { action: Some(WatchAction::Check { parcel }), .. } => {
+            roles::check_on_worker(&relay_build::open_parcel(&parcel).usage()?)
+        }
         Command::Watch { action: None, role } => {
             roles::alone(&open()?, Box::<relay_watch::Watch>::default(), &role)
         }

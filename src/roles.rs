@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_project::{Alarm, Project};
-use relay_role::{NextWake, Role, Runner, Signals, start_logging, with_courier};
+use relay_role::{NextWake, PassContext, Role, Runner, Signals, start_logging, with_courier};
 
 use crate::cli::RoleArgs;
 use crate::exit::{Exit, TROUBLE, Usage};
@@ -53,6 +53,11 @@ pub(crate) fn alone(project: &Project, role: Box<dyn Role>, args: &RoleArgs) -> 
 pub(crate) fn build(project: &Project, key: &str, serial: &str) -> Exit {
     let signals = Signals::catch()?;
     relay_build::run(project, key, serial, templates::PROMPT, &|| signals.ending())?;
+    Ok(0)
+}
+
+pub(crate) fn check_on_worker(project: &Project) -> Exit {
+    PassContext::for_command(project, &Signals::catch()?, relay_reviewer::check_on_worker)?;
     Ok(0)
 }
 

@@ -35,7 +35,7 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
     story(|| {
         let night = Night::new("");
         let cluster = Cluster::start(&night);
-        let test = r#"test: 'case $PWD in */alloc/*) test -s .env -a -z "$GITHUB_TOKEN" -a "$FLAVOUR" = "a b" ;; esac'"#;
+        let test = r#"test: 'case $PWD in */worker-*) test -s .env -a -z "$GITHUB_TOKEN" -a "$FLAVOUR" = "a b" ;; esac'"#;
         night.settings(&format!(
             "{}\nagent: {{provider: claude}}\ncopy: [.env]\n{test}",
             cluster.settings("")
@@ -51,7 +51,7 @@ fn claude_works_on_a_worker_with_no_way_to_push_and_its_log_and_cost_come_back()
         let mut run = night.command("relay");
         night.spawn(run.arg("run").envs(model.env())).wait().expect(0, "#1 is DONE");
 
-        assert_has(&night.show("relay/integrated", "where"), "/alloc/");
+        assert_has(&night.show("relay/integrated", "where"), "/worker-");
         assert_eq!(
             night.git("ls-tree -l relay/integrated found remotes | awk '{print $4}'"),
             "0\n0"
@@ -79,7 +79,7 @@ fn an_agent_that_speaks_acp_works_on_a_worker_under_the_guard() {
         ]);
         let mut run = night.command("relay");
         night.spawn(run.arg("run").envs(model.env_for_acp())).wait().expect(0, "#1 is DONE");
-        assert_has(&night.show("relay/integrated", "where"), "/alloc/");
+        assert_has(&night.show("relay/integrated", "where"), "/worker-");
         night.relay("logs 1").expect(0, "would ship work");
     });
 }
@@ -99,7 +99,7 @@ fn large_files_go_to_a_worker_and_come_back_and_its_commit_is_signed_here() {
         night.brief("a", "Add a large file.");
         night.relay("run").expect(0, "ready for you to merge");
 
-        assert_has(&night.show("relay/1-a", "where"), "/alloc/");
+        assert_has(&night.show("relay/1-a", "where"), "/worker-");
         assert_has(&night.git("cat-file commit relay/1-a"), "BEGIN SSH SIGNATURE");
         assert_eq!(night.sh("git fetch -q; git switch -q relay/1-a; cat new.bin"), "new content");
     });
@@ -222,5 +222,84 @@ fn a_workers_build_runs_in_the_sandbox() {
         night.brief("a", "Work.");
         night.relay("run").expect(0, "#1 is DONE");
         assert_eq!(night.show("relay/integrated", "1.txt"), "seen:");
+    });
+}
+
+/// The kilobytes of history that each of a brief's attempts was sent.
+fn history_sent(night: &Night) -> Vec<u64> {
+    let sizes = night
+        .sh("cat ../home/*/logs/briefs/1/*attempt* | sed -n 's/.* was sent \\(.*\\) kB.*/\\1/p'");
+    sizes.lines().map(|size| size.parse().unwrap()).collect()
+}
+
+/// Three attempts on two workers, so that one of them has a second job. Gives what `setup` found.
+fn three_attempts(night: &Night, nomad: &str) -> String {
+    let cluster = Cluster::start(night);
+    let found = night.path("found");
+    let setup = format!(
+        "setup: 'mkdir -p node_modules; ls node_modules >> {found:?}; touch node_modules/warm'"
+    );
+    night.settings(&format!(
+        "{}\n{setup}\ndeliver: pr\nsandbox: {{write: [{:?}]}}",
+        cluster.settings(nomad),
+        found
+    ));
+    night.write("../found", "");
+    night.write(".gitignore", "node_modules\n");
+    night.sh("head -c 3000000 /dev/urandom > large");
+    night.write("agent.sh", "echo $RELAY_ATTEMPT >> work; [ $RELAY_ATTEMPT = 3 ]");
+    night.sh("sed -i.old 's/^agent:.*/agent: {provider: command, command: sh agent.sh}/' relay.yaml; rm relay.yaml.old");
+    night.commit();
+    night.brief("a", "Work.");
+    night.relay("run").expect(0, "ready for you to merge");
+    assert_eq!(night.show("relay/1-a", "work"), "1\n2\n3");
+    night.read("found")
+}
+
+#[test]
+fn a_worker_keeps_the_history_and_the_dependencies_for_its_next_job() {
+    story(|| {
+        let night = Night::new("");
+        assert_has(&three_attempts(&night, ""), "warm");
+        let sent = history_sent(&night);
+        assert!(sent[0] > 3000 && sent.iter().any(|size| *size < 30), "{sent:?}");
+    });
+}
+
+#[test]
+fn with_the_cache_off_a_worker_keeps_nothing() {
+    story(|| {
+        let night = Night::new("");
+        assert_eq!(three_attempts(&night, "cache: false"), "");
+        assert!(history_sent(&night).iter().all(|size| *size > 3000));
+        assert_eq!(night.sh("find ../worker-*-home -name large"), "");
+    });
+}
+
+#[test]
+fn changes_are_checked_ahead_on_the_workers_and_their_pictures_come_back() {
+    story(|| {
+        let night = Night::new("");
+        let cluster = Cluster::start(&night);
+        let review = "review: {ahead: 2, serve: relay demo-serve . $PORT}\nproof: report";
+        night.settings(&format!(
+            "{}\n{review}\nparallel: 2\nretry: {{attempts: 1}}",
+            cluster.settings("")
+        ));
+        night.write("index.html", "<!doctype html><title>Home</title><p>Welcome");
+        night.write("test.sh", "pwd; ! [ -e 1 -a -e 2 ]");
+        night.commit();
+        night.agent("echo done > $RELAY_BRIEF");
+        night.brief("a", "Add a.");
+        night.brief("b", "Add b.");
+        let ran = night.relay("run");
+        ran.expect(1, "is DONE").expect(1, "`test` exited with code 1 on the candidate");
+        assert!(!ran.text.contains("not on a worker"), "{}", ran.text);
+        let landed = night.git("ls-tree --name-only relay/integrated 1 2");
+        let filed = night.filed(if landed == "1" { "a" } else { "b" });
+        assert_has(&filed, "/worker-");
+        assert_has(&filed, "Proof: UNPROVED");
+        assert_has(&night.sh(&format!("ls ../home/*/evidence/{landed}/*")), "phone-control.png");
+        assert_eq!(cluster.jobs(), 0);
     });
 }

@@ -57,7 +57,7 @@ pub use crate::observations::Observations;
 pub use crate::order::{BuildOutcome, Order, Outcome, Refresh};
 pub use crate::prompt::{Templates, first_prompt};
 pub use crate::red_target::{may_start_on_red_target, red_target_note};
-pub use crate::remote::{adopt, open_parcel, stop_jobs};
+pub use crate::remote::{Errand, adopt, end_errands, open_parcel, stop_jobs};
 pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::spending::{SpendingMeter, alert_on_spending, check_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};

@@ -4,6 +4,9 @@
 //! lock, keeps the heartbeat, obeys the switches and leaves the result. So watch, the watchdog and
 //! `status` need know nothing of the cluster.
 
+mod cache;
+mod errand;
+mod history;
 mod parcel;
 mod proxy;
 pub(crate) mod status;
@@ -16,7 +19,8 @@ use relay_nomad::Cluster;
 use relay_project::{Alarm, Cancel, Project};
 use serde::{Deserialize, Serialize};
 
-pub use self::parcel::open_parcel;
+pub use self::cache::open_parcel;
+pub use self::errand::{Errand, end_errands};
 pub(crate) use self::proxy::run;
 use crate::Order;
 

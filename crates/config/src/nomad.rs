@@ -50,19 +50,18 @@ pub(crate) fn runner(field: &Field) -> Result<Runner> {
     field.choice(&[("local", Runner::Local), ("nomad", Runner::Nomad)])
 }
 
+#[rustfmt::skip]
+const KEYS: &[&str] = &[
+    "address", "namespace", "datacenters", "node_pool", "cpu", "memory", "user", "program", "save_every", "cache",
+];
+
+/// `nomad.cache`: whether workers keep anything from one job to the next.
+pub(crate) fn cache(field: &Field) -> Result<bool> {
+    field.section(KEYS)?.or("cache", Field::flag, true)
+}
+
 pub(crate) fn read(field: &Field) -> Result<Nomad> {
-    let keys = [
-        "address",
-        "namespace",
-        "datacenters",
-        "node_pool",
-        "cpu",
-        "memory",
-        "user",
-        "program",
-        "save_every",
-    ];
-    let section = field.section(&keys)?;
+    let section = field.section(KEYS)?;
     let defaults = Nomad::default();
     let memory = |field: &Field| match field.size()? {
         bytes @ 100_000_000.. => Ok(bytes),

@@ -77,6 +77,7 @@ fn read(top: &Section) -> Result<Config> {
             .get("parallel", Field::count)?
             .map_or(defaults.parallel, |count| count as usize),
         runner: top.or("runner", crate::nomad::runner, defaults.runner)?,
+        worker_cache: top.or("nomad", crate::nomad::cache, defaults.worker_cache)?,
         nomad: top.or("nomad", crate::nomad::read, defaults.nomad)?,
         poll: top.or("poll", Field::duration, defaults.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), defaults.no_change)?,

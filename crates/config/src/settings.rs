@@ -62,6 +62,8 @@ pub struct Config {
     pub sandbox: crate::SandboxSettings,
     /// `review.ahead`: how many changes the reviewer checks at once.
     pub review_ahead: usize,
+    /// `nomad.cache`: whether workers keep the history and their worktrees between jobs.
+    pub worker_cache: bool,
     pub issues: Option<crate::Issues>,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
@@ -131,6 +133,7 @@ impl Default for Config {
             proof: crate::ProofSettings::default(),
             sandbox: crate::SandboxSettings::default(),
             review_ahead: 1,
+            worker_cache: true,
             issues: None,
             references: References::default(),
         }

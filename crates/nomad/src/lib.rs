@@ -116,6 +116,14 @@ impl<'a> Cluster<'a> {
         self.api("GET", &format!("/v1/client/fs/cat/{allocation}?path={TASK}/{path}"), None)
     }
 
+    /// The names of the files in a folder of the task's.
+    pub fn files(&self, allocation: &str, folder: &str) -> Result<Vec<String>> {
+        let path = format!("/v1/client/fs/ls/{allocation}?path={TASK}/{folder}");
+        let entries: Vec<Value> = self.api("GET", &path, None)?;
+        let files = entries.iter().filter(|entry| entry["IsDir"] == false);
+        Ok(files.filter_map(|file| file["Name"].as_str()).map(Into::into).collect())
+    }
+
     /// The bytes `from..to` of a file in the task's folder.
     pub fn read_part(
         &self,

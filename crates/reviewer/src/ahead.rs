@@ -18,11 +18,10 @@ use relay_protocol::{Brief, Status, Turn, natural_order};
 use relay_role::{PassContext, Task};
 
 use crate::cache::evidence_key;
-use crate::examine;
-use crate::preview::PreviewLookup;
 use crate::submission::Submission;
 use crate::verdict::{Decision, ReviewFindings, decide};
 use crate::workspace::ReviewWorkspace;
+use crate::{examine, worker};
 
 /// The scope of the processes of these checks. Unlike the review's own, they outlast a pass.
 pub const AHEAD_SCOPE: &str = "ahead";
@@ -116,6 +115,9 @@ impl ChecksAhead {
         if !mem::replace(&mut self.has_cleared_up, true) {
             project.marker(AHEAD_SCOPE).sweep(relay_build::GRACE);
             project.home.forget_tasks("reviewer");
+            if worker::is_used(config) {
+                relay_build::end_errands(project)?;
+            }
         }
         let papers = Papers::read(project)?;
         if papers.halted(project).is_some() || config.budget.closed_until(Utc::now()).is_some() {
@@ -228,13 +230,10 @@ fn start(
             ..ReviewWorkspace::new(context, &submission.id)
         };
         workspace.doing("preparing the candidate");
-        let checked =
-            examine::run_checks(&workspace, submission, candidate, PreviewLookup::NotWanted);
-        workspace.marker.sweep(relay_build::GRACE);
-        let mut findings = checked.ok().filter(|_| !context.interrupted());
-        if let Some(findings) = findings.as_mut().filter(|_| project.config.sandbox.is_on()) {
-            findings.notes.extend(relay_sandbox::refusals_note(&workspace.log));
-        }
+        let findings = match worker::is_used(&project.config) {
+            true => ask_worker(&workspace, submission, candidate),
+            false => examine::run_ahead(&workspace, submission, candidate).ok(),
+        };
         workspace.doing(match &findings {
             Some(findings) if findings.failures.is_empty() => "passed",
             Some(_) => "failed",
@@ -243,4 +242,21 @@ fn start(
         findings
     });
     Check { key, candidate, is_held_by_gate, task }
+}
+
+fn ask_worker(
+    workspace: &ReviewWorkspace,
+    submission: &Submission,
+    candidate: &Candidate,
+) -> Option<ReviewFindings> {
+    let context = workspace.context;
+    let asked = worker::ask(workspace, submission, candidate);
+    if let Some(error) = asked.as_ref().err().filter(|_| !context.interrupted()) {
+        let cause = context.project.redact(&format!("{error:#}"));
+        tracing::warn!(
+            "#{} is checked here in its turn, and not on a worker: {cause}",
+            workspace.id
+        );
+    }
+    asked.ok()
 }

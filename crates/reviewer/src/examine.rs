@@ -49,8 +49,27 @@ pub(crate) fn relate_to_target(
     Ok(findings)
 }
 
+/// The checks of a change that does not hold the slot yet.
+pub(crate) fn run_ahead(
+    workspace: &ReviewWorkspace,
+    submission: &Submission,
+    candidate: &Candidate,
+) -> ReviewResult<ReviewFindings> {
+    let checked = run_checks(workspace, submission, candidate, PreviewLookup::NotWanted);
+    workspace.marker.sweep(relay_build::GRACE);
+    // A command that was cut short says nothing of the change.
+    if workspace.context.interrupted() {
+        return Err(NoResult::Interrupted);
+    }
+    let mut findings = checked?;
+    if workspace.context.project.config.sandbox.is_on() {
+        findings.notes.extend(relay_sandbox::refusals_note(&workspace.log));
+    }
+    Ok(findings)
+}
+
 /// The findings depend only on the candidate's two trees, the brief and the settings.
-pub(crate) fn run_checks(
+fn run_checks(
     workspace: &ReviewWorkspace,
     submission: &Submission,
     candidate: &Candidate,

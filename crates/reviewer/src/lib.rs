@@ -31,6 +31,7 @@ mod submission;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod worker;
 mod workspace;
 
 use std::time::Duration;
@@ -44,6 +45,7 @@ use relay_role::{NextWake, PassContext, Role};
 pub use crate::ahead::AHEAD_SCOPE;
 pub use crate::browse::{check_folder, settings as browser_settings, sign_in};
 pub use crate::check::{Checked, check_change};
+pub use crate::worker::check_on_worker;
 
 /// The reviewer. What it remembers between passes only saves time.
 #[derive(Debug, Default)]

@@ -8,12 +8,13 @@ use relay_forge::Queue;
 use relay_pr_gate::GateDecision;
 use relay_proof::{Judgement, TestRun};
 use relay_protocol::{Proof, Review, fence};
+use serde::{Deserialize, Serialize};
 
 /// The most holds or failures that are listed one by one.
 const LISTED: usize = 30;
 
 /// What examining a candidate showed.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewFindings {
     /// One line each.
     pub failures: Vec<String>,
@@ -38,6 +39,7 @@ pub(crate) struct ReviewFindings {
     pub test_run: Option<TestRun>,
     /// The browser checks that pass with the change and fail without it.
     pub proved_checks: Vec<String>,
+    #[serde(skip)]
     pub proof: Option<Proof>,
 }
 

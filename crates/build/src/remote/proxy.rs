@@ -147,7 +147,7 @@ impl JobProxy<'_> {
             .iter()
             .filter(|name| **name != self.name)
             .try_for_each(|name| cluster.purge(name))?;
-        cluster.submit(&self.name, parcel::WAIT)
+        cluster.submit(&self.name, &parcel::first_script(self.job.project))
     }
 
     /// Stays until there is a verdict. A cluster that does not answer is waited for, with an alert.
@@ -290,11 +290,16 @@ impl JobProxy<'_> {
         job.show("preparing", &format!("is being sent to {node}"));
         job.allow_git();
         let folder = tempfile::tempdir_in(scratch(job))?;
-        if let Err(error) = parcel::pack(job, templates, folder.path()) {
+        let cached = parcel::cached_commits(cluster, id)?;
+        if let Err(error) = parcel::pack_build(job, templates, &cached, folder.path()) {
             return Ok(Some(BuildOutcome::Broken(format!("{error:#}"))));
         }
         cluster.send(id, folder.path(), &parcel::NAMES, parcel::UNPACK)?;
-        job.note(&format!("── on {node}, as the job {}", self.name));
+        let size = parcel::history_bytes(folder.path()).div_ceil(1000);
+        job.note(&format!(
+            "── on {node}, as the job {}, which was sent {size} kB of history",
+            self.name
+        ));
         self.trace.sent = true;
         self.heard_at = Instant::now();
         write_json(&job.dir.job(), &self.trace).map(|()| None)

@@ -12,13 +12,13 @@ use relay_home::{Progress, write_json};
 use relay_worktree::Worktree;
 use serde::{Deserialize, Serialize};
 
-use super::parcel::KNOWN;
+use super::history::KNOWN;
 use crate::job::Job;
 use crate::{Outcome, work};
 
 /// In the worker's home.
-pub(super) const STATUS_FILE: &str = "news.json";
-pub(super) const BUNDLE: &str = "work.bundle";
+pub(super) const STATUS_FILE: &str = "outbox/news.json";
+pub(super) const BUNDLE: &str = "outbox/work.bundle";
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const POST_EVERY: Duration = Duration::from_millis(200);
