@@ -24,6 +24,8 @@ use crate::{Commit, Oid};
 /// How long to wait for a ref that another process is writing.
 const REF_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
+const OBJECT_CACHE_BYTES: usize = 1 << 20;
+
 thread_local! {
     static LAST_OPENED: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
 }
@@ -67,9 +69,15 @@ impl Store {
         };
         let objects = gix_odb::at(dir.join("objects"), hash).with_context(cannot_read)?;
         // Similar briefs are packed as long delta chains, which are slow to read without a cache.
-        let objects = objects.with_pack_cache(|| {
+        let mut objects = objects.with_pack_cache(|| {
             Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20))
         });
+        // Each pass walks the same recent commits, which would be a file each to open and inflate.
+        if durability == Durability::Buffered {
+            objects.set_object_cache(|| {
+                Box::new(gix_pack::cache::object::MemoryCappedHashmap::new(OBJECT_CACHE_BYTES))
+            });
+        }
         let store = (!config.contains("refstorage"))
             .then(|| Rc::new(Self { dir: dir.into(), identity, hash, objects, durability }));
         // The snapshot store, which is the flushed one, is not kept open. It gets pruned, and an

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use relay_git::{Git, Oid};
 use relay_paperwork::Papers;
+use relay_process::Writers;
 use relay_project::Project;
 use relay_protocol::{
     MAX_BRIEF_FILE, NEXT_STEPS, Problem, QUEUE, is_brief_name, is_next_steps_copy, natural_order,
@@ -74,6 +75,7 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
         unedited(&git, paths.iter().filter_map(|path| Some((path, committed.get(path)?))))?;
     let pushed = pushed_from(project, head.as_deref())?;
     let mut settled = Vec::new();
+    let mut writers = Writers::default();
     for path in paths {
         let origin = match committed.get(&path).filter(|_| unedited.contains(&path)) {
             None => Origin::Checkout,
@@ -92,7 +94,7 @@ pub(crate) fn find(project: &Project, papers: &Papers) -> Result<Found> {
                 continue;
             }
         };
-        match read_settled(&project.checkout.join(&path)) {
+        match read_settled(&project.checkout.join(&path), &mut writers) {
             Ok(Ok(bytes)) if path == NEXT_STEPS && !is_a_persons(&bytes) => {}
             Ok(Ok(bytes)) => settled.push((path, bytes, origin)),
             Ok(Err(wait)) => {
@@ -175,13 +177,14 @@ pub fn consume_all(project: &Project, drops: &[Dropped]) -> Result<()> {
     let tracked = listing(project, git.head()?.as_deref())?;
     let staged: HashSet<String> =
         git.fields(&["ls-files", "-z", "--", QUEUE, NEXT_STEPS])?.into_iter().collect();
+    let mut writers = Writers::default();
     let remove = |dropped: &Dropped| {
         let known = match (tracked.contains_key(&dropped.path), staged.contains(&dropped.path)) {
             (true, _) => KnownToGit::Committed,
             (false, true) => KnownToGit::Staged,
             (false, false) => KnownToGit::No,
         };
-        remove(&git, dropped, known)
+        remove(&git, dropped, known, &mut writers)
     };
     let results: Vec<Result<()>> = local.into_iter().map(remove).collect();
     results.into_iter().collect()
@@ -194,10 +197,10 @@ enum KnownToGit {
     Committed,
 }
 
-fn remove(git: &Git, dropped: &Dropped, known: KnownToGit) -> Result<()> {
+fn remove(git: &Git, dropped: &Dropped, known: KnownToGit, writers: &mut Writers) -> Result<()> {
     let path = dropped.path.as_str();
     let file = git.dir().join(path);
-    if read(&file).ok().as_ref() != Some(&dropped.bytes) || relay_process::is_being_written(&file) {
+    if read(&file).ok().as_ref() != Some(&dropped.bytes) || writers.have_open(&file) {
         return Ok(());
     }
     if known == KnownToGit::Committed {
@@ -325,7 +328,7 @@ fn pushed_from(project: &Project, head: Option<&str>) -> Result<Option<Listing>>
 }
 
 /// The file's bytes, or how long to wait for its writer.
-fn read_settled(file: &Path) -> io::Result<Result<Vec<u8>, Duration>> {
+fn read_settled(file: &Path, writers: &mut Writers) -> io::Result<Result<Vec<u8>, Duration>> {
     let bytes = read(file)?;
     let metadata = fs::metadata(file)?;
     // A time in the future was set by a copy, which has finished.
@@ -334,7 +337,7 @@ fn read_settled(file: &Path) -> io::Result<Result<Vec<u8>, Duration>> {
         if written_in_pieces(&metadata) { SETTLE_AFTER_PIECES } else { SETTLE_WHEN_CLOSED };
     match wanted.checked_sub(age) {
         Some(wait) => Ok(Err(wait)),
-        None if !relay_process::is_being_written(file) && read(file)? == bytes => Ok(Ok(bytes)),
+        None if !writers.have_open(file) && read(file)? == bytes => Ok(Ok(bytes)),
         None if age <= HELD_OPEN => Ok(Err(SETTLE)),
         None => Err(io::Error::other("a program has held it open for writing for over a minute")),
     }

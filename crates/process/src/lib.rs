@@ -20,6 +20,7 @@ mod run;
 mod spec;
 mod sweep;
 mod traffic;
+mod writers;
 
 pub use background::{Awake, Background, keep_awake, spawn_detached};
 pub use call::{Call, note_calls_in};
@@ -32,9 +33,10 @@ pub use marker::Marker;
 pub use output::{Stream, append_to_log, plain_text};
 pub use platform::{
     NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, awake_clock, boot_id, hardware_id,
-    ignores_hangup, is_being_written,
+    ignores_hangup,
 };
 pub use run::{End, Finished, run, run_lines};
 pub use spec::{Signal, Spec};
 pub use sweep::{adopt_orphans, end_descendants, is_alive, kill, terminate, terminate_group};
 pub use traffic::Traffic;
+pub use writers::{Writers, is_being_written};

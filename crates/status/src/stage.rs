@@ -1,5 +1,7 @@
 //! Where each brief stands, and who must move it on.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use relay_home::Liveness;
 use relay_intake::Item;
@@ -60,9 +62,10 @@ impl Facts {
         let mut state =
             QueueState::new(briefs, &queue.done_ids, &queue.slot, |id| self.build(id).is_some());
         let mut room = self.parallel.saturating_sub(self.builds.len());
+        let dropped: HashSet<&BriefId> = queue.dropped.iter().collect();
         let mut stages = Vec::new();
         for item in &queue.items {
-            let stage = self.stage(queue, &state, item, room);
+            let stage = self.stage(queue, &state, item, room, &dropped);
             // Watch will start this one first, and those after it must allow for that.
             if stage == Stage::Ready {
                 state.start(&item.id, &item.brief);
@@ -74,7 +77,14 @@ impl Facts {
     }
 
     /// The lifecycle's answer, with what this machine knows of the brief's build.
-    fn stage(&self, queue: &Queue, state: &QueueState, item: &Item, room: usize) -> Stage {
+    fn stage(
+        &self,
+        queue: &Queue,
+        state: &QueueState,
+        item: &Item,
+        room: usize,
+        dropped: &HashSet<&BriefId>,
+    ) -> Stage {
         let Item { id, brief, .. } = item;
         if let Some((_, role)) = queue.turn().filter(|(holder, _)| *holder == id) {
             return Stage::Slot(role);
@@ -96,7 +106,7 @@ impl Facts {
         };
         match state.may_start(id, brief, limits) {
             Err(Wait::NotQueued(phase)) if phase != Phase::Passed => Stage::Parked,
-            _ if queue.dropped.contains(id) => Stage::Dropped,
+            _ if dropped.contains(id) => Stage::Dropped,
             Err(Wait::NotQueued(_)) => match state.blockers(brief) {
                 blockers if blockers.is_empty() => Stage::Passed,
                 blockers => Stage::Blockers(blockers),

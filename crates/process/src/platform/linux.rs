@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Process;
@@ -15,7 +15,7 @@ pub const NETWORK_NAMES_HOST: bool = false;
 /// Whether a process other than the first can become the parent of orphans.
 pub const HAS_SUBREAPERS: bool = true;
 pub const CONFIG_DIR: &str = ".config";
-/// Whether [`is_being_written`] can tell.
+/// Whether [`crate::is_being_written`] can tell.
 pub const SEES_WRITERS: bool = true;
 pub const SERVICE_MANAGER: &str = "systemd";
 pub const STAY_AWAKE: (&str, &[&str]) =
@@ -126,17 +126,16 @@ pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
-/// Whether a process that we may look at has the file open for writing. Always false on macOS.
-pub fn is_being_written(path: impl AsRef<Path>) -> bool {
-    let Ok(path) = path.as_ref().canonicalize() else { return false };
-    let mut open = pids()
-        .into_iter()
-        .filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok())
-        .flatten()
-        .flatten();
+/// The files that processes which we may look at have open for writing.
+pub fn files_being_written() -> Vec<PathBuf> {
+    let folders = pids().into_iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());
     // The mode of each link says how its descriptor was opened.
-    open.any(|fd| {
-        fs::read_link(fd.path()).is_ok_and(|target| target == path)
-            && fd.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
-    })
+    let writes =
+        |fd: &fs::DirEntry| fd.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0);
+    folders
+        .flatten()
+        .flatten()
+        .filter(writes)
+        .filter_map(|fd| fs::read_link(fd.path()).ok())
+        .collect()
 }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsString, c_char, c_int};
 use std::mem::{size_of, size_of_val, zeroed};
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use super::Process;
@@ -129,7 +129,7 @@ pub fn boot_id() -> String {
     CStr::from_bytes_until_nul(&id).map(|id| id.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
-/// Always false on macOS, which has no cheap way to ask.
-pub fn is_being_written(_path: impl AsRef<Path>) -> bool {
-    false
+/// Always empty on macOS, which has no cheap way to ask.
+pub fn files_being_written() -> Vec<PathBuf> {
+    Vec::new()
 }

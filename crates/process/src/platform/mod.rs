@@ -12,13 +12,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
+pub(crate) use system::files_being_written;
 pub(crate) use system::{
     CONFIG_DIR, FORMER_STATE_DIR, HAS_SUBREAPERS, STAY_AWAKE, become_subreaper, environment, pids,
     process, traffic, working_dir,
 };
-pub use system::{
-    NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, boot_id, hardware_id, is_being_written,
-};
+pub use system::{NETWORK_NAMES_HOST, SEES_WRITERS, SERVICE_MANAGER, boot_id, hardware_id};
 
 /// A row of the process table.
 pub(crate) struct Process {
