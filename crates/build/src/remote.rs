@@ -46,7 +46,8 @@ fn cluster<'a>(project: &'a Project, scratch: &Path, cancel: Cancel<'a>) -> Resu
         project.marker("nomad"),
         scratch,
         cancel,
-    ))
+    )
+    .with_driver(project.config.worker_driver))
 }
 
 /// How the names of this paperwork's jobs start. The brief's key and the build's serial follow.

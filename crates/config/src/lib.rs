@@ -36,7 +36,7 @@ pub use agent::{Agent, Provider, THINKING};
 pub use budget::{Budget, Window};
 pub use chrono_tz::Tz;
 pub use error::Error;
-pub use nomad::{Nomad, Runner};
+pub use nomad::{Driver, Nomad, Runner};
 pub use overlay::{excerpt, overlay};
 pub use pattern::{LetterCase, Pattern};
 pub use probes::{PageProbe, Probe, Revision, UrlProbe};

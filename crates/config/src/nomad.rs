@@ -53,7 +53,34 @@ pub(crate) fn runner(field: &Field) -> Result<Runner> {
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "address", "namespace", "datacenters", "node_pool", "cpu", "memory", "user", "program", "save_every", "cache",
+    "driver",
 ];
+
+/// How Nomad runs a job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Driver {
+    /// As an ordinary process of the worker.
+    #[default]
+    RawExec,
+    /// In a chroot and namespaces of its own.
+    Exec,
+}
+
+impl Driver {
+    /// Nomad's name for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RawExec => "raw_exec",
+            Self::Exec => "exec",
+        }
+    }
+}
+
+pub(crate) fn driver(field: &Field) -> Result<Driver> {
+    let choices = [Driver::RawExec, Driver::Exec].map(|driver| (driver.name(), driver));
+    field.section(KEYS)?.or("driver", |field| field.choice(&choices), Driver::default())
+}
 
 /// `nomad.cache`: whether workers keep anything from one job to the next.
 pub(crate) fn cache(field: &Field) -> Result<bool> {

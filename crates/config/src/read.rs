@@ -78,6 +78,7 @@ fn read(top: &Section) -> Result<Config> {
             .map_or(defaults.parallel, |count| count as usize),
         runner: top.or("runner", crate::nomad::runner, defaults.runner)?,
         worker_cache: top.or("nomad", crate::nomad::cache, defaults.worker_cache)?,
+        worker_driver: top.or("nomad", crate::nomad::driver, defaults.worker_driver)?,
         nomad: top.or("nomad", crate::nomad::read, defaults.nomad)?,
         poll: top.or("poll", Field::duration, defaults.poll)?,
         no_change: top.or("no_change", |field| field.choice(&no_change), defaults.no_change)?,

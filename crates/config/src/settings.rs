@@ -64,6 +64,8 @@ pub struct Config {
     pub review_ahead: usize,
     /// `nomad.cache`: whether workers keep the history and their worktrees between jobs.
     pub worker_cache: bool,
+    /// `nomad.driver`.
+    pub worker_driver: crate::Driver,
     pub issues: Option<crate::Issues>,
     /// Not a key: what reading the file took from its variables.
     pub references: References,
@@ -134,6 +136,7 @@ impl Default for Config {
             sandbox: crate::SandboxSettings::default(),
             review_ahead: 1,
             worker_cache: true,
+            worker_driver: crate::Driver::default(),
             issues: None,
             references: References::default(),
         }

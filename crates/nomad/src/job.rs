@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_config::Nomad;
+use relay_config::{Driver, Nomad};
 use serde_json::{Value, json};
 
 /// The name of the one group and its one task.
@@ -60,10 +60,10 @@ impl Allocation {
 
 /// The job's specification. Nomad must neither restart nor reschedule it: Relay decides whether to
 /// try again, and then submits a new job.
-pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value {
+pub(crate) fn specification(settings: &Nomad, driver: Driver, name: &str, script: &str) -> Value {
     let task = json!({
         "Name": TASK,
-        "Driver": "raw_exec",
+        "Driver": driver.name(),
         "User": settings.user,
         "Config": {"command": "/bin/sh", "args": ["-c", script]},
         "Resources": {"CPU": settings.cpu, "MemoryMB": settings.memory / (1 << 20)},
@@ -83,4 +83,17 @@ pub(crate) fn specification(settings: &Nomad, name: &str, script: &str) -> Value
         "ID": name, "Type": "batch", "Namespace": settings.namespace, "NodePool": settings.node_pool,
         "Datacenters": datacenters, "TaskGroups": [group],
     }})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_task_has_the_chosen_driver() {
+        for (driver, name) in [(Driver::default(), "raw_exec"), (Driver::Exec, "exec")] {
+            let job = specification(&Nomad::default(), driver, "job", "true");
+            assert_eq!(job["Job"]["TaskGroups"][0]["Tasks"][0]["Driver"], name);
+        }
+    }
 }

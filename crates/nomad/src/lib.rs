@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use relay_config::{Nomad, Variables};
+use relay_config::{Driver, Nomad, Variables};
 use relay_process::{Marker, Spec, shell_quote};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -30,6 +30,7 @@ const TRANSFER_TIMEOUT: Duration = Duration::from_mins(30);
 /// A client for a Nomad cluster.
 pub struct Cluster<'a> {
     settings: &'a Nomad,
+    driver: Driver,
     env: Vec<(String, String)>,
     marker: Marker,
     /// The folder for the temporary files that hold responses.
@@ -50,7 +51,13 @@ impl<'a> Cluster<'a> {
         let chosen = chosen.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
         let env = variables.all().filter(|(name, _)| name.starts_with("NOMAD_")).chain(chosen);
         let env = env.map(|(name, value)| (name.into(), value.into())).collect();
-        Self { settings, env, marker, scratch: scratch.into(), cancel }
+        Self { settings, driver: Driver::default(), env, marker, scratch: scratch.into(), cancel }
+    }
+
+    /// The same, for jobs that this driver runs.
+    #[must_use]
+    pub fn with_driver(self, driver: Driver) -> Self {
+        Self { driver, ..self }
     }
 
     /// The jobs whose names start with `prefix`.
@@ -62,8 +69,12 @@ impl<'a> Cluster<'a> {
     /// Submits a job that runs `script` once, with `/bin/sh` in the task's folder. Submitting it
     /// again changes nothing.
     pub fn submit(&self, job: &str, script: &str) -> Result<()> {
-        self.api::<Value>("POST", "/v1/jobs", Some(job::specification(self.settings, job, script)))
-            .map(drop)
+        self.api::<Value>(
+            "POST",
+            "/v1/jobs",
+            Some(job::specification(self.settings, self.driver, job, script)),
+        )
+        .map(drop)
     }
 
     /// Where the job was first placed, once it is. Any replacement that Nomad makes is ignored.
