@@ -42,6 +42,26 @@ class World:
     def start(self, script: str) -> None:
         self.sh(f"{script} >../output 2>&1 &")
 
+    def start_nomad(self, ports: dict[str, int]) -> None:
+        """Starts a server that is its own worker, on loopback, and waits until it takes jobs."""
+        clouds = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+        options = {"fingerprint.denylist": clouds, "driver.allowlist": "raw_exec"}
+        settings = {
+            "data_dir": str(self.home / "nomad"),
+            "bind_addr": "127.0.0.1",
+            "advertise": dict.fromkeys(ports, "127.0.0.1"),
+            "ports": ports,
+            "disable_update_check": True,
+            "consul": {"server_auto_join": False, "client_auto_join": False, "auto_advertise": False},
+            "server": {"enabled": True, "bootstrap_expect": 1},
+            "client": {"enabled": True, "network_interface": "lo", "cpu_total_compute": 2000, "options": options},
+            "plugin": {"raw_exec": {"config": {"enabled": True}}},
+        }
+        self.write("../nomad.json", json.dumps(settings))
+        self.start("nomad agent -config ../nomad.json")
+        ready = f"nomad node status -address http://127.0.0.1:{ports['http']} 2>/dev/null | grep -q ready"
+        self.sh(f"timeout 60 sh -c 'until {ready}; do sleep 0.2; done'")
+
     def push(self) -> None:
         """Leaves it packed and on the disk, as a repository is that was not made a moment ago."""
         self.sh("git add -A; git -c gc.auto=0 commit -qm Prepare; git gc -q; git push -qu origin main; sync")

@@ -21,13 +21,20 @@ const LINES_SHOWN: usize = 12;
 /// A project whose home, worktrees and caches are thrown away.
 pub(crate) struct Scratch {
     pub project: Project,
-    _folder: TempDir,
+    folder: TempDir,
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Go leaves read-only folders, which a plain removal would leave behind.
+        let _ = relay_snapshot::disk::remove(self.folder.path());
+    }
 }
 
 impl Scratch {
     pub fn of(project: &Project) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("relay-try-").tempdir()?;
-        Ok(Self { project: project.apart_in(&folder.path().canonicalize()?)?, _folder: folder })
+        Ok(Self { project: project.apart_in(&folder.path().canonicalize()?)?, folder })
     }
 
     /// Does `work` on a worktree of the checkout's last commit.

@@ -97,8 +97,11 @@ impl TicketsArgs {
         branch: &str,
         count: usize,
     ) -> Result<Value> {
-        let command =
-            owner.agent.command.as_ref().filter(|_| owner.agent.provider == self.provider);
+        let command = owner.agent.command_of(self.provider);
+        let provider = match owner.agent.acp_command().and(command) {
+            Some(_) => "acp".into(),
+            None => self.provider.to_string(),
+        };
         let unset = "there is no command to run\nhint: put `agent: {provider: command, command: ./my-agent.sh}` in relay.yaml";
         ensure!(command.is_some() || self.provider != Provider::Command, unset);
         let thinking: Vec<&str> = match &self.thinking {
@@ -117,7 +120,7 @@ impl TicketsArgs {
             "test": self.test_cmd.clone().or(owner.test.clone()).or(found.test),
             "test_timeout": timeout, "no_change": "fail", "evidence": "optional",
             "agent": {
-                "provider": self.provider.to_string(), "command": command, "timeout": timeout, "silence": timeout,
+                "provider": provider, "command": command, "timeout": timeout, "silence": timeout,
                 "models": Vec::from_iter(self.model.as_deref().map(literal)),
                 "max_turns": self.turns.or(self.max_turns),
                 "thinking": (self.provider == Provider::Pi).then_some(thinking),

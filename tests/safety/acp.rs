@@ -56,7 +56,8 @@ fn opencode_builds_under_the_guard_reviews_without_writing_and_tells_its_cost() 
 
 #[test]
 fn copilot_builds_under_the_guard_and_reviews_without_writing() {
-    builds_and_reviews_in_the_sandbox(COPILOT);
+    let Some(filed) = builds_and_reviews_in_the_sandbox(COPILOT) else { return };
+    assert_has(&header(&filed, "Spent"), "$");
 }
 
 #[test]

@@ -200,3 +200,41 @@ pub(crate) fn read(field: &Field) -> Result<Agent> {
     }
     Ok(agent)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, Variables};
+
+    fn read(agent: &str) -> Result<Config> {
+        Config::parse(&format!("review: {{agent: true}}\nagent: {agent}"), &Variables::default())
+    }
+
+    #[test]
+    fn acp_is_the_provider_or_one_entry_and_the_command_is_its_own() {
+        let config = read("{provider: acp, command: qwen --acp, models: [small, codex]}").unwrap();
+        assert_eq!(config.agent.resolve(Some("acp:small")), (Provider::Command, Some("small")));
+        assert_eq!(config.agent.providers(), [Provider::Codex, Provider::Command]);
+        assert_eq!(config.agent.acp_command(), Some("qwen --acp"));
+
+        let config = read("{command: qwen --acp, models: [acp, opus]}").unwrap();
+        assert_eq!(config.agent.command_of(Provider::Command), Some("qwen --acp"));
+        assert_eq!(config.agent.command_of(Provider::Claude), None);
+        assert_eq!(config.review.agent.unwrap().command_of(Provider::Claude), None);
+
+        let config = read("{provider: command, command: ./mine, models: [small]}").unwrap();
+        assert_eq!(config.agent.acp_command(), None);
+    }
+
+    #[test]
+    fn acp_without_its_command_or_its_entry_is_refused() {
+        for (agent, cause) in [
+            ("{provider: acp}", "agent.command is not set"),
+            ("{models: [sonnet, acp]}", "needs agent.command for itself"),
+            ("{provider: acp, command: qwen --acp, models: [codex]}", "has no entry for"),
+        ] {
+            let error = read(agent).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

@@ -187,3 +187,17 @@ fn a_reopened_brief_that_cannot_be_read_is_reported() {
         ["queue/done/1.md: it was opened again, but cannot be read: no repository holds it"]
     );
 }
+
+#[test]
+fn a_long_circle_is_one_short_problem_and_none_of_its_drops_is_taken() {
+    let brief = |id: usize| {
+        (format!("queue/{id}.md"), format!("Brief: #{id}\nBlocked-by: #{}\n\nWork.", id % 500 + 1))
+    };
+    let files: Vec<(String, String)> = (1..=500).map(brief).collect();
+    let files: Vec<(&str, &str)> =
+        files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+    let [problem] = &problems(&take(&papers(&files), &[]))[..] else { panic!("not one problem") };
+    assert!(problem.ends_with("#30 → 470 more → #1"), "{problem}");
+    let dropped = take(&Papers::default(), &files);
+    assert_eq!((dropped.items.len(), dropped.problems.len(), dropped.repeats.len()), (0, 500, 499));
+}
