@@ -109,3 +109,29 @@ fn the_browser_and_the_proof_run_ahead_too() {
     assert_has(&night.filed("c"), "Proof: UNPROVED");
     assert_eq!(tested(&night).iter().filter(|files| *files == "1 2 3").count(), 1);
 }
+
+#[test]
+fn a_wave_of_builds_is_taken_in_a_few_at_a_time_and_none_is_lost() {
+    let night = Night::new("deliver: merge\nparallel: 6\nreview: {ahead: 3}");
+    night.agent("wait_for go; echo done > $RELAY_BRIEF");
+    for number in 1..=6 {
+        night.brief(&number.to_string(), format!("Add {number}."));
+    }
+    let watch = night.start("watch --follow");
+    wait_until("six agents", || night.runs().len() == 6);
+    watch.end("TERM");
+    night.release("go");
+    wait_until("six results", || {
+        night.relay("status").text.matches("to record the result").count() == 6
+    });
+    night.relay("run").expect(0, "#6 is DONE");
+    assert_eq!((night.landings("main").len(), night.runs().len()), (6, 6));
+    let commits = night.git("log --format=%B%x00 main");
+    let passes_in =
+        |message: &str| message.lines().skip(2).filter(|it| it.contains("passed attempt")).count();
+    assert_eq!(
+        commits.split('\0').map(|message| passes_in(message.trim())).max(),
+        Some(2),
+        "{commits}"
+    );
+}

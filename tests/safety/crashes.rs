@@ -229,6 +229,8 @@ fn and_with_the_remote_gone_for_a_while() {
         storm.rage(7);
         fs::rename(&here, &away).unwrap();
         storm.rage(4);
+        // A git whose repository is moved during a push cannot remove its locks.
+        storm.night.sh("find ../away.git -name '*.lock' -delete");
         fs::rename(&away, &here).unwrap();
     }
     storm.calm(true);

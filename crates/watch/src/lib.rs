@@ -81,6 +81,7 @@ impl Role for Watch {
         builds::supervise(project)?;
         builds::read(&project.home, &mut world);
         builds::clear_up(project, &world)?;
+        let has_put_off = publish::put_off_a_wave(&mut world);
         publish::passed_builds(context, &mut world)?;
         rejections::close_pulls(context, &mut world)?;
 
@@ -99,7 +100,7 @@ impl Role for Watch {
         } else if self.awake.is_none() {
             self.awake = relay_process::keep_awake();
         }
-        Ok(plan.next_wake)
+        Ok(if has_put_off { NextWake::Again } else { plan.next_wake })
     }
 }
 

@@ -14,6 +14,29 @@ use relay_role::PassContext;
 use crate::decide::awaits_result;
 use crate::world::{Build, BuildState, World};
 
+/// The most builds that one pass publishes where the reviewer checks ahead.
+const MOST_IN_ONE_PASS: usize = 2;
+
+/// Leaves all but the oldest passed builds for the next pass, and says whether there are any.
+///
+/// Each costs a push and the start of another build, while the slot turns only once in a pass. A
+/// wave of them would thus starve it.
+pub(crate) fn put_off_a_wave(world: &mut World) -> bool {
+    if world.config.review_ahead < 2 {
+        return false;
+    }
+    let passed_at = |build: &Build| match &build.state {
+        BuildState::Ended(Outcome { verdict: BuildOutcome::Passed(_), ended, .. }) => Some(*ended),
+        _ => None,
+    };
+    let mut passed: Vec<_> = world.builds.iter_mut().filter(|it| passed_at(it).is_some()).collect();
+    passed.sort_by_key(|build| passed_at(build));
+    for build in passed.iter_mut().skip(MOST_IN_ONE_PASS) {
+        build.state = BuildState::Running;
+    }
+    passed.len() > MOST_IN_ONE_PASS
+}
+
 /// Publishes each pass that its brief still wants. A build that cannot be published gets another
 /// outcome, which says why.
 pub(crate) fn passed_builds(context: &PassContext, world: &mut World) -> Result<()> {
