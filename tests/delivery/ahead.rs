@@ -126,12 +126,7 @@ fn a_wave_of_builds_is_taken_in_a_few_at_a_time_and_none_is_lost() {
     });
     night.relay("run").expect(0, "#6 is DONE");
     assert_eq!((night.landings("main").len(), night.runs().len()), (6, 6));
-    let commits = night.git("log --format=%B%x00 main");
-    let passes_in =
-        |message: &str| message.lines().skip(2).filter(|it| it.contains("passed attempt")).count();
-    assert_eq!(
-        commits.split('\0').map(|message| passes_in(message.trim())).max(),
-        Some(2),
-        "{commits}"
-    );
+    let commits = night.git("log -p --format=%x00 --no-renames --diff-filter=M main -- queue");
+    let passes = commits.split('\0').map(|diff| diff.matches("\n+Verified: ").count());
+    assert_eq!(passes.max(), Some(2), "{commits}");
 }
