@@ -130,3 +130,12 @@ fn a_wave_of_builds_is_taken_in_a_few_at_a_time_and_none_is_lost() {
     let passes = commits.split('\0').map(|diff| diff.matches("\n+Verified: ").count());
     assert_eq!(passes.max(), Some(2), "{commits}");
 }
+
+#[test]
+fn a_change_that_a_person_merges_while_it_waits_is_not_landed_again() {
+    let night = three_passed("review: {ahead: 3}", "");
+    night.elsewhere("main", "git fetch -q; git checkout origin/relay/3-c -- 3");
+    night.release("go");
+    night.relay("run").expect(0, "#3 is DONE");
+    assert_eq!(night.landings("main").len(), 2);
+}

@@ -66,13 +66,19 @@ fn look_at_own_branches(
         if git.commit_id(&format!("{SAVED}{branch}"))?.is_some() {
             world.saved_work.insert(item.id.clone());
         }
+        // In a long line, a search for each change after each landing would slow the slot, and so
+        // lengthen the line. The reviewer finds a person's merge when the change's turn comes.
+        let is_in_line = project.config.review_ahead > 1
+            && world.slot.holder().is_some()
+            && item.brief.status == Status::Open
+            && item.brief.ledger.verified.is_some();
         match &item.brief.ledger.merged {
             Some(merged)
                 if item.brief.status == Status::Open && git.commit_id(merged)?.is_some() =>
             {
                 world.reverted.extend(revert_of(git, &target, merged)?.map(|_| item.id.clone()));
             }
-            None if !in_slot && item.brief.status != Status::Draft => {
+            None if !in_slot && !is_in_line && item.brief.status != Status::Draft => {
                 if let Some(commit) = landings.find(project.git(), &target, item, world)? {
                     world.landed.insert(item.id.clone(), commit);
                 }
