@@ -1,7 +1,7 @@
 //! The bridge that makes a command of any agent that speaks the Agent Client Protocol.
 //!
 //! The bridge is a process of its own, so that it runs inside the sandbox beside its agent. It
-//! reads the prompt on standard input, and prints a [`line::Line`] for each thing that happens.
+//! reads the prompt on standard input, and prints a line of JSON for each thing that happens.
 //!
 //! Start reading at `bridge.rs`, which holds the conversation. `turn.rs` follows it and decides
 //! what the agent may do, and `failure.rs` tells a failure of the model's service from others.
