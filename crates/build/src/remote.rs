@@ -12,8 +12,10 @@ mod proxy;
 pub(crate) mod status;
 
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use relay_home::{BuildDir, read_json, write_json};
 use relay_nomad::Cluster;
 use relay_project::{Alarm, Cancel, Project};
@@ -48,6 +50,17 @@ fn cluster<'a>(project: &'a Project, scratch: &Path, cancel: Cancel<'a>) -> Resu
         cancel,
     )
     .with_driver(project.config.worker_driver))
+}
+
+/// Waits for the next look at a job. The wait grows with the job's age, from the first of `bounds`
+/// to the second.
+fn wait_for_next_look(began: Instant, bounds: (Duration, Duration), cancel: Cancel) -> Result<()> {
+    let next = Instant::now() + (began.elapsed() / 20).clamp(bounds.0, bounds.1);
+    while Instant::now() < next {
+        ensure!(!cancel(), "stopped");
+        thread::sleep(Duration::from_millis(25));
+    }
+    Ok(())
 }
 
 /// How the names of this paperwork's jobs start. The brief's key and the build's serial follow.

@@ -67,7 +67,7 @@ impl ReviewCache {
         let examined = match self.examined.clone().filter(|examined| examined.key == key) {
             Some(examined) => examined,
             None => {
-                let findings = self.check(&workspace, papers, submission, candidate)?;
+                let findings = self.check(&workspace, papers, submission, candidate, &key)?;
                 Examined { key, findings, agent_has_answered: false }
             }
         };
@@ -103,13 +103,13 @@ impl ReviewCache {
         papers: &Papers,
         submission: &Submission,
         candidate: &Candidate,
+        key: &str,
     ) -> ReviewResult<ReviewFindings> {
         let preview = preview::find(workspace, papers, candidate)?;
         if workspace.context.project.config.review.has_site() && !self.browser_works {
             browse::preflight(workspace)?;
         }
-        let key = evidence_key(workspace.context.project, submission, candidate);
-        let mut findings = match self.ahead.wait_for(workspace.context, &key) {
+        let mut findings = match self.ahead.wait_for(workspace.context, key) {
             Some(findings) => examine::relate_to_target(workspace, candidate, findings),
             None if workspace.context.interrupted() => return Err(NoResult::Interrupted),
             None => examine::examine(workspace, submission, candidate, preview),

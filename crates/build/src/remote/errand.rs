@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -13,7 +12,7 @@ use relay_project::{Cancel, Project};
 
 use super::history::History;
 use super::parcel::{self, HOME, NAMES, Parcel};
-use super::{cluster, is_this_machines, prefix, suffix};
+use super::{cluster, is_this_machines, prefix, suffix, wait_for_next_look};
 
 /// An errand that finds no worker in this time is given up.
 const PLACING: Duration = Duration::from_mins(2);
@@ -107,11 +106,7 @@ impl Errand<'_> {
             }
             ensure!(is_sent || began.elapsed() < PLACING, "Nomad found no worker for it");
             ensure!(began.elapsed() < self.timeout, "its job did not end in time");
-            let next = Instant::now() + (began.elapsed() / 20).clamp(LOOK_EVERY.0, LOOK_EVERY.1);
-            while Instant::now() < next {
-                ensure!(!cancel(), "stopped");
-                thread::sleep(Duration::from_millis(25));
-            }
+            wait_for_next_look(began, LOOK_EVERY, cancel)?;
         }
     }
 

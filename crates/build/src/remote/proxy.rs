@@ -15,7 +15,7 @@ use relay_snapshot::objects;
 
 use super::parcel::{self, HOME};
 use super::status::{BUNDLE, STATUS_FILE, VERSION, WorkerStatus};
-use super::{ProxyState, alert_on_unstopped, cluster, prefix, suffix};
+use super::{ProxyState, alert_on_unstopped, cluster, prefix, suffix, wait_for_next_look};
 use crate::backup::Backup;
 use crate::job::Job;
 use crate::{BuildOutcome, Templates, work};
@@ -173,11 +173,7 @@ impl JobProxy<'_> {
                 }),
             };
             self.set_alarms(trouble)?;
-            let next = Instant::now() + (began.elapsed() / 20).clamp(LOOK_EVERY.0, LOOK_EVERY.1);
-            while Instant::now() < next {
-                ensure!(!job.cancelled(), "stopped");
-                thread::sleep(Duration::from_millis(25));
-            }
+            wait_for_next_look(began, LOOK_EVERY, &|| job.cancelled())?;
         }
     }
 
