@@ -77,6 +77,7 @@ pub struct Commands<'a> {
     log: Option<PathBuf>,
     cancel: Box<dyn Fn() -> bool + 'a>,
     announce: Box<dyn Fn(&str) + 'a>,
+    before_rerun: Box<dyn Fn() + 'a>,
 }
 
 impl<'a> Commands<'a> {
@@ -97,6 +98,7 @@ impl<'a> Commands<'a> {
             log: None,
             cancel: Box::new(cancel),
             announce: Box::new(|_| {}),
+            before_rerun: Box::new(|| {}),
         }
     }
 
@@ -116,6 +118,11 @@ impl<'a> Commands<'a> {
     /// Calls `announce` with `"setup"` or `"test"` just before that command runs.
     pub fn announcing(self, announce: impl Fn(&str) + 'a) -> Self {
         Self { announce: Box::new(announce), ..self }
+    }
+
+    /// Calls `wait` before a red `test` is run again, which stops every other test for that time.
+    pub fn waiting_before_rerun(self, wait: impl Fn() + 'a) -> Self {
+        Self { before_rerun: Box::new(wait), ..self }
     }
 
     pub(crate) fn called_by(self, caller: Caller) -> Self {

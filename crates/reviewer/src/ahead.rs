@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -37,6 +39,8 @@ struct Check {
     is_held_by_gate: bool,
     /// It has no findings if it could not be finished. The review then meets the cause itself.
     task: Task<Option<ReviewFindings>>,
+    /// Set once the checks in front have ended, and this one still rests on what will land.
+    is_foremost: Arc<AtomicBool>,
 }
 
 impl Check {
@@ -125,6 +129,7 @@ impl ChecksAhead {
         }
         let tip = project.target_tip()?;
         let mut before = product(project.git(), &tip)?;
+        let mut have_all_ended = true;
         for submission in line_for_slot(&papers).take(DEPTH * config.review_ahead) {
             let check = match earlier.take(project, &submission, &before) {
                 Some(check) => check,
@@ -139,6 +144,8 @@ impl ChecksAhead {
                     start(context, &submission, foreseen)
                 }
             };
+            check.is_foremost.store(have_all_ended, Ordering::SeqCst);
+            have_all_ended &= !check.task.is_at_work();
             if check.is_likely_to_land(config, &submission) {
                 before.clone_from(&check.candidate.tree);
             }
@@ -222,11 +229,19 @@ fn start(
 ) -> Check {
     let key = evidence_key(context.project, submission, &candidate);
     let subject = (submission.clone(), candidate.clone());
+    let is_foremost = Arc::new(AtomicBool::new(false));
+    let has_its_turn = Arc::clone(&is_foremost);
     let task = Task::start(context, &submission.id.key(), move |context| {
+        // A failure may be the fault of a change in front, and then this check is given up.
+        let wait_for_those_in_front = &|| {
+            let is_over = || has_its_turn.load(Ordering::SeqCst) || context.interrupted();
+            while context.sleep(LOOK_EVERY, &is_over) {}
+        };
         let (submission, candidate) = &subject;
         let project = context.project;
         let workspace = ReviewWorkspace {
             marker: project.marker(AHEAD_SCOPE).child(&submission.id.key()),
+            wait_for_those_in_front,
             ..ReviewWorkspace::new(context, &submission.id)
         };
         workspace.doing("preparing the candidate");
@@ -241,7 +256,7 @@ fn start(
         });
         findings
     });
-    Check { key, candidate, is_held_by_gate, task }
+    Check { key, candidate, is_held_by_gate, task, is_foremost }
 }
 
 fn ask_worker(

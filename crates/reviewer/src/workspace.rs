@@ -20,6 +20,8 @@ pub(crate) struct ReviewWorkspace<'a> {
     pub all_evidence: PathBuf,
     /// Marks the processes that it starts.
     pub marker: Marker,
+    /// Waits for the checks of the changes in front of this one, if it is checked ahead.
+    pub wait_for_those_in_front: &'a dyn Fn(),
 }
 
 impl<'a> ReviewWorkspace<'a> {
@@ -28,7 +30,14 @@ impl<'a> ReviewWorkspace<'a> {
         let home = &context.project.home;
         let log = home.brief_logs(&id.key()).join(name);
         let marker = context.project.marker("review");
-        Self { context, id, log, all_evidence: home.evidence(&id.key()), marker }
+        Self {
+            context,
+            id,
+            log,
+            all_evidence: home.evidence(&id.key()),
+            marker,
+            wait_for_those_in_front: &|| {},
+        }
     }
 
     pub fn doing(&self, what: &str) {
@@ -74,7 +83,9 @@ impl<'a> ReviewWorkspace<'a> {
     pub fn commands(&self) -> Commands<'_> {
         let project = self.context.project;
         let cancel = || self.context.interrupted();
-        Commands::of(project, self.marker.clone(), cancel).logging_to(&self.log)
+        Commands::of(project, self.marker.clone(), cancel)
+            .logging_to(&self.log)
+            .waiting_before_rerun(self.wait_for_those_in_front)
     }
 
     /// Checks out `tree` with the owner's `copy`, and runs `setup`. Returns its failure.

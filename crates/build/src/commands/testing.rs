@@ -1,6 +1,6 @@
 //! Runs `test`, and runs a red one again with no other test of the project beside it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use relay_process::{End, Finished, Spec};
 use relay_proof::{Outcome, RunEnd, TestReport, TestRun};
 use relay_worktree::Worktree;
@@ -80,6 +80,8 @@ impl Commands<'_> {
             if last.ok() {
                 break;
             }
+            (self.before_rerun)();
+            ensure!(!(self.cancel)(), Stopped);
             if let Some(log) = &self.log {
                 // A full disk costs the line in the log, and not the test.
                 let _ = relay_process::append_to_log(log, "── test, again and alone\n".as_bytes());
