@@ -1,6 +1,7 @@
 //! Which paths a change may touch without a person's approval.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use relay_config::{Channel, Config, LetterCase, Pattern, Probe, Revision};
 
@@ -26,24 +27,26 @@ const ALWAYS: [(&str, &str); 4] = [
     ),
 ];
 
+/// Each glob of [`ALWAYS`], with its cause. Letter case is ignored in what is protected: on macOS,
+/// `Relay.yaml` is the same file.
+static ALWAYS_PROTECTED: LazyLock<Vec<(Pattern, String)>> = LazyLock::new(|| {
+    let globs = ALWAYS
+        .iter()
+        .flat_map(|(cause, globs)| globs.split_whitespace().map(move |glob| (glob, cause)));
+    globs
+        .map(|(glob, cause)| (Pattern::new(glob, LetterCase::Ignored), (*cause).to_owned()))
+        .collect()
+});
+
 /// Whether the path is protected in every repository.
 pub(crate) fn is_always_protected(path: &str) -> bool {
-    let mut globs = ALWAYS.iter().flat_map(|(_, globs)| globs.split_whitespace());
-    globs.any(|glob| Pattern::new(glob, LetterCase::Ignored).covers(path))
+    ALWAYS_PROTECTED.iter().any(|(pattern, _)| pattern.covers(path))
 }
 
 /// One line for each touched path that is protected, or outside `scope.allow`. A rename touches
 /// both its ends.
 pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
-    // Letter case is ignored in what is protected: on macOS, `Relay.yaml` is the same file.
     let mut protected = Vec::new();
-    for (cause, globs) in ALWAYS {
-        protected.extend(
-            globs
-                .split_whitespace()
-                .map(|glob| (Pattern::new(glob, LetterCase::Ignored), cause.to_owned())),
-        );
-    }
     for (key, command) in commands(config) {
         for path in shell::calls(command, "")
             .iter()
@@ -65,7 +68,8 @@ pub fn scope_holds(changes: &[FileChange], config: &Config) -> Vec<String> {
         config.scope.allow.iter().map(|glob| Pattern::new(glob, LetterCase::Exact)).collect();
 
     let hold = |path: &String| {
-        if let Some((_, cause)) = protected.iter().find(|(pattern, _)| pattern.covers(path)) {
+        let mut protected = ALWAYS_PROTECTED.iter().chain(&protected);
+        if let Some((_, cause)) = protected.find(|(pattern, _)| pattern.covers(path)) {
             return Some(finding(path, cause));
         }
         let outside = !allowed.is_empty() && !allowed.iter().any(|pattern| pattern.covers(path));

@@ -1,9 +1,11 @@
 //! Linux, where nearly everything is read from `/proc`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::Process;
@@ -21,9 +23,28 @@ pub const SERVICE_MANAGER: &str = "systemd";
 pub const STAY_AWAKE: (&str, &[&str]) =
     ("systemd-inhibit", &["--what=idle:sleep", "--who=Relay", "--why=Agents are at work"]);
 
+/// Every process but the kernel's own threads, which on many machines are most of them.
 pub fn pids() -> Vec<u32> {
+    let kernel_threads = kernel_threads();
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|pid| !kernel_threads.contains(pid)).collect()
+}
+
+/// The children of process 2, if that is the kernel's. In a container it is an ordinary process.
+fn kernel_threads() -> HashSet<u32> {
+    const PF_KTHREAD: u32 = 0x0020_0000;
+    static IS_THE_KERNELS: LazyLock<bool> = LazyLock::new(|| {
+        let flags = Stat::read(2).and_then(|stat| stat.field::<u32>(9));
+        flags.is_some_and(|flags| flags & PF_KTHREAD != 0)
+    });
+    let children = IS_THE_KERNELS.then(|| fs::read_to_string("/proc/2/task/2/children").ok());
+    children
+        .flatten()
+        .unwrap_or_default()
+        .split_whitespace()
+        .filter_map(|pid| pid.parse().ok())
+        .collect()
 }
 
 /// `/proc/PID/stat`.
