@@ -125,6 +125,14 @@ impl Git {
         }
     }
 
+    /// Deletes the full ref `name`, if it exists.
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        match self.store(&[name])? {
+            Some(store) if self.durability() == Durability::Buffered => store.delete_ref(name),
+            _ => self.run(&["update-ref", "-d", name]).map(drop),
+        }
+    }
+
     /// The branch that is checked out, or `None` on a detached HEAD.
     pub fn current_branch(&self) -> Result<Option<String>> {
         let head = match self.plain_head() {

@@ -93,12 +93,12 @@ impl Git {
     /// The path and the text of each `.gitattributes` in a commit or tree.
     pub(crate) fn attribute_files(&self, id: &str) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         let mut files = Vec::new();
-        for (path, mode, blob) in self.walk(id)? {
+        for (path, mode, blob) in self.walk_where(id, &|name| name == b".gitattributes")? {
             let path = Path::new(OsStr::from_bytes(&path));
             // Git's own checks let a tree hold a name such as `..`, which must not lead out of a
             // folder.
             let is_plain = || path.components().all(|part| matches!(part, Component::Normal(_)));
-            if path.ends_with(".gitattributes") && mode.starts_with("100") && is_plain() {
+            if mode.starts_with("100") && is_plain() {
                 files.push((path.to_owned(), self.blobs(&[&blob])?.concat()));
             }
         }

@@ -82,19 +82,33 @@ impl Git {
     /// Every file and folder in a commit or tree, as its path, mode and object. A path is bytes,
     /// since not all are UTF-8.
     pub fn walk(&self, id: &str) -> Result<Vec<(Vec<u8>, String, Oid)>> {
+        self.walk_where(id, &|_| true)
+    }
+
+    /// Like [`Self::walk`], but only what has a `wanted` name, in whichever folder.
+    pub(crate) fn walk_where(
+        &self,
+        id: &str,
+        wanted: &dyn Fn(&[u8]) -> bool,
+    ) -> Result<Vec<(Vec<u8>, String, Oid)>> {
         let Some(store) = self.store(&[id])? else {
-            let listing = self.listing(&["-r", "-t", id])?;
+            let mut listing = self.listing(&["-r", "-t", id])?;
+            listing.retain(|path, _| path.rsplit(|&byte| byte == b'/').next().is_some_and(wanted));
             return Ok(listing.into_iter().map(|(path, (mode, id))| (path, mode, id)).collect());
         };
         let mut all = Vec::new();
         let mut folders = vec![(Vec::new(), id.to_owned())];
         while let Some((prefix, id)) = folders.pop() {
-            for (name, (mode, id)) in store.folder(&id)? {
+            for (name, (mode, id)) in
+                store.folder_where(&id, &|name, is_folder| is_folder || wanted(name))?
+            {
                 let path = [&prefix[..], &name].concat();
                 if mode == TREE {
                     folders.push(([&path[..], b"/"].concat(), id.clone()));
                 }
-                all.push((path, mode, id));
+                if wanted(&name) {
+                    all.push((path, mode, id));
+                }
             }
         }
         Ok(all)

@@ -16,7 +16,7 @@ use gix_hash::ObjectId;
 use gix_object::tree::{self, EntryMode};
 use gix_object::{CommitRef, CommitRefIter, Find, FindHeader, Kind, Tree, TreeRef, Write};
 use gix_ref::Target;
-use gix_ref::transaction::{Change, LogChange, PreviousValue, RefEdit};
+use gix_ref::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
 
 use crate::objects::{NameFilter, TREE, TreeEntries};
 use crate::{Commit, Oid};
@@ -195,7 +195,15 @@ impl Store {
     pub fn set_ref(&self, name: &str, id: &str) -> Result<()> {
         let new = Target::Object(self.parse(id)?);
         let expected = PreviousValue::Any;
-        let change = Change::Update { log: LogChange::default(), expected, new };
+        self.edit_ref(name, Change::Update { log: LogChange::default(), expected, new })
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        let expected = PreviousValue::Any;
+        self.edit_ref(name, Change::Delete { expected, log: RefLog::AndReference })
+    }
+
+    fn edit_ref(&self, name: &str, change: Change) -> Result<()> {
         let edit = RefEdit {
             change,
             name: name.try_into().map_err(|error| self.damaged(error))?,

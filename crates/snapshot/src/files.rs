@@ -5,7 +5,7 @@
 
 mod spelling;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -233,7 +233,7 @@ impl Index {
         let changed =
             self.git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules"], &[])?.stdout;
         read.extend(records(&changed).filter(|path| !stale.contains(*path)).map(Vec::from));
-        let known: BTreeSet<&[u8]> = known.iter().map(|item| item.path.as_slice()).collect();
+        let known: HashSet<&[u8]> = known.iter().map(|item| item.path.as_slice()).collect();
         let unknown = rules
             .tracked
             .iter()
@@ -241,7 +241,7 @@ impl Index {
         read.extend(unknown.filter(|path| !rules.submodules.contains_key(*path)).cloned());
         // Changed paths go first: one that was a file may now be a folder, which git would not look
         // into.
-        self.forget(stale.iter().chain(&read))?;
+        self.forget(stale.iter().chain(&read).filter(|path| known.contains(path.as_slice())))?;
         let links: Vec<_> = rules
             .submodules
             .iter()

@@ -3,11 +3,10 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use relay_git::{LFS_SETTINGS, LargeFile, LfsTransfer, Limit};
+use relay_git::{Comparison, IndexFile, LFS_SETTINGS, LargeFile, LfsTransfer, Limit};
 use relay_snapshot::files;
 use relay_snapshot::{disk, objects};
 
@@ -15,6 +14,9 @@ use crate::history::CONFIG_BACKUP;
 use crate::submodules::Origin;
 use crate::worktree::WorktreeRecord;
 use crate::{Worktree, copies, sweep};
+
+/// Git matches each named path against each file, so with more than this it is faster to name none.
+const MOST_NAMED_PATHS: usize = 20;
 
 /// What a check-out needs besides the commit.
 #[derive(Clone, Copy)]
@@ -40,7 +42,9 @@ impl Worktree {
             relay_git::is_ref_name(&format!("refs/heads/{branch}")),
             "{branch:?} cannot name a branch"
         );
-        self.save_and_unclaim()?;
+        let comparison = self.take_fresh_comparison();
+        let has_saved = self.save_and_unclaim()?;
+        let is_as_compared = !has_saved && self.state.base.is_some();
         if self.state.base.is_none() {
             self.discard_unfinished_checkout()?;
         }
@@ -59,7 +63,8 @@ impl Worktree {
         self.write_state()?;
         let large_files = self.download_large_files(&commit, extras.limit)?;
         self.remove_pointers(&large_files)?;
-        let items = self.check_out_repository("", &commit, Some(branch))?;
+        let comparison = comparison.filter(|_| is_as_compared && large_files.is_empty());
+        let items = self.check_out_repository("", &commit, Some(branch), comparison)?;
         self.check_out_submodules("", &items, &Origin::top(&self.state), extras.limit)?;
         self.copy_in()?;
         self.state.base = Some(commit);
@@ -161,11 +166,26 @@ impl Worktree {
         let is_plain = self.state.submodules.is_empty()
             && self.state.caches.is_empty()
             && self.state.start.is_none();
-        if is_plain && self.git().ask(&["diff-files", "--quiet"])?.is_some() {
-            Ok(())
-        } else {
-            self.after_setup()
+        if is_plain && self.looks_unchanged_to_git()? { Ok(()) } else { self.after_setup() }
+    }
+
+    /// Git has just written or checked every file, so it is asked only about those that it would
+    /// read, and those that a copy may have replaced.
+    fn looks_unchanged_to_git(&self) -> Result<bool> {
+        let index = IndexFile::read(&self.path.join(".git/index"), &self.base()?);
+        // Where case is ignored, one file may have been written over another.
+        let index = index.filter(|_| !self.path.join(".GIT").exists());
+        let paths = index.as_ref().and_then(|index| {
+            let in_doubt = index.files_in_doubt().map(|path| str::from_utf8(path).ok());
+            let copied = self.state.copied.iter().map(|path| Some(path.as_str()));
+            in_doubt.chain(copied).collect::<Option<Vec<&str>>>()
+        });
+        if paths.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(true);
         }
+        let mut args = vec!["--literal-pathspecs", "diff-files", "--quiet", "--"];
+        args.extend(paths.filter(|paths| paths.len() <= MOST_NAMED_PATHS).unwrap_or_default());
+        Ok(self.git().ask(&args)?.is_some())
     }
 
     /// Gets the content of the commit's large files into the clone, from where a check-out takes
@@ -202,46 +222,20 @@ impl Worktree {
     }
 
     /// Makes the folder `at` a fresh repository that holds exactly `commit`, leaving its
-    /// submodules' folders alone. Returns what the commit holds.
+    /// submodules' folders alone. Returns those. `known` is a comparison that still holds.
     pub(crate) fn check_out_repository(
         &self,
         at: &str,
         commit: &str,
         branch: Option<&str>,
+        known: Option<Comparison>,
     ) -> Result<Vec<files::Item>> {
         let root = self.root(at);
         if !disk::is_folder(&root) {
             disk::remove(&root)?;
             fs::create_dir_all(&root).with_context(|| disk::unwritable(&root))?;
         }
-        let wanted = files::list_commit_with_folders(&self.clone, commit)?;
-        let inside =
-            |path: &String| Some(Path::new(path).strip_prefix(at).ok()?.to_str()?.to_owned());
-        let caches = self.state.caches.iter().filter_map(inside).collect();
-        let (spared, changed) = sweep::sweep(&root, &wanted, &caches)?;
-        let fill = || {
-            let index = self.index(at)?;
-            // Without this, a file that was only touched would be written again.
-            if fs::metadata(self.kept_index(at))
-                .is_ok_and(|kept| (kept.mtime(), kept.mtime_nsec()) <= changed)
-            {
-                index
-                    .git
-                    .attempt(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[])?;
-            }
-            index.git.run(&["read-tree", "--reset", "-u", commit]).map(|_| index)
-        };
-        // If the kept index is damaged, the second try starts without it.
-        let index = fill().or_else(|_| disk::remove(&self.kept_index(at)).and_then(|()| fill()))?;
-        let ignored = index.folders_with_ignored_content(&spared)?;
-        for folder in spared {
-            if !ignored.contains(&folder)
-                || self.is_copied(crate::worktree::join(at, &folder).as_bytes())
-            {
-                disk::remove(&root.join(folder))?;
-            }
-        }
-        index.keep(&self.kept_index(at))?;
+        let submodules = self.fill(at, commit, known)?;
         self.init(&root, commit, branch)?;
         let index = root.join(".git/index");
         fs::copy(self.kept_index(at), &index).with_context(|| disk::unwritable(&index))?;
@@ -249,7 +243,7 @@ impl Worktree {
         // the check-out, so that time is kept.
         let written = fs::metadata(self.kept_index(at))?.modified()?;
         fs::File::options().write(true).open(index)?.set_modified(written)?;
-        Ok(wanted)
+        Ok(submodules)
     }
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {

@@ -14,12 +14,13 @@
 //!
 //! Nothing here pushes, and nothing is removed while it is claimed and unsaved.
 //!
-//! Start at [`Pool`], which hands out a [`Worktree`]. `checkout.rs` fills one, and `save.rs`
+//! Start at [`Pool`], which hands out a [`Worktree`]. `checkout.rs` prepares one, and `save.rs`
 //! commits what an agent left in it.
 
 mod caches;
 mod checkout;
 mod copies;
+mod fill;
 mod history;
 mod pool;
 mod rollback;

@@ -88,6 +88,11 @@ impl Worktree {
         let repository = AgentRepository::read(&root)?;
         let start =
             if at.is_empty() { self.state.base.as_ref() } else { self.state.submodules.get(at) };
+        // Listing a large commit takes time, and most saves have no use for it.
+        let needs_start = !repository.has_relays_index
+            || !self.state.copied.is_empty()
+            || repository.index.iter().any(|item| item.mode == GITLINK);
+        let start = start.filter(|_| needs_start);
         let start = start.map(|start| files::list_commit(&self.clone, start)).transpose()?;
         let start = start.unwrap_or_default();
         let original: BTreeSet<&[u8]> = start.iter().map(|item| item.path.as_slice()).collect();
@@ -251,7 +256,13 @@ impl Worktree {
     fn commit(&self, tree: &str, parents: &[Oid], message: &str) -> Result<Oid> {
         let all: BTreeSet<&str> = parents.iter().map(Oid::as_str).collect();
         let mut kept: Vec<&str> = parents.iter().take(1).map(Oid::as_str).collect();
-        if all.len() > 1 {
+        if let [first, second] = all.iter().collect::<Vec<_>>()[..] {
+            // This is the usual case, and needs no git process.
+            let other = if kept.contains(first) { second } else { first };
+            if !self.clone.is_ancestor(other, kept[0])? {
+                kept.push(other);
+            }
+        } else if all.len() > 2 {
             let tips = self
                 .clone
                 .run(&[vec!["merge-base", "--independent"], all.into_iter().collect()].concat())?;

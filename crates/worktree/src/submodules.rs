@@ -121,7 +121,7 @@ impl Worktree {
             };
             let origin = origin.resolve(&section.url);
             self.fetch(&path, &link.id, &origin, limit)?;
-            let inner = self.check_out_repository(&path, &link.id, None)?;
+            let inner = self.check_out_repository(&path, &link.id, None, None)?;
             self.state.submodules.insert(path.clone(), link.id.clone());
             self.check_out_submodules(&path, &inner, &origin, limit)?;
         }

@@ -38,6 +38,11 @@ pub(crate) fn is_cache(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| CACHES.contains(&name))
 }
 
+/// Whether one of the `known_caches` is in this folder.
+pub(crate) fn holds_cache(path: &str, known_caches: &BTreeSet<String>) -> bool {
+    known_caches.iter().any(|cache| Path::new(cache).starts_with(path))
+}
+
 /// Removes everything in `root` that `wanted` does not list, except caches: folders with a
 /// well-known name, and the `known_caches`. Returns the caches that it kept, and the latest change
 /// time of a kept file, in seconds and nanoseconds.
@@ -73,9 +78,7 @@ pub(crate) fn sweep(
                     disk::grant(&entry.path(), 0o700)?;
                     spared.push(text);
                 }
-                (None, true)
-                    if known_caches.iter().any(|cache| Path::new(cache).starts_with(&text)) =>
-                {
+                (None, true) if holds_cache(&text, known_caches) => {
                     folders.push([&path, &b"/"[..]].concat());
                 }
                 _ => disk::remove(&entry.path())?,

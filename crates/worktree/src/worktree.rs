@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use relay_git::{Git, Oid};
+use relay_git::{Comparison, Git, Oid};
 use relay_process::Lock;
-use relay_snapshot::files::Index;
+use relay_snapshot::files::{self, Index};
 use relay_snapshot::glance::View;
 use relay_snapshot::{disk, objects};
 use serde::de::DeserializeOwned;
@@ -18,6 +20,9 @@ pub(crate) const WORK: &str = "work";
 pub(crate) const STATE: &str = "state.json";
 /// This file is written when a worktree is released. Only its modification time is used.
 const RELEASED: &str = "released";
+
+/// For how long a worktree that nobody has touched since its release is taken to stay so.
+const COMPARISON_HOLDS_FOR: Duration = Duration::from_millis(250);
 
 /// Where a worktree's files are to be saved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +41,8 @@ pub struct Worktree {
     pub(crate) path: PathBuf,
     pub(crate) clone: Git,
     pub(crate) state: WorktreeRecord,
+    /// What [`Self::is_touched`] found, and when. A check-out just after it need not look again.
+    last_comparison: Mutex<Option<(Instant, Comparison)>>,
     _lock: Lock,
 }
 
@@ -65,7 +72,7 @@ pub(crate) struct WorktreeRecord {
     #[serde(skip)]
     pub remote_url: String,
     #[serde(skip)]
-    pub timeout: std::time::Duration,
+    pub timeout: Duration,
 }
 
 impl Worktree {
@@ -81,6 +88,7 @@ impl Worktree {
             folder,
             clone: objects::careful(clone),
             state,
+            last_comparison: Mutex::new(None),
             _lock: lock,
         })
     }
@@ -128,9 +136,26 @@ impl Worktree {
             return false;
         }
         let Ok(released) = released else { return true };
-        View::of_worktree(&self.path, caches)
-            .glance()
-            .is_none_or(|glance| glance.changed > released)
+        let mut view = View::of_worktree(&self.path, caches);
+        let comparison =
+            self.state.base.as_ref().and_then(|base| self.compare_with_index("", base));
+        if let Some(comparison) = &comparison {
+            let untracked = comparison.untracked.iter().map(|path| files::below(&self.path, path));
+            // A link cannot change without its folder, and must not be followed.
+            let is_looked_at = |path: &PathBuf| !view.skipped.contains(path) && !path.is_symlink();
+            view.roots = untracked.filter(is_looked_at).collect();
+        }
+        let is_touched = comparison.as_ref().is_some_and(|it| it.changed > released)
+            || view.glance().is_none_or(|glance| glance.changed > released);
+        *self.last_comparison.lock().unwrap_or_else(PoisonError::into_inner) =
+            comparison.filter(|_| !is_touched).map(|comparison| (Instant::now(), comparison));
+        is_touched
+    }
+
+    /// The comparison that [`Self::is_touched`] made, if that was a moment ago.
+    pub(crate) fn take_fresh_comparison(&mut self) -> Option<Comparison> {
+        let (made, comparison) = self.last_comparison.get_mut().ok()?.take()?;
+        (made.elapsed() < COMPARISON_HOLDS_FOR).then_some(comparison)
     }
 
     /// Saves claimed work and drops the claim. Returns whether there was any.

@@ -71,3 +71,54 @@ fn a_worktree_is_touched_unless_it_is_as_its_last_holder_released_it() {
         });
     });
 }
+
+#[test]
+fn whatever_became_of_a_released_worktree_the_next_user_gets_exactly_its_commit() {
+    story(|world| {
+        let first = sh(&world.owner, "git rev-parse HEAD");
+        let second =
+            world.commit("rm -r src a; echo file >src; mkdir a; echo c >a/c; ln -s lock link");
+        let everything = "find . -name .git -prune -o -printf '%p %y %m %l\\n' | LC_ALL=C sort
+            find . -name .git -prune -o -type f -print | LC_ALL=C sort | xargs cksum";
+        let listing_at = |commit: &str, afterwards: &str| {
+            let mut worktree = world.pool.take().unwrap();
+            worktree.is_touched();
+            world.check_out(&mut worktree, commit, &[]).unwrap();
+            let path = worktree.path().to_owned();
+            let listing = sh(&path, everything);
+            worktree.release().unwrap();
+            sh(&path, afterwards);
+            listing
+        };
+        let clean_first = listing_at(&first, ":");
+        let clean_second = listing_at(&second, ":");
+        assert!(clean_second.contains("./a/c f") && !clean_second.contains("./src/b"));
+        for change in [
+            ":",
+            "touch -r lock ../time; echo 2 >lock; touch -r ../time lock",
+            "echo stray >src/stray; mkdir -p empty/folder; echo mine >link",
+            "rm lock",
+            "chmod +x lock",
+            "chmod a-w src",
+            "mv src ../elsewhere; ln -s ../elsewhere src",
+            "git init -q src",
+        ] {
+            assert_eq!(listing_at(&first, change), clean_first, "before {change}");
+            assert_eq!(listing_at(&second, ":"), clean_second, "after {change}");
+        }
+    });
+}
+
+#[test]
+fn a_cache_stays_in_an_unchanged_worktree_until_a_commit_needs_its_place() {
+    story(|world| {
+        let worktree = world.build(&[]);
+        sh(worktree.path(), "mkdir node_modules; touch node_modules/x x.log");
+        worktree.release().unwrap();
+        let worktree = world.build(&[]);
+        assert_eq!(sh(worktree.path(), "ls node_modules; ls *.log 2>/dev/null || :"), "x");
+        worktree.release().unwrap();
+        world.commit("echo tracked >node_modules");
+        assert_eq!(sh(world.build(&[]).path(), "cat node_modules"), "tracked");
+    });
+}
