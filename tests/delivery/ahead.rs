@@ -10,7 +10,8 @@ RULE"#;
 
 /// Three briefs that have passed their builds in order. Each adds a file named after its number.
 fn three_passed(settings: &str, rule: &str) -> Night {
-    let night = Night::new(&format!("deliver: merge\nparallel: 1\ntest_reruns: 0\n{settings}"));
+    let reruns = if settings.contains("test_reruns") { "" } else { "test_reruns: 0" };
+    let night = Night::new(&format!("deliver: merge\nparallel: 1\n{reruns}\n{settings}"));
     night.write("test.sh", TEST.replace("RULE", rule));
     night.write("index.html", "<!doctype html><title>Home</title><p>Welcome");
     night.commit();
@@ -75,6 +76,18 @@ fn of_two_that_fail_together_one_lands_and_the_change_behind_spends_no_attempt()
 }
 
 #[test]
+fn a_failure_that_a_change_in_front_may_have_caused_is_not_run_again_alone() {
+    let rule = r#"if [ ! -e 2 ]; then while [ ! -e "$NIGHT/red" ]; do sleep 0.05; done; fi
+if [ -e 1 -a -e 2 ]; then touch "$NIGHT/red"; fi
+[ ! -e 1 ]"#;
+    let night = three_passed("review: {ahead: 2}\nretry: {attempts: 1}\ntest_reruns: 1", rule);
+    let run = run_until_tested(&night, 2);
+    night.release("go");
+    run.wait().expect(1, "#1 is BLOCKED").expect(1, "#3 is DONE");
+    assert_eq!(tested(&night)[..], ["", "1", "1", "1 2", "2", "2 3"]);
+}
+
+#[test]
 fn evidence_counts_for_nothing_once_the_target_has_moved() {
     let night = three_passed("review: {ahead: 3}\nretry: {attempts: 1}", "! [ -e 9 -a -e 3 ]");
     let run = run_until_tested(&night, 3);
@@ -111,8 +124,9 @@ fn the_browser_and_the_proof_run_ahead_too() {
 }
 
 #[test]
-fn a_wave_of_builds_is_taken_in_a_few_at_a_time_and_none_is_lost() {
+fn a_wave_of_builds_that_need_a_push_each_is_taken_in_a_few_at_a_time() {
     let night = Night::new("deliver: merge\nparallel: 6\nreview: {ahead: 3}");
+    night.git("config receive.advertiseAtomic false");
     night.agent("wait_for go; echo done > $RELAY_BRIEF");
     for number in 1..=6 {
         night.brief(&number.to_string(), format!("Add {number}."));

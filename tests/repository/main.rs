@@ -4,6 +4,7 @@
 mod damage;
 mod force_pushes;
 mod large_files;
+mod pushes;
 mod rules;
 
 use relay_testkit::Night;

@@ -62,7 +62,7 @@ pub use crate::specialists::{Roster, Route, Specialist};
 pub use crate::spending::{SpendingMeter, alert_on_spending, check_spending, spending_fault};
 pub use crate::target_tests::{TargetHealth, TargetTests, Trial};
 pub use crate::transcript::{failed_tests_note, plain_transcript};
-pub use crate::work::{SAVED, SET_ASIDE, commit_to_push};
+pub use crate::work::{SAVED, SET_ASIDE, commit_for_known_target, commit_to_push};
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);

@@ -12,7 +12,7 @@ use relay_paperwork::{
 use relay_protocol::Brief;
 use relay_worktree::Claim;
 
-pub use self::outgoing::commit_to_push;
+pub use self::outgoing::{commit_for_known_target, commit_to_push};
 use crate::Order;
 
 /// On saved work, beside the commit of the target that it holds: the pushed commit that it follows,

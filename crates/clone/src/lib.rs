@@ -12,6 +12,7 @@ mod push;
 mod remote;
 mod repair;
 mod rewrites;
+mod together;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -25,6 +26,7 @@ use relay_process::Lock;
 pub use crate::push::Push;
 pub use crate::remote::Remote;
 pub use crate::rewrites::{Rewrite, RewriteStage};
+pub use crate::together::{BranchMove, JointPush};
 
 /// Where the clone keeps the remote's branches.
 pub const BRANCHES: &str = "refs/remotes/origin/";

@@ -22,6 +22,10 @@ const RETRY_DELAYS: [Duration; 5] = [
 const RULE_VIOLATION_PHRASES: [&str; 4] =
     ["protected branch", "repository rule violations", "gh001", "protected from"];
 
+/// How every push of commits starts, whatever the user's own settings say.
+pub(crate) const PUSH: [&str; 5] =
+    ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
+
 /// The result of a push. After an error the result is unknown until the next fetch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Push {
@@ -58,15 +62,14 @@ impl Repository {
 
     /// Deletes `branch`, only if it is still at `expected`. Says whether it did.
     pub fn delete(&self, branch: &str, expected: &str, cancel: Cancel) -> Result<bool> {
-        let lease = format!("--force-with-lease={branch}:{expected}");
+        let lease = lease(branch, Some(expected));
         let refspec = format!(":refs/heads/{branch}");
         let args = ["push", "--quiet", &lease, "--", &self.remote.push_url, &refspec];
         let push = self.retry_if_refused(cancel, || {
             let _lock = self.lock(cancel)?;
             let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
             if output.ok() {
-                self.forget_last_seen(branch)?;
-                self.git.run(&["update-ref", "-d", &format!("{BRANCHES}{branch}")])?;
+                self.note_pushed(branch, None)?;
                 return Ok(Push::Landed);
             }
             let complaint = output.complaint();
@@ -113,15 +116,11 @@ impl Repository {
             self.advance_checkout(commit)?
         } else {
             let refspec = format!("{commit}:refs/heads/{branch}");
-            let options = [
-                "push",
-                "--porcelain",
-                "--no-follow-tags",
-                "--no-signed",
-                "--recurse-submodules=no",
-                "--",
-            ];
-            let args = [&options[..], &[&self.remote.push_url, &refspec]].concat();
+            // Without a lease, a branch that someone has set back would get its old commits again.
+            let lease = self.is_forward(expected, commit)?.then(|| lease(branch, expected));
+            let mut args = PUSH.to_vec();
+            args.extend(lease.as_deref());
+            args.extend(["--", &self.remote.push_url, &refspec]);
             let output = self.git.within(&args, Limit { timeout: TRANSFER, cancel })?;
             // If git prints no line for the ref, the remote neither accepted nor refused it.
             if !output.ok() && !output.text().contains(&refspec) {
@@ -139,8 +138,7 @@ impl Repository {
             output
         };
         if output.ok() {
-            self.git.set_ref(&format!("{BRANCHES}{branch}"), commit)?;
-            self.look_for_rewrites()?;
+            self.note_pushed(branch, Some(commit))?;
             return Ok(Push::Landed);
         }
         self.fetch_locked(cancel)?;
@@ -160,6 +158,22 @@ impl Repository {
         }
     }
 
+    /// Whether a branch at `tip` would keep all its commits if it moved to `commit`.
+    pub(crate) fn is_forward(&self, tip: Option<&str>, commit: &str) -> Result<bool> {
+        tip.map_or(Ok(true), |tip| self.git.is_ancestor(tip, commit))
+    }
+
+    /// Moves or deletes the clone's copy of a branch, after a push that did so.
+    pub(crate) fn note_pushed(&self, branch: &str, tip: Option<&str>) -> Result<()> {
+        let reference = format!("{BRANCHES}{branch}");
+        let Some(tip) = tip else {
+            self.forget_last_seen(branch)?;
+            return self.git.delete_ref(&reference);
+        };
+        self.git.set_ref(&reference, tip)?;
+        self.look_for_rewrites()
+    }
+
     fn push_outcome(
         &self,
         commit: &str,
@@ -173,6 +187,12 @@ impl Repository {
             _ => Push::Raced,
         })
     }
+}
+
+/// The flag that fails a push unless the remote has the branch at `expected`. It would allow a force
+/// push, so it may only go with a deletion, or with a commit that comes after `expected`.
+pub(crate) fn lease(branch: &str, expected: Option<&str>) -> String {
+    format!("--force-with-lease=refs/heads/{branch}:{}", expected.unwrap_or_default())
 }
 
 fn wait(delay: Duration, cancel: Cancel) -> Result<()> {

@@ -80,7 +80,7 @@ impl Repository {
     /// Moves a rewrite on to another stage. The old tip is kept at every stage.
     pub fn advance_rewrite(&self, rewrite: &Rewrite, stage: RewriteStage) -> Result<()> {
         self.git.set_ref(&Rewrite { stage, ..rewrite.clone() }.reference(), &rewrite.old_tip)?;
-        self.git.run(&["update-ref", "-d", &rewrite.reference()]).map(drop)
+        self.git.delete_ref(&rewrite.reference())
     }
 
     /// Notes each rewrite, and where each watched branch is now. The caller holds the clone's lock.
@@ -123,7 +123,7 @@ impl Repository {
     pub(crate) fn forget_last_seen(&self, branch: &str) -> Result<()> {
         let reference = format!("{LAST_SEEN}{branch}");
         if self.git.commit_id(&reference)?.is_some() {
-            self.git.run(&["update-ref", "-d", &reference])?;
+            self.git.delete_ref(&reference)?;
         }
         Ok(())
     }

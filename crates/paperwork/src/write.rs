@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use chrono::{SubsecRound, Utc};
 use relay_git::{Edit, Oid};
-use relay_project::{Cancel, Project, Push};
+use relay_project::{BranchMove, Cancel, JointPush, Project, Push};
 use relay_protocol::{Brief, COWORK_STATUS, DONE, Slot};
 
 use crate::{Messages, Papers};
@@ -73,18 +73,7 @@ impl Revision {
         tip: Option<&str>,
         cancel: Cancel,
     ) -> Result<bool> {
-        let git = project.git();
-        let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
-            let blob = text.as_ref().map(|text| git.write_blob(text.as_bytes())).transpose()?;
-            Ok((path.clone(), blob.map(|blob| ("100644".into(), blob))))
-        };
-        let tree = git.edit_tree(tip, &self.files.iter().map(edit).collect::<Result<Vec<_>>>()?)?;
-        if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
-            return Ok(true);
-        }
-        let tree = without_deploys(project, branch, tree)?;
-        let message = project.redact(&Messages::of(project).paperwork(&self.notes));
-        let commit = project.signed(&git.commit(&tree, tip.as_slice(), &message)?, cancel)?;
+        let Some(commit) = self.make_commit(project, branch, tip, cancel)? else { return Ok(true) };
         match project.push(&commit, branch, tip, cancel)? {
             Push::Landed => Ok(true),
             Push::Raced => Ok(false),
@@ -95,6 +84,44 @@ impl Revision {
                 branch
             ),
         }
+    }
+
+    /// Like [`Self::commit`], in one push with the moves of `other` branches.
+    pub fn commit_with(
+        &self,
+        project: &Project,
+        on: &Papers,
+        others: &[BranchMove],
+        cancel: Cancel,
+    ) -> Result<JointPush> {
+        let tip = on.tip.as_deref();
+        let commit = self.make_commit(project, &project.paperwork, tip, cancel)?;
+        let mut moves = others.to_vec();
+        // The paperwork goes last, so that no role reads of a branch that the clone lacks.
+        moves.extend(commit.map(|commit| BranchMove::new(&project.paperwork, tip, Some(&commit))));
+        project.push_together(&moves, cancel)
+    }
+
+    /// The commit on `tip`, or `None` if it would change nothing.
+    fn make_commit(
+        &self,
+        project: &Project,
+        branch: &str,
+        tip: Option<&str>,
+        cancel: Cancel,
+    ) -> Result<Option<Oid>> {
+        let git = project.git();
+        let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
+            let blob = text.as_ref().map(|text| git.write_blob(text.as_bytes())).transpose()?;
+            Ok((path.clone(), blob.map(|blob| ("100644".into(), blob))))
+        };
+        let tree = git.edit_tree(tip, &self.files.iter().map(edit).collect::<Result<Vec<_>>>()?)?;
+        if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
+            return Ok(None);
+        }
+        let tree = without_deploys(project, branch, tree)?;
+        let message = project.redact(&Messages::of(project).paperwork(&self.notes));
+        project.signed(&git.commit(&tree, tip.as_slice(), &message)?, cancel).map(Some)
     }
 }
 

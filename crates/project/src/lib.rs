@@ -13,14 +13,14 @@ mod programs;
 mod signing;
 mod sources;
 mod switches;
+mod transfers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use relay_alerts::Alerts;
-pub use relay_clone::{Cancel, Push, Rewrite, RewriteStage};
+pub use relay_clone::{BranchMove, Cancel, JointPush, Push, Rewrite, RewriteStage};
 use relay_clone::{Remote, Repository};
 use relay_config::{Config, Deliver, Variables};
 use relay_forge::Forge;
@@ -268,31 +268,6 @@ impl Project {
     /// the base.
     pub fn target_tip(&self) -> Result<Oid> {
         self.clone.tip(self.target())?.map_or_else(|| self.base_tip(), Ok)
-    }
-
-    /// Fetches, and lets running builds see any switch that was pushed.
-    pub fn fetch(&self, cancel: Cancel) -> Result<()> {
-        self.fetch_unless(Duration::ZERO, cancel)
-    }
-
-    /// Like [`Self::fetch`], unless the last fetch is more recent than `fresh`.
-    pub fn fetch_unless(&self, fresh: Duration, cancel: Cancel) -> Result<()> {
-        if self.clone.fetch_unless(fresh, cancel)? { self.mirror_switches() } else { Ok(()) }
-    }
-
-    /// Pushes as a compare-and-swap, unless `.stop` forbids it.
-    pub fn push(
-        &self,
-        commit: &str,
-        branch: &str,
-        expected: Option<&str>,
-        cancel: Cancel,
-    ) -> Result<Push> {
-        let stopped = self.switch() == Some(Switch::Stop) && !self.despite_stop;
-        ensure!(!stopped, "nothing is pushed while .stop is set; `relay resume` lifts it");
-        let push = self.clone.push(commit, branch, expected, cancel)?;
-        self.mirror_switches()?;
-        Ok(push)
     }
 
     /// Identifies the paperwork. It is the same for every checkout and home that shares it, however

@@ -1,5 +1,7 @@
 //! Puts a reviewed candidate on the target, as one commit.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow};
 use relay_git::{Git, Oid};
 use relay_paperwork::{
@@ -7,7 +9,7 @@ use relay_paperwork::{
     product,
 };
 use relay_pr_gate::Candidate;
-use relay_project::{Alarm, Cancel, Project, Push};
+use relay_project::{Alarm, BranchMove, Cancel, JointPush, Project, Push};
 use relay_protocol::BriefId;
 use relay_role::{NextWake, PassContext};
 
@@ -37,6 +39,13 @@ pub(crate) fn land(
 ) -> ReviewResult<Oid> {
     let project = context.project;
     let cancel = || context.ending();
+    for _ in 0..TRIES {
+        match land_without_fetch(context, submission, approval)? {
+            Some((commit, JointPush::Landed)) => return Ok(commit),
+            Some((_, JointPush::Raced)) => {}
+            Some((_, JointPush::Declined)) | None => break,
+        }
+    }
     project.fetch(&|| context.interrupted())?;
     for _ in 0..TRIES {
         // Read before the checks: another role's fetch may move the clone's refs at any time.
@@ -62,6 +71,33 @@ pub(crate) fn land(
         project.target()
     )
     .into())
+}
+
+/// Makes the landing, and a push of it that fails if the remote has moved any branch on which the
+/// review rests. `None` if there can be no such push.
+fn land_without_fetch(
+    context: &PassContext,
+    submission: &Submission,
+    approval: &Approval,
+) -> ReviewResult<Option<(Oid, JointPush)>> {
+    let project = context.project;
+    if !project.clone.can_push_together() {
+        return Ok(None);
+    }
+    let cancel = || context.ending();
+    let target = project.target();
+    let change = submission.slot.branch.as_deref().unwrap_or_default();
+    let mut moves = Vec::new();
+    for branch in BTreeSet::from([target, change, &project.base, &project.paperwork]) {
+        let Some(tip) = project.clone.tip(branch)? else { return Ok(None) };
+        moves.push(BranchMove::staying(branch, &tip));
+    }
+    let landing = moves.iter_mut().find(|it| it.branch == target);
+    let Some(BranchMove { from: Some(tip), to, .. }) = landing else { return Ok(None) };
+    require_current(context, submission, approval.candidate, tip)?;
+    let commit = signed_commit(project, tip, approval, &cancel)?;
+    *to = Some(commit.clone());
+    Ok(Some((commit, project.push_together(&moves, &cancel)?)))
 }
 
 /// Asks for another pass unless all that the review rests on is as it was, with the target at

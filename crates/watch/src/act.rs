@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use relay_paperwork::{Papers, Revision};
+use relay_project::{BranchMove, JointPush};
 use relay_protocol::{NEXT_STEPS, Slot, Status, next_steps_copy};
 use relay_role::PassContext;
 
@@ -11,17 +12,23 @@ use crate::builds;
 use crate::plan::PassPlan;
 use crate::world::{BuildState, World};
 
-/// Commits the plan. Returns false, with nothing written, if the paperwork changed meanwhile.
+/// Commits the plan, and pushes it with the `moves` of the builds that passed. Unless that lands,
+/// nothing is written.
 pub(crate) fn commit(
     context: &PassContext,
     papers: &Papers,
     world: &World,
     plan: &PassPlan,
-) -> Result<bool> {
-    match revision(papers, world, plan, context) {
-        Some(revision) => revision.commit(context.project, papers, &|| context.ending()),
-        None => Ok(true),
+    moves: &[BranchMove],
+) -> Result<JointPush> {
+    let project = context.project;
+    let cancel = || context.ending();
+    let revision = revision(papers, world, plan, context);
+    if !moves.is_empty() {
+        return revision.unwrap_or_default().commit_with(project, papers, moves, &cancel);
     }
+    let has_landed = revision.map_or(Ok(true), |it| it.commit(project, papers, &cancel))?;
+    Ok(if has_landed { JointPush::Landed } else { JointPush::Raced })
 }
 
 fn revision(

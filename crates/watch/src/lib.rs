@@ -5,7 +5,7 @@
 //!
 //! Start with `Watch::pass` below. A pass has two rounds of read, decide and act. The first deals
 //! with the outside: it takes in what people said on the forge, clears up after dead builds and
-//! pushes those that passed. The second reads a
+//! publishes those that passed. The second reads a
 //! `World`, lets `decide` make a `PassPlan` of it with no I/O, commits that as one paperwork
 //! commit, and only then acts on it. After a crash at any point, the next pass finds the same facts
 //! or later ones.
@@ -29,11 +29,12 @@ mod world;
 use anyhow::Result;
 use relay_paperwork::Papers;
 use relay_process::Awake;
-use relay_project::{Project, Switch};
+use relay_project::{JointPush, Project, Switch};
 use relay_role::{NextWake, PassContext, Role};
 
 pub use crate::builds::end_builds;
 pub use crate::compat::*;
+use crate::publish::Pushes;
 pub use crate::rehearse::rehearse;
 pub use crate::setbacks::forget_setbacks;
 
@@ -44,6 +45,7 @@ pub struct Watch {
     pulls: pulls::PullCache,
     reverts: reverts::RevertLog,
     inbox: relay_inbox::Inbox,
+    pushes: Pushes,
     awake: Option<Awake>,
 }
 
@@ -81,15 +83,24 @@ impl Role for Watch {
         builds::supervise(project)?;
         builds::read(&project.home, &mut world);
         builds::clear_up(project, &world)?;
-        let has_put_off = publish::put_off_a_wave(&mut world);
-        publish::passed_builds(context, &mut world)?;
+        let pushes = self.pushes.where_possible(project);
+        let has_put_off = pushes == Pushes::OneByOne && publish::put_off_a_wave(&mut world);
+        let mut moves = publish::passed_builds(context, &mut world, pushes)?;
         rejections::close_pulls(context, &mut world)?;
 
         let _landing_lock =
             facts::complete(context, &papers, &mut world, &mut self.landings, &mut self.pulls)?;
         let plan = decide::decide(&world);
-        if !act::commit(context, &papers, &world, &plan)? {
-            return Ok(NextWake::Again);
+        if pushes == Pushes::WithPaperwork && world.switch.is_none() {
+            moves.extend(tidy::deletions(&world, &plan));
+        }
+        match act::commit(context, &papers, &world, &plan, &moves)? {
+            JointPush::Landed => self.pushes = Pushes::WithPaperwork,
+            JointPush::Raced => return Ok(NextWake::Again),
+            JointPush::Declined => {
+                self.pushes = Pushes::OneByOne;
+                return Ok(NextWake::Again);
+            }
         }
         act::carry_out(context, &world, &plan)?;
         alarms::set_alarms(project, &world, &plan)?;

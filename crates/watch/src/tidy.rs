@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use relay_project::{Project, Switch};
+use relay_git::Oid;
+use relay_project::{BranchMove, Project, Switch};
 use relay_role::{NextWake, PassContext};
 
 use crate::plan::PassPlan;
+use crate::world::World;
 
 /// How often old files are looked for.
 const SWEEP_EVERY: Duration = Duration::from_hours(6);
@@ -17,6 +19,15 @@ const SWEEP_EVERY: Duration = Duration::from_hours(6);
 const FORWARD_EVERY: Duration = Duration::from_mins(1);
 /// At this size a role's log is renamed, and later pruned like any other old file.
 const LONGEST_LOG: u64 = 20_000_000;
+
+/// The deletions of the branches that have landed, for a push that is made anyway. [`tidy`] deletes
+/// any that are left.
+pub(crate) fn deletions(world: &World, plan: &PassPlan) -> Vec<BranchMove> {
+    let is_as_landed =
+        |(branch, commit): &&(String, Oid)| world.branches.get(branch) == Some(commit);
+    let landed = plan.landed_branches.iter().filter(is_as_landed);
+    landed.map(|(branch, commit)| BranchMove::new(branch, Some(commit), None)).collect()
+}
 
 pub(crate) fn tidy(context: &PassContext, plan: &PassPlan) {
     let project = context.project;

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use relay_git::{Commit, Git, Merge, Oid};
-use relay_paperwork::{BASE_TRAILER, Messages, Stamps, graft};
+use relay_paperwork::{BASE_TRAILER, Messages, Stamps, graft, removed_history};
 use relay_project::{Cancel, Project};
 
 use super::{FOLLOWS, record_published, reference};
@@ -24,11 +24,28 @@ pub fn commit_to_push(
     built: &str,
     cancel: Cancel,
 ) -> Result<Option<Oid>> {
+    if order.pushed.is_none() {
+        project.fetch(cancel)?;
+    }
+    commit_for_known_target(project, order, title, built, cancel)
+}
+
+/// Like [`commit_to_push`], for the target as it was at the last fetch. The push must fail if the
+/// target has moved since.
+pub fn commit_for_known_target(
+    project: &Project,
+    order: &Order,
+    title: &str,
+    built: &str,
+    cancel: Cancel,
+) -> Result<Option<Oid>> {
     let git = project.git();
     if order.pushed.as_deref() == Some(built) {
         return Ok(Some(built.into()));
     }
-    if let Some(made) = made_before(project.git(), order, built)? {
+    if let Some(made) = made_before(project.git(), order, built)?
+        && !is_on_removed_history(project, order, &made)?
+    {
         return Ok(Some(made));
     }
     let original =
@@ -41,7 +58,6 @@ pub fn commit_to_push(
     // A branch that is on the remote already cannot be given another history, and lands by its own
     // work alone.
     if order.pushed.is_none() {
-        project.fetch(cancel)?;
         let target = project.target_tip()?;
         if !git.is_ancestor(built_on, &target)? {
             let stamps = Stamps::of(project);
@@ -76,6 +92,12 @@ fn made_before(git: &Git, order: &Order, built: &str) -> Result<Option<Oid>> {
         .pop()
         .filter(|saved| saved.trailers(MADE_FROM).any(|from| from == built));
     Ok(saved.and_then(|saved| saved.trailers(FOLLOWS).next().map(Oid::from)))
+}
+
+/// Whether a commit that has not been pushed yet rests on one that the target has lost.
+fn is_on_removed_history(project: &Project, order: &Order, commit: &str) -> Result<bool> {
+    let is_pushed = order.pushed.is_some() || project.clone.tip(&order.branch)?.is_some();
+    Ok(!is_pushed && removed_history(project.git(), &project.target_tip()?, commit)?.is_some())
 }
 
 /// The commit's own trailers, naming `base` as what it was built on.
