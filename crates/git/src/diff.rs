@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::objects::{TREE, TreeEntries};
+use crate::objects::TREE;
 use crate::store::Store;
 use crate::{Entry, Git, Oid};
 
@@ -79,10 +79,7 @@ fn compare(
     sides: [Option<&str>; 2],
     changes: &mut Vec<Change>,
 ) -> Result<()> {
-    let [old, new] =
-        sides.map(|side| side.map_or_else(|| Ok(TreeEntries::new()), |id| store.folder(id)));
-    let old = old?;
-    let new = new?;
+    let [old, new] = store.unshared(sides)?;
     let all_names = old.keys().chain(new.keys());
     let changed: BTreeSet<_> = all_names.filter(|name| old.get(*name) != new.get(*name)).collect();
     for name in changed {

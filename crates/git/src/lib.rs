@@ -23,7 +23,7 @@ pub use history::{Commit, is_branch_name, is_ref_name};
 pub use index_file::{Comparison, IndexFile};
 pub use lfs::{LFS_SETTINGS, LargeFile, LfsTransfer};
 pub use merge::Merge;
-pub use objects::{Edit, Entry, blob_id};
+pub use objects::{Edit, Entry, PACK_FROM, blob_id};
 pub use sign::Signer;
 
 /// The full id of an object, in hex.

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::store::Store;
 use crate::{Git, Oid};
+
+/// With fewer objects than this, loose files are tidier than one more pack.
+pub const PACK_FROM: usize = 100;
 
 pub(crate) const TREE: &str = "040000";
 
@@ -58,6 +61,18 @@ impl Git {
             "--end-of-options",
             &format!("{revision}^{{commit}}"),
         ])
+    }
+
+    /// Those of these full ids that the repository has no object for.
+    pub fn missing<'a>(&self, mut ids: Vec<&'a str>) -> Result<Vec<&'a str>> {
+        if let Some(store) = self.store(&[])? {
+            ids.retain(|id| !store.has(id));
+            return Ok(ids);
+        }
+        let input: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
+        let found = self.feed(&["cat-file", "--batch-check"], input.as_bytes())?.text();
+        let answers = ids.into_iter().zip(found.lines());
+        Ok(answers.filter(|(_, answer)| answer.ends_with(" missing")).map(|(id, _)| id).collect())
     }
 
     /// The tree of a commit or tree.
@@ -149,6 +164,24 @@ impl Git {
             return store.write_blob(bytes);
         }
         Ok(self.feed(&["hash-object", "-w", "--stdin"], bytes)?.text())
+    }
+
+    /// Stores each of the texts as it is. Many go into one pack, which is far quicker to write and
+    /// to read than a file for each.
+    pub fn write_blobs(&self, texts: &[&[u8]]) -> Result<Vec<Oid>> {
+        if texts.len() < PACK_FROM {
+            return texts.iter().map(|text| self.write_blob(text)).collect();
+        }
+        let mut script = Vec::new();
+        for text in texts {
+            script.extend(format!("blob\nmark :1\ndata {}\n", text.len()).bytes());
+            script.extend([text, &b"\nget-mark :1\n"[..]].concat());
+        }
+        let args = ["-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--depth=0"];
+        let ids = self.feed(&args, &script)?.text();
+        let ids: Vec<Oid> = ids.lines().map(Oid::from).collect();
+        ensure!(ids.len() == texts.len(), "git fast-import stored only {} files", ids.len());
+        Ok(ids)
     }
 
     /// The size of each object, in order.

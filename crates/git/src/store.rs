@@ -15,6 +15,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use gix_hash::ObjectId;
 use gix_object::tree::{self, EntryMode};
 use gix_object::{CommitRef, CommitRefIter, Find, FindHeader, Kind, Tree, TreeRef, Write};
+use gix_odb::store::init::{Options, Slots};
 use gix_ref::Target;
 use gix_ref::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
 
@@ -25,6 +26,9 @@ use crate::{Commit, Oid};
 const REF_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 const OBJECT_CACHE_BYTES: usize = 1 << 20;
+/// An open store can read only as many packs as it made room for, and a role keeps one open for
+/// weeks. Git joins packs once there are 50.
+const FEWEST_PACK_SLOTS: usize = 256;
 
 thread_local! {
     static LAST_OPENED: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
@@ -67,7 +71,10 @@ impl Store {
         } else {
             gix_hash::Kind::Sha1
         };
-        let objects = gix_odb::at(dir.join("objects"), hash).with_context(cannot_read)?;
+        let slots = Slots::AsNeededByDiskState { multiplier: 2.0, minimum: FEWEST_PACK_SLOTS };
+        let options = Options { slots, ..Options::default() };
+        let objects =
+            gix_odb::at_opts(dir.join("objects"), hash, None, options).with_context(cannot_read)?;
         // Similar briefs are packed as long delta chains, which are slow to read without a cache.
         let mut objects = objects.with_pack_cache(|| {
             Box::new(gix_pack::cache::lru::StaticLinkedList::<64>::new(1 << 20))
@@ -114,6 +121,10 @@ impl Store {
         Ok(found.map(|found| (id.to_string(), found.kind, found.data.to_vec())))
     }
 
+    pub fn has(&self, id: &str) -> bool {
+        self.parse(id).is_ok_and(|id| gix_object::Exists::exists(&self.objects, &id))
+    }
+
     pub fn blob(&self, id: &str) -> Result<Vec<u8>> {
         Ok(self.object(id)?.with_context(|| format!("{} lacks {id}", self.dir.display()))?.2)
     }
@@ -137,21 +148,31 @@ impl Store {
     /// The entries that `keep` accepts. It gets each name, and whether that is a folder.
     pub fn folder_where(&self, revision: &str, keep: NameFilter) -> Result<TreeEntries> {
         let bytes = self.tree(revision)?.1;
-        let tree = TreeRef::from_bytes(&bytes, self.hash).map_err(|error| self.damaged(error))?;
-        let named = |entry: &tree::EntryRef| {
-            let mode = if entry.mode.is_tree() {
-                TREE.into()
-            } else {
-                entry.mode.kind().as_octal_str().to_string()
-            };
-            (entry.filename.to_vec(), (mode, hex(entry.oid)))
-        };
-        Ok(tree
-            .entries
-            .iter()
-            .filter(|entry| keep(entry.filename, entry.mode.is_tree()))
-            .map(named)
-            .collect())
+        let entries = self.parse_tree(&bytes)?.into_iter();
+        Ok(entries.filter(|entry| keep(entry.filename, entry.mode.is_tree())).map(named).collect())
+    }
+
+    /// The entries of each of two trees that the other does not have just so. A tree may be absent.
+    pub fn unshared(&self, sides: [Option<&str>; 2]) -> Result<[TreeEntries; 2]> {
+        let [old, new] = sides.map(|side| side.map(|id| self.tree(id)).transpose());
+        let [old, new] = [old?, new?].map(|tree| tree.map(|(_, bytes)| bytes).unwrap_or_default());
+        let mut old = self.parse_tree(&old)?.into_iter().peekable();
+        let mut only = [TreeEntries::new(), TreeEntries::new()];
+        // Both are sorted, so one pass over them finds the pairs.
+        for entry in self.parse_tree(&new)? {
+            while let Some(gone) = old.next_if(|it| *it < entry) {
+                only[0].extend([named(gone)]);
+            }
+            if old.next_if_eq(&entry).is_none() {
+                only[1].extend([named(entry)]);
+            }
+        }
+        only[0].extend(old.map(named));
+        Ok(only)
+    }
+
+    fn parse_tree<'a>(&self, bytes: &'a [u8]) -> Result<Vec<tree::EntryRef<'a>>> {
+        Ok(TreeRef::from_bytes(bytes, self.hash).map_err(|error| self.damaged(error))?.entries)
     }
 
     /// The size of an object, which is not read.
@@ -299,8 +320,20 @@ impl Store {
     }
 
     fn damaged(&self, error: impl std::fmt::Display) -> anyhow::Error {
+        // The fault may be in what this store remembers, so the next call opens another.
+        LAST_OPENED.set(None);
         anyhow!("cannot read {}: {error}", self.dir.display())
     }
+}
+
+/// An entry as a key and a value of [`TreeEntries`].
+fn named(entry: tree::EntryRef) -> (Vec<u8>, (String, Oid)) {
+    let mode = if entry.mode.is_tree() {
+        TREE.into()
+    } else {
+        entry.mode.kind().as_octal_str().to_string()
+    };
+    (entry.filename.to_vec(), (mode, hex(entry.oid)))
 }
 
 fn hex(id: &gix_hash::oid) -> Oid {

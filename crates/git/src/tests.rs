@@ -219,3 +219,36 @@ fn only_a_sound_pointer_in_a_tree_that_uses_lfs_is_a_large_file() {
         [LargeFile { path: "a.bin".into(), oid: "a".repeat(64), size: 7 }]
     );
 }
+
+#[test]
+fn an_open_store_reads_every_pack_that_arrives_later() {
+    let (dir, git) = repository();
+    let own = Git::own(dir.path());
+    own.empty_tree().unwrap();
+    for round in 0..40 {
+        let texts: Vec<String> = (0..PACK_FROM).map(|line| format!("{round}\n{line}")).collect();
+        let texts: Vec<&[u8]> = texts.iter().map(String::as_bytes).collect();
+        let ids = git.write_blobs(&texts).unwrap();
+        assert_eq!(own.blobs(&ids.iter().map(Oid::as_str).collect::<Vec<_>>()).unwrap(), texts);
+    }
+    assert!(git.run(&["count-objects", "-v"]).unwrap().contains("packs: 40"));
+}
+
+#[test]
+fn the_store_finds_the_same_differences_as_git() {
+    let (dir, git) = repository();
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut random_tree = || {
+        // As a file `a` sorts before `a.b`, and as a folder after it.
+        let choices = [["a", "a/x"], ["a.b", "a.b/x"], ["a0", "a0/x/y"], ["b/x", "b/y"]];
+        let files = choices.map(|paths| (paths[dice.usize(..2)], dice.choice(["1", "2"])));
+        let files: Vec<_> = files.into_iter().filter(|_| dice.usize(..4) > 0).collect();
+        tree(&git, None, &files)
+    };
+    for _ in 0..15 {
+        let (old, new) = (random_tree(), random_tree());
+        let mut by_git = git.differences(&old, &new).unwrap();
+        by_git.sort_by(|a, b| a.path().cmp(b.path()));
+        assert_eq!(Git::own(dir.path()).differences(&old, &new).unwrap(), by_git);
+    }
+}

@@ -111,11 +111,13 @@ impl Revision {
         cancel: Cancel,
     ) -> Result<Option<Oid>> {
         let git = project.git();
-        let edit = |(path, text): (&String, &Option<String>)| -> Result<Edit> {
-            let blob = text.as_ref().map(|text| git.write_blob(text.as_bytes())).transpose()?;
-            Ok((path.clone(), blob.map(|blob| ("100644".into(), blob))))
+        let texts: Vec<&[u8]> = self.files.values().flatten().map(String::as_bytes).collect();
+        let mut blobs = git.write_blobs(&texts)?.into_iter();
+        let edit = |(path, text): (&String, &Option<String>)| -> Edit {
+            let blob = text.as_ref().and_then(|_| blobs.next());
+            (path.clone(), blob.map(|blob| ("100644".into(), blob)))
         };
-        let tree = git.edit_tree(tip, &self.files.iter().map(edit).collect::<Result<Vec<_>>>()?)?;
+        let tree = git.edit_tree(tip, &self.files.iter().map(edit).collect::<Vec<_>>())?;
         if tip.map(|tip| git.tree_id(tip)).transpose()?.as_ref() == Some(&tree) {
             return Ok(None);
         }

@@ -4,10 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use relay_git::{Git, Oid};
-
-/// With fewer objects than this, loose files are tidier than one more pack.
-const PACK_FROM: usize = 100;
+use relay_git::{Git, Oid, PACK_FROM};
 
 /// Overrides the user's settings that would hide a change or refuse a file, and flushes what is
 /// written.
@@ -36,19 +33,14 @@ pub fn reach(git: &Git, tips: &[Oid], known: &[Oid]) -> Result<String> {
 
 /// Copies from the folder `objects` those of a [`reach`] listing that the bare repository `into`
 /// lacks.
-pub fn copy(into: &Git, objects: &Path, listing: &str) -> Result<()> {
+pub fn copy<'a>(into: &Git, objects: &Path, listing: &'a str) -> Result<()> {
     if listing.is_empty() {
         return Ok(());
     }
-    let id = |line: &str| line.split(' ').next().unwrap_or_default().to_owned();
-    let found = into.feed(
-        &["cat-file", "--batch-check=%(objectname)"],
-        lines(listing.lines().map(id)).as_bytes(),
-    )?;
-    let found = found.text();
+    let id = |line: &'a str| line.split(' ').next().unwrap_or_default();
     let missing: HashSet<&str> =
-        found.lines().filter_map(|line| line.strip_suffix(" missing")).collect();
-    let wanted = lines(listing.lines().filter(|line| missing.contains(id(line).as_str())));
+        into.missing(listing.lines().map(id).collect())?.into_iter().collect();
+    let wanted = lines(listing.lines().filter(|line| missing.contains(id(line))));
     let both = borrowing(into, objects);
     if missing.len() >= PACK_FROM {
         both.feed(
