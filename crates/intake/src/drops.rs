@@ -357,7 +357,7 @@ fn written_in_pieces(metadata: &Metadata) -> bool {
 
 /// One byte past the limit is enough for the reader to refuse it.
 fn read(file: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(4096);
     File::open(file)?.take(MAX_BRIEF_FILE as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

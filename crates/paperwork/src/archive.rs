@@ -1,7 +1,8 @@
 //! The briefs in `queue/done/`. That folder only grows, so what each pass needs of it is indexed,
 //! and a brief is read whole only when it is asked for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Not;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
@@ -26,19 +27,28 @@ static CACHE: Mutex<Option<(Oid, Archive, usize)>> = Mutex::new(None);
 pub struct Finished {
     pub path: String,
     blob: Oid,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<BriefId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ended: Option<DateTime<Utc>>,
     /// Where it came from, and each text that it had there.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<(String, Vec<Oid>)>,
     /// A person has set it back to OPEN.
+    #[serde(skip_serializing_if = "Not::not")]
     pub reopened: bool,
     /// It landed flagged or unverified.
+    #[serde(skip_serializing_if = "Not::not")]
     pub doubtful: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     pub rejected: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pr: Option<u64>,
     /// The commits by which it landed, but for those known to be reverted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub landings: Vec<Oid>,
     /// The landings of another brief that it has taken out of the target.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub took_out: Vec<Oid>,
     #[serde(skip)]
     brief: OnceLock<Option<Box<Brief>>>,
@@ -49,7 +59,8 @@ pub struct Finished {
 pub struct Archive {
     git: Option<Git>,
     files: Arc<[Arc<Finished>]>,
-    positions: Arc<HashMap<BriefId, usize>>,
+    /// This is made when it is first needed.
+    positions: Arc<OnceLock<HashMap<BriefId, usize>>>,
 }
 
 impl Finished {
@@ -89,13 +100,7 @@ impl Archive {
     }
 
     fn new(git: Option<&Git>, files: Vec<Arc<Finished>>) -> Self {
-        let positions = files
-            .iter()
-            .enumerate()
-            .rev()
-            .filter_map(|(at, file)| Some((file.id.clone()?, at)))
-            .collect();
-        Self { git: git.cloned(), files: files.into(), positions: Arc::new(positions) }
+        Self { git: git.cloned(), files: files.into(), positions: Arc::default() }
     }
 
     /// Reads the folder whose tree is `tree`.
@@ -103,14 +108,13 @@ impl Archive {
         let mut last = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let index = git.dir().join(INDEX);
         let (known_tree, known, unindexed) = last.take().unwrap_or_else(|| {
-            let (tree, files): (Oid, Vec<Finished>) =
-                relay_home::read_json(&index).unwrap_or_default();
-            (tree, Self::from_index(files), 0)
+            let (tree, files) = relay_home::read_json(&index).unwrap_or_default();
+            (tree, Self::new(None, files), 0)
         });
         let (archive, read) = if known_tree == tree {
             (Self { git: Some(git.clone()), ..known }, 0)
         } else {
-            known.updated(git, tree)?
+            known.updated(git, &known_tree, tree)?
         };
         let is_due = unindexed + read >= WORTH_INDEXING;
         if is_due {
@@ -121,23 +125,22 @@ impl Archive {
         Ok(archive)
     }
 
-    /// The archive for another tree, reusing unchanged entries. Also returns how many briefs had to
-    /// be read.
-    fn updated(&self, git: &Git, tree: &str) -> Result<(Self, usize)> {
-        let known: HashMap<_, _> =
-            self.files.iter().map(|file| (&file.path[DONE.len() + 1..], file)).collect();
-        let mut files = Vec::new();
-        let mut unread = Vec::new();
-        for entry in git
-            .entries(tree, &[])?
-            .into_iter()
-            .filter(|entry| entry.is_file() && is_brief_name(&entry.path))
-        {
-            match known.get(entry.path.as_str()).filter(|file| file.blob == entry.id) {
-                Some(&file) => files.push(Arc::clone(file)),
-                None => unread.push(entry),
+    /// The archive for the tree `new`, given that this one is of `old`. Also returns how many briefs
+    /// had to be read.
+    fn updated(&self, git: &Git, old: &str, new: &str) -> Result<(Self, usize)> {
+        // The old tree is gone if the clone was made again.
+        let differences = (!old.is_empty()).then(|| git.differences(old, new).ok()).flatten();
+        let (mut files, mut unread) = match differences {
+            Some(changes) => {
+                let changed: HashSet<_> = changes.iter().map(|change| change.path()).collect();
+                let is_kept =
+                    |file: &&Arc<Finished>| !changed.contains(&file.path[DONE.len() + 1..]);
+                let kept = self.files.iter().filter(is_kept).cloned().collect();
+                (kept, changes.into_iter().filter_map(|change| change.new).collect())
             }
-        }
+            None => (Vec::new(), git.entries(new, &[])?),
+        };
+        unread.retain(|it| it.is_file() && !it.path.contains('/') && is_brief_name(&it.path));
         for some in unread.chunks(500) {
             let blobs =
                 git.blobs(&some.iter().map(|entry| entry.id.as_str()).collect::<Vec<_>>())?;
@@ -156,7 +159,16 @@ impl Archive {
     }
 
     pub fn find(&self, id: &BriefId) -> Option<&Finished> {
-        self.positions.get(id).map(|&at| &*self.files[at])
+        self.positions().get(id).map(|&at| &*self.files[at])
+    }
+
+    pub(crate) fn positions(&self) -> &HashMap<BriefId, usize> {
+        self.positions.get_or_init(|| {
+            let mut positions = HashMap::with_capacity(self.files.len());
+            let files = self.files.iter().enumerate().rev();
+            positions.extend(files.filter_map(|(at, file)| Some((file.id.clone()?, at))));
+            positions
+        })
     }
 
     /// The whole brief, if the file is one.

@@ -157,8 +157,10 @@ impl Papers {
         let tree =
             |path: &str| git.entries(tip.as_ref()?, &[path]).ok()?.pop().filter(Entry::is_tree);
         std::thread::scope(|scope| {
-            scope.spawn(|| tree(DONE).map(|done| Archive::at(git, &done.id)));
-            tree(QUEUE).map(|queue| Queue::at(git, &queue.id));
+            scope.spawn(|| tree(QUEUE).map(|queue| Queue::at(git, &queue.id)));
+            if let Some(Ok(archive)) = tree(DONE).map(|done| Archive::at(git, &done.id)) {
+                archive.positions();
+            }
         });
     }
 

@@ -9,6 +9,11 @@ const MAX_SLUG: usize = 40;
 /// The text on one line, with single spaces and no control characters, cut with `…` to `limit`
 /// characters.
 pub fn one_line(text: &str, limit: usize) -> String {
+    let is_plain_word =
+        |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_graphic());
+    if text.len() <= limit && text.split(' ').all(is_plain_word) {
+        return text.into();
+    }
     let visible: String = text.chars().filter(|c| !is_invisible(*c)).collect();
     let words = visible
         .split(|c: char| c.is_whitespace() || c.is_control())

@@ -41,10 +41,11 @@ const FETCH_LIMIT: Duration = Duration::from_secs(5);
 /// Asks the remote, and describes everything. A remote that does not answer is part of the answer.
 pub fn status(project: &Project) -> Result<Overview> {
     let unreachable = std::thread::scope(|scope| {
+        let fetch = scope.spawn(|| fetch_within(project, Duration::ZERO, FETCH_LIMIT, &|| false));
         // Read the queue while the fetch runs. Most briefs will not have changed, so this saves
         // time on a long queue.
-        scope.spawn(|| relay_paperwork::Papers::read_ahead(project));
-        fetch_within(project, Duration::ZERO, FETCH_LIMIT, &|| false)
+        relay_paperwork::Papers::read_ahead(project);
+        fetch.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     Ok(Overview::of(project, &Facts::gather(project), unreachable.as_deref()))
 }

@@ -39,7 +39,11 @@ pub(crate) fn cost(spent: Spent) -> String {
 /// The text without secrets and terminal control codes. It is redacted twice, since a control code
 /// may split a secret.
 pub fn safe(project: &Project, text: &str) -> String {
-    let plain = relay_process::plain_text(&project.redact(text));
+    let redacted = project.redact(text);
+    if redacted == text && !text.contains(char::is_control) {
+        return redacted;
+    }
+    let plain = relay_process::plain_text(&redacted);
     project.redact(&plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""))
 }
 
