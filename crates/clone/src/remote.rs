@@ -17,8 +17,11 @@ pub struct Remote {
 impl Remote {
     /// The remote of the checkout that the setting `remote` names.
     pub fn of(checkout: &Git, setting: Option<&str>) -> Result<Self> {
-        let names = checkout.run(&["remote"])?;
-        let names: Vec<&str> = names.lines().collect();
+        // Each line is a name, a tab, an address, and what the address is for.
+        let listing = checkout.run(&["remote", "--verbose"])?;
+        let lines: Vec<_> = listing.lines().filter_map(|line| line.split_once('\t')).collect();
+        let mut names: Vec<&str> = lines.iter().map(|(name, _)| *name).collect();
+        names.dedup();
         let name = match (setting, &names[..]) {
             (Some("none"), _) | (None | Some("origin"), []) => {
                 let url = checkout.dir().display().to_string();
@@ -33,17 +36,18 @@ impl Remote {
                 "this repository has no remote \"{name}\"\nhint: set `remote` in relay.yaml to one of: {choices}"
             );
         }
-        let address = |options: &[&str]| -> Result<String> {
-            let url = checkout.run(&[&["remote", "get-url"], options, &["--", name]].concat())?;
+        let address = |purpose: &str| {
+            let mut own = lines.iter().filter(|(listed, _)| *listed == name);
+            let found = own.find_map(|(_, rest)| rest.rsplit_once(purpose));
+            let url = found.map_or(name, |(url, _)| url);
             // A relative path is relative to the checkout, and the clone is elsewhere.
-            let path = checkout.dir().join(&url).canonicalize();
-            Ok(match path {
+            match checkout.dir().join(url).canonicalize() {
                 Ok(path) => path.display().to_string(),
                 Err(_) if url.starts_with('.') => checkout.dir().join(url).display().to_string(),
-                Err(_) => url,
-            })
+                Err(_) => url.to_owned(),
+            }
         };
-        Ok(Self { name: Some(name.into()), url: address(&[])?, push_url: address(&["--push"])? })
+        Ok(Self { name: Some(name.into()), url: address(" (fetch)"), push_url: address(" (push)") })
     }
 
     /// Its normalized address, which is the same for all usual ways to write it.

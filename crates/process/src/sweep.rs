@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::{self as os, Pid, Signal, WaitOptions};
+use rustix::io::Errno;
+use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use crate::Marker;
 use crate::footprint::{Footprint, adopters};
@@ -206,6 +207,10 @@ pub fn adopt_orphans() {
 /// Ends every process below the caller, whichever thread started it, and returns how many there
 /// were.
 pub fn end_descendants(grace: Duration) -> usize {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if matches!(os::waitid(WaitId::All, only_look), Err(Errno::CHILD)) {
+        return 0;
+    }
     let ended = Sweep::new(SweepTarget::Descendants).end(grace);
     let me = std::process::id();
     for orphan in read_all_processes(platform::process)

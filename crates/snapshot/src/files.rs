@@ -227,9 +227,11 @@ impl Index {
         let known = items(&self.git, &["ls-files", "--stage", "-z"])?;
         let pointers = known.iter().filter(|item| item.mode == GITLINK || item.stage != 0);
         stale.extend(pointers.map(|item| item.path.clone()));
-        let ignored = self.list(&rules.ignore, &["--cached", "--ignored"])?.stdout;
-        stale
-            .extend(records(&ignored).filter(|path| !rules.tracked.contains(*path)).map(Vec::from));
+        if known.iter().any(|item| !rules.tracked.contains(&item.path)) {
+            let ignored = self.list(&rules.ignore, &["--cached", "--ignored"])?.stdout;
+            let untracked = records(&ignored).filter(|path| !rules.tracked.contains(*path));
+            stale.extend(untracked.map(Vec::from));
+        }
         let changed =
             self.git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules"], &[])?.stdout;
         read.extend(records(&changed).filter(|path| !stale.contains(*path)).map(Vec::from));

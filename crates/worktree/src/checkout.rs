@@ -248,7 +248,7 @@ impl Worktree {
 
     fn init(&self, root: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
         let dir = root.join(".git");
-        relay_snapshot::init_checkout(root, objects::format_of(commit))?;
+        let mut config = self.make_empty_repository(root, objects::format_of(commit))?;
         let objects = self.clone.dir().join("objects");
         disk::write(
             &dir.join("objects/info/alternates"),
@@ -257,7 +257,6 @@ impl Worktree {
         if let Some(shallow) = disk::read(&self.clone.dir().join("shallow"))? {
             disk::write(&dir.join("shallow"), &shallow)?;
         }
-        let mut config = fs::read(dir.join("config"))?;
         for (key, fallback) in [("name", "Relay"), ("email", "relay@localhost")] {
             let value = match self.clone.variable(&format!("GIT_AUTHOR_{}", key.to_uppercase())) {
                 Some(value) => Some(value.into()),
@@ -281,6 +280,22 @@ impl Worktree {
         };
         disk::write(&dir.join("refs/heads").join(branch), format!("{commit}\n").as_bytes())?;
         disk::write(&dir.join("HEAD"), format!("ref: refs/heads/{branch}\n").as_bytes())
+    }
+
+    /// Makes the folders of a `.git` in `root`, and returns the config that `git init` gives it.
+    /// That tells what the disk can do, so git is asked only once.
+    fn make_empty_repository(&self, root: &Path, format: &str) -> Result<Vec<u8>> {
+        let dir = root.join(".git");
+        let kept = self.record().with_file_name(format!("config-{format}"));
+        if let Some(config) = disk::read(&kept)? {
+            let make = |name: &str| fs::create_dir_all(dir.join(name));
+            let folders = ["objects/pack", "refs/heads", "refs/tags"];
+            folders.into_iter().try_for_each(make).with_context(|| disk::unwritable(&dir))?;
+            return Ok(config);
+        }
+        relay_snapshot::init_checkout(root, format)?;
+        let config = fs::read(dir.join("config"))?;
+        disk::replace(&kept, &config).map(|()| config)
     }
 
     pub(crate) fn copy_in(&self) -> Result<()> {

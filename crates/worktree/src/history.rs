@@ -47,25 +47,25 @@ impl AgentRepository {
         if !own.exists() {
             return Ok(Self::default());
         }
-        let locate =
-            || git.attempt(&["rev-parse", "--path-format=absolute", "--git-common-dir"], &[]);
-        let mut found = locate()?;
-        if disk::is_folder(&own) {
+        // Unlike for-each-ref, this goes on past a ref whose object is missing.
+        let args = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--all"];
+        let is_folder = disk::is_folder(&own);
+        if is_folder {
             // Git silently skips refs that it may not read. If they cannot be made readable, the
             // other refs are still worth saving.
             let _ = disk::grant_all(&own, 0o500, 0o400);
-            if !found.ok() {
-                repair(&own);
-                found = locate()?;
-            }
         }
-        if !found.ok() {
-            return Ok(Self::default());
+        let mut found = git.attempt(&args, &[])?;
+        if is_folder && found.stdout.is_empty() {
+            repair(&own);
+            found = git.attempt(&args, &[])?;
         }
-        let dir = PathBuf::from(found.text());
+        let found = found.text();
+        let mut lines = found.lines();
+        let Some(dir) = lines.next().map(PathBuf::from) else { return Ok(Self::default()) };
         let ids = |name: &str| objects::ids_in(&fs::read(dir.join(name)).unwrap_or_default());
-        // Unlike for-each-ref, this goes on past a ref whose object is missing.
-        let mut others = objects::ids_in(&git.attempt(&["rev-parse", "--all"], &[])?.stdout);
+        let mut others: Vec<Oid> =
+            lines.flat_map(|line| objects::ids_in(line.as_bytes())).collect();
         others.extend(FILES_WITH_COMMIT_IDS.iter().flat_map(|name| ids(name)));
         let index = files::items(&git, &["ls-files", "--stage", "-z"]).ok();
         Ok(Self {
@@ -83,8 +83,9 @@ impl AgentRepository {
     /// Copies the `wanted` commits into the clone, which already has all that `known` reach.
     /// Returns them in order, without any that are broken.
     pub fn copy_commits(&self, clone: &Git, wanted: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
-        if wanted.is_empty() {
-            return Ok(Vec::new());
+        // An agent that has committed nothing leaves nothing to copy.
+        if wanted.iter().all(|id| known.contains(id)) {
+            return Ok(wanted.to_vec());
         }
         let both = objects::borrowing(clone, &self.objects);
         let mut commits = Vec::new();
