@@ -47,21 +47,33 @@ export function page(url, items, usual) {
 export class Description {
   constructor(file) {
     this.spec = JSON.parse(readFileSync(file));
-    this.ajv = new (require('ajv'))({ strict: false, validateSchema: false, logger: false, code: { optimize: false } });
+    this.ajv = new (require('ajv'))({ strict: false, validateSchema: false, logger: false, inlineRefs: false, code: { optimize: false } });
     require('ajv-formats')(this.ajv);
     this.compiled = new Map();
+    this.added = new Set();
   }
 
   resolve(node) {
     return node?.$ref ? this.resolve(node.$ref.split('/').slice(1).reduce((at, key) => at[key], this.spec)) : node;
   }
 
-  // The schema with what it refers to written in, so that the rest of the description need not be compiled.
+  // A reference to one part of the description. Each part is compiled once, and only if it is needed.
+  part({ $ref }) {
+    const name = $ref.split('/').at(-1);
+    if (!this.added.has(name)) {
+      this.added.add(name);
+      this.ajv.addSchema(this.whole({ $ref }), name);
+    }
+    return { $ref: name };
+  }
+
+  // The schema in the form that Ajv takes.
   whole(node) {
-    if (Array.isArray(node)) return node.map((item) => this.whole(item));
+    const inner = (value) => (value?.$ref ? this.part(value) : this.whole(value));
+    if (Array.isArray(node)) return node.map(inner);
     if (node === null || typeof node !== 'object') return node;
     const kept = Object.entries(this.resolve(node)).filter(([key]) => !['example', 'examples'].includes(key));
-    const schema = Object.fromEntries(kept.map(([key, value]) => [key, this.whole(value)]));
+    const schema = Object.fromEntries(kept.map(([key, value]) => [key, inner(value)]));
     // `nullable` needs a type beside it, and does not reach into an enum.
     if (schema.nullable === true && !schema.type) {
       delete schema.nullable;
