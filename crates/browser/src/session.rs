@@ -32,7 +32,9 @@ const FLAGS: [&str; 11] = [
     "--disable-domain-reliability",
     "--disable-extensions",
     "--no-pings",
-    "--disable-features=AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate",
+    // The last three start renderers that no check uses, and those are a third of the work.
+    "--disable-features=AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate,\
+        WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
     // A container's /dev/shm is small enough to crash an innocent tab.
     "--disable-dev-shm-usage",
 ];
