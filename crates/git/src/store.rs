@@ -28,7 +28,7 @@ const REF_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 const OBJECT_CACHE_BYTES: usize = 1 << 20;
 /// An open store can read only as many packs as it made room for, and a role keeps one open for
 /// weeks. Git joins packs once there are 50.
-const FEWEST_PACK_SLOTS: usize = 256;
+const FEWEST_PACK_SLOTS: usize = 128;
 
 thread_local! {
     static LAST_OPENED: RefCell<Option<Rc<Store>>> = const { RefCell::new(None) };
@@ -71,7 +71,12 @@ impl Store {
         } else {
             gix_hash::Kind::Sha1
         };
-        let slots = Slots::AsNeededByDiskState { multiplier: 2.0, minimum: FEWEST_PACK_SLOTS };
+        let slots = match durability {
+            Durability::Flushed => Slots::default(),
+            Durability::Buffered => {
+                Slots::AsNeededByDiskState { multiplier: 2.0, minimum: FEWEST_PACK_SLOTS }
+            }
+        };
         let options = Options { slots, ..Options::default() };
         let objects =
             gix_odb::at_opts(dir.join("objects"), hash, None, options).with_context(cannot_read)?;

@@ -9,11 +9,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
+        let began = Instant::now();
         if let Some(found) = look() {
             return found;
         }
         assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(25));
+        // A look that starts programs must leave the cores to what it waits for.
+        let pause = began.elapsed() * 4;
+        std::thread::sleep(pause.clamp(Duration::from_millis(25), Duration::from_millis(300)));
     }
 }
 
