@@ -124,6 +124,23 @@ fn the_browser_and_the_proof_run_ahead_too() {
 }
 
 #[test]
+fn the_red_run_of_a_proof_stops_no_other_test_where_changes_are_checked_ahead() {
+    for (ahead, rerun) in [(2, "── test, again"), (1, "── test, again and alone")] {
+        let night =
+            Night::new(&format!("deliver: merge\nproof: require\nreview: {{ahead: {ahead}}}"));
+        night.write("test.sh", "for file in tests/*.sh; do sh $file || exit 1; done");
+        night.write("tests/old.sh", "true");
+        night.commit();
+        night.agent("echo 'echo hello' > greet.sh; echo 'sh greet.sh' > tests/greet.sh");
+        night.brief("a", "Greet.");
+        night.relay("run").expect(0, "#1 is DONE");
+        assert_has(&night.filed("a"), "Proof: PROVED");
+        night.sh("grep -rh 'test, again' ../home --include='*review.log' > ../reruns");
+        assert_eq!(night.read("reruns").trim(), rerun);
+    }
+}
+
+#[test]
 fn a_wave_of_builds_that_need_a_push_each_is_taken_in_a_few_at_a_time() {
     let night = Night::new("deliver: merge\nparallel: 6\nreview: {ahead: 3}");
     night.git("config receive.advertiseAtomic false");

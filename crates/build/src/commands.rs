@@ -78,6 +78,7 @@ pub struct Commands<'a> {
     cancel: Box<dyn Fn() -> bool + 'a>,
     announce: Box<dyn Fn(&str) + 'a>,
     before_rerun: Box<dyn Fn() + 'a>,
+    rerun_access: Access,
 }
 
 impl<'a> Commands<'a> {
@@ -99,6 +100,7 @@ impl<'a> Commands<'a> {
             cancel: Box::new(cancel),
             announce: Box::new(|_| {}),
             before_rerun: Box::new(|| {}),
+            rerun_access: Access::Alone,
         }
     }
 
@@ -123,6 +125,11 @@ impl<'a> Commands<'a> {
     /// Calls `wait` before a red `test` is run again, which stops every other test for that time.
     pub fn waiting_before_rerun(self, wait: impl Fn() + 'a) -> Self {
         Self { before_rerun: Box::new(wait), ..self }
+    }
+
+    /// Lets other tests go on while a red `test` is run again.
+    pub fn rerunning_beside_others(self) -> Self {
+        Self { rerun_access: Access::Shared, ..self }
     }
 
     pub(crate) fn called_by(self, caller: Caller) -> Self {

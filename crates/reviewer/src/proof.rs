@@ -141,6 +141,8 @@ fn run_test(
         Subject::OldTestsOnChange => "running the target's tests on the change's code",
     };
     workspace.doing(doing);
+    let expects_red = subject == Subject::NewTestsOnTarget;
+    let workspace = ReviewWorkspace { expects_red, ..workspace.clone() };
     let not_made = |why, output| TestRun { end: RunEnd::NotMade(why), report: None, output };
     let mut run =
         match workspace.prepare_and_test(&mut workspace.worktree()?, tree, parent, doing)? {

@@ -12,6 +12,7 @@ use relay_role::PassContext;
 use relay_worktree::{Extras, Worktree};
 
 /// Where one review runs its commands.
+#[derive(Clone)]
 pub(crate) struct ReviewWorkspace<'a> {
     pub context: &'a PassContext<'a>,
     pub id: &'a BriefId,
@@ -22,6 +23,8 @@ pub(crate) struct ReviewWorkspace<'a> {
     pub marker: Marker,
     /// Waits for the checks of the changes in front of this one, if it is checked ahead.
     pub wait_for_those_in_front: &'a dyn Fn(),
+    /// Whether `test` is meant to fail, as it is in a proof.
+    pub expects_red: bool,
 }
 
 impl<'a> ReviewWorkspace<'a> {
@@ -37,6 +40,7 @@ impl<'a> ReviewWorkspace<'a> {
             all_evidence: home.evidence(&id.key()),
             marker,
             wait_for_those_in_front: &|| {},
+            expects_red: false,
         }
     }
 
@@ -83,9 +87,12 @@ impl<'a> ReviewWorkspace<'a> {
     pub fn commands(&self) -> Commands<'_> {
         let project = self.context.project;
         let cancel = || self.context.interrupted();
-        Commands::of(project, self.marker.clone(), cancel)
-            .logging_to(&self.log)
-            .waiting_before_rerun(self.wait_for_those_in_front)
+        let commands = Commands::of(project, self.marker.clone(), cancel).logging_to(&self.log);
+        // Every proof has a red run. If each stopped all other tests, nothing would be ahead.
+        if self.expects_red && project.config.review_ahead > 1 {
+            return commands.rerunning_beside_others();
+        }
+        commands.waiting_before_rerun(self.wait_for_those_in_front)
     }
 
     /// Checks out `tree` with the owner's `copy`, and runs `setup`. Returns its failure.

@@ -74,6 +74,10 @@ impl Commands<'_> {
             report.inspect(|report| test_report::remove(worktree.path(), report));
             self.run_with_test_lock(spec.clone(), access)
         };
+        let heading = match self.rerun_access {
+            Access::Alone => "── test, again and alone\n",
+            Access::Shared => "── test, again\n",
+        };
         let first = run(Access::Shared)?;
         let mut last = first.clone();
         for _ in 0..self.config.rules.test_reruns {
@@ -84,11 +88,11 @@ impl Commands<'_> {
             ensure!(!(self.cancel)(), Stopped);
             if let Some(log) = &self.log {
                 // A full disk costs the line in the log, and not the test.
-                let _ = relay_process::append_to_log(log, "── test, again and alone\n".as_bytes());
+                let _ = relay_process::append_to_log(log, heading.as_bytes());
             }
             // A test that fixes what it complains of would pass now, on files that do not land.
             worktree.roll_back(&|_| false)?;
-            last = run(Access::Alone)?;
+            last = run(self.rerun_access)?;
         }
         let is_flaky = last.ok() && !first.ok();
         let flaky_failure = is_flaky.then_some(first);
